@@ -6,7 +6,7 @@ PYTEST_ARGS ?=
 MEASURES ?=
 
 BIN := .venv/bin
-PINS := tests/requirements
+PINS := requirements
 INSTALL := -m pip install -qq --disable-pip-version-check
 INSTALL_NEWEST := $(BIN)/python $(INSTALL) -c $(PINS)/newest.txt
 TEST_EXTRAS := excel,mysql,postgres,report
@@ -41,10 +41,10 @@ test-lowest: .venv-lowest/.test
 	.venv-lowest/bin/python $(PYTEST) $(WHOLE_SUITE)
 
 test-install: .venv/.test
-	$(BIN)/python -m tests.check_install
+	$(BIN)/python -m tools.check_install
 
 bench: .venv/.test .engines/aequitas/.installed .engines/fairlearn/.installed
-	$(BIN)/python -m tests.benchmarks $(MEASURES)
+	$(BIN)/python -m benchmarks $(MEASURES)
 
 .venv/.package: pyproject.toml $(PINS)/newest.txt
 	@$(PYTHON) -m venv .venv

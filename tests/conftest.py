@@ -3,12 +3,12 @@
 import gc
 import os
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
-from tests.engines import ENGINES, MissingEngine
-from tests.engines.base import require_installed
+from tests.support.compas import PATH as COMPAS
+from tests.support.engines import ENGINES, MissingEngine
+from tests.support.engines.base import require_installed
 
 DEFAULT_ENGINES = {"duckdb", "sqlite", "postgres"}
 # A fixture called duckdb would shadow the module in every test that uses both.
@@ -126,15 +126,14 @@ def dbt():
 
 @pytest.fixture(scope="session")
 def compas():
-    path = Path(__file__).parents[2] / "shared" / "data" / "compas.csv"
-    if not path.exists():
+    if not COMPAS.exists():
         pytest.skip("the COMPAS data is not at ../shared/data/compas.csv")
-    return path
+    return COMPAS
 
 
 @pytest.fixture(scope="module")
 def browser():
-    from tests.browser import chromium
+    from tests.support.browser import chromium
 
     with skipping_if_missing("Chromium"), chromium() as running:
         yield running

@@ -10,9 +10,9 @@ import yaml
 
 from fairsql import Spec, dialects, limits
 from fairsql.cli.commands import fairsql as command_group
-from tests import documentation
-from tests.documentation import BLOCK, PAGES
 from tests.support import ROOT
+from tools import documentation
+from tools.documentation import BLOCK, PAGES
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 EVERYTHING = "".join(page.read_text() for page in PAGES)
@@ -22,7 +22,7 @@ EVERYTHING = "".join(page.read_text() for page in PAGES)
 def test_examples_give_what_the_page_shows(page):
     text = page.read_text()
     with documentation.checkout_copy():
-        assert documentation.up_to_date(text) == text, "run python -m tests.documentation"
+        assert documentation.up_to_date(text) == text, "run python -m tools.documentation"
         sessions = "\n".join(code for language, code in BLOCK.findall(text) if language == "pycon")
         test = doctest.DocTestParser().get_doctest(sessions, {}, page.name, None, 0)
         assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed == 0

@@ -1,0 +1,164 @@
+"""The SQL for engines that the tests can't run: it parses, and keeps the vendors' rules."""
+
+from functools import cache
+
+import pytest
+import sqlglot
+from sqlglot import exp
+
+import fairsql
+from fairsql import dialects
+from tests.support.awkward import EVERY_TABLE
+
+VENDORS = ["bigquery", "snowflake", "databricks", "redshift", "athena", "sqlserver", "oracle"]
+RESULTS = [*EVERY_TABLE, "checks"]
+SPEC = {
+    "table": "lake.ml.loans",
+    "label": "defaulted",
+    "score": "risk",
+    "threshold": [0.3, 0.6],
+    "weight": "survey",
+    "weight_type": "sampling",
+    "by": ["sex"],
+    "per": "model",
+    "time": "scored_at",
+    "period": "quarter",
+    "since": "2025-01-01",
+    "max_age": "2d",
+    "checks": [{"criterion": "equal_fpr", "window": 2, "periods": "all"}],
+}
+# From each vendor's list, the words that could pass for the name of a stage or a column.
+RESERVED = {
+    "sqlserver": "check current distinct end file function group index key offsets open order "
+    "over percent plan precision primary public rowcount rule schema set statistics top values",
+    "redshift": "check default delta end explicit group identity ignore interval limit minus new "
+    "offset old open order partition percent primary raw snapshot system tag timestamp top",
+}
+
+
+@cache
+def written(dialect, result="groups"):
+    return fairsql.to_sql(dialect=dialect, result=result, **SPEC)
+
+
+@cache
+def parsed(dialect, result="groups"):
+    return sqlglot.parse_one(written(dialect, result), read=dialects.named(dialect).sqlglot)
+
+
+def every(dialect, *kinds):
+    return [node for result in RESULTS for node in parsed(dialect, result).find_all(*kinds)]
+
+
+@pytest.mark.parametrize("result", RESULTS)
+@pytest.mark.parametrize("dialect", VENDORS)
+def test_every_result_compiles_and_parses_back(dialect, result):
+    assert isinstance(parsed(dialect, result), exp.Select)
+    assert not parsed(dialect, result).find(exp.Command)
+
+
+@pytest.mark.parametrize(
+    ("url", "dialect"),
+    [
+        ("bigquery://project/dataset", "bigquery"),
+        ("snowflake://user@account/db", "snowflake"),
+        ("databricks://token@host", "databricks"),
+        ("redshift+psycopg2://host/db", "redshift"),
+        ("redshift+redshift_connector://host/db", "redshift"),
+        ("awsathena+rest://host/db", "athena"),
+        ("mssql+pyodbc://host/db", "sqlserver"),
+        ("mssql+pymssql://host/db", "sqlserver"),
+        ("oracle://host/db", "oracle"),
+        ("oracle+oracledb://host/db", "oracle"),
+    ],
+)
+def test_a_url_s_scheme_chooses_the_dialect(url, dialect):
+    assert fairsql.to_sql(source=url, result="groups", **SPEC) == written(dialect)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "table", "column"),
+    [
+        ("bigquery", "`lake`.`ml`.`loans`", "`loans`.`sex`"),
+        ("snowflake", '"LAKE"."ML"."LOANS"', '"LOANS"."SEX"'),
+        ("databricks", "`lake`.`ml`.`loans`", "`loans`.`sex`"),
+        ("redshift", '"lake"."ml"."loans"', '"loans"."sex"'),
+        ("athena", '"lake"."ml"."loans"', '"loans"."sex"'),
+        ("sqlserver", "[lake].[ml].[loans]", "[loans].[sex]"),
+        ("oracle", '"LAKE"."ML"."LOANS"', '"LOANS"."SEX"'),
+    ],
+)
+def test_names_are_quoted_in_the_case_that_the_engine_stores(dialect, table, column):
+    assert written(dialect).count(table) == 1
+    assert column in written(dialect)
+
+
+@pytest.mark.parametrize(
+    "dialect",
+    [
+        "redshift",
+        "sqlserver",
+    ],
+)
+def test_no_unquoted_name_is_reserved(dialect):
+    names = {name.name.lower() for name in every(dialect, exp.Identifier) if not name.quoted}
+    assert not names & set(RESERVED[dialect].split())
+
+
+@pytest.mark.parametrize("dialect", VENDORS)
+def test_no_grouping_or_sort_key_is_a_constant(dialect):
+    keys = [key for group in every(dialect, exp.Group) for key in group.expressions]
+    keys += [key for w in every(dialect, exp.Window) for key in w.args.get("partition_by") or ()]
+    keys += [ordered.this for ordered in every(dialect, exp.Ordered)]
+    assert all(key.find(exp.Column) for key in keys)
+
+
+@pytest.mark.parametrize("dialect", ["sqlserver", "oracle"])
+def test_no_boolean_is_selected_where_there_is_no_such_type(dialect):
+    outputs = [o.unalias().unnest() for s in every(dialect, exp.Select) for o in s.selects]
+    assert not [o for o in outputs if isinstance(o, exp.Predicate | exp.Connector | exp.Not)]
+    assert not every(dialect, exp.Boolean)
+
+
+@pytest.mark.parametrize("dialect", ["redshift", "oracle"])
+def test_constant_rows_are_not_written_with_values(dialect):
+    assert not every(dialect, exp.Values)
+
+
+def test_a_running_sum_names_its_frame_on_redshift():
+    sums = [w for w in every("redshift", exp.Window) if isinstance(w.this, exp.Sum)]
+    running = [window for window in sums if window.args.get("order")]
+    assert running
+    assert all(window.args.get("spec") for window in running)
+
+
+def test_oracle_has_a_from_in_every_select_and_no_percent_operator():
+    assert all(select.args.get("from_") for select in every("oracle", exp.Select))
+    assert "MOD(" in written("oracle")
+    assert " % " not in written("oracle")
+
+
+def test_oracle_computes_in_binary_doubles():
+    assert 'TO_BINARY_DOUBLE("LOANS"."RISK")' in written("oracle")
+    assert not any("DOUBLE PRECISION" in written("oracle", result) for result in RESULTS)
+
+
+def test_sql_server_groups_by_code_point_and_keeps_unicode_literals():
+    assert "CAST([loans].[sex] AS NVARCHAR(1000)) COLLATE Latin1_General_100_BIN2" in written(
+        "sqlserver"
+    )
+    assert "||" not in written("sqlserver", "disparities")
+    assert "N'日本'" in fairsql.to_sql(dialect="sqlserver", reference={"sex": "日本"}, **SPEC)
+
+
+def test_databricks_does_not_count_days_in_the_session_s_zone():
+    assert "DATEDIFF" not in written("databricks")
+    assert "'UTC')" in written("databricks")
+
+
+def test_snowflake_tries_to_cast_only_text():
+    assert {cast.this.name for cast in every("snowflake", exp.TryCast)} == {"label"}
+
+
+def test_athena_statements_are_trino_s():
+    assert written("athena", "disparities") == written("trino", "disparities")

@@ -1,0 +1,30 @@
+"""Opens a report in the system's Chromium."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from tests.support.engines import MissingEngine
+
+
+@contextmanager
+def chromium():
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if not path:
+        raise MissingEngine("install the chromium package")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@contextmanager
+def opened(browser, path, width=1280, height=800):
+    """The page. It must log nothing, open no dialog, and ask for nothing but itself."""
+    events = []
+    with browser.new_page(viewport={"width": width, "height": height}) as page:
+        page.on("request", lambda request: events.append(request.url))
+        for kind in ("console", "pageerror", "dialog"):
+            page.on(kind, lambda event: events.append(str(event)))
+        page.goto(path.as_uri(), wait_until="networkidle")
+        yield page
+    assert events == [path.as_uri()]

@@ -1,0 +1,122 @@
+"""Runs the docs' examples and builds their reference tables.
+
+`python -m tools.documentation` rewrites both in place. A `yaml` block that starts with a file's
+name in a comment is saved as that file, and a `console` block's commands are run beside it.
+"""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from unittest import mock
+
+from fairsql import Spec, limits
+from fairsql.criteria import CRITERIA
+from fairsql.formula import COUNTS
+from fairsql.metrics import METRICS
+from fairsql.sql import tables
+from tests.support import ROOT, command
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+TABLE = re.compile(r"(<!-- table: (\w+) -->\n)(?:\|.*\n)*")
+
+
+def markdown(header, rows):
+    return "".join(
+        "| " + " | ".join(row) + " |\n" for row in [header, ["---"] * len(header), *rows]
+    )
+
+
+def reference_table(name):
+    if name == "metrics":
+        rows = [
+            (f"`{m.name}`", f"`{m.formula}`", m.meaning, m.other_names) for m in METRICS.values()
+        ]
+        return markdown(["Metric", "Formula", "Meaning", "Other names"], rows)
+    if name == "definitions":
+        rows = [
+            (f"`{c.name}`", ", ".join(f"`{m}`" for m in c.metrics), c.question, c.other_names)
+            for c in CRITERIA.values()
+        ]
+        return markdown(["Criterion", "Metrics", "Question", "Other names"], rows)
+    if name == "counts":
+        return markdown(["Name", "Rows"], [(f"`{n}`", c.meaning) for n, c in COUNTS.items()])
+    if name == "fields":
+        rows = [(f"`{n}`", field.description) for n, field in Spec.model_fields.items()]
+        return markdown(["Field", "Meaning"], rows[9:] + rows[:9])
+    if name == "limits":
+        return markdown(
+            ["What", "Most"], [(w, f"{getattr(limits, n):,}") for n, w in LIMITS.items()]
+        )
+    shown = ["attribute", "group_name", "group_key", *(METRICS if name == "groups" else ())]
+    shown += (
+        [c.name for c in tables.columns(Spec(), "disparities")]
+        if name in ("findings", "checks")
+        else []
+    )
+    rows = [(f"`{c.name}`", c.meaning) for c in tables.columns(Spec(), name) if c.name not in shown]
+    return markdown(["Column", "Meaning"], rows)
+
+
+LIMITS = {
+    "MAX_GROUPS": "Groups, unless `max_groups` says otherwise",
+    "MAX_GROUPINGS": "Attributes and intersections",
+    "MAX_SLICE_VALUES": "Values in one `per` or `control` column",
+    "MAX_SLICES": "Slices from `per` and `period` together",
+    "MAX_OUTCOME_VALUES": "Distinct labels, or predictions",
+    "MAX_SCAN_CELLS": "Combinations of all the columns that the scan groups by",
+    "MAX_TALLY_ROWS": "Tally rows",
+    "MAX_COMPARISONS": "Rows of `disparities`",
+    "MAX_THRESHOLDS": "Thresholds",
+    "MAX_BINS": "Score bins, or edges of an attribute",
+    "MAX_CHECKS": "Checks",
+    "MAX_WINDOW": "Periods in a `lag` or a `window`",
+    "MAX_USER_METRICS": "Metrics of your own",
+    "MAX_FORMULA_DEPTH": "Nesting of a formula, with the metrics it names written out",
+    "MAX_FORMULA_TERMS": "Terms in such a formula",
+    "MAX_SPEC_BYTES": "Bytes in a spec file",
+    "MAX_SPEC_NODES": "Values in a spec file, with YAML aliases expanded",
+    "MAX_SPEC_DEPTH": "Nesting of a spec file",
+}
+
+
+@contextlib.contextmanager
+def checkout_copy():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        shutil.copytree(
+            ROOT / "fixtures", "fixtures", ignore=shutil.ignore_patterns("fairness", "tests")
+        )
+        with mock.patch.dict(os.environ, COLUMNS="80", NO_COLOR="1"):
+            yield
+
+
+def commands(script):
+    return [found[0] for found in re.finditer(r"^\$ (?:.*\\\n)*.*\n", script, re.MULTILINE)]
+
+
+def _rerun(block):
+    language, text = block.groups()
+    if language == "yaml" and (name := re.match(r"# (\S+\.yml)\n", text)):
+        with open(name[1], "w") as file:  # noqa: PTH123
+            file.write(text)
+    if language != "console":
+        return block[0]
+    transcript = ""
+    for line in commands(text):
+        ran = command(*shlex.split(line.replace("\\\n", ""))[2:])
+        transcript += line + ran.out + re.sub(r"(?m)^\w+\.\.\. \d+ s\n", "", ran.err)
+    return f"```console\n{transcript}```"
+
+
+def up_to_date(text):
+    """The page, with its commands' real output. Call it inside `checkout_copy`."""
+    return TABLE.sub(lambda table: table[1] + reference_table(table[2]), BLOCK.sub(_rerun, text))
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        with checkout_copy():
+            page.write_text(up_to_date(page.read_text()))

@@ -1,0 +1,32 @@
+"""The statements that tests/sql/snapshots holds. `python -m tools.snapshots` writes them again."""
+
+import fairsql
+from tests.support import ROOT
+
+FOLDER = ROOT / "tests" / "sql" / "snapshots"
+DECISIONS = {"table": "loans", "label": "defaulted", "prediction": "declined", "by": "sex"}
+SCORES = DECISIONS | {"prediction": None, "score": "risk", "threshold": 0.5}
+MONTHS = {"time": "scored_at", "period": "month"}
+SNAPSHOTS = {
+    "groups": DECISIONS | {"result": "groups"},
+    "disparities": DECISIONS,
+    "criteria": DECISIONS | {"result": "criteria"},
+    "findings": DECISIONS | {"result": "findings", "dialect": "duckdb"},
+    "tradeoffs": DECISIONS | {"result": "tradeoffs"},
+    "calibration": SCORES | {"result": "calibration"},
+    "scores": SCORES,
+    "thresholds": SCORES | {"result": "groups", "threshold": [0.3, 0.5], "dialect": "snowflake"},
+    "checks": DECISIONS | MONTHS | {"result": "checks", "checks": [{"metric": "fpr", "window": 3}]},
+    "control": DECISIONS | {"control": "branch", "dialect": "bigquery"},
+    "rest": DECISIONS | {"reference": "rest", "weight": "w", "weight_type": "sampling"},
+    "named_positive": DECISIONS | {"result": "groups", "positive": "bad", "dialect": "mysql"},
+}
+
+
+def statement(name):
+    return fairsql.to_sql(**{"dialect": "postgres"} | SNAPSHOTS[name]) + "\n"
+
+
+if __name__ == "__main__":
+    for name in SNAPSHOTS:
+        (FOLDER / f"{name}.sql").write_text(statement(name))
