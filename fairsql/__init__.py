@@ -10,14 +10,14 @@ from fairsql.version import VERSION
 
 if TYPE_CHECKING:
     from fairsql.api import audit, to_sql
-    from fairsql.result import Audit
+    from fairsql.frames import Audit
     from fairsql.spec import Spec
 
 __all__ = ["Audit", "FairsqlError", "Spec", "audit", "to_sql"]
 __version__ = VERSION
 
 # Imported on first use, so that the command starts without pandas and DuckDB.
-_HOMES = {"audit": "api", "to_sql": "api", "Audit": "result", "Spec": "spec"}
+_HOMES = {"audit": "api", "to_sql": "api", "Audit": "frames", "Spec": "spec"}
 
 
 def __getattr__(name: str) -> object:

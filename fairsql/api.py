@@ -7,15 +7,15 @@ from typing import Any
 
 from fairsql import dialects, sources
 from fairsql.errors import SpecError
-from fairsql.result import Audit
-from fairsql.run import origin
-from fairsql.run.run import Run, scan
+from fairsql.frames import Audit
+from fairsql.run import Run, locate, scan
 from fairsql.spec import Spec
 from fairsql.spec.model import complete, source_address
 from fairsql.sql import results
-from fairsql.sql.chain import render
-from fairsql.sql.plan import Origin, Plan, spec_relation
-from fairsql.sql.tally import tally
+from fairsql.sql.core.rendering import render
+from fairsql.sql.plain import plain_select
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally.source import Source, spec_relation
 
 
 def audit(
@@ -42,12 +42,16 @@ def run(source: object, spec: Spec | None, stored: str | None, fields: dict[str,
 
         return read_stored(spec, fields, source, stored)
     spec = complete(spec, fields)
-    with origin.connect(spec, source) as database:
+    with locate.connect(spec, source) as database:
         return scan(spec, database)
 
 
-def to_sql(*, result: str = "disparities", spec: Spec | None = None, **fields: Any) -> str:
-    """One standalone statement for a result table. No database is contacted.
+def to_sql(
+    *, result: str | None = None, plain: bool = False, spec: Spec | None = None, **fields: Any
+) -> str:
+    """One standalone statement for a result table, by default `disparities`.
+
+    With `plain`, the short query that an analyst would write. No database is contacted.
 
     >>> sql = to_sql(dialect="postgres", table="ml.loans", prediction="approved", by=["sex"])
     >>> sql.count('"ml"."loans"')
@@ -55,8 +59,13 @@ def to_sql(*, result: str = "disparities", spec: Spec | None = None, **fields: A
     """
     spec = complete(spec, fields)
     plan = Plan(spec, dialect_of(spec))
-    chain = tally(plan, _origin(plan))
-    return render(results.result(plan, result, chain), plan.dialect, result + plan.dialect.advice)
+    if plain and result not in (None, "groups"):
+        raise SpecError(f"--plain gives each group's counts and rates, and no {result}. Keep one.")
+    if plain:
+        return render(plain_select(plan, _source(plan)), plan.dialect, "counts and rates")
+    table = results.required(spec, "disparities" if result is None else result)
+    select = results.from_source(plan, table, _source(plan))
+    return render(select, plan.dialect, table.name + plan.dialect.advice)
 
 
 def dialect_of(spec: Spec) -> dialects.Dialect:
@@ -67,7 +76,7 @@ def dialect_of(spec: Spec) -> dialects.Dialect:
     return dialects.for_backend((address and sources.backend_of(address)) or "duckdb")
 
 
-def _origin(plan: Plan) -> Origin:
+def _source(plan: Plan) -> Source:
     spec = plan.spec
     may_be_file = (
         plan.dialect is dialects.DUCKDB and not spec.table and "://" not in (spec.source or "")
@@ -78,12 +87,12 @@ def _origin(plan: Plan) -> Origin:
             raise SpecError(
                 "time_format needs a connection or a file. Convert the time in a query."
             )
-        return Origin(spec_relation(spec, plan.dialect))
-    with origin.connect(spec, None) as database:
-        located = origin.locate(spec, database)
+        return Source(spec_relation(spec, plan.dialect))
+    with locate.connect(spec, None) as database:
+        located = locate.locate(spec, database)
     if not located.standalone:
         raise SpecError(
             f"DuckDB can't read {located.description} as it is, so no standalone SQL can. "
             "Save it as UTF-8 CSV or Parquet, or use fairsql audit."
         )
-    return located.origin
+    return located.source

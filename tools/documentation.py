@@ -13,10 +13,10 @@ import tempfile
 from unittest import mock
 
 from fairsql import Spec, limits
-from fairsql.criteria import CRITERIA
-from fairsql.formula import COUNTS
 from fairsql.metrics import METRICS
-from fairsql.sql import tables
+from fairsql.metrics.criteria import CRITERIA
+from fairsql.metrics.formula import COUNTS
+from fairsql.sql.results import TABLES
 from tests.support import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,11 +53,11 @@ def reference_table(name):
         )
     shown = ["attribute", "group_name", "group_key", *(METRICS if name == "groups" else ())]
     shown += (
-        [c.name for c in tables.columns(Spec(), "disparities")]
+        [c.name for c in TABLES["disparities"].columns(Spec())]
         if name in ("findings", "checks")
         else []
     )
-    rows = [(f"`{c.name}`", c.meaning) for c in tables.columns(Spec(), name) if c.name not in shown]
+    rows = [(f"`{c.name}`", c.meaning) for c in TABLES[name].columns(Spec()) if c.name not in shown]
     return markdown(["Column", "Meaning"], rows)
 
 

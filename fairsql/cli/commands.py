@@ -13,7 +13,7 @@ from fairsql.errors import FairsqlError, SpecError
 from fairsql.version import VERSION
 
 if TYPE_CHECKING:
-    from fairsql.run.run import Run
+    from fairsql.run import Run
 
 CHECK_FAILED = 1
 
@@ -38,7 +38,7 @@ def fairsql() -> None:
 
 @fairsql.command(cls=flags.SpecCommand)
 @options.output_format("json", "csv", "markdown")
-@options.result(None)
+@options.result
 @options.stored
 @options.debug
 def audit(
@@ -51,16 +51,16 @@ def audit(
     fairsql audit fairness.yml --format json
     """
     from fairsql.export import formats, terminal
-    from fairsql.sql import results, tables
+    from fairsql.sql import results
 
     if result:
-        results.require_known(result)
+        results.named(result)
     with streams.progress("Auditing"):
         run = _look(target, stored, given, needs_checks=result == "checks")
         if result:
-            results.require(run.tally.plan, result)
+            results.required(run.tally.spec, result)
         if form == "json":
-            names = [name for name in tables.TABLES if name != "checks" or run.tally.spec.checks]
+            names = [name for name in results.TABLES if name != "checks" or run.tally.spec.checks]
             output = formats.as_json(run.tally, names, run.notes)
         elif form == "table":
             output = terminal.one_table(run, result) if result else terminal.report(run)
@@ -75,7 +75,7 @@ def _look(
     target: str | None, stored: str | None, given: dict[str, Any], *, needs_checks: bool = False
 ) -> Run:
     from fairsql import api
-    from fairsql.spec.checks import checks_within
+    from fairsql.spec.checklist import checks_within
     from fairsql.spec.model import overridden
 
     spec, fields = flags.read(target, given)
@@ -99,7 +99,7 @@ def report(target: str | None, output: Path, stored: str | None, **given: Any) -
     """
     from fairsql.export import saving
     from fairsql.export.report import require_extra
-    from fairsql.result import Audit
+    from fairsql.frames import Audit
 
     # Both are known before the scan, which may be long and may be billed.
     require_extra()
@@ -141,18 +141,20 @@ def init(target: str, output: Path, **given: Any) -> None:
 
 
 @fairsql.command(cls=flags.SpecCommand)
-@options.result("disparities")
+@options.result
+@click.option("--plain", is_flag=True, help="The short query for one grouping of clean columns.")
 @options.debug
-def sql(target: str | None, result: str, **given: Any) -> None:
+def sql(target: str | None, result: str | None, plain: bool, **given: Any) -> None:
     """Print one standalone statement for a result table.
 
     \b
     fairsql sql fairness.yml --dialect snowflake --result criteria
+    fairsql sql fairness.yml --by sex --select selection_rate,fpr --plain
     """
     from fairsql import api
 
     spec, fields = flags.read(target, given)
-    streams.emit(api.to_sql(result=result, spec=spec, **fields) + "\n")
+    streams.emit(api.to_sql(result=result, plain=plain, spec=spec, **fields) + "\n")
 
 
 @fairsql.command(cls=flags.SpecCommand)
@@ -169,24 +171,24 @@ def check(
     fairsql check fairness.yml --junit results.xml
     """
     from fairsql import api
-    from fairsql.export import checks, formats, saving
-    from fairsql.spec.checks import gates
+    from fairsql.export import check_outcomes, formats, saving
+    from fairsql.spec.checklist import checklist
     from fairsql.spec.model import complete
 
     try:
         spec, fields = flags.read(target, given)
         if spec or not stored:
-            gates(complete(spec, fields))
+            checklist(complete(spec, fields))
         with streams.progress("Checking"):
             run = api.run(None, spec, stored, fields)
-            summaries = checks.summarise(run)
+            summaries = check_outcomes.summarise(run)
     except FairsqlError as error:
         if junit:
             # Left as it was, the file would show the last run's outcome as this one's.
-            saving.replace(junit, checks.as_junit([], str(error)))
+            saving.replace(junit, check_outcomes.as_junit([], str(error)))
         raise
     if junit:
-        saving.replace(junit, checks.as_junit(summaries))
+        saving.replace(junit, check_outcomes.as_junit(summaries))
     if form == "json":
         outcomes = [
             {"check_name": s.name, "verdict": s.verdict, "blocking": s.blocking} for s in summaries
@@ -194,7 +196,7 @@ def check(
         remarks = run.problems + run.notes
         streams.emit(formats.as_json(run.tally, ["checks"], remarks, summary=outcomes))
     else:
-        write = checks.for_terminal if form == "table" else checks.as_markdown
+        write = check_outcomes.for_terminal if form == "table" else check_outcomes.as_markdown
         streams.emit(write(summaries, run))
     streams.tell_each("problem", run.problems)
     streams.tell_each("note", run.notes)

@@ -21,7 +21,7 @@ def among(words: Callable[[], Iterable[str]]) -> Completer:
 
 @among
 def results() -> Iterable[str]:
-    from fairsql.sql.tables import TABLES
+    from fairsql.sql.results import TABLES
 
     return TABLES
 
@@ -35,8 +35,8 @@ def dialects() -> Iterable[str]:
 
 @among
 def metrics() -> Iterable[str]:
-    from fairsql.criteria import CRITERIA
     from fairsql.metrics import METRICS
+    from fairsql.metrics.criteria import CRITERIA
 
     return [*METRICS, *CRITERIA]
 
@@ -48,4 +48,4 @@ def of_field(name: str) -> Completer:
         field = json_schema()["properties"][name]
         return [word for form in field.get("anyOf", [field]) for word in form.get("enum", ())]
 
-    return dialects if name == "dialect" else among(keywords)
+    return {"dialect": dialects, "select": metrics}.get(name) or among(keywords)

@@ -26,13 +26,14 @@ _REPEATED = (
     "per",
     "control",
     "metrics",
+    "select",
 )
 _PLACEHOLDERS = {
     "COLUMN": ("label", "prediction", "score", "weight", "time", "per", "control"),
     "NAME": ("table", "dialect", "encoding", "sheet"),
     "SQL": ("query", "where"),
     "VALUE": ("positive", "predicted_positive"),
-    "A[,B]": ("by",),
+    "A[,B]": ("by", "select"),
     "LOW,HIGH": ("score_range",),
     "N|EDGES": ("bins",),
     "RULE|A=GROUP": ("reference",),

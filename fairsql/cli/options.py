@@ -18,15 +18,13 @@ stored = click.option(
 )
 
 
-def result(default: str | None) -> Decorator:
-    tables = "groups, disparities, criteria, calibration, findings, tradeoffs or checks"
-    return click.option(
-        "--result",
-        metavar="TABLE",
-        default=default,
-        shell_complete=completion.results,
-        help=f"One table: {tables}. Default in SQL, CSV and Markdown: disparities.",
-    )
+result = click.option(
+    "--result",
+    metavar="TABLE",
+    shell_complete=completion.results,
+    help="One table: groups, disparities, criteria, calibration, findings, tradeoffs or checks. "
+    "Default in SQL, CSV and Markdown: disparities.",
+)
 
 
 def file(*names: str, purpose: str, default: str | None = None) -> Decorator:

@@ -108,6 +108,8 @@ class Dialect:
     partition_key: str | None = None
     # The number that `text` spells, or NULL.
     parsed: str = "TRY_CAST(x AS DOUBLE)"
+    # Whether a number or a boolean is {digit}, 1 or 0, which as a {word} is true or false.
+    is_flag: str = "x = {digit}"
     # For an engine that casts any text to a number in silence: whether x is not text.
     is_numeric: str | None = None
 
@@ -128,7 +130,7 @@ class Dialect:
     constants: Literal["values", "numbered", "union"] = "values"
     constant_text: str = "x"
     dual: str | None = None
-    # What stops the engine from merging a stage into the next: MATERIALIZED, on every stage
+    # What stops the engine from merging a step into the next: MATERIALIZED, on every step
     # or only on the scan, or a LIMIT.
     materialize: Literal["keyword", "scan", "limit", None] = None
     # Whether OFFSET 0 keeps the expressions over source rows apart from the GROUP BY.

@@ -47,6 +47,8 @@ POSTGRES = Dialect(
     dbt_adapters=("postgres",),
     text='CAST(x AS TEXT) COLLATE "C"',
     collated='x COLLATE "C"',
+    # A literal in quotes takes the column's type, and true is not 1 here.
+    is_flag="x = '{digit}'",
     parsed=f"CASE WHEN x ~ '{_NUMBER}' THEN CAST(x AS DOUBLE PRECISION) END",
     epoch="CAST(EXTRACT(EPOCH FROM x) AS DOUBLE PRECISION)",
     now="CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION)",
@@ -54,7 +56,7 @@ POSTGRES = Dialect(
     midnight="'{day} 00:00:00+00'",
     midnight_is_utc=True,
     # Otherwise the planner parallelises the list of groupings in place of the scan, and pastes
-    # each stage's expressions into the next until they are too large to plan.
+    # each step's expressions into the next until they are too large to plan.
     materialize="keyword",
     # Grouping on an expression of the score, the planner expects a group for each distinct
     # score, and gives up parallel workers.
@@ -65,7 +67,7 @@ POSTGRES = Dialect(
     folds_to="lower",
     session=Session(
         read_only=(Setting("SET LOCAL transaction_read_only = on"),),
-        # Compiling the later stages' expressions takes far longer than running them.
+        # Compiling the later steps' expressions takes far longer than running them.
         settings=(Setting("SET LOCAL jit = off"),),
         rolls_back_settings=True,
         text_types="25|1042|1043",
@@ -163,6 +165,8 @@ MYSQL = Dialect(
     integer="CAST(x AS SIGNED)",
     parsed=f"CASE WHEN REGEXP_INSTR(CONVERT(x USING utf8mb4), '{_NUMBER}') = 1"
     " THEN CAST(x AS DOUBLE) END",
+    # Compared with a number, any text would be 0.
+    is_flag="x = '{digit}'",
     is_numeric="CHARSET(x) = 'binary'",
     epoch="CAST(TIMESTAMPDIFF(SECOND, '1970-01-01', x) AS DOUBLE)",
     now="CAST(UNIX_TIMESTAMP() AS DOUBLE)",
@@ -232,6 +236,7 @@ SPARK = Dialect(
         " THEN REGEXP_REPLACE(CAST(x AS STRING), '[.]0$', '') ELSE CAST(x AS STRING) END"
     ),
     no_text="CAST(NULL AS STRING)",
+    is_flag="CAST(x AS DOUBLE) = {digit}",
     # Only TIMESTAMP is an instant; casting the other types to it would apply the session's zone.
     epoch=(
         "CASE WHEN TYPEOF(x) = 'timestamp' THEN CAST(CAST(x AS TIMESTAMP) AS DOUBLE)"
@@ -262,6 +267,7 @@ TRINO = Dialect(
         " THEN TO_UNIXTIME(CAST(x AS TIMESTAMP(6) WITH TIME ZONE))"
         " ELSE TO_UNIXTIME(WITH_TIMEZONE(CAST(x AS TIMESTAMP(6)), 'UTC')) END"
     ),
+    is_flag="CAST(x AS DOUBLE) = {digit}",
     now="TO_UNIXTIME(CURRENT_TIMESTAMP)",
     date="DATE_ADD('day', CAST(x AS BIGINT), DATE '1970-01-01')",
     truncated="DATE_TRUNC('{unit}', x)",

@@ -43,6 +43,7 @@ BIGQUERY = Dialect(
     dbt_incremental=False,
     text="CAST(x AS STRING)",
     no_text="CAST(NULL AS STRING)",
+    is_flag="CAST(x AS STRING) IN ('{digit}', '{word}')",
     double="CAST(x AS FLOAT64)",
     integer="CAST(x AS INT64)",
     parsed="SAFE_CAST(x AS FLOAT64)",

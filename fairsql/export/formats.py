@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fairsql.export.text import markdown_cell
-from fairsql.run.tally import Tally
+from fairsql.run.derive import Tally
 from fairsql.values import as_number, visible
 
 _FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")

@@ -5,9 +5,10 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from fairsql.errors import listing
-from fairsql.export import checks, summary
+from fairsql.export import check_outcomes, summary
 from fairsql.export.text import shown_name
-from fairsql.run.run import Run
+from fairsql.run import Run
+from fairsql.sql.axes import slice_names
 from fairsql.values import visible
 
 _LEFT = {"style": "text-align: left"}
@@ -35,7 +36,7 @@ def as_html(run: Run) -> str:
     _add(root, "p", " ".join(f"{term}: {meaning}." for term, meaning in summary.settings(spec)))
     if criteria := tally.records("criteria"):
         table = _add(root, "table")
-        passing = "passes, over all slices" if summary.slice_names(spec) else "passes"
+        passing = "passes, over all slices" if slice_names(spec) else "passes"
         rows = [("th", ["criterion", "worst", passing, "groups with the worst"])]
         for s in summary.standings(criteria, tally.records("groups")):
             verdict = f"{summary.MARKS[s.verdict]} {s.verdict}"
@@ -47,7 +48,7 @@ def as_html(run: Run) -> str:
                 _add(row, tag, cell)
     gaps = summary.gap_sentences(tally, tally.records("findings"))[:3]
     _add_list(root, summary.gaps_title(spec), gaps or [summary.no_gaps(tally)])
-    outcomes = checks.summarise(run) if spec.checks else []
+    outcomes = check_outcomes.summarise(run) if spec.checks else []
     _add_list(root, "Checks", [f"{outcome.name}: {outcome.status}" for outcome in outcomes])
     _add_list(root, "Notes", run.notes)
     more = "For more, see .groups, .disparities, .criteria, .chart('ratios') or .to_html(path)."

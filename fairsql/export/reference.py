@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from fairsql.criteria import CRITERIA
-from fairsql.errors import SpecError, suggest
+from fairsql.errors import SpecError
 from fairsql.export.screen import Screen
 from fairsql.metrics import METRICS
+from fairsql.metrics.criteria import CRITERIA
+from fairsql.spec.problems import unknown_subject
 
 
 def describe(name: str | None) -> str:
@@ -36,15 +37,6 @@ def describe(name: str | None) -> str:
         needs = ", ".join(sorted(criterion.needs))
         out.hanging([*formulas, ("Needs", needs), ("Other names", criterion.other_names)])
     else:
-        elsewhere = [
-            m.name
-            for m in METRICS.values()
-            if name.lower() in m.other_names.replace(",", "").split()
-        ]
-        hint = (
-            f'Here it is called "{elsewhere[0]}".'
-            if elsewhere
-            else suggest(name, [*METRICS, *CRITERIA])
-        )
+        hint = unknown_subject(name, METRICS)
         raise SpecError(f'unknown metric or criterion "{name}". {hint}')
     return out.text()

@@ -7,14 +7,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fairsql.criteria import CRITERIA, VERDICTS
 from fairsql.export.text import figure, sentence, slice_title
-from fairsql.run.tally import Tally
-from fairsql.run.workbench import Record
-from fairsql.spec import Spec, meaning
-from fairsql.spec.calendar import period_holding, resolve
+from fairsql.metrics.criteria import CRITERIA, VERDICTS
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.spec import Spec, resolve
+from fairsql.spec.calendar import as_day, period_holding
 from fairsql.spec.parts import Rules, ratio_limits
-from fairsql.sql import tables
+from fairsql.sql.axes import slice_names
 from fairsql.values import number_text
 
 ONE_ROW_A_PERSON = "Intervals assume one row a person."
@@ -47,15 +47,15 @@ def settings(spec: Spec) -> Iterator[tuple[str, str]]:
             "Predicted positive",
             positives(spec.prediction, spec.predicted_positive or spec.positive),
         )
-    if cuts := [number_text(cut) for cut in meaning.thresholds(spec)]:
+    if cuts := [number_text(cut) for cut in resolve.thresholds(spec)]:
         shown = (
             ", ".join(cuts) if len(cuts) <= 6 else f"{len(cuts)} values, {cuts[0]} to {cuts[-1]}"
         )
         yield "Predicted positive", f"{spec.score} >= {shown}"
     if spec.where:
         yield "Rows", " ".join(spec.where.split())
-    bounds = [f"from {period_holding(resolve(spec.since), spec.period)}"] if spec.since else []
-    if bounds := bounds + ([f"before {resolve(spec.until)}"] if spec.until else []):
+    bounds = [f"from {period_holding(as_day(spec.since), spec.period)}"] if spec.since else []
+    if bounds := bounds + ([f"before {as_day(spec.until)}"] if spec.until else []):
         yield "Time", f"{spec.time} {', '.join(bounds)} (UTC)"
     if spec.weight:
         yield "Weights", f"{spec.weight} ({spec.weight_type})"
@@ -76,10 +76,6 @@ def grouped(rows: Iterable[Record], columns: list[str]) -> dict[Key, list[Record
 
 def worst(rows: Iterable[Record]) -> str:
     return min((str(row["verdict"]) for row in rows), key=VERDICTS.index, default="reference")
-
-
-def slice_names(spec: Spec) -> list[str]:
-    return [column.name for column in tables.slice_columns(spec)]
 
 
 @dataclass(frozen=True)
@@ -112,6 +108,7 @@ def largest_gaps(spec: Spec, findings: list[Record]) -> list[Record]:
     """The highest findings, thinned so that one group or one metric does not fill the list."""
     # Metrics that mirror these, such as TNR for FPR, would say the same thing again.
     named = {name for c in CRITERIA.values() for name in c.metrics} | set(spec.metrics)
+    named.update(spec.select)
     named.discard("calibration_error")
     ranked = [row for row in findings if row["metric"] in named] or findings
     ranked = _first(1, ranked, lambda row: (row["group_key"], row["metric"]))

@@ -9,9 +9,10 @@ from fairsql.export.screen import Cell, Screen
 from fairsql.export.summary import Key, grouped
 from fairsql.export.text import amount, figure, shown_name, slice_title, slice_value
 from fairsql.metrics import Interval
-from fairsql.run.run import Run
-from fairsql.run.workbench import Record
-from fairsql.spec import meaning
+from fairsql.run import Run
+from fairsql.run.local_database import Record
+from fairsql.spec import resolve
+from fairsql.sql.axes import slice_names
 from fairsql.values import TOTAL
 
 _MAIN_METRICS = {
@@ -43,7 +44,7 @@ def report(run: Run) -> str:
 def one_table(run: Run, name: str) -> str:
     """A result table's main columns."""
     out, spec = Screen(), run.tally.spec
-    columns = [*summary.slice_names(spec), "group_name", *_MAIN_COLUMNS[name]]
+    columns = [*slice_names(spec), "group_name", *_MAIN_COLUMNS[name]]
     kinds = run.tally.kinds(name)
     numeric = {i for i, column in enumerate(columns) if kinds[column] in ("integer", "double")}
 
@@ -64,7 +65,7 @@ class _Report:
     def __init__(self, run: Run) -> None:
         self._run, self._spec, self._screen = run, run.tally.spec, Screen()
         self._metrics = {metric.name: metric for metric in run.tally.plan.metrics}
-        self._slices = summary.slice_names(self._spec)
+        self._slices = slice_names(self._spec)
         self._groups = grouped(run.tally.records("groups"), self._slices)
         self._shown = self._choose_slices()
 
@@ -164,7 +165,7 @@ class _Report:
                     ["overall accuracy", *(figure(t["accuracy"], share=True) for t in totals)]
                 )
             rows.append(["overall n", *(amount(total["n"]) for total in totals)])
-            for criterion in meaning.criteria(self._spec):
+            for criterion in resolve.criteria(self._spec):
                 worst = (
                     summary.worst(r for r in criteria[key] if r["criterion"] == criterion.name)
                     for key in keys

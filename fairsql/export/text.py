@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fairsql.metrics import Interval, Metric, Scale
-from fairsql.run.workbench import Record
+from fairsql.run.local_database import Record
 from fairsql.values import number_text, visible
 
 

@@ -1,1 +1,64 @@
-"""Running a spec: one statement to the source, and the rest over the tally that it returns."""
+"""One run of a spec against a source."""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fairsql.errors import DataError
+from fairsql.run import fetch, locate, notes
+from fairsql.run.derive import Tally
+from fairsql.run.diagnose import Diagnosis
+from fairsql.sources.database import Database
+from fairsql.spec import Spec
+
+
+@dataclass(frozen=True)
+class Run:
+    """A tally, with where it came from and what was found in it."""
+
+    tally: Tally
+    sql: str
+    description: str
+    engine: str
+    made_at: datetime.datetime
+    n_rows: int
+    unscaled: bool
+    score_span: tuple[float, float] | None
+    first_notes: list[str]
+    problems: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        tally: Tally,
+        sql: str,
+        description: str,
+        engine: str,
+        early_notes: tuple[str, ...] = (),
+    ) -> Run:
+        diagnosis, now = Diagnosis(tally), datetime.datetime.now(datetime.UTC)
+        problems = list(diagnosis.problems(description))
+        found = [*early_notes] + ([] if problems else [*diagnosis.notes()])
+        n_rows, unscaled, span = diagnosis.n_rows, diagnosis.unscaled, diagnosis.score_span
+        if not problems:
+            # What only the whole tally shows is now known, and no statement need look again.
+            tally = replace(tally, plan=replace(tally.plan, known_unscaled=unscaled))
+        return cls(tally, sql, description, engine, now, n_rows, unscaled, span, found, problems)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Some rest on the result tables, which are not derived until they are wanted."""
+        return self.first_notes + ([] if self.problems else [*notes.notes(self.tally)])
+
+    def require_sound(self) -> Run:
+        if self.problems:
+            raise DataError("\n".join(self.problems))
+        return self
+
+
+def scan(spec: Spec, database: Database) -> Run:
+    located = locate.locate(spec, database)
+    tally, sql = fetch.scanned(spec, database, located)
+    return Run.of(tally, sql, located.description, database.engine, located.notes)

@@ -7,16 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from fairsql.criteria import CRITERIA
 from fairsql.errors import listing
-from fairsql.run.diagnosis import count_of_rows
-from fairsql.run.tally import Tally
-from fairsql.spec import Spec, meaning
-from fairsql.spec.calendar import period_holding, resolve
-from fairsql.spec.checks import gates
-from fairsql.sql import tables
-from fairsql.sql.build import sql
-from fairsql.sql.chain import carried
+from fairsql.metrics.criteria import CRITERIA
+from fairsql.run.derive import Tally
+from fairsql.run.diagnose import count_of_rows
+from fairsql.spec import Spec, resolve
+from fairsql.spec.calendar import as_day, period_holding
+from fairsql.spec.checklist import checklist
+from fairsql.sql.axes import slice_names
+from fairsql.sql.core.expressions import sql
+from fairsql.sql.derive.outcomes import eligible
 from fairsql.values import MISSING, TOTAL
 
 _MOST_OF_A_KIND, _ENOUGH_OF_EACH_CLASS = 5, 100
@@ -35,7 +35,9 @@ def notes(tally: Tally) -> Iterator[str]:
 
 
 def _left_out(tally: Tally) -> Iterator[str]:
-    given = meaning.inputs(tally.spec)
+    given = resolve.inputs(tally.spec)
+    if tally.spec.select:
+        return
     if tally.spec.control:
         yield (
             "control standardises proportions only, so the other metrics, their criteria, "
@@ -62,7 +64,7 @@ def _groups(tally: Tally) -> Iterator[str]:
     for attribute, (only, *others) in sorted(members.items()):
         if attribute != TOTAL and not others:
             yield f'{attribute} has only one group, "{only}", so there is nothing to compare.'
-    for name in (*meaning.attribute_names(plan.spec), *plan.spec.per):
+    for name in (*resolve.attribute_names(plan.spec), *plan.spec.per):
         values = tally.values(name)
         alike = defaultdict(list)
         for value in values:
@@ -72,7 +74,7 @@ def _groups(tally: Tally) -> Iterator[str]:
                 f"{name} has values that differ only in case or spaces, and they are kept apart: "
                 f"{listing(twins, _MOST_OF_A_KIND)}. normalize_groups: true merges them."
             )
-        for group in meaning.attribute(plan.spec, name).map or {}:
+        for group in resolve.attribute(plan.spec, name).map or {}:
             if values and group not in values:
                 yield f'attributes.{name}: no row has a value listed under "{group}".'
 
@@ -81,13 +83,11 @@ def _absent_references(tally: Tally) -> Iterator[str]:
     slices = tally.plan.tally_slices
     if not (slices and isinstance(tally.spec.reference, dict)):
         return
-    chain, keys = tally.chain_after("bins"), [*slices, "attribute"]
-    marked = carried(keys) | {"found": sql("MAX(is_reference)")}
-    chain.add("references", "Whether each slice has its reference.", marked, group_by=keys)
-    lacking = chain.select(carried(keys), where=sql("found = 0 AND attribute <> '(all)'"))
+    found = {"found": sql("MAX(x)", x=eligible(tally.plan))}
     places = defaultdict(list)
-    for row in tally.query(chain.finish(lacking)):
-        places[row["attribute"]].append(" ".join(row[key] or "(none)" for key in slices))
+    for row in tally.summary(found, *slices, "attribute"):
+        if not row["found"]:
+            places[row["attribute"]].append(" ".join(row[key] or "(none)" for key in slices))
     for attribute, names in sorted(places.items()):
         where = listing(sorted(names), _MOST_OF_A_KIND)
         yield f"the reference for {attribute} has no rows in {where}, so nothing is compared there."
@@ -98,17 +98,20 @@ def inversion(tally: Tally) -> Iterator[str]:
     spec = tally.spec
     if not spec.label:
         return
-    totals = [row for row in tally.records("groups") if row["attribute"] == TOTAL]
+    # With many slices, deriving every group's rows for the sake of one total would cost far more.
+    groups = (tally.totals() if tally.plan.tally_slices else tally).records("groups")
+    totals = [row for row in groups if row["attribute"] == TOTAL]
     largest = max(row["n"] for row in totals)
     totals = [row for row in totals if row["n"] == largest]
     row = totals[len(totals) // 2]
-    share = row["base_rate"] or 0
+    share = row["n_positive"] / (largest - row["n_missing_label"] or 1)
     if largest * min(share, 1 - share) < _ENOUGH_OF_EACH_CLASS:
         return
-    if row["auc"] is not None and row["auc"] < 0.4:
+    tp, fp, tn, fn = (row[count] or 0 for count in ("tp", "fp", "tn", "fn"))
+    if row.get("auc") is not None and row["auc"] < 0.4:
         sign = f'higher values of "{spec.score}" go with negative labels (AUC {row["auc"]:.2f})'
-    elif None not in (row["tpr"], row["fpr"]) and row["tpr"] < row["fpr"] - 0.15:
-        sign = f"TPR ({row['tpr']:.0%}) is far below FPR ({row['fpr']:.0%})"
+    elif tp + fn and fp + tn and (tpr := tp / (tp + fn)) < (fpr := fp / (fp + tn)) - 0.15:
+        sign = f"TPR ({tpr:.0%}) is far below FPR ({fpr:.0%})"
     else:
         return
     yield (
@@ -119,8 +122,8 @@ def inversion(tally: Tally) -> Iterator[str]:
 
 def _undated(tally: Tally) -> Iterator[str]:
     if tally.spec.time:
-        rows = zip(*(tally.columns[c] for c in ("attribute", "latest_time", "n_rows")), strict=True)
-        if count := sum(n for attribute, time, n in rows if attribute == TOTAL and time is None):
+        undated = sql("attribute = '(all)' AND latest_time IS NULL")
+        if count := tally.summary({"n": sql("SUM(n_rows)")}, where=undated)[0]["n"]:
             yield on_undated(tally.spec, count)
 
 
@@ -137,14 +140,14 @@ def _cut_windows(tally: Tally) -> Iterator[str]:
     spec = tally.spec
     if not (spec.since and spec.period and any(check.window > 1 for check in spec.checks)):
         return
-    start = period_holding(resolve(spec.since), spec.period)
+    start = period_holding(as_day(spec.since), spec.period)
     judged = [row for row in tally.records("checks") if row["period"]]
-    for gate in gates(spec):
-        periods = [row["period"] for row in judged if row["check_name"] == gate.name]
+    for check in checklist(spec):
+        periods = [row["period"] for row in judged if row["check_name"] == check.name]
         last = datetime.date.fromisoformat(max(periods)) if periods else None
-        if last and period_holding(last, spec.period, gate.check.window - 1) < start:
+        if last and period_holding(last, spec.period, check.check.window - 1) < start:
             yield (
-                f'check "{gate.name}" pools fewer than its {gate.check.window} periods, because '
+                f'check "{check.name}" pools fewer than its {check.check.window} periods, because '
                 f"since starts the scan at {start}. Move since back."
             )
 
@@ -178,12 +181,13 @@ def _reversals(tally: Tally) -> Iterator[str]:
     # Under `highest` a reversal changes the reference, and no difference would change its sign.
     if tally.spec.reference == "highest":
         tally = tally.under(reference="largest")
-    keys = [*(column.name for column in tables.slice_columns(tally.spec)), "group_key", "metric"]
+    keys = [*slice_names(tally.spec), "group_key", "metric"]
     raw = {
         tuple(row[key] for key in keys): row["difference"]
         for row in tally.under(control=()).records("disparities")
     }
     judged = {name for c in CRITERIA.values() for name in c.metrics} | set(tally.spec.metrics)
+    judged.update(tally.spec.select)
     reversals = [
         (before, row)
         for row in tally.records("disparities")

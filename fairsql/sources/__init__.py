@@ -86,5 +86,5 @@ def _connect_to_address(
 
 @contextmanager
 def _files(pattern: str, timeout: float | None) -> Iterator[Database]:
-    with tempfile.TemporaryDirectory(prefix="fairsql-") as scratch, duck.embedded() as connection:
-        yield duck.Files(connection, pattern, timeout, Path(scratch))
+    with tempfile.TemporaryDirectory(prefix="fairsql-") as scratch:
+        yield duck.Files(duck.embedded(), pattern, timeout, Path(scratch))

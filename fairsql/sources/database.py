@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fairsql.dialects import ColumnKind, Dialect
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Row = tuple[Any, ...]
 
@@ -32,6 +35,12 @@ class Database(ABC):
     @abstractmethod
     def fetch(self, sql: str) -> list[Row]:
         """Send the text unchanged, and return its rows, if it has any."""
+
+    def frame(self, sql: str, names: list[str]) -> pd.DataFrame:
+        """The same rows, as columns with these names."""
+        import pandas as pd
+
+        return pd.DataFrame(self.fetch(sql), columns=names, dtype=object)
 
     @abstractmethod
     def columns(self, sql: str) -> dict[str, ColumnKind]:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import duckdb
 
@@ -16,6 +16,9 @@ from fairsql.sources.database import Row, Writable
 from fairsql.sources.files import explain_read_error
 from fairsql.sources.stopping import stoppable
 from fairsql.sources.times import explain_time_error
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MISTAKES = (
     *(duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException),
@@ -36,6 +39,8 @@ def _prepared(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnectio
 
 class Duck(Writable):
     dialect = DUCKDB
+    # Whether the database is fairsql's own, in memory. It lasts for as long as its tally is held.
+    is_private = False
 
     def __init__(
         self, connection: duckdb.DuckDBPyConnection, description: str, timeout: float | None
@@ -79,6 +84,10 @@ class Duck(Writable):
         with self.running(sql):
             return self.connection.execute(sql).fetchall()
 
+    def frame(self, sql: str, names: list[str]) -> pd.DataFrame:
+        with self.running(sql):
+            return self.connection.execute(sql).df().set_axis(names, axis="columns")
+
     def columns(self, sql: str) -> dict[str, ColumnKind]:
         with self.running(sql):
             described = self.connection.sql(sql)
@@ -106,6 +115,8 @@ class Duck(Writable):
 
 class Files(Duck):
     """An empty database that reads data files. `scratch` holds any converted copies."""
+
+    is_private = True
 
     def __init__(
         self,
@@ -177,19 +188,20 @@ def relation(rows: duckdb.DuckDBPyRelation, timeout: float | None) -> Iterator[D
 @contextmanager
 def frame(rows: Any, timeout: float | None) -> Iterator[Duck]:
     library = type(rows).__module__.partition(".")[0]
-    with embedded() as connection:
-        database = Duck(connection, f"a {library} {type(rows).__name__}", timeout)
-        database.view = "predictions"
-        with database.running():
-            if hasattr(rows, "iloc"):
-                # A type guessed from a sample of a column of objects would round the others.
-                connection.execute(f"SET pandas_analyze_sample = {max(len(rows), 1)}")
-                rows = _plain_pandas(rows)
-            elif hasattr(rows, "read_all"):
-                # A stream can be read only once.
-                rows = rows.read_all()
-            connection.register(database.view, rows)
-        yield database
+    connection = embedded()
+    database = Duck(connection, f"a {library} {type(rows).__name__}", timeout)
+    database.view, database.is_private = "predictions", True
+    with database.running():
+        if hasattr(rows, "iloc"):
+            # A type guessed from a sample of a column of objects would round the others.
+            connection.execute(f"SET pandas_analyze_sample = {max(len(rows), 1)}")
+            rows = _plain_pandas(rows)
+        elif hasattr(rows, "read_all"):
+            # A stream can be read only once.
+            rows = rows.read_all()
+        connection.register(database.view, rows)
+    yield database
+    connection.unregister("predictions")
 
 
 def _plain_pandas(rows: Any) -> Any:

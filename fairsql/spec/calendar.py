@@ -17,7 +17,7 @@ def span_days(span: str) -> int:
     return (span_hours(span) or 0) // 24
 
 
-def resolve(bound: datetime.date | str) -> datetime.date:
+def as_day(bound: datetime.date | str) -> datetime.date:
     """The day that `since` or `until` means today."""
     return today() - datetime.timedelta(span_days(bound)) if isinstance(bound, str) else bound
 

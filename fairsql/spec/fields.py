@@ -130,6 +130,11 @@ def _keyword(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _selection(value: Any) -> list[Any]:
+    lists = (item.split(",") if isinstance(item, str) else [item] for item in _listed(value))
+    return [_keyword(name) for names in lists for name in names]
+
+
 def _either(forms: tuple[dict[str, Any], ...]) -> dict[str, Any]:
     return {"anyOf": list(forms)} if len(forms) > 1 else forms[0]
 
@@ -162,6 +167,7 @@ Values = Annotated[
 Names = Annotated[
     tuple[Text, ...], BeforeValidator(_listed), AfterValidator(_distinct), _written_as(*_NAMES)
 ]
+Selection = Annotated[tuple[Text, ...], BeforeValidator(_selection), _written_as(*_NAMES)]
 Groupings = Annotated[
     tuple[Annotated[Names, Field(min_length=1)], ...],
     BeforeValidator(_listed),

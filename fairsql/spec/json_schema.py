@@ -7,8 +7,8 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from fairsql.criteria import CRITERIA
 from fairsql.metrics import METRICS
+from fairsql.metrics.criteria import CRITERIA
 from fairsql.spec.parts import Attribute, Check, Part
 from fairsql.spec.schema import Fields
 

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import PrivateAttr, ValidationError
 
 from fairsql.errors import SpecError, hide_passwords
-from fairsql.spec import meaning, problems
+from fairsql.spec import problems, resolve
 from fairsql.spec.schema import Fields
 from fairsql.spec.yaml_file import read_spec_file
 
@@ -84,7 +84,7 @@ def overridden(base: Spec | None, overrides: Mapping[str, Any]) -> Spec:
             fields.pop(replaced, None)
     spec = Spec(**{**fields, **overrides})
     if base and isinstance(base.reference, dict) and "reference" not in overrides:
-        dropped = set(meaning.attribute_names(base)) - set(meaning.attribute_names(spec))
+        dropped = set(resolve.attribute_names(base)) - set(resolve.attribute_names(spec))
         kept = {name: group for name, group in base.reference.items() if name not in dropped}
         spec = spec.model_copy(update={"reference": kept})
     if base and "source" not in overrides:

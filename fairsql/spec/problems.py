@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pydantic import ValidationError
 
 from fairsql import limits
-from fairsql.criteria import CRITERIA
 from fairsql.errors import SpecError, suggest
-from fairsql.formula import COUNTS
-from fairsql.metrics import METRICS, Scale, users_metric
-from fairsql.spec import meaning
+from fairsql.metrics import METRICS, Metric, Scale, users_metric
+from fairsql.metrics.criteria import CRITERIA
+from fairsql.metrics.formula import COUNTS
+from fairsql.spec import resolve
 from fairsql.spec.fields import span_hours
 from fairsql.spec.parts import Attribute, Check
 from fairsql.spec.schema import Fields
@@ -72,7 +72,7 @@ def conflicts(spec: Fields) -> Iterator[str]:
     if both := set(spec.per) & set(spec.control):
         yield f'"{min(both)}" is in both per and control. Keep it in one.'
     for field in ("per", "control"):
-        if both := set(getattr(spec, field)) & set(meaning.attribute_names(spec)):
+        if both := set(getattr(spec, field)) & set(resolve.attribute_names(spec)):
             yield f'"{min(both)}" is in both by and {field}, which leaves nothing to compare.'
     if spec.since is not None and spec.until is not None and _is_empty(spec.since, spec.until):
         yield f"since ({spec.since}) must be before until ({spec.until}), which is excluded."
@@ -88,7 +88,7 @@ def _is_empty(since: datetime.date | str, until: datetime.date | str) -> bool:
 
 
 def _grouping_conflicts(spec: Fields) -> Iterator[str]:
-    names = [meaning.grouping_name(grouping) for grouping in meaning.groupings(spec)]
+    names = [resolve.grouping_name(grouping) for grouping in resolve.groupings(spec)]
     if len(names) > limits.MAX_GROUPINGS:
         yield (
             f"by and intersections give more than {limits.MAX_GROUPINGS} groupings. "
@@ -151,35 +151,50 @@ def gaps(spec: Fields) -> Iterator[str]:
             yield f"{field} needs a time. Name its column with --time."
     if spec.lookback and not spec.period:
         yield "lookback counts periods. Give --time and --period."
-    if spec.control and "prediction" not in meaning.inputs(spec):
+    if spec.control and "prediction" not in resolve.inputs(spec):
         yield "control standardises proportions, which need --prediction or --threshold."
     named = spec.reference if isinstance(spec.reference, dict) and spec.by else {}
     for name in named:
-        if name not in (attributes := meaning.attribute_names(spec)):
+        if name not in (attributes := resolve.attribute_names(spec)):
             yield f'reference: "{name}" is not in by. {suggest(name, attributes)}'
     yield from _scale_gaps(spec)
     yield from _measurement_gaps(spec)
 
 
 def _scale_gaps(spec: Fields) -> Iterator[str]:
-    low, high = meaning.score_range(spec)
+    low, high = resolve.score_range(spec)
     scale = f"score_range, {number_text(low)} to {number_text(high)}"
     if isinstance(spec.bins, tuple) and not low <= spec.bins[0] <= spec.bins[-1] <= high:
         yield f"bins: the edges must lie within {scale}. Set --score-range LOW,HIGH."
-    outside = [cut for cut in meaning.thresholds(spec) if not low <= cut <= high]
+    outside = [cut for cut in resolve.thresholds(spec) if not low <= cut <= high]
     if spec.score_range and outside:
         yield f"threshold {number_text(outside[0])} lies outside {scale}. Correct one of them."
 
 
+def unknown_subject(name: str, metrics: Mapping[str, Metric]) -> str:
+    """What may have been meant by a name that is no metric or criterion."""
+    for metric in metrics.values():
+        if name.lower() in metric.other_names.replace(",", "").split():
+            return f'Here it is called "{metric.name}".'
+    return suggest(name, [*metrics, *CRITERIA])
+
+
 def _measurement_gaps(spec: Fields) -> Iterator[str]:
-    declared = meaning.declared_metrics(spec)
+    declared = resolve.declared_metrics(spec)
+    for name in spec.select:
+        metrics = resolve.metrics_of(spec, name)
+        if not metrics:
+            yield f'select: unknown metric or criterion "{name}". {unknown_subject(name, declared)}'
+        for metric in metrics:
+            if reason := resolve.lacks(spec, metric):
+                yield f"select: {name} {reason}."
     for name in spec.metrics:
-        if reason := meaning.lacks(spec, declared[name]):
+        if reason := resolve.lacks(spec, declared[name]):
             yield f"metrics.{name}: it {reason}."
     for number, check in enumerate(spec.checks, start=1):
         own = CRITERIA[check.criterion].metrics if check.criterion else (check.metric,)
         for name in filter(None, own):
-            if reason := meaning.lacks(spec, declared[name]):
+            if reason := resolve.lacks(spec, declared[name]):
                 yield f"checks[{number}]: {name} {reason}."
         applicable = [f for name in filter(None, own) for f in declared[name].scale.fields]
         for field in sorted(check.model_fields_set & _TOLERANCES - set(applicable)):

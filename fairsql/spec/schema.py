@@ -77,6 +77,9 @@ class Fields(Rules):
     metrics: dict[Annotated[Text, Keyword], fields.Value] = Field(
         {}, max_length=limits.MAX_USER_METRICS, description="Your own metrics, as formulas."
     )
+    select: fields.Selection = Field(
+        (), description="The metrics and criteria to compute. Default: all that the columns allow."
+    )
 
     time: Text | None = Field(None, description="The column with each row's date or time.")
     period: Annotated[Period, Keyword] | None = Field(

@@ -1,115 +1,137 @@
-"""What every stage needs to know: the spec, the dialect, and the names of the key columns."""
+"""What is being compiled: the spec, the dialect, the metrics' estimators and the rows' keys."""
 
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from sqlglot import exp
 
 from fairsql.dialects import Dialect
 from fairsql.errors import SpecError
 from fairsql.metrics import Metric
-from fairsql.spec import Spec, meaning
-from fairsql.spec.checks import Gate
+from fairsql.spec import Spec, resolve
+from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Rules
-from fairsql.sql import authored
-from fairsql.sql.build import Operand, fill, lookup
-from fairsql.sql.chain import native
-from fairsql.values import slug, unused_name
-
-Relation = exp.Table | exp.Subquery
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The relation to scan, and what a connection has revealed of its columns, if anything."""
-
-    relation: Relation
-    # From the spec's names for columns to the catalogue's.
-    spellings: Mapping[str, str] = field(default_factory=dict)
-    text_columns: frozenset[str] = frozenset()
-    fraction_columns: frozenset[str] = frozenset()
-    double_columns: frozenset[str] = frozenset()
-    # For columns that a text file's reader left raw: how to read `x`, at the cheapest moment.
-    readings: Mapping[str, exp.Expr] = field(default_factory=dict)
-
-    def read(self, name: str | None, value: exp.Expr) -> exp.Expr:
-        return fill(self.readings[name], {"x": value}) if name and name in self.readings else value
-
-
-def named(query: exp.Query, name: str = "predictions") -> exp.Subquery:
-    return exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier(name)))
-
-
-def spec_relation(spec: Spec, dialect: Dialect) -> Relation:
-    """The spec's table or query."""
-    if spec.query:
-        return named(authored.query(spec.query, dialect))
-    if not spec.table:
-        raise SpecError("say what to read: --table NAME, or --query with a SELECT.")
-    return authored.table(authored.name_parts("table", spec.table, dialect))
+from fairsql.sql import axes
+from fairsql.sql.core.expressions import Operand, lookup, native, sql
+from fairsql.sql.estimators import Estimator, estimator_of
+from fairsql.sql.estimators.sampling import Design, design_of
+from fairsql.sql.tally.measures import Layout
 
 
 @dataclass(frozen=True)
 class Plan:
     spec: Spec
     dialect: Dialect
-    # The checks being compiled. Each is then a slice with rules of its own.
-    gates: tuple[Gate, ...] = ()
+    # How the tally was or must be counted. By default it holds what the metrics ask for.
+    counted: Layout | None = None
     # The metrics to compute, where a table needs only some.
     only: frozenset[str] | None = None
-    # For part of a tally that was validated as a whole: whether any score is off the scale.
+    # The checks being compiled. Each is then a slice with rules of its own.
+    checks: tuple[NamedCheck, ...] = ()
+    # For a tally that was found sound as a whole: whether any score is off the scale.
     known_unscaled: bool | None = None
     # For a stored tally: the first day that its last scan did not see whole.
     scanned_until: datetime.date | None = None
-    # For a tally that was counted under another spec: the score_origin of that one.
-    known_origin: float | None = None
+
+    @classmethod
+    def for_audit(cls, spec: Spec, dialect: Dialect) -> Plan:
+        """Without `select`, the notes and the report may want any of the scores' measures."""
+        plan = cls(spec, dialect)
+        asked = (measure for estimator in plan.estimators for measure in estimator.measures())
+        return replace(plan, counted=plan.layout if spec.select else Layout.format_1(spec, asked))
+
+    @classmethod
+    def for_storage(cls, spec: Spec, dialect: Dialect) -> Plan:
+        """A stored tally is the same whatever is selected, so a wider `select` needs no rescan."""
+        plan = cls(spec, dialect, Layout.format_1(spec))
+        for estimator in plan.estimators:
+            if not set(estimator.measures()) <= set(plan.layout.measures):
+                raise SpecError(
+                    f"{estimator.metric.name} needs sums that a stored tally does not hold. Take "
+                    "it out of this spec, and compute it from the predictions with fairsql audit "
+                    "or fairsql sql."
+                )
+        return plan
+
+    def under(self, **fields: Any) -> Plan:
+        """The same tally, read under a changed spec."""
+        return replace(self, spec=self.spec.model_copy(update=fields), counted=self.layout)
+
+    def narrowed(self, names: Iterable[str]) -> Plan:
+        return replace(self, only=frozenset(names))
 
     @cached_property
     def all_metrics(self) -> list[Metric]:
-        return meaning.metrics(self.spec)
+        return resolve.metrics(self.spec)
 
     @cached_property
     def metrics(self) -> list[Metric]:
         return [m for m in self.all_metrics if self.only is None or m.name in self.only]
 
     @cached_property
-    def score_metrics(self) -> dict[str, Metric]:
-        return {part.name: part for metric in self.metrics for part in metric.score_parts}
+    def estimators(self) -> list[Estimator]:
+        """For the metrics, after those that their formulas name."""
+        parts = [part for metric in self.metrics for part in metric.parts]
+        distinct = {(m.name, m.is_users): m for m in [*parts, *self.metrics]}
+        return [estimator_of(self, metric) for metric in distinct.values()]
+
+    @cached_property
+    def is_binned(self) -> bool:
+        return any(estimator.is_binned for estimator in self.estimators)
+
+    @cached_property
+    def layout(self) -> Layout:
+        asked = (measure for estimator in self.estimators for measure in estimator.measures())
+        return self.counted or Layout.of(self.spec, asked, binned=self.is_binned)
+
+    @cached_property
+    def design(self) -> Design:
+        return design_of(self.spec)
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether the tally is known to have no invalid cell, so that nothing need test for one."""
+        return self.known_unscaled is not None
+
+    @property
+    def if_valid(self) -> exp.Expr | None:
+        return None if self.is_sound else sql("flaw IS NULL")
+
+    @property
+    def may_be_unscaled(self) -> bool:
+        """Whether a metric needs the scores' scale, and they may lie off it."""
+        is_open = not self.spec.score_range and self.known_unscaled is not False
+        return is_open and any(metric.needs_scaled_scores for metric in self.metrics)
 
     @cached_property
     def groupings(self) -> dict[str, tuple[str, ...]]:
-        return {meaning.grouping_name(g): g for g in meaning.groupings(self.spec)}
+        return {resolve.grouping_name(g): g for g in resolve.groupings(self.spec)}
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        """The tally's column for each attribute of by, per and control."""
-        names: dict[str, str] = {}
-        # Sorted, so that names which clash get the same numbers however the spec orders them.
-        for name in sorted(meaning.keyed_attributes(self.spec)):
-            role = "per" if name in self.spec.per else "in" if name in self.spec.control else "by"
-            names[name] = unused_name(f"{role}_{slug(name)}", names.values())
-        return names
+        return axes.attribute_keys(self.spec)
 
-    @property
-    def per_keys(self) -> list[str]:
-        return [self.keys[name] for name in self.spec.per]
+    @cached_property
+    def axes(self) -> list[axes.Axis]:
+        return axes.slice_axes(self.spec)
 
     @property
     def tally_slices(self) -> list[str]:
-        return ["period"] * bool(self.spec.period) + self.per_keys
-
-    @property
-    def sweeps(self) -> bool:
-        """Whether results have a threshold column."""
-        return isinstance(self.spec.threshold, tuple)
+        return [axis.key for axis in self.axes if not axis.values]
 
     @property
     def slices(self) -> list[str]:
-        return ["check_name"] * bool(self.gates) + self.tally_slices + ["threshold"] * self.sweeps
+        return ["check_name"] * bool(self.checks) + [axis.key for axis in self.axes]
+
+    @property
+    def part_keys(self) -> list[str]:
+        """The inner axes. A group's parts are added up before it is compared."""
+        return ["stratum"] * bool(self.spec.control) + ["score_bin"] * self.is_binned
 
     @property
     def against_rest(self) -> bool:
@@ -130,30 +152,14 @@ class Plan:
         return [*self.slices, "group_key" if self.against_rest else "attribute"]
 
     @property
-    def group_facts(self) -> list[str]:
-        """Columns that are the same on all of a group's rows, and travel with its key."""
-        checks_age = any(gate.max_age for gate in self.gates)
-        return ["group_name", "may_be_reference", "problem", "unscaled"] + ["newest"] * checks_age
-
-    @property
-    def score_origin(self) -> float:
-        """Scores are squared about this point, so that a far-off scale keeps its precision."""
-        if self.known_origin is not None:
-            return self.known_origin
-        if self.spec.score_range:
-            return self.spec.score_range[0]
-        cuts = meaning.thresholds(self.spec)
-        return cuts[0] if cuts and abs(cuts[0]) >= 1000 else 0
-
-    @property
     def all_rules(self) -> list[Rules]:
-        return [gate.rules for gate in self.gates] or [self.spec]
+        return [check.rules for check in self.checks] or [self.spec]
 
     def by_rules(self, build: Callable[[Rules], exp.Expr]) -> exp.Expr:
         """An expression that depends on the rules in force, which each check may set."""
-        if not self.gates:
+        if not self.checks:
             return build(self.spec)
-        return lookup("check_name", {g.name: build(g.rules) for g in self.gates}, complete=True)
+        return lookup("check_name", {c.name: build(c.rules) for c in self.checks}, complete=True)
 
     def native(self, template: str, x: Operand = 0) -> exp.Expr:
         return native(self.dialect, template, x)
@@ -161,8 +167,8 @@ class Plan:
     def double(self, x: Operand) -> exp.Expr:
         return self.native(self.dialect.double, x)
 
-    def no_number(self) -> exp.Expr:
-        return self.double(exp.Null())
-
-    def no_text(self) -> exp.Expr:
-        return self.native(self.dialect.no_text)
+    def scaled(self, score: Operand) -> exp.Expr:
+        """The score on a scale of 0 to 1."""
+        low, high = resolve.score_range(self.spec)
+        template = "x" if (low, high) == (0, 1) else "(x - low) / width"
+        return sql(template, x=score, low=low, width=high - low)

@@ -5,16 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 
 from fairsql.errors import DataError
-from fairsql.run import notes, origin
-from fairsql.run.run import scan
+from fairsql.run import locate, notes, scan
 from fairsql.spec import Spec
 from fairsql.starter import draft, guesses, profiles
 
 
 def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
     """The text of a spec to be saved in the folder, and what the user must do before it runs."""
-    with origin.connect(given, None) as database:
-        located = origin.locate(given, database)
+    with locate.connect(given, None) as database:
+        located = locate.locate(given, database)
         sample = profiles.sample(database, located)
         if not sample.n_rows:
             raise DataError(f"{located.description} has no rows to guess from. Load it first.")
@@ -27,7 +26,7 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
             except DataError as error:
                 to_do = [str(error)]
             else:
-                guessed.widen(run.tally.columns)
+                guessed.widen(run.score_span)
                 to_do = run.problems or list(notes.inversion(run.tally))
     to_do += [f"check {name}: only its values suggested that column." for name in guessed.weak]
     source, secrets = draft.portable_source(given.source or "", folder)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from fairsql.spec import Spec
 from fairsql.spec.model import complete
-from fairsql.sql.spelling import is_binary
+from fairsql.sql.tally.spelling import is_binary
 from fairsql.starter.profiles import Profile
 from fairsql.values import unused_name
 
@@ -69,11 +69,10 @@ class Guesses:
         fields = self.fields | self.scale()
         return complete(given, {n: value for n, (value, _) in fields.items() if n != "score_range"})
 
-    def widen(self, tally: Mapping[str, Sequence[Any]]) -> None:
-        """Take the score's span from a tally of every row."""
-        ends = [end for name in ("score_min", "score_max") for end in tally.get(name, ())]
-        if scores := [end for end in ends if end is not None]:
-            self.score_span = _off_scale((min(scores), max(scores)))
+    def widen(self, span: tuple[float, float] | None) -> None:
+        """Take the score's span from a scan of every row."""
+        if span:
+            self.score_span = _off_scale(span)
 
     def scale(self) -> dict[str, tuple[Any, str]]:
         """The range and the threshold, which follow from the scores' span."""

@@ -8,12 +8,12 @@ from sqlglot import exp
 
 from fairsql.dialects import Dialect
 from fairsql.errors import FairsqlError
-from fairsql.run.origin import Located
+from fairsql.run.locate import Located
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
-from fairsql.sql.build import Columns, col, number, sql, texts
-from fairsql.sql.chain import Chain, native, render
-from fairsql.sql.plan import named
+from fairsql.sql.core.expressions import Columns, col, native, number, sql, texts
+from fairsql.sql.core.pipeline import Rows, named
+from fairsql.sql.core.rendering import render
 from fairsql.values import MISSING_WORDS
 
 _SAMPLE_ROWS = 100_000
@@ -78,8 +78,7 @@ def _sample(database: Database, located: Located, names: list[str]) -> Sample:
 
 def _statement(dialect: Dialect, located: Located, names: list[str]) -> str:
     columns = [exp.column(name, quoted=True) for name in names]
-    head = exp.select(*columns).from_(located.origin.relation.copy()).limit(number(_SAMPLE_ROWS))
-    chain = Chain(dialect, named(head))
+    head = exp.select(*columns).from_(located.source.relation.copy()).limit(number(_SAMPLE_ROWS))
     words: Columns = {}
     figures: Columns = {}
     facts = [sql("COUNT(*)")]
@@ -102,7 +101,7 @@ def _statement(dialect: Dialect, located: Located, names: list[str]) -> str:
             *(sql(f"{function}(x)", x=finite) for function in ("COUNT", "MIN", "MAX")),
             sql("COUNT(CASE WHEN x LIKE '____-__-__%' AND x < '3' THEN 1 END)", x=word),
         ]
-    chain.add("words", "The first rows, as text.", words)
-    chain.extend("figures", "The same, as numbers.", figures)
+    rows = Rows("words", "The first rows, as text.", (), words, named(head))
+    rows = rows.extend("figures", "The same, as numbers.", figures)
     outputs = {f"fact_{i}": fact for i, fact in enumerate(facts)}
-    return render(chain.finish(chain.select(outputs)), dialect, "init")
+    return render(rows.select(dialect, outputs), dialect, "init")

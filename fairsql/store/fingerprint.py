@@ -7,8 +7,8 @@ import json
 from typing import Any
 
 from fairsql.errors import hide_passwords
-from fairsql.spec import Spec, meaning
-from fairsql.sql.source_row import allows_fractions
+from fairsql.spec import Spec, resolve
+from fairsql.sql.tally.spelling import allows_fractions
 from fairsql.version import VERSION
 
 _AS_GIVEN = (
@@ -20,12 +20,12 @@ _AS_GIVEN = (
 def shape(spec: Spec) -> dict[str, Any]:
     """What a tally's rows depend on. Unset fields are left out, so new ones change nothing."""
     parts = {field: getattr(spec, field) for field in _AS_GIVEN} | {
-        "threshold": meaning.thresholds(spec),
-        "bins": meaning.bin_edges(spec) if spec.score else None,
-        "by": sorted(meaning.groupings(spec)),
+        "threshold": resolve.thresholds(spec),
+        "bins": resolve.bin_edges(spec) if spec.score else None,
+        "by": sorted(resolve.groupings(spec)),
         "attributes": {
             name: spec.attributes[name].model_dump(exclude_none=True)
-            for name in meaning.keyed_attributes(spec)
+            for name in resolve.keyed_attributes(spec)
             if name in spec.attributes
         },
         "positive": allows_fractions((*(spec.positive or ()), *(spec.predicted_positive or ()))),

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from fairsql.errors import DataError, listing
 from fairsql.spec import Spec
 from fairsql.spec.calendar import period_holding
-from fairsql.spec.checks import reach
+from fairsql.spec.checklist import reach
 from fairsql.store.warehouse import LoggedRun
 
 # Rows in each period. None is the rows without a time, or all rows where there are no periods.

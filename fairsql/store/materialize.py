@@ -10,20 +10,19 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from fairsql.errors import DatabaseError, DataError, SpecError
-from fairsql.run import notes, origin, scanning
-from fairsql.run.diagnosis import Diagnosis
-from fairsql.run.tally import Tally, columns_of
+from fairsql.run import fetch, locate, notes
+from fairsql.run.diagnose import Diagnosis
 from fairsql.sources.database import Writable
 from fairsql.sources.duck import Files
 from fairsql.spec import Spec
-from fairsql.spec.calendar import resolve, today
-from fairsql.sql import results, tables
-from fairsql.sql.build import col, joined, sql, text
-from fairsql.sql.chain import render
+from fairsql.spec.calendar import as_day, today
+from fairsql.sql import results
+from fairsql.sql.core.expressions import col, joined, sql, text
+from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
-from fairsql.sql.scan import any_row_before
-from fairsql.sql.tally import merged, size_verdict, stored_tally, tally, tally_select
-from fairsql.sql.tally_format import tally_columns
+from fairsql.sql.tally.bounds import bounded_tally
+from fairsql.sql.tally.roll_up import merges, tally_kinds
+from fairsql.sql.tally.scan import any_row_before
 from fairsql.store import fingerprint, history
 from fairsql.store import warehouse as stored
 from fairsql.store.warehouse import LoggedRun, Warehouse, as_date, from_period
@@ -55,7 +54,7 @@ def materialize(spec: Spec, options: Options) -> Outcome:
         raise SpecError("--drop-history applies only to a rebuild. Add --full-refresh.")
     if options.full_refresh and not options.scan:
         raise SpecError("--full-refresh scans the source, and --no-scan does not. Keep one.")
-    with origin.connect(spec, None, writable=not options.dry_run) as database:
+    with locate.connect(spec, None, writable=not options.dry_run) as database:
         if isinstance(database, Files):
             raise SpecError(
                 "results are stored beside the predictions, and a data file has no room for them. "
@@ -68,8 +67,8 @@ def materialize(spec: Spec, options: Options) -> Outcome:
 
 
 def _schemas(plan: Plan) -> dict[str, dict[str, str]]:
-    derived = {t: {c.name: c.kind for c in tables.columns(plan.spec, t)} for t in RESULTS}
-    return {"tally": tally_columns(plan), **derived}
+    derived = {t: results.TABLES[t].kinds(plan.spec) for t in RESULTS}
+    return {"tally": tally_kinds(plan), **derived}
 
 
 def _rescanned() -> exp.Expr:
@@ -81,10 +80,10 @@ def _rescanned() -> exp.Expr:
 class _Refresh:
     def __init__(self, spec: Spec, warehouse: Warehouse, options: Options) -> None:
         self._spec, self._warehouse, self._options = spec, warehouse, options
-        self._plan = Plan(spec, warehouse.dialect)
+        self._plan = Plan.for_storage(spec, warehouse.dialect)
         self._schemas = _schemas(self._plan)
         self._outcome = Outcome()
-        self._scanned_until = min(today(), resolve(spec.until)) if spec.until else today()
+        self._scanned_until = min(today(), as_day(spec.until)) if spec.until else today()
 
     def _write(self, statement: str) -> None:
         self._outcome.statements.append(statement)
@@ -162,22 +161,21 @@ class _Refresh:
     ) -> None:
         """Scan into a temporary table, and see what that would replace before anything changes."""
         plan, warehouse, options = self._plan, self._warehouse, self._options
-        located = origin.locate(self._spec, warehouse.database)
+        located = locate.locate(self._spec, warehouse.database)
         columns = self._schemas["tally"] | {"oversized": "text"}
-        chain = tally(plan, located.origin, resume=start, guarded=True)
-        select = tally_select(plan, chain, {"oversized": size_verdict()})
+        select = bounded_tally(plan, located.source, start)
         self._write(warehouse.create(_STAGED, columns, temporary=True))
         self._write(warehouse.insert(_STAGED, columns, select))
         if options.dry_run:
             return
         [(oversized,)] = warehouse.fetch(exp.select("MAX(oversized)").from_(_STAGED.copy()))
         if oversized:
-            scanning.refuse_size(plan, oversized)
+            fetch.refuse_size(plan, oversized)
         scanned = self._sizes(_STAGED, self._spec)
         if last and options.full_refresh and not options.drop_history:
             history.refuse_loss(before, scanned, last.spec.period, self._spec.period)
         oldest = None if options.full_refresh else history.shrunken_oldest(before, scanned)
-        if oldest and not warehouse.fetch(any_row_before(plan, located.origin, oldest)):
+        if oldest and not warehouse.fetch(any_row_before(plan, located.source, oldest)):
             unstaged = exp.delete(_STAGED.copy(), sql("period = x", x=text(str(oldest))))
             self._write(render(unstaged, plan.dialect, "materialize"))
             self._outcome.warnings.append(
@@ -198,7 +196,7 @@ class _Refresh:
             self._write(warehouse.create(warehouse.table("runs"), stored.LOG_COLUMNS))
         if logged is None:
             self._write(warehouse.log(self._entry(self._spec, 0, stored.CLAIMED)))
-        earlier = _schemas(Plan(logged.spec, warehouse.dialect)) if logged else {}
+        earlier = _schemas(Plan.for_storage(logged.spec, warehouse.dialect)) if logged else {}
         for part, kinds in self._schemas.items():
             if part not in existing:
                 self._write(warehouse.create(warehouse.table(part), kinds))
@@ -217,7 +215,7 @@ class _Refresh:
         if self._options.dry_run:
             return True
         columns = self._schemas["tally"]
-        keys = [name for name in columns if merged(self._plan, name) is None]
+        keys = [name for name in columns if name not in merges(self._plan)]
         sums = [name for name in columns if name not in keys and columns[name] != "text"]
         old = exp.select(*columns, "-1 AS side").from_(self._warehouse.table("tally"))
         new = exp.select(*columns, "1 AS side").from_(_STAGED.copy())
@@ -235,12 +233,16 @@ class _Refresh:
     def _validate(self) -> Diagnosis:
         """Judge the whole history as `audit` would, from its periods pooled into a few rows."""
         timeless = dict.fromkeys(["time", "period", "since", "until"])
-        pooled = Plan(self._spec.model_copy(update={**timeless, "per": ()}), self._plan.dialect)
-        columns = tally_columns(pooled)
-        keys = [name for name in columns if merged(pooled, name) is None]
-        select = exp.select(*(merged(pooled, name) or col(name) for name in columns))
-        rows = self._warehouse.fetch(select.from_(self._warehouse.table("tally")).group_by(*keys))
-        diagnosis = Diagnosis(Tally(pooled.spec, columns_of(rows, columns)))
+        pooled = Plan.for_storage(
+            self._spec.model_copy(update={**timeless, "per": ()}), self._plan.dialect
+        )
+        columns, merged = tally_kinds(pooled), merges(pooled)
+        select = exp.select(*(merged.get(name) or col(name) for name in columns))
+        select = select.from_(self._warehouse.table("tally")).group_by(
+            *(c for c in columns if c not in merged)
+        )
+        statement = render(select, pooled.dialect, "reading stored results")
+        diagnosis = Diagnosis(fetch.fetched(pooled, self._warehouse.database, statement))
         if problems := list(diagnosis.problems(self._spec.table or "the query")):
             raise DataError("\n".join([*problems, "Nothing that was stored has changed."]))
         self._outcome.notes += diagnosis.notes()
@@ -251,14 +253,10 @@ class _Refresh:
     ) -> None:
         warehouse, read = self._warehouse, read and read.copy()
         self._write(warehouse.delete(part, cleared))
-        if results.lacks(plan, part):
+        if results.TABLES[part].lacks(plan.spec):
             return
-        if part in results.FROM_DISPARITIES:
-            source = warehouse.table("disparities")
-            select = results.result_from_disparities(plan, part, source, where=read, ordered=False)
-        else:
-            chain = stored_tally(plan, warehouse.table("tally"), read)
-            select = results.result(plan, part, chain, ordered=False)
+        stored_tables = warehouse.table("tally"), warehouse.table("disparities")
+        select = results.from_stored(plan, results.TABLES[part], *stored_tables, read)
         self._write(warehouse.insert(warehouse.table(part), self._schemas[part], select))
 
     def _entry(self, spec: Spec, number: int, status: str) -> dict[str, object]:

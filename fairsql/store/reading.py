@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
 
 from fairsql import limits
 from fairsql.errors import DataError, SpecError
-from fairsql.run import origin, scanning
-from fairsql.run.run import Run
-from fairsql.run.tally import Tally, columns_of
+from fairsql.run import Run, fetch, locate
 from fairsql.spec import Spec
-from fairsql.spec.calendar import period_holding, resolve
+from fairsql.spec.calendar import as_day, period_holding
 from fairsql.spec.model import complete, given_fields, overridden
-from fairsql.sql.build import joined, sql, text
-from fairsql.sql.chain import render
+from fairsql.sql.core.expressions import joined, sql, text
+from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally_format import tally_columns
+from fairsql.sql.tally.roll_up import tally_kinds
 from fairsql.store.warehouse import LoggedRun, Warehouse, from_period
 
 
 def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name: str) -> Run:
     """Fields that are no whole spec are laid over the one that the tally was stored with."""
     given = overridden(base, fields)
-    with origin.connect(given, source) as database:
+    with locate.connect(given, source) as database:
         warehouse = Warehouse(database, name, "stored")
         run = warehouse.last_run()
         if run is None or not run.complete:
@@ -35,15 +34,11 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
         is_whole = given.by and (given.prediction or given.score)
         spec = complete(base, fields) if is_whole else complete(run.spec, given_fields(given))
         warehouse.require_same_shape(run, spec, "leave out --stored to read the predictions")
-        plan = Plan(spec, database.dialect)
-        columns = tally_columns(plan)
-        select = exp.select(*columns).from_(warehouse.table("tally")).where(_bounds(spec, run))
-        statement = render(select.limit(limits.MAX_TALLY_ROWS + 1), plan.dialect, "stored tally")
-        rows, engine = database.fetch(statement), database.engine
-    if len(rows) > limits.MAX_TALLY_ROWS:
-        scanning.refuse_size(plan, "tally_row")
-    tally = Tally(spec, columns_of(rows, columns), run.scanned_until)
-    scanning.refuse_too_many_comparisons(tally)
+        plan = replace(Plan.for_storage(spec, database.dialect), scanned_until=run.scanned_until)
+        select = exp.select(*tally_kinds(plan)).from_(warehouse.table("tally"))
+        select = select.where(_bounds(spec, run)).limit(limits.MAX_TALLY_ROWS + 1)
+        statement, engine = render(select, plan.dialect, "stored tally"), database.engine
+        tally = fetch.fetched(plan, database, statement)
     description = f"{name} (as of {run.scanned_until}) in {database.description}"
     return Run.of(tally, statement, description, engine)
 
@@ -55,9 +50,9 @@ def _bounds(spec: Spec, run: LoggedRun) -> exp.Expr | None:
         return None
     conditions = []
     if spec.since:
-        conditions.append(from_period(period_holding(resolve(spec.since), spec.period)))
+        conditions.append(from_period(period_holding(as_day(spec.since), spec.period)))
     if spec.until:
-        end = resolve(spec.until)
+        end = as_day(spec.until)
         if spec.until != run.spec.until and end != period_holding(end, spec.period):
             raise SpecError(
                 f"until: a stored {spec.period} can't be cut at {end}. "

@@ -14,9 +14,9 @@ from fairsql import dialects
 from fairsql.errors import DataError, SpecError
 from fairsql.sources.database import Database, Row
 from fairsql.spec import Spec
-from fairsql.sql import authored
-from fairsql.sql.build import number, sql, text
-from fairsql.sql.chain import render
+from fairsql.sql.core import user_sql
+from fairsql.sql.core.expressions import number, sql, text
+from fairsql.sql.core.rendering import render
 from fairsql.store import fingerprint
 
 FORMAT_VERSION = 1
@@ -60,7 +60,7 @@ class Warehouse:
                 "schedule the output of fairsql sql, or write models with fairsql dbt."
             )
         self.storage = self.dialect.storage
-        *self._prefix, self._stem = authored.name_parts(option, name, self.dialect)
+        *self._prefix, self._stem = user_sql.name_parts(option, name, self.dialect)
         if len(self._prefix) > 1 or not re.fullmatch(r"\w{1,48}", self._stem, re.ASCII):
             raise SpecError(
                 f"{option}: expected NAME or SCHEMA.NAME, in up to 48 letters, digits or _."
@@ -68,7 +68,7 @@ class Warehouse:
         self.schema = self._prefix[0] if self._prefix else None
 
     def table(self, part: str) -> exp.Table:
-        return authored.table([*self._prefix, f"{self._stem}_{part}"])
+        return user_sql.table([*self._prefix, f"{self._stem}_{part}"])
 
     def title(self, part: str) -> str:
         return ".".join([*self._prefix, f"{self._stem}_{part}"])

@@ -30,7 +30,7 @@ def endless_query(engine):
     if engine.name == "spark":
         # Its compiled joins never look for a cancellation, and would hold the one test core.
         return "SELECT 'a' AS g, id % 2 AS y, id % 2 AS p FROM RANGE(1000000000000000)"
-    table = engine.load(GYP, confusion, wait_until("a", tp=500, tn=500))
+    table = engine.load(GYP, confusion("a", tp=500, tn=500))
     joins = " ".join(f"CROSS JOIN {table} AS t{i}" for i in range(1, 5))
     every = "t0.y + t1.y + t2.y + t3.y + t4.y >= 0"
     return f"SELECT t0.g AS g, t0.y AS y, t0.p AS p FROM {table} AS t0 {joins} WHERE {every}"

@@ -17,7 +17,7 @@ import yaml
 
 import fairsql
 from fairsql.cli.commands import fairsql as command_group
-from fairsql.run import origin
+from fairsql.run import locate
 from fairsql.starter import profiles
 from tests.support import LENDING, ROOT, command
 from tools.documentation import BLOCK, PAGES
@@ -71,8 +71,8 @@ def test_every_engine_gives_the_same_profiles(engine):
     day = datetime.date(2025, 3, 1)
     rows = [(["Good", "bad", "NA"][i % 3], 300.5 + i, day) for i in range(51)]
     spec = fairsql.Spec(table=engine.load({"y": "text", "s": "double", "t": "date"}, rows))
-    with origin.connect(spec, engine.source) as database:
-        sample = profiles.sample(database, origin.locate(spec, database))
+    with locate.connect(spec, engine.source) as database:
+        sample = profiles.sample(database, locate.locate(spec, database))
     assert sample.n_rows == 51
     assert [(c.n_values, c.values, c.span, c.is_time) for c in sample.columns] == [
         (2, ("bad", "good"), None, False),

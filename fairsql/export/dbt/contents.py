@@ -10,13 +10,14 @@ from sqlglot import exp
 from fairsql.dialects import Dialect
 from fairsql.export.dbt import jinja
 from fairsql.spec import Spec
-from fairsql.spec.checks import gates, reach
-from fairsql.sql import periods, results, tables
-from fairsql.sql.build import col, sql, text
-from fairsql.sql.chain import render
-from fairsql.sql.plan import Origin, Plan, spec_relation
-from fairsql.sql.tally import stored_tally, tally, tally_select
-from fairsql.sql.tally_format import tally_meanings
+from fairsql.spec.checklist import checklist, reach
+from fairsql.sql import results
+from fairsql.sql.core.expressions import col, sql, text
+from fairsql.sql.core.rendering import render
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import periods
+from fairsql.sql.tally.roll_up import tally, tally_columns, tally_select
+from fairsql.sql.tally.source import Source, spec_relation
 from fairsql.store.fingerprint import tally_fingerprint
 from fairsql.values import slug, unused_name
 
@@ -34,7 +35,7 @@ class Contents:
             if getattr(spec, f)
         }
         self._model = self._relations.name_for_table(spec.table) if spec.table else None
-        self._plan = Plan(spec.model_copy(update=changes), dialect)
+        self._plan = Plan.for_storage(spec.model_copy(update=changes), dialect)
 
     def _ref(self, part: str) -> exp.Table:
         return exp.table_(
@@ -60,17 +61,10 @@ class Contents:
     def models(self) -> Iterator[tuple[str, str]]:
         plan = self._plan
         yield f"{self._name}_tally.sql", self._tally()
-        for table in results.available(plan):
-            if table in results.FROM_DISPARITIES:
-                select = results.result_from_disparities(
-                    plan, table, self._ref("disparities"), ordered=False
-                )
-            else:
-                select = results.result(
-                    plan, table, stored_tally(plan, self._ref("tally")), ordered=False
-                )
+        for table in results.available(plan.spec):
+            select = results.from_stored(plan, table, self._ref("tally"), self._ref("disparities"))
             config = ["materialized='table'", *self._dialect.dbt_config]
-            yield f"{self._name}_{table}.sql", self._file(config, self._template(select))
+            yield f"{self._name}_{table.name}.sql", self._file(config, self._template(select))
         yield f"_{self._name}_models.yml", self._schema()
 
     def _tally(self) -> str:
@@ -83,9 +77,7 @@ class Contents:
                 else spec_relation(plan.spec, plan.dialect)
             )
             marker = {self._marker: sql("1")} if self._incremental else {}
-            return self._template(
-                tally_select(plan, tally(plan, Origin(relation), resume=resume), marker)
-            )
+            return self._template(tally_select(plan, tally(plan, Source(relation), resume), marker))
 
         if not self._incremental:
             return self._file(["materialized='table'"], body(None))
@@ -118,35 +110,31 @@ class Contents:
         )
         unsound.add_comments(["Fails on an empty source, invalid values or a misspelt positive."])
         yield f"{taken[0]}.sql", self._file(["severity='error'"], self._template(unsound))
-        for gate in gates(self._plan.spec) if self._plan.spec.checks else ():
+        for each in checklist(self._plan.spec) if self._plan.spec.checks else ():
             taken.append(
-                unused_name(f"{self._name}_{slug(gate.name)}", [*taken, *self._model_names()])
+                unused_name(f"{self._name}_{slug(each.name)}", [*taken, *self._model_names()])
             )
             offending = col("offending") if self._dialect.boolean == "x" else sql("offending = 1")
             own = self._plan.native(self._dialect.collated, col("check_name"))
             rows = exp.select("*").from_(self._ref("checks"))
-            rows = rows.where(sql("own = name AND x", own=own, name=text(gate.name), x=offending))
-            config = [f"severity='{gate.check.severity}'"]
+            rows = rows.where(sql("own = name AND x", own=own, name=text(each.name), x=offending))
+            config = [f"severity='{each.check.severity}'"]
             yield f"{taken[-1]}.sql", self._file(config, self._template(rows))
 
     def _model_names(self) -> list[str]:
-        return [f"{self._name}_{table}" for table in ("tally", *tables.TABLES)]
+        return [f"{self._name}_{table}" for table in ("tally", *results.TABLES)]
 
     def _schema(self) -> str:
-        plan, tally_columns = self._plan, tally_meanings(self._plan)
+        plan, meanings = self._plan, {c.name: c.meaning for c in tally_columns(self._plan)}
         if self._incremental:
-            tally_columns[self._marker] = (
+            meanings[self._marker] = (
                 "Always 1. Its name changes with what shapes the tally, so that dbt asks for "
                 "--full-refresh in place of mixing two kinds of count."
             )
         about = "Additive counts and sums. The only model that reads the predictions."
-        described = [("tally", about, tally_columns)] + [
-            (
-                table,
-                tables.TABLES[table],
-                {c.name: c.meaning for c in tables.columns(plan.spec, table)},
-            )
-            for table in results.available(plan)
+        described = [("tally", about, meanings)] + [
+            (table.name, table.description, {c.name: c.meaning for c in table.columns(plan.spec)})
+            for table in results.available(plan.spec)
         ]
         models = [
             {

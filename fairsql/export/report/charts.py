@@ -17,9 +17,9 @@ from fairsql.export.report.outline import Group, Grouping, Outline, View, thinne
 from fairsql.export.summary import grouped
 from fairsql.export.text import figure
 from fairsql.metrics import Interval, Metric, Scale
-from fairsql.run.tally import Tally
-from fairsql.run.workbench import Record
-from fairsql.spec import Spec, meaning
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.spec import Spec, resolve
 from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, ratio_limits
 
 Panels = Iterator[tuple[str, Chart]]
@@ -133,13 +133,13 @@ def _score_axis(title: str, cuts: tuple[float, ...]) -> Axis:
 
 
 def _threshold(view: View) -> float | None:
-    return next(iter(meaning.thresholds(view.tally.spec)), None)
+    return next(iter(resolve.thresholds(view.tally.spec)), None)
 
 
 def _scores(outline: Outline, view: View, grouping: Grouping) -> Panels:
     if not (view.curves and outline.lower_edges):
         return
-    edges = (*outline.lower_edges, meaning.score_range(outline.spec)[1])
+    edges = (*outline.lower_edges, resolve.score_range(outline.spec)[1])
     rows = []
     for (key,), own in grouped(
         _rows(view.curves, "groups", grouping.coloured), ["group_key"]

@@ -11,7 +11,7 @@ import altair as alt
 import vl_convert
 
 from fairsql.export.report.outline import Group
-from fairsql.run.workbench import Record
+from fairsql.run.local_database import Record
 from fairsql.values import visible
 
 # Altair's own types would be asked of every option; the tests validate each chart instead.

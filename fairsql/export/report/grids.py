@@ -10,9 +10,10 @@ from fairsql.export.report.outline import Group, Outline, View, references_of, t
 from fairsql.export.summary import grouped
 from fairsql.export.text import amount, figure, shown_name, slice_value
 from fairsql.metrics import METRICS, Interval
-from fairsql.run.tally import Tally
-from fairsql.run.workbench import Record
-from fairsql.spec import meaning
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.spec import resolve
+from fairsql.sql.axes import slice_names
 from fairsql.values import TOTAL
 
 _OPEN_ROWS, _MOST_ROWS, _MOST_SLICES = 24, 1000, 36
@@ -94,7 +95,7 @@ class BySlice:
 
 
 def by_slice(tally: Tally) -> BySlice | None:
-    names, wanted = summary.slice_names(tally.spec), meaning.criteria(tally.spec)
+    names, wanted = slice_names(tally.spec), resolve.criteria(tally.spec)
     if not (names and wanted):
         return None
     criteria = grouped(tally.records("criteria"), [*names, "criterion"])
@@ -113,10 +114,10 @@ def by_slice(tally: Tally) -> BySlice | None:
 
 def accounting(tally: Tally) -> Iterator[tuple[str, int, bool]]:
     """Kinds of row, their number, and whether they are one of the parts that add up to all."""
-    spec, given = tally.spec, meaning.inputs(tally.spec)
+    spec, given = tally.spec, resolve.inputs(tally.spec)
     whole = tally.pooled() if spec.period else tally
     whole = whole.under(
-        per=(), weight=None, weight_type=None, threshold=next(iter(meaning.thresholds(spec)), None)
+        per=(), weight=None, weight_type=None, threshold=next(iter(resolve.thresholds(spec)), None)
     )
     total = whole.records("groups")[0]
     n = total["n"]

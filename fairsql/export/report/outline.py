@@ -11,10 +11,12 @@ from typing import Any
 from fairsql.export import summary
 from fairsql.export.summary import grouped
 from fairsql.export.text import shown_name
-from fairsql.run.run import Run
-from fairsql.run.tally import Tally
-from fairsql.run.workbench import Record
-from fairsql.spec import meaning
+from fairsql.run import Run
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.spec import resolve
+from fairsql.sql.axes import slice_names
+from fairsql.sql.core.expressions import sql
 from fairsql.values import TOTAL, number_text
 
 MOST_VIEWS, MOST_CHARTED_ATTRIBUTES, MOST_CHARTED_GROUPS = 3, 6, 12
@@ -91,11 +93,10 @@ class Outline:
     @cached_property
     def per_values(self) -> list[tuple[str, ...]]:
         """Each slice of `per`: those with a main finding first, and then the largest."""
-        tally, keys = self.run.tally, self.run.tally.plan.per_keys
-        sizes = Counter[tuple[str, ...]]()
-        for n, *values in zip(*(tally.columns[key] for key in ["n_rows", *keys]), strict=True):
-            sizes[tuple(values)] += n
-        names = summary.slice_names(self.pooled.spec)[: len(keys)]
+        keys = [self.run.tally.plan.keys[name] for name in self.spec.per]
+        totals = self.run.tally.summary({"n": sql("SUM(n_rows)")}, *keys)
+        sizes = {tuple(row[key] for key in keys): row["n"] for row in totals}
+        names = slice_names(self.pooled.spec)[: len(keys)]
         found = [tuple(row[name] for name in names) for row in self._gaps]
         return list(dict.fromkeys([*found, *sorted(sizes, key=lambda key: (-sizes[key], key))]))
 
@@ -107,27 +108,34 @@ class Outline:
         spec, tally = self.spec, self.run.tally
         titles = [f"{name} {value}" for name, value in zip(spec.per, values, strict=True)]
         if spec.per:
-            tally = tally.slice(values, unscaled=self.run.unscaled)
+            tally = tally.slice(values)
         if isinstance(cuts := spec.threshold, tuple):
             tally = tally.under(threshold=cuts[len(cuts) // 2])
             titles.append(f"threshold {number_text(cuts[len(cuts) // 2])}")
         history = tally if spec.period else None
         if history:
             tally = history.pooled() if titles else self.pooled
-        curves = tally.under(prediction=None, threshold=self.cuts) if len(self.cuts) > 1 else None
+        # The scores' distribution and the ROC curve are drawn from these rates.
+        rates = {"select": ("selection_rate", "tpr", "fpr", *spec.select)} if spec.select else {}
+        curves = (
+            tally.under(prediction=None, threshold=self.cuts, **rates)
+            if len(self.cuts) > 1
+            else None
+        )
         return View(tuple(titles), tally, history, curves)
 
     @cached_property
     def lower_edges(self) -> list[float]:
-        """Where the score bins start, if the scores have a known scale."""
-        if not self.spec.score or self.run.unscaled:
+        """Where the score bins start, if the scores have a known scale and were asked about."""
+        is_wanted = not self.spec.select or self.run.tally.plan.is_binned
+        if not (self.spec.score and is_wanted) or self.run.unscaled:
             return []
-        return thinned(meaning.bin_edges(self.spec)[:-1], _MOST_CUTS)
+        return thinned(resolve.bin_edges(self.spec)[:-1], _MOST_CUTS)
 
     @cached_property
     def cuts(self) -> tuple[float, ...]:
         """Thresholds at which the tally can be cut exactly, so curves need no second scan."""
-        thresholds = thinned(meaning.thresholds(self.spec), 2 * _MOST_CUTS)
+        thresholds = thinned(resolve.thresholds(self.spec), 2 * _MOST_CUTS)
         return tuple(sorted({*self.lower_edges, *thresholds}))
 
     @cached_property

@@ -11,12 +11,12 @@ import jinja2
 from markupsafe import Markup
 
 from fairsql.errors import hide_passwords
-from fairsql.export import checks, summary
+from fairsql.export import check_outcomes, summary
 from fairsql.export.report import drawing, grids
 from fairsql.export.report.charts import CHARTS
 from fairsql.export.report.outline import Grouping, Outline, View
 from fairsql.export.text import amount
-from fairsql.spec import meaning
+from fairsql.spec import resolve
 from fairsql.spec.yaml_file import spec_as_yaml
 from fairsql.values import visible
 from fairsql.version import VERSION
@@ -33,7 +33,7 @@ class Figures:
 
 def as_html(outline: Outline) -> str:
     run, spec, pooled = outline.run, outline.spec, outline.pooled
-    outcomes = checks.summarise(run) if spec.checks else []
+    outcomes = check_outcomes.summarise(run) if spec.checks else []
     findings = pooled.records("findings")
     metrics = run.tally.plan.metrics
 
@@ -53,10 +53,10 @@ def as_html(outline: Outline) -> str:
         sentences=summary.gap_sentences(pooled, findings),
         n_findings=len(findings),
         outcomes=outcomes,
-        conclusion=outcomes and checks.conclusion(outcomes, run),
-        criteria=meaning.criteria(spec),
+        conclusion=outcomes and check_outcomes.conclusion(outcomes, run),
+        criteria=resolve.criteria(spec),
         metrics=metrics,
-        has_confusion={"label", "prediction"} <= meaning.inputs(spec),
+        has_confusion={"label", "prediction"} <= resolve.inputs(spec),
         views=[(view, grids.grid(outline, view)) for view in outline.views],
         by_slice=grids.by_slice(run.tally),
         accounting=grids.accounting(run.tally),

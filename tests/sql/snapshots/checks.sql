@@ -1,713 +1,325 @@
 /* fairsql 0.1.0: checks. On a large table, SET jit = off first */
-WITH source_rows AS (
+WITH check_list AS (
+  SELECT * FROM (VALUES
+    ('fpr', 'sex', '-', 'error', 0)
+  ) AS list(listed_check, listed_attribute, listed_criterion, severity, is_strict)
+), source_rows AS (
   /* The columns in use. Nothing else reads the source. */
   SELECT
-    "loans"."sex" AS by_sex,
-    "loans"."defaulted" AS label,
-    "loans"."declined" AS prediction,
+    "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     CAST(EXTRACT(EPOCH FROM "loans"."scored_at") AS DOUBLE PRECISION) AS seconds
   FROM "loans"
   OFFSET CAST('0' AS BIGINT)
 ), row_cells AS (
   /* The cell that each row falls in. A score of NaN or infinity has none. */
   SELECT
-    source_rows.*,
-    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(seconds / 86400) AS INT) AS TIMESTAMP)) AS DATE) AS period
+    by_sex, label, prediction,
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(seconds / 86400) AS INT) AS TIMESTAMP)) AS DATE)
+      AS period
   FROM source_rows
   OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED (
-  /* The one scan: additive counts and sums. */
+  /* The one scan: the rows, counted by their raw values. */
   SELECT
-    by_sex,
-    label,
-    prediction,
-    period,
-    COUNT(*) AS n_rows,
-    MAX(seconds) AS latest_time
+    by_sex, label, prediction, period, COUNT(*) AS n_rows
   FROM row_cells
   GROUP BY
-    by_sex,
-    label,
-    prediction,
-    period
-), spelt AS MATERIALIZED (
-  /* Values as text, so that what follows suits any column type. */
-  SELECT
-    CAST(by_sex AS TEXT) COLLATE "C" AS by_sex,
-    CAST(label AS TEXT) COLLATE "C" AS label,
-    CAST(prediction AS TEXT) COLLATE "C" AS prediction,
-    period,
-    n_rows,
-    latest_time
-  FROM scanned
+    by_sex, label, prediction, period
 ), groupings AS (
+  SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
+), group_cells AS (
+  /* Each cell as text, once for every grouping, with the other attributes blanked. */
   SELECT
-    *
-  FROM (VALUES
-    ('(all)'),
-    ('sex')) AS list(attribute)
-), regrouped AS (
-  /* Each cell once for every grouping, with the other attributes blanked. */
-  SELECT
-    attribute,
-    CASE WHEN attribute = 'sex' THEN by_sex END AS by_sex,
-    label,
-    prediction,
-    period,
-    n_rows,
-    latest_time
-  FROM spelt
+    period, n_rows, attribute,
+    CASE WHEN attribute = 'sex' THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
+    CAST(label AS TEXT) COLLATE "C" AS label, CAST(prediction AS TEXT) COLLATE "C" AS prediction
+  FROM scanned
   CROSS JOIN groupings
 ), tally AS MATERIALIZED (
-  /* Counts and sums by group, raw outcome and score cell. All else derives from these. */
+  /* Counts and sums by group and raw outcome. All else derives from these. */
   SELECT
-    period,
-    CAST(COALESCE(
-      FLOOR(FLOOR(CAST(EXTRACT(EPOCH FROM period) AS DOUBLE PRECISION) / 86400) / NULLIF(30.436875, 0)
-        + 0.5),
-      -1000000
-    ) AS BIGINT) AS period_number,
-    attribute,
-    CASE attribute WHEN '(all)' THEN '(all)' WHEN 'sex' THEN COALESCE(by_sex, '(missing)') END AS group_name,
-    CASE attribute
-      WHEN '(all)' THEN '(all)'
-      WHEN 'sex' THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
-    END AS group_key,
-    by_sex,
-    label,
-    prediction,
+    by_sex, period, attribute,
+    CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
+    CASE WHEN attribute = 'sex'
+           THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
+         ELSE '(all)' END AS group_key,
+    CAST(COALESCE(FLOOR(FLOOR(CAST(EXTRACT(EPOCH FROM period) AS DOUBLE PRECISION) / 86400) / 30.436875 + 0.5), -1000000) AS BIGINT)
+      AS period_number,
     CAST(SUM(n_rows) AS BIGINT) AS n_rows,
-    MAX(latest_time) AS latest_time
-  FROM regrouped
-  GROUP BY
-    attribute,
-    by_sex,
-    label,
-    prediction,
-    period
-), readings AS MATERIALIZED (
-  /* Outcomes as folded text and as numbers, so that 1, 1.0, true and Yes agree. */
-  SELECT
-    tally.*,
     LOWER(TRIM(label)) AS label_text,
-    CASE
-      WHEN label ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
-      THEN CAST(label AS DOUBLE PRECISION)
-    END AS label_number,
+    CASE WHEN label
+                ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
+           THEN CAST(label AS DOUBLE PRECISION) END AS label_number,
     LOWER(TRIM(prediction)) AS prediction_text,
-    CASE
-      WHEN prediction ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
-      THEN CAST(prediction AS DOUBLE PRECISION)
-    END AS prediction_number,
-    CASE WHEN attribute = 'sex' AND by_sex IS NULL THEN 0 ELSE 1 END AS may_be_reference
-  FROM tally
-), classified AS MATERIALIZED (
-  /* What each outcome means. */
-  SELECT
-    readings.*,
-    CASE
-      WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 'positive'
-      WHEN label_text IS NULL OR label_text IN ('', 'na', 'n/a', 'null', 'nan', '#n/a')
-      THEN 'missing'
-      WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 'negative'
-      ELSE 'invalid'
-    END AS label_reading,
-    CASE
-      WHEN prediction_text IN ('true', 't', 'yes', 'y') OR prediction_number = 1 THEN 'positive'
-      WHEN prediction_text IS NULL OR prediction_text IN ('', 'na', 'n/a', 'null', 'nan', '#n/a')
-      THEN 'missing'
-      WHEN prediction_text IN ('false', 'f', 'no', 'n') OR prediction_number IN (0, -1)
-      THEN 'negative'
-      ELSE 'invalid'
-    END AS prediction_reading
-  FROM readings
-), surveyed AS MATERIALIZED (
-  /* What the whole table holds. */
-  SELECT
-    classified.*,
-    MAX(CASE WHEN label_reading = 'invalid' THEN 1 ELSE 0 END) OVER () AS any_label_invalid,
-    MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
-    MAX(CASE WHEN label_number = -1 THEN 1 ELSE 0 END) OVER () AS any_label_minus_one,
-    MAX(CASE WHEN prediction_reading = 'invalid' THEN 1 ELSE 0 END) OVER () AS any_prediction_invalid,
-    MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero,
-    MAX(CASE WHEN prediction_number = -1 THEN 1 ELSE 0 END) OVER () AS any_prediction_minus_one,
-    0 AS unscaled
-  FROM classified
-), validated AS MATERIALIZED (
-  /* Mistakes that only the whole table shows, and the rows that are invalid. */
-  SELECT
-    surveyed.*,
-    COALESCE(
-      CASE
-        WHEN any_label_invalid = 1 OR (any_label_zero = 1 AND any_label_minus_one = 1)
-        THEN 'the label column holds values that are not known as positive or negative'
-      END,
-      CASE
-        WHEN any_prediction_invalid = 1 OR (
-          any_prediction_zero = 1 AND any_prediction_minus_one = 1
-        )
-        THEN 'the prediction column holds values that are not known as positive or negative'
-      END
-    ) AS problem,
-    CASE
-      WHEN label_reading = 'invalid' THEN 0
-      WHEN label_number = -1 AND any_label_zero = 1 THEN 0
-      WHEN prediction_reading = 'invalid' THEN 0
-      WHEN prediction_number = -1 AND any_prediction_zero = 1 THEN 0
-      ELSE 1
-    END AS is_valid
-  FROM surveyed
-), check_scopes AS (
-  SELECT
-    *
-  FROM (VALUES
-    ('fpr', 'latest', 0, 3)) AS list(check_name, judges, lag_periods, window_periods)
-), ended AS MATERIALIZED (
-  /* The latest period with rows that has ended. */
-  SELECT
-    validated.*,
-    MAX(
-      CASE
-        WHEN NOT period IS NULL
-        AND period_number < FLOOR(
-          FLOOR(
-            CAST(EXTRACT(EPOCH FROM CAST(DATE_TRUNC(
-              'MONTH',
-              CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)
-            ) AS DATE)) AS DOUBLE PRECISION) / 86400
-          ) / NULLIF(30.436875, 0) + 0.5
-        )
-        THEN period_number
-      END
-    ) OVER () AS last_ended
-  FROM validated
-), period_steps AS (
-  SELECT
-    *
-  FROM (VALUES
-    (0)) AS list(periods_on)
-), check_tally AS MATERIALIZED (
-  /* For each check, the periods that it pools, under the date of the last of them. */
-  SELECT
-    check_name,
-    CAST(DATE_TRUNC(
-      'MONTH',
-      CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(
-        (
-          CAST(CASE judges WHEN 'all' THEN period_number + periods_on WHEN 'latest' THEN last_ended - lag_periods END AS DOUBLE PRECISION) + 0.5
-        ) * 30.436875
-      ) AS INT) AS TIMESTAMP)
-    ) AS DATE) AS period,
-    period_number,
-    attribute,
-    group_name,
-    group_key,
-    by_sex,
-    label,
-    prediction,
-    n_rows,
-    latest_time,
-    label_reading,
-    prediction_reading,
-    is_valid,
-    may_be_reference,
-    problem,
-    unscaled
-  FROM ended
-  CROSS JOIN check_scopes
-  CROSS JOIN period_steps
-  WHERE
-    (judges = 'age' AND periods_on = 0 AND attribute = '(all)')
-    OR (
-      NOT period IS NULL
-      AND (judges = 'all' OR periods_on = 0)
-      AND CASE judges WHEN 'all' THEN period_number + periods_on WHEN 'latest' THEN last_ended - lag_periods END <= last_ended - lag_periods
-      AND CASE judges WHEN 'all' THEN period_number + periods_on WHEN 'latest' THEN last_ended - lag_periods END - period_number BETWEEN 0 AND window_periods - 1
-    )
-), decisions AS (
-  /* Each cell's label and prediction, and its score bin (-1 for none). */
-  SELECT
-    check_name,
-    period,
-    attribute,
-    group_key,
-    group_name,
-    may_be_reference,
-    problem,
-    unscaled,
-    CASE WHEN is_valid = 1 THEN label_reading ELSE 'invalid' END AS label,
-    CASE WHEN is_valid = 1 THEN prediction_reading ELSE 'invalid' END AS prediction,
-    CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
-    CAST(n_rows AS DOUBLE PRECISION) AS weight
-  FROM check_tally
-), counts AS MATERIALIZED (
-  /* The confusion counts and score sums. */
-  SELECT
-    check_name,
-    period,
-    attribute,
-    group_key,
-    group_name,
-    may_be_reference,
-    problem,
-    unscaled,
-    SUM(weight) AS n,
-    SUM(CASE WHEN label = 'positive' AND prediction = 'positive' THEN weight ELSE 0 END) AS tp,
-    SUM(CASE WHEN label = 'negative' AND prediction = 'positive' THEN weight ELSE 0 END) AS fp,
-    SUM(CASE WHEN label = 'negative' AND prediction = 'negative' THEN weight ELSE 0 END) AS tn,
-    SUM(CASE WHEN label = 'positive' AND prediction = 'negative' THEN weight ELSE 0 END) AS fn,
-    SUM(
-      CASE
-        WHEN label IN ('positive', 'negative') AND prediction IN ('positive', 'negative')
-        THEN weight
-        ELSE 0
-      END
-    ) AS n_complete,
-    SUM(CASE WHEN label IN ('positive', 'negative') THEN weight ELSE 0 END) AS n_with_label,
-    SUM(CASE WHEN label = 'positive' THEN weight ELSE 0 END) AS n_positive,
-    SUM(CASE WHEN prediction IN ('positive', 'negative') THEN weight ELSE 0 END) AS n_with_prediction,
-    SUM(CASE WHEN prediction = 'positive' THEN weight ELSE 0 END) AS n_selected,
-    SUM(CASE WHEN label = 'missing' THEN weight ELSE 0 END) AS n_missing_label,
-    SUM(CASE WHEN prediction = 'missing' THEN weight ELSE 0 END) AS n_missing_prediction,
-    SUM(CASE WHEN label = 'invalid' THEN n_rows ELSE 0 END) AS n_invalid
-  FROM decisions
+    CASE WHEN prediction
+                ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
+           THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
+  FROM group_cells
   GROUP BY
+    by_sex, label, prediction, period, attribute
+), readings AS MATERIALIZED (
+  /* 1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid. */
+  SELECT
+    period, attribute, group_name, group_key, period_number, n_rows, label_number,
+    prediction_number,
+    CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
+         WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
+         WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
+      AS label,
+    CASE WHEN prediction_text IN ('true', 't', 'yes', 'y') OR prediction_number = 1 THEN 1
+         WHEN prediction_text IN ('false', 'f', 'no', 'n') OR prediction_number IN (0, -1) THEN 0
+         WHEN NOT NULLIF(prediction_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
+      AS prediction,
+    CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS eligible,
+    MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
+    MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero
+  FROM tally
+), outcomes AS MATERIALIZED (
+  /* Each cell's weight and bin, and what makes it invalid, if anything. */
+  SELECT
+    label, prediction, period, attribute, group_name, group_key, period_number, eligible,
+    CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
+           THEN 'the label column holds values that are not known as positive or negative'
+         WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
+           THEN 'the prediction column holds values that are not known as positive or negative' END
+      AS flaw,
+    CAST(n_rows AS DOUBLE PRECISION) AS weight
+  FROM readings
+), problems AS MATERIALIZED (
+  /* A flaw in an outcome puts every group in doubt. */
+  SELECT
+    label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
+    weight,
+    MIN(flaw) OVER () AS problem
+  FROM outcomes
+), dated_cells AS MATERIALIZED (
+  /* The newest row, and the last period to end. */
+  SELECT
+    label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
+    weight, problem,
+    MAX(CASE WHEN period IS NOT NULL AND period_number < FLOOR(FLOOR(CAST(EXTRACT(EPOCH FROM CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)) AS DOUBLE PRECISION) / 86400) / 30.436875 + 0.5) THEN period_number END)
+      OVER () AS last_ended
+  FROM problems
+), check_scopes AS (
+  SELECT * FROM (VALUES ('fpr', 0, 3)) AS list(check_name, lag_periods, window_periods)
+), check_cells AS (
+  /* Each cell for each check, with the period under which it would be judged. */
+  SELECT
+    label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
+    weight, problem, last_ended, check_name, lag_periods, window_periods,
+    last_ended - lag_periods AS judged_period
+  FROM dated_cells
+  CROSS JOIN check_scopes
+), pooled_cells AS MATERIALIZED (
+  /* The periods that each check pools, under the date of the last of them. */
+  SELECT
+    label, prediction, attribute, group_name, group_key, eligible, flaw, weight, problem,
     check_name,
-    period,
-    attribute,
-    group_key,
-    group_name,
-    may_be_reference,
-    problem,
-    unscaled
-), sized AS MATERIALIZED (
-  /* Each group's size. */
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(judged_period AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
+      AS period
+  FROM check_cells
+  WHERE
+    period IS NOT NULL AND judged_period <= last_ended - lag_periods
+      AND judged_period - period_number BETWEEN 0 AND window_periods - 1
+), counts AS MATERIALIZED (
+  /* Each group's counts and sums. */
   SELECT
-    counts.*,
-    SUM(n) OVER (PARTITION BY check_name, period, attribute, group_key) AS group_size
-  FROM counts
-), referenced AS MATERIALIZED (
+    check_name, period, attribute, group_key, group_name, eligible, problem,
+    SUM(weight) AS n,
+    SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
+    SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
+    SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid
+  FROM pooled_cells
+  GROUP BY
+    check_name, period, attribute, group_key, group_name, eligible, problem
+), pooled_counts AS MATERIALIZED (
+  /* Beside each part, its whole group and all groups. */
   /* The reference is the largest group that may be one; ties break by name. */
+  /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
-    sized.*,
-    CASE
-      WHEN may_be_reference = 1
-      AND DENSE_RANK() OVER (
-        PARTITION BY check_name, period, attribute
-        ORDER BY may_be_reference DESC, group_size DESC, group_name, group_key
-      ) = 1
-      THEN 1
-      ELSE 0
-    END AS is_reference,
-    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z
-  FROM sized
-), rates AS MATERIALIZED (
-  /* The metrics of the counts. An empty denominator gives NULL. */
-  SELECT
-    referenced.*,
+    check_name, period, attribute, group_key, group_name, problem, fp, tn, n_invalid,
+    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+    CASE WHEN DENSE_RANK()
+                OVER (PARTITION BY check_name, period, attribute
+                      ORDER BY eligible DESC, n DESC, group_name, group_key) = 1 THEN eligible
+         ELSE 0 END AS is_reference,
     fp / NULLIF(fp + tn, 0) AS fpr
-  FROM referenced
+  FROM counts
 ), metric_list AS (
-  SELECT
-    *
-  FROM (VALUES
-    ('fpr', 'ratio', 0, 1, 'no negative labels')) AS list(metric, judged_on, lowest, highest, undefined_when)
-), metric_rows AS MATERIALIZED (
+  SELECT * FROM (VALUES
+    ('fpr', 1, 'no negative labels')
+  ) AS list(metric, metric_number, undefined_when)
+), estimates AS MATERIALIZED (
   /* A row for each metric. */
   SELECT
-    check_name,
-    period,
-    attribute,
-    group_key,
-    group_name,
-    may_be_reference,
-    problem,
-    unscaled,
-    is_reference,
-    z,
-    n_invalid,
-    metric,
-    judged_on,
-    lowest,
-    highest,
-    undefined_when,
-    CASE WHEN metric = 'fpr' THEN fpr END AS estimate,
-    CASE WHEN metric = 'fpr' THEN tn + fp END AS n,
-    CASE WHEN metric = 'fpr' THEN tn + fp END AS sample_size,
-    CASE WHEN metric = 'fpr' THEN tn + fp END AS trials,
-    CAST(NULL AS DOUBLE PRECISION) AS variance,
-    CAST(NULL AS DOUBLE PRECISION) AS drop_by,
-    CAST(NULL AS DOUBLE PRECISION) AS rise_by,
-    CAST(NULL AS DOUBLE PRECISION) AS slice_deviation,
-    CAST(NULL AS DOUBLE PRECISION) AS slice_base_rate,
-    CAST(NULL AS DOUBLE PRECISION) AS coverage
-  FROM rates
+    check_name, period, attribute, group_key, group_name, problem, is_reference, z, n_invalid,
+    metric, metric_number, undefined_when, fpr AS estimate,
+    tn + fp AS n
+  FROM pooled_counts
   CROSS JOIN metric_list
+  WHERE
+    attribute <> '(all)'
+), spreads AS MATERIALIZED (
+  /* How much each estimate varies. */
+  SELECT
+    check_name, period, attribute, group_key, group_name, problem, is_reference, z, n_invalid,
+    metric, metric_number, undefined_when, estimate, n,
+    SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4)) AS spread
+  FROM estimates
 ), intervals AS MATERIALIZED (
-  /* Wilson intervals for proportions, t intervals for means, margins for the others. */
+  /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
   SELECT
-    metric_rows.*,
-    CASE
-      WHEN NOT trials IS NULL
-      THEN trials * POWER(estimate, 2) / NULLIF(trials * estimate + z * z / 2
-        + z * SQRT(ABS(trials * estimate * (
-        1 - estimate
-      ) + z * z / 4)), 0)
-      WHEN NOT variance IS NULL THEN estimate - CASE
-        WHEN sample_size > 1.5 THEN z * (
-          1 + (z * z + 1) / NULLIF(4 * (sample_size - 1), 0) + (
-            5 * POWER(z, 4) + 16 * z * z + 3
-          ) / NULLIF(96 * (sample_size - 1) * (sample_size - 1), 0) + (
-            3 * POWER(z, 6) + 19 * POWER(z, 4) + 17 * z * z - 15
-          ) / NULLIF(384 * POWER(sample_size - 1, 3), 0) + (
-            79 * POWER(z, 8) + 776 * POWER(z, 6) + 1482 * POWER(z, 4) - 1920 * z * z - 945
-          ) / NULLIF(92160 * POWER(sample_size - 1, 4), 0)
-        ) * SQRT(variance / NULLIF(sample_size - 1, 0))
-      END
-      ELSE estimate
-    END - COALESCE(drop_by, 0) AS raw_low,
-    CASE
-      WHEN NOT trials IS NULL THEN 1 - trials * POWER(1 - estimate, 2) / NULLIF(
-        trials * (1 - estimate) + z * z / 2 + z * SQRT(ABS(trials * estimate * (
-          1 - estimate
-        ) + z * z / 4)),
-        0
-      )
-      WHEN NOT variance IS NULL THEN estimate + CASE
-        WHEN sample_size > 1.5 THEN z * (
-          1 + (z * z + 1) / NULLIF(4 * (sample_size - 1), 0) + (
-            5 * POWER(z, 4) + 16 * z * z + 3
-          ) / NULLIF(96 * (sample_size - 1) * (sample_size - 1), 0) + (
-            3 * POWER(z, 6) + 19 * POWER(z, 4) + 17 * z * z - 15
-          ) / NULLIF(384 * POWER(sample_size - 1, 3), 0) + (
-            79 * POWER(z, 8) + 776 * POWER(z, 6) + 1482 * POWER(z, 4) - 1920 * z * z - 945
-          ) / NULLIF(92160 * POWER(sample_size - 1, 4), 0)
-        ) * SQRT(variance / NULLIF(sample_size - 1, 0))
-      END
-      ELSE estimate
-    END + COALESCE(rise_by, 0) AS raw_high
-  FROM metric_rows
-), estimates AS MATERIALIZED (
-  /* Bounds stay within what the metric can be. */
-  SELECT
-    intervals.*,
-    CASE WHEN raw_low < lowest THEN lowest ELSE raw_low END AS low,
-    CASE WHEN raw_high > highest THEN highest ELSE raw_high END AS high
-  FROM intervals
-), paired AS MATERIALIZED (
+    check_name, period, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
+    metric_number, undefined_when, estimate, n,
+    n * POWER(estimate, 2) / NULLIF(n * estimate + z * z / 2 + z * spread, 0) AS low,
+    1 - n * POWER(1 - estimate, 2) / NULLIF(n * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
+  FROM spreads
+), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
   SELECT
-    estimates.*,
-    MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY check_name, period, attribute, metric) AS reference_group,
-    MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY check_name, period, attribute, metric) AS reference_value,
-    MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY check_name, period, attribute, metric) AS reference_low,
-    MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY check_name, period, attribute, metric) AS reference_high,
-    MAX(CASE WHEN is_reference = 1 THEN sample_size END) OVER (PARTITION BY check_name, period, attribute, metric) AS reference_size,
-    MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY check_name, period, attribute, metric) AS reference_trials,
-    MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY check_name, period, attribute, metric) AS reference_invalid,
-    is_reference AS is_own_reference
-  FROM estimates
-), compared AS MATERIALIZED (
-  /* Differences and ratios, with intervals recovered from the two groups' own (MOVER). */
+    check_name, period, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
+    metric_number, undefined_when, estimate, n, low, high,
+    MAX(CASE WHEN is_reference = 1 THEN group_name END)
+      OVER (PARTITION BY check_name, period, attribute, metric) AS reference_group,
+    MAX(CASE WHEN is_reference = 1 THEN estimate END)
+      OVER (PARTITION BY check_name, period, attribute, metric) AS reference_value,
+    MAX(CASE WHEN is_reference = 1 THEN low END)
+      OVER (PARTITION BY check_name, period, attribute, metric) AS reference_low,
+    MAX(CASE WHEN is_reference = 1 THEN high END)
+      OVER (PARTITION BY check_name, period, attribute, metric) AS reference_high,
+    MAX(CASE WHEN is_reference = 1 THEN n END)
+      OVER (PARTITION BY check_name, period, attribute, metric) AS reference_size,
+    MAX(CASE WHEN is_reference = 1 THEN n_invalid END)
+      OVER (PARTITION BY check_name, period, attribute, metric) AS reference_invalid
+  FROM intervals
+), gaps AS MATERIALIZED (
+  /* Each gap, and how far the two intervals reach. */
   SELECT
-    paired.*,
+    check_name, period, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
+    metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
+    reference_size, reference_invalid,
     estimate - reference_value AS difference,
-    CASE
-      WHEN is_own_reference = 0
-      THEN estimate - reference_value
-        - SQRT(POWER(estimate - low, 2) + POWER(reference_high - reference_value, 2))
-    END AS difference_low,
-    CASE
-      WHEN is_own_reference = 0
-      THEN estimate - reference_value
-        + SQRT(POWER(high - estimate, 2) + POWER(reference_value - reference_low, 2))
-    END AS difference_high,
-    CASE WHEN judged_on = 'ratio' THEN estimate / NULLIF(reference_value, 0) END AS ratio,
-    CASE
-      WHEN is_own_reference = 0 AND judged_on = 'ratio' THEN CASE
-        WHEN low = 0 AND NOT reference_value IS NULL THEN 0
-        ELSE low * (2 * estimate - low) / NULLIF(
-          estimate * reference_value + SQRT(
-            ABS(
-              POWER(reference_value * (
-                estimate - low
-              ), 2) + POWER(reference_high - reference_value, 2) * low * (2 * estimate - low)
-            )
-          ),
-          0
-        )
-      END
-    END AS ratio_low,
-    CASE
-      WHEN is_own_reference = 0 AND judged_on = 'ratio' THEN (
-        estimate * reference_value + SQRT(
-          ABS(
-            POWER(estimate * (
-              reference_value - reference_low
-            ), 2) + POWER(high - estimate, 2) * reference_low * (
-              2 * reference_value - reference_low
-            )
-          )
-        )
-      ) / NULLIF(reference_low * (2 * reference_value - reference_low), 0)
-    END AS ratio_high,
-    CASE
-      WHEN is_own_reference = 0 AND metric = 'fpr' THEN ABS(estimate - reference_value) / NULLIF(
-        SQRT(
-          ABS(
-            (
-              estimate * trials + reference_value * reference_trials
-            ) / NULLIF(trials + reference_trials, 0) * (
-              1 - (
-                estimate * trials + reference_value * reference_trials
-              ) / NULLIF(trials + reference_trials, 0)
-            ) * (1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0))
-          )
-        ),
-        0
-      )
-    END AS z_score
-  FROM paired
-), evidence AS MATERIALIZED (
-  /* The limits for each row, and what is held against them. */
+    estimate - low AS below,
+    high - estimate AS above,
+    low * (2 * estimate - low) AS low_term,
+    reference_value - reference_low AS reference_below,
+    reference_high - reference_value AS reference_above,
+    reference_low * (2 * reference_value - reference_low) AS reference_low_term,
+    estimate / NULLIF(reference_value, 0) AS ratio,
+    CASE WHEN is_reference = 0
+           THEN (estimate * n + reference_value * reference_size) / NULLIF(n + reference_size, 0)
+      END AS pooled_rate,
+    1 / NULLIF(n, 0) + 1 / NULLIF(reference_size, 0) AS rarity
+  FROM pairs
+), gap_margins AS MATERIALIZED (
+  /* Its margins are recovered from those (MOVER). */
   SELECT
-    compared.*,
-    CAST(CASE WHEN judged_on = 'ratio' THEN 0.8 END AS DOUBLE PRECISION) AS min_ratio,
-    CAST(CASE WHEN judged_on = 'ratio' THEN 1.25 END AS DOUBLE PRECISION) AS max_ratio,
-    CAST(CASE
-      WHEN judged_on = 'difference' THEN 0.1
-      WHEN judged_on = 'standardized difference' THEN 0.2
-      WHEN judged_on = 'value' THEN (0.5 - ABS(slice_base_rate - 0.5)) / 4
-    END AS DOUBLE PRECISION) AS max_gap,
-    difference / NULLIF(slice_deviation, 0) AS standardized_difference,
-    difference_low / NULLIF(slice_deviation, 0) AS standardized_difference_low,
-    CASE judged_on
-      WHEN 'value' THEN low
-      WHEN 'standardized difference' THEN difference_low / NULLIF(slice_deviation, 0)
-      ELSE difference_low
-    END AS judged_gap_low,
-    ratio_low AS judged_ratio_low,
-    difference_high / NULLIF(slice_deviation, 0) AS standardized_difference_high,
-    CASE judged_on
-      WHEN 'value' THEN high
-      WHEN 'standardized difference' THEN difference_high / NULLIF(slice_deviation, 0)
-      ELSE difference_high
-    END AS judged_gap_high,
-    ratio_high AS judged_ratio_high,
-    4 / NULLIF(4 + z_score, 0) AS tail_argument
-  FROM compared
-), rulings AS MATERIALIZED (
-  /* The first ruling that applies, and the pooled z test. */
+    check_name, period, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
+    metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
+    reference_size, reference_invalid, difference, low_term, reference_low_term, ratio,
+    CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
+      END AS difference_low,
+    CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
+      END AS difference_high,
+    SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * low_term)) AS low_root,
+    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * reference_low_term))
+      AS high_root,
+    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * rarity)), 0) AS z_score
+  FROM gaps
+), comparisons AS MATERIALIZED (
+  /* The bounds of the ratio. */
+  /* Each row's limits, and why it can't be judged. */
   SELECT
-    evidence.*,
-    CASE
-      WHEN NOT problem IS NULL THEN 'table problem'
-      WHEN n_invalid > 0 OR reference_invalid > 0 THEN 'invalid'
-      WHEN is_own_reference = 1 AND metric <> 'calibration_error' THEN 'reference'
-      WHEN reference_group IS NULL THEN 'no reference'
-      WHEN estimate IS NULL THEN 'no value'
-      WHEN reference_value IS NULL AND metric <> 'calibration_error' THEN 'no reference value'
-      WHEN judged_on = 'standardized difference' AND standardized_difference IS NULL
-      THEN 'no spread'
-      WHEN NOT min_ratio IS NULL AND estimate = 0 AND reference_value = 0 THEN 'no ratio'
-      WHEN sample_size < 10 - 1e-9 OR (reference_size < 10 - 1e-9 AND metric <> 'calibration_error')
-      THEN 'too small'
-      WHEN judged_ratio_high < min_ratio - 1e-12
-      OR judged_ratio_low > max_ratio + 1e-12
-      OR judged_gap_high < -max_gap - 1e-12
-      OR judged_gap_low > max_gap + 1e-12
-      THEN 'outside'
-      WHEN (
-        min_ratio IS NULL
-        OR (judged_ratio_low >= min_ratio - 1e-12 AND judged_ratio_high <= max_ratio + 1e-12)
-      )
-      AND (
-        max_gap IS NULL OR (
-          judged_gap_low >= -max_gap - 1e-12 AND judged_gap_high <= max_gap + 1e-12
-        )
-      )
-      THEN 'inside'
-      ELSE 'straddles'
-    END AS ruling,
-    CASE
-      WHEN z_score < 1e-9 THEN 1
-      WHEN z_score > 37 THEN 0
-      ELSE tail_argument * EXP(
-        -1.612085330363e0 + 0.9999821271519e0 * tail_argument
-          + 0.4378646410143e0 * POWER(tail_argument, 2) + 0.20402154377e0 * POWER(tail_argument, 3)
-          + 0.105254373732e0 * POWER(tail_argument, 4) - 0.1834518258717e0 * POWER(tail_argument, 5)
-          + 0.5827679568367e0 * POWER(tail_argument, 6) - 1.706676687713e0 * POWER(tail_argument, 7)
-          + 2.989161299834e0 * POWER(tail_argument, 8) - 3.736805795165e0 * POWER(tail_argument, 9)
-          + 2.842300509996e0 * POWER(tail_argument, 10)
-          - 0.8193304523677e0 * POWER(tail_argument, 11)
-          - 0.3682353543508e0 * POWER(tail_argument, 12)
-          + 0.3367131548183e0 * POWER(tail_argument, 13)
-          - 0.07148016140931e0 * POWER(tail_argument, 14) - z_score * z_score / 2
-      )
-    END AS p_value
-  FROM evidence
+    check_name, period, attribute, group_key, group_name, problem, is_reference, metric,
+    metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
+    difference, ratio, difference_low, difference_high, z_score,
+    CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
+         WHEN is_reference = 0 THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END
+      AS ratio_low,
+    CASE WHEN is_reference = 0
+           THEN (estimate * reference_value + high_root) / NULLIF(reference_low_term, 0) END
+      AS ratio_high,
+    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
+    CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
+    CASE WHEN problem IS NOT NULL THEN problem
+         WHEN n_invalid > 0 OR reference_invalid > 0
+           THEN 'invalid values in this group or its reference'
+         WHEN is_reference = 1 THEN NULL
+         WHEN reference_group IS NULL THEN 'the reference group is absent'
+         WHEN estimate IS NULL THEN undefined_when
+         WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
+         WHEN estimate = 0 AND reference_value = 0
+           THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined,
+    CASE WHEN n < 10 - 1e-9 OR reference_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
+    4 / NULLIF(4 + z_score, 0) AS t
+  FROM gap_margins
 ), verdicts AS MATERIALIZED (
   /* An undefined number is never a pass. */
   SELECT
-    rulings.*,
-    CASE
-      WHEN ruling IN (
-        'table problem',
-        'invalid',
-        'unscaled',
-        'no reference',
-        'no value',
-        'no reference value',
-        'no spread',
-        'no ratio'
-      )
-      THEN 'undefined'
-      WHEN ruling = 'reference' THEN 'reference'
-      WHEN ruling IN ('too small', 'straddles') THEN 'inconclusive'
-      WHEN ruling = 'outside' THEN 'fail'
-      WHEN ruling = 'inside' THEN 'pass'
-    END AS verdict,
-    CASE
-      WHEN ruling = 'table problem' THEN problem
-      WHEN ruling = 'invalid' THEN 'invalid values in this group or its reference'
-      WHEN ruling = 'unscaled' THEN 'scores lie outside 0 to 1 and score_range is not given'
-      WHEN ruling = 'reference' THEN CASE WHEN estimate IS NULL THEN undefined_when END
-      WHEN ruling = 'no reference' THEN 'the reference group is absent'
-      WHEN ruling = 'no value' THEN undefined_when
-      WHEN ruling = 'no reference value' THEN 'the reference has ' || undefined_when
-      WHEN ruling = 'no spread' THEN 'the scores do not vary'
-      WHEN ruling = 'no ratio' THEN 'both values are 0, so there is no ratio; use max_difference'
-      WHEN ruling = 'too small' THEN 'a denominator is under min_group_size (10)'
-      WHEN ruling = 'straddles' THEN 'the interval straddles a limit'
-    END AS reason,
-    CASE
-      WHEN ruling = 'outside' THEN GREATEST(
-        CASE
-          WHEN min_ratio IS NULL THEN -1e6
-          ELSE GREATEST(
-            LN(GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0)),
-            LN(min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0))
-          ) / NULLIF(GREATEST(LN(max_ratio / NULLIF(min_ratio, 0)) / 2, 0.01), 0)
-        END,
-        CASE
-          WHEN max_gap + CASE judged_on
-            WHEN 'value' THEN low
-            WHEN 'standardized difference' THEN difference_low / NULLIF(slice_deviation, 0)
-            ELSE difference_low
-          END IS NULL
-          THEN -1e6
-          ELSE (
-            GREATEST(
-              CASE judged_on
-                WHEN 'value' THEN low
-                WHEN 'standardized difference' THEN difference_low / NULLIF(slice_deviation, 0)
-                ELSE difference_low
-              END,
-              -CASE judged_on
-                WHEN 'value' THEN high
-                WHEN 'standardized difference' THEN difference_high / NULLIF(slice_deviation, 0)
-                ELSE difference_high
-              END
-            ) - max_gap
-          ) / NULLIF(GREATEST(max_gap, 0.01), 0)
-        END
-      )
-    END AS excess
-  FROM rulings
-), check_metrics AS (
+    check_name, period, attribute, group_key, group_name, problem, metric, metric_number,
+    undefined_when, estimate, n, low, high, reference_group, reference_value, difference, ratio,
+    difference_low, difference_high, z_score, ratio_low, ratio_high, why_undefined, is_small, t,
+    CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
+         WHEN is_reference = 1 THEN 'reference'
+         WHEN is_small = 1 THEN 'inconclusive'
+         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12 THEN 'fail'
+         WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
+         ELSE 'inconclusive' END AS verdict,
+    GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
+    min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
+    -1.612085330363e0 + 0.9999821271519e0 * t + 0.4378646410143e0 * POWER(t, 2)
+      + 0.20402154377e0 * POWER(t, 3) + 0.105254373732e0 * POWER(t, 4)
+      - 0.1834518258717e0 * POWER(t, 5) + 0.5827679568367e0 * POWER(t, 6)
+      - 1.706676687713e0 * POWER(t, 7) + 2.989161299834e0 * POWER(t, 8)
+      - 3.736805795165e0 * POWER(t, 9) + 2.842300509996e0 * POWER(t, 10)
+      - 0.8193304523677e0 * POWER(t, 11) - 0.3682353543508e0 * POWER(t, 12)
+      + 0.3367131548183e0 * POWER(t, 13) - 0.07148016140931e0 * POWER(t, 14) AS log_tail
+  FROM comparisons
+), explained AS MATERIALIZED (
+  /* Why, and by how much. */
   SELECT
-    *
-  FROM (VALUES
-    ('fpr', 'fpr')) AS list(subject_check, subject_metric)
-), check_rows AS MATERIALIZED (
-  /* The metrics that each check names. */
-  SELECT
-    check_name,
-    period,
-    attribute,
-    group_name,
-    group_key,
-    metric,
-    n,
-    estimate AS value,
-    low,
-    high,
-    reference_group,
-    reference_value,
-    difference,
-    difference_low,
-    difference_high,
-    ratio,
-    ratio_low,
-    ratio_high,
-    standardized_difference,
-    standardized_difference_low,
-    standardized_difference_high,
-    p_value,
-    verdict,
-    reason,
-    excess,
-    problem
+    check_name, period, attribute, group_name, group_key, metric, n, low, high, reference_group,
+    reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
+    verdict, metric_number, problem, estimate AS value,
+    CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
+         WHEN verdict <> 'inconclusive' THEN why_undefined
+         WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
+         ELSE 'the interval straddles a limit' END AS reason,
+    CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0
+      END AS excess,
+    CASE WHEN z_score < 1e-9 THEN 1
+         WHEN z_score > 37 THEN 0
+         ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value
   FROM verdicts
-  JOIN check_metrics
-    ON subject_check = check_name AND subject_metric = metric
-), worst_first AS MATERIALIZED (
-  /* The worst verdict decides. */
+), subjects AS (
+  SELECT * FROM (VALUES ('fpr', 'fpr')) AS list(subject_check, subject_metric)
+), check_metrics AS MATERIALIZED (
+  /* The metrics that each check names, the worst verdict first. */
   SELECT
-    check_rows.*,
-    ROW_NUMBER() OVER (
-      PARTITION BY check_name, period, attribute, group_key
-      ORDER BY CASE verdict
-        WHEN 'fail' THEN 0
-        WHEN 'undefined' THEN 1
-        WHEN 'inconclusive' THEN 2
-        WHEN 'pass' THEN 3
-        WHEN 'reference' THEN 4
-      END, FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, CASE WHEN metric = 'fpr' THEN 0 END
-    ) AS place
-  FROM check_rows
+    check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
+    reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
+    ratio_high, p_value, verdict, reason, excess, problem,
+    ROW_NUMBER()
+      OVER (PARTITION BY check_name, period, attribute, group_key
+            ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, metric_number)
+      AS place
+  FROM explained
+  JOIN subjects
+    ON subject_check = check_name AND subject_metric = metric
 ), decided AS MATERIALIZED (
   /* A row for each check and group. */
   SELECT
-    check_name,
-    period,
-    attribute,
-    group_name,
-    group_key,
-    metric,
-    n,
-    value,
-    low,
-    high,
-    reference_group,
-    reference_value,
-    difference,
-    difference_low,
-    difference_high,
-    ratio,
-    ratio_low,
-    ratio_high,
-    standardized_difference,
-    standardized_difference_low,
-    standardized_difference_high,
-    p_value,
-    verdict,
-    reason,
-    excess,
-    problem,
+    check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
+    reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
+    ratio_high, p_value, verdict, reason, excess, problem,
     COUNT(*) OVER (PARTITION BY check_name, period, attribute) AS peers
-  FROM worst_first
+  FROM check_metrics
   WHERE
     place = 1
-), check_list AS (
-  SELECT
-    *
-  FROM (VALUES
-    ('fpr', 'sex', '-', 'error', 0)) AS list(listed_check, listed_attribute, listed_criterion, severity, is_strict)
 ), every_check AS MATERIALIZED (
   /* A check with no rows still gets one. */
   SELECT
-    listed_check AS check_name,
+    severity, is_strict, listed_check AS check_name,
     CASE WHEN peers > 0 THEN period END AS period,
     listed_attribute AS attribute,
     CASE WHEN peers > 0 THEN group_name END AS group_name,
@@ -725,95 +337,53 @@ WITH source_rows AS (
     CASE WHEN peers > 0 THEN ratio END AS ratio,
     CASE WHEN peers > 0 THEN ratio_low END AS ratio_low,
     CASE WHEN peers > 0 THEN ratio_high END AS ratio_high,
-    CASE WHEN peers > 0 THEN standardized_difference END AS standardized_difference,
-    CASE WHEN peers > 0 THEN standardized_difference_low END AS standardized_difference_low,
-    CASE WHEN peers > 0 THEN standardized_difference_high END AS standardized_difference_high,
     CASE WHEN peers > 0 THEN p_value END AS p_value,
-    CASE
-      WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined' THEN 'undefined'
-      WHEN peers > 0 THEN verdict
-      ELSE 'undefined'
-    END AS verdict,
-    CASE
-      WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'
-      THEN 'only one group, so there is nothing to compare'
-      WHEN peers > 0 THEN reason
-      ELSE 'no rows to judge'
-    END AS reason,
+    CASE WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined' THEN 'undefined'
+         WHEN peers > 0 THEN verdict
+         ELSE 'undefined' END AS verdict,
+    CASE WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'
+           THEN 'only one group, so there is nothing to compare'
+         WHEN peers > 0 THEN reason
+         ELSE 'no rows to judge' END AS reason,
     CASE WHEN peers > 0 THEN excess END AS excess,
     CASE WHEN peers > 0 THEN problem END AS problem,
-    NULLIF(listed_criterion, '-') AS criterion,
-    severity,
-    is_strict
+    NULLIF(listed_criterion, '-') AS criterion
   FROM check_list
   LEFT JOIN decided
     ON check_name = listed_check AND attribute = listed_attribute
-), measured AS MATERIALIZED (
-  /* Whether each check could judge anything. */
+), outcomes_of_checks AS MATERIALIZED (
+  /* Whether each could judge anything. */
   SELECT
-    every_check.*,
-    MAX(
-      CASE
-        WHEN verdict IN ('pass', 'fail', 'inconclusive')
-        AND (attribute = '(all)' OR group_name <> reference_group)
-        THEN 1
-        ELSE 0
-      END
-    ) OVER (PARTITION BY check_name, attribute) AS any_judged
+    severity, is_strict, check_name, period, attribute, group_name, group_key, metric, n, value,
+    low, high, reference_group, reference_value, difference, difference_low, difference_high, ratio,
+    ratio_low, ratio_high, p_value, verdict, reason, excess, problem, criterion,
+    MAX(CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND (attribute = '(all)' OR group_name <> reference_group) THEN 1 ELSE 0 END)
+      OVER (PARTITION BY check_name, attribute) AS any_judged
   FROM every_check
 ), offences AS MATERIALIZED (
   /* A check that could judge nothing offends, strict or not. */
   SELECT
-    measured.*,
-    CASE
-      WHEN verdict = 'fail'
-      OR (is_strict = 1 AND verdict IN ('inconclusive', 'undefined'))
-      OR (
-        verdict = 'undefined'
-        AND (
-          any_judged = 0 OR NOT problem IS NULL OR reason = 'invalid values in this group or its reference'
-        )
-      )
-      THEN 1
-      ELSE 0
-    END AS offends
-  FROM measured
+    severity, check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
+    reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
+    ratio_high, p_value, verdict, reason, excess, criterion,
+    CASE WHEN verdict = 'fail' OR (is_strict = 1 AND verdict IN ('inconclusive', 'undefined'))
+                OR (verdict = 'undefined'
+                      AND (any_judged = 0
+                             OR reason = 'invalid values in this group or its reference'
+                             OR problem IS NOT NULL)) THEN 1
+         ELSE 0 END AS offends
+  FROM outcomes_of_checks
 )
 SELECT
-  period,
-  attribute,
-  group_name,
-  group_key,
-  check_name,
-  criterion,
-  metric,
-  CAST(n AS BIGINT) AS n,
-  value,
-  low,
-  high,
-  reference_group,
-  reference_value,
-  difference,
-  difference_low,
-  difference_high,
-  ratio,
-  ratio_low,
-  ratio_high,
-  standardized_difference,
-  standardized_difference_low,
-  standardized_difference_high,
-  p_value,
-  verdict,
-  reason,
-  excess,
-  severity,
+  period, attribute, group_name, group_key, check_name, criterion, metric, CAST(n AS BIGINT) AS n,
+  value, low, high, reference_group, reference_value, difference, difference_low, difference_high,
+  ratio, ratio_low, ratio_high, CAST(NULL AS DOUBLE PRECISION) AS standardized_difference,
+  CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_low,
+  CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_high, p_value, verdict, reason,
+  excess, severity,
   offends = 1 AS offending,
   offends = 1 AND severity = 'error' AS blocking
 FROM offences
 ORDER BY
-  CASE WHEN offences.check_name = 'fpr' THEN 0 END,
-  CASE WHEN offences.period IS NULL THEN 1 ELSE 0 END,
-  offences.period,
-  CASE offences.attribute WHEN '(all)' THEN 0 WHEN 'sex' THEN 1 END,
-  offences.group_name,
-  offences.group_key
+  check_name, CASE WHEN period IS NULL THEN 1 ELSE 0 END, period,
+  CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key

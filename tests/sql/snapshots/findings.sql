@@ -1,216 +1,111 @@
 /* fairsql 0.1.0: findings */
-WITH source_rows AS (
-  /* The columns in use. Nothing else reads the source. */
+WITH scanned AS MATERIALIZED (
+  /* The one scan: the rows, counted by their raw values. */
   SELECT
-    "loans"."sex" AS by_sex,
-    "loans"."defaulted" AS label,
-    "loans"."declined" AS prediction
-  FROM "loans"
-), scanned AS MATERIALIZED (
-  /* The one scan: additive counts and sums. */
-  SELECT
-    by_sex,
-    label,
-    prediction,
+    "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     COUNT(*) AS n_rows
-  FROM source_rows
+  FROM "loans"
   GROUP BY
-    by_sex,
-    label,
-    prediction
-), spelt AS (
-  /* Values as text, so that what follows suits any column type. */
-  SELECT
-    CASE
-      WHEN TYPEOF(by_sex) IN ('DOUBLE', 'FLOAT')
-      THEN REGEXP_REPLACE(CAST(by_sex AS TEXT), '[.]0$', '')
-      ELSE CAST(by_sex AS TEXT)
-    END AS by_sex,
-    CASE
-      WHEN TYPEOF(label) IN ('DOUBLE', 'FLOAT')
-      THEN REGEXP_REPLACE(CAST(label AS TEXT), '[.]0$', '')
-      ELSE CAST(label AS TEXT)
-    END AS label,
-    CASE
-      WHEN TYPEOF(prediction) IN ('DOUBLE', 'FLOAT')
-      THEN REGEXP_REPLACE(CAST(prediction AS TEXT), '[.]0$', '')
-      ELSE CAST(prediction AS TEXT)
-    END AS prediction,
-    n_rows
-  FROM scanned
+    "loans"."sex", "loans"."defaulted", "loans"."declined"
 ), groupings AS (
+  SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
+), group_cells AS (
+  /* Each cell as text, once for every grouping, with the other attributes blanked. */
   SELECT
-    *
-  FROM (VALUES
-    ('(all)'),
-    ('sex')) AS list(attribute)
-), regrouped AS (
-  /* Each cell once for every grouping, with the other attributes blanked. */
-  SELECT
-    attribute,
-    CASE WHEN attribute = 'sex' THEN by_sex END AS by_sex,
-    label,
-    prediction,
-    n_rows
-  FROM spelt
+    n_rows, attribute,
+    CASE WHEN attribute = 'sex'
+           THEN CASE WHEN TYPEOF(by_sex) IN ('DOUBLE', 'FLOAT')
+                       THEN REGEXP_REPLACE(CAST(by_sex AS TEXT), '[.]0$', '')
+                     ELSE CAST(by_sex AS TEXT) END END AS by_sex,
+    CASE WHEN TYPEOF(label) IN ('DOUBLE', 'FLOAT')
+           THEN REGEXP_REPLACE(CAST(label AS TEXT), '[.]0$', '')
+         ELSE CAST(label AS TEXT) END AS label,
+    CASE WHEN TYPEOF(prediction) IN ('DOUBLE', 'FLOAT')
+           THEN REGEXP_REPLACE(CAST(prediction AS TEXT), '[.]0$', '')
+         ELSE CAST(prediction AS TEXT) END AS prediction
+  FROM scanned
   CROSS JOIN groupings
 ), tally AS (
-  /* Counts and sums by group, raw outcome and score cell. All else derives from these. */
+  /* Counts and sums by group and raw outcome. All else derives from these. */
   SELECT
-    attribute,
-    CASE attribute WHEN '(all)' THEN '(all)' WHEN 'sex' THEN COALESCE(by_sex, '(missing)') END AS group_name,
-    CASE attribute
-      WHEN '(all)' THEN '(all)'
-      WHEN 'sex' THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
-    END AS group_key,
-    by_sex,
-    label,
-    prediction,
-    CAST(SUM(n_rows) AS BIGINT) AS n_rows
-  FROM regrouped
-  GROUP BY
-    attribute,
-    by_sex,
-    label,
-    prediction
-), readings AS (
-  /* Outcomes as folded text and as numbers, so that 1, 1.0, true and Yes agree. */
-  SELECT
-    tally.*,
+    by_sex, attribute,
+    CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
+    CASE WHEN attribute = 'sex'
+           THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
+         ELSE '(all)' END AS group_key,
+    CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     LOWER(TRIM(label)) AS label_text,
     TRY_CAST(label AS DOUBLE) AS label_number,
     LOWER(TRIM(prediction)) AS prediction_text,
-    TRY_CAST(prediction AS DOUBLE) AS prediction_number,
-    CASE WHEN attribute = 'sex' AND by_sex IS NULL THEN 0 ELSE 1 END AS may_be_reference
-  FROM tally
-), classified AS (
-  /* What each outcome means. */
-  SELECT
-    readings.*,
-    CASE
-      WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 'positive'
-      WHEN label_text IS NULL OR label_text IN ('', 'na', 'n/a', 'null', 'nan', '#n/a')
-      THEN 'missing'
-      WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 'negative'
-      ELSE 'invalid'
-    END AS label_reading,
-    CASE
-      WHEN prediction_text IN ('true', 't', 'yes', 'y') OR prediction_number = 1 THEN 'positive'
-      WHEN prediction_text IS NULL OR prediction_text IN ('', 'na', 'n/a', 'null', 'nan', '#n/a')
-      THEN 'missing'
-      WHEN prediction_text IN ('false', 'f', 'no', 'n') OR prediction_number IN (0, -1)
-      THEN 'negative'
-      ELSE 'invalid'
-    END AS prediction_reading
-  FROM readings
-), surveyed AS (
-  /* What the whole table holds. */
-  SELECT
-    classified.*,
-    MAX(CASE WHEN label_reading = 'invalid' THEN 1 ELSE 0 END) OVER () AS any_label_invalid,
-    MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
-    MAX(CASE WHEN label_number = -1 THEN 1 ELSE 0 END) OVER () AS any_label_minus_one,
-    MAX(CASE WHEN prediction_reading = 'invalid' THEN 1 ELSE 0 END) OVER () AS any_prediction_invalid,
-    MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero,
-    MAX(CASE WHEN prediction_number = -1 THEN 1 ELSE 0 END) OVER () AS any_prediction_minus_one,
-    0 AS unscaled
-  FROM classified
-), validated AS (
-  /* Mistakes that only the whole table shows, and the rows that are invalid. */
-  SELECT
-    surveyed.*,
-    COALESCE(
-      CASE
-        WHEN any_label_invalid = 1 OR (any_label_zero = 1 AND any_label_minus_one = 1)
-        THEN 'the label column holds values that are not known as positive or negative'
-      END,
-      CASE
-        WHEN any_prediction_invalid = 1 OR (
-          any_prediction_zero = 1 AND any_prediction_minus_one = 1
-        )
-        THEN 'the prediction column holds values that are not known as positive or negative'
-      END
-    ) AS problem,
-    CASE
-      WHEN label_reading = 'invalid' THEN 0
-      WHEN label_number = -1 AND any_label_zero = 1 THEN 0
-      WHEN prediction_reading = 'invalid' THEN 0
-      WHEN prediction_number = -1 AND any_prediction_zero = 1 THEN 0
-      ELSE 1
-    END AS is_valid
-  FROM surveyed
-), decisions AS (
-  /* Each cell's label and prediction, and its score bin (-1 for none). */
-  SELECT
-    attribute,
-    group_key,
-    group_name,
-    may_be_reference,
-    problem,
-    unscaled,
-    CASE WHEN is_valid = 1 THEN label_reading ELSE 'invalid' END AS label,
-    CASE WHEN is_valid = 1 THEN prediction_reading ELSE 'invalid' END AS prediction,
-    CAST(n_rows AS DOUBLE) AS n_rows,
-    CAST(n_rows AS DOUBLE) AS weight
-  FROM validated
-), counts AS (
-  /* The confusion counts and score sums. */
-  SELECT
-    attribute,
-    group_key,
-    group_name,
-    may_be_reference,
-    problem,
-    unscaled,
-    SUM(weight) AS n,
-    SUM(CASE WHEN label = 'positive' AND prediction = 'positive' THEN weight ELSE 0 END) AS tp,
-    SUM(CASE WHEN label = 'negative' AND prediction = 'positive' THEN weight ELSE 0 END) AS fp,
-    SUM(CASE WHEN label = 'negative' AND prediction = 'negative' THEN weight ELSE 0 END) AS tn,
-    SUM(CASE WHEN label = 'positive' AND prediction = 'negative' THEN weight ELSE 0 END) AS fn,
-    SUM(
-      CASE
-        WHEN label IN ('positive', 'negative') AND prediction IN ('positive', 'negative')
-        THEN weight
-        ELSE 0
-      END
-    ) AS n_complete,
-    SUM(CASE WHEN label IN ('positive', 'negative') THEN weight ELSE 0 END) AS n_with_label,
-    SUM(CASE WHEN label = 'positive' THEN weight ELSE 0 END) AS n_positive,
-    SUM(CASE WHEN prediction IN ('positive', 'negative') THEN weight ELSE 0 END) AS n_with_prediction,
-    SUM(CASE WHEN prediction = 'positive' THEN weight ELSE 0 END) AS n_selected,
-    SUM(CASE WHEN label = 'missing' THEN weight ELSE 0 END) AS n_missing_label,
-    SUM(CASE WHEN prediction = 'missing' THEN weight ELSE 0 END) AS n_missing_prediction,
-    SUM(CASE WHEN label = 'invalid' THEN n_rows ELSE 0 END) AS n_invalid
-  FROM decisions
+    TRY_CAST(prediction AS DOUBLE) AS prediction_number
+  FROM group_cells
   GROUP BY
-    attribute,
-    group_key,
-    group_name,
-    may_be_reference,
-    problem,
-    unscaled
-), sized AS (
-  /* Each group's size. */
+    by_sex, label, prediction, attribute
+), readings AS (
+  /* 1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid. */
   SELECT
-    counts.*,
-    SUM(n) OVER (PARTITION BY attribute, group_key) AS group_size
-  FROM counts
-), referenced AS (
+    attribute, group_name, group_key, n_rows, label_number, prediction_number,
+    CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
+         WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
+         WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
+      AS label,
+    CASE WHEN prediction_text IN ('true', 't', 'yes', 'y') OR prediction_number = 1 THEN 1
+         WHEN prediction_text IN ('false', 'f', 'no', 'n') OR prediction_number IN (0, -1) THEN 0
+         WHEN NOT NULLIF(prediction_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
+      AS prediction,
+    CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS eligible,
+    MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
+    MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero
+  FROM tally
+), outcomes AS (
+  /* Each cell's weight and bin, and what makes it invalid, if anything. */
+  SELECT
+    label, prediction, attribute, group_name, group_key, eligible,
+    CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
+           THEN 'the label column holds values that are not known as positive or negative'
+         WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
+           THEN 'the prediction column holds values that are not known as positive or negative' END
+      AS flaw,
+    CAST(n_rows AS DOUBLE) AS weight
+  FROM readings
+), problems AS (
+  /* A flaw in an outcome puts every group in doubt. */
+  SELECT
+    label, prediction, attribute, group_name, group_key, eligible, flaw, weight,
+    MIN(flaw) OVER () AS problem
+  FROM outcomes
+), counts AS (
+  /* Each group's counts and sums. */
+  SELECT
+    attribute, group_key, group_name, eligible, problem,
+    SUM(weight) AS n,
+    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
+    SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
+    SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
+    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
+    SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
+    SUM(CASE WHEN flaw IS NULL AND label = 1 THEN weight ELSE 0 END) AS n_positive,
+    SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
+    SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
+      AS n_with_prediction,
+    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) THEN weight ELSE 0 END) AS n_with_label,
+    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) AND prediction IN (0, 1) THEN weight ELSE 0 END)
+      AS n_complete
+  FROM problems
+  GROUP BY
+    attribute, group_key, group_name, eligible, problem
+), pooled_counts AS (
+  /* Beside each part, its whole group and all groups. */
   /* The reference is the largest group that may be one; ties break by name. */
+  /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
-    sized.*,
-    CASE
-      WHEN may_be_reference = 1
-      AND DENSE_RANK() OVER (PARTITION BY attribute ORDER BY may_be_reference DESC, group_size DESC, group_name, group_key) = 1
-      THEN 1
-      ELSE 0
-    END AS is_reference,
-    CAST(1.95996398454005e0 AS DOUBLE) AS z
-  FROM sized
-), rates AS (
-  /* The metrics of the counts. An empty denominator gives NULL. */
-  SELECT
-    referenced.*,
+    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete,
+    CAST(1.95996398454005e0 AS DOUBLE) AS z,
+    CASE WHEN DENSE_RANK()
+                OVER (PARTITION BY attribute ORDER BY eligible DESC, n DESC, group_name, group_key)
+                = 1 THEN eligible
+         ELSE 0 END AS is_reference,
     n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
     n_positive / NULLIF(n_with_label, 0) AS base_rate,
     (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy,
@@ -227,632 +122,359 @@ WITH source_rows AS (
     2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1,
     (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2 AS balanced_accuracy,
     (tp * tn - fp * fn) / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) AS mcc
-  FROM referenced
-), nudges AS (
+  FROM counts
+), moves AS (
+  SELECT * FROM (VALUES
+    (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
+    (7, 'tp', -1), (8, 'tp', 1)
+  ) AS list(move, moved, direction)
+), moved_counts AS (
+  /* For the formulas' intervals: each count in turn at its own lower and upper limit. */
   SELECT
-    *
-  FROM (VALUES
-    (1, 'tn', -1),
-    (2, 'tn', 1),
-    (3, 'fp', -1),
-    (4, 'fp', 1),
-    (5, 'fn', -1),
-    (6, 'fn', 1),
-    (7, 'tp', -1),
-    (8, 'tp', 1)) AS list(nudge_number, nudged, direction)
-), steps AS (
-  /* For the formulas' intervals: how far each count could be off, down and up. */
-  SELECT
-    rates.*,
-    nudges.*,
-    CASE nudged
-      WHEN 'tn' THEN POWER(SQRT(tn + z * z / 4) + direction * z / 2, 2) - tn
-      WHEN 'fp' THEN POWER(SQRT(fp + z * z / 4) + direction * z / 2, 2) - fp
-      WHEN 'fn' THEN POWER(SQRT(fn + z * z / 4) + direction * z / 2, 2) - fn
-      WHEN 'tp' THEN POWER(SQRT(tp + z * z / 4) + direction * z / 2, 2) - tp
-    END AS step
-  FROM rates
-  CROSS JOIN nudges
-), moved AS (
-  /* The counts with one of them moved. */
-  SELECT
-    steps.*,
-    CASE WHEN nudged = 'fp' THEN fp + step ELSE fp END AS moved_fp,
-    CASE WHEN nudged = 'tn' THEN tn + step ELSE tn END AS moved_tn,
-    CASE WHEN nudged = 'fn' THEN fn + step ELSE fn END AS moved_fn,
-    CASE WHEN nudged = 'tp' THEN tp + step ELSE tp END AS moved_tp
-  FROM steps
-), shifts AS (
+    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
+    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
+    move,
+    CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + direction * z / 2, 2) ELSE tn END
+      AS tn_new,
+    CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + direction * z / 2, 2) ELSE fp END
+      AS fp_new,
+    CASE WHEN moved = 'fn' THEN POWER(SQRT(fn + z * z / 4) + direction * z / 2, 2) ELSE fn END
+      AS fn_new,
+    CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + direction * z / 2, 2) ELSE tp END
+      AS tp_new
+  FROM pooled_counts
+  CROSS JOIN moves
+), moved_totals AS (
+  /* The counts that hold several kinds of row. */
   /* How far that moves each formula. */
   SELECT
-    moved.*,
-    CASE
-      WHEN fpr_fnr_ratio > 0
-      AND moved_fp / NULLIF(moved_fp
-        + moved_tn, 0) / NULLIF(moved_fn / NULLIF(moved_tp + moved_fn, 0), 0) > 0
-      THEN LN(
-        moved_fp / NULLIF(moved_fp
-          + moved_tn, 0) / NULLIF(moved_fn / NULLIF(moved_tp
-            + moved_fn, 0), 0) / NULLIF(fpr_fnr_ratio, 0)
-      )
-      ELSE moved_fp / NULLIF(moved_fp
-        + moved_tn, 0) / NULLIF(moved_fn / NULLIF(moved_tp + moved_fn, 0), 0)
-        - fpr_fnr_ratio
-    END AS fpr_fnr_ratio_shift,
-    CASE
-      WHEN fn_fp_ratio > 0 AND moved_fn / NULLIF(moved_fp, 0) > 0
-      THEN LN(moved_fn / NULLIF(moved_fp, 0) / NULLIF(fn_fp_ratio, 0))
-      ELSE moved_fn / NULLIF(moved_fp, 0) - fn_fp_ratio
-    END AS fn_fp_ratio_shift,
-    2 * moved_tp / NULLIF(2 * moved_tp + moved_fp + moved_fn, 0) - f1 AS f1_shift,
-    (
-      moved_tp / NULLIF(moved_tp + moved_fn, 0) + moved_tn / NULLIF(moved_fp + moved_tn, 0)
-    ) / 2 - balanced_accuracy AS balanced_accuracy_shift,
-    (moved_tp * moved_tn - moved_fp * moved_fn) / NULLIF(
-      SQRT(
-        (moved_tp + moved_fp) * (moved_tp + moved_fn) * (moved_tn + moved_fp) * (
-          moved_tn + moved_fn
-        )
-      ),
-      0
-    ) - mcc AS mcc_shift
-  FROM moved
+    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
+    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
+    move,
+    fp_new / NULLIF(fp_new + tn_new, 0) / NULLIF(fn_new / NULLIF(tp_new + fn_new, 0), 0)
+      AS fpr_fnr_ratio_new,
+    fn_new / NULLIF(fp_new, 0) AS fn_fp_ratio_new,
+    2 * tp_new / NULLIF(2 * tp_new + fp_new + fn_new, 0) - f1 AS f1_shift,
+    (tp_new / NULLIF(tp_new + fn_new, 0) + tn_new / NULLIF(fp_new + tn_new, 0)) / 2
+      - balanced_accuracy AS balanced_accuracy_shift,
+    (tp_new * tn_new - fp_new * fn_new)
+      / NULLIF(SQRT((tp_new + fp_new) * (tp_new + fn_new) * (tn_new + fp_new) * (tn_new + fn_new)), 0)
+      - mcc AS mcc_shift
+  FROM moved_counts
+), log_shifts AS (
+  /* The same, for ratios. */
+  SELECT
+    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
+    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
+    move, f1_shift, balanced_accuracy_shift, mcc_shift,
+    CASE WHEN fpr_fnr_ratio > 0 AND fpr_fnr_ratio_new > 0
+           THEN LN(fpr_fnr_ratio_new / NULLIF(fpr_fnr_ratio, 0))
+         ELSE fpr_fnr_ratio_new - fpr_fnr_ratio END AS fpr_fnr_ratio_shift,
+    CASE WHEN fn_fp_ratio > 0 AND fn_fp_ratio_new > 0
+           THEN LN(fn_fp_ratio_new / NULLIF(fn_fp_ratio, 0))
+         ELSE fn_fp_ratio_new - fn_fp_ratio END AS fn_fp_ratio_shift
+  FROM moved_totals
 ), margins AS (
   /* The shifts in each direction, added in squares. */
   SELECT
-    shifts.*,
-    CASE
-      WHEN fpr_fnr_ratio > 0 THEN fpr_fnr_ratio * (
-        1 - EXP(
-          -SQRT(
-            SUM(CASE WHEN fpr_fnr_ratio_shift < 0 THEN fpr_fnr_ratio_shift * fpr_fnr_ratio_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-          )
-        )
-      )
-      ELSE SQRT(
-        SUM(CASE WHEN fpr_fnr_ratio_shift < 0 THEN fpr_fnr_ratio_shift * fpr_fnr_ratio_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-      )
-    END AS fpr_fnr_ratio_drop,
-    CASE
-      WHEN fpr_fnr_ratio > 0 THEN fpr_fnr_ratio * (
-        EXP(
-          SQRT(
-            SUM(CASE WHEN fpr_fnr_ratio_shift > 0 THEN fpr_fnr_ratio_shift * fpr_fnr_ratio_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-          )
-        ) - 1
-      )
-      ELSE SQRT(
-        SUM(CASE WHEN fpr_fnr_ratio_shift > 0 THEN fpr_fnr_ratio_shift * fpr_fnr_ratio_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-      )
-    END AS fpr_fnr_ratio_rise,
-    CASE
-      WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (
-        1 - EXP(
-          -SQRT(
-            SUM(CASE WHEN fn_fp_ratio_shift < 0 THEN fn_fp_ratio_shift * fn_fp_ratio_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-          )
-        )
-      )
-      ELSE SQRT(
-        SUM(CASE WHEN fn_fp_ratio_shift < 0 THEN fn_fp_ratio_shift * fn_fp_ratio_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-      )
-    END AS fn_fp_ratio_drop,
-    CASE
-      WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (
-        EXP(
-          SQRT(
-            SUM(CASE WHEN fn_fp_ratio_shift > 0 THEN fn_fp_ratio_shift * fn_fp_ratio_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-          )
-        ) - 1
-      )
-      ELSE SQRT(
-        SUM(CASE WHEN fn_fp_ratio_shift > 0 THEN fn_fp_ratio_shift * fn_fp_ratio_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-      )
-    END AS fn_fp_ratio_rise,
-    SQRT(
-      SUM(CASE WHEN f1_shift < 0 THEN f1_shift * f1_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-    ) AS f1_drop,
-    SQRT(
-      SUM(CASE WHEN f1_shift > 0 THEN f1_shift * f1_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-    ) AS f1_rise,
-    SQRT(
-      SUM(
-        CASE WHEN balanced_accuracy_shift < 0 THEN balanced_accuracy_shift * balanced_accuracy_shift ELSE 0 END
-      ) OVER (PARTITION BY attribute, group_key)
-    ) AS balanced_accuracy_drop,
-    SQRT(
-      SUM(
-        CASE WHEN balanced_accuracy_shift > 0 THEN balanced_accuracy_shift * balanced_accuracy_shift ELSE 0 END
-      ) OVER (PARTITION BY attribute, group_key)
-    ) AS balanced_accuracy_rise,
-    SQRT(
-      SUM(CASE WHEN mcc_shift < 0 THEN mcc_shift * mcc_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-    ) AS mcc_drop,
-    SQRT(
-      SUM(CASE WHEN mcc_shift > 0 THEN mcc_shift * mcc_shift ELSE 0 END) OVER (PARTITION BY attribute, group_key)
-    ) AS mcc_rise
-  FROM shifts
+    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
+    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
+    move,
+    SUM(CASE WHEN fpr_fnr_ratio_shift < 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS fpr_fnr_ratio_drops,
+    SUM(CASE WHEN fpr_fnr_ratio_shift > 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS fpr_fnr_ratio_rises,
+    SUM(CASE WHEN fn_fp_ratio_shift < 0 THEN POWER(fn_fp_ratio_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS fn_fp_ratio_drops,
+    SUM(CASE WHEN fn_fp_ratio_shift > 0 THEN POWER(fn_fp_ratio_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS fn_fp_ratio_rises,
+    SUM(CASE WHEN f1_shift < 0 THEN POWER(f1_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS f1_drops,
+    SUM(CASE WHEN f1_shift > 0 THEN POWER(f1_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS f1_rises,
+    SUM(CASE WHEN balanced_accuracy_shift < 0 THEN POWER(balanced_accuracy_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS balanced_accuracy_drops,
+    SUM(CASE WHEN balanced_accuracy_shift > 0 THEN POWER(balanced_accuracy_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS balanced_accuracy_rises,
+    SUM(CASE WHEN mcc_shift < 0 THEN POWER(mcc_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS mcc_drops,
+    SUM(CASE WHEN mcc_shift > 0 THEN POWER(mcc_shift, 2) ELSE 0 END)
+      OVER (PARTITION BY attribute, group_key) AS mcc_rises
+  FROM log_shifts
 ), metric_list AS (
-  SELECT
-    *
-  FROM (VALUES
-    ('selection_rate', 'ratio', 0, 1, 'no predictions'),
-    ('base_rate', 'ratio', 0, 1, 'no labels'),
-    ('accuracy', 'ratio', 0, 1, 'no rows with both a label and a prediction'),
-    ('tpr', 'ratio', 0, 1, 'no positive labels'),
-    ('fnr', 'ratio', 0, 1, 'no positive labels'),
-    ('fpr', 'ratio', 0, 1, 'no negative labels'),
-    ('tnr', 'ratio', 0, 1, 'no negative labels'),
-    ('ppv', 'ratio', 0, 1, 'no positive predictions'),
-    ('fdr', 'ratio', 0, 1, 'no positive predictions'),
-    ('npv', 'ratio', 0, 1, 'no negative predictions'),
-    ('false_omission_rate', 'ratio', 0, 1, 'no negative predictions'),
-    ('fpr_fnr_ratio', 'ratio', 0, 1e200, 'no negative labels or no false negatives'),
-    ('fn_fp_ratio', 'ratio', 0, 1e200, 'no false positives'),
-    ('f1', 'ratio', 0, 1, 'no positive labels or predictions'),
-    ('balanced_accuracy', 'ratio', 0, 1, 'labels of one class at most'),
-    ('mcc', 'difference', -1, 1, 'labels or predictions of one class at most')) AS list(metric, judged_on, lowest, highest, undefined_when)
-), metric_rows AS (
+  SELECT * FROM (VALUES
+    ('selection_rate', 1, 'ratio', 'no predictions'), ('base_rate', 2, 'ratio', 'no labels'),
+    ('accuracy', 3, 'ratio', 'no rows with both a label and a prediction'),
+    ('tpr', 4, 'ratio', 'no positive labels'), ('fnr', 5, 'ratio', 'no positive labels'),
+    ('fpr', 6, 'ratio', 'no negative labels'), ('tnr', 7, 'ratio', 'no negative labels'),
+    ('ppv', 8, 'ratio', 'no positive predictions'), ('fdr', 9, 'ratio', 'no positive predictions'),
+    ('npv', 10, 'ratio', 'no negative predictions'),
+    ('false_omission_rate', 11, 'ratio', 'no negative predictions'),
+    ('fpr_fnr_ratio', 12, 'ratio', 'no negative labels or no false negatives'),
+    ('fn_fp_ratio', 13, 'ratio', 'no false positives'),
+    ('f1', 14, 'ratio', 'no positive labels or predictions'),
+    ('balanced_accuracy', 15, 'ratio', 'labels of one class at most'),
+    ('mcc', 16, 'difference', 'labels or predictions of one class at most')
+  ) AS list(metric, metric_number, judged_on, undefined_when)
+), estimates AS (
   /* A row for each metric. */
   SELECT
-    attribute,
-    group_key,
-    group_name,
-    may_be_reference,
-    problem,
-    unscaled,
-    is_reference,
-    z,
-    n_invalid,
-    metric,
-    judged_on,
-    lowest,
-    highest,
-    undefined_when,
+    attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
+    judged_on, undefined_when,
     CASE metric
-      WHEN 'selection_rate' THEN selection_rate
-      WHEN 'base_rate' THEN base_rate
-      WHEN 'accuracy' THEN accuracy
-      WHEN 'tpr' THEN tpr
-      WHEN 'fnr' THEN fnr
-      WHEN 'fpr' THEN fpr
-      WHEN 'tnr' THEN tnr
-      WHEN 'ppv' THEN ppv
-      WHEN 'fdr' THEN fdr
-      WHEN 'npv' THEN npv
-      WHEN 'false_omission_rate' THEN false_omission_rate
-      WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio
-      WHEN 'fn_fp_ratio' THEN fn_fp_ratio
-      WHEN 'f1' THEN f1
-      WHEN 'balanced_accuracy' THEN balanced_accuracy
-      WHEN 'mcc' THEN mcc
-    END AS estimate,
-    CASE
-      WHEN metric = 'selection_rate' THEN n_with_prediction
-      WHEN metric = 'base_rate' THEN n_with_label
-      WHEN metric = 'accuracy' THEN n_complete
-      WHEN metric IN ('tpr', 'fnr') THEN fn + tp
-      WHEN metric IN ('fpr', 'tnr') THEN tn + fp
-      WHEN metric IN ('ppv', 'fdr') THEN fp + tp
-      WHEN metric IN ('npv', 'false_omission_rate') THEN tn + fn
-      WHEN metric = 'fpr_fnr_ratio' THEN LEAST(tn + fp, fn + tp)
-      WHEN metric = 'fn_fp_ratio' THEN fp
-      WHEN metric = 'f1' THEN fp + fn + tp
-      WHEN metric = 'balanced_accuracy' THEN LEAST(fn + tp, tn + fp)
-      WHEN metric = 'mcc' THEN LEAST(fp + tp, fn + tp, tn + fp, tn + fn)
-    END AS n,
-    CASE
-      WHEN metric = 'selection_rate' THEN n_with_prediction
-      WHEN metric = 'base_rate' THEN n_with_label
-      WHEN metric = 'accuracy' THEN n_complete
-      WHEN metric IN ('tpr', 'fnr') THEN fn + tp
-      WHEN metric IN ('fpr', 'tnr') THEN tn + fp
-      WHEN metric IN ('ppv', 'fdr') THEN fp + tp
-      WHEN metric IN ('npv', 'false_omission_rate') THEN tn + fn
-      WHEN metric = 'fpr_fnr_ratio' THEN LEAST(tn + fp, fn + tp)
-      WHEN metric = 'fn_fp_ratio' THEN fp
-      WHEN metric = 'f1' THEN fp + fn + tp
-      WHEN metric = 'balanced_accuracy' THEN LEAST(fn + tp, tn + fp)
-      WHEN metric = 'mcc' THEN LEAST(fp + tp, fn + tp, tn + fp, tn + fn)
-    END AS sample_size,
-    CASE
-      WHEN metric = 'selection_rate' THEN n_with_prediction
-      WHEN metric = 'base_rate' THEN n_with_label
-      WHEN metric = 'accuracy' THEN n_complete
-      WHEN metric IN ('tpr', 'fnr') THEN fn + tp
-      WHEN metric IN ('fpr', 'tnr') THEN tn + fp
-      WHEN metric IN ('ppv', 'fdr') THEN fp + tp
-      WHEN metric IN ('npv', 'false_omission_rate') THEN tn + fn
-    END AS trials,
-    CAST(NULL AS DOUBLE) AS variance,
-    CASE metric
-      WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio_drop
-      WHEN 'fn_fp_ratio' THEN fn_fp_ratio_drop
-      WHEN 'f1' THEN f1_drop
-      WHEN 'balanced_accuracy' THEN balanced_accuracy_drop
-      WHEN 'mcc' THEN mcc_drop
-    END AS drop_by,
-    CASE metric
-      WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio_rise
-      WHEN 'fn_fp_ratio' THEN fn_fp_ratio_rise
-      WHEN 'f1' THEN f1_rise
-      WHEN 'balanced_accuracy' THEN balanced_accuracy_rise
-      WHEN 'mcc' THEN mcc_rise
-    END AS rise_by,
-    CAST(NULL AS DOUBLE) AS slice_deviation,
-    CAST(NULL AS DOUBLE) AS slice_base_rate,
-    CAST(NULL AS DOUBLE) AS coverage
+         WHEN 'selection_rate' THEN selection_rate
+         WHEN 'base_rate' THEN base_rate
+         WHEN 'accuracy' THEN accuracy
+         WHEN 'tpr' THEN tpr
+         WHEN 'fnr' THEN fnr
+         WHEN 'fpr' THEN fpr
+         WHEN 'tnr' THEN tnr
+         WHEN 'ppv' THEN ppv
+         WHEN 'fdr' THEN fdr
+         WHEN 'npv' THEN npv
+         WHEN 'false_omission_rate' THEN false_omission_rate
+         WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio
+         WHEN 'fn_fp_ratio' THEN fn_fp_ratio
+         WHEN 'f1' THEN f1
+         WHEN 'balanced_accuracy' THEN balanced_accuracy
+         WHEN 'mcc' THEN mcc END AS estimate,
+    CASE WHEN metric = 'selection_rate' THEN n_with_prediction
+         WHEN metric = 'base_rate' THEN n_with_label
+         WHEN metric = 'accuracy' THEN n_complete
+         WHEN metric IN ('fpr', 'tnr') THEN tn + fp
+         WHEN metric IN ('ppv', 'fdr') THEN fp + tp
+         WHEN metric IN ('npv', 'false_omission_rate') THEN tn + fn
+         WHEN metric = 'fpr_fnr_ratio' THEN LEAST(tn + fp, fn + tp)
+         WHEN metric = 'fn_fp_ratio' THEN fp
+         WHEN metric = 'f1' THEN fp + fn + tp
+         WHEN metric = 'balanced_accuracy' THEN LEAST(fn + tp, tn + fp)
+         WHEN metric = 'mcc' THEN LEAST(fp + tp, fn + tp, tn + fp, tn + fn)
+         ELSE fn + tp END AS n,
+    CASE WHEN metric = 'selection_rate' THEN n_with_prediction
+         WHEN metric = 'base_rate' THEN n_with_label
+         WHEN metric = 'accuracy' THEN n_complete
+         WHEN metric IN ('tpr', 'fnr') THEN fn + tp
+         WHEN metric IN ('fpr', 'tnr') THEN tn + fp
+         WHEN metric IN ('ppv', 'fdr') THEN fp + tp
+         WHEN metric IN ('npv', 'false_omission_rate') THEN tn + fn
+         ELSE NULL END AS trials,
+    CASE WHEN metric = 'mcc' THEN -1 ELSE 0 END AS lowest,
+    CASE WHEN metric IN ('fpr_fnr_ratio', 'fn_fp_ratio') THEN NULL ELSE 1 END AS highest,
+    CASE WHEN metric = 'fpr_fnr_ratio'
+           THEN CASE WHEN fpr_fnr_ratio > 0
+                       THEN fpr_fnr_ratio * (1 - EXP(-SQRT(fpr_fnr_ratio_drops)))
+                     ELSE SQRT(fpr_fnr_ratio_drops) END
+         WHEN metric = 'fn_fp_ratio'
+           THEN CASE WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (1 - EXP(-SQRT(fn_fp_ratio_drops)))
+                     ELSE SQRT(fn_fp_ratio_drops) END
+         WHEN metric = 'f1' THEN SQRT(f1_drops)
+         WHEN metric = 'balanced_accuracy' THEN SQRT(balanced_accuracy_drops)
+         WHEN metric = 'mcc' THEN SQRT(mcc_drops)
+         ELSE NULL END AS drop_by,
+    CASE WHEN metric = 'fpr_fnr_ratio'
+           THEN CASE WHEN fpr_fnr_ratio > 0
+                       THEN fpr_fnr_ratio * (EXP(SQRT(fpr_fnr_ratio_rises)) - 1)
+                     ELSE SQRT(fpr_fnr_ratio_rises) END
+         WHEN metric = 'fn_fp_ratio'
+           THEN CASE WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (EXP(SQRT(fn_fp_ratio_rises)) - 1)
+                     ELSE SQRT(fn_fp_ratio_rises) END
+         WHEN metric = 'f1' THEN SQRT(f1_rises)
+         WHEN metric = 'balanced_accuracy' THEN SQRT(balanced_accuracy_rises)
+         WHEN metric = 'mcc' THEN SQRT(mcc_rises)
+         ELSE NULL END AS rise_by
   FROM margins
   CROSS JOIN metric_list
   WHERE
-    nudge_number = 1
-), intervals AS (
-  /* Wilson intervals for proportions, t intervals for means, margins for the others. */
+    move = 1 AND attribute <> '(all)'
+), spreads AS (
+  /* How much each estimate varies. */
   SELECT
-    metric_rows.*,
-    CASE
-      WHEN NOT trials IS NULL
-      THEN trials * POWER(estimate, 2) / NULLIF(trials * estimate + z * z / 2
-        + z * SQRT(ABS(trials * estimate * (
-        1 - estimate
-      ) + z * z / 4)), 0)
-      WHEN NOT variance IS NULL THEN estimate - CASE
-        WHEN sample_size > 1.5 THEN z * (
-          1 + (z * z + 1) / NULLIF(4 * (sample_size - 1), 0) + (
-            5 * POWER(z, 4) + 16 * z * z + 3
-          ) / NULLIF(96 * (sample_size - 1) * (sample_size - 1), 0) + (
-            3 * POWER(z, 6) + 19 * POWER(z, 4) + 17 * z * z - 15
-          ) / NULLIF(384 * POWER(sample_size - 1, 3), 0) + (
-            79 * POWER(z, 8) + 776 * POWER(z, 6) + 1482 * POWER(z, 4) - 1920 * z * z - 945
-          ) / NULLIF(92160 * POWER(sample_size - 1, 4), 0)
-        ) * SQRT(variance / NULLIF(sample_size - 1, 0))
-      END
-      ELSE estimate
-    END - COALESCE(drop_by, 0) AS raw_low,
-    CASE
-      WHEN NOT trials IS NULL THEN 1 - trials * POWER(1 - estimate, 2) / NULLIF(
-        trials * (1 - estimate) + z * z / 2 + z * SQRT(ABS(trials * estimate * (
-          1 - estimate
-        ) + z * z / 4)),
-        0
-      )
-      WHEN NOT variance IS NULL THEN estimate + CASE
-        WHEN sample_size > 1.5 THEN z * (
-          1 + (z * z + 1) / NULLIF(4 * (sample_size - 1), 0) + (
-            5 * POWER(z, 4) + 16 * z * z + 3
-          ) / NULLIF(96 * (sample_size - 1) * (sample_size - 1), 0) + (
-            3 * POWER(z, 6) + 19 * POWER(z, 4) + 17 * z * z - 15
-          ) / NULLIF(384 * POWER(sample_size - 1, 3), 0) + (
-            79 * POWER(z, 8) + 776 * POWER(z, 6) + 1482 * POWER(z, 4) - 1920 * z * z - 945
-          ) / NULLIF(92160 * POWER(sample_size - 1, 4), 0)
-        ) * SQRT(variance / NULLIF(sample_size - 1, 0))
-      END
-      ELSE estimate
-    END + COALESCE(rise_by, 0) AS raw_high
-  FROM metric_rows
-), estimates AS (
+    attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
+    judged_on, undefined_when, estimate, n, trials, lowest, highest, drop_by, rise_by,
+    SQRT(ABS(trials * estimate * (1 - estimate) + z * z / 4)) AS spread
+  FROM estimates
+), intervals AS (
+  /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
+  SELECT
+    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
+    judged_on, undefined_when, estimate, n, trials, lowest, highest,
+    CASE WHEN trials IS NOT NULL
+           THEN trials * POWER(estimate, 2) / NULLIF(trials * estimate + z * z / 2 + z * spread, 0)
+         ELSE estimate END - COALESCE(drop_by, 0) AS raw_low,
+    CASE WHEN trials IS NOT NULL
+           THEN 1
+                  - trials * POWER(1 - estimate, 2)
+                      / NULLIF(trials * (1 - estimate) + z * z / 2 + z * spread, 0)
+         ELSE estimate END + COALESCE(rise_by, 0) AS raw_high
+  FROM spreads
+), bounded_intervals AS (
   /* Bounds stay within what the metric can be. */
   SELECT
-    intervals.*,
+    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
+    judged_on, undefined_when, estimate, n, trials,
     CASE WHEN raw_low < lowest THEN lowest ELSE raw_low END AS low,
     CASE WHEN raw_high > highest THEN highest ELSE raw_high END AS high
   FROM intervals
-), paired AS (
+), pairs AS (
   /* Beside each estimate, the reference's. */
   SELECT
-    estimates.*,
-    MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY attribute, metric) AS reference_group,
-    MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY attribute, metric) AS reference_value,
-    MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY attribute, metric) AS reference_low,
-    MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY attribute, metric) AS reference_high,
-    MAX(CASE WHEN is_reference = 1 THEN sample_size END) OVER (PARTITION BY attribute, metric) AS reference_size,
-    MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY attribute, metric) AS reference_trials,
-    MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY attribute, metric) AS reference_invalid,
-    is_reference AS is_own_reference
-  FROM estimates
-), compared AS (
-  /* Differences and ratios, with intervals recovered from the two groups' own (MOVER). */
+    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
+    judged_on, undefined_when, estimate, n, trials, low, high,
+    MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY attribute, metric)
+      AS reference_group,
+    MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY attribute, metric)
+      AS reference_value,
+    MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY attribute, metric)
+      AS reference_low,
+    MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY attribute, metric)
+      AS reference_high,
+    MAX(CASE WHEN is_reference = 1 THEN n END) OVER (PARTITION BY attribute, metric)
+      AS reference_size,
+    MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY attribute, metric)
+      AS reference_trials,
+    MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY attribute, metric)
+      AS reference_invalid
+  FROM bounded_intervals
+), gaps AS (
+  /* Each gap, and how far the two intervals reach. */
   SELECT
-    paired.*,
+    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
+    judged_on, undefined_when, estimate, n, low, high, reference_group, reference_value,
+    reference_size, reference_invalid,
     estimate - reference_value AS difference,
-    CASE
-      WHEN is_own_reference = 0
-      THEN estimate - reference_value
-        - SQRT(POWER(estimate - low, 2) + POWER(reference_high - reference_value, 2))
-    END AS difference_low,
-    CASE
-      WHEN is_own_reference = 0
-      THEN estimate - reference_value
-        + SQRT(POWER(high - estimate, 2) + POWER(reference_value - reference_low, 2))
-    END AS difference_high,
+    estimate - low AS below,
+    high - estimate AS above,
+    low * (2 * estimate - low) AS low_term,
+    reference_value - reference_low AS reference_below,
+    reference_high - reference_value AS reference_above,
+    reference_low * (2 * reference_value - reference_low) AS reference_low_term,
     CASE WHEN judged_on = 'ratio' THEN estimate / NULLIF(reference_value, 0) END AS ratio,
-    CASE
-      WHEN is_own_reference = 0 AND judged_on = 'ratio' THEN CASE
-        WHEN low = 0 AND NOT reference_value IS NULL THEN 0
-        ELSE low * (2 * estimate - low) / NULLIF(
-          estimate * reference_value + SQRT(
-            ABS(
-              POWER(reference_value * (
-                estimate - low
-              ), 2) + POWER(reference_high - reference_value, 2) * low * (2 * estimate - low)
-            )
-          ),
-          0
-        )
-      END
-    END AS ratio_low,
-    CASE
-      WHEN is_own_reference = 0 AND judged_on = 'ratio' THEN (
-        estimate * reference_value + SQRT(
-          ABS(
-            POWER(estimate * (
-              reference_value - reference_low
-            ), 2) + POWER(high - estimate, 2) * reference_low * (
-              2 * reference_value - reference_low
-            )
-          )
-        )
-      ) / NULLIF(reference_low * (2 * reference_value - reference_low), 0)
-    END AS ratio_high,
-    CASE
-      WHEN is_own_reference = 0
-      AND metric IN (
-        'selection_rate',
-        'base_rate',
-        'accuracy',
-        'tpr',
-        'fnr',
-        'fpr',
-        'tnr',
-        'ppv',
-        'fdr',
-        'npv',
-        'false_omission_rate'
-      )
-      THEN ABS(estimate - reference_value) / NULLIF(
-        SQRT(
-          ABS(
-            (
-              estimate * trials + reference_value * reference_trials
-            ) / NULLIF(trials + reference_trials, 0) * (
-              1 - (
-                estimate * trials + reference_value * reference_trials
-              ) / NULLIF(trials + reference_trials, 0)
-            ) * (1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0))
-          )
-        ),
-        0
-      )
-    END AS z_score
-  FROM paired
-), evidence AS (
-  /* The limits for each row, and what is held against them. */
+    CASE WHEN is_reference = 0
+                AND NOT metric IN ('fpr_fnr_ratio', 'fn_fp_ratio', 'f1', 'balanced_accuracy',
+                          'mcc')
+           THEN (estimate * trials + reference_value * reference_trials)
+                  / NULLIF(trials + reference_trials, 0) END AS pooled_rate,
+    1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) AS rarity
+  FROM pairs
+), gap_margins AS (
+  /* Its margins are recovered from those (MOVER). */
   SELECT
-    compared.*,
-    CAST(CASE WHEN judged_on = 'ratio' THEN 0.8 END AS DOUBLE) AS min_ratio,
-    CAST(CASE WHEN judged_on = 'ratio' THEN 1.25 END AS DOUBLE) AS max_ratio,
-    CAST(CASE
-      WHEN judged_on = 'difference' THEN 0.1
-      WHEN judged_on = 'standardized difference' THEN 0.2
-      WHEN judged_on = 'value' THEN (0.5 - ABS(slice_base_rate - 0.5)) / 4
-    END AS DOUBLE) AS max_gap,
-    difference / NULLIF(slice_deviation, 0) AS standardized_difference,
-    difference_low / NULLIF(slice_deviation, 0) AS standardized_difference_low,
-    CASE judged_on
-      WHEN 'value' THEN low
-      WHEN 'standardized difference' THEN difference_low / NULLIF(slice_deviation, 0)
-      ELSE difference_low
-    END AS judged_gap_low,
-    ratio_low AS judged_ratio_low,
-    difference_high / NULLIF(slice_deviation, 0) AS standardized_difference_high,
-    CASE judged_on
-      WHEN 'value' THEN high
-      WHEN 'standardized difference' THEN difference_high / NULLIF(slice_deviation, 0)
-      ELSE difference_high
-    END AS judged_gap_high,
-    ratio_high AS judged_ratio_high,
-    4 / NULLIF(4 + z_score, 0) AS tail_argument
-  FROM compared
-), rulings AS (
-  /* The first ruling that applies, and the pooled z test. */
+    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
+    judged_on, undefined_when, estimate, n, low, high, reference_group, reference_value,
+    reference_size, reference_invalid, difference, low_term, reference_low_term, ratio,
+    CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
+      END AS difference_low,
+    CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
+      END AS difference_high,
+    SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * low_term)) AS low_root,
+    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * reference_low_term))
+      AS high_root,
+    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * rarity)), 0) AS z_score
+  FROM gaps
+), comparisons AS (
+  /* The bounds of the ratio. */
+  /* Each row's limits, and why it can't be judged. */
   SELECT
-    evidence.*,
-    CASE
-      WHEN NOT problem IS NULL THEN 'table problem'
-      WHEN n_invalid > 0 OR reference_invalid > 0 THEN 'invalid'
-      WHEN is_own_reference = 1 AND metric <> 'calibration_error' THEN 'reference'
-      WHEN reference_group IS NULL THEN 'no reference'
-      WHEN estimate IS NULL THEN 'no value'
-      WHEN reference_value IS NULL AND metric <> 'calibration_error' THEN 'no reference value'
-      WHEN judged_on = 'standardized difference' AND standardized_difference IS NULL
-      THEN 'no spread'
-      WHEN NOT min_ratio IS NULL AND estimate = 0 AND reference_value = 0 THEN 'no ratio'
-      WHEN sample_size < 10 - 1e-9 OR (reference_size < 10 - 1e-9 AND metric <> 'calibration_error')
-      THEN 'too small'
-      WHEN judged_ratio_high < min_ratio - 1e-12
-      OR judged_ratio_low > max_ratio + 1e-12
-      OR judged_gap_high < -max_gap - 1e-12
-      OR judged_gap_low > max_gap + 1e-12
-      THEN 'outside'
-      WHEN (
-        min_ratio IS NULL
-        OR (judged_ratio_low >= min_ratio - 1e-12 AND judged_ratio_high <= max_ratio + 1e-12)
-      )
-      AND (
-        max_gap IS NULL OR (
-          judged_gap_low >= -max_gap - 1e-12 AND judged_gap_high <= max_gap + 1e-12
-        )
-      )
-      THEN 'inside'
-      ELSE 'straddles'
-    END AS ruling,
-    CASE
-      WHEN z_score < 1e-9 THEN 1
-      WHEN z_score > 37 THEN 0
-      ELSE tail_argument * EXP(
-        -1.612085330363e0 + 0.9999821271519e0 * tail_argument
-          + 0.4378646410143e0 * POWER(tail_argument, 2) + 0.20402154377e0 * POWER(tail_argument, 3)
-          + 0.105254373732e0 * POWER(tail_argument, 4) - 0.1834518258717e0 * POWER(tail_argument, 5)
-          + 0.5827679568367e0 * POWER(tail_argument, 6) - 1.706676687713e0 * POWER(tail_argument, 7)
-          + 2.989161299834e0 * POWER(tail_argument, 8) - 3.736805795165e0 * POWER(tail_argument, 9)
-          + 2.842300509996e0 * POWER(tail_argument, 10)
-          - 0.8193304523677e0 * POWER(tail_argument, 11)
-          - 0.3682353543508e0 * POWER(tail_argument, 12)
-          + 0.3367131548183e0 * POWER(tail_argument, 13)
-          - 0.07148016140931e0 * POWER(tail_argument, 14) - z_score * z_score / 2
-      )
-    END AS p_value
-  FROM evidence
+    attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when, estimate,
+    n, low, high, reference_group, reference_value, difference, ratio, difference_low,
+    difference_high, z_score,
+    CASE WHEN is_reference = 0 AND judged_on = 'ratio' AND low = 0 AND reference_value IS NOT NULL
+           THEN 0
+         WHEN is_reference = 0 AND judged_on = 'ratio'
+           THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
+    CASE WHEN is_reference = 0 AND judged_on = 'ratio'
+           THEN (estimate * reference_value + high_root) / NULLIF(reference_low_term, 0) END
+      AS ratio_high,
+    CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE) END AS min_ratio,
+    CASE WHEN judged_on = 'ratio' THEN CAST(1.25 AS DOUBLE) END AS max_ratio,
+    CASE WHEN judged_on = 'difference' THEN CAST(0.1 AS DOUBLE) ELSE CAST(NULL AS DOUBLE) END
+      AS max_gap,
+    difference_low AS gap_low, difference_high AS gap_high,
+    CASE WHEN problem IS NOT NULL THEN problem
+         WHEN n_invalid > 0 OR reference_invalid > 0
+           THEN 'invalid values in this group or its reference'
+         WHEN is_reference = 1 THEN NULL
+         WHEN reference_group IS NULL THEN 'the reference group is absent'
+         WHEN estimate IS NULL THEN undefined_when
+         WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
+         WHEN estimate = 0 AND reference_value = 0
+                AND CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE) END IS NOT NULL
+           THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined,
+    CASE WHEN n < 10 - 1e-9 OR reference_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
+    4 / NULLIF(4 + z_score, 0) AS t
+  FROM gap_margins
 ), verdicts AS (
   /* An undefined number is never a pass. */
   SELECT
-    rulings.*,
-    CASE
-      WHEN ruling IN (
-        'table problem',
-        'invalid',
-        'unscaled',
-        'no reference',
-        'no value',
-        'no reference value',
-        'no spread',
-        'no ratio'
-      )
-      THEN 'undefined'
-      WHEN ruling = 'reference' THEN 'reference'
-      WHEN ruling IN ('too small', 'straddles') THEN 'inconclusive'
-      WHEN ruling = 'outside' THEN 'fail'
-      WHEN ruling = 'inside' THEN 'pass'
-    END AS verdict,
-    CASE
-      WHEN ruling = 'table problem' THEN problem
-      WHEN ruling = 'invalid' THEN 'invalid values in this group or its reference'
-      WHEN ruling = 'unscaled' THEN 'scores lie outside 0 to 1 and score_range is not given'
-      WHEN ruling = 'reference' THEN CASE WHEN estimate IS NULL THEN undefined_when END
-      WHEN ruling = 'no reference' THEN 'the reference group is absent'
-      WHEN ruling = 'no value' THEN undefined_when
-      WHEN ruling = 'no reference value' THEN 'the reference has ' || undefined_when
-      WHEN ruling = 'no spread' THEN 'the scores do not vary'
-      WHEN ruling = 'no ratio' THEN 'both values are 0, so there is no ratio; use max_difference'
-      WHEN ruling = 'too small' THEN 'a denominator is under min_group_size (10)'
-      WHEN ruling = 'straddles' THEN 'the interval straddles a limit'
-    END AS reason,
-    CASE
-      WHEN ruling = 'outside' THEN GREATEST(
-        CASE
-          WHEN min_ratio IS NULL THEN -1e6
-          ELSE GREATEST(
-            LN(GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0)),
-            LN(min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0))
-          ) / NULLIF(GREATEST(LN(max_ratio / NULLIF(min_ratio, 0)) / 2, 0.01), 0)
-        END,
-        CASE
-          WHEN max_gap + CASE judged_on
-            WHEN 'value' THEN low
-            WHEN 'standardized difference' THEN difference_low / NULLIF(slice_deviation, 0)
-            ELSE difference_low
-          END IS NULL
-          THEN -1e6
-          ELSE (
-            GREATEST(
-              CASE judged_on
-                WHEN 'value' THEN low
-                WHEN 'standardized difference' THEN difference_low / NULLIF(slice_deviation, 0)
-                ELSE difference_low
-              END,
-              -CASE judged_on
-                WHEN 'value' THEN high
-                WHEN 'standardized difference' THEN difference_high / NULLIF(slice_deviation, 0)
-                ELSE difference_high
-              END
-            ) - max_gap
-          ) / NULLIF(GREATEST(max_gap, 0.01), 0)
-        END
-      )
-    END AS excess
-  FROM rulings
-), comparisons AS (
-  /* Each group against its reference. */
+    attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n, low, high,
+    reference_group, reference_value, difference, ratio, difference_low, difference_high, z_score,
+    ratio_low, ratio_high, min_ratio, why_undefined, is_small, t,
+    CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
+         WHEN is_reference = 1 THEN 'reference'
+         WHEN is_small = 1 THEN 'inconclusive'
+         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
+                OR gap_high < -max_gap - 1e-12 OR gap_low > max_gap + 1e-12 THEN 'fail'
+         WHEN (min_ratio IS NULL
+                 OR (ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12))
+                AND (max_gap IS NULL
+                       OR (gap_low >= -max_gap - 1e-12 AND gap_high <= max_gap + 1e-12))
+           THEN 'pass'
+         ELSE 'inconclusive' END AS verdict,
+    GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
+    min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
+    CASE WHEN max_gap + gap_low IS NULL THEN -1e6
+         ELSE (GREATEST(gap_low, -gap_high) - max_gap) / NULLIF(GREATEST(max_gap, 0.01), 0) END
+      AS gap_excess,
+    -1.612085330363e0 + 0.9999821271519e0 * t + 0.4378646410143e0 * POWER(t, 2)
+      + 0.20402154377e0 * POWER(t, 3) + 0.105254373732e0 * POWER(t, 4)
+      - 0.1834518258717e0 * POWER(t, 5) + 0.5827679568367e0 * POWER(t, 6)
+      - 1.706676687713e0 * POWER(t, 7) + 2.989161299834e0 * POWER(t, 8)
+      - 3.736805795165e0 * POWER(t, 9) + 2.842300509996e0 * POWER(t, 10)
+      - 0.8193304523677e0 * POWER(t, 11) - 0.3682353543508e0 * POWER(t, 12)
+      + 0.3367131548183e0 * POWER(t, 13) - 0.07148016140931e0 * POWER(t, 14) AS log_tail
+  FROM comparisons
+), explained AS (
+  /* Why, and by how much. */
   SELECT
-    attribute,
-    group_name,
-    group_key,
-    metric,
-    n,
-    estimate AS value,
-    low,
-    high,
-    reference_group,
-    reference_value,
-    difference,
-    difference_low,
-    difference_high,
-    ratio,
-    ratio_low,
-    ratio_high,
-    standardized_difference,
-    standardized_difference_low,
-    standardized_difference_high,
-    p_value,
-    verdict,
-    reason,
-    excess
+    attribute, group_name, group_key, metric, n, low, high, reference_group, reference_value,
+    difference, difference_low, difference_high, ratio, ratio_low, ratio_high, verdict,
+    metric_number, estimate AS value,
+    CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
+         WHEN verdict <> 'inconclusive' THEN why_undefined
+         WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
+         ELSE 'the interval straddles a limit' END AS reason,
+    CASE WHEN verdict = 'fail'
+           THEN CASE WHEN min_ratio IS NULL THEN gap_excess
+                     ELSE GREATEST(LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0, gap_excess)
+                  END END AS excess,
+    CASE WHEN z_score < 1e-9 THEN 1
+         WHEN z_score > 37 THEN 0
+         ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value
   FROM verdicts
-  WHERE
-    attribute <> '(all)'
-), failing AS (
+), failures AS (
   /* The failing comparisons, the furthest beyond the tolerance first. */
   SELECT
-    comparisons.*,
-    ROW_NUMBER() OVER (
-      ORDER BY FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, CASE attribute WHEN '(all)' THEN 0 WHEN 'sex' THEN 1 END, group_name, group_key, CASE metric
-        WHEN 'selection_rate' THEN 0
-        WHEN 'base_rate' THEN 1
-        WHEN 'accuracy' THEN 2
-        WHEN 'tpr' THEN 3
-        WHEN 'fnr' THEN 4
-        WHEN 'fpr' THEN 5
-        WHEN 'tnr' THEN 6
-        WHEN 'ppv' THEN 7
-        WHEN 'fdr' THEN 8
-        WHEN 'npv' THEN 9
-        WHEN 'false_omission_rate' THEN 10
-        WHEN 'fpr_fnr_ratio' THEN 11
-        WHEN 'fn_fp_ratio' THEN 12
-        WHEN 'f1' THEN 13
-        WHEN 'balanced_accuracy' THEN 14
-        WHEN 'mcc' THEN 15
-      END
-    ) AS place
-  FROM comparisons
+    attribute, group_name, group_key, metric, n, value, low, high, reference_group, reference_value,
+    difference, difference_low, difference_high, ratio, ratio_low, ratio_high, p_value, verdict,
+    reason, excess,
+    ROW_NUMBER()
+      OVER (ORDER BY FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number)
+      AS place
+  FROM explained
   WHERE
     verdict = 'fail'
 )
 SELECT
-  attribute,
-  group_name,
-  group_key,
-  metric,
-  CAST(n AS BIGINT) AS n,
-  value,
-  low,
-  high,
-  reference_group,
-  reference_value,
-  difference,
-  difference_low,
-  difference_high,
-  ratio,
-  ratio_low,
-  ratio_high,
-  standardized_difference,
-  standardized_difference_low,
-  standardized_difference_high,
-  p_value,
-  verdict,
-  reason,
-  excess,
+  attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n, value, low, high,
+  reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
+  ratio_high, CAST(NULL AS DOUBLE) AS standardized_difference,
+  CAST(NULL AS DOUBLE) AS standardized_difference_low,
+  CAST(NULL AS DOUBLE) AS standardized_difference_high, p_value, verdict, reason, excess,
   CAST(place AS BIGINT) AS rank
-FROM failing
+FROM failures
 ORDER BY
-  failing.place
+  place

@@ -1,0 +1,112 @@
+"""What `fairsql.audit` returns."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairsql.export import report, saving
+from fairsql.export.report.outline import Outline
+from fairsql.run import Run
+from fairsql.spec.checklist import checklist
+
+if TYPE_CHECKING:
+    import altair as alt
+    import pandas as pd
+
+
+class Audit:
+    """The result tables as pandas DataFrames, each derived from the one scan when first used.
+
+    A table for which the spec lacks the inputs has its columns and no rows.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return self._run.tally.frame(name)
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """A row for each group, with its counts and a column for each metric."""
+        return self._table("groups")
+
+    @property
+    def disparities(self) -> pd.DataFrame:
+        """A row for each group and metric, compared with the reference."""
+        return self._table("disparities")
+
+    @property
+    def criteria(self) -> pd.DataFrame:
+        """A row for each group and criterion, with its verdict."""
+        return self._table("criteria")
+
+    @property
+    def calibration(self) -> pd.DataFrame:
+        """A row for each group and score bin."""
+        return self._table("calibration")
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """The failing comparisons, the furthest beyond the tolerance first."""
+        return self._table("findings")
+
+    @property
+    def tradeoffs(self) -> pd.DataFrame:
+        """A row for each group: what differing base rates make impossible."""
+        return self._table("tradeoffs")
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """A row for each check, group and slice. An error if the spec has no checks."""
+        checklist(self._run.tally.spec)
+        return self._table("checks")
+
+    @property
+    def passed(self) -> bool:
+        """Whether no row of `checks` blocks: what `fairsql check` exits 0 on."""
+        return not self.checks["blocking"].any()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was missing, left out or worth a second look."""
+        return list(self._run.notes)
+
+    @property
+    def sql(self) -> str:
+        """The statement that was sent to the source."""
+        return self._run.sql
+
+    @cached_property
+    def _outline(self) -> Outline:
+        report.require_extra()
+        return Outline(self._run)
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the report: one file that opens offline. It needs the `report` extra."""
+        saving.require_html_or_new(Path(path))
+        outline = self._outline
+        from fairsql.export.report import page
+
+        saving.replace(Path(path), page.as_html(outline))
+
+    def chart(self, name: str) -> alt.ConcatChart:
+        """One of the report's charts, in Altair. It needs the `report` extra.
+
+        The names are rates, ratios, calibration, scores, thresholds, roc, trend and tradeoffs.
+        """
+        outline = self._outline
+        from fairsql.export.report import charts
+
+        return charts.chart(outline, name)
+
+    def _repr_html_(self) -> str:
+        from fairsql.export import notebook
+
+        return notebook.as_html(self._run)
+
+    def __repr__(self) -> str:
+        return f"<fairsql.Audit of {self._run.n_rows:,} rows from {self._run.description}>"

@@ -1,0 +1,134 @@
+"""What a metric's declaration says, and what follows from its formula."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+from fairsql.metrics import formula
+
+UNBOUNDED, NON_NEGATIVE = (-math.inf, math.inf), (0, math.inf)
+
+
+class Interval(Enum):
+    """How a metric is estimated. The values complete "Interval: ..."."""
+
+    PROPORTION = "Wilson"
+    FORMULA = "delta method over the counts"
+    LOG_FORMULA = "delta method over the counts, on the log scale"
+    MEAN = "Student's t"
+    BRIER = "Student's t, with the variance from the score bins"
+    CALIBRATION = "from the bins' Wilson intervals, widened for small-sample bias"
+    AUC = "Wilson with DeLong's variance, plus the binning error"
+
+
+class Scale(Enum):
+    """What is held against the tolerance."""
+
+    RATIO = "ratio"
+    DIFFERENCE = "difference"
+    STANDARDIZED = "standardized difference"
+    VALUE = "value"
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The spec's fields that set this tolerance."""
+        return {
+            Scale.RATIO: ("min_ratio", "max_ratio", "max_difference"),
+            Scale.DIFFERENCE: ("max_difference",),
+            Scale.STANDARDIZED: ("max_standardized_difference",),
+            Scale.VALUE: ("max_calibration_error",),
+        }[self]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    formula: str
+    meaning: str
+    undefined_when: str
+    other_names: str
+    interval: Interval
+    needs: frozenset[str]
+    scale: Scale = Scale.RATIO
+    bounds: tuple[float, float] = (0, 1)
+    # For arithmetic: the formula written out in counts, and the metrics of the scores in it.
+    tree: ast.expr | None = None
+    parts: tuple[Metric, ...] = ()
+    # For a mean: what each row adds to it, for "all" rows or for "positive" and "negative" ones.
+    terms: Mapping[str, str] = field(default_factory=dict)
+    # False for a metric that is held against its tolerance by itself, in the reference too.
+    is_compared: bool = True
+    is_users: bool = False
+
+    def __post_init__(self) -> None:
+        if self.interval is Interval.MEAN and not self.terms:
+            raise ValueError(f"{self.name} does not say what it is the mean of. Use mean_of.")
+
+    @property
+    def needs_scaled_scores(self) -> bool:
+        if self.tree:
+            return any(part.needs_scaled_scores for part in self.parts)
+        return not self.terms or any("probability" in term for term in self.terms.values())
+
+
+def arithmetic(
+    name: str, title: str, written: str, *texts: str, tree: ast.expr, known: Mapping[str, Metric]
+) -> Metric:
+    """A formula's interval, scale and bounds follow from its form."""
+    names = formula.names(tree)
+    parts = tuple(known[word] for word in names if word not in formula.COUNTS)
+    needs = (formula.COUNTS.get(word) or known[word] for word in names)
+    signed = formula.can_be_negative(tree, {part.name for part in parts if part.bounds[0] < 0})
+    proportion = formula.is_proportion(tree)
+    meaning, undefined_when, other_names = texts
+    return Metric(
+        *(name, title, written, meaning, undefined_when, other_names),
+        interval=Interval.PROPORTION if proportion else Interval.FORMULA,
+        needs=frozenset(need for part in needs for need in part.needs),
+        scale=Scale.DIFFERENCE if signed else Scale.RATIO,
+        bounds=UNBOUNDED if signed else (0, 1) if proportion else NON_NEGATIVE,
+        tree=tree,
+        parts=parts,
+    )
+
+
+def mean_of(
+    name: str,
+    title: str,
+    terms: Mapping[str, str],
+    meaning: str,
+    undefined_when: str,
+    other_names: str = "",
+    *,
+    bounds: tuple[float, float] = UNBOUNDED,
+) -> Metric:
+    """The mean of a formula in `score`, or in `probability`, which is the score scaled to 0-1.
+
+    >>> terms = {"positive": "1 - probability", "negative": "probability"}
+    >>> mean_of("mae", "mean absolute error", terms, "The mean miss.", "no scores").formula
+    'mean of 1 - probability where the label is positive, and probability where the label is\
+ negative'
+    """
+    if set(terms) not in ({"all"}, {"positive"}, {"negative"}, {"positive", "negative"}):
+        raise ValueError(f"{name}: give a term for all rows, or for positive and negative ones.")
+    for term in terms.values():
+        nodes = list(ast.walk(ast.parse(term)))
+        functions = [node.func for node in nodes if isinstance(node, ast.Call)]
+        words = {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
+        if not words or words - {"score", "probability"}:
+            raise ValueError(f'{name}: "{term}" must be a formula in score or probability alone.')
+    spelt = (t + f" where the label is {rows}" * (rows != "all") for rows, t in terms.items())
+    return Metric(
+        *(name, title, "mean of " + ", and ".join(spelt), meaning, undefined_when, other_names),
+        interval=Interval.MEAN,
+        needs=frozenset({"score"} if "all" in terms else {"label", "score"}),
+        # A ratio of what can be negative would change with its origin.
+        scale=Scale.STANDARDIZED if bounds[0] < 0 else Scale.RATIO,
+        bounds=bounds,
+        terms=terms,
+    )

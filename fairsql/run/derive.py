@@ -1,0 +1,127 @@
+"""A fetched tally, and the result tables that embedded DuckDB derives from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from fairsql.dialects import DUCKDB
+from fairsql.run.local_database import TALLY, LocalDatabase, Record
+from fairsql.spec import Spec
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import Columns, all_of, col, flag, sql, text
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import Derivation
+from fairsql.sql.plan import Plan
+from fairsql.sql.results import TABLES
+from fairsql.sql.tally.roll_up import tally_kinds
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass
+class Tally:
+    """The rows that several tables rest on are derived once, when the first is wanted."""
+
+    plan: Plan
+    database: LocalDatabase
+    relation: str = TALLY
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tally, (replace(self.plan), self.database)
+
+    @property
+    def spec(self) -> Spec:
+        return self.plan.spec
+
+    @property
+    def rows(self) -> Rows:
+        return pipeline.table(exp.table_(self.relation), tally_kinds(self.plan))
+
+    def under(self, **fields: Any) -> Tally:
+        """The same counts under a spec that needs no others."""
+        return replace(self, plan=self.plan.under(**fields))
+
+    def _viewed(self, columns: Columns, where: exp.Expr | None = None) -> Tally:
+        rows = self.rows.extend("viewed", "Part of the tally.", columns, where=where)
+        view = self.database.keep(rows, "VIEW").source
+        assert isinstance(view, exp.Table)
+        return replace(self, relation=view.name)
+
+    def pooled(self) -> Tally:
+        """The same counts, with all periods as one."""
+        return self._viewed({"has_time": flag(sql("period IS NOT NULL"))}).under(period=None)
+
+    def slice(self, values: Sequence[str]) -> Tally:
+        """The counts for these values of `per`, from a tally that was found sound as a whole."""
+        pairs = zip(self.spec.per, values, strict=True)
+        tests = (sql("a = b", a=self.plan.keys[name], b=text(value)) for name, value in pairs)
+        return self._viewed({}, all_of(*tests)).under(per=())
+
+    def totals(self) -> Tally:
+        """The counts of all groups together."""
+        return self._viewed({}, sql("attribute = '(all)'"))
+
+    def query(self, rows: Rows, where: exp.Expr | None = None) -> list[Record]:
+        return self.database.records(rows.select(DUCKDB, rows.columns, where=where))
+
+    def summary(self, columns: Columns, *keys: str, where: exp.Expr | None = None) -> list[Record]:
+        """Aggregates of the tally's own rows, in order of the keys."""
+        select = self.rows.select(
+            DUCKDB, {key: col(key) for key in keys} | columns, where=where, order=keys
+        )
+        return self.database.records(select.group_by(*keys, copy=False))
+
+    @cached_property
+    def n_rows(self) -> int:
+        [total] = self.summary({"n": sql("SUM(n_rows)")}, where=sql("attribute = '(all)'"))
+        return int(total["n"] or 0)
+
+    def distinct(self, *names: str) -> list[tuple[Any, ...]]:
+        return [tuple(row.values()) for row in self.summary({}, *names)]
+
+    def values(self, attribute: str) -> list[str]:
+        """The values that an attribute takes, without NULL."""
+        return [value for (value,) in self.distinct(self.plan.keys[attribute]) if value is not None]
+
+    def compares_groups(self) -> bool:
+        """Whether any group was judged against another."""
+        compared = [text(metric.name) for metric in self.plan.metrics if metric.is_compared]
+        judged = sql("verdict NOT IN ('undefined', 'reference') AND metric IN (xs)", xs=compared)
+        select = self._derivation.verdicts.select(DUCKDB, ["metric"], where=judged)
+        return bool(compared and self.database.records(select.limit(1, copy=False)))
+
+    def records(self, table: str) -> list[Record]:
+        """A result table. It has no rows if the spec lacks what it needs."""
+        if table not in self._records:
+            select = self._select(table)
+            self._records[table] = self.database.records(select) if select else []
+        return self._records[table]
+
+    def frame(self, table: str) -> pd.DataFrame:
+        """A frame of the caller's own, which may be changed."""
+        return self.database.frame(self._select(table), self.kinds(table))
+
+    def kinds(self, table: str) -> dict[str, str]:
+        return TABLES[table].kinds(self.spec)
+
+    @cached_property
+    def _records(self) -> dict[str, list[Record]]:
+        return {}
+
+    @cached_property
+    def _derivation(self) -> Derivation:
+        return Derivation(self.plan, self.rows, self.database.keep)
+
+    def _select(self, name: str) -> exp.Select | None:
+        table = TABLES[name]
+        if table.lacks(self.spec):
+            return None
+        own = table.narrowed(self.plan)
+        is_shared = own.spec is self.spec and not own.checks
+        return table.select(self._derivation if is_shared else Derivation(own, self.rows))

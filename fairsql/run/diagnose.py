@@ -1,0 +1,194 @@
+"""Puts into words what the SQL found wrong with the data, and what is worth a note."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from sqlglot import exp
+
+from fairsql.errors import listing, suggest
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.spec import resolve
+from fairsql.sql.core.expressions import case, col, flag, sql
+from fairsql.sql.derive import outcomes
+from fairsql.sql.tally import spelling
+from fairsql.sql.tally.roll_up import merges
+from fairsql.sql.tally.spelling import allows_fractions
+from fairsql.values import as_number, number_text
+
+_MOST_VALUES_LISTED = 10
+
+
+class Diagnosis:
+    """The total's rows of a tally, as the compiled SQL reads them."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally, self._plan, self._spec = tally, tally.plan, tally.spec
+        plan, spec = self._plan, self._spec
+        self._positives = outcomes.positives(plan)
+        self._named = spec.reference if isinstance(spec.reference, dict) else {}
+        totals = tally.rows.extend(
+            "totals",
+            "The cells of all groups together, with their outcomes as they were written.",
+            {f"{role}_written": col(role) for role in self._positives},
+            where=sql("attribute = '(all)'"),
+        )
+        rows, flaws = outcomes.readings(plan, totals)
+        facts = {f"{role}_problem": case(tests) for role, tests in flaws.items()}
+        for role, values in self._positives.items():
+            for i, value in enumerate(values or ()):
+                facts[f"{role}_is_{i}"] = flag(spelling.is_outcome(role, [value]))
+        if "score_min" in rows:
+            facts["off_scale"] = flag(outcomes.off_scale(plan))
+        rows = rows.extend("facts", "What the messages need.", facts)
+        keys = [*flaws, *(f"{role}_written" for role in flaws), *facts, "fault", "score_cell"]
+        merged = {name: value for name, value in merges(plan).items() if type(value) is not exp.Sum}
+        keys = [key for key in keys if key in rows]
+        self._rows = tally.query(rows.aggregate("pooled", "Without slices.", keys, merged))
+
+    @property
+    def n_rows(self) -> int:
+        return self._count(self._rows)
+
+    @property
+    def unscaled(self) -> bool:
+        return not self._spec.score_range and self._any("off_scale")
+
+    @staticmethod
+    def _count(rows: Iterable[Record]) -> int:
+        return sum(row["n_rows"] for row in rows)
+
+    def _any(self, column: str) -> bool:
+        return any(row.get(column) for row in self._rows)
+
+    def _where(self, column: str, value: object) -> list[Record]:
+        return [row for row in self._rows if row[column] == value]
+
+    def _distinct(self, column: str) -> list[Any]:
+        return sorted({row.get(column) for row in self._rows} - {None})
+
+    def problems(self, description: str) -> Iterator[str]:
+        """Each stops an audit."""
+        spec = self._spec
+        if not self.n_rows:
+            cuts = [field for field in ("where", "query", "since", "until") if getattr(spec, field)]
+            advice = f"Check {' and '.join(cuts)}." if cuts else "Check that it has been loaded."
+            yield f"there are no rows to audit in {description}. {advice}"
+            return
+        for role in self._positives:
+            for problem in self._distinct(f"{role}_problem"):
+                yield self._outcome_problem(role, problem)
+        for field in self._distinct("fault"):
+            yield self._fault(field, self._where("fault", field))
+        if spec.score and spec.score_range and self._any("off_scale"):
+            low, high = map(number_text, spec.score_range)
+            count = count_of_rows(self._count(self._where("off_scale", 1)))
+            yield (
+                f'score column "{spec.score}" has {count} outside score_range, {low} to {high}: '
+                f"it runs from {self._score_span(' to ')}. Correct --score-range, or use --where."
+            )
+        for name, group in self._named.items():
+            found = flag(outcomes.is_named_group(self._plan, name, group))
+            if not self._tally.summary({"found": sql("MAX(x)", x=found)})[0]["found"]:
+                known = self._tally.values(name)
+                yield f'reference: no row has "{group}" as its {name}. {suggest(group, known)}'
+
+    @property
+    def score_span(self) -> tuple[float, float] | None:
+        """The lowest and the highest score, if the tally kept them."""
+        lowest, highest = self._distinct("score_min"), self._distinct("score_max")
+        return (lowest[0], highest[-1]) if lowest else None
+
+    def _score_span(self, between: str) -> str:
+        return between.join(map(number_text, self.score_span or ()))
+
+    def _outcome_problem(self, role: str, problem: str) -> str:
+        column, positive = getattr(self._spec, role), self._positives[role]
+        counts: Counter[str] = Counter()
+        for row in self._rows:
+            if row[role] is not None:
+                counts[row[f"{role}_written"]] += row["n_rows"]
+        values = sorted(counts, key=lambda value: (-counts[value], value))
+        subject = f'{role} column "{column}"'
+        if any((as_number(value) or 0) % 1 for value in values) and not allows_fractions(positive):
+            remedy = f"use --score {column} --threshold 0.5 in place of --prediction"
+            if role == "label":
+                remedy = f"give it as --score {column}; a label is a class, such as 0 or 1"
+            return f"{subject} holds fractions. If they are scores or probabilities, {remedy}."
+        shown = listing((f"{v[:40]} ({counts[v]:,})" for v in values), _MOST_VALUES_LISTED)
+        holds = f"{subject} holds {len(values):,} value{'s' * (len(values) != 1)}: {shown}."
+        field = "positive" if role == "label" else "predicted_positive"
+        flag_name = "--" + field.replace("_", "-")
+        example = next((value for value in values if as_number(value) == 1), values[:2][-1])
+        if problem == outcomes.NEVER_POSITIVE.format(role) and positive:
+            named = " or ".join(f'"{value}"' for value in positive)
+            hint = suggest(positive[0], values)
+            holds += f" None is {named}." + f" {hint}" * hint.startswith("Did")
+        return f"{holds}\nSay which are positive with {field}, for example {flag_name} {example}"
+
+    def _fault(self, field: str, rows: list[Record]) -> str:
+        count = count_of_rows(self._count(rows))
+        examples = {row["fault_value"] for row in rows} - {None}
+        example = f', such as "{min(examples)[:40]}"' if examples else ""
+        if field == "weight":
+            return (
+                f'weight column "{self._spec.weight}" is negative, missing or no number in {count}'
+                f"{example}. Mend them, or leave them out with --where."
+            )
+        name = field.removeprefix("attributes.")
+        column = self._spec.score if field == "score" else self._spec.attributes[name].column
+        return (
+            f'{field}: column "{column}" is not a number in {count}{example}. '
+            "Mend them, or leave them empty to count as missing."
+        )
+
+    def notes(self) -> Iterator[str]:
+        spec = self._spec
+        uses = {
+            "label": "count in n and the selection rate, and in nothing that needs a label",
+            "prediction": "count in n and the base rate, and in nothing that needs a prediction",
+        }
+        for role, values in self._positives.items():
+            if missing := self._count(self._where(role, None)):
+                where = f'{role} "{getattr(spec, role)}" is missing in {count_of_rows(missing)}'
+                yield f"{where}. They {uses[role]}."
+            for i, value in enumerate(values or ()):
+                if len(values or ()) > 1 and not self._any(f"{role}_is_{i}"):
+                    yield f'no {role} is "{value}", which is named as positive. Check its spelling.'
+            readings = self._distinct(role)
+            if 0 in readings and 1 not in readings:
+                yield f'no row\'s {role} "{getattr(spec, role)}" is positive.'
+        if spec.score:
+            yield from self._score_notes()
+
+    def _score_notes(self) -> Iterator[str]:
+        spec = self._spec
+        if missing := self._count(self._where("score_cell", None)):
+            also = " or a prediction" if spec.threshold is not None else ""
+            yield (
+                f'score "{spec.score}" is missing, NaN or infinite in {count_of_rows(missing)}. '
+                f"They count in nothing that needs a score{also}."
+            )
+        if self.unscaled and self._plan.may_be_unscaled:
+            yield (
+                f"scores run from {self._score_span(' to ')}, not 0 to 1, so calibration, Brier "
+                "and AUC are undefined. Give the scale, as in "
+                f"--score-range {self._score_span(',')}"
+            )
+        cuts = resolve.thresholds(spec)
+        cells = self._distinct("score_cell")
+        if (
+            len(cuts) == 1
+            and cells
+            and not cells[0] < self._plan.layout.cells.first_at(cuts[0]) <= cells[-1]
+        ):
+            span = self.score_span and f"scores run from {self._score_span(' to ')}, so "
+            cut = number_text(cuts[0])
+            yield f"{span or ''}at threshold {cut} every row gets the same prediction."
+
+
+def count_of_rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

@@ -1,0 +1,134 @@
+"""A private DuckDB in memory, which holds a tally and the rows derived from it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from fairsql.dialects import DUCKDB
+from fairsql.sources.database import Database
+from fairsql.sources.duck import Duck, embedded
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.rendering import render
+
+if TYPE_CHECKING:
+    import duckdb
+    import pandas as pd
+
+# A row of plain Python values, with None for NULL and dates as text.
+Record = dict[str, Any]
+TALLY = "tally"
+_TINY, _SMALL = 5_000, 100_000
+_OPTIMIZERS = {"unused_columns", "cte_inlining", "filter_pushdown"}
+_TYPES = {
+    "integer": "int64",
+    "double": "float64",
+    "boolean": "bool",
+    "text": "object",
+    "date": "datetime64[us]",
+}
+
+
+class LocalDatabase:
+    """Tables and their columns are named by fairsql alone, so the names go into SQL as text."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._database = Duck(connection, "deriving the results", None)
+        self._lock, self._numbers = threading.Lock(), itertools.count(1)
+
+    @classmethod
+    def fetching(cls, source: Database, statement: str, kinds: Mapping[str, str]) -> LocalDatabase:
+        """One that holds the statement's rows as its tally. Those of a file never leave DuckDB."""
+        if isinstance(source, Duck) and source.is_private:
+            source.fetch(f"CREATE TABLE {TALLY} AS\n{statement}")
+            return cls(source.connection)
+        return cls.holding(source.frame(statement, list(kinds)), kinds)
+
+    @classmethod
+    def holding(cls, rows: pd.DataFrame, kinds: Mapping[str, str]) -> LocalDatabase:
+        assert DUCKDB.storage is not None
+        local = cls(embedded())
+        # Drivers give sums as Decimal, whose scale DuckDB would guess from a sample.
+        numbers = {name: "float64" for name, kind in kinds.items() if kind in ("integer", "double")}
+        casts = ", ".join(
+            f"CAST({n} AS {DUCKDB.storage.types[k]}) AS {n}" for n, k in kinds.items()
+        )
+        connection = local._database.connection.register("fetched", rows.astype(numbers))
+        with local._running(f"CREATE TABLE {TALLY} AS SELECT {casts} FROM fetched"):
+            connection.unregister("fetched")
+        return local
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A database can't be pickled, and all that it holds can be derived again.
+        with self._running(f"FROM {TALLY}") as result:
+            named = {"BIGINT": "integer", "INTEGER": "integer", "DOUBLE": "double", "DATE": "date"}
+            kinds = {name: named.get(str(kind), "text") for name, kind, *_ in result.description}
+            return LocalDatabase.holding, (result.df(), kinds)
+
+    def suit(self, work: int) -> None:
+        """`work` is the tally's rows times its thresholds."""
+        connection = self._database.connection
+        if work <= _SMALL:
+            # One thread over sorted rows adds floats in one order, so runs agree to the last digit.
+            connection.execute("SET threads = 1")
+            connection.execute(f"CREATE OR REPLACE TABLE {TALLY} AS FROM {TALLY} ORDER BY ALL")
+        if work <= _TINY:
+            # The others take longer to run than they save.
+            every = {name for (name,) in connection.execute("FROM duckdb_optimizers()").fetchall()}
+            connection.execute(f"SET disabled_optimizers = '{','.join(every - _OPTIMIZERS)}'")
+
+    @contextmanager
+    def _running(self, statement: str | exp.Select) -> Iterator[duckdb.DuckDBPyConnection]:
+        sql = statement if isinstance(statement, str) else render(statement, DUCKDB, laid_out=False)
+        with self._lock, self._database.translating(sql):
+            yield self._database.connection.execute(sql)
+
+    def keep(self, rows: Rows, kind: str = "TABLE") -> Rows:
+        """The same rows, from a table or a view that now holds them."""
+        name = f"kept_{next(self._numbers)}"
+        select = render(rows.select(DUCKDB, rows.columns), DUCKDB, laid_out=False)
+        with self._running(f"CREATE {kind} {name} AS\n{select}"):
+            return pipeline.table(exp.table_(name), rows.columns)
+
+    def records(self, select: exp.Select) -> list[Record]:
+        with self._running(select) as result:
+            described = {name: str(kind) for name, kind, *_ in result.description}
+            found = [dict(zip(described, row, strict=True)) for row in result.fetchall()]
+        for name, kind in described.items():
+            for record in found if kind in ("DATE", "DOUBLE") else ():
+                if (value := record[name]) is not None and kind == "DATE":
+                    record[name] = value.isoformat()
+                elif value and not math.isfinite(value):
+                    record[name] = None
+        return found
+
+    def frame(self, select: exp.Select | None, kinds: Mapping[str, str]) -> pd.DataFrame:
+        """The statement's rows, or else no rows."""
+        import pandas as pd
+
+        arrays: Mapping[str, Any] = {name: [] for name in kinds}
+        if select:
+            with self._running(select) as result:
+                arrays = result.fetchnumpy()
+        # DuckDB's own conversion to a frame takes three times as long.
+        return pd.DataFrame({c: _series(arrays[c], kind) for c, kind in kinds.items()}, copy=False)
+
+
+def _series(values: Any, kind: str) -> Any:
+    import numpy as np
+    import pandas as pd
+
+    absent, data = np.ma.getmaskarray(values), np.ma.getdata(values).astype(_TYPES[kind])
+    if absent.any() and kind in ("integer", "boolean"):
+        masked = pd.arrays.IntegerArray if kind == "integer" else pd.arrays.BooleanArray
+        return masked(data, absent)
+    if absent.any():
+        data[absent] = None
+    return data

@@ -1,0 +1,72 @@
+"""The columns that users see, with their types and meanings. One name has one meaning."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fairsql.metrics.formula import COUNTS
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str
+    meaning: str
+
+
+def _declare(*columns: tuple[str, str, str]) -> dict[str, Column]:
+    return {column[0]: Column(*column) for column in columns}
+
+
+# A "count" is an integer unless rows are weighted.
+COMMON = _declare(
+    ("period", "date", "The first day of the period; NULL for rows without a time."),
+    ("threshold", "double", "Scores at or above this are predicted positive."),
+    ("attribute", "text", "The attribute or intersection; (all) for the total."),
+    ("group_name", "text", "The group's name, for display; (missing) for a NULL value."),
+    ("group_key", "text", "An unambiguous key for the group, for joins."),
+    *((name, "count", count.meaning) for name, count in COUNTS.items()),
+    ("n_missing_score", "count", "Rows whose score is NULL, NaN or infinite."),
+    ("n_invalid", "integer", "Rows with an invalid label, prediction, score or weight."),
+    ("criterion", "text", "The criterion."),
+    ("metric", "text", "The metric; for a criterion, the one that decided its verdict."),
+    ("value", "double", "The metric's value in the group."),
+    ("low", "double", "The lower bound of its interval."),
+    ("high", "double", "The upper bound of its interval."),
+    ("reference_group", "text", "The group that this one is compared with."),
+    ("reference_value", "double", "The metric's value in the reference."),
+    ("difference", "double", "The value minus the reference's."),
+    ("difference_low", "double", "The lower bound of the difference."),
+    ("difference_high", "double", "The upper bound of the difference."),
+    ("ratio", "double", "The value over the reference's."),
+    ("ratio_low", "double", "The lower bound of the ratio."),
+    ("ratio_high", "double", "The upper bound of the ratio; NULL if it is unbounded."),
+    (
+        "standardized_difference",
+        "double",
+        "For a mean score, the difference in standard deviations.",
+    ),
+    ("standardized_difference_low", "double", "The lower bound of the standardized difference."),
+    ("standardized_difference_high", "double", "The upper bound of the standardized difference."),
+    ("p_value", "double", "For a proportion, the two-sided pooled z test against the reference."),
+    ("verdict", "text", "pass, fail, inconclusive, undefined or reference."),
+    ("reason", "text", "Why the verdict is undefined or inconclusive."),
+    ("excess", "double", "For a fail, how many tolerances the interval lies beyond the limit."),
+    ("coverage", "double", "Under control, the share of the pooled mix in strata the group has."),
+    ("rank", "integer", "1 for the largest excess."),
+    ("bin_low", "double", "The bin's lower edge, which it holds."),
+    ("bin_high", "double", "The bin's upper edge, which only the last bin holds."),
+    ("mean_score", "double", "The mean raw score in the bin."),
+    ("expected_rate", "double", "The mean score scaled to 0-1."),
+    ("observed_rate", "double", "The share of the bin's rows that are truly positive."),
+    ("reference_rate", "double", "The reference's observed rate in this bin."),
+    ("base_rate", "double", "The group's base rate."),
+    ("reference_base_rate", "double", "The reference's base rate."),
+    ("base_rates_differ", "boolean", "Whether the interval of their difference excludes 0."),
+    ("implied_fpr", "double", "The FPR that the reference's PPV and FNR would force on the group."),
+    ("reference_fpr", "double", "The reference's FPR."),
+    ("check_name", "text", "The check's name."),
+    ("severity", "text", "error or warn."),
+    ("offending", "boolean", "Whether the row goes against its check, whatever the severity."),
+    ("blocking", "boolean", "Whether the row is offending and the severity is error."),
+)

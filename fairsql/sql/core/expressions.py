@@ -1,0 +1,259 @@
+"""Small builders for expression trees. A user's name or value only ever enters as a node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, reduce
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+
+from fairsql.dialects import Dialect
+from fairsql.values import number_text
+
+# A string is the name of one of fairsql's own columns.
+Operand = exp.Expr | float | str
+Parts = Mapping[str, Operand | Sequence[exp.Expr]]
+Columns = dict[str, exp.Expr]
+
+# From the loosest binding to the tightest.
+_PRECEDENCE: tuple[tuple[type[exp.Expr], ...], ...] = (
+    (exp.Or,),
+    (exp.And,),
+    (exp.Not,),
+    (exp.Predicate, exp.RegexpLike),
+    (exp.Add, exp.Sub, exp.DPipe),
+    (exp.Mul, exp.Div, exp.Mod),
+    (exp.Neg, exp.Binary),
+)
+# SQL Server nests CASE at most ten deep; a flat one would test a thousand cut points a row.
+_FLAT_LADDER, _LADDER_FANOUT = 16, 8
+_SPOKEN_FOR = exp.Placeholder()
+
+
+def col(name: str) -> exp.Expr:
+    return exp.Column(this=exp.to_identifier(name))
+
+
+def text(value: str) -> exp.Expr:
+    return exp.Literal.string(value)
+
+
+def texts(values: Iterable[str]) -> list[exp.Expr]:
+    return [text(value) for value in dict.fromkeys(values)]
+
+
+def number(value: float, *, as_double: bool = False) -> exp.Expr:
+    """A literal. Trino misrounds long decimals, so those get an exponent, which makes a double."""
+    digits = number_text(abs(value))
+    if "e" not in digits and (len(digits) > 9 or (as_double and "." in digits)):
+        digits += "e0"
+    literal = exp.Literal(this=digits.replace("e+", "e"), is_string=False)
+    return exp.Neg(this=literal) if value < 0 else literal
+
+
+def sql(template: str, /, **parts: Operand | Sequence[exp.Expr]) -> exp.Expr:
+    """A constant piece of SQL with the named columns replaced by trees. Division is made safe.
+
+    >>> sql("part / whole", part="tp", whole=sql("tp + fn")).sql()
+    'tp / NULLIF(tp + fn, 0)'
+    """
+    return fill(_parse_portable(template), parts)
+
+
+@cache
+def _parse_portable(template: str) -> exp.Expr:
+    tree = sqlglot.parse_one(template)
+    for division in list(tree.find_all(exp.Div)):
+        # Every dividend is a double already, so no engine needs sqlglot to cast it.
+        division.set("typed", True)
+        if not division.right.is_number:
+            zero = exp.Literal.number(0)
+            division.set("expression", exp.Nullif(this=division.right.unnest(), expression=zero))
+    return tree.transform(_as_is_not, copy=False)
+
+
+def _as_is_not(test: exp.Expr) -> exp.Expr:
+    """sqlglot would write x IS NOT NULL as NOT x IS NULL."""
+    if isinstance(test, exp.Not) and isinstance(test.this, exp.Is):
+        return exp.Is(this=test.this.this, expression=exp.Null(), negate=True)
+    return test
+
+
+def native(dialect: Dialect, template: str, x: Operand = 0) -> exp.Expr:
+    """One of the dialect's templates, applied to x."""
+    return fill(_parse_native(template, dialect.sqlglot), {"x": x})
+
+
+@cache
+def _parse_native(template: str, read: str) -> exp.Expr:
+    return sqlglot.parse_one(template, read=read)
+
+
+def fill(template: exp.Expr, parts: Parts) -> exp.Expr:
+    """A copy of the template with the parts in place, bracketed where precedence demands."""
+    [filled] = _filled(template, parts)
+    return filled
+
+
+def node(value: Operand) -> exp.Expr:
+    """The value, ready to be put in a tree. A node has one parent, so a second use is a copy."""
+    if not isinstance(value, exp.Expr):
+        return col(value) if isinstance(value, str) else number(value)
+    unused = value if value.parent is None else fill(value, {})
+    unused.parent = _SPOKEN_FOR
+    return unused
+
+
+def _filled(template: exp.Expr, parts: Parts) -> list[exp.Expr]:
+    """Copies and fills in one walk, several times as fast as sqlglot's copy and replace."""
+    kind = type(template)
+    if kind is exp.Column and parts and (part := parts.get(template.name)) is not None:
+        items = [part] if isinstance(part, exp.Expr | str | int | float) else part
+        values = [node(item) for item in items]
+        return [exp.Paren(this=v) if _needs_brackets(v, template) else v for v in values]
+    arguments: dict[str, Any] = {}
+    others: list[exp.Expr] = []
+    for key, child in template.args.items():
+        if isinstance(child, exp.Expr):
+            # A function keeps its first argument apart from the others.
+            arguments[key], *more = _filled(child, parts)
+            others += more
+        elif type(child) is list:
+            arguments[key] = [
+                new
+                for item in child
+                for new in (_filled(item, parts) if isinstance(item, exp.Expr) else [item])
+            ]
+        else:
+            arguments[key] = child
+    if others:
+        arguments["expressions"] = others
+    if kind is exp.Nullif and arguments["this"].is_number and arguments["this"].to_py() > 0:
+        # A constant divisor needs no guard.
+        return [arguments["this"]]
+    copy = kind(**arguments)
+    if isinstance(template, (exp.Func, exp.Ordered)) and template.meta:
+        copy.meta.update(template.meta)
+    return [copy]
+
+
+@cache
+def _precedence(kind: type) -> int | None:
+    if issubclass(kind, exp.Pow):
+        # A binary operator to sqlglot, but written as a function.
+        return None
+    return next((rank for rank, kinds in enumerate(_PRECEDENCE) if issubclass(kind, kinds)), None)
+
+
+def _needs_brackets(value: exp.Expr, slot: exp.Expr) -> bool:
+    kinds: tuple[type, type] = type(value), type(slot.parent)
+    inner, outer = map(_precedence, kinds)
+    if inner is None or outer is None:
+        return False
+    chains = slot.arg_key == "this" or isinstance(value, exp.Connector | exp.DPipe)
+    return inner < outer or (inner == outer and not (chains and inner not in (2, 3, 6)))
+
+
+def joined(operator: str, operands: Iterable[Operand | None]) -> exp.Expr:
+    """Those operands that are given, with AND, OR, +, * or || between them."""
+    given = (x if isinstance(x, exp.Expr) else node(x) for x in operands if x is not None)
+    return reduce(lambda a, b: sql(f"a {operator} b", a=a, b=b), given)
+
+
+def all_of(*conditions: exp.Expr | None) -> exp.Expr | None:
+    """None, which is no condition, if none is given."""
+    return joined("AND", conditions) if any(conditions) else None
+
+
+def one_of(value: Operand, choices: Sequence[exp.Expr]) -> exp.Expr:
+    return sql("x = xs" if len(choices) == 1 else "x IN (xs)", x=value, xs=choices)
+
+
+def case(
+    branches: Iterable[tuple[exp.Expr, Operand]], otherwise: Operand | None = None
+) -> exp.Expr:
+    ifs = [exp.If(this=node(condition), true=node(result)) for condition, result in branches]
+    default = None if otherwise is None else node(otherwise)
+    return exp.Case(ifs=ifs, default=default) if ifs else default or exp.Null()
+
+
+def flag(condition: exp.Expr) -> exp.Expr:
+    """1 or 0, since not every engine has a boolean type."""
+    return case([(condition, 1)], 0)
+
+
+def lookup(key: str, results: Mapping[str, exp.Expr], *, complete: bool = False) -> exp.Expr:
+    """The result for the value of the column `key`. If `complete`, every value has one."""
+    alike: dict[exp.Expr, list[str]] = {}
+    for name, result in results.items():
+        alike.setdefault(result, []).append(name)
+    commonest = max(alike, key=lambda result: len(alike[result])) if complete else None
+    if commonest and len(alike) == 1:
+        return commonest
+    if len(alike) == len(results) > 2:
+        simple = case((text(name), result) for name, result in results.items())
+        simple.set("this", col(key))
+        return simple
+    others = ((names, result) for result, names in alike.items() if result is not commonest)
+    return case(((one_of(key, texts(names)), result) for names, result in others), commonest)
+
+
+def position(key: str, names: Iterable[str]) -> exp.Expr:
+    """A sort key that puts the column's values in this order."""
+    places = {name: number(i) for i, name in enumerate(names)}
+    # A bare number would be taken for a column's position.
+    return lookup(key, places, complete=True) if len(places) > 1 else col(key)
+
+
+def ladder(value: exp.Expr, cuts: Sequence[float], results: Sequence[exp.Expr]) -> exp.Expr:
+    """results[i], where i cut points are at or below the value. FLOOR would miss at the edges."""
+    step = 1 if len(cuts) <= _FLAT_LADDER else -(-len(results) // _LADDER_FANOUT)
+    rungs = [
+        ladder(value, cuts[i : i + step - 1], results[i : i + step]) if step > 1 else results[i]
+        for i in range(0, len(results), step)
+    ]
+    below = [sql("x < cut", x=value, cut=number(c, as_double=True)) for c in cuts[step - 1 :: step]]
+    return case(zip(below, rungs[:-1], strict=True), rungs[-1])
+
+
+def total(value: Operand, only: exp.Expr | None = None) -> exp.Expr:
+    """The sum over the rows that meet a condition; 0 if there are none."""
+    return sql("SUM(x)", x=value if only is None else case([(only, value)], 0))
+
+
+def over(
+    function: exp.Expr, partition: Sequence[str] = (), order: Sequence[Operand] = ()
+) -> exp.Expr:
+    """A window. An ordered SUM runs from the first row to the present one."""
+    keys = [col(key) for key in partition]
+    window = exp.Window(this=node(function), partition_by=keys, over="OVER")
+    if order:
+        window.set("order", order_by(order))
+    if order and isinstance(function, exp.Sum):
+        frame = exp.WindowSpec(
+            kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", end="CURRENT ROW"
+        )
+        window.set("spec", frame)
+    return window
+
+
+def _ordered(key: Operand) -> exp.Expr:
+    # Marked so that the dialect's own place for NULLs can be filled in, and none is spelt out.
+    ordered = node(key if isinstance(key, exp.Ordered) else exp.Ordered(this=node(key)))
+    ordered.meta["default_nulls"] = True
+    return ordered
+
+
+def order_by(keys: Sequence[Operand]) -> exp.Order:
+    return exp.Order(expressions=[_ordered(key) for key in keys])
+
+
+def descending(key: Operand) -> exp.Expr:
+    return exp.Ordered(this=node(key), desc=True)
+
+
+def rounded(value: Operand) -> exp.Expr:
+    """A sort key under which numbers that differ only by rounding tie on every engine."""
+    return sql("FLOOR(COALESCE(x, 0) * 1e9 + 0.5)", x=value)

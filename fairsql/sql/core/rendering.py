@@ -1,0 +1,41 @@
+"""A statement's text in a dialect."""
+
+from __future__ import annotations
+
+import sqlglot
+from sqlglot import exp
+
+from fairsql.dialects import Dialect
+from fairsql.sql.core import layout
+from fairsql.sql.core.expressions import joined, native, text
+from fairsql.version import VERSION
+
+
+def render(
+    statement: exp.Expr, dialect: Dialect, purpose: str | None = None, *, laid_out: bool = True
+) -> str:
+    """The statement's text, led by a comment that identifies it in query logs. Consumes it."""
+    target = sqlglot.Dialect.get_or_raise(dialect.sqlglot)
+    for window in list(statement.find_all(exp.Window)) if dialect.partition_key else ():
+        keys = window.args.get("partition_by") or []
+        window.set("partition_by", [native(dialect, dialect.partition_key or "x", k) for k in keys])
+    if dialect.floor:
+        for floor in reversed(list(statement.find_all(exp.Floor))):
+            floor.replace(native(dialect, dialect.floor, floor.this))
+    respells = dialect.national_literals or dialect.substitutes_variables
+    needs_walk = respells or target.NULL_ORDERING != "nulls_are_last"
+    for node in list(statement.find_all(exp.Ordered, exp.Literal)) if needs_walk else ():
+        if isinstance(node, exp.Ordered):
+            if node.meta.get("default_nulls"):
+                large_first = bool(node.args.get("desc"))
+                places = {"nulls_are_large": large_first, "nulls_are_small": not large_first}
+                node.set("nulls_first", places.get(target.NULL_ORDERING, False))
+        elif node.is_string and dialect.national_literals and not node.name.isascii():
+            node.replace(exp.National(this=node.name))
+        elif node.is_string and dialect.substitutes_variables and "${" in node.name:
+            pieces = node.name.replace("${", "$\0{").split("\0")
+            node.replace(exp.Paren(this=joined("||", map(text, pieces))))
+    if not laid_out:
+        return target.generate(statement, copy=False, comments=False)
+    body = layout.laid_out(statement, target)
+    return f"/* fairsql {VERSION}: {purpose} */\n{body}" if purpose else body

@@ -1,0 +1,46 @@
+"""From the tally to the rows that the result tables are made of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import check_periods, comparisons, counts, estimates, outcomes, verdicts
+from fairsql.sql.plan import Plan
+
+
+@dataclass
+class Derivation:
+    plan: Plan
+    tally: Rows
+    # Where several tables come from one tally, this saves the rows that they share.
+    keep: Callable[[Rows], Rows] | None = None
+
+    def _kept(self, rows: Rows) -> Rows:
+        return self.keep(rows) if self.keep else rows
+
+    @cached_property
+    def parts(self) -> Rows:
+        """A row for each slice, group, and score bin or stratum."""
+        plan, rows = self.plan, self.tally
+        # A tally that has not been judged as a whole must be, before any period is left out.
+        if plan.checks and plan.is_sound:
+            rows = outcomes.classified(plan, check_periods.pooled(plan, rows))
+        elif plan.checks:
+            rows = check_periods.pooled(plan, outcomes.classified(plan, rows))
+        else:
+            rows = outcomes.classified(plan, rows)
+        return self._kept(counts.parts(plan, rows))
+
+    @cached_property
+    def groups(self) -> Rows:
+        """A row for each slice and group, with a column for each metric."""
+        return self._kept(estimates.values(self.plan, self.parts))
+
+    @cached_property
+    def verdicts(self) -> Rows:
+        """A row for each slice, group and metric, compared with its reference and judged."""
+        rows = estimates.with_intervals(self.plan, self.groups)
+        return self._kept(verdicts.judged(self.plan, comparisons.compared(self.plan, rows)))

@@ -1,0 +1,128 @@
+"""Compares each estimate with its reference's."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.metrics import Interval, Scale
+from fairsql.sql.contrast import Contrast
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    all_of,
+    case,
+    descending,
+    flag,
+    number,
+    one_of,
+    over,
+    rounded,
+    sql,
+    text,
+    texts,
+)
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.plan import Plan
+
+
+def compared(plan: Plan, rows: Rows) -> Rows:
+    """With differences, ratios and their intervals (MOVER), and the z of a pooled test."""
+    if plan.spec.reference == "highest":
+        highest = {"is_reference": _is_highest(plan, rows)}
+        rows = rows.extend("ranked", "Each metric's reference is its highest group.", highest)
+    size = rows.first_of("sample_size", "n")
+    fetched = {"group": "group_name", "value": "estimate", "low": "low", "high": "high"}
+    fetched |= {"size": size, "trials": "trials", "invalid": "n_invalid"}
+    contrast = Contrast([*plan.comparison_keys, "metric"])
+    pairs = contrast.beside(**{name: column for name, column in fetched.items() if column in rows})
+    if plan.against_rest:
+        pairs["reference_group"] = text("(rest)")
+    rows = rows.extend("pairs", "Beside each estimate, the reference's.", pairs)
+
+    columns = {"difference": sql("estimate - reference_value")}
+    for side, value in (("", "estimate"), ("reference_", "reference_value")):
+        ends = {"x": value, "low": f"{side}low", "high": f"{side}high"}
+        columns[f"{side}below"] = sql("x - low", **ends)
+        columns[f"{side}above"] = sql("high - x", **ends)
+        columns[f"{side}low_term"] = sql("low * (2 * x - low)", **ends)
+    bounds = {
+        "difference_low": "difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))",
+        "difference_high": "difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))",
+    }
+    columns |= {
+        n: sql(f"CASE WHEN is_reference = 0 THEN {bound} END") for n, bound in bounds.items()
+    }
+    for end in ("", "_low", "_high") if "slice_deviation" in rows else ():
+        columns[f"standardized_difference{end}"] = sql("x / slice_deviation", x=f"difference{end}")
+    columns |= _ratios(plan) | _pooled_test(plan, rows)
+    steps = [
+        ("gaps", "Each gap, and how far the two intervals reach."),
+        ("gap_margins", "Its margins are recovered from those (MOVER)."),
+        ("comparisons", "The bounds of the ratio."),
+    ]
+    own_side = sql("side = 'group'") if plan.against_rest else None
+    return rows.layered(steps, columns, where=own_side)
+
+
+def _ratios(plan: Plan) -> Columns:
+    """Donner and Zou's bounds. The lower is rationalised, since theirs can divide by 0."""
+    scales = {metric.scale for metric in plan.metrics}
+    if Scale.RATIO not in scales:
+        return {}
+    has_ratio = sql("judged_on = 'ratio'") if len(scales) > 1 else None
+    ratio, applies = sql("estimate / reference_value"), all_of(sql("is_reference = 0"), has_ratio)
+    assert applies is not None
+    at_zero = sql("x AND low = 0 AND reference_value IS NOT NULL", x=applies)
+    low = sql("low_term / (estimate * reference_value + low_root)")
+    high = sql("(estimate * reference_value + high_root) / reference_low_term")
+    return {
+        "low_root": sql(
+            "SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * low_term))"
+        ),
+        "high_root": sql(
+            "SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * reference_low_term))"
+        ),
+        "ratio": case([(has_ratio, ratio)]) if has_ratio else ratio,
+        "ratio_low": case([(at_zero, 0), (applies, low)]),
+        # NULL where the reference's value may be 0.
+        "ratio_high": case([(applies, high)]),
+    }
+
+
+def _pooled_test(plan: Plan, rows: Rows) -> Columns:
+    others = [m.name for m in plan.metrics if m.interval is not Interval.PROPORTION]
+    if len(others) == len(plan.metrics):
+        return {}
+    tested = sql("NOT x", x=one_of("metric", texts(others))) if others else None
+    applies = all_of(sql("is_reference = 0"), tested)
+    assert applies is not None
+    pooled = (
+        "(estimate * trials + reference_value * reference_trials) / (trials + reference_trials)"
+    )
+    sizes = {"trials": rows.first_of("trials", "sample_size", "n")}
+    sizes["reference_trials"] = "reference_trials" if "trials" in rows else "reference_size"
+    return {
+        "pooled_rate": case([(applies, sql(pooled, **sizes))]),
+        "rarity": sql("1 / trials + 1 / reference_trials", **sizes),
+        "z_score": sql("ABS(difference) / SQRT(ABS(pooled_rate * (1 - pooled_rate) * rarity))"),
+    }
+
+
+def _is_highest(plan: Plan, rows: Rows) -> exp.Expr:
+    enough = sql("NOT x", x=too_small(plan, rows.first_of("sample_size", "n")))
+    fit = flag(sql("eligible = 1 AND estimate IS NOT NULL AND enough", enough=enough))
+    order: list[Operand] = [
+        descending(fit),
+        descending(rounded("estimate")),
+        "group_name",
+        "group_key",
+    ]
+    place = over(sql("ROW_NUMBER()"), [*plan.attribute_keys, "metric"], order)
+    # Calibration was compared bin by bin, with the largest group.
+    by_bins = [(sql("judged_on = 'value'"), "is_reference")] * plan.is_binned
+    return case([*by_bins, (sql("x = 1", x=place), fit)], 0)
+
+
+def too_small(plan: Plan, size: str) -> exp.Expr:
+    least = plan.by_rules(lambda rules: number(rules.min_group_size))
+    return sql("size < least - 1e-9", size=size, least=least)

@@ -1,0 +1,150 @@
+"""Sums the cells by group and part, and marks each comparison's reference."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from statistics import NormalDist
+
+from sqlglot import exp
+
+from fairsql.metrics.formula import COUNTS
+from fairsql.spec import resolve
+from fairsql.spec.parts import Rules
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    all_of,
+    case,
+    col,
+    descending,
+    flag,
+    number,
+    over,
+    sql,
+    total,
+)
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.estimators import arithmetic, statistics
+from fairsql.sql.plan import Plan
+
+# The same on all of a group's rows, so they travel with its key.
+GROUP_FACTS = ("group_name", "eligible", "problem", "unscaled", "newest")
+SHOWN_COUNTS = (
+    *("n", "n_missing_label", "n_missing_prediction", "tp", "fp", "tn", "fn"),
+    *("n_selected", "n_positive"),
+)
+_PART_STEPS = [
+    ("marked_groups", "The reference is the largest group that may be one; ties break by name."),
+    ("part_spreads", "How much each bin or stratum varies."),
+    ("part_margins", "How far off each could be."),
+    ("part_pairs", "Beside each, the reference's."),
+]
+
+
+def merged(each: Iterable[Columns]) -> Columns:
+    return {name: value for columns in each for name, value in columns.items()}
+
+
+def sums(plan: Plan) -> Columns:
+    """Aggregates over cells: what `groups` shows, and what the estimators ask for."""
+    given = resolve.inputs(plan.spec)
+    found = arithmetic.counts(plan, (name for name in SHOWN_COUNTS if COUNTS[name].needs <= given))
+    if plan.spec.score:
+        found["n_missing_score"] = total("weight", all_of(plan.if_valid, sql("score_cell IS NULL")))
+    if not plan.is_sound:
+        # Counted in rows, since a row may be invalid for want of a weight.
+        rows = "n_rows" if plan.spec.weight else "weight"
+        found["n_invalid"] = total(rows, sql("flaw IS NOT NULL"))
+    return found | merged(estimator.sums() for estimator in plan.estimators)
+
+
+def parts(plan: Plan, cells: Rows) -> Rows:
+    """A row for each slice, group and part, with its sums, is_reference and z."""
+    group, aggregates = [*plan.slices, "attribute", "group_key"], sums(plan)
+    purpose = "Each group's counts and sums."
+    keys = [*group, *plan.part_keys]
+    rows = _decided(plan, cells).aggregate("counts", purpose, keys, aggregates, facts=GROUP_FACTS)
+    if plan.against_rest and plan.is_binned:
+        rows = _with_empty_bins(plan, rows, group, aggregates)
+
+    pooled = merged(estimator.pooled() for estimator in plan.estimators)
+    if plan.part_keys:
+        pooled["group_size"] = over(total("n"), group)
+        pooled["part_number"] = over(sql("ROW_NUMBER()"), group, plan.part_keys)
+    rows = rows.extend("pooled_counts", "Beside each part, its whole group and all groups.", pooled)
+    is_simultaneous = any(rules.simultaneous for rules in plan.all_rules)
+    marks = _bonferroni(plan, rows) if is_simultaneous else {}
+    marks |= {"z": plan.by_rules(partial(_z, plan)), "is_reference": _is_reference(plan, rows)}
+    if plan.against_rest:
+        rows = _with_rest(
+            plan, rows, [n for n, sum_ in aggregates.items() if type(sum_) is exp.Sum]
+        )
+    return rows.layered(_PART_STEPS, marks | merged(each.of_parts() for each in plan.estimators))
+
+
+def _decided(plan: Plan, cells: Rows) -> Rows:
+    """With the prediction at each threshold. A cell lies wholly on one side of each."""
+    cuts = resolve.thresholds(plan.spec)
+    if not cuts:
+        return cells
+    firsts = [{"cut": cut, "first_cell": plan.layout.cells.first_at(cut)} for cut in cuts]
+    listed = pipeline.constants("thresholds", firsts) if "threshold" in plan.slices else None
+    prediction = sql(
+        "CASE WHEN score_cell >= first_ THEN 1 WHEN score_cell < first_ THEN 0 END",
+        first_="first_cell" if listed else firsts[0]["first_cell"],
+    )
+    columns = {"prediction": prediction} | ({"threshold": plan.double("cut")} if listed else {})
+    purpose = "Scores at or above the threshold are predicted positive."
+    return cells.extend("decisions", purpose, columns, join=listed, merging="merge")
+
+
+def _with_empty_bins(plan: Plan, rows: Rows, group: list[str], aggregates: Columns) -> Rows:
+    bins = range(-1, len(plan.layout.cells.edges) - 1)
+    here = sql("score_bin = listed_bin")
+    columns = {"score_bin": col("listed_bin")} | {
+        name: total(name, here) if type(value) is exp.Sum else sql("MAX(x)", x=case([(here, name)]))
+        for name, value in aggregates.items()
+    }
+    purpose = "A row for every bin, since the rest may fill one that the group leaves empty."
+    listed = pipeline.constants("bins", [{"listed_bin": i} for i in bins])
+    filled = rows.aggregate("every_bin", purpose, [*group, "score_bin"], columns, facts=GROUP_FACTS)
+    return filled.joined_to(listed)
+
+
+def _with_rest(plan: Plan, rows: Rows, additive: list[str]) -> Rows:
+    everyone = [*plan.attribute_keys, *plan.part_keys]
+    template = "CASE WHEN side = 'rest' THEN everyone - x ELSE x END"
+    columns = {
+        name: sql(template, everyone=over(total(name), everyone), x=name) for name in additive
+    }
+    sides = pipeline.constants("sides", [{"side": "group"}, {"side": "rest"}])
+    return rows.extend("both_sides", "Beside each group, everyone else.", columns, join=sides)
+
+
+def _is_reference(plan: Plan, rows: Rows) -> exp.Expr:
+    if plan.against_rest:
+        return flag(sql("side = 'rest'"))
+    size = "group_size" if "group_size" in rows else "n"
+    order: list[Operand] = [descending("eligible"), descending(size), "group_name", "group_key"]
+    place = over(sql("DENSE_RANK()"), plan.attribute_keys, order)
+    return case([(sql("x = 1", x=place), "eligible")], 0)
+
+
+def _bonferroni(plan: Plan, rows: Rows) -> Columns:
+    """For all the rows of a slice's disparities that can get a verdict other than `reference`."""
+    tests = ["attribute <> '(all)'", *["part_number = 1"] * ("part_number" in rows)]
+    tests += ["side = 'group'"] * plan.against_rest
+    groups = over(total(1, sql(" AND ".join(tests))), plan.slices)
+    compared = sum(metric.is_compared for metric in plan.all_metrics)
+    spared = 0 if plan.against_rest else compared * len(plan.groupings)
+    count = sql("GREATEST(n_groups * m - spared, 1)", m=len(plan.all_metrics), spared=spared)
+    alpha = plan.by_rules(lambda rules: number(round(1 - rules.confidence, 12)))
+    return {"n_groups": plan.double(groups), "log_log_tail": statistics.log_log_tail(alpha, count)}
+
+
+def _z(plan: Plan, rules: Rules) -> exp.Expr:
+    if rules.simultaneous:
+        return statistics.normal_quantile("log_log_tail")
+    return plan.double(round(NormalDist().inv_cdf((1 + rules.confidence) / 2), 14))

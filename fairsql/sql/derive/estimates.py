@@ -1,0 +1,105 @@
+"""From a group's parts to its value for each metric, and to a row with each value's interval."""
+
+from __future__ import annotations
+
+import math
+
+from sqlglot import exp
+
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import Columns, all_of, col, lookup, number, sql, total
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import counts
+from fairsql.sql.derive.counts import GROUP_FACTS, merged
+from fairsql.sql.estimators import delta_method, intervals, statistics
+from fairsql.sql.plan import Plan
+
+_INTERVAL_STEPS = [
+    ("spreads", "How much each estimate varies."),
+    ("intervals", "Wilson's interval for a proportion, Student's for a mean, or a margin."),
+    ("bounded_intervals", "Bounds stay within what the metric can be."),
+]
+
+
+def values(plan: Plan, rows: Rows) -> Rows:
+    """A row for each slice and group, with a column for each metric."""
+    if plan.part_keys:
+        sums = {
+            name: total(name) for name, sum_ in counts.sums(plan).items() if type(sum_) is exp.Sum
+        }
+        sums |= merged(estimator.totals() for estimator in plan.estimators)
+        facts = [*GROUP_FACTS, "is_reference", "z"]
+        rows = rows.aggregate(
+            "totals", "Each group's parts, added up.", plan.group_keys, sums, facts=facts
+        )
+    steps = [
+        ("metrics", "Each group's metrics. An empty denominator gives NULL."),
+        ("derived_metrics", "What follows from them."),
+    ]
+    return rows.layered(steps, merged(estimator.of_groups() for estimator in plan.estimators))
+
+
+def with_intervals(plan: Plan, rows: Rows) -> Rows:
+    """A row for each slice, group and metric, with estimate, low and high."""
+    estimators = [each for each in plan.estimators if each.metric in plan.metrics]
+    if formulas := [each for each in estimators if isinstance(each, delta_method.Formula)]:
+        rows = delta_method.with_margins(rows, formulas)
+    each = {estimator.metric.name: estimator.evidence() for estimator in estimators}
+    is_wilson = all(own.keys() & {"trials", "drop_by"} == {"trials"} for own in each.values())
+    for metric in () if is_wilson else plan.metrics:
+        ends = zip(("lowest", "highest"), metric.bounds, strict=True)
+        each[metric.name] |= {name: number(end) for name, end in ends if math.isfinite(end)}
+
+    evidence: Columns = {}
+    same_as: dict[str, str] = {}
+    for name in dict.fromkeys(name for own in each.values() for name in own):
+        found = lookup(
+            "metric", {m: own.get(name) or exp.Null() for m, own in each.items()}, complete=True
+        )
+        if twin := next((other for other in evidence if evidence[other] == found), None):
+            same_as[name] = twin
+        else:
+            evidence[name] = found
+    listed = pipeline.constants(
+        "metric_list",
+        [
+            {
+                "metric": m.name,
+                "metric_number": i,
+                "judged_on": m.scale.value,
+                "undefined_when": m.undefined_when,
+            }
+            for i, m in enumerate(plan.metrics, start=1)
+        ],
+    )
+    # The total is no group, but a check of the newest row's age is made on its row.
+    kept = all_of(
+        sql("move = 1") if formulas else None,
+        None if "newest" in rows else sql("attribute <> '(all)'"),
+    )
+    identity = [*plan.group_keys, *GROUP_FACTS, "is_reference", "z", "n_invalid", *listed.columns]
+    rows = rows.extend("estimates", "A row for each metric.", evidence, join=listed, where=kept)
+    rows = rows.only([*identity, *evidence])
+
+    known = [*evidence, *same_as]
+    clamps = {"low": ("<", "lowest"), "high": (">", "highest")}
+    clamps = {end: clamp for end, clamp in clamps.items() if clamp[1] in known}
+    low, high = (f"raw_{end}" if end in clamps else end for end in ("low", "high"))
+    is_mixed = any(
+        0 < sum(k in own for own in each.values()) < len(each) for k in ("trials", "mean_square")
+    )
+    columns = intervals.columns(known, is_mixed=is_mixed, same_as=same_as, bounds=(low, high))
+    for end, (beyond, limit) in clamps.items():
+        template = f"CASE WHEN x {beyond} most THEN most ELSE x END"
+        columns[end] = sql(template, x=f"raw_{end}", most=same_as.get(limit, limit))
+    if "slice_size" in known:
+        columns["slice_variance"] = statistics.variance("slice_mean_square", "slice_centre")
+        columns["slice_deviation"] = sql(
+            "CASE WHEN slice_size > 1 THEN SQRT(slice_variance * slice_size / (slice_size - 1)) END"
+        )
+    # The sizes fall back on one another, so they need no second name.
+    sizes = ("n", "sample_size")
+    twins = {
+        n: col(to) for n, to in same_as.items() if n not in (*sizes, "trials") or to not in sizes
+    }
+    return rows.layered(_INTERVAL_STEPS, columns | twins)

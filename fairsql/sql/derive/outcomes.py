@@ -1,0 +1,152 @@
+"""Reads each cell's label and prediction as 1, 0, NULL for missing, or -1 for invalid."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.spec import resolve
+from fairsql.sql.core.expressions import (
+    Columns,
+    case,
+    col,
+    flag,
+    joined,
+    ladder,
+    number,
+    one_of,
+    sql,
+    text,
+    texts,
+)
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import spelling
+from fairsql.sql.tally.roll_up import is_grouped_by
+from fairsql.values import MISSING_WORDS
+
+UNRECOGNISED = "the {} column holds values that are not known as positive or negative"
+NEVER_POSITIVE = "no {} has a value named as positive"
+_UNUSABLE = "unusable number"
+Flaws = list[tuple[exp.Expr, exp.Expr]]
+
+
+def positives(plan: Plan) -> dict[str, tuple[str, ...] | None]:
+    """The values named as positive for each outcome column that the spec has."""
+    spec = plan.spec
+    named = {"label": spec.positive, "prediction": spec.predicted_positive or spec.positive}
+    return {role: values for role, values in named.items() if getattr(spec, role)}
+
+
+def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
+    """The cells with each outcome read by itself, and the tests that show it to be in doubt."""
+    spec, dialect, roles = plan.spec, plan.dialect, positives(plan)
+    forms = {"text": dialect.folded, "number": dialect.parsed}
+    spelt = {f"{role}_{form}": plan.native(forms[form], role) for role in roles for form in forms}
+    rows = tally.also(spelt)
+
+    columns = {role: _reading(role, values) for role, values in roles.items()}
+    columns["eligible"] = eligible(plan)
+    # Each window is a column of its own: MariaDB misreads one inside nested AND and OR.
+    seen: Columns = {}
+    flaws = {role: _flaws(plan, role, columns, seen) for role in roles}
+    dated = sql("has_time = 1") if (spec.since or spec.until) and not spec.period else None
+    purpose = "1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid."
+    rows = rows.extend("readings", purpose, columns, where=dated)
+    return rows.extend("column_facts", "What each whole column holds.", seen), flaws
+
+
+def classified(plan: Plan, tally: Rows) -> Rows:
+    """The cells with their weight and score bin. One flaw makes all of a cell invalid."""
+    spec, (rows, flaws) = plan.spec, readings(plan, tally)
+    faults = [sql("fault IS NOT NULL")] if "fault" in rows else []
+    faults += [off_scale(plan)] if spec.score and spec.score_range else []
+    tests = [test for own in flaws.values() for test in own]
+    tests += [(joined("OR", faults), text(_UNUSABLE))] if faults else []
+    columns = {} if plan.is_sound else {"flaw": case(tests)}
+    columns["weight"] = columns["n_rows"] = plan.double("n_rows")
+    for name in ("weight", "weight_squares") if spec.weight else ():
+        columns[name] = sql("CASE WHEN fault = 'weight' THEN 0 ELSE x END", x=name)
+    if spec.score:
+        edges = plan.layout.cells.edges[1:-1] if plan.is_binned else ()
+        starts = [plan.layout.cells.first_at(edge) for edge in edges]
+        bins = ladder(col("score_cell"), starts, [number(i) for i in range(len(edges) + 1)])
+        columns["score_bin"] = case([(sql("score_cell IS NULL"), -1)], bins)
+    if plan.may_be_unscaled:
+        anywhere = sql("MAX(x) OVER ()", x=flag(off_scale(plan)))
+        columns["unscaled"] = number(1) if plan.known_unscaled else anywhere
+    purpose = "Each cell's weight and bin, and what makes it invalid, if anything."
+    rows = rows.extend("outcomes", purpose, columns, merging="merge" if plan.is_sound else "apart")
+    if plan.is_sound or not flaws:
+        return rows
+    of_column = sql("NULLIF(flaw, x)" if faults else "flaw", x=text(_UNUSABLE))
+    problem = {"problem": sql("MIN(x) OVER ()", x=of_column)}
+    return rows.extend("problems", "A flaw in an outcome puts every group in doubt.", problem)
+
+
+def _reading(role: str, positive: tuple[str, ...] | None) -> exp.Expr:
+    # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
+    words = texts(filter(None, MISSING_WORDS))
+    given = sql("NULLIF(x, '') NOT IN (words)", x=f"{role}_text", words=words)
+    branches = [(spelling.is_outcome(role, positive or ["1"]), 1)]
+    if not positive:
+        return case([*branches, (spelling.is_outcome(role, ["no"]), 0), (given, -1)])
+    if not spelling.allows_fractions(positive):
+        branches.append((sql("a AND x <> FLOOR(x)", a=given, x=f"{role}_number"), -1))
+    return case([*branches, (given, 0)])
+
+
+def _flaws(plan: Plan, role: str, beside_readings: Columns, after_readings: Columns) -> Flaws:
+    """Adds the facts about whole columns that the tests rest on."""
+    positive, invalid = positives(plan)[role], sql("x = -1", x=role)
+    unrecognised = text(UNRECOGNISED.format(role))
+    if plan.is_sound:
+        return []
+
+    def any_row(name: str, condition: exp.Expr, facts: Columns = after_readings) -> str:
+        facts[f"any_{role}_{name}"] = sql("MAX(x) OVER ()", x=flag(condition))
+        return f"any_{role}_{name}"
+
+    if not positive:
+        # 0 and -1 each mean no, but beside each other they are two classes.
+        figure = f"{role}_number"
+        zero = any_row("zero", sql("x = 0", x=figure), beside_readings)
+        return [(sql("a OR (x = -1 AND zero = 1)", a=invalid, x=figure, zero=zero), unrecognised)]
+
+    # A column with no positives is believed only if it is spelt as `positive` is.
+    foreign = negative = sql("x = 0", x=role)
+    if any(map(spelling.is_binary, positive)):
+        binary = flag(spelling.is_outcome(role, ["yes", "no"]))
+        foreign = sql("a AND b = 0", a=negative, b=binary)
+    none = any_row("positive_or_invalid", sql("x <> 0", x=role))
+    signs = [negative, sql("none_ = 0 AND other = 1", none_=none, other=any_row("other", foreign))]
+    if role == "prediction" and plan.spec.label:
+        # Or if the labels have the class, and the model only never predicts it.
+        alike = sql("label_text = prediction_text OR label_number = prediction_number")
+        in_labels = any_row("class_in_labels", spelling.is_outcome("label", positive))
+        as_label = any_row("as_label", sql("a AND b", a=negative, b=alike))
+        signs.append(sql("a = 0 OR b = 0", a=in_labels, b=as_label))
+    return [(invalid, unrecognised), (joined("AND", signs), text(NEVER_POSITIVE.format(role)))]
+
+
+def off_scale(plan: Plan) -> exp.Expr:
+    low, high = (number(end, as_double=True) for end in resolve.score_range(plan.spec))
+    return sql("score_min < low OR score_min > high", low=low, high=high)
+
+
+def eligible(plan: Plan) -> exp.Expr:
+    """A group may be the reference if it has no missing part and matches the named values."""
+    named = plan.spec.reference if isinstance(plan.spec.reference, dict) else {}
+    branches = []
+    for name in resolve.attribute_names(plan.spec):
+        unfit = sql("x IS NULL", x=plan.keys[name])
+        if name in named:
+            unfit = sql("a OR NOT b", a=unfit, b=is_named_group(plan, name, named[name]))
+        branches.append((sql("a AND b", a=unfit, b=is_grouped_by(plan, name)), 0))
+    return case(branches, 1)
+
+
+def is_named_group(plan: Plan, attribute: str, group: str) -> exp.Expr:
+    key = col(plan.keys[attribute])
+    if group in (resolve.attribute(plan.spec, attribute).map or {}):
+        return one_of(key, [text(group)])
+    return spelling.is_group(key, [group], folded=plan.spec.normalize_groups)

@@ -1,0 +1,93 @@
+"""Counts as SQL, and formulas over them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Set
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from fairsql.metrics import Metric, formula
+from fairsql.metrics.formula import ABSENT, COUNTS, NEGATIVE, POSITIVE, Cell, Count
+from fairsql.spec import resolve
+from fairsql.sql.core.expressions import Columns, all_of, col, number, sql
+
+if TYPE_CHECKING:
+    from fairsql.sql.plan import Plan
+
+_OPERATORS = {ast.Add: "a + b", ast.Sub: "a - b", ast.Mult: "a * b", ast.Div: "a / b"}
+_TESTS: dict[tuple[str, ...], str] = {
+    (POSITIVE,): "x = 1",
+    (NEGATIVE,): "x = 0",
+    (ABSENT,): "x IS NULL",
+}
+_CELL_NAMES = {cell: f"n_{cell.label}_{cell.prediction}" for cell in COUNTS["n"].cells}
+_CELL_NAMES |= {min(count.cells): name for name, count in COUNTS.items() if len(count.cells) == 1}
+_KINDS = {name: Count((cell.label,), (cell.prediction,), "") for cell, name in _CELL_NAMES.items()}
+_KINDS |= COUNTS
+
+
+def counts(plan: Plan, names: Iterable[str]) -> Columns:
+    """Aggregates over cells whose outcomes are 1, 0 or NULL. Only n holds invalid rows."""
+    given, columns = resolve.inputs(plan.spec), Columns()
+    for name in names:
+        kinds = _KINDS[name].kinds.items()
+        tests = (
+            sql(_TESTS.get(own, "x IN (0, 1)"), x=role) for role, own in kinds if role in given
+        )
+        columns |= plan.design.count(name, all_of(None if name == "n" else plan.if_valid, *tests))
+    return columns
+
+
+def cell_names(plan: Plan, cells: Set[Cell]) -> dict[Cell, str]:
+    """Those of the kinds of row that the spec's columns can fill, in a fixed order."""
+    given = resolve.inputs(plan.spec)
+    return {
+        cell: _CELL_NAMES[cell]
+        for cell in sorted(cells)
+        if all(kind == ABSENT or role in given for role, kind in cell._asdict().items())
+    }
+
+
+def count_names(plan: Plan, cells: Set[Cell]) -> list[str]:
+    """Counts that add up to the number of these rows."""
+    for name, count in COUNTS.items():
+        if count.cells == cells and count.needs <= resolve.inputs(plan.spec):
+            return [name]
+    return list(cell_names(plan, cells).values())
+
+
+def compiled(metric: Metric, resolved: Callable[[str], exp.Expr] = col) -> exp.Expr:
+    """The metric's formula, in which every name is a double."""
+    signed = {part.name for part in metric.parts if part.bounds[0] < 0}
+
+    def build(node: ast.expr | None) -> exp.Expr:
+        match node:
+            case ast.Name(name):
+                return resolved(name)
+            case ast.Constant(int() | float() as value):
+                return number(value, as_double=True)
+            case ast.UnaryOp(_, operand):
+                return sql("-x", x=build(operand))
+            case ast.Call(ast.Name("abs"), [argument]):
+                return sql("ABS(x)", x=build(argument))
+            case ast.Call(_, [argument]) if formula.can_be_negative(argument, signed):
+                return sql("CASE WHEN x >= 0 THEN SQRT(x) END", x=build(argument))
+            case ast.Call(_, [argument]):
+                return sql("SQRT(x)", x=build(argument))
+            case ast.BinOp(left, ast.Div(), ast.Constant(int() | float() as by)) if by:
+                return exp.Div(this=dividend(left), expression=build(node.right), typed=True)
+            case ast.BinOp(left, operator, right):
+                # Between two whole numbers, division would truncate and a product overflow.
+                first = build(left) if formula.names(node) else dividend(left)
+                return sql(_OPERATORS[type(operator)], a=first, b=build(right))
+        raise AssertionError(f"{metric.name} is no formula that the reader would let through")
+
+    def dividend(node: ast.expr) -> exp.Expr:
+        built = build(node)
+        if not formula.names(node):
+            return exp.Cast(this=built, to=exp.DataType.build("DOUBLE"))
+        return exp.Paren(this=built) if isinstance(node, ast.BinOp) else built
+
+    return build(metric.tree)

@@ -1,0 +1,74 @@
+"""The area under the ROC curve, from each bin's place in the ranking."""
+
+from __future__ import annotations
+
+from fairsql.sql.core.expressions import Columns, case, col, over, sql, total
+from fairsql.sql.estimators import statistics
+from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.estimators.mean import CLASSES, scored
+from fairsql.sql.tally.measures import EXTREMES, Measure
+
+
+class Auc(Estimator):
+    is_binned = True
+
+    def measures(self) -> list[Measure]:
+        return EXTREMES
+
+    def sums(self) -> Columns:
+        valid = self.plan.if_valid
+        ends = ((m, case([(valid, m.name)]) if valid else m.name) for m in EXTREMES)
+        extremes = {m.name: sql(f"{m.merged_by}(x)", x=end) for m, end in ends}
+        return scored(self.plan, "positive") | scored(self.plan, "negative") | extremes
+
+    def denominators(self) -> list[list[str]]:
+        return [[f"scored_{rows}"] for rows in CLASSES]
+
+    def pooled(self) -> Columns:
+        keys = [*self.plan.slices, "attribute", "score_bin"]
+        ends = (over(sql("MIN(score_min)"), keys), over(sql("MAX(score_max)"), keys))
+        return {"bin_width": sql("high - low", low=ends[0], high=ends[1])}
+
+    def of_parts(self) -> Columns:
+        keys, columns = self.plan.group_keys, {}
+        for rows in CLASSES:
+            own = {"n": f"scored_{rows}", "so_far": f"{rows}_so_far", "whole": f"all_{rows}"}
+            columns[own["so_far"]] = over(total(own["n"]), keys, ["score_bin"])
+            columns[own["whole"]] = over(total(own["n"]), keys)
+            columns[f"{rows}_below"] = sql("(so_far - n / 2) / whole", **own)
+        return columns
+
+    def totals(self) -> Columns:
+        return {
+            "auc_sum": sql("SUM(scored_positive * negative_below)"),
+            "auc_squares_positive": sql("SUM(scored_positive * POWER(negative_below, 2))"),
+            "auc_squares_negative": sql("SUM(scored_negative * POWER(1 - positive_below, 2))"),
+            "auc_unranked": total(sql("scored_positive * scored_negative"), sql("bin_width > 0")),
+        }
+
+    def of_groups(self) -> Columns:
+        sizes = [self.design.size(counts) for counts in self.denominators()]
+        columns = {self.name: self.if_scaled(sql("auc_sum / scored_positive"))}
+        for rows, size in zip(CLASSES, sizes, strict=True):
+            mean_square = sql("a / n", a=f"auc_squares_{rows}", n=f"scored_{rows}")
+            variance = statistics.variance(mean_square, self.name)
+            columns[f"delong_{rows}"] = sql("v / size", v=variance, size=size)
+        # Within a bin of unequal scores, any share of the pairs may be in order.
+        return columns | {
+            "auc_slack": sql("auc_unranked / (2 * scored_positive * scored_negative)")
+        }
+
+    def evidence(self) -> Columns:
+        evidence = super().evidence()
+        # With perfect ranking DeLong's variance is 0, and the smaller class sets the precision.
+        trials = sql(
+            "CASE WHEN v > 0 THEN a * (1 - a) / v ELSE size END",
+            a=self.name,
+            v=sql("delong_positive + delong_negative"),
+            size=evidence["sample_size"],
+        )
+        return evidence | {
+            "trials": trials,
+            "drop_by": col("auc_slack"),
+            "rise_by": col("auc_slack"),
+        }

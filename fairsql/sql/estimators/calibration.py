@@ -1,0 +1,73 @@
+"""How far each bin's observed rate lies from its mean score, or from the reference's rate."""
+
+from __future__ import annotations
+
+from fairsql.sql.contrast import Contrast
+from fairsql.sql.core.expressions import Columns, over, sql, total
+from fairsql.sql.estimators import statistics
+from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.estimators.mean import scored
+from fairsql.sql.tally.measures import EXTREMES, SCORE_SUM, Measure
+
+
+class Calibration(Estimator):
+    is_binned = True
+
+    def measures(self) -> list[Measure]:
+        return [SCORE_SUM, *EXTREMES]
+
+    def sums(self) -> Columns:
+        return scored(self.plan, "positive") | scored(self.plan, "labelled", [SCORE_SUM])
+
+    def denominators(self) -> list[list[str]]:
+        return [["scored_shared" if self.metric.is_compared else "scored_labelled"]]
+
+    def of_parts(self) -> Columns:
+        wilson = {"p": "observed_rate", "n": "bin_size", "spread": "bin_spread"}
+        contrast = Contrast([*self.plan.comparison_keys, "score_bin"])
+        return {
+            "observed_rate": sql("scored_positive / scored_labelled"),
+            "bin_mean": sql("score_sum_labelled / scored_labelled"),
+            "bin_size": self.design.size(["scored_labelled"]),
+            "expected_rate": self.plan.scaled("bin_mean"),
+            "bin_spread": sql(statistics.WILSON_SPREAD, **wilson),
+            "rate_low": sql(statistics.WILSON_LOW, **wilson),
+            "rate_high": sql(statistics.WILSON_HIGH, **wilson),
+            # Wilson's width is capped at 1, so in a thin bin it would stop growing with z.
+            "half_width": sql(
+                "CASE WHEN n < z * z THEN z / (2 * SQRT(n)) ELSE z * spread / (n + z * z) END",
+                **wilson,
+            ),
+            **contrast.beside(rate="observed_rate", half_width="half_width"),
+        }
+
+    def totals(self) -> Columns:
+        target, half, shared = "expected_rate", sql("half_width"), {}
+        if self.metric.is_compared:
+            target = "reference_rate"
+            half = sql("SQRT(POWER(half_width, 2) + POWER(reference_half_width, 2))")
+            is_shared = sql("reference_rate IS NOT NULL")
+            shared = self.design.count("scored_shared", is_shared, among="scored_labelled")
+        parts = {"n": sql("scored_labelled"), "half": half, "target": sql(target)}
+        return shared | {
+            f"{self.name}_sum": sql("SUM(n * ABS(observed_rate - target))", **parts),
+            f"{self.name}_bias": sql("SUM(n * half)", **parts),
+            f"{self.name}_noise": sql("SUM(POWER(n * half, 2))", **parts),
+        }
+
+    def of_groups(self) -> Columns:
+        keys, [[n]] = self.plan.attribute_keys, self.denominators()
+        counts = ("scored_positive", "scored_labelled")
+        value = self.if_scaled(sql("a / n", a=f"{self.name}_sum", n=n))
+        return {self.name: value} | {f"slice_{c}": over(total(c), keys) for c in counts}
+
+    def evidence(self) -> Columns:
+        own = {"bias": f"{self.name}_bias", "noise": f"{self.name}_noise"}
+        own["n"] = self.denominators()[0][0]
+        # The reference's gap from itself is exactly 0. docs/statistics.md explains the 0.4.
+        unless = "(1 - is_reference) * " * self.metric.is_compared
+        return super().evidence() | {
+            "drop_by": sql(f"{unless}(0.4 * bias + SQRT(noise)) / n", **own),
+            "rise_by": sql(f"{unless}SQRT(noise) / n", **own),
+            "slice_base_rate": sql("slice_scored_positive / slice_scored_labelled"),
+        }

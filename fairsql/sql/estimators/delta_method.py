@@ -1,0 +1,148 @@
+"""Any other formula, with the delta method taken at each count's own limits.
+
+Each kind of row is moved in turn to the ends of its Poisson score interval, and the changes in
+the formula are added in squares. Unlike a derivative, this gives an empty cell its due.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from sqlglot import exp
+
+from fairsql.metrics import Interval, formula
+from fairsql.metrics.formula import ABSENT, COUNTS, Cell
+from fairsql.spec import resolve
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import (
+    Columns,
+    all_of,
+    case,
+    col,
+    joined,
+    one_of,
+    over,
+    sql,
+    texts,
+    total,
+)
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.estimators import arithmetic, intervals
+from fairsql.sql.estimators.estimator import Estimator
+
+
+class Formula(Estimator):
+    @cached_property
+    def cells(self) -> dict[Cell, str]:
+        assert self.metric.tree is not None
+        return arithmetic.cell_names(self.plan, formula.cells_of(self.metric.tree))
+
+    @cached_property
+    def names(self) -> list[str]:
+        assert self.metric.tree is not None
+        return formula.names(self.metric.tree)
+
+    @cached_property
+    def parts(self) -> list[Estimator]:
+        return [each for each in self.plan.estimators if each.metric in self.metric.parts]
+
+    def _own_denominators(self) -> list[list[str]]:
+        assert self.metric.tree is not None
+        sets = formula.denominators(self.metric.tree)
+        return [arithmetic.count_names(self.plan, cells) for cells in sets]
+
+    def denominators(self) -> list[list[str]]:
+        return self._own_denominators() + [d for part in self.parts for d in part.denominators()]
+
+    def sums(self) -> Columns:
+        names = [name for name in self.names if name in COUNTS] + list(self.cells.values())
+        names += [name for names in self._own_denominators() for name in names]
+        return arithmetic.counts(self.plan, dict.fromkeys(names))
+
+    def of_groups(self) -> Columns:
+        return {self.name: arithmetic.compiled(self.metric)}
+
+    def shift(self) -> Columns:
+        new = arithmetic.compiled(self.metric, lambda name: col(f"{name}_new"))
+        if self.metric.interval is not Interval.LOG_FORMULA:
+            return {f"{self.name}_shift": sql("new_ - x", new_=new, x=self.name)}
+        on_log = "CASE WHEN x > 0 AND new_ > 0 THEN LN(new_ / x) ELSE new_ - x END"
+        shift = sql(on_log, new_=f"{self.name}_new", x=self.name)
+        return {f"{self.name}_new": new, f"{self.name}_shift": shift}
+
+    def margins(self) -> Columns:
+        shift, keys, columns = f"{self.name}_shift", self.plan.group_keys, {}
+        is_score = one_of("moved", texts(p.name for p in self.parts)) if self.parts else None
+        for side, test in (("drop", "x < 0"), ("rise", "x > 0")):
+            counted = all_of(sql(test, x=shift), is_score and sql("NOT x", x=is_score))
+            columns[f"{self.name}_{side}s"] = over(
+                total(sql("POWER(x, 2)", x=shift), counted), keys
+            )
+            if is_score:
+                # Metrics of the scores may move together, so their shifts add in full.
+                in_full = total(sql("ABS(x)", x=shift), all_of(sql(test, x=shift), is_score))
+                columns[f"{self.name}_score_{side}s"] = over(in_full, keys)
+        return columns
+
+    def evidence(self) -> Columns:
+        evidence = super().evidence()
+        for side, factor in (("drop", "1 - EXP(-m)"), ("rise", "EXP(m) - 1")):
+            sums = {"a": f"{self.name}_{side}s", "b": f"{self.name}_score_{side}s"}
+            margin = sql("SQRT(a) + b" if self.parts else "SQRT(a)", **sums)
+            if self.metric.interval is Interval.LOG_FORMULA:
+                margin = sql(
+                    f"CASE WHEN x > 0 THEN x * ({factor}) ELSE m END", x=self.name, m=margin
+                )
+            evidence[f"{side}_by"] = margin
+        return evidence
+
+
+def with_margins(groups: Rows, formulas: Sequence[Formula]) -> Rows:
+    """Each group's row once for each move, with the margins on all. `move` numbers them from 1."""
+    cells = dict(sorted(pair for each in formulas for pair in each.cells.items()))
+    parts = {part.name: part for each in formulas for part in each.parts}
+    limits: Columns = {}
+    for name, part in parts.items():
+        evidence = {f"{name}_{key}": value for key, value in part.evidence().items()}
+        limits |= evidence | intervals.columns(evidence, prefix=f"{name}_", is_mixed=False)
+    groups = groups.layered(
+        [("score_limits", "Intervals of the scores' metrics in formulas.")], limits
+    )
+
+    moves = [(moved, sign) for moved in [*cells.values(), *parts] for sign in (-1, 1)]
+    listed = pipeline.constants(
+        "moves",
+        [{"move": i, "moved": m, "direction": sign} for i, (m, sign) in enumerate(moves, 1)],
+    )
+    moved = {f"{count}_new": _moved(formulas[0], cell, count) for cell, count in cells.items()}
+    for name in parts:
+        limit = sql("CASE WHEN direction < 0 THEN a ELSE b END", a=f"{name}_low", b=f"{name}_high")
+        moved[f"{name}_new"] = case([(one_of("moved", texts([name])), limit)], name)
+    purpose = "For the formulas' intervals: each count in turn at its own lower and upper limit."
+    rows = groups.extend("moved_counts", purpose, moved, join=listed)
+    wider = {}
+    for name in (n for each in formulas for n in each.names if f"{n}_new" not in moved):
+        own = (count for cell, count in cells.items() if cell in COUNTS[name].cells)
+        changes = (sql("a - b", a=f"{count}_new", b=count) for count in own)
+        wider[f"{name}_new"] = joined("+", [name, *changes])
+    rows = rows.extend("moved_totals", "The counts that hold several kinds of row.", wider)
+    shifts = {name: value for each in formulas for name, value in each.shift().items()}
+    steps = [
+        ("shifts", "How far that moves each formula."),
+        ("log_shifts", "The same, for ratios."),
+    ]
+    rows = rows.layered(steps, shifts)
+    margins = {name: value for each in formulas for name, value in each.margins().items()}
+    return rows.extend("margins", "The shifts in each direction, added in squares.", margins)
+
+
+def _moved(estimator: Formula, cell: Cell, count: str) -> exp.Expr:
+    template = "POWER(SQRT(c + z * z / 4) + direction * z / 2, 2)"
+    if unit := estimator.design.row_weight(count):
+        template = "unit * POWER(SQRT(c / unit + z * z / 4) + direction * z / 2, 2)"
+    given = resolve.inputs(estimator.plan.spec)
+    # That no value is missing is a fact about the table, and no matter of chance.
+    is_gap = any(kind == ABSENT and role in given for role, kind in cell._asdict().items())
+    applies = sql("moved = name" + " AND c > 0" * is_gap, name=texts([count]), c=count)
+    return case([(applies, sql(template, c=count, unit=unit or 1))], count)

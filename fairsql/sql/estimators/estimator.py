@@ -1,0 +1,75 @@
+"""What an estimator declares, from the tally's cells to a group's estimate."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from fairsql.metrics import Metric
+from fairsql.sql.core.expressions import Columns, col, joined, sql
+from fairsql.sql.tally.measures import Measure
+
+if TYPE_CHECKING:
+    from fairsql.sql.plan import Plan
+
+
+class Estimator(ABC):
+    """A group's parts are its score bins or strata. Without either it has one.
+
+    Estimators that declare the same column share it, and one that nothing reads is not written.
+    """
+
+    is_binned = False
+
+    def __init__(self, plan: Plan, metric: Metric) -> None:
+        self.plan, self.metric, self.design = plan, metric, plan.design
+        # The prefix keeps a user's name from meeting a keyword or a working column.
+        self.name = f"user_{metric.name}" if metric.is_users else metric.name
+
+    def measures(self) -> list[Measure]:
+        """What the scan must keep, beyond the counts."""
+        return []
+
+    @abstractmethod
+    def sums(self) -> Columns:
+        """Aggregates over the cells of a group's part. They are added up for the group too."""
+
+    def pooled(self) -> Columns:
+        """Windows over the parts of all an attribute's groups."""
+        return {}
+
+    def of_parts(self) -> Columns:
+        """Columns of a part's row. Each may read those before it."""
+        return {}
+
+    def totals(self) -> Columns:
+        """Aggregates over a group's parts."""
+        return {}
+
+    @abstractmethod
+    def of_groups(self) -> Columns:
+        """Columns of a group's row, with the metric's value under `name`."""
+
+    @abstractmethod
+    def denominators(self) -> list[list[str]]:
+        """Sets of counts. The smallest total among them is the metric's denominator."""
+
+    def evidence(self) -> Columns:
+        """What `intervals.columns` makes an interval of, as expressions over a group's row."""
+        sets = self.denominators()
+        return {
+            "estimate": col(self.name),
+            "n": least([joined("+", names) for names in sets]),
+            "sample_size": least([self.design.size(names) for names in sets]),
+        }
+
+    def if_scaled(self, value: exp.Expr) -> exp.Expr:
+        if self.metric.needs_scaled_scores and self.plan.may_be_unscaled:
+            return sql("CASE WHEN unscaled = 0 THEN x END", x=value)
+        return value
+
+
+def least(values: list[exp.Expr]) -> exp.Expr:
+    return values[0] if len(values) == 1 else sql("LEAST(xs)", xs=values)

@@ -1,0 +1,49 @@
+"""The sampling design: how much evidence a set of rows carries."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from fairsql.spec import Spec
+from fairsql.sql.core.expressions import Columns, joined, sql, total
+
+
+class Design:
+    """Each row, or each unit of a frequency weight, is one independent observation."""
+
+    # For each sum that a count comes with: the suffix of its name, and the measure summed.
+    _summed: Sequence[tuple[str, str]] = (("", "weight"),)
+
+    def count(self, name: str, only: exp.Expr | None, among: str | None = None) -> Columns:
+        """Aggregates for the rows that meet a condition: in the cells, or in the count `among`."""
+        return {
+            name + suffix: total(among + suffix if among else measure, only)
+            for suffix, measure in self._summed
+        }
+
+    def size(self, counts: Sequence[str]) -> exp.Expr:
+        """How many equally weighted rows would carry the same evidence."""
+        return joined("+", counts)
+
+    def row_weight(self, count: str) -> exp.Expr | None:
+        """What one more observation would add to the count, if not 1."""
+        return None
+
+
+class Kish(Design):
+    """Sampling weights, under which unequal weights carry less evidence."""
+
+    _summed = (("", "weight"), ("_w2", "weight_squares"))
+
+    def size(self, counts: Sequence[str]) -> exp.Expr:
+        squares = joined("+", (f"{count}_w2" for count in counts))
+        return sql("COALESCE(POWER(w, 2) / squares, 0)", w=joined("+", counts), squares=squares)
+
+    def row_weight(self, count: str) -> exp.Expr:
+        return sql("COALESCE(w2 / c, n_w2 / n)", w2=f"{count}_w2", c=count)
+
+
+def design_of(spec: Spec) -> Design:
+    return Kish() if spec.weight_type == "sampling" else Design()

@@ -1,0 +1,61 @@
+"""The result tables, a file each."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.errors import SpecError, suggest
+from fairsql.spec import Spec
+from fairsql.sql.derive import Derivation
+from fairsql.sql.plan import Plan
+from fairsql.sql.results.calibration import Calibration
+from fairsql.sql.results.checks import Checks
+from fairsql.sql.results.criteria import Criteria
+from fairsql.sql.results.disparities import Disparities, stored_disparities
+from fairsql.sql.results.findings import Findings
+from fairsql.sql.results.groups import Groups
+from fairsql.sql.results.table import Table
+from fairsql.sql.results.tradeoffs import Tradeoffs
+from fairsql.sql.tally import roll_up
+from fairsql.sql.tally.source import Source
+
+_DECLARED = (Groups(), Disparities(), Criteria(), Calibration(), Findings(), Tradeoffs(), Checks())
+TABLES: dict[str, Table] = {table.name: table for table in _DECLARED}
+
+
+def named(name: str) -> Table:
+    if name not in TABLES:
+        raise SpecError(f'unknown result "{name}". {suggest(name, TABLES)}')
+    return TABLES[name]
+
+
+def required(spec: Spec, name: str) -> Table:
+    if reason := named(name).lacks(spec):
+        raise SpecError(f"the {name} table {reason}.")
+    return TABLES[name]
+
+
+def available(spec: Spec) -> list[Table]:
+    return [table for table in TABLES.values() if not table.lacks(spec)]
+
+
+def from_source(plan: Plan, table: Table, source: Source) -> exp.Select:
+    """One statement, from the scan to the table."""
+    plan = table.narrowed(plan)
+    return table.select(Derivation(plan, roll_up.tally(plan, source)))
+
+
+def from_stored(
+    plan: Plan,
+    table: Table,
+    tally: exp.Table,
+    disparities: exp.Table,
+    where: exp.Expr | None = None,
+) -> exp.Select:
+    """The table's rows, in no order, from whichever stored table spares more work."""
+    if table.follows_disparities:
+        derived = Derivation(plan, roll_up.stored(plan, tally))
+        derived.verdicts = stored_disparities(plan, disparities, where)
+    else:
+        derived = Derivation(table.narrowed(plan), roll_up.stored(plan, tally, where))
+    return table.select(derived, ordered=False)

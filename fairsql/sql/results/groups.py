@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.spec import Spec, resolve
+from fairsql.sql.columns import Column
+from fairsql.sql.core.expressions import col, number
+from fairsql.sql.derive import Derivation
+from fairsql.sql.results.table import Query, Table, group_order, own_side
+
+_LAST = ("n_selected", "n_positive")
+
+
+class Groups(Table):
+    name = "groups"
+    description = "A row for each group, with its counts and a column for each metric."
+    own = (
+        *("n", "n_missing_label", "n_missing_prediction", "n_missing_score", "n_invalid"),
+        *("tp", "fp", "tn", "fn"),
+    )
+    optional = (*own, *_LAST)
+
+    def columns(self, spec: Spec) -> list[Column]:
+        metrics = (
+            Column(metric.name, "double", f"{metric.meaning} Formula: {metric.formula}.")
+            for metric in resolve.asked_metrics(spec)
+        )
+        return [*super().columns(spec), *metrics, *(self.column(spec, name) for name in _LAST)]
+
+    def query(self, derived: Derivation) -> Query:
+        plan = derived.plan
+        given = {
+            metric.name: plan.double(exp.Null()) for metric in resolve.asked_metrics(plan.spec)
+        }
+        given |= {"n_invalid": number(0)} if plan.is_sound else {}
+        given |= {e.metric.name: col(e.name) for e in plan.estimators if e.metric in plan.metrics}
+        return Query(derived.groups, group_order(plan), given, own_side(plan))

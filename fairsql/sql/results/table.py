@@ -1,0 +1,122 @@
+"""What a result table declares, and the one way in which each becomes a statement."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+from sqlglot import exp
+
+from fairsql.metrics.criteria import VERDICTS
+from fairsql.spec import Spec
+from fairsql.sql import axes
+from fairsql.sql.columns import COMMON, Column
+from fairsql.sql.core import user_sql
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    all_of,
+    col,
+    descending,
+    flag,
+    over,
+    position,
+    rounded,
+    sql,
+)
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import Derivation
+from fairsql.sql.plan import Plan
+from fairsql.values import TOTAL
+
+
+@dataclass(frozen=True)
+class Query:
+    """A table's rows. Each of its columns is the one of that name, unless it is `given`."""
+
+    rows: Rows
+    order: Sequence[Operand]
+    given: Columns = field(default_factory=dict)
+    where: exp.Expr | None = None
+
+
+class Table(ABC):
+    name: ClassVar[str]
+    description: ClassVar[str]
+    # Its columns after the slices and the group, and any meanings that are its own.
+    own: ClassVar[Sequence[str]]
+    meanings: ClassVar[Mapping[str, str]] = {}
+    # Columns that are NULL where the spec gives them no value. To lack any other is a mistake.
+    optional: ClassVar[Sequence[str]] = ()
+    # Whether all that it needs is in `disparities`, so that stored rows of that can serve.
+    follows_disparities: ClassVar[bool] = False
+
+    def lacks(self, spec: Spec) -> str | None:
+        """Why the spec can't give this table, or None if it can."""
+        return None
+
+    def narrowed(self, plan: Plan) -> Plan:
+        """The plan, cut down to what the table rests on."""
+        return plan
+
+    @abstractmethod
+    def query(self, derived: Derivation) -> Query: ...
+
+    def columns(self, spec: Spec) -> list[Column]:
+        names = ["attribute", "group_name", "group_key", *self.own]
+        if spec.control and "excess" in names:
+            names.insert(names.index("excess") + 1, "coverage")
+        return [*(a.column for a in axes.slice_axes(spec)), *(self.column(spec, n) for n in names)]
+
+    def column(self, spec: Spec, name: str) -> Column:
+        kind = COMMON[name].kind.replace("count", "double" if spec.weight else "integer")
+        return replace(
+            COMMON[name], kind=kind, meaning=self.meanings.get(name, COMMON[name].meaning)
+        )
+
+    def kinds(self, spec: Spec) -> dict[str, str]:
+        return {column.name: column.kind for column in self.columns(spec)}
+
+    def select(self, derived: Derivation, *, ordered: bool = True) -> exp.Select:
+        plan, dialect, query = derived.plan, derived.plan.dialect, self.query(derived)
+        casts = {"text": dialect.shown, "integer": dialect.integer, "boolean": dialect.boolean}
+        keys = {axis.column.name: axis.key for axis in plan.axes}
+        outputs: dict[str | exp.Identifier, exp.Expr] = {}
+        for name, kind in self.kinds(plan.spec).items():
+            value = query.given.get(name) or col(keys.get(name, name))
+            if name in self.optional and name not in query.rows and name not in query.given:
+                value = exp.Null() if kind == "integer" else plan.double(exp.Null())
+            outputs[output_name(plan, name)] = plan.native(casts.get(kind, "x"), value)
+        order = query.order if ordered else ()
+        return query.rows.select(dialect, outputs, where=query.where, order=order)
+
+
+def output_name(plan: Plan, name: str) -> exp.Identifier:
+    """A result column's name, quoted if it is the user's, since that may be anything."""
+    if name in plan.spec.metrics or any(name == a.column.name not in COMMON for a in plan.axes):
+        return exp.to_identifier(user_sql.column_spelling(name, plan.dialect), quoted=True)
+    return exp.to_identifier(name)
+
+
+def group_order(plan: Plan) -> list[Operand]:
+    # Engines disagree on where NULL sorts.
+    order: list[Operand] = [flag(sql("period IS NULL"))] if plan.spec.period else []
+    order += [axis.key for axis in plan.axes]
+    return [*order, position("attribute", [TOTAL, *plan.groupings]), "group_name", "group_key"]
+
+
+def own_side(plan: Plan, *conditions: exp.Expr | None) -> exp.Expr | None:
+    return all_of(*conditions, sql("side = 'group'") if plan.against_rest else None)
+
+
+def worst_first(plan: Plan, *subject: str) -> Columns:
+    """`place` is 1 on the row that decides a group's verdict."""
+    order: list[Operand] = [
+        position("verdict", VERDICTS),
+        descending(rounded("excess")),
+        "metric_number",
+    ]
+    keys = [*plan.slices, *subject, "attribute", "group_key"]
+    return {"place": over(sql("ROW_NUMBER()"), keys, order)}

@@ -1,0 +1,1 @@
+"""From the source's rows to the tally, in one scan."""

@@ -1,0 +1,55 @@
+"""A tally that is cut to one row past a limit, so that the user's rows never come in its place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from fairsql import limits
+from fairsql.spec import resolve
+from fairsql.sql.core.expressions import case, over, sql, text
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally.roll_up import as_text, roll_up, tally_select
+from fairsql.sql.tally.scan import Resume, scan
+from fairsql.sql.tally.source import Source
+
+# By what is counted: the columns whose distinct values are counted, and how many there may be.
+Sizes = Mapping[str, tuple[Sequence[str], int]]
+
+
+def bounded_tally(plan: Plan, source: Source, resume: Resume = None) -> exp.Select:
+    """The tally with a last column, `oversized`, that names what is past its limit."""
+    spec = plan.spec
+    rows = as_text(
+        plan, source, replace(scan(plan, source, resume), limit=limits.MAX_SCAN_CELLS + 1)
+    )
+    most = {plan.keys[name]: limits.MAX_SLICE_VALUES for name in (*spec.per, *spec.control)}
+    most |= {plan.keys[name]: spec.max_groups for name in resolve.attribute_names(spec)}
+    most |= {role: limits.MAX_OUTCOME_VALUES for role in ("label", "prediction") if role in rows}
+    sizes: Sizes = {name: ([name], limit) for name, limit in most.items()}
+    rows = roll_up(plan, _cut(rows, "scan", sizes, limits.MAX_SCAN_CELLS))
+    sizes = {"groups": (["group_key"], spec.max_groups + 1)}
+    sizes |= {"slices": (plan.tally_slices, limits.MAX_SLICES)} if plan.tally_slices else {}
+    rows = _cut(rows, "tally", sizes, limits.MAX_TALLY_ROWS)
+    oversized = plan.native(plan.dialect.shown, sql("COALESCE(oversized_scan, oversized_tally)"))
+    return tally_select(plan, rows, {"oversized": oversized})
+
+
+def _cut(rows: Rows, what: str, sizes: Sizes, most_rows: int) -> Rows:
+    oversized, kept = f"oversized_{what}", rows.columns
+    ranks = {
+        f"nth_{name}": over(sql("DENSE_RANK()"), order=keys) for name, (keys, _) in sizes.items()
+    }
+    ranks[f"nth_{what}_row"] = over(sql("ROW_NUMBER()"), order=next(iter(sizes.values()))[0])
+    rows = rows.extend(f"ranked_{what}", "Distinct values, counted to enforce limits.", ranks)
+    most = {name: limit for name, (_, limit) in sizes.items()} | {f"{what}_row": most_rows}
+    tests = [
+        (sql("MAX(x) OVER () > n", x=f"nth_{name}", n=n), text(name)) for name, n in most.items()
+    ]
+    rows = rows.extend(f"sized_{what}", "Which limit is passed, if any.", {oversized: case(tests)})
+    within = sql("x IS NULL OR nth = 1", x=oversized, nth=f"nth_{what}_row")
+    purpose = "Past a limit, one row goes on."
+    return Rows(f"bounded_{what}", purpose, [*kept, oversized], source=rows, where=within)

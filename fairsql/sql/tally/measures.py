@@ -1,0 +1,95 @@
+"""What a tally keeps of the rows in each of its cells. The scan, the roll-up and the stored
+columns all follow from one list of measures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fairsql.spec import Spec, resolve
+from fairsql.sql.tally.score_cells import ScoreCells
+
+# More are found faster by arithmetic on the bins' grid than by a comparison for each.
+_FEW_THRESHOLDS = 3
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    meaning: str
+    merged_by: str = "SUM"
+    # A figure of the source's row, or else the name for `term`, a formula in those figures.
+    figure: str | None = None
+    term: str | None = None
+    power: int = 1
+    is_weighted: bool = False
+    kind: str = "double"
+
+    @property
+    def is_of_score(self) -> bool:
+        return self.figure == "score" or self.term is not None
+
+
+def sum_and_squares(stem: str, term: str) -> list[Measure]:
+    """What a mean of a formula in the score needs."""
+    return [
+        Measure(f"{stem}_{name}", f"The weighted {name}.", "SUM", stem, term, power, True)
+        for power, name in ((1, "sum"), (2, "squares"))
+    ]
+
+
+_FAULT = Measure("fault_value", "One such value.", "MIN", "fault_value", kind="text")
+_ROWS = Measure("n_rows", "The number of rows.", kind="integer")
+_WEIGHTS = [
+    Measure("weight", "The sum of their weights.", figure="weight"),
+    Measure("weight_squares", "The sum of their squared weights.", figure="weight", power=2),
+]
+SCORE_SUM = Measure("score_sum", "The weighted sum of their scores.", "SUM", "score", None, 1, True)
+SCORE_SQUARES = Measure(
+    "score_squares",
+    "The same, of squared distances from the origin.",
+    figure="distance",
+    term="score - origin",
+    power=2,
+    is_weighted=True,
+)
+EXTREMES = [
+    Measure("score_min", "Their lowest score.", "MIN", "score"),
+    Measure("score_max", "Their highest score.", "MAX", "score"),
+]
+_LATEST = Measure("latest_time", "Their latest time, in seconds since 1970 UTC.", "MAX", "seconds")
+_STORED = [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a tally was counted. That stays so, whatever spec it is later read under."""
+
+    measures: tuple[Measure, ...]
+    cells: ScoreCells
+    # Scores are squared about this point, so that a far-off scale keeps its precision.
+    origin: float
+
+    @classmethod
+    def of(cls, spec: Spec, asked: Iterable[Measure], *, binned: bool) -> Layout:
+        """The measures that are asked for, and those that tell whether the rows are valid."""
+        banded = any(attribute.edges for attribute in resolve.keyed_attributes(spec).values())
+        of_score = dict.fromkeys([*asked, *(EXTREMES if spec.score_range else ())])
+        measures = [_FAULT] * bool(spec.score or spec.weight or banded)
+        measures += [_ROWS, *(_WEIGHTS if spec.weight else ()), *(of_score if spec.score else ())]
+        measures += [_LATEST] * bool(spec.time)
+        cuts = resolve.thresholds(spec)
+        edges = resolve.bin_edges(spec) if binned or len(cuts) > _FEW_THRESHOLDS else ()
+        return cls(tuple(measures), ScoreCells(cuts, tuple(edges)), score_origin(spec))
+
+    @classmethod
+    def format_1(cls, spec: Spec, more: Iterable[Measure] = ()) -> Layout:
+        """Users store tallies of this layout, so a change to it needs a new format version."""
+        return cls.of(spec, [*_STORED, *more], binned=True)
+
+
+def score_origin(spec: Spec) -> float:
+    if spec.score_range:
+        return spec.score_range[0]
+    cuts = resolve.thresholds(spec)
+    return cuts[0] if cuts and abs(cuts[0]) >= 1000 else 0

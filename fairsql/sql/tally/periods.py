@@ -1,0 +1,112 @@
+"""Time in SQL. Days are counted from 1970-01-01 in UTC, so little depends on the engine."""
+
+from __future__ import annotations
+
+import datetime
+
+from sqlglot import exp
+
+from fairsql.spec.calendar import MONTHS_IN, period_holding, span_days
+from fairsql.sql.core.expressions import sql
+from fairsql.sql.plan import Plan
+
+# The period number of rows without a time. Not NULL, since dbt replaces rows by this key.
+UNDATED = -1_000_000
+# A period starts within half its mean length of a multiple of it, which numbers the periods.
+_MEAN_DAYS = {"day": 1, "week": 7, "month": 30.436875, "quarter": 91.310625, "year": 365.2425}
+
+
+def day_of(plan: Plan, time: exp.Expr) -> exp.Expr:
+    return day_of_seconds(plan.native(plan.dialect.epoch, time))
+
+
+def day_of_seconds(seconds: exp.Expr) -> exp.Expr:
+    return sql("FLOOR(seconds / 86400)", seconds=seconds)
+
+
+def today(plan: Plan) -> exp.Expr:
+    return day_of_seconds(plan.native(plan.dialect.now))
+
+
+def period_start(plan: Plan, day: exp.Expr) -> exp.Expr:
+    """The date on which the period holding this day starts."""
+    unit = plan.spec.period
+    if unit not in MONTHS_IN:
+        return plan.native(plan.dialect.date, _first_day(plan, day))
+    truncated = plan.dialect.truncated.format(unit=unit.upper(), months=MONTHS_IN[unit])
+    return plan.native(truncated, plan.native(plan.dialect.date, day))
+
+
+def _first_day(plan: Plan, day: exp.Expr) -> exp.Expr:
+    if plan.spec.period in MONTHS_IN:
+        return day_of(plan, period_start(plan, day))
+    # Day 0 was a Thursday, three days into its week.
+    return sql("FLOOR((d + 3) / 7) * 7 - 3", d=day) if plan.spec.period == "week" else day
+
+
+def period_number(plan: Plan, first_day: exp.Expr) -> exp.Expr:
+    """A number that rises by one from each period to the next."""
+    length = _MEAN_DAYS[plan.spec.period or "day"]
+    return first_day if length == 1 else sql("FLOOR(d / days + 0.5)", d=first_day, days=length)
+
+
+def day_in_period(plan: Plan, number: exp.Expr) -> exp.Expr:
+    length = _MEAN_DAYS[plan.spec.period or "day"]
+    return sql("FLOOR((n + 0.5) * days)", n=plan.double(number), days=length)
+
+
+def first_open_period(plan: Plan) -> exp.Expr:
+    """The number of the first period that has not ended, or that the scan saw only part of."""
+    day = today(plan)
+    for until in filter(None, [_bound(plan, plan.spec.until), plan.scanned_until]):
+        end = _day_number(plan, until) if isinstance(until, datetime.date) else until
+        day = sql("LEAST(a, b)", a=day, b=end)
+    return period_number(plan, _first_day(plan, day))
+
+
+def _day_number(plan: Plan, day: datetime.date) -> exp.Expr:
+    return plan.double((day - datetime.date(1970, 1, 1)).days)
+
+
+def _bound(plan: Plan, bound: datetime.date | str | None) -> datetime.date | exp.Expr | None:
+    if isinstance(bound, str):
+        # Left to the engine, so that saved SQL keeps moving with the calendar.
+        return sql("today - days", today=today(plan), days=span_days(bound))
+    return bound
+
+
+def time_bounds(
+    plan: Plan, time: exp.Expr, resume: datetime.date | exp.Expr | None = None
+) -> list[exp.Expr]:
+    """Conditions for `since`, `until`, and a day in the period where an incremental run resumes."""
+    conditions = []
+    for start in (_bound(plan, plan.spec.since), resume):
+        if isinstance(start, datetime.date):
+            conditions += _compare(plan, time, ">=", period_holding(start, plan.spec.period))
+        elif start is not None:
+            conditions += _compare(plan, time, ">=", _first_day(plan, start))
+    if (until := _bound(plan, plan.spec.until)) is not None:
+        conditions += _compare(plan, time, "<", until)
+    return conditions
+
+
+def _compare(
+    plan: Plan, time: exp.Expr, operator: str, day: datetime.date | exp.Expr
+) -> list[exp.Expr]:
+    """The bare column against a constant lets the engine use indexes and prune partitions.
+
+    Where the session's zone could shift that constant, it is moved a day outward, and a second
+    condition makes the cut in UTC.
+    """
+    dialect, template = plan.dialect, f"a {operator} b"
+    margin = -1 if operator == ">=" else 1
+    bare = plan.native(dialect.comparable_time, time)
+    if isinstance(day, datetime.date):
+        days = datetime.timedelta(0 if dialect.midnight_is_utc else margin)
+        outer = plan.native(dialect.midnight.format(day=day + days))
+        if dialect.midnight_is_utc:
+            return [sql(template, a=bare, b=outer)]
+        day = _day_number(plan, day)
+    else:
+        outer = plan.native(dialect.date, sql("d - 1" if margin < 0 else "d + 1", d=day))
+    return [sql(template, a=bare, b=outer), sql(template, a=day_of(plan, time), b=day)]

@@ -1,0 +1,177 @@
+"""From the scan to the tally: values become text, and roll up to each grouping and the total."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from fairsql.spec import resolve
+from fairsql.sql.columns import COMMON, Column
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import (
+    Columns,
+    case,
+    col,
+    joined,
+    lookup,
+    one_of,
+    sql,
+    text,
+    texts,
+)
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import periods, spelling
+from fairsql.sql.tally.scan import Resume, scan
+from fairsql.sql.tally.source import Source
+from fairsql.values import MISSING, TOTAL
+
+
+def _keys(plan: Plan) -> Iterator[Column]:
+    spec = plan.spec
+    if spec.period:
+        yield COMMON["period"]
+        yield Column("period_number", "integer", "Rises by one each period; -1000000 for no time.")
+    elif spec.time:
+        yield Column("has_time", "integer", "1 for rows with a time, 0 for those without.")
+    for name in spec.per:
+        yield Column(plan.keys[name], "text", f"The value of {name}.")
+    yield from (COMMON[name] for name in ("attribute", "group_name", "group_key"))
+    for name in resolve.attribute_names(spec):
+        yield Column(plan.keys[name], "text", f"The value of {name}, if the grouping uses it.")
+    if spec.control:
+        yield Column("stratum", "text", "A key for the values of the control columns.")
+    for role in ("label", "prediction"):
+        if getattr(spec, role):
+            yield Column(role, "text", f"The raw {role}, as text.")
+    if spec.score:
+        yield Column("score_cell", "integer", "The score's place among the edges and thresholds.")
+    if any(measure.name == "fault_value" for measure in plan.layout.measures):
+        yield Column("fault", "text", "The field whose value is unusable in these rows, if any.")
+
+
+def tally_columns(plan: Plan) -> list[Column]:
+    return [*_keys(plan), *(Column(m.name, m.kind, m.meaning) for m in plan.layout.measures)]
+
+
+def tally_kinds(plan: Plan) -> dict[str, str]:
+    return {column.name: column.kind for column in tally_columns(plan)}
+
+
+def merges(plan: Plan) -> Columns:
+    """How rows of the tally combine in each measure."""
+    merged = {}
+    for measure in plan.layout.measures:
+        merged[measure.name] = sql(f"{measure.merged_by}(x)", x=measure.name)
+        if measure.kind == "integer":
+            merged[measure.name] = plan.native(plan.dialect.integer, merged[measure.name])
+        elif measure.merged_by == "SUM":
+            merged[measure.name] = plan.native(plan.dialect.steady_sum, measure.name)
+    return merged
+
+
+def tally(plan: Plan, source: Source, resume: Resume = None) -> Rows:
+    return roll_up(plan, as_text(plan, source, scan(plan, source, resume)))
+
+
+def tally_select(plan: Plan, rows: Rows, extra: Columns | None = None) -> exp.Select:
+    """The statement that returns the tally."""
+    columns = {
+        # A column of numbers can have no fault, but the format has one set of columns.
+        name: plan.native(plan.dialect.shown if kind == "text" else "x", name)
+        if name in rows or not name.startswith("fault")
+        else plan.native(plan.dialect.no_text)
+        for name, kind in tally_kinds(plan).items()
+    }
+    return rows.select(plan.dialect, columns | (extra or {}))
+
+
+def stored(plan: Plan, table: exp.Table, where: exp.Expr | None = None) -> Rows:
+    """A tally that is kept in a table."""
+    kinds = tally_kinds(plan)
+    collated = {n: plan.native(plan.dialect.collated, n) for n in kinds if kinds[n] == "text"}
+    purpose = "The stored counts and sums."
+    return pipeline.table(table, kinds).extend(
+        "tally", purpose, collated, where=where, merging="merge"
+    )
+
+
+def as_text(plan: Plan, source: Source, rows: Rows) -> Rows:
+    dialect, spec = plan.dialect, plan.spec
+
+    def spelt(name: str | None, key: str) -> exp.Expr:
+        if name in source.readings:
+            return source.read(name, col(key))
+        return plan.native(dialect.text, key)
+
+    columns = {}
+    for name, attribute in resolve.keyed_attributes(spec).items():
+        value = spelt(attribute.column, plan.keys[name])
+        if spec.normalize_groups:
+            value = plan.native(dialect.folded, value)
+        renames = [
+            (spelling.is_group(value, members, folded=spec.normalize_groups), text(new_name))
+            for new_name, members in (attribute.map or {}).items()
+        ]
+        value = case(renames, value)
+        if name in spec.per:
+            template = "CASE WHEN x IS NULL THEN gap WHEN x = gap THEN quoted ELSE x END"
+            value = sql(template, x=value, gap=text(MISSING), quoted=text(f'"{MISSING}"'))
+        columns[plan.keys[name]] = value
+    columns |= {r: spelt(getattr(spec, r), r) for r in ("label", "prediction") if r in rows}
+    for name in (measure.name for measure in plan.layout.measures if measure.is_of_score):
+        columns[name] = sql("CASE WHEN score_cell IS NOT NULL THEN x END", x=name)
+    return rows.extend("cells", "Values as text, so that what follows suits any type.", columns)
+
+
+def roll_up(plan: Plan, cells: Rows) -> Rows:
+    spec, merged = plan.spec, {name: x for name, x in merges(plan).items() if name in cells}
+    groupings = pipeline.constants(
+        "groupings", [{"attribute": n} for n in (TOTAL, *plan.groupings)]
+    )
+    blanked = {
+        plan.keys[name]: case([(is_grouped_by(plan, name), plan.keys[name])])
+        for name in resolve.attribute_names(spec)
+    }
+    purpose = "Each cell as text, once for every grouping, with the other attributes blanked."
+    rows = replace(cells, name="group_cells", purpose=purpose, merging="merge")
+    rows = rows.also(blanked).joined_to(groupings)
+
+    names = {}
+    for column, build in (("group_name", _group_name), ("group_key", _group_key)):
+        each = {title: build(plan, grouping) for title, grouping in plan.groupings.items()}
+        names[column] = lookup("attribute", {TOTAL: text(TOTAL), **each}, complete=True)
+    if spec.control:
+        names["stratum"] = _group_key(plan, spec.control)
+    if spec.period:
+        number = periods.period_number(plan, periods.day_of(plan, col("period")))
+        number = sql("COALESCE(x, undated)", x=number, undated=periods.UNDATED)
+        names["period_number"] = plan.native(plan.dialect.integer, number)
+    purpose = "Counts and sums by group and raw outcome. All else derives from these."
+    keys = [name for name in rows.columns if name not in merged]
+    return rows.aggregate("tally", purpose, keys, names | merged)
+
+
+def is_grouped_by(plan: Plan, attribute: str) -> exp.Expr:
+    return one_of(
+        "attribute", texts(t for t, names in plan.groupings.items() if attribute in names)
+    )
+
+
+def _group_name(plan: Plan, grouping: Sequence[str]) -> exp.Expr:
+    parts = []
+    for name in grouping:
+        parts += [text(" & "), sql("COALESCE(x, gap)", x=plan.keys[name], gap=text(MISSING))]
+    return joined("||", parts[1:])
+
+
+def _group_key(plan: Plan, grouping: Sequence[str]) -> exp.Expr:
+    """As in race=Asian&sex=%null, with % and & escaped as in a URL."""
+    escaped = "COALESCE(REPLACE(REPLACE(x, '%', '%25'), '&', '%26'), '%null')"
+    parts = []
+    for position, name in enumerate(grouping):
+        title = name.replace("%", "%25").replace("&", "%26").replace("=", "%3D")
+        parts += [text("&" * bool(position) + title + "="), sql(escaped, x=plan.keys[name])]
+    return joined("||", parts)

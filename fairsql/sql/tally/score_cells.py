@@ -1,0 +1,110 @@
+"""A score's cell. Scores in one cell lie on the same side of every bin edge and threshold."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from sqlglot import exp
+
+from fairsql.dialects import Dialect
+from fairsql.spec.fields import LARGEST_NUMBER
+from fairsql.sql.core.expressions import case, joined, ladder, native, node, number, sql
+
+_MOST_STRAY_CUTS = 3
+# Integers this small, and their products with a grid's size, are exact as doubles.
+_LARGEST_TERM = 10**9
+
+
+def is_finite(value: exp.Expr) -> exp.Expr:
+    # NaN compares above every number on DuckDB, Postgres and Spark.
+    return sql("x BETWEEN -most AND most", x=value, most=LARGEST_NUMBER)
+
+
+@dataclass(frozen=True)
+class ScoreCells:
+    """A cell's number is how many cuts are at or below it, and one more above the top edge."""
+
+    thresholds: tuple[float, ...]
+    # The bins' edges, or none if nothing needs bins.
+    edges: tuple[float, ...] = ()
+
+    @property
+    def _cuts(self) -> list[float]:
+        return sorted({*self.edges[:-1], *self.thresholds})
+
+    def first_at(self, cut: float) -> int:
+        """The first cell whose scores reach this cut."""
+        return self._cuts.index(cut) + 1 + any(cut > top for top in self.edges[-1:])
+
+    def of(self, dialect: Dialect, score: exp.Expr) -> exp.Expr:
+        cuts = self._cuts
+        cells = [number(i) for i in range(len(cuts) + 2)]
+        if not self.edges:
+            return case([(is_finite(score), ladder(score, cuts, cells[:-1]))])
+        *edges, high = self.edges
+        inside, beyond = [c for c in cuts if c <= high], [c for c in cuts if c > high]
+        top = number(high, as_double=True)
+        on_scale = sql("x BETWEEN -most AND top", x=score, most=LARGEST_NUMBER, top=top)
+        way = dialect.finds_cells_by
+        if way == "rounding" and (counted := _by_rounding(dialect, score, inside, edges, high)):
+            bottom = number(inside[0], as_double=True)
+            branches = [
+                (sql("x >= bottom AND x < top", x=score, bottom=bottom, top=top), counted),
+                (sql("x = top", x=score, top=top), cells[len(inside)]),
+                (on_scale, cells[0]),
+            ]
+        elif way == "bucket":
+            listed = exp.Array(expressions=[number(cut, as_double=True) for cut in inside])
+            arguments = [node(score), exp.cast(listed, "ARRAY<DOUBLE>")]
+            branches = [(on_scale, exp.Anonymous(this="WIDTH_BUCKET", expressions=arguments))]
+        else:
+            branches = [(on_scale, ladder(score, inside, cells[: len(inside) + 1]))]
+        above = ladder(score, beyond, cells[len(inside) + 1 :])
+        return case([*branches, (is_finite(score), above)])
+
+
+def _by_rounding(
+    dialect: Dialect, score: exp.Expr, cuts: list[float], edges: list[float], high: float
+) -> exp.Expr | None:
+    """For evenly spaced cuts: find the nearest by arithmetic, then compare with that one alone.
+
+    Rounding can't move the answer, since the arithmetic only has to come within half a step, and
+    the cut that it names is rebuilt by one division of exact integers.
+    """
+    for even in (cuts, edges):
+        grid = _grid([*dict.fromkeys([*even, high])])
+        strays = sorted(set(cuts) - {*even, high})
+        if not grid or len(strays) > _MOST_STRAY_CUTS or even[0] != cuts[0]:
+            continue
+        start, step, divisor = grid
+        scaled = _over(sql("x * a - b" if start else "x * a", x=score, a=divisor, b=start), step)
+        nearest = sql("FLOOR(x + 0.5)", x=scaled)
+        steps_up = sql("x * a" if step > 1 else "x", x=nearest, a=step)
+        cut = _over(sql("x + b" if start else "x", x=steps_up, b=start), divisor)
+        reached = [cut, *(number(stray, as_double=True) for stray in strays)]
+        steps = [
+            native(dialect, dialect.double, sql("x >= cut", x=score, cut=cut)) for cut in reached
+        ]
+        return native(dialect, dialect.integer, joined("+", [nearest, *steps]))
+    return None
+
+
+def _over(dividend: exp.Expr, divisor: int) -> exp.Expr:
+    return sql(f"x / {divisor:d}", x=dividend) if divisor > 1 else dividend
+
+
+def _grid(points: Sequence[float]) -> tuple[int, int, int] | None:
+    """Integers such that point i is exactly (start + i * step) / divisor, if there are any."""
+    if len(points) < 3:
+        return None
+    first, last = Fraction(repr(points[0])), Fraction(repr(points[-1]))
+    gap = (last - first) / (len(points) - 1)
+    divisor = math.lcm(first.denominator, gap.denominator)
+    start, step = int(first * divisor), int(gap * divisor)
+    if max(divisor, abs(start), step) > _LARGEST_TERM:
+        return None
+    is_exact = all((start + i * step) / divisor == point for i, point in enumerate(points))
+    return (start, step, divisor) if is_exact else None

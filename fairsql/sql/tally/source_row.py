@@ -1,0 +1,169 @@
+"""What the scan takes from one row of the source: its keys, its figures and its faults."""
+
+from __future__ import annotations
+
+import datetime
+from itertools import pairwise
+
+from sqlglot import exp
+
+from fairsql.spec import resolve
+from fairsql.spec.fields import LARGEST_NUMBER
+from fairsql.spec.parts import Attribute
+from fairsql.sql.core import user_sql
+from fairsql.sql.core.expressions import (
+    Columns,
+    case,
+    col,
+    joined,
+    ladder,
+    sql,
+    text,
+    texts,
+)
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import periods
+from fairsql.sql.tally.score_cells import is_finite
+from fairsql.sql.tally.source import Source
+from fairsql.sql.tally.spelling import allows_fractions
+from fairsql.values import MISSING_WORDS, number_text
+
+# Every fraction in a label or prediction is invalid, so they are all counted as this one.
+ANY_FRACTION = 0.5
+
+
+def band_names(edges: tuple[float, ...]) -> list[str]:
+    cuts = [number_text(edge) for edge in edges]
+    return [
+        f"< {cuts[0]}",
+        *(f"{low} to < {high}" for low, high in pairwise(cuts)),
+        f">= {cuts[-1]}",
+    ]
+
+
+class SourceRow:
+    def __init__(self, plan: Plan, source: Source) -> None:
+        self._plan, self._source, self._dialect = plan, source, plan.dialect
+        # By field: the test of the next step's row, and the value as text.
+        self._faults: dict[str, tuple[exp.Expr, exp.Expr]] = {}
+        self._for_faults: Columns = {}
+
+    def keys(self) -> Columns:
+        plan, spec = self._plan, self._plan.spec
+        keys = {
+            plan.keys[name]: self._attribute(name, attribute)
+            for name, attribute in resolve.keyed_attributes(spec).items()
+        }
+        if spec.label:
+            keys["label"] = self._outcome(spec.label, spec.positive)
+        if spec.prediction:
+            positive = spec.predicted_positive or spec.positive
+            keys["prediction"] = self._outcome(spec.prediction, positive)
+        if spec.score:
+            self._note_unreadable(spec.score, "score", "score")
+        if spec.weight:
+            unusable = sql("NOT COALESCE(weight, -1) BETWEEN 0 AND most", most=LARGEST_NUMBER)
+            self._faults["weight"] = unusable, self._given(spec.weight, "weight")
+        return keys
+
+    def figures(self) -> Columns:
+        spec, figures = self._plan.spec, {}
+        if spec.score:
+            figures["score"] = self.number(spec.score)
+        if spec.weight:
+            figures["weight"] = self.number(spec.weight)
+        if spec.time:
+            figures["seconds"] = self._plan.native(self._dialect.epoch, self.column(spec.time))
+        return figures | self._for_faults
+
+    def faults(self) -> tuple[Columns, Columns]:
+        """The field that is unusable, and its value. A step later, so text is parsed only once."""
+        if not self._faults:
+            return {}, {}
+        fields = case((test, text(field)) for field, (test, _) in self._faults.items())
+        return {"fault": fields}, {"fault_value": case(self._faults.values())}
+
+    def condition(self, resume: datetime.date | exp.Expr | None) -> exp.Expr | None:
+        spec, conditions = self._plan.spec, list[exp.Expr]()
+        if spec.where:
+            conditions.append(
+                exp.Paren(this=user_sql.expression("where", spec.where, self._dialect))
+            )
+        if spec.time and (
+            bounds := periods.time_bounds(self._plan, self.column(spec.time), resume)
+        ):
+            # Rows without a time are kept so that they can be counted.
+            time = self._plan.native(self._dialect.comparable_time, self.column(spec.time))
+            conditions.append(sql("(inside) OR t IS NULL", inside=joined("AND", bounds), t=time))
+        return joined("AND", conditions).unnest() if conditions else None
+
+    def column(self, name: str) -> exp.Expr:
+        # Qualified, since SQLite reads a misspelt quoted name as a string.
+        spelling = self._source.spellings.get(name) or user_sql.column_spelling(name, self._dialect)
+        relation = self._source.relation
+        owner = (relation.args.get("alias") or relation).this.copy()
+        return exp.Column(this=exp.to_identifier(spelling, quoted=True), table=owner)
+
+    def _text(self, name: str, value: exp.Expr) -> exp.Expr:
+        if name in self._source.text_columns and self._dialect.exact == "x":
+            return value
+        return self._plan.native(self._dialect.text, value)
+
+    def _given(self, name: str, figure: str) -> exp.Expr:
+        """For the next step: the column from which a figure was read, as text."""
+        self._for_faults[f"given_{figure}"] = self.column(name)
+        return self._text(name, col(f"given_{figure}"))
+
+    def _is_numeric(self, name: str) -> exp.Expr | None:
+        template = self._dialect.is_numeric
+        return self._plan.native(template, self.column(name)) if template else None
+
+    def number(self, name: str) -> exp.Expr:
+        if name in self._source.readings:
+            return self._source.read(name, self.column(name))
+        parsed = self._plan.native(self._dialect.parsed, self._text(name, self.column(name)))
+        if name in self._source.text_columns:
+            return parsed
+        cast, is_numeric = self._plan.double(self.column(name)), self._is_numeric(name)
+        return cast if is_numeric is None else case([(is_numeric, cast)], parsed)
+
+    def _note_unreadable(self, name: str, field: str, figure: str) -> None:
+        if name in self._source.text_columns or self._dialect.is_numeric:
+            self._for_faults[figure] = self.number(name)
+            given = self._given(name, figure)
+            # Inside the list's operand, since an engine may work that out for every row.
+            unread = sql("CASE WHEN x IS NULL THEN given END", x=col(figure), given=given)
+            word = self._plan.native(self._dialect.folded, unread)
+            # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
+            missing = texts(filter(None, [*MISSING_WORDS, "inf", "-inf", "infinity", "-infinity"]))
+            self._faults[field] = sql("NULLIF(x, '') NOT IN (w)", x=word, w=missing), given
+
+    def _attribute(self, name: str, attribute: Attribute) -> exp.Expr:
+        if attribute.column:
+            value = self.column(attribute.column)
+        else:
+            value = user_sql.expression(
+                f"attributes.{name}.sql", attribute.sql or "", self._dialect
+            )
+        if attribute.edges:
+            if attribute.column:
+                self._note_unreadable(
+                    attribute.column, f"attributes.{name}", f"number_{self._plan.keys[name]}"
+                )
+            value = self.number(attribute.column) if attribute.column else self._plan.double(value)
+            bands = ladder(value, attribute.edges, texts(band_names(attribute.edges)))
+            return case([(is_finite(value), bands)])
+        if isinstance(value.unnest(), exp.Predicate | exp.Connector | exp.Not):
+            return sql("CASE WHEN x THEN 'true' WHEN NOT x THEN 'false' END", x=value)
+        return self._plan.native(self._dialect.exact, value)
+
+    def _outcome(self, name: str, positive: tuple[str, ...] | None) -> exp.Expr:
+        value = self.column(name)
+        if name in self._source.fraction_columns and not allows_fractions(positive):
+            # Probabilities given by mistake would otherwise make a cell of every row.
+            return sql(
+                "CASE WHEN x <> FLOOR(x) THEN any_ ELSE x END",
+                x=self._plan.double(value),
+                any_=ANY_FRACTION,
+            )
+        return self._plan.native(self._dialect.exact, value)
