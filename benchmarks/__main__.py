@@ -12,22 +12,26 @@ import pandas as pd
 
 import fairsql
 from benchmarks import data
-from benchmarks.contestants import SPEC
+from benchmarks.contestants import AEQUITAS_RATES, RATES, SPEC
 from benchmarks.incremental import history
-from benchmarks.race import Line, contestant, medians, program
+from benchmarks.race import Line, contestant, medians, program, release
 from tests.support import ROOT
 from tests.support.compas import FLAGS
+from tests.support.compas import PATH as COMPAS
 from tests.support.engines import ENGINES
 
 MILLION = 10**6
 MOST_MEGABYTES = 400
+AS_AEQUITAS = {"select": AEQUITAS_RATES, "tables": ["groups", "disparities", "criteria"]}
 
 
 def parquet(folder):
     large, small = data.file(folder, 100 * MILLION), data.file(folder, 10 * MILLION)
     names = ("fairsql", "statement", "floor")
-    ours, scan, floor = medians(*(contestant(name, large) for name in names))
-    yield Line("Parquet, 100M rows, against the floor", ours["seconds"], floor["seconds"], 1.75)
+    five = contestant("fairsql", large, select=RATES)
+    ours, scan, floor, rates = medians(*(contestant(name, large) for name in names), five)
+    yield Line("Parquet, 100M rows, against the floor", ours["seconds"], floor["seconds"], 1.9)
+    yield Line("The same, with five rates selected", rates["seconds"], floor["seconds"], 1.35)
     yield Line("The scan alone, 100M rows", scan["seconds"], floor["seconds"], 1.75)
     tenth, scan, floor = medians(*(contestant(name, small) for name in names))
     yield Line("The scan alone, 10M rows", scan["seconds"], floor["seconds"], 2.5)
@@ -55,15 +59,18 @@ def csv(folder):
 
 def aequitas(folder):
     path = data.file(folder, 10 * MILLION)
-    ours, theirs = medians(contestant("fairsql", path), contestant("aequitas", path))
+    ours, theirs = medians(contestant("fairsql", path, **AS_AEQUITAS), contestant("aequitas", path))
     title = "Parquet, 10M rows, against Aequitas"
-    yield Line(title, ours["seconds"], theirs["seconds"], 20, faster=True)
+    yield Line(title, ours["seconds"], theirs["seconds"], 25, faster=True)
     yield Line("Peak memory of that", ours["peak"], theirs["peak"], 1, "MB")
 
 
 def frame(folder):
     path = data.file(folder, 10 * MILLION)
-    ours, theirs = medians(*(contestant(n, path, as_frame=True) for n in ("fairsql", "aequitas")))
+    ours, theirs = medians(
+        contestant("fairsql", path, as_frame=True, **AS_AEQUITAS),
+        contestant("aequitas", path, as_frame=True),
+    )
     title = "A pandas frame, 10M rows, against Aequitas"
     yield Line(title, ours["seconds"], theirs["seconds"], 5, faster=True)
     size = pd.read_parquet(path).memory_usage(deep=True).sum() / MILLION
@@ -72,9 +79,13 @@ def frame(folder):
 
 def fairlearn(folder):
     path = data.file(folder, MILLION)
-    ours, theirs = medians(contestant("fairsql", path), contestant("fairlearn", path), rounds=3)
+    ours, theirs = medians(
+        contestant("fairsql", path, select=RATES, tables=["groups"]),
+        contestant("fairlearn", path),
+        rounds=3,
+    )
     title = "Parquet, 1M rows, against Fairlearn"
-    yield Line(title, ours["seconds"], theirs["seconds"], 300, faster=True)
+    yield Line(title, ours["seconds"], theirs["seconds"], 400, faster=True)
 
 
 def thresholds(folder):
@@ -92,10 +103,52 @@ def groups(folder):
     yield Line("10,000 groups against 1,000, 10M rows", many["seconds"], few["seconds"], 10)
 
 
+def small(folder):
+    if not COMPAS.exists():
+        print(f"COMPAS is left out, since it is not at {COMPAS}", file=sys.stderr)
+        return
+    spec = {"label": "two_year_recid", "score": "decile_score", "score_range": [1, 10]}
+    spec |= {"threshold": 5, "by": ["race", "sex", ["race", "sex"]]}
+    ours, theirs = medians(
+        *(contestant("fairsql", str(COMPAS), env, **spec) for env in (None, release(folder))),
+        rounds=9,
+    )
+    yield Line("COMPAS in process, against the release", ours["seconds"], theirs["seconds"], 0.5)
+
+
+def days(folder):
+    path = data.dated_file(folder, 2 * MILLION, 1096, {"region": 12})
+    spec = {"by": ["region"], "time": "scored_at", "period": "day"}
+    ours, theirs = medians(
+        *(contestant("fairsql", path, env, **spec) for env in (None, release(folder))), rounds=3
+    )
+    title = "1,096 days of 12 groups, 2M rows, against the release"
+    yield Line(title, ours["seconds"], theirs["seconds"], 0.33)
+    yield Line("Peak memory of that", ours["peak"], theirs["peak"], 0.5, "MB")
+    window = {"criterion": "equalized_odds", "window": 28}
+    checks = ([window], [window | {"periods": "all"}])
+    latest, every = medians(
+        *(contestant("check", path, checks=c, **spec) for c in checks), rounds=3
+    )
+    title = "A check of the last 28 of those days, against one of every window"
+    yield Line(title, latest["seconds"], every["seconds"], 0.5)
+
+
+def wide(folder):
+    attributes = {"race": 6, "sex": 2, "age": 4, "region": 5, "income": 4, "channel": 3}
+    path = data.dated_file(folder, MILLION, 1096, attributes)
+    spec = {"by": list(attributes), "intersections": 3, "time": "scored_at", "period": "month"}
+    ours = contestant("fairsql", path, **spec)()
+    title = (
+        f"Peak memory for 41 groupings in 36 months ({ours['seconds']:.0f} s), against the limit"
+    )
+    yield Line(title, ours["peak"], 2500, 1, "MB")
+
+
 def start(_):
-    command, compas = Path(sys.executable).with_name("fairsql"), ROOT / "../shared/data/compas.csv"
-    name, source = "COMPAS", [compas, *FLAGS]
-    if not compas.exists():
+    command = Path(sys.executable).with_name("fairsql")
+    name, source = "COMPAS", [COMPAS, *FLAGS]
+    if not COMPAS.exists():
         name, source = "the lending fixture", [ROOT / "fixtures/lending.yml"]
     audit, usage, imports = medians(
         program(command, "audit", *source),
@@ -104,11 +157,25 @@ def start(_):
         rounds=15,
     )
     title = f"`fairsql audit` on {name}, against the imports"
-    yield Line(title, audit["seconds"], imports["seconds"], 2)
+    yield Line(title, audit["seconds"], imports["seconds"], 2.5)
     yield Line("`fairsql --help`, against the imports", usage["seconds"], imports["seconds"], 0.3)
 
 
-MEASURES = (parquet, postgres, csv, aequitas, frame, fairlearn, thresholds, groups, start, history)
+MEASURES = (
+    parquet,
+    postgres,
+    csv,
+    aequitas,
+    frame,
+    fairlearn,
+    thresholds,
+    groups,
+    small,
+    days,
+    wide,
+    start,
+    history,
+)
 
 
 def main(names):

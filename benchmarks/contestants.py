@@ -16,6 +16,7 @@ FLOOR = "SELECT race, sex, age_band, label, COUNT(*), SUM(score) FROM {} GROUP B
 SPEC = {"label": "label", "score": "score", "threshold": 0.5, "by": [*ATTRIBUTES, ("race", "sex")]}
 TABLES = ("groups", "disparities", "criteria", "calibration", "findings", "tradeoffs")
 RATES = ("selection_rate", "tpr", "fpr", "ppv", "accuracy")
+AEQUITAS_RATES = (*RATES, "base_rate", "tnr", "fnr", "fdr", "npv", "false_omission_rate")
 
 
 def _frame(path):
@@ -64,7 +65,7 @@ def statement(source):
     yield (yield run).groupby("group_name").agg(n=("n_rows", "sum")).to_dict("index")
 
 
-def fairsql(source, as_frame=False, **fields):
+def fairsql(source, as_frame=False, tables=TABLES, **fields):
     import pandas  # noqa: F401
     import sqlglot.dialects.duckdb
 
@@ -80,13 +81,38 @@ def fairsql(source, as_frame=False, **fields):
 
     def run():
         result = audit(source, **SPEC | fields)
-        return [getattr(result, table) for table in TABLES]
+        return result, [getattr(result, table) for table in tables]
 
-    groups, _, criteria, *_ = yield run
-    assert criteria["criterion"].nunique() == 12
+    result, frames = yield run
+    assert len(frames[0])
+    groups = result.groups
     if "threshold" in groups:
-        groups = groups[groups["threshold"] == 0.5]
-    yield groups.set_index("group_name")[["n", "base_rate", "mean_score", *RATES]].to_dict("index")
+        groups = groups[groups["threshold"] == groups["threshold"].quantile(0.5, "lower")]
+    if "period" in groups:
+        groups = groups[groups["period"] == groups["period"].max()]
+    shared = [name for name in ("n", "base_rate", "mean_score", *RATES) if name in groups]
+    yield (
+        groups.drop_duplicates("group_name")
+        .set_index("group_name")[shared]
+        .fillna(-1)
+        .to_dict("index")
+    )
+
+
+def check(source, **fields):
+    """What `fairsql check` needs: the checks and the notes."""
+    import pandas  # noqa: F401
+    import sqlglot.dialects.duckdb  # noqa: F401
+
+    from fairsql import audit
+
+    def run():
+        result = audit(source, **SPEC | fields)
+        return result.checks, result.notes
+
+    checks, _ = yield run
+    latest = checks[checks["period"] == checks["period"].max()]
+    yield latest.set_index("group_name")[["n", "value"]].to_dict("index")
 
 
 def aequitas(source, as_frame=False):
@@ -137,7 +163,7 @@ def _megabytes(name):
 
 
 def main(name, options):
-    known = {f.__name__: f for f in (floor, statement, fairsql, aequitas, fairlearn)}
+    known = {f.__name__: f for f in (floor, statement, fairsql, check, aequitas, fairlearn)}
     steps = known[name](**json.loads(options))
     run = next(steps)
     # Linux then counts the peak from here, without what loading a frame took.

@@ -30,3 +30,21 @@ def load(postgres, csv):
     postgres.execute(f"CREATE TABLE predictions ({columns})")
     postgres.psql(f"\\copy predictions FROM '{csv}' CSV HEADER\nSELECT 1")
     postgres.execute("VACUUM ANALYZE predictions")
+
+
+def dated_file(folder, rows, days, attributes):
+    """Rows spread over the days up to 2024's end, with so many values of each attribute."""
+    path = folder / f"{rows}_{days}_{len(attributes)}.parquet"
+    width = len(attributes) + 3
+    draws = [f"((hash(i * {width} + {k}) >> 11) / 2 ^ 53)" for k in range(width)]
+    groups = "".join(
+        f"'{name}' || floor({draw} * {count})::INT AS {name}, "
+        for (name, count), draw in zip(attributes.items(), draws[3:], strict=True)
+    )
+    query = f"""
+        SELECT {groups} DATE '2024-12-31' - floor({draws[0]} * {days})::INT AS scored_at,
+               {draws[1]} AS score, ({draws[2]} < {draws[1]})::INT AS label
+        FROM range({rows}) AS numbers(i)"""
+    if not path.exists():
+        duckdb.execute(f"COPY ({query}) TO '{path}'")
+    return str(path)

@@ -1,7 +1,10 @@
-"""Adding a day to a year of synthetic history on an indexed Postgres table, against a rebuild."""
+"""Adding a day to a year of synthetic history on an indexed Postgres table, and rebuilding it."""
 
-from benchmarks.race import Line, clocked
-from tests.support import command, write_spec
+import sys
+from pathlib import Path
+
+from benchmarks.race import Line, program, release
+from tests.support import write_spec
 from tests.support.engines import ENGINES
 
 DAYS = """
@@ -13,7 +16,7 @@ SELECT scored_at, race, sex, score, (random() < score)::int FROM (
   FROM generate_series({first} * {each}, {last} * {each} - 1) AS i) AS drawn"""
 
 
-def history(_, each=20_000):
+def history(folder, each=20_000):
     with ENGINES["postgres"].running() as postgres:
         postgres.execute(
             "CREATE TABLE predictions"
@@ -32,12 +35,21 @@ def history(_, each=20_000):
         spec |= {"period": "day", "checks": [{"criterion": "equalized_odds"}]}
         path = write_spec(postgres.folder, **spec)
 
-        def materialize(*flags):
-            ran = command("materialize", path, "--into", "fairness", *flags)
-            assert ran.code == 0, ran.err
+        command = Path(sys.executable).with_name("fairsql")
 
-        materialize()
+        def materialize(name, *flags, env=None):
+            return program(command, "materialize", path, "--into", name, *flags, env=env)()[
+                "seconds"
+            ]
+
+        materialize("fairness")
+        materialize("released", env=release(folder))
         postgres.execute(DAYS.format(each=each, first=365, last=366))
-        added = clocked(materialize)["seconds"]
-        rebuilt = clocked(lambda: materialize("--full-refresh"))["seconds"]
+        added = materialize("fairness")
+        rebuilt = materialize("fairness", "--full-refresh")
+        before = materialize("released", "--full-refresh", env=release(folder))
+        counted = "SELECT verdict, COUNT(*) AS n FROM {}_disparities GROUP BY 1 ORDER BY 1"
+        if postgres.run(counted.format("fairness")) != postgres.run(counted.format("released")):
+            sys.exit("the two histories have different verdicts")
+    yield Line("Postgres, rebuilding a year, against the release", rebuilt, before, 0.5)
     yield Line("Postgres, adding a day to a year, against a rebuild", added, rebuilt, 0.1)

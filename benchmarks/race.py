@@ -1,7 +1,9 @@
 """Runs contestants side by side. Times are only ever compared with others from the same run."""
 
+import compileall
 import json
 import math
+import os
 import subprocess
 import sys
 import time
@@ -12,21 +14,33 @@ from statistics import median
 from tests.support import ROOT
 
 PEERS = ("aequitas", "fairlearn")
+RELEASE = "fefc75a"
 
 
-def _run(name, options):
+def release(folder):
+    """The environment in which Python imports the released fairsql, and not this one."""
+    tree = folder / "release"
+    if not tree.exists():
+        tree.mkdir()
+        archive = subprocess.check_output(["git", "archive", RELEASE, "fairsql"], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
+        compileall.compile_dir(tree, quiet=1)
+    return os.environ | {"PYTHONPATH": str(tree)}
+
+
+def _run(name, options, env):
     python = ROOT / ".engines" / name / "bin/python" if name in PEERS else sys.executable
     script = ROOT / "benchmarks/contestants.py"
     ran = subprocess.run(
-        [python, script, name, json.dumps(options)], capture_output=True, text=True
+        [python, script, name, json.dumps(options)], capture_output=True, text=True, env=env
     )
     if ran.returncode:
         sys.exit(f"{name} failed:\n{ran.stderr}")
     return json.loads(ran.stdout.splitlines()[-1])
 
 
-def contestant(name, source, **options):
-    return partial(_run, name, {"source": source, **options})
+def contestant(name, source, env=None, **options):
+    return partial(_run, name, {"source": source, **options}, env)
 
 
 def clocked(action):
@@ -35,9 +49,11 @@ def clocked(action):
     return {"seconds": time.perf_counter() - start}
 
 
-def program(*arguments):
+def program(*arguments, env=None):
     """A whole process, from its start to its exit."""
-    return partial(clocked, partial(subprocess.run, arguments, capture_output=True, check=True))
+    return partial(
+        clocked, partial(subprocess.run, arguments, capture_output=True, check=True, env=env)
+    )
 
 
 def require_agreement(ours, theirs):

@@ -7,19 +7,22 @@ FOLDER = ROOT / "tests" / "sql" / "snapshots"
 DECISIONS = {"table": "loans", "label": "defaulted", "prediction": "declined", "by": "sex"}
 SCORES = DECISIONS | {"prediction": None, "score": "risk", "threshold": 0.5}
 MONTHS = {"time": "scored_at", "period": "month"}
+RATES = DECISIONS | {"select": ["selection_rate", "fpr"]}
 SNAPSHOTS = {
-    "groups": DECISIONS | {"result": "groups"},
+    "plain": RATES | {"plain": True},
+    "groups": RATES | {"result": "groups"},
+    "rates": RATES,
     "disparities": DECISIONS,
-    "criteria": DECISIONS | {"result": "criteria"},
-    "findings": DECISIONS | {"result": "findings", "dialect": "duckdb"},
+    "criteria": DECISIONS | {"result": "criteria", "select": "equalized_odds"},
+    "findings": RATES | {"result": "findings", "dialect": "duckdb"},
     "tradeoffs": DECISIONS | {"result": "tradeoffs"},
     "calibration": SCORES | {"result": "calibration"},
     "scores": SCORES,
     "thresholds": SCORES | {"result": "groups", "threshold": [0.3, 0.5], "dialect": "snowflake"},
     "checks": DECISIONS | MONTHS | {"result": "checks", "checks": [{"metric": "fpr", "window": 3}]},
-    "control": DECISIONS | {"control": "branch", "dialect": "bigquery"},
-    "rest": DECISIONS | {"reference": "rest", "weight": "w", "weight_type": "sampling"},
-    "named_positive": DECISIONS | {"result": "groups", "positive": "bad", "dialect": "mysql"},
+    "control": RATES | {"control": "branch", "dialect": "bigquery"},
+    "rest": RATES | {"reference": "rest", "weight": "w", "weight_type": "sampling"},
+    "named_positive": RATES | {"result": "groups", "positive": "bad", "dialect": "mysql"},
 }
 
 

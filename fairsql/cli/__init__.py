@@ -16,12 +16,7 @@ BAD_INPUT, DATABASE_FAILED, INTERRUPTED = 2, 3, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # Imports and compiling make many objects that live on. Collecting less often, and not at all
-    # on the way out, takes a fifth off a small audit.
-    gc.set_threshold(1_000_000)
-    code = run(sys.argv[1:] if arguments is None else arguments)
-    gc.freeze()
-    sys.exit(code)
+    sys.exit(run(sys.argv[1:] if arguments is None else arguments))
 
 
 def run(arguments: Sequence[str]) -> int:

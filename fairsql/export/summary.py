@@ -61,6 +61,8 @@ def settings(spec: Spec) -> Iterator[tuple[str, str]]:
         yield "Weights", f"{spec.weight} ({spec.weight_type})"
     if spec.control:
         yield "Controlled for", ", ".join(spec.control)
+    if spec.select:
+        yield "Selected", ", ".join(dict.fromkeys(spec.select))
     against = {"highest": "each metric's highest group", "rest": "everyone else"}
     yield "Tolerance", tolerance(spec)
     if isinstance(spec.reference, str) and spec.reference in against:

@@ -83,11 +83,12 @@ class _Report:
         out.line(f"Audit of {run.description}: {run.n_rows:,} rows", "bold")
         out.hanging(summary.settings(self._spec))
         criteria = grouped(run.tally.records("criteria"), self._slices)
+        judged = criteria or grouped(run.tally.records("disparities"), self._slices)
         dated = [key for key in self._shown if None not in key] or self._shown
         # Of many slices one is shown in full: the latest period, or else the middle one.
         chosen = dated[-1] if self._spec.period else dated[len(dated) // 2]
         for key in self._shown if len(self._shown) <= 3 else [chosen]:
-            self._rates(key, criteria.get(key, []))
+            self._rates(key, judged.get(key, []))
         if criteria and self._slices:
             self._verdicts_by_slice(criteria)
         elif criteria:
@@ -98,12 +99,14 @@ class _Report:
         out.line(f"{summary.ONE_ROW_A_PERSON} For every number, use --format csv or json.", "dim")
         return out.text()
 
-    def _rates(self, key: Key, criteria: list[Record]) -> None:
-        titles = {name: name for name in self._spec.metrics} | _MAIN_METRICS
+    def _rates(self, key: Key, judged: list[Record]) -> None:
+        titles = {name: name for name in self._metrics} | _MAIN_METRICS
         own = list(self._spec.metrics)[:2]
         main = [name for name in _MAIN_METRICS if name in self._metrics and name not in own]
         names = main[: _MOST_FIGURES - len(own)] + own
-        verdicts = grouped(criteria, ["group_key"])
+        if self._spec.select:
+            names = list(self._metrics)[:_MOST_FIGURES]
+        verdicts = grouped(judged, ["group_key"])
         fixed = self._spec.reference != "highest"
         by_attribute = list(grouped(self._groups[key], ["attribute"]).items())
         rows: list[list[Cell]] = []

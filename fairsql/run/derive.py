@@ -104,14 +104,22 @@ class Tally:
         return self._records[table]
 
     def frame(self, table: str) -> pd.DataFrame:
-        """A frame of the caller's own, which may be changed."""
-        return self.database.frame(self._select(table), self.kinds(table))
+        """A frame of the caller's own. From version 3, pandas copies it if it is changed."""
+        import pandas as pd
+
+        if table not in self._frames:
+            self._frames[table] = self.database.frame(self._select(table), self.kinds(table))
+        return self._frames[table].copy(deep=pd.__version__.startswith("2."))
 
     def kinds(self, table: str) -> dict[str, str]:
         return TABLES[table].kinds(self.spec)
 
     @cached_property
     def _records(self) -> dict[str, list[Record]]:
+        return {}
+
+    @cached_property
+    def _frames(self) -> dict[str, pd.DataFrame]:
         return {}
 
     @cached_property

@@ -9,7 +9,7 @@ import pytest
 
 import fairsql
 from tests.support import awkward
-from tests.support.oracle import Oracle, assert_matches
+from tests.support.oracle import CRITERIA, Oracle, assert_matches
 
 REAL = ["duckdb", "postgres", "sqlite", "mariadb", "mysql", "clickhouse", "spark", "trino"]
 on_real_engines = pytest.mark.parametrize("engine", REAL, indirect=True)
@@ -214,3 +214,33 @@ def test_too_many_groups_are_refused(engine):
         fairsql.audit(
             engine.source, table=table_in(engine), prediction="said", by="n", max_groups=20
         )
+
+
+@pytest.mark.parametrize(
+    ("scenario", "select"),
+    [
+        ("plain", ["fpr", "demographic_parity"]),
+        ("plain", ["mcc", "cost", "balance_positive_class"]),
+        ("monthly", ["auc", "tpr"]),
+    ],
+)
+def test_selected_metrics_have_the_numbers_of_the_whole_audit(engine, scenario, select):
+    spec, oracle = awkward.SCENARIOS[scenario][0]()
+    metrics = [name for subject in select for name in CRITERIA.get(subject, [subject])]
+    expected = oracle.table("disparities").query("metric in @metrics")
+    assert len(expected["metric"].unique()) == len(metrics)
+    for found in both_ways(engine, "disparities", **spec, select=select):
+        assert_matches(found, expected)
+
+
+def test_spark_s_analyzer_needs_at_most_80_of_its_100_passes(spark):
+    spec = awkward.SCENARIOS["sweep"][0]()[0] | {"time": "at_utc", "period": "month"}
+    spec |= {"metrics": {"mixed": "auc - mean_score + fp / n"}, "max_age": "2d"}
+    subjects = ["mixed", "fpr_fnr_ratio", "brier", "mean_score", "calibration_gap", "fpr"]
+    spec["checks"] = [{"metric": name, "window": 2, "periods": "all"} for name in subjects]
+    sql = fairsql.to_sql(dialect="spark", table=table_in(spark), result="checks", **spec)
+    spark.source.conf.set("spark.sql.analyzer.maxIterations", "80")
+    try:
+        assert "blocking" in spark.source.sql(sql).columns
+    finally:
+        spark.source.conf.unset("spark.sql.analyzer.maxIterations")

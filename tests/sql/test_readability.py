@@ -1,11 +1,74 @@
-"""The SQL is read by people, so a change to it shows up in review."""
+"""The SQL is read by people: it is short, holds nothing idle, and a change shows up in review."""
+
+import re
 
 import pytest
+import sqlglot
+from sqlglot import exp
+from sqlglot.tokens import TokenType
 
+import fairsql
+from fairsql import dialects
 from tools import snapshots
+from tools.snapshots import DECISIONS, RATES
+
+COMPAS = {"table": "compas", "label": "two_year_recid", "score": "decile_score", "threshold": 5}
+COMPAS |= {"score_range": [1, 10], "by": ["race", "sex", ["race", "sex"]]}
+each_snapshot = pytest.mark.parametrize("name", snapshots.SNAPSHOTS)
 
 
-@pytest.mark.parametrize("name", snapshots.SNAPSHOTS)
+def parsed(name):
+    dialect = dialects.named(snapshots.SNAPSHOTS[name].get("dialect", "postgres"))
+    return sqlglot.parse_one(snapshots.statement(name), read=dialect.sqlglot)
+
+
+@each_snapshot
 def test_the_statement_is_the_one_that_was_reviewed(name):
     saved = (snapshots.FOLDER / f"{name}.sql").read_text()
     assert snapshots.statement(name) == saved, "run python -m tools.snapshots, and read the diff"
+
+
+@pytest.mark.parametrize(
+    ("fields", "most"),
+    [
+        (RATES | {"plain": True}, 25),
+        (RATES | {"result": "groups"}, 100),
+        (RATES, 250),
+        (DECISIONS, 550),
+        (COMPAS, 900),
+    ],
+)
+def test_a_statement_is_short_at_ordinary_line_lengths(fields, most):
+    lines = fairsql.to_sql(dialect="postgres", **fields).splitlines()
+    assert len(lines) <= most
+    # A call is never broken, and the list of score edges is one call.
+    assert [line for line in lines if len(line) > 105 and "WIDTH_BUCKET" not in line] == []
+
+
+@each_snapshot
+def test_no_line_ends_inside_a_call(name):
+    sql, calls = snapshots.statement(name), []
+    for token in sqlglot.tokenize(sql):
+        if token.token_type is TokenType.L_PAREN:
+            calls.append(token.line if re.fullmatch(r"\w", sql[token.start - 1]) else None)
+        elif token.token_type is TokenType.R_PAREN:
+            assert calls.pop() in (None, token.line), sql.splitlines()[token.line - 1]
+
+
+@each_snapshot
+def test_each_step_is_read_once_and_so_is_every_column_of_it(name):
+    statement = parsed(name)
+    for step in statement.ctes:
+        [reference] = [t for t in statement.find_all(exp.Table) if t.name == step.alias]
+        reader = reference.parent_select.copy()
+        reader.set("with_", None)
+        values = step.this.find(exp.Values)
+        offered = values.alias_column_names if values else step.this.named_selects
+        assert set(offered) <= {column.name for column in reader.find_all(exp.Column)}, step.alias
+
+
+@each_snapshot
+def test_no_step_has_a_column_that_is_always_null(name):
+    outputs = [output for step in parsed(name).ctes for output in step.this.selects]
+    constant = [output for output in outputs if not output.find(exp.Column, exp.Star)]
+    assert [output.sql() for output in constant if output.find(exp.Null)] == []

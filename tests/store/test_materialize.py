@@ -274,6 +274,8 @@ def test_tables_and_a_spec_stored_in_format_1_open_and_can_be_added_to(tmp_path)
         assert command("materialize", spec, "--into", "fairness").code == 0
         pooled = "SELECT n, value FROM fairness_checks WHERE group_name = '>= 40'"
         assert connection.execute(pooled).fetchall() == [(2, 0.5)]
+        added = "SELECT n_selected, n_positive FROM fairness_groups WHERE attribute = '(all)'"
+        assert connection.execute(f"{added} ORDER BY period").fetchall() == [(2, 1), (1, 0)]
 
 
 def test_a_period_that_is_ageing_out_is_not_hollowed_out(history):
@@ -304,3 +306,23 @@ def test_reordering_attributes_whose_column_names_clash_changes_nothing(on_postg
         on_postgres.spec["by"] = by
         on_postgres.run()
     on_postgres.assert_equals_an_audit(["criteria"])
+
+
+def test_select_narrows_the_results_and_a_wider_one_needs_no_rescan(history):
+    history.spec["select"] = ["selection_rate"]
+    history.run()
+    assert {r["metric"] for r in history.stored("disparities")} == {"selection_rate", "fpr"}
+    assert ("auc" in history.stored("groups")[0], history.stored("calibration")) == (False, [])
+    history.assert_equals_an_audit()
+    tally = history.snapshot()["tally"]
+    history.change("ALTER TABLE {0} RENAME TO {0}_away")
+    brier = fairsql.audit(history.engine.source, stored=history.name, select="brier").groups[
+        "brier"
+    ]
+    del history.spec["select"]
+    history.run("--no-scan")
+    history.change("ALTER TABLE {0}_away RENAME TO {0}")
+    assert history.snapshot()["tally"] == tally
+    assert len({run["tally_fingerprint"] for run in history.stored("runs")}) == 1
+    history.assert_equals_an_audit()
+    assert list(brier) == pytest.approx(list(fairsql.audit(**history.spec).groups["brier"]))

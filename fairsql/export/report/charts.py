@@ -34,9 +34,12 @@ _UNITS = {"standardized_difference": "in SDs"}
 _SHARE = (0.0, 1.0)
 
 
-def _metrics(tally: Tally, names: tuple[str, ...], most: int) -> list[Metric]:
+def _metrics(outline: Outline, tally: Tally, usual: tuple[str, ...], most: int) -> list[Metric]:
+    """Those that were selected, or else the usual ones and a few of the user's own."""
     known = {metric.name: metric for metric in tally.plan.metrics}
-    chosen = [name for name in names if name in known][:most]
+    if outline.spec.select:
+        return [known[m.name] for m in outline.run.tally.plan.metrics if m.name in known]
+    chosen = [name for name in usual if name in known][:most]
     own = [name for name in tally.spec.metrics if name in known][:_MOST_OWN_METRICS]
     return [known[name] for name in dict.fromkeys([*chosen, *own])]
 
@@ -58,9 +61,9 @@ def _value_axis(metric: Metric) -> Axis:
     return Axis(format="~%" if _is_share(metric) else ".3~g")
 
 
-def _rates(_: Outline, view: View, grouping: Grouping) -> Panels:
+def _rates(outline: Outline, view: View, grouping: Grouping) -> Panels:
     found = grouped(_rows(view.tally, "disparities", grouping.charted), ["metric"])
-    for metric in _metrics(view.tally, _RATES, 6):
+    for metric in _metrics(outline, view.tally, _RATES, 6):
         rows = [
             _pick(row, value="value", low="low", high="high")
             | {"note": _note(row["value"], share=_is_share(metric))}
@@ -95,9 +98,11 @@ def _ratio_axis(rows: list[Record], band: tuple[float, float]) -> Axis:
     return Axis(format=".2~g", domain=(1 / end, end), kind="log", ticks=[1 / end, 1, end])
 
 
-def _ratios(_: Outline, view: View, grouping: Grouping) -> Panels:
+def _ratios(outline: Outline, view: View, grouping: Grouping) -> Panels:
     found = grouped(_rows(view.tally, "disparities", grouping.charted), ["metric"])
-    for metric in _metrics(view.tally, _JUDGED, 9):
+    for metric in _metrics(outline, view.tally, _JUDGED, 9):
+        if metric.scale is Scale.VALUE:
+            continue
         column, band = _tolerance(view.tally.spec, metric)
         rows = []
         for row in found[(metric.name,)]:
@@ -159,14 +164,16 @@ def _thresholds(outline: Outline, view: View, grouping: Grouping) -> Panels:
         return
     found = _rows(view.curves, "groups", grouping.coloured)
     x = _score_axis("threshold", outline.cuts)
-    for metric in _metrics(view.curves, _ALONG_A_LINE[:3], 3):
+    for metric in _metrics(outline, view.curves, _ALONG_A_LINE[:3], 3):
+        if outline.spec.select and "prediction" not in metric.needs:
+            continue
         rows = [_pick(row, x="threshold", y=metric.name) for row in found]
         y = _value_axis(metric)
         yield metric.title, lines_panel(grouping.coloured, rows, x, y, mark=_threshold(view))
 
 
 def _roc(outline: Outline, view: View, grouping: Grouping) -> Panels:
-    if not (view.curves and outline.spec.label):
+    if not (view.curves and outline.spec.label and outline.shows_scores):
         return
     rows = [
         _pick(row, x="fpr", y="tpr")
@@ -179,7 +186,7 @@ def _roc(outline: Outline, view: View, grouping: Grouping) -> Panels:
     yield "ROC curve", lines_panel(grouping.coloured, first + rows + last, x, y, diagonal=True)
 
 
-def _trend(_: Outline, view: View, grouping: Grouping) -> Panels:
+def _trend(outline: Outline, view: View, grouping: Grouping) -> Panels:
     if not view.history:
         return
     dated = [row for row in _rows(view.history, "disparities", grouping.coloured) if row["period"]]
@@ -189,7 +196,7 @@ def _trend(_: Outline, view: View, grouping: Grouping) -> Panels:
     x = Axis(
         None, form.get(str(view.history.spec.period), "%b %Y"), None, "utc", thinned(periods, 4)
     )
-    for metric in _metrics(view.history, _ALONG_A_LINE, 3) if periods else ():
+    for metric in _metrics(outline, view.history, _ALONG_A_LINE, 3) if periods else ():
         rows = [
             _pick(r, x="period", y="value", low="low", high="high") for r in found[(metric.name,)]
         ]
@@ -254,7 +261,10 @@ def chart(outline: Outline, name: str) -> alt.ConcatChart:
         for title, panel in CHARTS[name].draw(outline, view, grouping)
     ]
     if not panels:
-        raise SpecError(f"the {name} chart has nothing to draw. It needs {CHARTS[name].needs}.")
+        selected = ", and its metrics in select" * bool(outline.spec.select)
+        raise SpecError(
+            f"the {name} chart has nothing to draw. It needs {CHARTS[name].needs}{selected}."
+        )
     joined = alt.concat(*panels, columns=3).resolve_scale(color="independent", shape="independent")
     whole: alt.ConcatChart = drawing.styled(joined)
     return whole

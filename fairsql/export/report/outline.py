@@ -124,11 +124,15 @@ class Outline:
         )
         return View(tuple(titles), tally, history, curves)
 
+    @property
+    def shows_scores(self) -> bool:
+        """Under `select`, only if it names a metric of the score bins."""
+        return bool(self.spec.score) and (not self.spec.select or self.run.tally.plan.is_binned)
+
     @cached_property
     def lower_edges(self) -> list[float]:
-        """Where the score bins start, if the scores have a known scale and were asked about."""
-        is_wanted = not self.spec.select or self.run.tally.plan.is_binned
-        if not (self.spec.score and is_wanted) or self.run.unscaled:
+        """Where the score bins start, if the scores have a known scale."""
+        if not self.shows_scores or self.run.unscaled:
             return []
         return thinned(resolve.bin_edges(self.spec)[:-1], _MOST_CUTS)
 

@@ -56,6 +56,7 @@ def as_html(outline: Outline) -> str:
         conclusion=outcomes and check_outcomes.conclusion(outcomes, run),
         criteria=resolve.criteria(spec),
         metrics=metrics,
+        judges_scores=any("score" in metric.needs for metric in metrics),
         has_confusion={"label", "prediction"} <= resolve.inputs(spec),
         views=[(view, grids.grid(outline, view)) for view in outline.views],
         by_slice=grids.by_slice(run.tally),

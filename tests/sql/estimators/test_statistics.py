@@ -135,23 +135,40 @@ def coverage(rows, stem, truth):
     return ((rows[f"{stem}low"] <= truth) & (truth <= rows[f"{stem}high"])).mean()
 
 
+def width(rows, stem, estimate):
+    """The median width, in units of the range that holds 95% of the estimates across the runs."""
+    low, high = rows[estimate].quantile([0.025, 0.975])
+    return (rows[f"{stem}high"] - rows[f"{stem}low"]).median() / (high - low)
+
+
+# The calibration metrics' intervals also reach down over their small-sample bias.
+WIDEST = {"calibration_error": 2.0, "calibration_gap": 2.0}
+
+
 @pytest.mark.parametrize(
     "weights", [{}, {"weight": "w", "weight_type": "sampling"}], ids=["plain", "weighted"]
 )
-def test_each_kind_of_interval_covers_at_least_93_percent(simulation, weights):
+def test_each_kind_of_interval_covers_93_percent_and_is_no_wider_than_that_takes(
+    simulation, weights
+):
     spec = SCORED | weights | {"per": "run", "metrics": {"cost": "(5*fn + fp) / n"}}
     found = fairsql.audit(simulation, **spec, reference={"g": "a"}).disparities
     own, theirs, covered = true_values("b"), true_values("a"), {}
+    widths = {}
     for metric, truth in own.items():
         rows = found[(found["group_name"] == "b") & (found["metric"] == metric)]
         assert len(rows) == RUNS
-        covered[metric] = coverage(rows, "", truth)
+        covered[metric], widths[metric] = coverage(rows, "", truth), width(rows, "", "value")
         if not metric.startswith("calibration"):
             covered[f"{metric} difference"] = coverage(rows, "difference_", truth - theirs[metric])
+            widths[f"{metric} difference"] = width(rows, "difference_", "difference")
         if rows["ratio"].notna().any():
             covered[f"{metric} ratio"] = coverage(rows, "ratio_", truth / theirs[metric])
+            widths[f"{metric} ratio"] = width(rows, "ratio_", "ratio")
     print({name: round(float(share), 3) for name, share in covered.items()})
     assert {name: share for name, share in covered.items() if share < 0.93} == {}
+    print({name: round(float(times), 2) for name, times in widths.items()})
+    assert {name: times for name, times in widths.items() if times > WIDEST.get(name, 1.2)} == {}
 
 
 def test_controlled_intervals_cover_at_least_93_percent():
@@ -169,3 +186,4 @@ def test_controlled_intervals_cover_at_least_93_percent():
     spec = BASIC | {"label": None, "per": "run", "control": "d"}
     rows = fairsql.audit(pd.concat(parts), **spec).disparities.query("group_name == 'b'")
     assert 0.93 <= coverage(rows, "difference_", 0) <= 0.98
+    assert width(rows, "difference_", "difference") <= 1.2

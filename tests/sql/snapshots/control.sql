@@ -73,55 +73,33 @@ WITH scanned AS (
   SELECT
     attribute, group_key, stratum, group_name, eligible, problem,
     SUM(weight) AS n,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 THEN weight ELSE 0 END) AS n_positive,
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_with_prediction,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) THEN weight ELSE 0 END) AS n_with_label,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_complete
+      AS n_with_prediction
   FROM problems
   GROUP BY
     attribute, group_key, stratum, group_name, eligible, problem
 ), pooled_counts AS (
   /* Beside each part, its whole group and all groups. */
   SELECT
-    attribute, group_key, group_name, eligible, problem, tp, fp, tn, fn, n_selected, n_positive,
-    n_invalid, n_with_prediction, n_with_label, n_complete,
+    attribute, group_key, group_name, eligible, problem, fp, tn, n_selected, n_invalid,
+    n_with_prediction,
     SUM(n_with_prediction) OVER (PARTITION BY CAST(attribute AS STRING), CAST(stratum AS STRING))
       AS share_n_with_prediction_part,
     SUM(n_with_prediction) OVER (PARTITION BY CAST(attribute AS STRING))
       AS share_n_with_prediction_whole,
-    SUM(n_with_label) OVER (PARTITION BY CAST(attribute AS STRING), CAST(stratum AS STRING))
-      AS share_n_with_label_part,
-    SUM(n_with_label) OVER (PARTITION BY CAST(attribute AS STRING)) AS share_n_with_label_whole,
-    SUM(n_complete) OVER (PARTITION BY CAST(attribute AS STRING), CAST(stratum AS STRING))
-      AS share_n_complete_part,
-    SUM(n_complete) OVER (PARTITION BY CAST(attribute AS STRING)) AS share_n_complete_whole,
-    SUM(fn + tp) OVER (PARTITION BY CAST(attribute AS STRING), CAST(stratum AS STRING))
-      AS share_fn_tp_part,
-    SUM(fn + tp) OVER (PARTITION BY CAST(attribute AS STRING)) AS share_fn_tp_whole,
     SUM(tn + fp) OVER (PARTITION BY CAST(attribute AS STRING), CAST(stratum AS STRING))
       AS share_tn_fp_part,
     SUM(tn + fp) OVER (PARTITION BY CAST(attribute AS STRING)) AS share_tn_fp_whole,
-    SUM(fp + tp) OVER (PARTITION BY CAST(attribute AS STRING), CAST(stratum AS STRING))
-      AS share_fp_tp_part,
-    SUM(fp + tp) OVER (PARTITION BY CAST(attribute AS STRING)) AS share_fp_tp_whole,
-    SUM(tn + fn) OVER (PARTITION BY CAST(attribute AS STRING), CAST(stratum AS STRING))
-      AS share_tn_fn_part,
-    SUM(tn + fn) OVER (PARTITION BY CAST(attribute AS STRING)) AS share_tn_fn_whole,
     SUM(n) OVER (PARTITION BY CAST(attribute AS STRING), CAST(group_key AS STRING)) AS group_size
   FROM counts
 ), marked_groups AS (
   /* The reference is the largest group that may be one; ties break by name. */
   SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete,
+    attribute, group_key, group_name, problem, fp, tn, n_invalid, n_with_prediction,
     CAST(1.95996398454005e0 AS FLOAT64) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY CAST(attribute AS STRING)
@@ -132,268 +110,82 @@ WITH scanned AS (
       AS share_n_with_prediction,
     n_selected / NULLIF(n_with_prediction, 0) AS selection_rate_rate,
     n_with_prediction AS selection_rate_size,
-    share_n_with_label_part / NULLIF(share_n_with_label_whole, 0) AS share_n_with_label,
-    n_positive / NULLIF(n_with_label, 0) AS base_rate_rate,
-    n_with_label AS base_rate_size,
-    share_n_complete_part / NULLIF(share_n_complete_whole, 0) AS share_n_complete,
-    (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy_rate,
-    n_complete AS accuracy_size,
-    share_fn_tp_part / NULLIF(share_fn_tp_whole, 0) AS share_fn_tp,
-    tp / NULLIF(tp + fn, 0) AS tpr_rate,
-    fn + tp AS tpr_size,
-    fn / NULLIF(tp + fn, 0) AS fnr_rate,
-    fn + tp AS fnr_size,
     share_tn_fp_part / NULLIF(share_tn_fp_whole, 0) AS share_tn_fp,
     fp / NULLIF(fp + tn, 0) AS fpr_rate,
-    tn + fp AS fpr_size,
-    tn / NULLIF(fp + tn, 0) AS tnr_rate,
-    tn + fp AS tnr_size,
-    share_fp_tp_part / NULLIF(share_fp_tp_whole, 0) AS share_fp_tp,
-    tp / NULLIF(tp + fp, 0) AS ppv_rate,
-    fp + tp AS ppv_size,
-    fp / NULLIF(tp + fp, 0) AS fdr_rate,
-    fp + tp AS fdr_size,
-    share_tn_fn_part / NULLIF(share_tn_fn_whole, 0) AS share_tn_fn,
-    tn / NULLIF(tn + fn, 0) AS npv_rate,
-    tn + fn AS npv_size,
-    fn / NULLIF(tn + fn, 0) AS false_omission_rate_rate,
-    tn + fn AS false_omission_rate_size
+    tn + fp AS fpr_size
   FROM pooled_counts
 ), part_spreads AS (
   /* How much each bin or stratum varies. */
   SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, share_n_with_prediction, selection_rate_rate,
-    selection_rate_size, share_n_with_label, base_rate_rate, base_rate_size, share_n_complete,
-    accuracy_rate, accuracy_size, share_fn_tp, tpr_rate, tpr_size, fnr_rate, fnr_size, share_tn_fp,
-    fpr_rate, fpr_size, tnr_rate, tnr_size, share_fp_tp, ppv_rate, ppv_size, fdr_rate, fdr_size,
-    share_tn_fn, npv_rate, npv_size, false_omission_rate_rate, false_omission_rate_size,
+    attribute, group_key, group_name, problem, fp, tn, n_invalid, n_with_prediction, z,
+    is_reference, share_n_with_prediction, selection_rate_rate, selection_rate_size, share_tn_fp,
+    fpr_rate, fpr_size,
     (selection_rate_rate * selection_rate_size + 2) / NULLIF(selection_rate_size + 4, 0)
       AS selection_rate_adjusted,
-    (base_rate_rate * base_rate_size + 2) / NULLIF(base_rate_size + 4, 0) AS base_rate_adjusted,
-    (accuracy_rate * accuracy_size + 2) / NULLIF(accuracy_size + 4, 0) AS accuracy_adjusted,
-    (tpr_rate * tpr_size + 2) / NULLIF(tpr_size + 4, 0) AS tpr_adjusted,
-    (fnr_rate * fnr_size + 2) / NULLIF(fnr_size + 4, 0) AS fnr_adjusted,
-    (fpr_rate * fpr_size + 2) / NULLIF(fpr_size + 4, 0) AS fpr_adjusted,
-    (tnr_rate * tnr_size + 2) / NULLIF(tnr_size + 4, 0) AS tnr_adjusted,
-    (ppv_rate * ppv_size + 2) / NULLIF(ppv_size + 4, 0) AS ppv_adjusted,
-    (fdr_rate * fdr_size + 2) / NULLIF(fdr_size + 4, 0) AS fdr_adjusted,
-    (npv_rate * npv_size + 2) / NULLIF(npv_size + 4, 0) AS npv_adjusted,
-    (false_omission_rate_rate * false_omission_rate_size + 2)
-      / NULLIF(false_omission_rate_size + 4, 0) AS false_omission_rate_adjusted
+    (fpr_rate * fpr_size + 2) / NULLIF(fpr_size + 4, 0) AS fpr_adjusted
   FROM marked_groups
 ), part_margins AS (
   /* How far off each could be. */
   SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, share_n_with_prediction, selection_rate_rate,
-    selection_rate_size, share_n_with_label, base_rate_rate, base_rate_size, share_n_complete,
-    accuracy_rate, accuracy_size, share_fn_tp, tpr_rate, tpr_size, fnr_rate, fnr_size, share_tn_fp,
-    fpr_rate, fpr_size, tnr_rate, tnr_size, share_fp_tp, ppv_rate, ppv_size, fdr_rate, fdr_size,
-    share_tn_fn, npv_rate, npv_size, false_omission_rate_rate, false_omission_rate_size,
-    selection_rate_adjusted, base_rate_adjusted, accuracy_adjusted, tpr_adjusted, fnr_adjusted,
-    fpr_adjusted, tnr_adjusted, ppv_adjusted, fdr_adjusted, npv_adjusted,
-    false_omission_rate_adjusted,
+    attribute, group_key, group_name, problem, fp, tn, n_invalid, n_with_prediction, z,
+    is_reference, share_n_with_prediction, selection_rate_rate, selection_rate_size, share_tn_fp,
+    fpr_rate, fpr_size, selection_rate_adjusted, fpr_adjusted,
     selection_rate_adjusted * (1 - selection_rate_adjusted) / NULLIF(selection_rate_size, 0)
       AS selection_rate_noise,
-    base_rate_adjusted * (1 - base_rate_adjusted) / NULLIF(base_rate_size, 0) AS base_rate_noise,
-    accuracy_adjusted * (1 - accuracy_adjusted) / NULLIF(accuracy_size, 0) AS accuracy_noise,
-    tpr_adjusted * (1 - tpr_adjusted) / NULLIF(tpr_size, 0) AS tpr_noise,
-    fnr_adjusted * (1 - fnr_adjusted) / NULLIF(fnr_size, 0) AS fnr_noise,
-    fpr_adjusted * (1 - fpr_adjusted) / NULLIF(fpr_size, 0) AS fpr_noise,
-    tnr_adjusted * (1 - tnr_adjusted) / NULLIF(tnr_size, 0) AS tnr_noise,
-    ppv_adjusted * (1 - ppv_adjusted) / NULLIF(ppv_size, 0) AS ppv_noise,
-    fdr_adjusted * (1 - fdr_adjusted) / NULLIF(fdr_size, 0) AS fdr_noise,
-    npv_adjusted * (1 - npv_adjusted) / NULLIF(npv_size, 0) AS npv_noise,
-    false_omission_rate_adjusted * (1 - false_omission_rate_adjusted)
-      / NULLIF(false_omission_rate_size, 0) AS false_omission_rate_noise
+    fpr_adjusted * (1 - fpr_adjusted) / NULLIF(fpr_size, 0) AS fpr_noise
   FROM part_spreads
 ), totals AS (
   /* Each group's parts, added up. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, z,
-    SUM(tp) AS tp,
     SUM(fp) AS fp,
     SUM(tn) AS tn,
-    SUM(fn) AS fn,
     SUM(n_invalid) AS n_invalid,
     SUM(n_with_prediction) AS n_with_prediction,
-    SUM(n_with_label) AS n_with_label,
-    SUM(n_complete) AS n_complete,
     SUM(CASE WHEN selection_rate_size > 0 THEN share_n_with_prediction ELSE 0 END)
       AS selection_rate_coverage,
     SUM(share_n_with_prediction * selection_rate_rate) AS selection_rate_sum,
     SUM(share_n_with_prediction * selection_rate_adjusted) AS selection_rate_shrunk,
     SUM(POWER(share_n_with_prediction, 2) * selection_rate_noise) AS selection_rate_variance,
-    SUM(CASE WHEN base_rate_size > 0 THEN share_n_with_label ELSE 0 END) AS base_rate_coverage,
-    SUM(share_n_with_label * base_rate_rate) AS base_rate_sum,
-    SUM(share_n_with_label * base_rate_adjusted) AS base_rate_shrunk,
-    SUM(POWER(share_n_with_label, 2) * base_rate_noise) AS base_rate_variance,
-    SUM(CASE WHEN accuracy_size > 0 THEN share_n_complete ELSE 0 END) AS accuracy_coverage,
-    SUM(share_n_complete * accuracy_rate) AS accuracy_sum,
-    SUM(share_n_complete * accuracy_adjusted) AS accuracy_shrunk,
-    SUM(POWER(share_n_complete, 2) * accuracy_noise) AS accuracy_variance,
-    SUM(CASE WHEN tpr_size > 0 THEN share_fn_tp ELSE 0 END) AS tpr_coverage,
-    SUM(share_fn_tp * tpr_rate) AS tpr_sum,
-    SUM(share_fn_tp * tpr_adjusted) AS tpr_shrunk,
-    SUM(POWER(share_fn_tp, 2) * tpr_noise) AS tpr_variance,
-    SUM(CASE WHEN fnr_size > 0 THEN share_fn_tp ELSE 0 END) AS fnr_coverage,
-    SUM(share_fn_tp * fnr_rate) AS fnr_sum,
-    SUM(share_fn_tp * fnr_adjusted) AS fnr_shrunk,
-    SUM(POWER(share_fn_tp, 2) * fnr_noise) AS fnr_variance,
     SUM(CASE WHEN fpr_size > 0 THEN share_tn_fp ELSE 0 END) AS fpr_coverage,
     SUM(share_tn_fp * fpr_rate) AS fpr_sum,
     SUM(share_tn_fp * fpr_adjusted) AS fpr_shrunk,
-    SUM(POWER(share_tn_fp, 2) * fpr_noise) AS fpr_variance,
-    SUM(CASE WHEN tnr_size > 0 THEN share_tn_fp ELSE 0 END) AS tnr_coverage,
-    SUM(share_tn_fp * tnr_rate) AS tnr_sum,
-    SUM(share_tn_fp * tnr_adjusted) AS tnr_shrunk,
-    SUM(POWER(share_tn_fp, 2) * tnr_noise) AS tnr_variance,
-    SUM(CASE WHEN ppv_size > 0 THEN share_fp_tp ELSE 0 END) AS ppv_coverage,
-    SUM(share_fp_tp * ppv_rate) AS ppv_sum,
-    SUM(share_fp_tp * ppv_adjusted) AS ppv_shrunk,
-    SUM(POWER(share_fp_tp, 2) * ppv_noise) AS ppv_variance,
-    SUM(CASE WHEN fdr_size > 0 THEN share_fp_tp ELSE 0 END) AS fdr_coverage,
-    SUM(share_fp_tp * fdr_rate) AS fdr_sum,
-    SUM(share_fp_tp * fdr_adjusted) AS fdr_shrunk,
-    SUM(POWER(share_fp_tp, 2) * fdr_noise) AS fdr_variance,
-    SUM(CASE WHEN npv_size > 0 THEN share_tn_fn ELSE 0 END) AS npv_coverage,
-    SUM(share_tn_fn * npv_rate) AS npv_sum,
-    SUM(share_tn_fn * npv_adjusted) AS npv_shrunk,
-    SUM(POWER(share_tn_fn, 2) * npv_noise) AS npv_variance,
-    SUM(CASE WHEN false_omission_rate_size > 0 THEN share_tn_fn ELSE 0 END)
-      AS false_omission_rate_coverage,
-    SUM(share_tn_fn * false_omission_rate_rate) AS false_omission_rate_sum,
-    SUM(share_tn_fn * false_omission_rate_adjusted) AS false_omission_rate_shrunk,
-    SUM(POWER(share_tn_fn, 2) * false_omission_rate_noise) AS false_omission_rate_variance
+    SUM(POWER(share_tn_fp, 2) * fpr_noise) AS fpr_variance
   FROM part_margins
   GROUP BY
     attribute, group_key, group_name, problem, is_reference, z
 ), metrics AS (
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
-    attribute, group_key, group_name, problem, is_reference, z, tp, fp, tn, fn, n_invalid,
-    n_with_prediction, n_with_label, n_complete, selection_rate_coverage, selection_rate_shrunk,
-    selection_rate_variance, base_rate_coverage, base_rate_shrunk, base_rate_variance,
-    accuracy_coverage, accuracy_shrunk, accuracy_variance, tpr_coverage, tpr_shrunk, tpr_variance,
-    fnr_coverage, fnr_shrunk, fnr_variance, fpr_coverage, fpr_shrunk, fpr_variance, tnr_coverage,
-    tnr_shrunk, tnr_variance, ppv_coverage, ppv_shrunk, ppv_variance, fdr_coverage, fdr_shrunk,
-    fdr_variance, npv_coverage, npv_shrunk, npv_variance, false_omission_rate_coverage,
-    false_omission_rate_shrunk, false_omission_rate_variance,
+    attribute, group_key, group_name, problem, is_reference, z, fp, tn, n_invalid,
+    n_with_prediction, selection_rate_coverage, selection_rate_shrunk, selection_rate_variance,
+    fpr_coverage, fpr_shrunk, fpr_variance,
     selection_rate_sum / NULLIF(selection_rate_coverage, 0) AS selection_rate,
     CASE WHEN selection_rate_coverage < 1 - 1e-9 THEN 1 - selection_rate_coverage ELSE 0 END
       AS selection_rate_lacking,
-    base_rate_sum / NULLIF(base_rate_coverage, 0) AS base_rate,
-    CASE WHEN base_rate_coverage < 1 - 1e-9 THEN 1 - base_rate_coverage ELSE 0 END
-      AS base_rate_lacking,
-    accuracy_sum / NULLIF(accuracy_coverage, 0) AS accuracy,
-    CASE WHEN accuracy_coverage < 1 - 1e-9 THEN 1 - accuracy_coverage ELSE 0 END
-      AS accuracy_lacking,
-    tpr_sum / NULLIF(tpr_coverage, 0) AS tpr,
-    CASE WHEN tpr_coverage < 1 - 1e-9 THEN 1 - tpr_coverage ELSE 0 END AS tpr_lacking,
-    fnr_sum / NULLIF(fnr_coverage, 0) AS fnr,
-    CASE WHEN fnr_coverage < 1 - 1e-9 THEN 1 - fnr_coverage ELSE 0 END AS fnr_lacking,
     fpr_sum / NULLIF(fpr_coverage, 0) AS fpr,
-    CASE WHEN fpr_coverage < 1 - 1e-9 THEN 1 - fpr_coverage ELSE 0 END AS fpr_lacking,
-    tnr_sum / NULLIF(tnr_coverage, 0) AS tnr,
-    CASE WHEN tnr_coverage < 1 - 1e-9 THEN 1 - tnr_coverage ELSE 0 END AS tnr_lacking,
-    ppv_sum / NULLIF(ppv_coverage, 0) AS ppv,
-    CASE WHEN ppv_coverage < 1 - 1e-9 THEN 1 - ppv_coverage ELSE 0 END AS ppv_lacking,
-    fdr_sum / NULLIF(fdr_coverage, 0) AS fdr,
-    CASE WHEN fdr_coverage < 1 - 1e-9 THEN 1 - fdr_coverage ELSE 0 END AS fdr_lacking,
-    npv_sum / NULLIF(npv_coverage, 0) AS npv,
-    CASE WHEN npv_coverage < 1 - 1e-9 THEN 1 - npv_coverage ELSE 0 END AS npv_lacking,
-    false_omission_rate_sum / NULLIF(false_omission_rate_coverage, 0) AS false_omission_rate,
-    CASE WHEN false_omission_rate_coverage < 1 - 1e-9 THEN 1 - false_omission_rate_coverage
-         ELSE 0 END AS false_omission_rate_lacking
+    CASE WHEN fpr_coverage < 1 - 1e-9 THEN 1 - fpr_coverage ELSE 0 END AS fpr_lacking
   FROM totals
 ), metric_list AS (
   SELECT
     *
-  FROM UNNEST([STRUCT('selection_rate' AS metric, 1 AS metric_number, 'no predictions' AS undefined_when), STRUCT('base_rate' AS metric, 2 AS metric_number, 'no labels' AS undefined_when), STRUCT('accuracy' AS metric, 3 AS metric_number, 'no rows with both a label and a prediction' AS undefined_when), STRUCT('tpr' AS metric, 4 AS metric_number, 'no positive labels' AS undefined_when), STRUCT('fnr' AS metric, 5 AS metric_number, 'no positive labels' AS undefined_when), STRUCT('fpr' AS metric, 6 AS metric_number, 'no negative labels' AS undefined_when), STRUCT('tnr' AS metric, 7 AS metric_number, 'no negative labels' AS undefined_when), STRUCT('ppv' AS metric, 8 AS metric_number, 'no positive predictions' AS undefined_when), STRUCT('fdr' AS metric, 9 AS metric_number, 'no positive predictions' AS undefined_when), STRUCT('npv' AS metric, 10 AS metric_number, 'no negative predictions' AS undefined_when), STRUCT('false_omission_rate' AS metric, 11 AS metric_number, 'no negative predictions' AS undefined_when)]) AS list
+  FROM UNNEST([STRUCT('selection_rate' AS metric, 1 AS metric_number, 'no predictions' AS undefined_when), STRUCT('fpr' AS metric, 2 AS metric_number, 'no negative labels' AS undefined_when)]) AS list
 ), estimates AS (
   /* A row for each metric. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
     undefined_when,
-    CASE metric
-         WHEN 'selection_rate' THEN selection_rate
-         WHEN 'base_rate' THEN base_rate
-         WHEN 'accuracy' THEN accuracy
-         WHEN 'tpr' THEN tpr
-         WHEN 'fnr' THEN fnr
-         WHEN 'fpr' THEN fpr
-         WHEN 'tnr' THEN tnr
-         WHEN 'ppv' THEN ppv
-         WHEN 'fdr' THEN fdr
-         WHEN 'npv' THEN npv
-         WHEN 'false_omission_rate' THEN false_omission_rate END AS estimate,
-    CASE WHEN metric = 'selection_rate' THEN n_with_prediction
-         WHEN metric = 'base_rate' THEN n_with_label
-         WHEN metric = 'accuracy' THEN n_complete
-         WHEN metric IN ('fpr', 'tnr') THEN tn + fp
-         WHEN metric IN ('ppv', 'fdr') THEN fp + tp
-         WHEN metric IN ('npv', 'false_omission_rate') THEN tn + fn
-         ELSE fn + tp END AS n,
-    CASE metric
-         WHEN 'selection_rate'
-           THEN selection_rate_shrunk * (selection_rate_coverage - selection_rate_shrunk)
-                  / NULLIF(selection_rate_variance, 0)
-         WHEN 'base_rate'
-           THEN base_rate_shrunk * (base_rate_coverage - base_rate_shrunk)
-                  / NULLIF(base_rate_variance, 0)
-         WHEN 'accuracy'
-           THEN accuracy_shrunk * (accuracy_coverage - accuracy_shrunk)
-                  / NULLIF(accuracy_variance, 0)
-         WHEN 'tpr' THEN tpr_shrunk * (tpr_coverage - tpr_shrunk) / NULLIF(tpr_variance, 0)
-         WHEN 'fnr' THEN fnr_shrunk * (fnr_coverage - fnr_shrunk) / NULLIF(fnr_variance, 0)
-         WHEN 'fpr' THEN fpr_shrunk * (fpr_coverage - fpr_shrunk) / NULLIF(fpr_variance, 0)
-         WHEN 'tnr' THEN tnr_shrunk * (tnr_coverage - tnr_shrunk) / NULLIF(tnr_variance, 0)
-         WHEN 'ppv' THEN ppv_shrunk * (ppv_coverage - ppv_shrunk) / NULLIF(ppv_variance, 0)
-         WHEN 'fdr' THEN fdr_shrunk * (fdr_coverage - fdr_shrunk) / NULLIF(fdr_variance, 0)
-         WHEN 'npv' THEN npv_shrunk * (npv_coverage - npv_shrunk) / NULLIF(npv_variance, 0)
-         WHEN 'false_omission_rate'
-           THEN false_omission_rate_shrunk
-                  * (false_omission_rate_coverage - false_omission_rate_shrunk)
-                  / NULLIF(false_omission_rate_variance, 0) END AS trials,
-    CASE metric
-         WHEN 'selection_rate' THEN 1 - selection_rate_lacking
-         WHEN 'base_rate' THEN 1 - base_rate_lacking
-         WHEN 'accuracy' THEN 1 - accuracy_lacking
-         WHEN 'tpr' THEN 1 - tpr_lacking
-         WHEN 'fnr' THEN 1 - fnr_lacking
-         WHEN 'fpr' THEN 1 - fpr_lacking
-         WHEN 'tnr' THEN 1 - tnr_lacking
-         WHEN 'ppv' THEN 1 - ppv_lacking
-         WHEN 'fdr' THEN 1 - fdr_lacking
-         WHEN 'npv' THEN 1 - npv_lacking
-         WHEN 'false_omission_rate' THEN 1 - false_omission_rate_lacking END AS coverage,
-    CASE metric
-         WHEN 'selection_rate' THEN selection_rate_lacking * selection_rate
-         WHEN 'base_rate' THEN base_rate_lacking * base_rate
-         WHEN 'accuracy' THEN accuracy_lacking * accuracy
-         WHEN 'tpr' THEN tpr_lacking * tpr
-         WHEN 'fnr' THEN fnr_lacking * fnr
-         WHEN 'fpr' THEN fpr_lacking * fpr
-         WHEN 'tnr' THEN tnr_lacking * tnr
-         WHEN 'ppv' THEN ppv_lacking * ppv
-         WHEN 'fdr' THEN fdr_lacking * fdr
-         WHEN 'npv' THEN npv_lacking * npv
-         WHEN 'false_omission_rate' THEN false_omission_rate_lacking * false_omission_rate END
-      AS drop_by,
-    CASE metric
-         WHEN 'selection_rate' THEN selection_rate_lacking * (1 - selection_rate)
-         WHEN 'base_rate' THEN base_rate_lacking * (1 - base_rate)
-         WHEN 'accuracy' THEN accuracy_lacking * (1 - accuracy)
-         WHEN 'tpr' THEN tpr_lacking * (1 - tpr)
-         WHEN 'fnr' THEN fnr_lacking * (1 - fnr)
-         WHEN 'fpr' THEN fpr_lacking * (1 - fpr)
-         WHEN 'tnr' THEN tnr_lacking * (1 - tnr)
-         WHEN 'ppv' THEN ppv_lacking * (1 - ppv)
-         WHEN 'fdr' THEN fdr_lacking * (1 - fdr)
-         WHEN 'npv' THEN npv_lacking * (1 - npv)
-         WHEN 'false_omission_rate' THEN false_omission_rate_lacking * (1 - false_omission_rate)
-      END AS rise_by,
+    CASE WHEN metric = 'fpr' THEN fpr ELSE selection_rate END AS estimate,
+    CASE WHEN metric = 'fpr' THEN tn + fp ELSE n_with_prediction END AS n,
+    CASE WHEN metric = 'fpr'
+           THEN fpr_shrunk * (fpr_coverage - fpr_shrunk) / NULLIF(fpr_variance, 0)
+         ELSE selection_rate_shrunk * (selection_rate_coverage - selection_rate_shrunk)
+                / NULLIF(selection_rate_variance, 0) END AS trials,
+    CASE WHEN metric = 'fpr' THEN 1 - fpr_lacking ELSE 1 - selection_rate_lacking END AS coverage,
+    CASE WHEN metric = 'fpr' THEN fpr_lacking * fpr
+         ELSE selection_rate_lacking * selection_rate END AS drop_by,
+    CASE WHEN metric = 'fpr' THEN fpr_lacking * (1 - fpr)
+         ELSE selection_rate_lacking * (1 - selection_rate) END AS rise_by,
     0 AS lowest,
     1 AS highest
   FROM metrics

@@ -79,12 +79,7 @@ WITH scanned AS MATERIALIZED (
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
-    SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
-    SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
-    SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_with_prediction,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_complete
+    SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid
   FROM problems
   GROUP BY
     attribute, group_key, group_name, eligible, problem
@@ -93,147 +88,45 @@ WITH scanned AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_complete,
+    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid,
     CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY attribute ORDER BY eligible DESC, n DESC, group_name, group_key)
                 = 1 THEN eligible
          ELSE 0 END AS is_reference,
-    n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-    (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy,
     tp / NULLIF(tp + fn, 0) AS tpr,
-    fn / NULLIF(tp + fn, 0) AS fnr,
-    fp / NULLIF(fp + tn, 0) AS fpr,
-    tp / NULLIF(tp + fp, 0) AS ppv,
-    fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio
+    fp / NULLIF(fp + tn, 0) AS fpr
   FROM counts
-), moves AS (
-  SELECT * FROM (VALUES
-    (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
-    (7, 'tp', -1), (8, 'tp', 1)
-  ) AS list(move, moved, direction)
-), moved_counts AS MATERIALIZED (
-  /* For the formulas' intervals: each count in turn at its own lower and upper limit. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_complete, z, is_reference, selection_rate, accuracy, tpr, fnr, fpr, ppv, fpr_fnr_ratio, move,
-    CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + direction * z / 2, 2) ELSE tn END
-      AS tn_new,
-    CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + direction * z / 2, 2) ELSE fp END
-      AS fp_new,
-    CASE WHEN moved = 'fn' THEN POWER(SQRT(fn + z * z / 4) + direction * z / 2, 2) ELSE fn END
-      AS fn_new,
-    CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + direction * z / 2, 2) ELSE tp END
-      AS tp_new
-  FROM pooled_counts
-  CROSS JOIN moves
-), moved_totals AS MATERIALIZED (
-  /* The counts that hold several kinds of row. */
-  /* How far that moves each formula. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_complete, z, is_reference, selection_rate, accuracy, tpr, fnr, fpr, ppv, fpr_fnr_ratio, move,
-    fp_new / NULLIF(fp_new + tn_new, 0) / NULLIF(fn_new / NULLIF(tp_new + fn_new, 0), 0)
-      AS fpr_fnr_ratio_new
-  FROM moved_counts
-), log_shifts AS MATERIALIZED (
-  /* The same, for ratios. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_complete, z, is_reference, selection_rate, accuracy, tpr, fnr, fpr, ppv, fpr_fnr_ratio, move,
-    CASE WHEN fpr_fnr_ratio > 0 AND fpr_fnr_ratio_new > 0
-           THEN LN(fpr_fnr_ratio_new / NULLIF(fpr_fnr_ratio, 0))
-         ELSE fpr_fnr_ratio_new - fpr_fnr_ratio END AS fpr_fnr_ratio_shift
-  FROM moved_totals
-), margins AS MATERIALIZED (
-  /* The shifts in each direction, added in squares. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_complete, z, is_reference, selection_rate, accuracy, tpr, fnr, fpr, ppv, fpr_fnr_ratio, move,
-    SUM(CASE WHEN fpr_fnr_ratio_shift < 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS fpr_fnr_ratio_drops,
-    SUM(CASE WHEN fpr_fnr_ratio_shift > 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS fpr_fnr_ratio_rises
-  FROM log_shifts
 ), metric_list AS (
   SELECT * FROM (VALUES
-    ('selection_rate', 1, 'no predictions'),
-    ('accuracy', 2, 'no rows with both a label and a prediction'), ('tpr', 3, 'no positive labels'),
-    ('fnr', 4, 'no positive labels'), ('fpr', 5, 'no negative labels'),
-    ('ppv', 6, 'no positive predictions'),
-    ('fpr_fnr_ratio', 7, 'no negative labels or no false negatives')
+    ('tpr', 1, 'no positive labels'), ('fpr', 2, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED (
   /* A row for each metric. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
     undefined_when,
-    CASE metric
-         WHEN 'selection_rate' THEN selection_rate
-         WHEN 'accuracy' THEN accuracy
-         WHEN 'tpr' THEN tpr
-         WHEN 'fnr' THEN fnr
-         WHEN 'fpr' THEN fpr
-         WHEN 'ppv' THEN ppv
-         WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio END AS estimate,
-    CASE WHEN metric = 'selection_rate' THEN n_with_prediction
-         WHEN metric = 'accuracy' THEN n_complete
-         WHEN metric = 'fpr' THEN tn + fp
-         WHEN metric = 'ppv' THEN fp + tp
-         WHEN metric = 'fpr_fnr_ratio' THEN LEAST(tn + fp, fn + tp)
-         ELSE fn + tp END AS n,
-    CASE WHEN metric = 'selection_rate' THEN n_with_prediction
-         WHEN metric = 'accuracy' THEN n_complete
-         WHEN metric = 'fpr' THEN tn + fp
-         WHEN metric = 'ppv' THEN fp + tp
-         WHEN metric = 'fpr_fnr_ratio' THEN NULL
-         ELSE fn + tp END AS trials,
-    0 AS lowest,
-    CASE WHEN metric = 'fpr_fnr_ratio' THEN NULL ELSE 1 END AS highest,
-    CASE WHEN metric = 'fpr_fnr_ratio'
-           THEN CASE WHEN fpr_fnr_ratio > 0
-                       THEN fpr_fnr_ratio * (1 - EXP(-SQRT(fpr_fnr_ratio_drops)))
-                     ELSE SQRT(fpr_fnr_ratio_drops) END
-         ELSE NULL END AS drop_by,
-    CASE WHEN metric = 'fpr_fnr_ratio'
-           THEN CASE WHEN fpr_fnr_ratio > 0
-                       THEN fpr_fnr_ratio * (EXP(SQRT(fpr_fnr_ratio_rises)) - 1)
-                     ELSE SQRT(fpr_fnr_ratio_rises) END
-         ELSE NULL END AS rise_by
-  FROM margins
+    CASE WHEN metric = 'fpr' THEN fpr ELSE tpr END AS estimate,
+    CASE WHEN metric = 'fpr' THEN tn + fp ELSE fn + tp END AS n
+  FROM pooled_counts
   CROSS JOIN metric_list
   WHERE
-    move = 1 AND attribute <> '(all)'
+    attribute <> '(all)'
 ), spreads AS MATERIALIZED (
   /* How much each estimate varies. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
-    undefined_when, estimate, n, trials, lowest, highest, drop_by, rise_by,
-    SQRT(ABS(trials * estimate * (1 - estimate) + z * z / 4)) AS spread
+    undefined_when, estimate, n,
+    SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS MATERIALIZED (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    undefined_when, estimate, n, lowest, highest,
-    CASE WHEN trials IS NOT NULL
-           THEN trials * POWER(estimate, 2) / NULLIF(trials * estimate + z * z / 2 + z * spread, 0)
-         ELSE estimate END - COALESCE(drop_by, 0) AS raw_low,
-    CASE WHEN trials IS NOT NULL
-           THEN 1
-                  - trials * POWER(1 - estimate, 2)
-                      / NULLIF(trials * (1 - estimate) + z * z / 2 + z * spread, 0)
-         ELSE estimate END + COALESCE(rise_by, 0) AS raw_high
-  FROM spreads
-), bounded_intervals AS MATERIALIZED (
-  /* Bounds stay within what the metric can be. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
     undefined_when, estimate, n,
-    CASE WHEN raw_low < lowest THEN lowest ELSE raw_low END AS low,
-    CASE WHEN raw_high > highest THEN highest ELSE raw_high END AS high
-  FROM intervals
+    n * POWER(estimate, 2) / NULLIF(n * estimate + z * z / 2 + z * spread, 0) AS low,
+    1 - n * POWER(1 - estimate, 2) / NULLIF(n * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
+  FROM spreads
 ), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
   SELECT
@@ -251,7 +144,7 @@ WITH scanned AS MATERIALIZED (
       AS reference_size,
     MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY attribute, metric)
       AS reference_invalid
-  FROM bounded_intervals
+  FROM intervals
 ), gaps AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
   SELECT
@@ -330,10 +223,7 @@ WITH scanned AS MATERIALIZED (
   FROM verdicts
 ), criterion_list AS (
   SELECT * FROM (VALUES
-    ('equal_accuracy', 1, 'accuracy'), ('predictive_parity', 2, 'ppv'),
-    ('equal_opportunity', 3, 'tpr'), ('equal_fpr', 4, 'fpr'), ('equal_fnr', 5, 'fnr'),
-    ('equal_error_ratio', 6, 'fpr_fnr_ratio'), ('demographic_parity', 7, 'selection_rate'),
-    ('equalized_odds', 8, 'tpr'), ('equalized_odds', 8, 'fpr')
+    ('equalized_odds', 1, 'tpr'), ('equalized_odds', 1, 'fpr')
   ) AS list(criterion, criterion_number, criterion_metric)
 ), criterion_metrics AS MATERIALIZED (
   /* Each criterion's metrics, the worst verdict first. */

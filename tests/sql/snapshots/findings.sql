@@ -79,18 +79,12 @@ WITH scanned AS MATERIALIZED (
   SELECT
     attribute, group_key, group_name, eligible, problem,
     SUM(weight) AS n,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 THEN weight ELSE 0 END) AS n_positive,
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_with_prediction,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) THEN weight ELSE 0 END) AS n_with_label,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_complete
+      AS n_with_prediction
   FROM problems
   GROUP BY
     attribute, group_key, group_name, eligible, problem
@@ -99,231 +93,50 @@ WITH scanned AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete,
+    attribute, group_key, group_name, problem, fp, tn, n_invalid, n_with_prediction,
     CAST(1.95996398454005e0 AS DOUBLE) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY attribute ORDER BY eligible DESC, n DESC, group_name, group_key)
                 = 1 THEN eligible
          ELSE 0 END AS is_reference,
     n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-    n_positive / NULLIF(n_with_label, 0) AS base_rate,
-    (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy,
-    tp / NULLIF(tp + fn, 0) AS tpr,
-    fn / NULLIF(tp + fn, 0) AS fnr,
-    fp / NULLIF(fp + tn, 0) AS fpr,
-    tn / NULLIF(fp + tn, 0) AS tnr,
-    tp / NULLIF(tp + fp, 0) AS ppv,
-    fp / NULLIF(tp + fp, 0) AS fdr,
-    tn / NULLIF(tn + fn, 0) AS npv,
-    fn / NULLIF(tn + fn, 0) AS false_omission_rate,
-    fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio,
-    fn / NULLIF(fp, 0) AS fn_fp_ratio,
-    2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1,
-    (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2 AS balanced_accuracy,
-    (tp * tn - fp * fn) / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) AS mcc
+    fp / NULLIF(fp + tn, 0) AS fpr
   FROM counts
-), moves AS (
-  SELECT * FROM (VALUES
-    (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
-    (7, 'tp', -1), (8, 'tp', 1)
-  ) AS list(move, moved, direction)
-), moved_counts AS (
-  /* For the formulas' intervals: each count in turn at its own lower and upper limit. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move,
-    CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + direction * z / 2, 2) ELSE tn END
-      AS tn_new,
-    CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + direction * z / 2, 2) ELSE fp END
-      AS fp_new,
-    CASE WHEN moved = 'fn' THEN POWER(SQRT(fn + z * z / 4) + direction * z / 2, 2) ELSE fn END
-      AS fn_new,
-    CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + direction * z / 2, 2) ELSE tp END
-      AS tp_new
-  FROM pooled_counts
-  CROSS JOIN moves
-), moved_totals AS (
-  /* The counts that hold several kinds of row. */
-  /* How far that moves each formula. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move,
-    fp_new / NULLIF(fp_new + tn_new, 0) / NULLIF(fn_new / NULLIF(tp_new + fn_new, 0), 0)
-      AS fpr_fnr_ratio_new,
-    fn_new / NULLIF(fp_new, 0) AS fn_fp_ratio_new,
-    2 * tp_new / NULLIF(2 * tp_new + fp_new + fn_new, 0) - f1 AS f1_shift,
-    (tp_new / NULLIF(tp_new + fn_new, 0) + tn_new / NULLIF(fp_new + tn_new, 0)) / 2
-      - balanced_accuracy AS balanced_accuracy_shift,
-    (tp_new * tn_new - fp_new * fn_new)
-      / NULLIF(SQRT((tp_new + fp_new) * (tp_new + fn_new) * (tn_new + fp_new) * (tn_new + fn_new)), 0)
-      - mcc AS mcc_shift
-  FROM moved_counts
-), log_shifts AS (
-  /* The same, for ratios. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move, f1_shift, balanced_accuracy_shift, mcc_shift,
-    CASE WHEN fpr_fnr_ratio > 0 AND fpr_fnr_ratio_new > 0
-           THEN LN(fpr_fnr_ratio_new / NULLIF(fpr_fnr_ratio, 0))
-         ELSE fpr_fnr_ratio_new - fpr_fnr_ratio END AS fpr_fnr_ratio_shift,
-    CASE WHEN fn_fp_ratio > 0 AND fn_fp_ratio_new > 0
-           THEN LN(fn_fp_ratio_new / NULLIF(fn_fp_ratio, 0))
-         ELSE fn_fp_ratio_new - fn_fp_ratio END AS fn_fp_ratio_shift
-  FROM moved_totals
-), margins AS (
-  /* The shifts in each direction, added in squares. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move,
-    SUM(CASE WHEN fpr_fnr_ratio_shift < 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS fpr_fnr_ratio_drops,
-    SUM(CASE WHEN fpr_fnr_ratio_shift > 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS fpr_fnr_ratio_rises,
-    SUM(CASE WHEN fn_fp_ratio_shift < 0 THEN POWER(fn_fp_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS fn_fp_ratio_drops,
-    SUM(CASE WHEN fn_fp_ratio_shift > 0 THEN POWER(fn_fp_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS fn_fp_ratio_rises,
-    SUM(CASE WHEN f1_shift < 0 THEN POWER(f1_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS f1_drops,
-    SUM(CASE WHEN f1_shift > 0 THEN POWER(f1_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS f1_rises,
-    SUM(CASE WHEN balanced_accuracy_shift < 0 THEN POWER(balanced_accuracy_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS balanced_accuracy_drops,
-    SUM(CASE WHEN balanced_accuracy_shift > 0 THEN POWER(balanced_accuracy_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS balanced_accuracy_rises,
-    SUM(CASE WHEN mcc_shift < 0 THEN POWER(mcc_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS mcc_drops,
-    SUM(CASE WHEN mcc_shift > 0 THEN POWER(mcc_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, group_key) AS mcc_rises
-  FROM log_shifts
 ), metric_list AS (
   SELECT * FROM (VALUES
-    ('selection_rate', 1, 'ratio', 'no predictions'), ('base_rate', 2, 'ratio', 'no labels'),
-    ('accuracy', 3, 'ratio', 'no rows with both a label and a prediction'),
-    ('tpr', 4, 'ratio', 'no positive labels'), ('fnr', 5, 'ratio', 'no positive labels'),
-    ('fpr', 6, 'ratio', 'no negative labels'), ('tnr', 7, 'ratio', 'no negative labels'),
-    ('ppv', 8, 'ratio', 'no positive predictions'), ('fdr', 9, 'ratio', 'no positive predictions'),
-    ('npv', 10, 'ratio', 'no negative predictions'),
-    ('false_omission_rate', 11, 'ratio', 'no negative predictions'),
-    ('fpr_fnr_ratio', 12, 'ratio', 'no negative labels or no false negatives'),
-    ('fn_fp_ratio', 13, 'ratio', 'no false positives'),
-    ('f1', 14, 'ratio', 'no positive labels or predictions'),
-    ('balanced_accuracy', 15, 'ratio', 'labels of one class at most'),
-    ('mcc', 16, 'difference', 'labels or predictions of one class at most')
-  ) AS list(metric, metric_number, judged_on, undefined_when)
+    ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
+  ) AS list(metric, metric_number, undefined_when)
 ), estimates AS (
   /* A row for each metric. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
-    judged_on, undefined_when,
-    CASE metric
-         WHEN 'selection_rate' THEN selection_rate
-         WHEN 'base_rate' THEN base_rate
-         WHEN 'accuracy' THEN accuracy
-         WHEN 'tpr' THEN tpr
-         WHEN 'fnr' THEN fnr
-         WHEN 'fpr' THEN fpr
-         WHEN 'tnr' THEN tnr
-         WHEN 'ppv' THEN ppv
-         WHEN 'fdr' THEN fdr
-         WHEN 'npv' THEN npv
-         WHEN 'false_omission_rate' THEN false_omission_rate
-         WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio
-         WHEN 'fn_fp_ratio' THEN fn_fp_ratio
-         WHEN 'f1' THEN f1
-         WHEN 'balanced_accuracy' THEN balanced_accuracy
-         WHEN 'mcc' THEN mcc END AS estimate,
-    CASE WHEN metric = 'selection_rate' THEN n_with_prediction
-         WHEN metric = 'base_rate' THEN n_with_label
-         WHEN metric = 'accuracy' THEN n_complete
-         WHEN metric IN ('fpr', 'tnr') THEN tn + fp
-         WHEN metric IN ('ppv', 'fdr') THEN fp + tp
-         WHEN metric IN ('npv', 'false_omission_rate') THEN tn + fn
-         WHEN metric = 'fpr_fnr_ratio' THEN LEAST(tn + fp, fn + tp)
-         WHEN metric = 'fn_fp_ratio' THEN fp
-         WHEN metric = 'f1' THEN fp + fn + tp
-         WHEN metric = 'balanced_accuracy' THEN LEAST(fn + tp, tn + fp)
-         WHEN metric = 'mcc' THEN LEAST(fp + tp, fn + tp, tn + fp, tn + fn)
-         ELSE fn + tp END AS n,
-    CASE WHEN metric = 'selection_rate' THEN n_with_prediction
-         WHEN metric = 'base_rate' THEN n_with_label
-         WHEN metric = 'accuracy' THEN n_complete
-         WHEN metric IN ('tpr', 'fnr') THEN fn + tp
-         WHEN metric IN ('fpr', 'tnr') THEN tn + fp
-         WHEN metric IN ('ppv', 'fdr') THEN fp + tp
-         WHEN metric IN ('npv', 'false_omission_rate') THEN tn + fn
-         ELSE NULL END AS trials,
-    CASE WHEN metric = 'mcc' THEN -1 ELSE 0 END AS lowest,
-    CASE WHEN metric IN ('fpr_fnr_ratio', 'fn_fp_ratio') THEN NULL ELSE 1 END AS highest,
-    CASE WHEN metric = 'fpr_fnr_ratio'
-           THEN CASE WHEN fpr_fnr_ratio > 0
-                       THEN fpr_fnr_ratio * (1 - EXP(-SQRT(fpr_fnr_ratio_drops)))
-                     ELSE SQRT(fpr_fnr_ratio_drops) END
-         WHEN metric = 'fn_fp_ratio'
-           THEN CASE WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (1 - EXP(-SQRT(fn_fp_ratio_drops)))
-                     ELSE SQRT(fn_fp_ratio_drops) END
-         WHEN metric = 'f1' THEN SQRT(f1_drops)
-         WHEN metric = 'balanced_accuracy' THEN SQRT(balanced_accuracy_drops)
-         WHEN metric = 'mcc' THEN SQRT(mcc_drops)
-         ELSE NULL END AS drop_by,
-    CASE WHEN metric = 'fpr_fnr_ratio'
-           THEN CASE WHEN fpr_fnr_ratio > 0
-                       THEN fpr_fnr_ratio * (EXP(SQRT(fpr_fnr_ratio_rises)) - 1)
-                     ELSE SQRT(fpr_fnr_ratio_rises) END
-         WHEN metric = 'fn_fp_ratio'
-           THEN CASE WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (EXP(SQRT(fn_fp_ratio_rises)) - 1)
-                     ELSE SQRT(fn_fp_ratio_rises) END
-         WHEN metric = 'f1' THEN SQRT(f1_rises)
-         WHEN metric = 'balanced_accuracy' THEN SQRT(balanced_accuracy_rises)
-         WHEN metric = 'mcc' THEN SQRT(mcc_rises)
-         ELSE NULL END AS rise_by
-  FROM margins
+    undefined_when,
+    CASE WHEN metric = 'fpr' THEN fpr ELSE selection_rate END AS estimate,
+    CASE WHEN metric = 'fpr' THEN tn + fp ELSE n_with_prediction END AS n
+  FROM pooled_counts
   CROSS JOIN metric_list
   WHERE
-    move = 1 AND attribute <> '(all)'
+    attribute <> '(all)'
 ), spreads AS (
   /* How much each estimate varies. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, trials, lowest, highest, drop_by, rise_by,
-    SQRT(ABS(trials * estimate * (1 - estimate) + z * z / 4)) AS spread
+    undefined_when, estimate, n,
+    SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, trials, lowest, highest,
-    CASE WHEN trials IS NOT NULL
-           THEN trials * POWER(estimate, 2) / NULLIF(trials * estimate + z * z / 2 + z * spread, 0)
-         ELSE estimate END - COALESCE(drop_by, 0) AS raw_low,
-    CASE WHEN trials IS NOT NULL
-           THEN 1
-                  - trials * POWER(1 - estimate, 2)
-                      / NULLIF(trials * (1 - estimate) + z * z / 2 + z * spread, 0)
-         ELSE estimate END + COALESCE(rise_by, 0) AS raw_high
+    undefined_when, estimate, n,
+    n * POWER(estimate, 2) / NULLIF(n * estimate + z * z / 2 + z * spread, 0) AS low,
+    1 - n * POWER(1 - estimate, 2) / NULLIF(n * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
   FROM spreads
-), bounded_intervals AS (
-  /* Bounds stay within what the metric can be. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, trials,
-    CASE WHEN raw_low < lowest THEN lowest ELSE raw_low END AS low,
-    CASE WHEN raw_high > highest THEN highest ELSE raw_high END AS high
-  FROM intervals
 ), pairs AS (
   /* Beside each estimate, the reference's. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, trials, low, high,
+    undefined_when, estimate, n, low, high,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY attribute, metric)
       AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY attribute, metric)
@@ -334,17 +147,15 @@ WITH scanned AS MATERIALIZED (
       AS reference_high,
     MAX(CASE WHEN is_reference = 1 THEN n END) OVER (PARTITION BY attribute, metric)
       AS reference_size,
-    MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY attribute, metric)
-      AS reference_trials,
     MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY attribute, metric)
       AS reference_invalid
-  FROM bounded_intervals
+  FROM intervals
 ), gaps AS (
   /* Each gap, and how far the two intervals reach. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    reference_size, reference_invalid,
+    undefined_when, estimate, n, low, high, reference_group, reference_value, reference_size,
+    reference_invalid,
     estimate - reference_value AS difference,
     estimate - low AS below,
     high - estimate AS above,
@@ -352,20 +163,18 @@ WITH scanned AS MATERIALIZED (
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
     reference_low * (2 * reference_value - reference_low) AS reference_low_term,
-    CASE WHEN judged_on = 'ratio' THEN estimate / NULLIF(reference_value, 0) END AS ratio,
+    estimate / NULLIF(reference_value, 0) AS ratio,
     CASE WHEN is_reference = 0
-                AND NOT metric IN ('fpr_fnr_ratio', 'fn_fp_ratio', 'f1', 'balanced_accuracy',
-                          'mcc')
-           THEN (estimate * trials + reference_value * reference_trials)
-                  / NULLIF(trials + reference_trials, 0) END AS pooled_rate,
-    1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) AS rarity
+           THEN (estimate * n + reference_value * reference_size) / NULLIF(n + reference_size, 0)
+      END AS pooled_rate,
+    1 / NULLIF(n, 0) + 1 / NULLIF(reference_size, 0) AS rarity
   FROM pairs
 ), gap_margins AS (
   /* Its margins are recovered from those (MOVER). */
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    reference_size, reference_invalid, difference, low_term, reference_low_term, ratio,
+    undefined_when, estimate, n, low, high, reference_group, reference_value, reference_size,
+    reference_invalid, difference, low_term, reference_low_term, ratio,
     CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
       END AS difference_low,
     CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
@@ -382,18 +191,14 @@ WITH scanned AS MATERIALIZED (
     attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when, estimate,
     n, low, high, reference_group, reference_value, difference, ratio, difference_low,
     difference_high, z_score,
-    CASE WHEN is_reference = 0 AND judged_on = 'ratio' AND low = 0 AND reference_value IS NOT NULL
-           THEN 0
-         WHEN is_reference = 0 AND judged_on = 'ratio'
-           THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
-    CASE WHEN is_reference = 0 AND judged_on = 'ratio'
+    CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
+         WHEN is_reference = 0 THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END
+      AS ratio_low,
+    CASE WHEN is_reference = 0
            THEN (estimate * reference_value + high_root) / NULLIF(reference_low_term, 0) END
       AS ratio_high,
-    CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE) END AS min_ratio,
-    CASE WHEN judged_on = 'ratio' THEN CAST(1.25 AS DOUBLE) END AS max_ratio,
-    CASE WHEN judged_on = 'difference' THEN CAST(0.1 AS DOUBLE) ELSE CAST(NULL AS DOUBLE) END
-      AS max_gap,
-    difference_low AS gap_low, difference_high AS gap_high,
+    CAST(0.8 AS DOUBLE) AS min_ratio,
+    CAST(1.25 AS DOUBLE) AS max_ratio,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
@@ -402,7 +207,6 @@ WITH scanned AS MATERIALIZED (
          WHEN estimate IS NULL THEN undefined_when
          WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
          WHEN estimate = 0 AND reference_value = 0
-                AND CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE) END IS NOT NULL
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined,
     CASE WHEN n < 10 - 1e-9 OR reference_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
     4 / NULLIF(4 + z_score, 0) AS t
@@ -412,23 +216,15 @@ WITH scanned AS MATERIALIZED (
   SELECT
     attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n, low, high,
     reference_group, reference_value, difference, ratio, difference_low, difference_high, z_score,
-    ratio_low, ratio_high, min_ratio, why_undefined, is_small, t,
+    ratio_low, ratio_high, why_undefined, is_small, t,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
-         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
-                OR gap_high < -max_gap - 1e-12 OR gap_low > max_gap + 1e-12 THEN 'fail'
-         WHEN (min_ratio IS NULL
-                 OR (ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12))
-                AND (max_gap IS NULL
-                       OR (gap_low >= -max_gap - 1e-12 AND gap_high <= max_gap + 1e-12))
-           THEN 'pass'
+         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12 THEN 'fail'
+         WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
          ELSE 'inconclusive' END AS verdict,
     GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
     min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
-    CASE WHEN max_gap + gap_low IS NULL THEN -1e6
-         ELSE (GREATEST(gap_low, -gap_high) - max_gap) / NULLIF(GREATEST(max_gap, 0.01), 0) END
-      AS gap_excess,
     -1.612085330363e0 + 0.9999821271519e0 * t + 0.4378646410143e0 * POWER(t, 2)
       + 0.20402154377e0 * POWER(t, 3) + 0.105254373732e0 * POWER(t, 4)
       - 0.1834518258717e0 * POWER(t, 5) + 0.5827679568367e0 * POWER(t, 6)
@@ -447,10 +243,8 @@ WITH scanned AS MATERIALIZED (
          WHEN verdict <> 'inconclusive' THEN why_undefined
          WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
          ELSE 'the interval straddles a limit' END AS reason,
-    CASE WHEN verdict = 'fail'
-           THEN CASE WHEN min_ratio IS NULL THEN gap_excess
-                     ELSE GREATEST(LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0, gap_excess)
-                  END END AS excess,
+    CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0
+      END AS excess,
     CASE WHEN z_score < 1e-9 THEN 1
          WHEN z_score > 37 THEN 0
          ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value

@@ -108,8 +108,7 @@ WITH source_rows AS (
     SUM(CASE WHEN flaw IS NULL AND label = 1 THEN weight ELSE 0 END) AS n_positive,
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_with_prediction,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) THEN weight ELSE 0 END) AS n_with_label
+      AS n_with_prediction
   FROM outcomes
   GROUP BY
     attribute, group_key, group_name
@@ -125,26 +124,8 @@ SELECT
   CAST(tp AS SIGNED) AS tp, CAST(fp AS SIGNED) AS fp, CAST(tn AS SIGNED) AS tn,
   CAST(fn AS SIGNED) AS fn,
   n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-  n_positive / NULLIF(n_with_label, 0) AS base_rate,
-  (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy,
-  tp / NULLIF(tp + fn, 0) AS tpr,
-  fn / NULLIF(tp + fn, 0) AS fnr,
   fp / NULLIF(fp + tn, 0) AS fpr,
-  tn / NULLIF(fp + tn, 0) AS tnr,
-  tp / NULLIF(tp + fp, 0) AS ppv,
-  fp / NULLIF(tp + fp, 0) AS fdr,
-  tn / NULLIF(tn + fn, 0) AS npv,
-  fn / NULLIF(tn + fn, 0) AS false_omission_rate,
-  fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio,
-  fn / NULLIF(fp, 0) AS fn_fp_ratio,
-  2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1,
-  (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2 AS balanced_accuracy,
-  (tp * tn - fp * fn) / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) AS mcc,
-  CAST(NULL AS DOUBLE) AS mean_score, CAST(NULL AS DOUBLE) AS mean_score_positive,
-  CAST(NULL AS DOUBLE) AS mean_score_negative, CAST(NULL AS DOUBLE) AS brier,
-  CAST(NULL AS DOUBLE) AS auc, CAST(NULL AS DOUBLE) AS calibration_error,
-  CAST(NULL AS DOUBLE) AS calibration_gap, CAST(n_selected AS SIGNED) AS n_selected,
-  CAST(n_positive AS SIGNED) AS n_positive
+  CAST(n_selected AS SIGNED) AS n_selected, CAST(n_positive AS SIGNED) AS n_positive
 FROM counts
 ORDER BY
   CASE WHEN counts.attribute = 'sex' THEN 1 ELSE 0 END, counts.group_name, counts.group_key

@@ -96,34 +96,18 @@ WITH source_rows AS (
   /* Each group's counts and sums. */
   SELECT
     attribute, group_key, group_name, problem,
-    SUM(weight) AS n,
-    SUM(weight_squares) AS n_w2,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight_squares ELSE 0 END)
-      AS tp_w2,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight_squares ELSE 0 END)
       AS fp_w2,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight_squares ELSE 0 END)
       AS tn_w2,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight_squares ELSE 0 END)
-      AS fn_w2,
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
-    SUM(CASE WHEN flaw IS NULL AND label = 1 THEN weight ELSE 0 END) AS n_positive,
     SUM(CASE WHEN flaw IS NOT NULL THEN n_rows ELSE 0 END) AS n_invalid,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
       AS n_with_prediction,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight_squares ELSE 0 END)
-      AS n_with_prediction_w2,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) THEN weight ELSE 0 END) AS n_with_label,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) THEN weight_squares ELSE 0 END)
-      AS n_with_label_w2,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_complete,
-    SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) AND prediction IN (0, 1) THEN weight_squares ELSE 0 END)
-      AS n_complete_w2
+      AS n_with_prediction_w2
   FROM problems
   GROUP BY
     attribute, group_key, group_name, problem
@@ -133,25 +117,14 @@ WITH source_rows AS (
   /* Beside each group, everyone else. */
   SELECT
     attribute, group_key, group_name, problem, side,
-    CASE WHEN side = 'rest' THEN SUM(n) OVER (PARTITION BY attribute, side) - n ELSE n END AS n,
-    CASE WHEN side = 'rest' THEN SUM(n_w2) OVER (PARTITION BY attribute, side) - n_w2 ELSE n_w2 END
-      AS n_w2,
-    CASE WHEN side = 'rest' THEN SUM(tp) OVER (PARTITION BY attribute, side) - tp ELSE tp END AS tp,
-    CASE WHEN side = 'rest' THEN SUM(tp_w2) OVER (PARTITION BY attribute, side) - tp_w2
-         ELSE tp_w2 END AS tp_w2,
     CASE WHEN side = 'rest' THEN SUM(fp) OVER (PARTITION BY attribute, side) - fp ELSE fp END AS fp,
     CASE WHEN side = 'rest' THEN SUM(fp_w2) OVER (PARTITION BY attribute, side) - fp_w2
          ELSE fp_w2 END AS fp_w2,
     CASE WHEN side = 'rest' THEN SUM(tn) OVER (PARTITION BY attribute, side) - tn ELSE tn END AS tn,
     CASE WHEN side = 'rest' THEN SUM(tn_w2) OVER (PARTITION BY attribute, side) - tn_w2
          ELSE tn_w2 END AS tn_w2,
-    CASE WHEN side = 'rest' THEN SUM(fn) OVER (PARTITION BY attribute, side) - fn ELSE fn END AS fn,
-    CASE WHEN side = 'rest' THEN SUM(fn_w2) OVER (PARTITION BY attribute, side) - fn_w2
-         ELSE fn_w2 END AS fn_w2,
     CASE WHEN side = 'rest' THEN SUM(n_selected) OVER (PARTITION BY attribute, side) - n_selected
          ELSE n_selected END AS n_selected,
-    CASE WHEN side = 'rest' THEN SUM(n_positive) OVER (PARTITION BY attribute, side) - n_positive
-         ELSE n_positive END AS n_positive,
     CASE WHEN side = 'rest' THEN SUM(n_invalid) OVER (PARTITION BY attribute, side) - n_invalid
          ELSE n_invalid END AS n_invalid,
     CASE WHEN side = 'rest'
@@ -160,287 +133,61 @@ WITH source_rows AS (
     CASE WHEN side = 'rest'
            THEN SUM(n_with_prediction_w2) OVER (PARTITION BY attribute, side)
                   - n_with_prediction_w2
-         ELSE n_with_prediction_w2 END AS n_with_prediction_w2,
-    CASE WHEN side = 'rest'
-           THEN SUM(n_with_label) OVER (PARTITION BY attribute, side) - n_with_label
-         ELSE n_with_label END AS n_with_label,
-    CASE WHEN side = 'rest'
-           THEN SUM(n_with_label_w2) OVER (PARTITION BY attribute, side) - n_with_label_w2
-         ELSE n_with_label_w2 END AS n_with_label_w2,
-    CASE WHEN side = 'rest' THEN SUM(n_complete) OVER (PARTITION BY attribute, side) - n_complete
-         ELSE n_complete END AS n_complete,
-    CASE WHEN side = 'rest'
-           THEN SUM(n_complete_w2) OVER (PARTITION BY attribute, side) - n_complete_w2
-         ELSE n_complete_w2 END AS n_complete_w2
+         ELSE n_with_prediction_w2 END AS n_with_prediction_w2
   FROM counts
   CROSS JOIN sides
 ), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
-    attribute, group_key, group_name, problem, n, n_w2, tp, tp_w2, fp, fp_w2, tn, tn_w2, fn, fn_w2,
-    n_invalid, n_with_prediction, n_with_prediction_w2, n_with_label, n_with_label_w2, n_complete,
-    n_complete_w2, side,
+    attribute, group_key, group_name, problem, fp, fp_w2, tn, tn_w2, n_invalid, n_with_prediction,
+    n_with_prediction_w2, side,
     CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN side = 'rest' THEN 1 ELSE 0 END AS is_reference,
     n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-    n_positive / NULLIF(n_with_label, 0) AS base_rate,
-    (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy,
-    tp / NULLIF(tp + fn, 0) AS tpr,
-    fn / NULLIF(tp + fn, 0) AS fnr,
-    fp / NULLIF(fp + tn, 0) AS fpr,
-    tn / NULLIF(fp + tn, 0) AS tnr,
-    tp / NULLIF(tp + fp, 0) AS ppv,
-    fp / NULLIF(tp + fp, 0) AS fdr,
-    tn / NULLIF(tn + fn, 0) AS npv,
-    fn / NULLIF(tn + fn, 0) AS false_omission_rate,
-    fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio,
-    fn / NULLIF(fp, 0) AS fn_fp_ratio,
-    2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1,
-    (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2 AS balanced_accuracy,
-    (tp * tn - fp * fn) / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) AS mcc
+    fp / NULLIF(fp + tn, 0) AS fpr
   FROM both_sides
-), moves AS (
-  SELECT * FROM (VALUES
-    (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
-    (7, 'tp', -1), (8, 'tp', 1)
-  ) AS list(move, moved, direction)
-), moved_counts AS MATERIALIZED (
-  /* For the formulas' intervals: each count in turn at its own lower and upper limit. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, tp_w2, fp, fp_w2, tn, tn_w2, fn, fn_w2,
-    n_invalid, n_with_prediction, n_with_prediction_w2, n_with_label, n_with_label_w2, n_complete,
-    n_complete_w2, side, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr,
-    ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move,
-    CASE WHEN moved = 'tn'
-           THEN COALESCE(tn_w2 / NULLIF(tn, 0), n_w2 / NULLIF(n, 0))
-                  * POWER(SQRT(tn / NULLIF(COALESCE(tn_w2 / NULLIF(tn, 0), n_w2 / NULLIF(n, 0)), 0) + z * z / 4) + direction * z / 2, 2)
-         ELSE tn END AS tn_new,
-    CASE WHEN moved = 'fp'
-           THEN COALESCE(fp_w2 / NULLIF(fp, 0), n_w2 / NULLIF(n, 0))
-                  * POWER(SQRT(fp / NULLIF(COALESCE(fp_w2 / NULLIF(fp, 0), n_w2 / NULLIF(n, 0)), 0) + z * z / 4) + direction * z / 2, 2)
-         ELSE fp END AS fp_new,
-    CASE WHEN moved = 'fn'
-           THEN COALESCE(fn_w2 / NULLIF(fn, 0), n_w2 / NULLIF(n, 0))
-                  * POWER(SQRT(fn / NULLIF(COALESCE(fn_w2 / NULLIF(fn, 0), n_w2 / NULLIF(n, 0)), 0) + z * z / 4) + direction * z / 2, 2)
-         ELSE fn END AS fn_new,
-    CASE WHEN moved = 'tp'
-           THEN COALESCE(tp_w2 / NULLIF(tp, 0), n_w2 / NULLIF(n, 0))
-                  * POWER(SQRT(tp / NULLIF(COALESCE(tp_w2 / NULLIF(tp, 0), n_w2 / NULLIF(n, 0)), 0) + z * z / 4) + direction * z / 2, 2)
-         ELSE tp END AS tp_new
-  FROM marked_groups
-  CROSS JOIN moves
-), moved_totals AS MATERIALIZED (
-  /* The counts that hold several kinds of row. */
-  /* How far that moves each formula. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, tp_w2, fp, fp_w2, tn, tn_w2, fn, fn_w2,
-    n_invalid, n_with_prediction, n_with_prediction_w2, n_with_label, n_with_label_w2, n_complete,
-    n_complete_w2, side, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr,
-    ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move,
-    fp_new / NULLIF(fp_new + tn_new, 0) / NULLIF(fn_new / NULLIF(tp_new + fn_new, 0), 0)
-      AS fpr_fnr_ratio_new,
-    fn_new / NULLIF(fp_new, 0) AS fn_fp_ratio_new,
-    2 * tp_new / NULLIF(2 * tp_new + fp_new + fn_new, 0) - f1 AS f1_shift,
-    (tp_new / NULLIF(tp_new + fn_new, 0) + tn_new / NULLIF(fp_new + tn_new, 0)) / 2
-      - balanced_accuracy AS balanced_accuracy_shift,
-    (tp_new * tn_new - fp_new * fn_new)
-      / NULLIF(SQRT((tp_new + fp_new) * (tp_new + fn_new) * (tn_new + fp_new) * (tn_new + fn_new)), 0)
-      - mcc AS mcc_shift
-  FROM moved_counts
-), log_shifts AS MATERIALIZED (
-  /* The same, for ratios. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, tp_w2, fp, fp_w2, tn, tn_w2, fn, fn_w2,
-    n_invalid, n_with_prediction, n_with_prediction_w2, n_with_label, n_with_label_w2, n_complete,
-    n_complete_w2, side, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr,
-    ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move, f1_shift, balanced_accuracy_shift, mcc_shift,
-    CASE WHEN fpr_fnr_ratio > 0 AND fpr_fnr_ratio_new > 0
-           THEN LN(fpr_fnr_ratio_new / NULLIF(fpr_fnr_ratio, 0))
-         ELSE fpr_fnr_ratio_new - fpr_fnr_ratio END AS fpr_fnr_ratio_shift,
-    CASE WHEN fn_fp_ratio > 0 AND fn_fp_ratio_new > 0
-           THEN LN(fn_fp_ratio_new / NULLIF(fn_fp_ratio, 0))
-         ELSE fn_fp_ratio_new - fn_fp_ratio END AS fn_fp_ratio_shift
-  FROM moved_totals
-), margins AS MATERIALIZED (
-  /* The shifts in each direction, added in squares. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, tp_w2, fp, fp_w2, tn, tn_w2, fn, fn_w2,
-    n_invalid, n_with_prediction, n_with_prediction_w2, n_with_label, n_with_label_w2, n_complete,
-    n_complete_w2, side, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr,
-    ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move,
-    SUM(CASE WHEN fpr_fnr_ratio_shift < 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS fpr_fnr_ratio_drops,
-    SUM(CASE WHEN fpr_fnr_ratio_shift > 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS fpr_fnr_ratio_rises,
-    SUM(CASE WHEN fn_fp_ratio_shift < 0 THEN POWER(fn_fp_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS fn_fp_ratio_drops,
-    SUM(CASE WHEN fn_fp_ratio_shift > 0 THEN POWER(fn_fp_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS fn_fp_ratio_rises,
-    SUM(CASE WHEN f1_shift < 0 THEN POWER(f1_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS f1_drops,
-    SUM(CASE WHEN f1_shift > 0 THEN POWER(f1_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS f1_rises,
-    SUM(CASE WHEN balanced_accuracy_shift < 0 THEN POWER(balanced_accuracy_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS balanced_accuracy_drops,
-    SUM(CASE WHEN balanced_accuracy_shift > 0 THEN POWER(balanced_accuracy_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS balanced_accuracy_rises,
-    SUM(CASE WHEN mcc_shift < 0 THEN POWER(mcc_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS mcc_drops,
-    SUM(CASE WHEN mcc_shift > 0 THEN POWER(mcc_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY attribute, side, group_key) AS mcc_rises
-  FROM log_shifts
 ), metric_list AS (
   SELECT * FROM (VALUES
-    ('selection_rate', 1, 'ratio', 'no predictions'), ('base_rate', 2, 'ratio', 'no labels'),
-    ('accuracy', 3, 'ratio', 'no rows with both a label and a prediction'),
-    ('tpr', 4, 'ratio', 'no positive labels'), ('fnr', 5, 'ratio', 'no positive labels'),
-    ('fpr', 6, 'ratio', 'no negative labels'), ('tnr', 7, 'ratio', 'no negative labels'),
-    ('ppv', 8, 'ratio', 'no positive predictions'), ('fdr', 9, 'ratio', 'no positive predictions'),
-    ('npv', 10, 'ratio', 'no negative predictions'),
-    ('false_omission_rate', 11, 'ratio', 'no negative predictions'),
-    ('fpr_fnr_ratio', 12, 'ratio', 'no negative labels or no false negatives'),
-    ('fn_fp_ratio', 13, 'ratio', 'no false positives'),
-    ('f1', 14, 'ratio', 'no positive labels or predictions'),
-    ('balanced_accuracy', 15, 'ratio', 'labels of one class at most'),
-    ('mcc', 16, 'difference', 'labels or predictions of one class at most')
-  ) AS list(metric, metric_number, judged_on, undefined_when)
+    ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
+  ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED (
   /* A row for each metric. */
   SELECT
     attribute, side, group_key, group_name, problem, is_reference, z, n_invalid, metric,
-    metric_number, judged_on, undefined_when,
-    CASE metric
-         WHEN 'selection_rate' THEN selection_rate
-         WHEN 'base_rate' THEN base_rate
-         WHEN 'accuracy' THEN accuracy
-         WHEN 'tpr' THEN tpr
-         WHEN 'fnr' THEN fnr
-         WHEN 'fpr' THEN fpr
-         WHEN 'tnr' THEN tnr
-         WHEN 'ppv' THEN ppv
-         WHEN 'fdr' THEN fdr
-         WHEN 'npv' THEN npv
-         WHEN 'false_omission_rate' THEN false_omission_rate
-         WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio
-         WHEN 'fn_fp_ratio' THEN fn_fp_ratio
-         WHEN 'f1' THEN f1
-         WHEN 'balanced_accuracy' THEN balanced_accuracy
-         WHEN 'mcc' THEN mcc END AS estimate,
-    CASE WHEN metric = 'selection_rate' THEN n_with_prediction
-         WHEN metric = 'base_rate' THEN n_with_label
-         WHEN metric = 'accuracy' THEN n_complete
-         WHEN metric IN ('fpr', 'tnr') THEN tn + fp
-         WHEN metric IN ('ppv', 'fdr') THEN fp + tp
-         WHEN metric IN ('npv', 'false_omission_rate') THEN tn + fn
-         WHEN metric = 'fpr_fnr_ratio' THEN LEAST(tn + fp, fn + tp)
-         WHEN metric = 'fn_fp_ratio' THEN fp
-         WHEN metric = 'f1' THEN fp + fn + tp
-         WHEN metric = 'balanced_accuracy' THEN LEAST(fn + tp, tn + fp)
-         WHEN metric = 'mcc' THEN LEAST(fp + tp, fn + tp, tn + fp, tn + fn)
-         ELSE fn + tp END AS n,
-    CASE WHEN metric = 'selection_rate'
-           THEN COALESCE(POWER(n_with_prediction, 2) / NULLIF(n_with_prediction_w2, 0), 0)
-         WHEN metric = 'base_rate'
-           THEN COALESCE(POWER(n_with_label, 2) / NULLIF(n_with_label_w2, 0), 0)
-         WHEN metric = 'accuracy' THEN COALESCE(POWER(n_complete, 2) / NULLIF(n_complete_w2, 0), 0)
-         WHEN metric IN ('fpr', 'tnr')
-           THEN COALESCE(POWER(tn + fp, 2) / NULLIF(tn_w2 + fp_w2, 0), 0)
-         WHEN metric IN ('ppv', 'fdr')
-           THEN COALESCE(POWER(fp + tp, 2) / NULLIF(fp_w2 + tp_w2, 0), 0)
-         WHEN metric IN ('npv', 'false_omission_rate')
-           THEN COALESCE(POWER(tn + fn, 2) / NULLIF(tn_w2 + fn_w2, 0), 0)
-         WHEN metric = 'fpr_fnr_ratio'
-           THEN LEAST(COALESCE(POWER(tn + fp, 2) / NULLIF(tn_w2 + fp_w2, 0), 0), COALESCE(POWER(fn + tp, 2) / NULLIF(fn_w2 + tp_w2, 0), 0))
-         WHEN metric = 'fn_fp_ratio' THEN COALESCE(POWER(fp, 2) / NULLIF(fp_w2, 0), 0)
-         WHEN metric = 'f1'
-           THEN COALESCE(POWER(fp + fn + tp, 2) / NULLIF(fp_w2 + fn_w2 + tp_w2, 0), 0)
-         WHEN metric = 'balanced_accuracy'
-           THEN LEAST(COALESCE(POWER(fn + tp, 2) / NULLIF(fn_w2 + tp_w2, 0), 0), COALESCE(POWER(tn + fp, 2) / NULLIF(tn_w2 + fp_w2, 0), 0))
-         WHEN metric = 'mcc'
-           THEN LEAST(COALESCE(POWER(fp + tp, 2) / NULLIF(fp_w2 + tp_w2, 0), 0), COALESCE(POWER(fn + tp, 2) / NULLIF(fn_w2 + tp_w2, 0), 0), COALESCE(POWER(tn + fp, 2) / NULLIF(tn_w2 + fp_w2, 0), 0), COALESCE(POWER(tn + fn, 2) / NULLIF(tn_w2 + fn_w2, 0), 0))
-         ELSE COALESCE(POWER(fn + tp, 2) / NULLIF(fn_w2 + tp_w2, 0), 0) END AS sample_size,
-    CASE WHEN metric = 'selection_rate'
-           THEN COALESCE(POWER(n_with_prediction, 2) / NULLIF(n_with_prediction_w2, 0), 0)
-         WHEN metric = 'base_rate'
-           THEN COALESCE(POWER(n_with_label, 2) / NULLIF(n_with_label_w2, 0), 0)
-         WHEN metric = 'accuracy' THEN COALESCE(POWER(n_complete, 2) / NULLIF(n_complete_w2, 0), 0)
-         WHEN metric IN ('tpr', 'fnr')
-           THEN COALESCE(POWER(fn + tp, 2) / NULLIF(fn_w2 + tp_w2, 0), 0)
-         WHEN metric IN ('fpr', 'tnr')
-           THEN COALESCE(POWER(tn + fp, 2) / NULLIF(tn_w2 + fp_w2, 0), 0)
-         WHEN metric IN ('ppv', 'fdr')
-           THEN COALESCE(POWER(fp + tp, 2) / NULLIF(fp_w2 + tp_w2, 0), 0)
-         WHEN metric IN ('npv', 'false_omission_rate')
-           THEN COALESCE(POWER(tn + fn, 2) / NULLIF(tn_w2 + fn_w2, 0), 0)
-         ELSE NULL END AS trials,
-    CASE WHEN metric = 'mcc' THEN -1 ELSE 0 END AS lowest,
-    CASE WHEN metric IN ('fpr_fnr_ratio', 'fn_fp_ratio') THEN NULL ELSE 1 END AS highest,
-    CASE WHEN metric = 'fpr_fnr_ratio'
-           THEN CASE WHEN fpr_fnr_ratio > 0
-                       THEN fpr_fnr_ratio * (1 - EXP(-SQRT(fpr_fnr_ratio_drops)))
-                     ELSE SQRT(fpr_fnr_ratio_drops) END
-         WHEN metric = 'fn_fp_ratio'
-           THEN CASE WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (1 - EXP(-SQRT(fn_fp_ratio_drops)))
-                     ELSE SQRT(fn_fp_ratio_drops) END
-         WHEN metric = 'f1' THEN SQRT(f1_drops)
-         WHEN metric = 'balanced_accuracy' THEN SQRT(balanced_accuracy_drops)
-         WHEN metric = 'mcc' THEN SQRT(mcc_drops)
-         ELSE NULL END AS drop_by,
-    CASE WHEN metric = 'fpr_fnr_ratio'
-           THEN CASE WHEN fpr_fnr_ratio > 0
-                       THEN fpr_fnr_ratio * (EXP(SQRT(fpr_fnr_ratio_rises)) - 1)
-                     ELSE SQRT(fpr_fnr_ratio_rises) END
-         WHEN metric = 'fn_fp_ratio'
-           THEN CASE WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (EXP(SQRT(fn_fp_ratio_rises)) - 1)
-                     ELSE SQRT(fn_fp_ratio_rises) END
-         WHEN metric = 'f1' THEN SQRT(f1_rises)
-         WHEN metric = 'balanced_accuracy' THEN SQRT(balanced_accuracy_rises)
-         WHEN metric = 'mcc' THEN SQRT(mcc_rises)
-         ELSE NULL END AS rise_by
-  FROM margins
+    metric_number, undefined_when,
+    CASE WHEN metric = 'fpr' THEN fpr ELSE selection_rate END AS estimate,
+    CASE WHEN metric = 'fpr' THEN tn + fp ELSE n_with_prediction END AS n,
+    CASE WHEN metric = 'fpr' THEN COALESCE(POWER(tn + fp, 2) / NULLIF(tn_w2 + fp_w2, 0), 0)
+         ELSE COALESCE(POWER(n_with_prediction, 2) / NULLIF(n_with_prediction_w2, 0), 0) END
+      AS sample_size
+  FROM marked_groups
   CROSS JOIN metric_list
   WHERE
-    move = 1 AND attribute <> '(all)'
+    attribute <> '(all)'
 ), spreads AS MATERIALIZED (
   /* How much each estimate varies. */
   SELECT
     attribute, side, group_key, group_name, problem, is_reference, z, n_invalid, metric,
-    metric_number, judged_on, undefined_when, estimate, n, sample_size, trials, lowest, highest,
-    drop_by, rise_by,
-    SQRT(ABS(trials * estimate * (1 - estimate) + z * z / 4)) AS spread
+    metric_number, undefined_when, estimate, n, sample_size,
+    SQRT(ABS(sample_size * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS MATERIALIZED (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
   SELECT
     attribute, side, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, sample_size, trials, lowest, highest,
-    CASE WHEN trials IS NOT NULL
-           THEN trials * POWER(estimate, 2) / NULLIF(trials * estimate + z * z / 2 + z * spread, 0)
-         ELSE estimate END - COALESCE(drop_by, 0) AS raw_low,
-    CASE WHEN trials IS NOT NULL
-           THEN 1
-                  - trials * POWER(1 - estimate, 2)
-                      / NULLIF(trials * (1 - estimate) + z * z / 2 + z * spread, 0)
-         ELSE estimate END + COALESCE(rise_by, 0) AS raw_high
+    undefined_when, estimate, n, sample_size,
+    sample_size * POWER(estimate, 2) / NULLIF(sample_size * estimate + z * z / 2 + z * spread, 0)
+      AS low,
+    1
+      - sample_size * POWER(1 - estimate, 2)
+          / NULLIF(sample_size * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
   FROM spreads
-), bounded_intervals AS MATERIALIZED (
-  /* Bounds stay within what the metric can be. */
-  SELECT
-    attribute, side, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, sample_size, trials,
-    CASE WHEN raw_low < lowest THEN lowest ELSE raw_low END AS low,
-    CASE WHEN raw_high > highest THEN highest ELSE raw_high END AS high
-  FROM intervals
 ), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
   SELECT
     attribute, side, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, sample_size, trials, low, high,
+    undefined_when, estimate, n, sample_size, low, high,
     '(rest)' AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY group_key, metric)
       AS reference_value,
@@ -450,17 +197,15 @@ WITH source_rows AS (
       AS reference_high,
     MAX(CASE WHEN is_reference = 1 THEN sample_size END) OVER (PARTITION BY group_key, metric)
       AS reference_size,
-    MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY group_key, metric)
-      AS reference_trials,
     MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY group_key, metric)
       AS reference_invalid
-  FROM bounded_intervals
+  FROM intervals
 ), gaps AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, sample_size, low, high, reference_group,
-    reference_value, reference_size, reference_invalid,
+    undefined_when, estimate, n, sample_size, low, high, reference_group, reference_value,
+    reference_size, reference_invalid,
     estimate - reference_value AS difference,
     estimate - low AS below,
     high - estimate AS above,
@@ -468,13 +213,11 @@ WITH source_rows AS (
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
     reference_low * (2 * reference_value - reference_low) AS reference_low_term,
-    CASE WHEN judged_on = 'ratio' THEN estimate / NULLIF(reference_value, 0) END AS ratio,
+    estimate / NULLIF(reference_value, 0) AS ratio,
     CASE WHEN is_reference = 0
-                AND NOT metric IN ('fpr_fnr_ratio', 'fn_fp_ratio', 'f1', 'balanced_accuracy',
-                          'mcc')
-           THEN (estimate * trials + reference_value * reference_trials)
-                  / NULLIF(trials + reference_trials, 0) END AS pooled_rate,
-    1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) AS rarity
+           THEN (estimate * sample_size + reference_value * reference_size)
+                  / NULLIF(sample_size + reference_size, 0) END AS pooled_rate,
+    1 / NULLIF(sample_size, 0) + 1 / NULLIF(reference_size, 0) AS rarity
   FROM pairs
   WHERE
     side = 'group'
@@ -482,9 +225,8 @@ WITH source_rows AS (
   /* Its margins are recovered from those (MOVER). */
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, sample_size, low, high, reference_group,
-    reference_value, reference_size, reference_invalid, difference, low_term, reference_low_term,
-    ratio,
+    undefined_when, estimate, n, sample_size, low, high, reference_group, reference_value,
+    reference_size, reference_invalid, difference, low_term, reference_low_term, ratio,
     CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
       END AS difference_low,
     CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
@@ -501,18 +243,14 @@ WITH source_rows AS (
     attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when, estimate,
     n, low, high, reference_group, reference_value, difference, ratio, difference_low,
     difference_high, z_score,
-    CASE WHEN is_reference = 0 AND judged_on = 'ratio' AND low = 0 AND reference_value IS NOT NULL
-           THEN 0
-         WHEN is_reference = 0 AND judged_on = 'ratio'
-           THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
-    CASE WHEN is_reference = 0 AND judged_on = 'ratio'
+    CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
+         WHEN is_reference = 0 THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END
+      AS ratio_low,
+    CASE WHEN is_reference = 0
            THEN (estimate * reference_value + high_root) / NULLIF(reference_low_term, 0) END
       AS ratio_high,
-    CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE PRECISION) END AS min_ratio,
-    CASE WHEN judged_on = 'ratio' THEN CAST(1.25 AS DOUBLE PRECISION) END AS max_ratio,
-    CASE WHEN judged_on = 'difference' THEN CAST(0.1 AS DOUBLE PRECISION)
-         ELSE CAST(NULL AS DOUBLE PRECISION) END AS max_gap,
-    difference_low AS gap_low, difference_high AS gap_high,
+    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
+    CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
@@ -521,8 +259,6 @@ WITH source_rows AS (
          WHEN estimate IS NULL THEN undefined_when
          WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
          WHEN estimate = 0 AND reference_value = 0
-                AND CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE PRECISION) END
-                      IS NOT NULL
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined,
     CASE WHEN sample_size < 10 - 1e-9 OR reference_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
     4 / NULLIF(4 + z_score, 0) AS t
@@ -532,23 +268,15 @@ WITH source_rows AS (
   SELECT
     attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n, low, high,
     reference_group, reference_value, difference, ratio, difference_low, difference_high, z_score,
-    ratio_low, ratio_high, min_ratio, why_undefined, is_small, t,
+    ratio_low, ratio_high, why_undefined, is_small, t,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
-         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
-                OR gap_high < -max_gap - 1e-12 OR gap_low > max_gap + 1e-12 THEN 'fail'
-         WHEN (min_ratio IS NULL
-                 OR (ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12))
-                AND (max_gap IS NULL
-                       OR (gap_low >= -max_gap - 1e-12 AND gap_high <= max_gap + 1e-12))
-           THEN 'pass'
+         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12 THEN 'fail'
+         WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
          ELSE 'inconclusive' END AS verdict,
     GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
     min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
-    CASE WHEN max_gap + gap_low IS NULL THEN -1e6
-         ELSE (GREATEST(gap_low, -gap_high) - max_gap) / NULLIF(GREATEST(max_gap, 0.01), 0) END
-      AS gap_excess,
     -1.612085330363e0 + 0.9999821271519e0 * t + 0.4378646410143e0 * POWER(t, 2)
       + 0.20402154377e0 * POWER(t, 3) + 0.105254373732e0 * POWER(t, 4)
       - 0.1834518258717e0 * POWER(t, 5) + 0.5827679568367e0 * POWER(t, 6)
@@ -572,10 +300,8 @@ SELECT
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
        ELSE 'the interval straddles a limit' END AS reason,
-  CASE WHEN verdict = 'fail'
-         THEN CASE WHEN min_ratio IS NULL THEN gap_excess
-                   ELSE GREATEST(LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0, gap_excess)
-                END END AS excess
+  CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0
+    END AS excess
 FROM verdicts
 ORDER BY
   CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number
