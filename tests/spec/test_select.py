@@ -79,7 +79,7 @@ def test_simultaneous_counts_only_the_selected_comparisons():
 
 
 def test_mistakes_in_the_scores_are_found_though_no_metric_of_them_is_selected():
-    with pytest.raises(fairsql.FairsqlError, match="outside score_range.*runs from"):
+    with pytest.raises(fairsql.FairsqlError, match=r"outside score_range.*runs from"):
         fairsql.audit(TABLE, **SCORED, score_range=[0.4, 1], select="fpr")
     [note] = fairsql.audit(TABLE, **SCORED | {"threshold": 50}, select="fpr").notes
     assert "at threshold 50 every row gets the same prediction" in note

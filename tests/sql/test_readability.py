@@ -64,6 +64,8 @@ def test_each_step_is_read_once_and_so_is_every_column_of_it(name):
         reader.set("with_", None)
         values = step.this.find(exp.Values)
         offered = values.alias_column_names if values else step.this.named_selects
+        if struct := step.this.find(exp.Struct):
+            offered = [field.name for field in struct.expressions]
         assert set(offered) <= {column.name for column in reader.find_all(exp.Column)}, step.alias
 
 

@@ -33,10 +33,14 @@ def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect) -> str:
 
 
 def _is_simple(value: exp.Expr) -> bool:
-    """Whether it only names, renames or casts a column, or is a sort key or a row of constants."""
+    """Whether it is a column or a constant, its cast, a difference of two, or a sort key."""
+    if isinstance(value.unalias(), exp.Sub):
+        return all(map(_is_simple, value.unalias().iter_expressions()))
     while isinstance(value, exp.Alias | exp.Cast | exp.Collate | exp.Count):
         value = value.this
-    return isinstance(value, exp.Column | exp.Null | exp.Star | exp.Tuple | exp.Ordered)
+    return isinstance(
+        value, exp.Column | exp.Null | exp.Literal | exp.Star | exp.Tuple | exp.Ordered
+    )
 
 
 def _glued(first: list[str], second: list[str], room: int) -> list[str]:

@@ -131,14 +131,8 @@ class Rows:
         rows = self
         for depth in sorted(set(depths.values())):
             layer = {name: value for name, value in columns.items() if depths[name] == depth}
-            reads = {column.name for column in _read_by(*layer.values())}
-            if not (depth or where) and rows.only_adds and not reads & rows.defined.keys():
-                # It need not wait for the last step, so it can be part of it.
-                rows = replace(rows.also(layer), purpose=f"{rows.purpose}\n{steps[0][1]}")
-                continue
-            rows = rows.extend(
-                *steps[min(depth, len(steps) - 1)], layer, where=None if depth else where
-            )
+            name, purpose = steps[min(depth, len(steps) - 1)]
+            rows = rows.extend(name, purpose, layer, where=None if depth else where)
         return rows
 
     def also(self, columns: Columns) -> Rows:
@@ -235,6 +229,17 @@ class _Statement:
         defined = {name: value for name, value in rows.defined.items() if name in wanted}
         if isinstance(rows.source, Rows) and rows.only_adds and not defined:
             return self._relation(rows.source, wanted)
+        earlier = rows.source
+        if isinstance(earlier, Rows) and rows.only_adds and earlier.only_adds:
+            theirs = {name: value for name, value in earlier.defined.items() if name in wanted}
+            reads = {column.name for column in _read_by(*defined.values())}
+            if theirs and rows.merging == earlier.merging and not reads & earlier.defined.keys():
+                # Neither waits for the other, so one step can do both.
+                purpose = f"{earlier.purpose}\n{rows.purpose}"
+                both = replace(
+                    earlier, purpose=purpose, defined=theirs | defined, offered=rows.columns
+                )
+                return self._relation(both, wanted)
         carried = [name for name in rows.columns if name in wanted and name not in defined]
         outputs = [*map(col, carried), *(_aliased(name, value) for name, value in defined.items())]
         select = self._select(rows, outputs, keys=list(dict.fromkeys([*rows.keys, *carried])))

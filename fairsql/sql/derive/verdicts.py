@@ -68,15 +68,20 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     )
     if "z_score" in rows:
         columns["t"] = sql("4 / (4 + z_score)")
-    rows = rows.layered([("evidence", "Each row's limits, and why it can't be judged.")], columns)
+    rows = rows.extend("evidence", "Each row's limits, and why it can't be judged.", columns)
 
-    inside, excess = tolerances[0].inside, tolerances[0].excess
+    inside, beyond = tolerances[0].inside, [each.excess for each in tolerances]
+    excess = sql("CASE WHEN verdict = 'fail' THEN x END", x=beyond[0])
     if len(tolerances) > 1:
         each = (sql("x IS NULL OR (ok)", x=t.applies, ok=t.inside) for t in tolerances)
         inside = joined("AND", each)
         # GREATEST skips NULL on some engines and returns it on others, so it is never given one.
-        either = "CASE WHEN min_ratio IS NULL THEN b ELSE GREATEST(a, b) END"
-        excess = sql(either, a=excess, b=tolerances[1].excess)
+        excess = sql(
+            "CASE WHEN verdict <> 'fail' THEN NULL WHEN min_ratio IS NULL THEN b"
+            " ELSE GREATEST(a, b) END",
+            a=beyond[0],
+            b=beyond[1],
+        )
     rulings = [
         (sql("why_undefined IS NOT NULL"), "undefined"),
         (is_reference, "reference"),
@@ -98,7 +103,7 @@ def judged(plan: Plan, rows: Rows) -> Rows:
         " ELSE 'the interval straddles a limit' END"
     )
     columns = {"value": col("estimate"), "reason": sql(reason, under_size=under_size)}
-    columns["excess"] = sql("CASE WHEN verdict = 'fail' THEN x END", x=excess)
+    columns["excess"] = excess
     if "n_invalid" in rows:
         tests = [sql("n_invalid = 0 AND COALESCE(reference_invalid, 0) = 0")]
         columns["is_valid"] = flag(
@@ -180,7 +185,7 @@ def _on_ratio(plan: Plan) -> _Tolerance | None:
     limits["max_ratio"] = by_limits(lambda _, high: plan.double(high))
     if len(scales) > 1:
         limits = {name: case([(sql("judged_on = 'ratio'"), x)]) for name, x in limits.items()}
-    unit = by_limits(lambda low, high: number(max(math.log(high / low) / 2, 0.01)))
+    unit = by_limits(lambda low, high: number(round(max(math.log(high / low) / 2, 0.01), 14)))
     # Against a reference of 0 the ratio has no value, but it lies above any limit.
     bare = sql("CASE WHEN reference_value = 0 AND estimate > 0 THEN 1e200 ELSE ratio END")
     columns, ends = _ends(plan, "ratio", {"low": col("ratio_low"), "high": col("ratio_high")}, bare)

@@ -87,19 +87,14 @@ WITH check_list AS (
   FROM readings
 ), problems AS MATERIALIZED (
   /* A flaw in an outcome puts every group in doubt. */
-  SELECT
-    label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
-    weight,
-    MIN(flaw) OVER () AS problem
-  FROM outcomes
-), dated_cells AS MATERIALIZED (
   /* The newest row, and the last period to end. */
   SELECT
     label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
-    weight, problem,
+    weight,
+    MIN(flaw) OVER () AS problem,
     MAX(CASE WHEN period IS NOT NULL AND period_number < FLOOR(FLOOR(CAST(EXTRACT(EPOCH FROM CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)) AS DOUBLE PRECISION) / 86400) / 30.436875 + 0.5) THEN period_number END)
       OVER () AS last_ended
-  FROM problems
+  FROM outcomes
 ), check_scopes AS (
   SELECT * FROM (VALUES ('fpr', 0, 3)) AS list(check_name, lag_periods, window_periods)
 ), check_cells AS (
@@ -108,7 +103,7 @@ WITH check_list AS (
     label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
     weight, problem, last_ended, check_name, lag_periods, window_periods,
     last_ended - lag_periods AS judged_period
-  FROM dated_cells
+  FROM problems
   CROSS JOIN check_scopes
 ), pooled_cells AS MATERIALIZED (
   /* The periods that each check pools, under the date of the last of them. */
@@ -132,8 +127,7 @@ WITH check_list AS (
   FROM pooled_cells
   GROUP BY
     check_name, period, attribute, group_key, group_name, eligible, problem
-), pooled_counts AS MATERIALIZED (
-  /* Beside each part, its whole group and all groups. */
+), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
@@ -155,7 +149,7 @@ WITH check_list AS (
     check_name, period, attribute, group_key, group_name, problem, is_reference, z, n_invalid,
     metric, metric_number, undefined_when, fpr AS estimate,
     tn + fp AS n
-  FROM pooled_counts
+  FROM marked_groups
   CROSS JOIN metric_list
   WHERE
     attribute <> '(all)'
@@ -197,10 +191,8 @@ WITH check_list AS (
   SELECT
     check_name, period, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
     metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    reference_size, reference_invalid,
-    estimate - reference_value AS difference,
-    estimate - low AS below,
-    high - estimate AS above,
+    reference_size, reference_invalid, estimate - reference_value AS difference,
+    estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -239,8 +231,7 @@ WITH check_list AS (
     CASE WHEN is_reference = 0
            THEN (estimate * reference_value + high_root) / NULLIF(reference_low_term, 0) END
       AS ratio_high,
-    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
-    CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
+    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio, CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
@@ -285,8 +276,8 @@ WITH check_list AS (
          WHEN verdict <> 'inconclusive' THEN why_undefined
          WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
          ELSE 'the interval straddles a limit' END AS reason,
-    CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0
-      END AS excess,
+    CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131421e0 END
+      AS excess,
     CASE WHEN z_score < 1e-9 THEN 1
          WHEN z_score > 37 THEN 0
          ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value

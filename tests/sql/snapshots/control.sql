@@ -186,8 +186,7 @@ WITH scanned AS (
          ELSE selection_rate_lacking * selection_rate END AS drop_by,
     CASE WHEN metric = 'fpr' THEN fpr_lacking * (1 - fpr)
          ELSE selection_rate_lacking * (1 - selection_rate) END AS rise_by,
-    0 AS lowest,
-    1 AS highest
+    0 AS lowest, 1 AS highest
   FROM metrics
   CROSS JOIN metric_list
   WHERE
@@ -244,10 +243,8 @@ WITH scanned AS (
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
     undefined_when, estimate, n, coverage, low, high, reference_group, reference_value,
-    reference_size, reference_invalid,
-    estimate - reference_value AS difference,
-    estimate - low AS below,
-    high - estimate AS above,
+    reference_size, reference_invalid, estimate - reference_value AS difference,
+    estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -286,8 +283,7 @@ WITH scanned AS (
     CASE WHEN is_reference = 0
            THEN (estimate * reference_value + high_root) / NULLIF(reference_low_term, 0) END
       AS ratio_high,
-    CAST(0.8 AS FLOAT64) AS min_ratio,
-    CAST(1.25 AS FLOAT64) AS max_ratio,
+    CAST(0.8 AS FLOAT64) AS min_ratio, CAST(1.25 AS FLOAT64) AS max_ratio,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
@@ -337,8 +333,8 @@ SELECT
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
        ELSE 'the interval straddles a limit' END AS reason,
-  CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0
-    END AS excess,
+  CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131421e0 END
+    AS excess,
   coverage
 FROM verdicts
 ORDER BY

@@ -83,8 +83,7 @@ WITH scanned AS MATERIALIZED (
   FROM problems
   GROUP BY
     attribute, group_key, group_name, eligible, problem
-), pooled_counts AS MATERIALIZED (
-  /* Beside each part, its whole group and all groups. */
+), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
@@ -108,7 +107,7 @@ WITH scanned AS MATERIALIZED (
     undefined_when,
     CASE WHEN metric = 'fpr' THEN fpr ELSE tpr END AS estimate,
     CASE WHEN metric = 'fpr' THEN tn + fp ELSE fn + tp END AS n
-  FROM pooled_counts
+  FROM marked_groups
   CROSS JOIN metric_list
   WHERE
     attribute <> '(all)'
@@ -150,9 +149,7 @@ WITH scanned AS MATERIALIZED (
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
     undefined_when, estimate, n, low, reference_group, reference_value, reference_size,
-    reference_invalid,
-    estimate - reference_value AS difference,
-    estimate - low AS below,
+    reference_invalid, estimate - reference_value AS difference, estimate - low AS below,
     high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
@@ -182,8 +179,7 @@ WITH scanned AS MATERIALIZED (
     CASE WHEN is_reference = 0
            THEN (estimate * reference_value + high_root) / NULLIF(reference_low_term, 0) END
       AS ratio_high,
-    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
-    CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
+    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio, CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
@@ -218,8 +214,8 @@ WITH scanned AS MATERIALIZED (
          WHEN verdict <> 'inconclusive' THEN why_undefined
          WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
          ELSE 'the interval straddles a limit' END AS reason,
-    CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0
-      END AS excess
+    CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131421e0 END
+      AS excess
   FROM verdicts
 ), criterion_list AS (
   SELECT * FROM (VALUES

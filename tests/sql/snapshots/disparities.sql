@@ -90,14 +90,12 @@ WITH scanned AS MATERIALIZED (
   FROM problems
   GROUP BY
     attribute, group_key, group_name, eligible, problem
-), pooled_counts AS MATERIALIZED (
-  /* Beside each part, its whole group and all groups. */
+), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
     attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete,
-    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+    n_with_label, n_complete, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY attribute ORDER BY eligible DESC, n DESC, group_name, group_key)
                 = 1 THEN eligible
@@ -139,10 +137,9 @@ WITH scanned AS MATERIALIZED (
       AS fn_new,
     CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + direction * z / 2, 2) ELSE tp END
       AS tp_new
-  FROM pooled_counts
+  FROM marked_groups
   CROSS JOIN moves
-), moved_totals AS MATERIALIZED (
-  /* The counts that hold several kinds of row. */
+), shifts AS MATERIALIZED (
   /* How far that moves each formula. */
   SELECT
     attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
@@ -172,7 +169,7 @@ WITH scanned AS MATERIALIZED (
     CASE WHEN fn_fp_ratio > 0 AND fn_fp_ratio_new > 0
            THEN LN(fn_fp_ratio_new / NULLIF(fn_fp_ratio, 0))
          ELSE fn_fp_ratio_new - fn_fp_ratio END AS fn_fp_ratio_shift
-  FROM moved_totals
+  FROM shifts
 ), margins AS MATERIALIZED (
   /* The shifts in each direction, added in squares. */
   SELECT
@@ -340,10 +337,8 @@ WITH scanned AS MATERIALIZED (
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
     judged_on, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    reference_size, reference_invalid,
-    estimate - reference_value AS difference,
-    estimate - low AS below,
-    high - estimate AS above,
+    reference_size, reference_invalid, estimate - reference_value AS difference,
+    estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -449,10 +444,10 @@ SELECT
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
        ELSE 'the interval straddles a limit' END AS reason,
-  CASE WHEN verdict = 'fail'
-         THEN CASE WHEN min_ratio IS NULL THEN gap_excess
-                   ELSE GREATEST(LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0, gap_excess)
-                END END AS excess
+  CASE WHEN verdict <> 'fail' THEN NULL
+       WHEN min_ratio IS NULL THEN gap_excess
+       ELSE GREATEST(LN(GREATEST(times_over, times_under)) / 0.22314355131421e0, gap_excess) END
+    AS excess
 FROM verdicts
 ORDER BY
   CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number

@@ -141,8 +141,7 @@ WITH source_rows AS (
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
     attribute, group_key, group_name, problem, fp, fp_w2, tn, tn_w2, n_invalid, n_with_prediction,
-    n_with_prediction_w2, side,
-    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+    n_with_prediction_w2, side, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN side = 'rest' THEN 1 ELSE 0 END AS is_reference,
     n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
     fp / NULLIF(fp + tn, 0) AS fpr
@@ -187,8 +186,7 @@ WITH source_rows AS (
   /* Beside each estimate, the reference's. */
   SELECT
     attribute, side, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    undefined_when, estimate, n, sample_size, low, high,
-    '(rest)' AS reference_group,
+    undefined_when, estimate, n, sample_size, low, high, '(rest)' AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY group_key, metric)
       AS reference_value,
     MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY group_key, metric)
@@ -205,10 +203,8 @@ WITH source_rows AS (
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
     undefined_when, estimate, n, sample_size, low, high, reference_group, reference_value,
-    reference_size, reference_invalid,
-    estimate - reference_value AS difference,
-    estimate - low AS below,
-    high - estimate AS above,
+    reference_size, reference_invalid, estimate - reference_value AS difference,
+    estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -249,8 +245,7 @@ WITH source_rows AS (
     CASE WHEN is_reference = 0
            THEN (estimate * reference_value + high_root) / NULLIF(reference_low_term, 0) END
       AS ratio_high,
-    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
-    CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
+    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio, CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
@@ -300,8 +295,8 @@ SELECT
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
        ELSE 'the interval straddles a limit' END AS reason,
-  CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0
-    END AS excess
+  CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131421e0 END
+    AS excess
 FROM verdicts
 ORDER BY
   CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number

@@ -199,8 +199,7 @@ WITH source_rows AS (
     n_positive, n_invalid, n_with_prediction, n_with_label, n_complete, scored_all, score_sum_all,
     score_squares_all, scored_positive, score_sum_positive, score_squares_positive, scored_negative,
     score_sum_negative, score_squares_negative, scored_labelled, bin_width, z, is_reference,
-    observed_rate, bin_size,
-    mean_positive - 1 AS miss_positive,
+    observed_rate, bin_size, mean_positive - 1 AS miss_positive,
     CASE WHEN mean_square_positive * 0.999999999999e0 <= POWER(mean_positive, 2) THEN 0
          ELSE mean_square_positive - POWER(mean_positive, 2) END AS scatter_positive,
     mean_negative AS miss_negative,
@@ -384,8 +383,7 @@ WITH source_rows AS (
       AS tp_new
   FROM derived_metrics
   CROSS JOIN moves
-), moved_totals AS MATERIALIZED (
-  /* The counts that hold several kinds of row. */
+), shifts AS MATERIALIZED (
   /* How far that moves each formula. */
   SELECT
     attribute, group_key, group_name, problem, unscaled, is_reference, z, tp, fp, tn, fn, n_invalid,
@@ -430,7 +428,7 @@ WITH source_rows AS (
     CASE WHEN fn_fp_ratio > 0 AND fn_fp_ratio_new > 0
            THEN LN(fn_fp_ratio_new / NULLIF(fn_fp_ratio, 0))
          ELSE fn_fp_ratio_new - fn_fp_ratio END AS fn_fp_ratio_shift
-  FROM moved_totals
+  FROM shifts
 ), margins AS MATERIALIZED (
   /* The shifts in each direction, added in squares. */
   SELECT
@@ -701,9 +699,7 @@ WITH source_rows AS (
     attribute, group_key, group_name, problem, unscaled, is_reference, n_invalid, metric,
     metric_number, judged_on, undefined_when, estimate, n, slice_base_rate, slice_deviation, low,
     high, reference_group, reference_value, reference_size, reference_invalid,
-    estimate - reference_value AS difference,
-    estimate - low AS below,
-    high - estimate AS above,
+    estimate - reference_value AS difference, estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -836,10 +832,10 @@ SELECT
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
        ELSE 'the interval straddles a limit' END AS reason,
-  CASE WHEN verdict = 'fail'
-         THEN CASE WHEN min_ratio IS NULL THEN gap_excess
-                   ELSE GREATEST(LN(GREATEST(times_over, times_under)) / 0.22314355131420976e0, gap_excess)
-                END END AS excess
+  CASE WHEN verdict <> 'fail' THEN NULL
+       WHEN min_ratio IS NULL THEN gap_excess
+       ELSE GREATEST(LN(GREATEST(times_over, times_under)) / 0.22314355131421e0, gap_excess) END
+    AS excess
 FROM verdicts
 ORDER BY
   CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number

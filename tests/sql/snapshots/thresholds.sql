@@ -186,8 +186,7 @@ WITH source_rows AS (
     threshold, attribute, group_key, group_name, unscaled, n, n_missing_label, n_missing_prediction,
     tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid, n_with_prediction,
     n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive, scored_negative,
-    score_sum_negative, scored_labelled, observed_rate,
-    mean_positive - 1 AS miss_positive,
+    score_sum_negative, scored_labelled, observed_rate, mean_positive - 1 AS miss_positive,
     CASE WHEN mean_square_positive * 0.999999999999e0 <= POWER(mean_positive, 2) THEN 0
          ELSE mean_square_positive - POWER(mean_positive, 2) END AS scatter_positive,
     mean_negative AS miss_negative,

@@ -85,8 +85,7 @@ WITH scanned AS MATERIALIZED (
   FROM problems
   GROUP BY
     attribute, group_key, group_name, eligible, problem
-), pooled_counts AS MATERIALIZED (
-  /* Beside each part, its whole group and all groups. */
+), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT
@@ -117,7 +116,7 @@ WITH scanned AS MATERIALIZED (
          WHEN 'fnr' THEN fn + tp
          WHEN 'fpr' THEN tn + fp
          WHEN 'ppv' THEN fp + tp END AS n
-  FROM pooled_counts
+  FROM marked_groups
   CROSS JOIN metric_list
   WHERE
     attribute <> '(all)'
@@ -153,10 +152,8 @@ WITH scanned AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
   SELECT
     attribute, group_key, group_name, problem, is_reference, n_invalid, metric, estimate,
-    reference_group, reference_value, reference_invalid,
-    estimate - reference_value AS difference,
-    estimate - low AS below,
-    high - estimate AS above,
+    reference_group, reference_value, reference_invalid, estimate - reference_value AS difference,
+    estimate - low AS below, high - estimate AS above,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above
   FROM pairs
