@@ -77,8 +77,8 @@ class Audit:
 
     @property
     def sql(self) -> str:
-        """The statement that was sent to the source."""
-        return self._run.sql
+        """The statement that was sent to the source. On a file or a frame it runs in two halves."""
+        return self._run.sql()
 
     @cached_property
     def _outline(self) -> Outline:

@@ -29,7 +29,8 @@ DUCKDB = Dialect(
     ),
     midnight="'{day} 00:00:00+00'",
     midnight_is_utc=True,
-    steady_sum="SUM(x ORDER BY x)",
+    # SUM(x ORDER BY x) takes several times the memory.
+    steady_sum="LIST_SUM(LIST_SORT(LIST(x)))",
     traps_overflow=False,
     finds_cells_by="rounding",
     # DuckDB 2 turns a window into a join of its input with itself, which would scan twice.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from fairsql.errors import DataError
 from fairsql.run import fetch, locate, notes
@@ -19,7 +20,8 @@ class Run:
     """A tally, with where it came from and what was found in it."""
 
     tally: Tally
-    sql: str
+    # Writes the statement that gives the tally.
+    sql: Callable[[], str]
     description: str
     engine: str
     made_at: datetime.datetime
@@ -33,7 +35,7 @@ class Run:
     def of(
         cls,
         tally: Tally,
-        sql: str,
+        sql: Callable[[], str],
         description: str,
         engine: str,
         early_notes: tuple[str, ...] = (),
@@ -60,5 +62,6 @@ class Run:
 
 def scan(spec: Spec, database: Database) -> Run:
     located = locate.locate(spec, database)
-    tally, sql = fetch.scanned(spec, database, located)
+    tally = fetch.scanned(spec, database, located)
+    sql = partial(fetch.scan_statement, spec, database.dialect, located.source)
     return Run.of(tally, sql, located.description, database.engine, located.notes)

@@ -1,4 +1,4 @@
-"""Sends the source its one statement, and refuses a tally that is past a limit."""
+"""Gets the tally from the source, and refuses one that is past a limit."""
 
 from __future__ import annotations
 
@@ -8,55 +8,87 @@ from typing import NoReturn
 from sqlglot import exp
 
 from fairsql import limits
-from fairsql.dialects import DUCKDB
+from fairsql.dialects import DUCKDB, Dialect
 from fairsql.errors import DataError
 from fairsql.run.derive import Tally
-from fairsql.run.local_database import LocalDatabase
+from fairsql.run.local_database import TALLY, LocalDatabase
 from fairsql.run.locate import Located
 from fairsql.sources.database import Database
+from fairsql.sources.duck import Duck
 from fairsql.spec import Spec, resolve
-from fairsql.sql.core.expressions import col, number, sql
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import number, sql
 from fairsql.sql.core.pipeline import named
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally.bounds import bounded_tally
-from fairsql.sql.tally.roll_up import tally_kinds
+from fairsql.sql.tally import bounds
+from fairsql.sql.tally.roll_up import roll_up, tally_kinds, tally_select
 from fairsql.sql.tally.source import Source
 
 _SAMPLE_ROWS, _QUICKLY_SCANNED_BYTES = 30_000, 10_000_000
 
 
-def scanned(spec: Spec, database: Database, located: Located) -> tuple[Tally, str]:
-    """The tally, and the statement that was sent for it."""
+def scanned(spec: Spec, database: Database, located: Located) -> Tally:
     plan, source = Plan.for_audit(spec, database.dialect), located.source
     if located.n_bytes > _QUICKLY_SCANNED_BYTES and not spec.query:
         _refuse_from_sample(plan, database, source)
-    statement = render(bounded_tally(plan, source), plan.dialect, "audit")
-    return fetched(plan, database, statement, is_bounded=True), statement
+    if isinstance(database, Duck) and database.is_private:
+        return _counted_in_place(plan, database, source)
+    return fetched(plan, database, scan_statement(spec, plan.dialect, source), is_bounded=True)
+
+
+def scan_statement(spec: Spec, dialect: Dialect, source: Source) -> str:
+    return render(bounds.bounded_tally(Plan.for_audit(spec, dialect), source), dialect, "audit")
 
 
 def fetched(plan: Plan, database: Database, statement: str, *, is_bounded: bool = False) -> Tally:
     """The tally that a statement gives, unless it is past a limit."""
-    kinds = tally_kinds(plan) | ({"oversized": "text"} if is_bounded else {})
-    tally = Tally(replace(plan, dialect=DUCKDB), LocalDatabase.fetching(database, statement, kinds))
-    groups = sql("COUNT(DISTINCT ROW(keys))", keys=[*map(col, ["group_key", *plan.tally_slices])])
-    facts = exp.select(
-        "COUNT(*) AS n_rows",
-        exp.Filter(this=groups, expression=exp.Where(this=sql("attribute <> '(all)'"))).as_(
-            "n_groups"
-        ),
-        "MAX(oversized) AS oversized" if is_bounded else "NULL AS oversized",
+    kinds = tally_kinds(plan)
+    rows = database.frame(statement, [*kinds, *["oversized"] * is_bounded])
+    if is_bounded and (oversized := rows["oversized"].dropna().tolist()):
+        refuse_size(plan, oversized[0])
+    return _accepted(Tally(replace(plan, dialect=DUCKDB), LocalDatabase.holding(rows, kinds)), {})
+
+
+def _counted_in_place(plan: Plan, database: Duck, source: Source) -> Tally:
+    """No row leaves the process, so the statement can stop at each limit to be measured. That
+    takes a third of the memory of the windows that would guard it."""
+    local, cells = LocalDatabase(database.connection), bounds.limited_cells(plan, source)
+
+    def create(name: str, select: exp.Select) -> None:
+        database.fetch(f"CREATE TABLE {name} AS {render(select, DUCKDB, laid_out=False)}")
+
+    create("cells", cells.select(DUCKDB, cells.columns))
+    sizes = {**bounds.cell_sizes(plan), "scan_row": ((), limits.MAX_SCAN_CELLS)}
+    local.steady("cells", _measured(plan, local, "cells", sizes)["scan_row"])
+    unsorted = replace(plan, dialect=replace(DUCKDB, steady_sum="SUM(x)"))
+    rows = roll_up(unsorted, pipeline.table(exp.table_("cells"), cells.columns))
+    create(TALLY, tally_select(plan, rows))
+    database.fetch("DROP TABLE cells")
+    return _accepted(Tally(plan, local), bounds.tally_sizes(plan))
+
+
+def _measured(plan: Plan, local: LocalDatabase, table: str, sizes: bounds.Sizes) -> dict[str, int]:
+    found = local.counts(table, {name: keys for name, (keys, _) in sizes.items()})
+    for name, (_, most) in sizes.items():
+        if found[name] > most:
+            refuse_size(plan, name)
+    return found
+
+
+def _accepted(tally: Tally, sizes: bounds.Sizes) -> Tally:
+    plan, sizes = tally.plan, {**sizes, "tally_row": ((), limits.MAX_TALLY_ROWS)}
+    n_rows = _measured(plan, tally.database, TALLY, sizes)["tally_row"]
+    groups = tally.database.counts(
+        f"{TALLY} WHERE attribute <> '(all)'", {"n": ["group_key", *plan.tally_slices]}
     )
-    [size] = tally.database.records(facts.from_(tally.relation))
-    if size["oversized"] or size["n_rows"] > limits.MAX_TALLY_ROWS:
-        refuse_size(plan, size["oversized"] or "tally_row")
     cuts = max(len(resolve.thresholds(plan.spec)), 1)
-    if (comparisons := size["n_groups"] * cuts * len(plan.metrics)) > limits.MAX_COMPARISONS:
+    if (comparisons := groups["n"] * cuts * len(plan.metrics)) > limits.MAX_COMPARISONS:
         raise DataError(
             f"the groups, slices and thresholds give {comparisons:,} comparisons, over the limit "
             f"of {limits.MAX_COMPARISONS:,}. Use fewer of any of them, or select fewer metrics."
         )
-    tally.database.suit(size["n_rows"] * cuts)
+    tally.database.suit(n_rows * cuts)
     return tally
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
 from fairsql.dialects import DUCKDB
-from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck, embedded
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.pipeline import Rows
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 TALLY = "tally"
 _TINY, _SMALL = 5_000, 100_000
+_VECTORS_A_PIECE = 16
 _OPTIMIZERS = {"unused_columns", "cte_inlining", "filter_pushdown"}
 _TYPES = {
     "integer": "int64",
@@ -42,14 +42,7 @@ class LocalDatabase:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._database = Duck(connection, "deriving the results", None)
         self._lock, self._numbers = threading.Lock(), itertools.count(1)
-
-    @classmethod
-    def fetching(cls, source: Database, statement: str, kinds: Mapping[str, str]) -> LocalDatabase:
-        """One that holds the statement's rows as its tally. Those of a file never leave DuckDB."""
-        if isinstance(source, Duck) and source.is_private:
-            source.fetch(f"CREATE TABLE {TALLY} AS\n{statement}")
-            return cls(source.connection)
-        return cls.holding(source.frame(statement, list(kinds)), kinds)
+        self._is_small = True
 
     @classmethod
     def holding(cls, rows: pd.DataFrame, kinds: Mapping[str, str]) -> LocalDatabase:
@@ -61,8 +54,8 @@ class LocalDatabase:
             f"CAST({n} AS {DUCKDB.storage.types[k]}) AS {n}" for n, k in kinds.items()
         )
         connection = local._database.connection.register("fetched", rows.astype(numbers))
-        with local._running(f"CREATE TABLE {TALLY} AS SELECT {casts} FROM fetched"):
-            connection.unregister("fetched")
+        local._execute(f"CREATE TABLE {TALLY} AS SELECT {casts} FROM fetched")
+        connection.unregister("fetched")
         return local
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -72,17 +65,27 @@ class LocalDatabase:
             kinds = {name: named.get(str(kind), "text") for name, kind, *_ in result.description}
             return LocalDatabase.holding, (result.df(), kinds)
 
+    def counts(self, table: str, keys: Mapping[str, Sequence[str]]) -> dict[str, int]:
+        """How many values each set of columns takes, NULL among them. No columns count the rows."""
+        each = (f"COUNT(DISTINCT ROW({', '.join(k)}))" if k else "COUNT(*)" for k in keys.values())
+        with self._running(f"SELECT {', '.join(each)} FROM {table}") as result:
+            return dict(zip(keys, result.fetchall()[0], strict=True))
+
+    def steady(self, table: str, work: int) -> None:
+        """One thread over sorted rows adds floats in one order, so runs agree to the last digit."""
+        self._is_small = work <= _SMALL
+        self._execute("SET threads = 1" if self._is_small else "RESET threads")
+        if self._is_small:
+            self._execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} ORDER BY ALL")
+
     def suit(self, work: int) -> None:
         """`work` is the tally's rows times its thresholds."""
-        connection = self._database.connection
-        if work <= _SMALL:
-            # One thread over sorted rows adds floats in one order, so runs agree to the last digit.
-            connection.execute("SET threads = 1")
-            connection.execute(f"CREATE OR REPLACE TABLE {TALLY} AS FROM {TALLY} ORDER BY ALL")
+        self.steady(TALLY, work)
         if work <= _TINY:
             # The others take longer to run than they save.
-            every = {name for (name,) in connection.execute("FROM duckdb_optimizers()").fetchall()}
-            connection.execute(f"SET disabled_optimizers = '{','.join(every - _OPTIMIZERS)}'")
+            with self._running("FROM duckdb_optimizers()") as result:
+                every = {name for (name,) in result.fetchall()}
+            self._execute(f"SET disabled_optimizers = '{','.join(every - _OPTIMIZERS)}'")
 
     @contextmanager
     def _running(self, statement: str | exp.Select) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -90,12 +93,16 @@ class LocalDatabase:
         with self._lock, self._database.translating(sql):
             yield self._database.connection.execute(sql)
 
+    def _execute(self, sql: str) -> None:
+        with self._running(sql):
+            pass
+
     def keep(self, rows: Rows, kind: str = "TABLE") -> Rows:
         """The same rows, from a table or a view that now holds them."""
         name = f"kept_{next(self._numbers)}"
         select = render(rows.select(DUCKDB, rows.columns), DUCKDB, laid_out=False)
-        with self._running(f"CREATE {kind} {name} AS\n{select}"):
-            return pipeline.table(exp.table_(name), rows.columns)
+        self._execute(f"CREATE {kind} {name} AS {select}")
+        return pipeline.table(exp.table_(name), rows.columns)
 
     def records(self, select: exp.Select) -> list[Record]:
         with self._running(select) as result:
@@ -113,22 +120,13 @@ class LocalDatabase:
         """The statement's rows, or else no rows."""
         import pandas as pd
 
-        arrays: Mapping[str, Any] = {name: [] for name in kinds}
-        if select:
-            with self._running(select) as result:
-                arrays = result.fetchnumpy()
-        # DuckDB's own conversion to a frame takes three times as long.
-        return pd.DataFrame({c: _series(arrays[c], kind) for c, kind in kinds.items()}, copy=False)
-
-
-def _series(values: Any, kind: str) -> Any:
-    import numpy as np
-    import pandas as pd
-
-    absent, data = np.ma.getmaskarray(values), np.ma.getdata(values).astype(_TYPES[kind])
-    if absent.any() and kind in ("integer", "boolean"):
-        masked = pd.arrays.IntegerArray if kind == "integer" else pd.arrays.BooleanArray
-        return masked(data, absent)
-    if absent.any():
-        data[absent] = None
-    return data
+        if not select:
+            return pd.DataFrame({name: pd.Series(dtype=_TYPES[k]) for name, k in kinds.items()})
+        with self._running(select) as result:
+            if self._is_small:
+                return result.df()
+            # In pieces, since text is at its largest on the way into pandas.
+            pieces = [result.fetch_df_chunk(_VECTORS_A_PIECE)]
+            while len(piece := result.fetch_df_chunk(_VECTORS_A_PIECE)):
+                pieces.append(piece)
+        return pd.concat(pieces, ignore_index=True).infer_objects()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sqlglot import exp
@@ -40,7 +41,7 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
         statement, engine = render(select, plan.dialect, "stored tally"), database.engine
         tally = fetch.fetched(plan, database, statement)
     description = f"{name} (as of {run.scanned_until}) in {database.description}"
-    return Run.of(tally, statement, description, engine)
+    return Run.of(tally, partial(str, statement), description, engine)
 
 
 def _bounds(spec: Spec, run: LoggedRun) -> exp.Expr | None:

@@ -64,7 +64,7 @@ def as_html(outline: Outline) -> str:
         figures=figures,
         tradeoff=tradeoff,
         spec_text=hide_passwords(spec_as_yaml(spec)),
-        sql=hide_passwords(run.sql),
+        sql=hide_passwords(run.sql()),
         version=VERSION,
         style=Markup(files(__package__).joinpath("report.css").read_text(encoding="utf-8")),
     )

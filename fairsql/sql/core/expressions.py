@@ -65,13 +65,13 @@ def sql(template: str, /, **parts: Operand | Sequence[exp.Expr]) -> exp.Expr:
 @cache
 def _parse_portable(template: str) -> exp.Expr:
     tree = sqlglot.parse_one(template)
-    for division in list(tree.find_all(exp.Div)):
+    for division in list(tree.find_all(exp.Div)) if "/" in template else ():
         # Every dividend is a double already, so no engine needs sqlglot to cast it.
         division.set("typed", True)
         if not division.right.is_number:
             zero = exp.Literal.number(0)
             division.set("expression", exp.Nullif(this=division.right.unnest(), expression=zero))
-    return tree.transform(_as_is_not, copy=False)
+    return tree.transform(_as_is_not, copy=False) if "NOT" in template else tree
 
 
 def _as_is_not(test: exp.Expr) -> exp.Expr:

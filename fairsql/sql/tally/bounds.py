@@ -20,20 +20,29 @@ from fairsql.sql.tally.source import Source
 Sizes = Mapping[str, tuple[Sequence[str], int]]
 
 
-def bounded_tally(plan: Plan, source: Source, resume: Resume = None) -> exp.Select:
-    """The tally with a last column, `oversized`, that names what is past its limit."""
+def cell_sizes(plan: Plan) -> Sizes:
     spec = plan.spec
-    rows = as_text(
-        plan, source, replace(scan(plan, source, resume), limit=limits.MAX_SCAN_CELLS + 1)
-    )
     most = {plan.keys[name]: limits.MAX_SLICE_VALUES for name in (*spec.per, *spec.control)}
     most |= {plan.keys[name]: spec.max_groups for name in resolve.attribute_names(spec)}
-    most |= {role: limits.MAX_OUTCOME_VALUES for role in ("label", "prediction") if role in rows}
-    sizes: Sizes = {name: ([name], limit) for name, limit in most.items()}
-    rows = roll_up(plan, _cut(rows, "scan", sizes, limits.MAX_SCAN_CELLS))
-    sizes = {"groups": (["group_key"], spec.max_groups + 1)}
-    sizes |= {"slices": (plan.tally_slices, limits.MAX_SLICES)} if plan.tally_slices else {}
-    rows = _cut(rows, "tally", sizes, limits.MAX_TALLY_ROWS)
+    most |= {r: limits.MAX_OUTCOME_VALUES for r in ("label", "prediction") if getattr(spec, r)}
+    return {name: ([name], limit) for name, limit in most.items()}
+
+
+def tally_sizes(plan: Plan) -> Sizes:
+    slices = {"slices": (plan.tally_slices, limits.MAX_SLICES)} if plan.tally_slices else {}
+    return {"groups": (["group_key"], plan.spec.max_groups + 1), **slices}
+
+
+def limited_cells(plan: Plan, source: Source, resume: Resume = None) -> Rows:
+    scanned = replace(scan(plan, source, resume), limit=limits.MAX_SCAN_CELLS + 1)
+    return as_text(plan, source, scanned)
+
+
+def bounded_tally(plan: Plan, source: Source, resume: Resume = None) -> exp.Select:
+    """The tally with a last column, `oversized`, that names what is past its limit."""
+    cells = limited_cells(plan, source, resume)
+    rows = roll_up(plan, _cut(cells, "scan", cell_sizes(plan), limits.MAX_SCAN_CELLS))
+    rows = _cut(rows, "tally", tally_sizes(plan), limits.MAX_TALLY_ROWS)
     oversized = plan.native(plan.dialect.shown, sql("COALESCE(oversized_scan, oversized_tally)"))
     return tally_select(plan, rows, {"oversized": oversized})
 

@@ -136,8 +136,8 @@ def roll_up(plan: Plan, cells: Rows) -> Rows:
         for name in resolve.attribute_names(spec)
     }
     purpose = "Each cell as text, once for every grouping, with the other attributes blanked."
-    rows = replace(cells, name="group_cells", purpose=purpose, merging="merge")
-    rows = rows.also(blanked).joined_to(groupings)
+    rows = replace(cells.also(blanked), name="group_cells", purpose=purpose, merging="merge")
+    rows = rows.joined_to(groupings)
 
     names = {}
     for column, build in (("group_name", _group_name), ("group_key", _group_key)):
