@@ -51,7 +51,8 @@ POSTGRES = Dialect(
     # A literal in quotes takes the column's type, and true is not 1 here.
     is_flag="x = '{digit}'",
     parsed=f"CASE WHEN x ~ '{_NUMBER}' THEN CAST(x AS DOUBLE PRECISION) END",
-    epoch="CAST(EXTRACT(EPOCH FROM x) AS DOUBLE PRECISION)",
+    # EXTRACT goes through NUMERIC, which is slow. Unqualified, sqlglot would turn this into that.
+    epoch="pg_catalog.date_part('epoch', x)",
     now="CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION)",
     truncated="CAST(DATE_TRUNC('{unit}', CAST(x AS TIMESTAMP)) AS DATE)",
     midnight="'{day} 00:00:00+00'",

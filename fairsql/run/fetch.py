@@ -43,11 +43,12 @@ def scan_statement(spec: Spec, dialect: Dialect, source: Source) -> str:
 
 def fetched(plan: Plan, database: Database, statement: str, *, is_bounded: bool = False) -> Tally:
     """The tally that a statement gives, unless it is past a limit."""
-    kinds = tally_kinds(plan)
-    rows = database.frame(statement, [*kinds, *["oversized"] * is_bounded])
-    if is_bounded and (oversized := rows["oversized"].dropna().tolist()):
-        refuse_size(plan, oversized[0])
-    return _accepted(Tally(replace(plan, dialect=DUCKDB), LocalDatabase.holding(rows, kinds)), {})
+    kinds = tally_kinds(plan) | ({"oversized": "text"} if is_bounded else {})
+    local = LocalDatabase.holding(database.columnar(statement, kinds), kinds)
+    oversized = exp.select("MAX(oversized) AS what").from_(TALLY)
+    if is_bounded and (what := local.records(oversized)[0]["what"]):
+        refuse_size(plan, what)
+    return _accepted(Tally(replace(plan, dialect=DUCKDB), local), {})
 
 
 def _counted_in_place(plan: Plan, database: Duck, source: Source) -> Tally:

@@ -45,15 +45,14 @@ class LocalDatabase:
         self._is_small = True
 
     @classmethod
-    def holding(cls, rows: pd.DataFrame, kinds: Mapping[str, str]) -> LocalDatabase:
+    def holding(cls, columns: object, kinds: Mapping[str, str]) -> LocalDatabase:
+        """One whose tally is these columns."""
         assert DUCKDB.storage is not None
         local = cls(embedded())
-        # Drivers give sums as Decimal, whose scale DuckDB would guess from a sample.
-        numbers = {name: "float64" for name, kind in kinds.items() if kind in ("integer", "double")}
         casts = ", ".join(
             f"CAST({n} AS {DUCKDB.storage.types[k]}) AS {n}" for n, k in kinds.items()
         )
-        connection = local._database.connection.register("fetched", rows.astype(numbers))
+        connection = local._database.connection.register("fetched", columns)
         local._execute(f"CREATE TABLE {TALLY} AS SELECT {casts} FROM fetched")
         connection.unregister("fetched")
         return local

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fairsql.dialects import ColumnKind, Dialect
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Row = tuple[Any, ...]
 
@@ -36,11 +34,16 @@ class Database(ABC):
     def fetch(self, sql: str) -> list[Row]:
         """Send the text unchanged, and return its rows, if it has any."""
 
-    def frame(self, sql: str, names: list[str]) -> pd.DataFrame:
-        """The same rows, as columns with these names."""
-        import pandas as pd
+    def columnar(self, sql: str, kinds: Mapping[str, str]) -> object:
+        """The same rows, as columns that DuckDB can read. pandas would take long to import."""
+        import numpy as np
 
-        return pd.DataFrame(self.fetch(sql), columns=names, dtype=object)
+        cells = np.array(self.fetch(sql), object).reshape(-1, len(kinds))
+        # Drivers give sums as Decimal, whose scale DuckDB would guess from a sample.
+        return {
+            name: cells[:, i].astype(float if kind in ("integer", "double") else object)
+            for i, (name, kind) in enumerate(kinds.items())
+        }
 
     @abstractmethod
     def columns(self, sql: str) -> dict[str, ColumnKind]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import duckdb
 
@@ -16,9 +16,6 @@ from fairsql.sources.database import Row, Writable
 from fairsql.sources.files import explain_read_error
 from fairsql.sources.stopping import stoppable
 from fairsql.sources.times import explain_time_error
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MISTAKES = (
     *(duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException),
@@ -84,9 +81,9 @@ class Duck(Writable):
         with self.running(sql):
             return self.connection.execute(sql).fetchall()
 
-    def frame(self, sql: str, names: list[str]) -> pd.DataFrame:
+    def columnar(self, sql: str, kinds: Mapping[str, str]) -> object:
         with self.running(sql):
-            return self.connection.execute(sql).df().set_axis(names, axis="columns")
+            return self.connection.execute(sql).df().set_axis(list(kinds), axis="columns")
 
     def columns(self, sql: str) -> dict[str, ColumnKind]:
         with self.running(sql):

@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pytest
 
 import fairsql
@@ -156,5 +157,9 @@ def test_a_spec_file_past_its_limits_is_refused(tmp_path, text, message):
 def test_data_past_a_limit_is_refused(monkeypatch, fields, limit, message):
     if limit:
         monkeypatch.setattr(f"fairsql.limits.{limit}", 100)
+    # A file is measured between statements, and a database within its one statement.
+    rows = duckdb.connect().read_csv(LENDING.with_suffix(".csv"))
+    with pytest.raises(FairsqlError, match=message):
+        fairsql.audit(rows, spec=Spec.load(LENDING), **fields)
     with pytest.raises(FairsqlError, match=message):
         fairsql.audit(spec=Spec.load(LENDING), **fields)

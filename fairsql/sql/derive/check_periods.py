@@ -16,10 +16,9 @@ def pooled(plan: Plan, cells: Rows) -> Rows:
         newest = "MAX(CASE WHEN latest_time <= now + 86400 THEN latest_time END) OVER ()"
         latest["newest"] = sql(newest, now=plan.native(plan.dialect.now))
     if plan.spec.period:
+        cells = cells.also({"open_period": periods.first_open_period(plan)})
         latest["last_ended"] = sql(
-            "MAX(CASE WHEN period IS NOT NULL AND period_number < open THEN period_number END)"
-            " OVER ()",
-            open=periods.first_open_period(plan),
+            "MAX(CASE WHEN period < open_period THEN period_number END) OVER ()"
         )
     cells = cells.extend("dated_cells", "The newest row, and the last period to end.", latest)
     if not plan.spec.period:

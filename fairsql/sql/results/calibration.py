@@ -1,3 +1,5 @@
+"""Expected and observed rates, bin by bin."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping

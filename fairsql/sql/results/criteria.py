@@ -1,3 +1,5 @@
+"""A criterion takes the worst verdict among its metrics."""
+
 from __future__ import annotations
 
 from fairsql.spec import Spec, resolve

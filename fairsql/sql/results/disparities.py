@@ -1,3 +1,5 @@
+"""Each group's metrics against its reference's."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence

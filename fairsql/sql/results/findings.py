@@ -1,3 +1,5 @@
+"""The failing comparisons, in order."""
+
 from __future__ import annotations
 
 from fairsql.sql.core.expressions import col, descending, over, rounded, sql

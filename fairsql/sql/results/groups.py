@@ -1,3 +1,5 @@
+"""Each group's counts and metrics."""
+
 from __future__ import annotations
 
 from sqlglot import exp

@@ -1,3 +1,5 @@
+"""Chouldechova's identity, which ties the FPR to the base rate, the PPV and the FNR."""
+
 from __future__ import annotations
 
 from sqlglot import exp

@@ -56,12 +56,12 @@ def day_in_period(plan: Plan, number: exp.Expr) -> exp.Expr:
 
 
 def first_open_period(plan: Plan) -> exp.Expr:
-    """The number of the first period that has not ended, or that the scan saw only part of."""
+    """The start of the first period that has not ended, or that the scan saw only part of."""
     day = today(plan)
     for until in filter(None, [_bound(plan, plan.spec.until), plan.scanned_until]):
         end = _day_number(plan, until) if isinstance(until, datetime.date) else until
         day = sql("LEAST(a, b)", a=day, b=end)
-    return period_number(plan, _first_day(plan, day))
+    return period_start(plan, day)
 
 
 def _day_number(plan: Plan, day: datetime.date) -> exp.Expr:

@@ -94,7 +94,7 @@ def stored(plan: Plan, table: exp.Table, where: exp.Expr | None = None) -> Rows:
     collated = {n: plan.native(plan.dialect.collated, n) for n in kinds if kinds[n] == "text"}
     purpose = "The stored counts and sums."
     return pipeline.table(table, kinds).extend(
-        "tally", purpose, collated, where=where, merging="merge"
+        "tally", purpose, collated, where=where, merging="fence"
     )
 
 

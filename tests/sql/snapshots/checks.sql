@@ -7,7 +7,7 @@ WITH check_list AS (
   /* The columns in use. Nothing else reads the source. */
   SELECT
     "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
-    CAST(EXTRACT(EPOCH FROM "loans"."scored_at") AS DOUBLE PRECISION) AS seconds
+    pg_catalog.date_part('epoch', "loans"."scored_at") AS seconds
   FROM "loans"
   OFFSET CAST('0' AS BIGINT)
 ), row_cells AS (
@@ -43,7 +43,7 @@ WITH check_list AS (
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
-    CAST(COALESCE(FLOOR(FLOOR(CAST(EXTRACT(EPOCH FROM period) AS DOUBLE PRECISION) / 86400) / 30.436875 + 0.5), -1000000) AS BIGINT)
+    CAST(COALESCE(FLOOR(FLOOR(pg_catalog.date_part('epoch', period) / 86400) / 30.436875 + 0.5), -1000000) AS BIGINT)
       AS period_number,
     CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     LOWER(TRIM(label)) AS label_text,
@@ -87,14 +87,20 @@ WITH check_list AS (
   FROM readings
 ), problems AS MATERIALIZED (
   /* A flaw in an outcome puts every group in doubt. */
-  /* The newest row, and the last period to end. */
   SELECT
     label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
     weight,
     MIN(flaw) OVER () AS problem,
-    MAX(CASE WHEN period IS NOT NULL AND period_number < FLOOR(FLOOR(CAST(EXTRACT(EPOCH FROM CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)) AS DOUBLE PRECISION) / 86400) / 30.436875 + 0.5) THEN period_number END)
-      OVER () AS last_ended
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
+      AS open_period
   FROM outcomes
+), dated_cells AS MATERIALIZED (
+  /* The newest row, and the last period to end. */
+  SELECT
+    label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
+    weight, problem,
+    MAX(CASE WHEN period < open_period THEN period_number END) OVER () AS last_ended
+  FROM problems
 ), check_scopes AS (
   SELECT * FROM (VALUES ('fpr', 0, 3)) AS list(check_name, lag_periods, window_periods)
 ), check_cells AS (
@@ -103,7 +109,7 @@ WITH check_list AS (
     label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
     weight, problem, last_ended, check_name, lag_periods, window_periods,
     last_ended - lag_periods AS judged_period
-  FROM problems
+  FROM dated_cells
   CROSS JOIN check_scopes
 ), pooled_cells AS MATERIALIZED (
   /* The periods that each check pools, under the date of the last of them. */
