@@ -82,9 +82,7 @@ class Contents:
         if not self._incremental:
             return self._file(["materialized='table'"], body(None))
         # A stray row dated in the future must not make later runs skip the present.
-        reached = sql(
-            "period IS NOT NULL AND period_number <= x", x=periods.first_open_period(plan)
-        )
+        reached = sql("period <= x", x=periods.first_open_period(plan))
         first = sql("MAX(period_number) - back", back=reach(plan.spec))
         day = sql("COALESCE(x, long_ago)", x=periods.day_in_period(plan, first), long_ago=_LONG_AGO)
         stored = exp.table_(self._relations.name_for("this"))
