@@ -12,7 +12,7 @@ from fairsql.metrics.formula import ABSENT, COUNTS, NEGATIVE, POSITIVE
 from fairsql.spec import resolve
 from fairsql.spec.fields import LARGEST_NUMBER
 from fairsql.sql.core import user_sql
-from fairsql.sql.core.expressions import all_of, case, col, joined, number, sql, total
+from fairsql.sql.core.expressions import Columns, all_of, case, col, joined, number, sql, total
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.estimators import arithmetic
 from fairsql.sql.plan import Plan
@@ -31,7 +31,16 @@ _INSTEAD = "leave out --plain, and use --result groups."
 def plain_select(plan: Plan, source: Source) -> exp.Select:
     spec, dialect, row = plan.spec, plan.dialect, SourceRow(plan, source)
     metrics, [grouping] = _metrics(plan), plan.groupings.values()
-    tests = _tests(plan, source, row)
+    keys = {
+        plan.keys[name]: plan.native(dialect.exact, source.read(name, row.column(name)))
+        for name in grouping
+    }
+    values = {r: row.column(name) for r in ("label", "prediction") if (name := getattr(spec, r))}
+    if spec.score and not spec.prediction:
+        values["score"] = row.number(spec.score)
+    # A score that takes more than a cast to read is read once, in a step of its own.
+    is_parsed = "score" in values and not isinstance(values["score"].this, exp.Column)
+    tests = _tests(plan, source, {name: col(name) for name in values} if is_parsed else values)
     shown = ["n", "tp", "fp", "tn", "fn"] if spec.label else ["n", "n_selected"]
     clean = shown[1:] if spec.label else ["n_with_prediction"]
     named = [name for metric in metrics if metric.tree for name in formula.names(metric.tree)]
@@ -41,13 +50,15 @@ def plain_select(plan: Plan, source: Source) -> exp.Select:
         only = all_of(*(joined("OR", (tests[role][k] for k in own)) for role, own in kinds))
         sums[name] = total(1, only) if only else sql("COUNT(*)")
 
-    keys = {
-        plan.keys[name]: plan.native(dialect.exact, source.read(name, row.column(name)))
-        for name in grouping
-    }
     purpose = "A row with an outcome that is neither 1 nor 0 is counted below, in n_neither."
-    rows = Rows("counts", purpose, (), keys | sums, source.relation, keys=list(keys))
-    rows = replace(rows, where=row.condition(None), merging="merge")
+    rows = Rows(source=source.relation, where=row.condition(None), merging="merge")
+    if is_parsed:
+        rows = replace(
+            rows, name="source_rows", purpose="Scores as numbers.", defined=keys | values
+        )
+        rows = rows.aggregate("counts", purpose, list(keys), sums)
+    else:
+        rows = replace(rows, name="counts", purpose=purpose, defined=keys | sums, keys=list(keys))
     outputs: dict[str | exp.Identifier, exp.Expr] = {}
     for name, key in zip(grouping, keys, strict=True):
         own = unused_name(
@@ -92,12 +103,12 @@ def _metrics(plan: Plan) -> list[Metric]:
     return [metric for metric in plan.metrics if metric.tree and not metric.parts]
 
 
-def _tests(plan: Plan, source: Source, row: SourceRow) -> dict[str, dict[str, exp.Expr]]:
+def _tests(plan: Plan, source: Source, values: Columns) -> dict[str, dict[str, exp.Expr]]:
     """For the label and the prediction, the test of each kind of value."""
     spec, tests = plan.spec, {}
     for role in ("label", "prediction"):
         if name := getattr(spec, role):
-            template, value = plan.dialect.is_flag, source.read(name, row.column(name))
+            template, value = plan.dialect.is_flag, values[role]
             if name in source.text_columns:
                 template = "LOWER(x) IN ('{digit}', '{digit}.0', '{word}')"
             yes, no = (
@@ -105,10 +116,10 @@ def _tests(plan: Plan, source: Source, row: SourceRow) -> dict[str, dict[str, ex
                 for digit, word in ((1, "true"), (0, "false"))
             )
             tests[role] = {POSITIVE: yes, NEGATIVE: no}
-    if spec.score and not spec.prediction:
+    if "score" in values:
         # NaN compares above every number on Postgres, so a bare >= would count it as positive.
         cut = number(resolve.thresholds(spec)[0], as_double=True)
-        parts = {"x": row.number(spec.score), "cut": cut, "most": number(LARGEST_NUMBER)}
+        parts = {"x": values["score"], "cut": cut, "most": number(LARGEST_NUMBER)}
         yes, no = sql("x BETWEEN cut AND most", **parts), sql("x >= -most AND x < cut", **parts)
         tests["prediction"] = {POSITIVE: yes, NEGATIVE: no}
     for own in tests.values():
