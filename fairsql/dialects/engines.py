@@ -33,6 +33,8 @@ DUCKDB = Dialect(
     steady_sum="LIST_SUM(LIST_SORT(LIST(x)))",
     traps_overflow=False,
     finds_cells_by="rounding",
+    # Compared with an integer, the text 0.6 would be rounded to 1.
+    is_flag="TRY_CAST(x AS DOUBLE) = {digit}",
     # DuckDB 2 turns a window into a join of its input with itself, which would scan twice.
     materialize="scan",
     session=Session(text_types=r"(?s)VARCHAR|ENUM.*", fraction_types=r"FLOAT|DOUBLE|DECIMAL.*"),

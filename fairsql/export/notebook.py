@@ -34,7 +34,7 @@ def as_html(run: Run) -> str:
     root = Element("div", {"class": "tex2jax_ignore mathjax_ignore"})
     _add(_add(root, "p"), "b", f"Audit of {run.description}: {run.n_rows:,} rows")
     _add(root, "p", " ".join(f"{term}: {meaning}." for term, meaning in summary.settings(spec)))
-    if criteria := tally.records("criteria"):
+    if criteria := summary.verdicts(tally):
         table = _add(root, "table")
         passing = "passes, over all slices" if slice_names(spec) else "passes"
         rows = [("th", ["criterion", "worst", passing, "groups with the worst"])]

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from fairsql.export.text import figure, sentence, slice_title
-from fairsql.metrics.criteria import CRITERIA, VERDICTS
+from fairsql.metrics import Metric, Scale
+from fairsql.metrics.criteria import CRITERIA, VERDICTS, Criterion
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.spec import Spec, resolve
 from fairsql.spec.calendar import as_day, period_holding
-from fairsql.spec.parts import Rules, ratio_limits
+from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
 from fairsql.sql.axes import slice_names
 from fairsql.values import number_text
 
@@ -25,12 +26,23 @@ _MOST_GAPS = 6
 Key = tuple[Any, ...]
 
 
-def tolerance(rules: Rules) -> str:
-    limits = []
-    if ratios := ratio_limits(rules):
+def scales(spec: Spec) -> set[Scale]:
+    """Those whose limits are stated. Among all metrics, the ratio stands for the others."""
+    return {metric.scale for metric in resolve.metrics(spec)} if spec.select else {Scale.RATIO}
+
+
+def tolerance(rules: Rules, among: Container[Scale] = (Scale.RATIO,)) -> str:
+    limits, difference, calibration = [], rules.max_difference, rules.max_calibration_error
+    if Scale.RATIO in among and (ratios := ratio_limits(rules)):
         limits.append(f"ratio {ratios[0]:.3g} to {ratios[1]:.3g}")
-    if rules.max_difference is not None:
-        limits.append(f"difference up to {rules.max_difference:.3g}")
+    if Scale.DIFFERENCE in among or (Scale.RATIO in among and difference is not None):
+        most = DEFAULT_MAX_DIFFERENCE if difference is None else difference
+        limits.append(f"difference up to {most:.3g}")
+    if Scale.STANDARDIZED in among:
+        limits.append(f"means within {rules.max_standardized_difference:.3g} standard deviations")
+    if Scale.VALUE in among:
+        bound = "a quarter of the base rate" if calibration is None else f"{calibration:.3g}"
+        limits.append(f"calibration within {bound}")
     confidence = f"{'simultaneous ' * rules.simultaneous}{rules.confidence * 100:g}% intervals"
     evidence = "estimates" if rules.decide_by == "estimate" else confidence
     return f"{' and '.join(limits)}, judged on {evidence}"
@@ -64,7 +76,7 @@ def settings(spec: Spec) -> Iterator[tuple[str, str]]:
     if spec.select:
         yield "Selected", ", ".join(dict.fromkeys(spec.select))
     against = {"highest": "each metric's highest group", "rest": "everyone else"}
-    yield "Tolerance", tolerance(spec)
+    yield "Tolerance", tolerance(spec, scales(spec))
     if isinstance(spec.reference, str) and spec.reference in against:
         yield "Reference", against[spec.reference]
 
@@ -74,6 +86,26 @@ def grouped(rows: Iterable[Record], columns: list[str]) -> dict[Key, list[Record
     for row in rows:
         found[tuple(row[name] for name in columns)].append(row)
     return found
+
+
+def _unjudged(spec: Spec) -> list[Metric]:
+    """The selected metrics that belong to none of the criteria."""
+    judged = {name for criterion in resolve.criteria(spec) for name in criterion.metrics}
+    return [m for m in resolve.metrics(spec) if spec.select and m.name not in judged]
+
+
+def criteria(spec: Spec) -> list[Criterion]:
+    """What gets a verdict in a summary. A selected metric stands for itself if it must."""
+    alone = (Criterion(m.name, (m.name,), m.meaning, "") for m in _unjudged(spec))
+    return [*resolve.criteria(spec), *alone]
+
+
+def verdicts(tally: Tally) -> list[Record]:
+    """A row for each of those and each group."""
+    alone = [metric.name for metric in _unjudged(tally.spec)]
+    rows = tally.records("disparities") if alone else []
+    own = (row | {"criterion": row["metric"]} for row in rows if row["metric"] in alone)
+    return [*tally.records("criteria"), *own]
 
 
 def worst(rows: Iterable[Record]) -> str:
@@ -91,9 +123,9 @@ class Standing:
     names: list[str]
 
 
-def standings(criteria: list[Record], groups: list[Record]) -> Iterator[Standing]:
+def standings(judgements: list[Record], groups: list[Record]) -> Iterator[Standing]:
     sizes = {group["group_key"]: group["n"] for group in groups}
-    for (criterion,), rows in grouped(criteria, ["criterion"]).items():
+    for (criterion,), rows in grouped(judgements, ["criterion"]).items():
         judged = [row for row in rows if row["verdict"] != "reference"]
         judged.sort(key=lambda row: -sizes[row["group_key"]])
         verdict = worst(judged) if judged else "undefined"
@@ -110,8 +142,8 @@ def largest_gaps(spec: Spec, findings: list[Record]) -> list[Record]:
     """The highest findings, thinned so that one group or one metric does not fill the list."""
     # Metrics that mirror these, such as TNR for FPR, would say the same thing again.
     named = {name for c in CRITERIA.values() for name in c.metrics} | set(spec.metrics)
-    named.update(spec.select)
     named.discard("calibration_error")
+    named.update(spec.select)
     ranked = [row for row in findings if row["metric"] in named] or findings
     ranked = _first(1, ranked, lambda row: (row["group_key"], row["metric"]))
     varied = len({row["metric"] for row in ranked}) > 2

@@ -13,6 +13,7 @@ from fairsql.run import Run
 from fairsql.run.local_database import Record
 from fairsql.spec import resolve
 from fairsql.sql.axes import slice_names
+from fairsql.sql.results import TABLES
 from fairsql.values import TOTAL
 
 _MAIN_METRICS = {
@@ -44,7 +45,7 @@ def report(run: Run) -> str:
 def one_table(run: Run, name: str) -> str:
     """A result table's main columns."""
     out, spec = Screen(), run.tally.spec
-    columns = [*slice_names(spec), "group_name", *_MAIN_COLUMNS[name]]
+    columns = [*slice_names(spec), "group_name", *_MAIN_COLUMNS.get(name, TABLES[name].own)]
     kinds = run.tally.kinds(name)
     numeric = {i for i, column in enumerate(columns) if kinds[column] in ("integer", "double")}
 
@@ -82,7 +83,7 @@ class _Report:
         out, run = self._screen, self._run
         out.line(f"Audit of {run.description}: {run.n_rows:,} rows", "bold")
         out.hanging(summary.settings(self._spec))
-        criteria = grouped(run.tally.records("criteria"), self._slices)
+        criteria = grouped(summary.verdicts(run.tally), self._slices)
         judged = criteria or grouped(run.tally.records("disparities"), self._slices)
         dated = [key for key in self._shown if None not in key] or self._shown
         # Of many slices one is shown in full: the latest period, or else the middle one.
@@ -100,12 +101,15 @@ class _Report:
         return out.text()
 
     def _rates(self, key: Key, judged: list[Record]) -> None:
-        titles = {name: name for name in self._metrics} | _MAIN_METRICS
+        spec, titles = self._spec, {name: name for name in self._metrics} | _MAIN_METRICS
         own = list(self._spec.metrics)[:2]
         main = [name for name in _MAIN_METRICS if name in self._metrics and name not in own]
         names = main[: _MOST_FIGURES - len(own)] + own
-        if self._spec.select:
-            names = list(self._metrics)[:_MOST_FIGURES]
+        left_out: list[str] = []
+        if spec.select:
+            named = (m.name for subject in spec.select for m in resolve.metrics_of(spec, subject))
+            names = list(dict.fromkeys([*named, *self._metrics]))
+            names, left_out = names[:_MOST_FIGURES], names[_MOST_FIGURES:]
         verdicts = grouped(judged, ["group_key"])
         fixed = self._spec.reference != "highest"
         by_attribute = list(grouped(self._groups[key], ["attribute"]).items())
@@ -134,6 +138,10 @@ class _Report:
         self._screen.heading(f"Groups{' at ' + self._title(key) if key else ''}{marked}")
         header = ["", "n", *(titles[name] for name in names)]
         self._screen.table(header, rows, right=range(1, len(header)))
+        if left_out:
+            self._screen.line(
+                f"For {', '.join(left_out)}, use --format csv --result groups.", "dim"
+            )
 
     def _verdicts(self, criteria: list[Record]) -> None:
         rows: list[list[Cell]] = []
@@ -168,7 +176,7 @@ class _Report:
                     ["overall accuracy", *(figure(t["accuracy"], share=True) for t in totals)]
                 )
             rows.append(["overall n", *(amount(total["n"]) for total in totals)])
-            for criterion in resolve.criteria(self._spec):
+            for criterion in summary.criteria(self._spec):
                 worst = (
                     summary.worst(r for r in criteria[key] if r["criterion"] == criterion.name)
                     for key in keys

@@ -90,8 +90,9 @@ class Tally:
         return [value for (value,) in self.distinct(self.plan.keys[attribute]) if value is not None]
 
     def compares_groups(self) -> bool:
-        """Whether any group was judged against another."""
-        compared = [text(metric.name) for metric in self.plan.metrics if metric.is_compared]
+        """Whether any group was judged against another, or by itself if no metric compares."""
+        metrics = [metric for metric in self.plan.metrics if metric.is_compared]
+        compared = [text(metric.name) for metric in metrics or self.plan.metrics]
         judged = sql("verdict NOT IN ('undefined', 'reference') AND metric IN (xs)", xs=compared)
         select = self._derivation.verdicts.select(DUCKDB, ["metric"], where=judged)
         return bool(compared and self.database.records(select.limit(1, copy=False)))

@@ -119,6 +119,39 @@ def test_the_summary_and_json_hold_only_what_is_named(spec):
     assert {row["metric"] for row in tables["disparities"]} == {"ppv", "npv"}
 
 
+def lending(*flags):
+    columns = ("--label", "defaulted", "--score", "risk", "--threshold", "0.5", "--by", "sex")
+    return " ".join(command("audit", LENDING.with_suffix(".csv"), *columns, *flags).out.split())
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("f1 --min-group-size 100000", "f1 inconclusive 0/1 Female"),
+        ("auc", "auc pass 1/1"),
+        ("cost --metric cost=fp/n --per model_version", "cost FAIL FAIL"),
+        ("mcc", "Tolerance difference up to 0.1, judged"),
+        ("mean_score", "Tolerance means within 0.2 standard deviations, judged"),
+        ("calibration_error,fpr --max-calibration-error 0.01", "calibration within 0.01"),
+        ("calibration_error,fpr --max-calibration-error 0.01", "(sex): calibration error is"),
+        ("calibration_error --max-calibration-error 0.5", "No gap is shown"),
+        ("auc,selection_rate,tpr,fpr,ppv,accuracy,f1", "n AUC select TPR FPR PPV accuracy"),
+        ("auc,selection_rate,tpr,fpr,ppv,accuracy,f1", "For f1, use --format csv"),
+    ],
+)
+def test_the_summary_gives_each_selected_metric_its_verdict_and_its_limit(flags, said):
+    assert said in lending("--select", *flags.split())
+
+
+def test_the_report_and_the_notebook_judge_a_metric_that_is_in_no_criterion(tmp_path):
+    spec = fairsql.Spec.load(LENDING)
+    audit = fairsql.audit(spec=spec, metrics={"cost": "fp / n"}, select="cost")
+    audit.to_html(tmp_path / "r.html")
+    # 913 of the 5,243 women, and 561 of the 6,757 men.
+    assert 'title="fail; cost 17.4% against 8.3%"' in (tmp_path / "r.html").read_text()
+    assert ">cost</td>" in audit._repr_html_()
+
+
 def test_the_report_draws_and_defines_only_what_is_named(spec, tmp_path):
     assert command("report", spec, "-o", tmp_path / "r.html").code == 0
     page = (tmp_path / "r.html").read_text()
@@ -132,7 +165,7 @@ def test_the_report_draws_and_defines_only_what_is_named(spec, tmp_path):
 def test_the_scores_charts_come_with_a_metric_of_the_score_bins():
     lending = fairsql.Spec.load(LENDING)
     assert fairsql.audit(spec=lending, select="auc").chart("roc").to_dict()["concat"]
-    with pytest.raises(fairsql.FairsqlError, match="in select"):
+    with pytest.raises(fairsql.FairsqlError, match=r"needs auc, brier or .* in select"):
         fairsql.audit(spec=lending, select="fpr").chart("roc")
 
 

@@ -37,6 +37,12 @@ def test_what_is_neither_value_is_counted_and_never_rounded_or_taken_for_positiv
     assert (found["selection_rate"], "mean_score" in found) == (0.5, False)
 
 
+def test_text_that_is_no_flag_is_counted_as_neither(core_engine):
+    rows = [("a", "1", "1"), ("a", "0.4", "1"), ("a", "0.6", "0"), ("a", "unknown", "")]
+    found = by_group(core_engine, {"g": "text", "y": "text", "p": "text"}, rows)["a"]
+    assert [found[name] for name in COUNTS] == [4, 1, 0, 0, 0, 3]
+
+
 def test_a_file_with_no_label_an_intersection_and_a_name_that_a_count_has(tmp_path):
     (path := tmp_path / "t.csv").write_text(
         "n,sex,hired\nx,F,1\nx,F,FALSE\nx,F,NA\nx,M,1.0\ny,M,0\n"

@@ -225,22 +225,28 @@ class Kind:
     draw: Callable[[Outline, View, Grouping], Panels]
     needs: str
     has_lines: bool = False
+    selected: str | None = None
 
 
 _SCALE = "a score from 0 to 1, or score_range"
+_BINNED = "auc, brier or a calibration metric"
 CHARTS = {
     "rates": Kind(_rates, "a metric"),
     "ratios": Kind(_ratios, "a metric that a criterion judges"),
     "calibration": Kind(
-        _calibration, f"a label, no control, {_SCALE}, and bins of min_group_size rows", True
+        _calibration,
+        f"a label, no control, {_SCALE}, and bins of min_group_size rows",
+        True,
+        "calibration_error",
     ),
-    "scores": Kind(_scores, _SCALE, True),
-    "thresholds": Kind(_thresholds, f"several thresholds, or {_SCALE}", True),
-    "roc": Kind(_roc, f"a label, with several thresholds or {_SCALE}", True),
+    "scores": Kind(_scores, _SCALE, True, _BINNED),
+    "thresholds": Kind(_thresholds, f"several thresholds, or {_SCALE}", True, _BINNED),
+    "roc": Kind(_roc, f"a label, with several thresholds or {_SCALE}", True, _BINNED),
     "trend": Kind(_trend, "time and period, and rows with a time", True),
     "tradeoffs": Kind(
         _tradeoffs,
         "a label, a prediction, no control, base rates that differ, and a reference that errs",
+        selected="base_rate, ppv, fnr and fpr",
     ),
 }
 
@@ -261,7 +267,8 @@ def chart(outline: Outline, name: str) -> alt.ConcatChart:
         for title, panel in CHARTS[name].draw(outline, view, grouping)
     ]
     if not panels:
-        selected = ", and its metrics in select" * bool(outline.spec.select)
+        wanted = CHARTS[name].selected if outline.spec.select else None
+        selected = f". It also needs {wanted} in select" if wanted else ""
         raise SpecError(
             f"the {name} chart has nothing to draw. It needs {CHARTS[name].needs}{selected}."
         )

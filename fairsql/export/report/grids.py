@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fairsql.export import summary
 from fairsql.export.report.outline import Group, Outline, View, references_of, thinned
 from fairsql.export.summary import grouped
 from fairsql.export.text import amount, figure, shown_name, slice_value
-from fairsql.metrics import METRICS, Interval
+from fairsql.metrics import Interval, Metric
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.spec import resolve
@@ -48,7 +48,7 @@ class Grid:
 
 def grid(outline: Outline, view: View) -> Grid:
     counts = {row["group_key"]: row for row in view.tally.records("groups")}
-    criteria = grouped(view.tally.records("criteria"), ["group_key"])
+    criteria = grouped(summary.verdicts(view.tally), ["group_key"])
     references = references_of(view.tally)
     lines = {
         grouping.name: [
@@ -74,9 +74,9 @@ def _share_out(lines: dict[str, list[Line]], room: int) -> dict[str, list[Line]]
     return {name: own[:each] for name, own in lines.items()}
 
 
-def explanation(row: Record) -> str:
+def explanation(row: Record, metrics: Iterable[Metric]) -> str:
     """Why a criterion has its verdict."""
-    metric = METRICS[row["metric"]]
+    metric = next(metric for metric in metrics if metric.name == row["metric"])
     share = metric.interval is Interval.PROPORTION
     value, theirs = (figure(row[name], share=share) for name in ("value", "reference_value"))
     figures = f"{metric.title} {value}" if row["value"] is not None else None
@@ -95,10 +95,10 @@ class BySlice:
 
 
 def by_slice(tally: Tally) -> BySlice | None:
-    names, wanted = slice_names(tally.spec), resolve.criteria(tally.spec)
+    names, wanted = slice_names(tally.spec), summary.criteria(tally.spec)
     if not (names and wanted):
         return None
-    criteria = grouped(tally.records("criteria"), [*names, "criterion"])
+    criteria = grouped(summary.verdicts(tally), [*names, "criterion"])
     totals = grouped((r for r in tally.records("groups") if r["attribute"] == TOTAL), names)
     keys = list(totals)
     rows = [

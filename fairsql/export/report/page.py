@@ -54,7 +54,7 @@ def as_html(outline: Outline) -> str:
         n_findings=len(findings),
         outcomes=outcomes,
         conclusion=outcomes and check_outcomes.conclusion(outcomes, run),
-        criteria=resolve.criteria(spec),
+        criteria=summary.criteria(spec),
         metrics=metrics,
         judges_scores=any("score" in metric.needs for metric in metrics),
         has_confusion={"label", "prediction"} <= resolve.inputs(spec),
