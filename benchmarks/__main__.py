@@ -1,4 +1,4 @@
-"""The table in docs/performance.md. `python -m benchmarks [MEASURE...]` runs some or all."""
+"""The figures in docs/performance.md. `python -m benchmarks [MEASURE...]` runs some or all."""
 
 import compileall
 import os
