@@ -158,8 +158,9 @@ def test_data_past_a_limit_is_refused(monkeypatch, fields, limit, message):
     if limit:
         monkeypatch.setattr(f"fairsql.limits.{limit}", 100)
     # A file is measured between statements, and a database within its one statement.
-    rows = duckdb.connect().read_csv(LENDING.with_suffix(".csv"))
-    with pytest.raises(FairsqlError, match=message):
-        fairsql.audit(rows, spec=Spec.load(LENDING), **fields)
+    with duckdb.connect() as connection:
+        rows = connection.read_csv(LENDING.with_suffix(".csv"))
+        with pytest.raises(FairsqlError, match=message):
+            fairsql.audit(rows, spec=Spec.load(LENDING), **fields)
     with pytest.raises(FairsqlError, match=message):
         fairsql.audit(spec=Spec.load(LENDING), **fields)
