@@ -69,8 +69,9 @@ class Trino(Engine):
         (self.folder / "plugin" / "memory").symlink_to(home / "plugin" / "memory")
 
     def _ping(self):
-        # Queries are accepted a little before the node can hold a table.
-        self.execute("CREATE TABLE ready AS SELECT 1 AS one")
+        # The node accepts queries first, then holds a table, and only later is given one to scan.
+        self.execute("CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS one")
+        self.execute("SELECT one FROM ready")
         self.execute("DROP TABLE ready")
 
     def connect(self):
