@@ -3,24 +3,14 @@
 from __future__ import annotations
 
 import difflib
-import re
-from collections.abc import Callable, Iterable
+import shlex
+from collections.abc import Iterable
 
-# The password may itself hold "@" or "/", so the match runs to the URL's last "@".
-_URL_PASSWORD = re.compile(r"(://[^:/\s]*:)(\S*)(?=@)")
-_OPTION_PASSWORD = re.compile(
-    r"(\b\w*(?:password|passwd|pwd|secret|token|passphrase|private_key)\w*(?:=|%3D))"
-    r"('[^']*'|\{[^}]*\}|[^&;\s]*)",
-    re.IGNORECASE,
-)
 _MOST_NAMES_LISTED = 20
 
 
 class FairsqlError(Exception):
     """Anything that stops fairsql. The message names the cause and the remedy."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(hide_passwords(message))
 
 
 class SpecError(FairsqlError):
@@ -39,17 +29,6 @@ class DatabaseError(FairsqlError):
         self.sql = sql
 
 
-def hide_passwords(text: str, mask: Callable[[str], str] = lambda _: "***") -> str:
-    """Mask the passwords of any connection strings in the text.
-
-    >>> hide_passwords("postgresql://ana:s3cr@t@db/ml?sslpassword=x")
-    'postgresql://ana:***@db/ml?sslpassword=***'
-    """
-    for pattern in (_URL_PASSWORD, _OPTION_PASSWORD):
-        text = pattern.sub(lambda found: found[1] + mask(found[2]), text)
-    return text
-
-
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choices, or lists them when none is near.
 
@@ -62,6 +41,15 @@ def suggest(name: str, choices: Iterable[str]) -> str:
         spellings = [c for folded in near for c in known if c.casefold() == folded]
         return "Did you mean " + " or ".join(f'"{c}"' for c in spellings) + "?"
     return f"Choose from: {listing(known)}." if known else "There are none to choose from."
+
+
+def as_flag(field: str, *values: str) -> str:
+    """A field's values as they would be typed in a shell.
+
+    >>> as_flag("predicted_positive", "high risk")
+    "--predicted-positive 'high risk'"
+    """
+    return " ".join(f"--{field.replace('_', '-')} {shlex.quote(value)}" for value in values)
 
 
 def listing(items: Iterable[str], most: int = _MOST_NAMES_LISTED) -> str:

@@ -87,11 +87,11 @@ class Audit:
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one file that opens offline. It needs the `report` extra."""
-        saving.require_html_or_new(Path(path))
+        saving.require_room(Path(path), saving.HTML)
         outline = self._outline
         from fairsql.export.report import page
 
-        saving.replace(Path(path), page.as_html(outline))
+        saving.save({Path(path): page.as_html(outline)}, saving.HTML)
 
     def chart(self, name: str) -> alt.ConcatChart:
         """One of the report's charts, in Altair. It needs the `report` extra.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+import string
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -14,6 +15,9 @@ FALSE_WORDS = ("false", "f", "no", "n")
 MISSING_WORDS = ("", "na", "n/a", "null", "nan", "#n/a")
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+NO_BREAK_SPACES = "\xa0\u202f"
 
 TOTAL = "(all)"
 MISSING = "(missing)"
@@ -31,6 +35,19 @@ def as_number(text: str) -> float | None:
 def number_text(number: float) -> str:
     """The shortest text that reads back as the number: 5 for 5.0."""
     return repr(float(number)).removesuffix(".0")
+
+
+def folded_spellings(value: str) -> list[str]:
+    """The value in lower case, also as engines that only know ASCII would put it."""
+    value = value.strip()
+    forms = (value.lower(), value, value.upper(), value.capitalize())
+    return [form.translate(_ASCII_LOWER) for form in forms]
+
+
+def plain_form(name: str) -> str:
+    """A group's name with ordinary spaces and composed accents, and with a code 1.0 as 1."""
+    name = unicodedata.normalize("NFC", re.sub(f"[{NO_BREAK_SPACES}]", " ", name))
+    return name.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", name) else name
 
 
 def match_column(name: str, columns: Sequence[str]) -> str | None:

@@ -124,6 +124,12 @@ def dbt():
         yield require_installed("dbt/bin/dbt", "test-engines")
 
 
+@pytest.fixture
+def pgbouncer(postgres):
+    with skipping_if_missing("PgBouncer"), postgres.pooled() as url:
+        yield url
+
+
 @pytest.fixture(scope="session")
 def compas():
     if not COMPAS.exists():

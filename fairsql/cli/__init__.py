@@ -2,44 +2,69 @@
 
 from __future__ import annotations
 
+import re
+import signal
 import sys
 from collections.abc import Sequence
 
 import click
 
+from fairsql import addresses
 from fairsql.cli import streams
 from fairsql.cli.commands import fairsql
 from fairsql.errors import DatabaseError, FairsqlError
 
-BAD_INPUT, DATABASE_FAILED, INTERRUPTED = 2, 3, 130
+BAD_INPUT, DATABASE_FAILED, INTERRUPTED, TERMINATED = 2, 3, 130, 143
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    sys.exit(run(sys.argv[1:] if arguments is None else arguments))
+    was_terminated = False
+
+    def terminate(*_: object) -> None:
+        """As Ctrl-C, so that the query is cancelled and temporary files are removed."""
+        nonlocal was_terminated
+        was_terminated = True
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, terminate)
+    code = run(sys.argv[1:] if arguments is None else arguments)
+    sys.exit(TERMINATED if was_terminated else code)
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command and return its exit code. 1 only ever means that a check failed."""
+
+    def tell(message: str) -> None:
+        # An error may quote an argument, and that may be a URL in the wrong place.
+        for argument in arguments:
+            if url := re.fullmatch(r"(?:--[\w-]+=)?([\w+]+://.*)", argument, re.DOTALL):
+                message = addresses.without_secrets(message, url[1])
+        streams.tell(message)
+
     try:
         return int(fairsql.main(list(arguments), "fairsql", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
-        streams.tell(error.format_message())
+        tell(error.format_message())
         return BAD_INPUT
     except click.ClickException as error:
-        streams.tell(f"error: {error.format_message()}\nSee --help for the options.")
+        message = error.format_message()
+        if "extra argument" in message and re.search("[@=]", message):
+            # The shell may have cut a URL in two, at a space in its password.
+            message = "there are too many arguments. Put quotes round one that holds a space."
+        tell(f"error: {message}\nSee --help for the options.")
         return BAD_INPUT
     except (click.Abort, KeyboardInterrupt):
-        streams.tell("interrupted")
+        tell("interrupted")
         return INTERRUPTED
     except Exception as error:
         if "--debug" in arguments:
             import traceback
 
-            streams.tell(traceback.format_exc() + (getattr(error, "sql", None) or ""))
+            tell(traceback.format_exc() + (getattr(error, "sql", None) or ""))
         if isinstance(error, FairsqlError):
-            streams.tell(f"error: {error}")
+            tell(f"error: {error}")
             return DATABASE_FAILED if isinstance(error, DatabaseError) else BAD_INPUT
-        streams.tell(
+        tell(
             f"error: fairsql failed unexpectedly: {type(error).__name__}: {error}\n"
             "Run again with --debug, and report what it prints."
         )

@@ -32,7 +32,7 @@ def fairsql() -> None:
     For completion in bash: eval "$(_FAIRSQL_COMPLETE=bash_source fairsql)"
 
     Exit codes: 0 done, 1 a check failed, 2 bad usage, spec or data, 3 the database or fairsql
-    failed, 130 interrupted.
+    failed, 130 interrupted, 143 terminated.
     """
 
 
@@ -103,7 +103,7 @@ def report(target: str | None, output: Path, stored: str | None, **given: Any) -
 
     # Both are known before the scan, which may be long and may be billed.
     require_extra()
-    saving.require_html_or_new(output)
+    saving.require_room(output, saving.HTML)
     with streams.progress("Auditing"):
         run = _look(target, stored, given)
         Audit(run).to_html(output)
@@ -129,10 +129,10 @@ def init(target: str, output: Path, **given: Any) -> None:
         raise SpecError(f"init reads data, and {target} is a spec. Give the file or the URL.")
     if not flags.is_spec_file(str(output)):
         raise SpecError(f"a spec's name must end in .yml or .yaml, and {output} does not.")
-    saving.require_new(output)
+    saving.require_room(output, saving.FIRST_SPEC)
     with streams.progress("Looking at the columns"):
         text, to_do = starter.first_spec(Spec(**flags.read(target, given)[1]), output.parent)
-    saving.create(output, text)
+    saving.save({output: text}, saving.FIRST_SPEC)
     streams.emit(text)
     streams.tell(
         f"\nwrote {output}. Check its guesses, then run: fairsql audit {shlex.quote(str(output))}"
@@ -155,6 +155,7 @@ def sql(target: str | None, result: str | None, plain: bool, **given: Any) -> No
 
     spec, fields = flags.read(target, given)
     streams.emit(api.to_sql(result=result, plain=plain, spec=spec, **fields) + "\n")
+    streams.tell_each("note", spec._notes if spec else ())
 
 
 @fairsql.command(cls=flags.SpecCommand)
@@ -175,6 +176,8 @@ def check(
     from fairsql.spec.checklist import checklist
     from fairsql.spec.model import complete
 
+    if junit:
+        saving.require_room(junit, saving.JUNIT)
     try:
         spec, fields = flags.read(target, given)
         if spec or not stored:
@@ -185,10 +188,10 @@ def check(
     except FairsqlError as error:
         if junit:
             # Left as it was, the file would show the last run's outcome as this one's.
-            saving.replace(junit, check_outcomes.as_junit([], str(error)))
+            saving.save({junit: check_outcomes.as_junit([], str(error))}, saving.JUNIT)
         raise
     if junit:
-        saving.replace(junit, check_outcomes.as_junit(summaries))
+        saving.save({junit: check_outcomes.as_junit(summaries)}, saving.JUNIT)
     if form == "json":
         outcomes = [
             {"check_name": s.name, "verdict": s.verdict, "blocking": s.blocking} for s in summaries
@@ -234,7 +237,7 @@ def materialize(
     spec = complete(*flags.read(target, given))
     options = store.Options(into, full_refresh, drop_history, not no_scan, dry_run)
     with streams.progress("Materializing"):
-        outcome = store.materialize(spec, options)
+        outcome = store.materialize(spec, options, streams.tell)
     streams.emit(
         "".join(f"{s};\n\n" for s in outcome.statements) if dry_run else outcome.summary + "\n"
     )
@@ -286,6 +289,7 @@ def dbt(
     lines = [f"{verbs[0]} {path}\n" for path in changes.write]
     lines += [f"{verbs[1]} {path}\n" for path in changes.remove]
     streams.emit("".join(lines) or "The generated files are up to date.\n")
+    streams.tell_each("note", spec._notes)
     return CHECK_FAILED if only_check and lines else 0
 
 

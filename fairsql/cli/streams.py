@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from fairsql.errors import SpecError, hide_passwords
+from fairsql.errors import SpecError
 from fairsql.values import visible
 
 _QUIET_SECONDS, _SECONDS_BETWEEN_LOG_LINES = 2, 30
@@ -39,7 +39,7 @@ def emit(text: str) -> None:
 
 def tell(message: str) -> None:
     with suppress(OSError):
-        _write(sys.stderr, visible(hide_passwords(message), keep="\n") + "\n")
+        _write(sys.stderr, visible(message, keep="\n") + "\n")
 
 
 def tell_each(kind: str, messages: Iterable[str]) -> None:

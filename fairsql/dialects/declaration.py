@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-ColumnKind = Literal["text", "double", "fraction", "integer", "other"]
+ColumnKind = Literal[
+    "text", "double", "fraction", "integer", "list", "json", "money", "bits", "other"
+]
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,19 @@ class Session:
     cancel: str | None = None
     # A pattern for the SQLSTATE and message of an error that the spec caused.
     mistakes: str = r"(42(?!501|000)|22)\w+ .*"
+    # By driver, what a connection that fairsql opens is opened with.
+    connect_options: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     # Patterns for the type codes that the driver reports.
     text_types: str = r"(?i).*(char|text|string).*"
     # Those fractions that cost nothing to cast to a double, where that matters.
     double_types: str = "(?!)"
     fraction_types: str = r"(?i).*(float|double|real|decimal|numeric).*"
     integer_types: str = r"(?i)(.*\()?u?(tiny|small|big|huge)?int(eger|\d+)?\)*"
+    odd_types: Mapping[ColumnKind, str] = field(default_factory=dict)
 
     def kind_of(self, type_code: object) -> ColumnKind:
         patterns: dict[ColumnKind, str] = {
+            **self.odd_types,
             "text": self.text_types,
             "double": self.double_types,
             "fraction": self.fraction_types,
@@ -60,8 +66,10 @@ class Storage:
 
     types: Mapping[str, str]
     begin: tuple[str, ...] = ()
-    # A SELECT that waits for the lock named {name} or numbered {number}, and gives 1.
-    lock: str | None = None
+    # Takes the lock named {name} or numbered {number}. If that is held, it gives 0 or fails.
+    try_lock: str | None = None
+    once_locked: tuple[str, ...] = ()
+    drop_temporary: str = "DROP TABLE IF EXISTS temp.{table}"
     table_options: str = ""
     retype: str | None = "ALTER TABLE {table} ALTER COLUMN {column} TYPE {type}"
     has_schemas: bool = True
@@ -87,6 +95,12 @@ class Dialect:
     # Any value as text that compares and sorts by its bytes, with a float's 1.0 as 1.
     text: str = "CAST(x AS VARCHAR)"
     no_text: str = "CAST(NULL AS VARCHAR)"
+    # The same with NULL for a float's NaN, on an engine that has those.
+    group_text: str | None = None
+    # `text` with its accents composed (NFC), where the engine can.
+    composed: str = "x"
+    # For a kind of column that can't serve as it is, SQL for the user that makes one that can.
+    conversions: Mapping[ColumnKind, str] = field(default_factory=dict)
     # A column of stored text, made to compare and sort as `text` does.
     collated: str = "x"
     # What the scan groups on, so that a collation can't merge values.
@@ -123,6 +137,8 @@ class Dialect:
     # whether that is midnight in UTC whatever the column's type and the session's zone.
     midnight: str = "DATE '{day}'"
     midnight_is_utc: bool = False
+    # Whether a time is finite, where a time that is not would be an error.
+    is_finite_time: str | None = None
     # What a time column is wrapped in to be compared with a computed date.
     comparable_time: str = "x"
 
@@ -142,6 +158,9 @@ class Dialect:
     double_literals: bool = False
     national_literals: bool = False
     substitutes_variables: bool = False
+    # Whether a subquery may have a WITH of its own, and an ORDER BY without a limit.
+    nests_with: bool = True
+    nests_order: bool = True
 
     session: Session = Session()
     storage: Storage | None = None

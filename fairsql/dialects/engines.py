@@ -27,6 +27,13 @@ DUCKDB = Dialect(
         "CASE WHEN TYPEOF(x) IN ('DOUBLE', 'FLOAT')"
         " THEN REGEXP_REPLACE(CAST(x AS TEXT), '[.]0$', '') ELSE CAST(x AS TEXT) END"
     ),
+    group_text=(
+        "CASE WHEN TYPEOF(x) NOT IN ('DOUBLE', 'FLOAT') THEN CAST(x AS TEXT)"
+        " WHEN NOT CAST(x AS TEXT) LIKE '%nan'"
+        " THEN REGEXP_REPLACE(CAST(x AS TEXT), '[.]0$', '') END"
+    ),
+    composed="NFC_NORMALIZE(x)",
+    conversions={"list": "{}[-1]"},
     midnight="'{day} 00:00:00+00'",
     midnight_is_utc=True,
     # SUM(x ORDER BY x) takes several times the memory.
@@ -37,7 +44,11 @@ DUCKDB = Dialect(
     is_flag="TRY_CAST(x AS DOUBLE) = {digit}",
     # DuckDB 2 turns a window into a join of its input with itself, which would scan twice.
     materialize="scan",
-    session=Session(text_types=r"(?s)VARCHAR|ENUM.*", fraction_types=r"FLOAT|DOUBLE|DECIMAL.*"),
+    session=Session(
+        text_types=r"(?s)VARCHAR|ENUM.*",
+        fraction_types=r"FLOAT|DOUBLE|DECIMAL.*",
+        odd_types={"list": r"(?s).*\[\d*\]"},
+    ),
     storage=Storage(_TYPES, ignores_case=True),
 )
 
@@ -49,6 +60,18 @@ POSTGRES = Dialect(
     default_driver="postgresql+psycopg",
     dbt_adapters=("postgres",),
     text='CAST(x AS TEXT) COLLATE "C"',
+    group_text=(
+        "CASE WHEN CAST(x AS TEXT) <> 'NaN'"
+        " OR CAST(PG_TYPEOF(x) AS TEXT) !~ '^(real|double|numeric)'"
+        ' THEN CAST(x AS TEXT) COLLATE "C" END'
+    ),
+    composed=("CASE WHEN CURRENT_SETTING('server_encoding') = 'UTF8' THEN NORMALIZE(x) ELSE x END"),
+    conversions={
+        "list": "{0}[CARDINALITY({0})]",
+        "json": "{} #>> ARRAY[]::text[]",
+        "money": "CAST({} AS NUMERIC)",
+    },
+    is_finite_time="ISFINITE(x)",
     collated='x COLLATE "C"',
     # A literal in quotes takes the column's type, and true is not 1 here.
     is_flag="x = '{digit}'",
@@ -78,12 +101,16 @@ POSTGRES = Dialect(
         double_types="700|701",
         fraction_types="1700",
         integer_types="20|21|23",
+        odd_types={"list": "1005|1007|1016|1021|1022|1231", "json": "114", "money": "790"},
+        # A pooler may hand the next transaction to a session that has other prepared statements.
+        connect_options={"psycopg": {"prepare_threshold": None}},
     ),
     storage=Storage(
         _TYPES,
         # At a stricter level, a run that waited for the lock would not see the other's rows.
         begin=("SET TRANSACTION ISOLATION LEVEL READ COMMITTED",),
-        lock="SELECT 1 FROM pg_advisory_xact_lock({number})",
+        try_lock="SELECT CAST(pg_try_advisory_xact_lock({number}) AS INT)",
+        drop_temporary="DROP TABLE IF EXISTS pg_temp.{table}",
     ),
 )
 
@@ -124,7 +151,10 @@ SQLITE = Dialect(
     ),
     storage=Storage(
         {**_TYPES, "date": "TEXT", "timestamp": "TEXT"},
-        begin=("PRAGMA busy_timeout = 600000", "BEGIN IMMEDIATE"),
+        begin=("PRAGMA busy_timeout = 100",),
+        try_lock="BEGIN IMMEDIATE",
+        # A commit waits for readers.
+        once_locked=("PRAGMA busy_timeout = 600000",),
         retype=None,
         has_schemas=False,
         ignores_case=True,
@@ -146,6 +176,7 @@ def _mysql_session(read_only_variable: str) -> Session:
         text_types="15|252|253|254",
         fraction_types="0|4|5|246",
         integer_types="1|2|3|8|9",
+        odd_types={"bits": "16"},
     )
 
 
@@ -164,6 +195,7 @@ MYSQL = Dialect(
     no_text="CAST(NULL AS CHAR)",
     collated=_BYTES,
     exact=_BYTES,
+    conversions={"bits": "{} + 0"},
     folded="CAST(LOWER(TRIM(CONVERT(x USING utf8mb4))) AS BINARY)",
     shown="CONVERT(x USING utf8mb4)",
     integer="CAST(x AS SIGNED)",
@@ -194,7 +226,8 @@ MARIADB = replace(
         {**_TYPES, "text": "MEDIUMTEXT", "timestamp": "DATETIME"},
         # At the default level, INSERT ... SELECT would lock the predictions against writers.
         begin=("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",),
-        lock="SELECT GET_LOCK('{name}', 86400)",
+        try_lock="SELECT GET_LOCK('{name}', 0)",
+        drop_temporary="DROP TEMPORARY TABLE IF EXISTS {table}",
         table_options=" ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin",
         retype="ALTER TABLE {table} MODIFY {column} {type}",
     ),
@@ -208,6 +241,9 @@ CLICKHOUSE = Dialect(
     dbt_adapters=("clickhouse",),
     text="CAST(x AS Nullable(String))",
     no_text="CAST(NULL AS Nullable(String))",
+    group_text="CASE WHEN x = x THEN CAST(x AS Nullable(String)) END",
+    composed="normalizeUTF8NFC(x)",
+    conversions={"list": "{}[-1]"},
     folded="lowerUTF8(trimBoth(x))",
     double="CAST(x AS Nullable(Float64))",
     integer="CAST(x AS Nullable(Int64))",
@@ -224,6 +260,7 @@ CLICKHOUSE = Dialect(
         statement_settings={"readonly": "2", "query_id": "{id}", "max_execution_time": "{timeout}"},
         mistakes=r".*\((UNKNOWN_IDENTIFIER|UNKNOWN_TABLE|UNKNOWN_FUNCTION|SYNTAX_ERROR)\).*",
         halves_percent_signs=True,
+        odd_types={"list": r"Array\(.*"},
         cancel="KILL QUERY WHERE query_id = '{id}'",
     ),
 )
@@ -239,6 +276,12 @@ SPARK = Dialect(
         "CASE WHEN TYPEOF(x) IN ('double', 'float')"
         " THEN REGEXP_REPLACE(CAST(x AS STRING), '[.]0$', '') ELSE CAST(x AS STRING) END"
     ),
+    group_text=(
+        "CASE WHEN TYPEOF(x) NOT IN ('double', 'float') THEN CAST(x AS STRING)"
+        " WHEN CAST(x AS STRING) <> 'NaN' THEN REGEXP_REPLACE(CAST(x AS STRING), '[.]0$', '') END"
+    ),
+    conversions={"list": "ELEMENT_AT({}, -1)"},
+    session=Session(odd_types={"list": "array<.*"}),
     no_text="CAST(NULL AS STRING)",
     is_flag="CAST(x AS DOUBLE) = {digit}",
     # Only TIMESTAMP is an instant; casting the other types to it would apply the session's zone.
@@ -266,6 +309,11 @@ TRINO = Dialect(
         "CASE WHEN x IS NULL THEN NULL WHEN TYPEOF(x) IN ('double', 'real')"
         " THEN REGEXP_REPLACE(FORMAT('%s', x), '[.]0$', '') ELSE CAST(x AS VARCHAR) END"
     ),
+    group_text=(
+        "CASE WHEN x IS NULL OR x <> x THEN NULL WHEN TYPEOF(x) IN ('double', 'real')"
+        " THEN REGEXP_REPLACE(FORMAT('%s', x), '[.]0$', '') ELSE CAST(x AS VARCHAR) END"
+    ),
+    composed="NORMALIZE(x)",
     epoch=(
         "CASE WHEN TYPEOF(x) LIKE '%with time zone'"
         " THEN TO_UNIXTIME(CAST(x AS TIMESTAMP(6) WITH TIME ZONE))"

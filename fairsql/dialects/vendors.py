@@ -42,6 +42,8 @@ BIGQUERY = Dialect(
     dbt_adapters=("bigquery",),
     dbt_incremental=False,
     text="CAST(x AS STRING)",
+    group_text="CASE WHEN x = x THEN CAST(x AS STRING) END",
+    composed="NORMALIZE(x)",
     no_text="CAST(NULL AS STRING)",
     is_flag="CAST(x AS STRING) IN ('{digit}', '{word}')",
     double="CAST(x AS FLOAT64)",
@@ -89,6 +91,11 @@ REDSHIFT = replace(
     dbt_adapters=("redshift",),
     # No expression turns every type into text: a boolean column must be cast to an integer first.
     text="CAST(x AS VARCHAR)",
+    group_text=None,
+    composed="x",
+    conversions={},
+    is_finite_time=None,
+    nests_with=False,
     collated="x",
     constants="union",
     materialize=None,
@@ -128,6 +135,8 @@ SQL_SERVER = Dialect(
     midnight="CAST('{day}' AS DATE)",
     midnight_is_utc=True,
     national_literals=True,
+    nests_with=False,
+    nests_order=False,
     session=Session(
         mistakes=".*(Invalid (object|column) name|Incorrect syntax).*", text_types="<class 'str'>"
     ),
@@ -157,6 +166,7 @@ ORACLE = Dialect(
     truncated="ADD_MONTHS(TRUNC(x, 'MM'), -MOD(EXTRACT(MONTH FROM x) - 1, {months}))",
     constants="union",
     dual="dual",
+    nests_with=False,
     folds_to="upper",
     session=Session(
         read_only=(Setting("SET TRANSACTION READ ONLY"),),

@@ -10,7 +10,6 @@ from fairsql.export import screen
 from fairsql.export.screen import Screen
 from fairsql.export.summary import tolerance
 from fairsql.export.text import markdown_cell, sentence, slice_title
-from fairsql.metrics import Scale
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.run import Run
 from fairsql.run.local_database import Record
@@ -83,8 +82,7 @@ def summarise(run: Run) -> list[Summary]:
             pooled = f" and the {each.check.window - 1} before" * (
                 each.check.window > 1 and bool(periods)
             )
-            plain = metrics[each.metrics[0]].scale is Scale.RATIO
-            limit = f"; {tolerance(each.rules)}" if plain else ""
+            limit = f"; {tolerance(each.rules, map(metrics.__getitem__, each.metrics))}"
             tally = ", ".join(f"{counts[v]} {v}" for v in VERDICTS if counts[v])
             rule = f"{tally}{judged}{pooled}{limit}"
         details = [detail(row) for row in own if row["verdict"] != "pass"]

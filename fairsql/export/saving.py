@@ -1,14 +1,36 @@
-"""Writes a file for the user, whole or not at all."""
+"""Writes files for the user: whole or not at all, and never over a file of another kind."""
 
 from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from fairsql.errors import SpecError
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of output, and how to tell from a file's path and first lines that it is one too."""
+
+    is_same: Callable[[Path, str], bool]
+    refusal: str
+
+
+HTML = Kind(
+    lambda path, _: path.suffix.lower() in (".html", ".htm"),
+    "exists and is no .html file, so it is kept. Name another.",
+)
+JUNIT = Kind(
+    lambda path, head: "<testsuite" in head or (path.suffix.lower() == ".xml" and "<" not in head),
+    "exists and holds no JUnit results, so it is kept. Name another, as in --junit results.xml",
+)
+FIRST_SPEC = Kind(
+    lambda *_: False, "exists, and is left as it is. Name another file with --output."
+)
 
 
 @contextmanager
@@ -19,42 +41,44 @@ def _writing(path: Path) -> Iterator[None]:
         raise SpecError(f"can't write {path}: {error.strerror}. Choose another path.") from error
 
 
-def replace(path: Path, text: str) -> None:
-    """A failure leaves any earlier file as it was."""
+def is_of_kind(path: Path, kind: Kind) -> bool:
+    with _writing(path), path.open(encoding="utf-8", errors="replace") as file:
+        return kind.is_same(path, file.read(1000))
+
+
+def require_room(path: Path, kind: Kind) -> None:
+    """A slip of the hand must not put an output in the place of the data or the spec."""
+    with _writing(path):
+        if path.is_dir():
+            raise SpecError(f"{path} is a folder. Name a file in it.")
+        if path.is_file() and path.stat().st_size and not is_of_kind(path, kind):
+            raise SpecError(f"{path} {kind.refusal}")
+
+
+def save(texts: Mapping[Path, str], kind: Kind) -> None:
+    """Every file is written in full before any takes its place."""
+    for path in texts:
+        require_room(path, kind)
+    with ExitStack() as tidying:
+        drafts = {path: _draft(path, text, tidying) for path, text in texts.items()}
+        for path, draft in drafts.items():
+            with _writing(path):
+                if draft:
+                    draft.replace(os.path.realpath(path))
+                else:
+                    path.write_text(texts[path], encoding="utf-8")
+
+
+def _draft(path: Path, text: str, tidying: ExitStack) -> Path | None:
+    """None for a pipe or a device, which can only be written to."""
     with _writing(path):
         if path.exists() and not path.is_file():
-            # A pipe or a device can only be written to.
-            path.write_text(text, encoding="utf-8")
-            return
+            return None
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".fairsql-{uuid.uuid4().hex}")
-        try:
-            draft.write_text(text, encoding="utf-8")
-            with suppress(FileNotFoundError):
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-def require_new(path: Path) -> None:
-    if os.path.lexists(path):
-        raise SpecError(f"{path} exists, and is left as it is. Name another file with --output.")
-
-
-def create(path: Path, text: str) -> None:
-    require_new(path)
-    with _writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-
-
-def require_html_or_new(path: Path) -> None:
-    """A slip of the hand must not put a report in the place of the data or the spec."""
-    with _writing(path):
-        if path.is_dir():
-            raise SpecError(f"{path} is a folder. Name a file, as in {path / 'report.html'}.")
-        if path.is_file() and path.suffix.lower() not in (".html", ".htm") and path.stat().st_size:
-            raise SpecError(f"{path} exists and is no .html file, so it is kept. Name another.")
+        tidying.callback(draft.unlink, missing_ok=True)
+        draft.write_text(text, encoding="utf-8", newline="\n")
+        with suppress(FileNotFoundError):
+            draft.chmod(target.stat().st_mode)
+        return draft

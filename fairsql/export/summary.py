@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from fairsql.spec import Spec, resolve
 from fairsql.spec.calendar import as_day, period_holding
 from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
 from fairsql.sql.axes import slice_names
-from fairsql.values import number_text
+from fairsql.values import MISSING, number_text
 
 ONE_ROW_A_PERSON = "Intervals assume one row a person."
 # Each verdict has a shape of its own, so that none depends on colour.
@@ -26,26 +26,27 @@ _MOST_GAPS = 6
 Key = tuple[Any, ...]
 
 
-def scales(spec: Spec) -> set[Scale]:
-    """Those whose limits are stated. Among all metrics, the ratio stands for the others."""
-    return {metric.scale for metric in resolve.metrics(spec)} if spec.select else {Scale.RATIO}
-
-
-def tolerance(rules: Rules, among: Container[Scale] = (Scale.RATIO,)) -> str:
+def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
+    """Every limit that applies to these metrics, and no other."""
+    names: dict[Scale, list[str]] = defaultdict(list)
+    for metric in metrics:
+        names[metric.scale].append(metric.name)
     limits, difference, calibration = [], rules.max_difference, rules.max_calibration_error
-    if Scale.RATIO in among and (ratios := ratio_limits(rules)):
+    if Scale.RATIO in names and (ratios := ratio_limits(rules)):
         limits.append(f"ratio {ratios[0]:.3g} to {ratios[1]:.3g}")
-    if Scale.DIFFERENCE in among or (Scale.RATIO in among and difference is not None):
-        most = DEFAULT_MAX_DIFFERENCE if difference is None else difference
-        limits.append(f"difference up to {most:.3g}")
-    if Scale.STANDARDIZED in among:
+    if difference is not None and names.keys() & {Scale.RATIO, Scale.DIFFERENCE}:
+        limits.append(f"difference up to {difference:.3g}")
+    elif Scale.DIFFERENCE in names:
+        which = f" in {', '.join(names[Scale.DIFFERENCE])}" * (len(names) > 1)
+        limits.append(f"difference{which} up to {DEFAULT_MAX_DIFFERENCE}")
+    if Scale.STANDARDIZED in names:
         limits.append(f"means within {rules.max_standardized_difference:.3g} standard deviations")
-    if Scale.VALUE in among:
+    if Scale.VALUE in names:
         bound = "a quarter of the base rate" if calibration is None else f"{calibration:.3g}"
         limits.append(f"calibration within {bound}")
     confidence = f"{'simultaneous ' * rules.simultaneous}{rules.confidence * 100:g}% intervals"
     evidence = "estimates" if rules.decide_by == "estimate" else confidence
-    return f"{' and '.join(limits)}, judged on {evidence}"
+    return f"{', '.join(limits)}, judged on {evidence}"
 
 
 def settings(spec: Spec) -> Iterator[tuple[str, str]]:
@@ -72,11 +73,15 @@ def settings(spec: Spec) -> Iterator[tuple[str, str]]:
     if spec.weight:
         yield "Weights", f"{spec.weight} ({spec.weight_type})"
     if spec.control:
-        yield "Controlled for", ", ".join(spec.control)
+        yield "Controlled for", f"{', '.join(spec.control)} (proportions only; counts are raw)"
+    if spec.missing:
+        yield "Missing", ", ".join(spec.missing)
+    if spec.unknown:
+        yield "Not compared", ", ".join(dict.fromkeys([*spec.unknown, MISSING]))
     if spec.select:
         yield "Selected", ", ".join(dict.fromkeys(spec.select))
     against = {"highest": "each metric's highest group", "rest": "everyone else"}
-    yield "Tolerance", tolerance(spec, scales(spec))
+    yield "Tolerance", tolerance(spec, resolve.metrics(spec))
     if isinstance(spec.reference, str) and spec.reference in against:
         yield "Reference", against[spec.reference]
 

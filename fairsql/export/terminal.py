@@ -25,6 +25,11 @@ _MAIN_METRICS = {
     "auc": "AUC",
     "mean_score": "score",
 }
+_LEFT_OUT_OF = {
+    "base_rate": "n_missing_label",
+    "selection_rate": "n_missing_prediction",
+    "mean_score": "n_missing_score",
+}
 _MAIN_COLUMNS = {
     "groups": ("attribute", "n", "tp", "fp", "tn", "fn"),
     "disparities": ("metric", "value", "reference_value", "ratio", "verdict"),
@@ -35,6 +40,10 @@ _MAIN_COLUMNS = {
     "checks": ("check_name", "value", "ratio", "verdict"),
 }
 _MARKS = {"inconclusive": "?", "undefined": "n/a", "reference": "-"}
+_MORE = {
+    "prediction": "For selection and error rates, add --threshold.",
+    "score": "For balance and calibration, add --score.",
+}
 _MOST_FIGURES, _MOST_GROUPS, _MOST_ATTRIBUTES, _MOST_SLICES = 6, 12, 8, 24
 
 
@@ -47,6 +56,16 @@ def one_table(run: Run, name: str) -> str:
     out, spec = Screen(), run.tally.spec
     columns = [*slice_names(spec), "group_name", *_MAIN_COLUMNS.get(name, TABLES[name].own)]
     kinds = run.tally.kinds(name)
+    if name == "groups" and not {"label", "prediction"} <= resolve.inputs(spec):
+        others = (
+            "n_missing_prediction",
+            "n_selected",
+            "selection_rate",
+            "n_positive",
+            "mean_score",
+        )
+        filled = [c for c in others if any(row.get(c) for row in run.tally.records(name))]
+        columns = [*columns[: columns.index("tp")], *filled]
     numeric = {i for i, column in enumerate(columns) if kinds[column] in ("integer", "double")}
 
     def cell(column: str, value: Any) -> Cell:
@@ -97,6 +116,9 @@ class _Report:
         self._gaps()
         self._tradeoff()
         out.line()
+        if self._spec.label and not (self._spec.select or self._spec.control):
+            for role in sorted(_MORE.keys() - resolve.inputs(self._spec)):
+                out.line(_MORE[role], "dim")
         out.line(f"{summary.ONE_ROW_A_PERSON} For every number, use --format csv or json.", "dim")
         return out.text()
 
@@ -110,13 +132,16 @@ class _Report:
             named = (m.name for subject in spec.select for m in resolve.metrics_of(spec, subject))
             names = list(dict.fromkeys([*named, *self._metrics]))
             names, left_out = names[:_MOST_FIGURES], names[_MOST_FIGURES:]
+        counts = {"n": "n"}
+        if "selection_rate" in names and not spec.label:
+            counts["n_selected"] = "selected"
         verdicts = grouped(judged, ["group_key"])
         fixed = self._spec.reference != "highest"
         by_attribute = list(grouped(self._groups[key], ["attribute"]).items())
         rows: list[list[Cell]] = []
         for (attribute,), groups in by_attribute[: _MOST_ATTRIBUTES + 1]:
             if attribute != TOTAL:
-                rows.append([screen.plain(attribute, "bold"), *[""] * (len(names) + 1)])
+                rows.append([screen.plain(attribute, "bold"), *[""] * (len(names) + len(counts))])
             for group in sorted(groups, key=lambda group: -group["n"])[:_MOST_GROUPS]:
                 own_rows = verdicts.get((group["group_key"],), [])
                 is_reference = fixed and any(row["verdict"] == "reference" for row in own_rows)
@@ -125,23 +150,30 @@ class _Report:
                     + shown_name(group["group_name"])
                     + " *" * is_reference
                 )
-                figures = [
-                    figure(group[n], share=self._metrics[n].interval is Interval.PROPORTION)
-                    for n in names
-                ]
-                rows.append([name, amount(group["n"]), *figures])
+                figures = (self._figure(group, metric) for metric in names)
+                rows.append([name, *(amount(group[count]) for count in counts), *figures])
             if len(groups) > _MOST_GROUPS:
                 rows.append([f"  and {len(groups) - _MOST_GROUPS:,} smaller groups"])
         if (more := len(by_attribute) - _MOST_ATTRIBUTES - 1) > 0:
             rows.append([f"and {more:,} more groupings"])
         marked = " (* is the reference)" if any(str(row[0]).endswith(" *") for row in rows) else ""
         self._screen.heading(f"Groups{' at ' + self._title(key) if key else ''}{marked}")
-        header = ["", "n", *(titles[name] for name in names)]
+        header = ["", *counts.values(), *(titles[name] for name in names)]
         self._screen.table(header, rows, right=range(1, len(header)))
         if left_out:
             self._screen.line(
                 f"For {', '.join(left_out)}, use --format csv --result groups.", "dim"
             )
+
+    def _figure(self, group: Record, name: str) -> str:
+        """What reads as a share of `n` comes with its denominator, where that is another."""
+        shown = figure(group[name], share=self._metrics[name].interval is Interval.PROPORTION)
+        left_out = group[_LEFT_OUT_OF[name]] if name in _LEFT_OUT_OF else None
+        if name == "accuracy":
+            left_out = group["n"] - sum(group[count] for count in ("tp", "fp", "tn", "fn"))
+        if group[name] is None or not left_out or left_out < 1e-9 * group["n"]:
+            return shown
+        return f"{shown} of {amount(group['n'] - left_out)}"
 
     def _verdicts(self, criteria: list[Record]) -> None:
         rows: list[list[Cell]] = []

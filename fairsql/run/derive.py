@@ -15,7 +15,7 @@ from fairsql.spec import Spec
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, all_of, col, flag, sql, text
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import Derivation
+from fairsql.sql.derive import Derivation, outcomes
 from fairsql.sql.plan import Plan
 from fairsql.sql.results import TABLES
 from fairsql.sql.tally.roll_up import tally_kinds
@@ -63,6 +63,7 @@ class Tally:
         tests = (sql("a = b", a=self.plan.keys[name], b=text(value)) for name, value in pairs)
         return self._viewed({}, all_of(*tests)).under(per=())
 
+    @cached_property
     def totals(self) -> Tally:
         """The counts of all groups together."""
         return self._viewed({}, sql("attribute = '(all)'"))
@@ -88,6 +89,29 @@ class Tally:
     def values(self, attribute: str) -> list[str]:
         """The values that an attribute takes, without NULL."""
         return [value for (value,) in self.distinct(self.plan.keys[attribute]) if value is not None]
+
+    @property
+    def has_missing_labels(self) -> bool:
+        if not self.spec.label:
+            return False
+        cells, _ = outcomes.readings(self.plan, self.rows)
+        unlabelled = cells.select(DUCKDB, ["attribute"], where=sql("label IS NULL"))
+        return bool(self.database.records(unlabelled.limit(1, copy=False)))
+
+    def facts(self, name: str) -> list[Any]:
+        """A working column's value for each slice, or none if nothing needs that column."""
+        # With many slices, deriving every group's rows for the sake of the totals costs far more.
+        parts = (self.totals if self.plan.tally_slices else self)._derivation.parts
+        if name not in parts:
+            return []
+        totals = parts.select(DUCKDB, [*self.plan.slices, name], where=sql("attribute = '(all)'"))
+        return [row[name] for row in self.database.records(totals.distinct(copy=False))]
+
+    def reference_keys(self) -> set[str]:
+        """The groups that are a reference for any metric, in any slice."""
+        marked = sql("verdict = 'reference'")
+        keys = self._derivation.verdicts.select(DUCKDB, ["group_key"], where=marked)
+        return {row["group_key"] for row in self.database.records(keys.distinct(copy=False))}
 
     def compares_groups(self) -> bool:
         """Whether any group was judged against another, or by itself if no metric compares."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlglot import exp
 
-from fairsql.errors import listing, suggest
+from fairsql.errors import as_flag, listing, suggest
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.spec import resolve
@@ -17,9 +18,11 @@ from fairsql.sql.derive import outcomes
 from fairsql.sql.tally import spelling
 from fairsql.sql.tally.roll_up import merges
 from fairsql.sql.tally.spelling import allows_fractions
-from fairsql.values import as_number, number_text
+from fairsql.values import as_number, loose_name, number_text
 
-_MOST_VALUES_LISTED = 10
+_MOST_VALUES_LISTED, _MOST_STRAYS = 10, 3
+# As surveys code a missing answer.
+_CODE = re.compile(r"(-9|-?99)9*(\.0+)?")
 
 
 class Diagnosis:
@@ -105,29 +108,53 @@ class Diagnosis:
     def _score_span(self, between: str) -> str:
         return between.join(map(number_text, self.score_span or ()))
 
+    @staticmethod
+    def _counts(role: str, rows: Iterable[Record]) -> dict[str, int]:
+        """Each value as it was written, the commonest first."""
+        counts: Counter[str] = Counter()
+        for row in rows:
+            counts[row[f"{role}_written"]] += row["n_rows"]
+        return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
     def _outcome_problem(self, role: str, problem: str) -> str:
         column, positive = getattr(self._spec, role), self._positives[role]
-        counts: Counter[str] = Counter()
-        for row in self._rows:
-            if row[role] is not None:
-                counts[row[f"{role}_written"]] += row["n_rows"]
-        values = sorted(counts, key=lambda value: (-counts[value], value))
+        counts = self._counts(role, (row for row in self._rows if row[role] is not None))
+        values = list(counts)
         subject = f'{role} column "{column}"'
         if any((as_number(value) or 0) % 1 for value in values) and not allows_fractions(positive):
             remedy = f"use --score {column} --threshold 0.5 in place of --prediction"
             if role == "label":
                 remedy = f"give it as --score {column}; a label is a class, such as 0 or 1"
             return f"{subject} holds fractions. If they are scores or probabilities, {remedy}."
-        shown = listing((f"{v[:40]} ({counts[v]:,})" for v in values), _MOST_VALUES_LISTED)
+        shown = _with_counts(counts)
         holds = f"{subject} holds {len(values):,} value{'s' * (len(values) != 1)}: {shown}."
         field = "positive" if role == "label" else "predicted_positive"
-        flag_name = "--" + field.replace("_", "-")
         example = next((value for value in values if as_number(value) == 1), values[:2][-1])
         if problem == outcomes.NEVER_POSITIVE.format(role) and positive:
             named = " or ".join(f'"{value}"' for value in positive)
             hint = suggest(positive[0], values)
             holds += f" None is {named}." + f" {hint}" * hint.startswith("Did")
-        return f"{holds}\nSay which are positive with {field}, for example {flag_name} {example}"
+        elif not positive and (advice := self._on_strays(values)):
+            return f"{holds}\n{advice}"
+        return (
+            f"{holds}\nSay which are positive with {field}, for example {as_flag(field, example)}"
+        )
+
+    def _on_strays(self, values: list[str]) -> str | None:
+        """Beside 1 and 0, text that is no number is more likely a gap than a third class."""
+        strays = [value for value in values if not spelling.is_binary(value)]
+        is_flag = any(as_number(v) is not None or len(values) - len(strays) > 1 for v in values)
+        if not (0 < len(strays) < len(values) and is_flag) or len(strays) > _MOST_STRAYS:
+            return None
+        if any(as_number(value) is not None and not _CODE.fullmatch(value) for value in strays):
+            return None
+        spec, advice = self._spec, "If that means missing, give"
+        names = [name for name in (spec.label, spec.prediction, spec.score) if name]
+        if {*map(loose_name, strays)} & {*map(loose_name, names)}:
+            # The other columns' names are in the same row, and "y" would be read as yes.
+            strays += names
+            advice = "A header seems to be repeated. Delete those lines, or give"
+        return f"{advice} {as_flag('missing', *dict.fromkeys([*(spec.missing or ()), *strays]))}"
 
     def _fault(self, field: str, rows: list[Record]) -> str:
         count = count_of_rows(self._count(rows))
@@ -140,9 +167,12 @@ class Diagnosis:
             )
         name = field.removeprefix("attributes.")
         column = self._spec.score if field == "score" else self._spec.attributes[name].column
+        own = as_flag(
+            "missing", *sorted({*examples, *(self._spec.missing or ())})[:_MOST_VALUES_LISTED]
+        )
         return (
             f'{field}: column "{column}" is not a number in {count}{example}. '
-            "Mend them, or leave them empty to count as missing."
+            f"Mend them or, if that means missing, give {own}"
         )
 
     def notes(self) -> Iterator[str]:
@@ -158,6 +188,12 @@ class Diagnosis:
             for i, value in enumerate(values or ()):
                 if len(values or ()) > 1 and not self._any(f"{role}_is_{i}"):
                     yield f'no {role} is "{value}", which is named as positive. Check its spelling.'
+            negatives = self._counts(role, self._where(role, 0))
+            if len({"no" if spelling.is_binary(v) else v.strip().lower() for v in negatives}) > 1:
+                yield (
+                    f"{len(negatives):,} values of {role} count as negative: "
+                    f"{_with_counts(negatives)}. Name any that means missing with --missing."
+                )
             readings = self._distinct(role)
             if 0 in readings and 1 not in readings:
                 yield f'no row\'s {role} "{getattr(spec, role)}" is positive.'
@@ -178,6 +214,13 @@ class Diagnosis:
                 "and AUC are undefined. Give the scale, as in "
                 f"--score-range {self._score_span(',')}"
             )
+        if (cuts_in_percent := resolve.percentages(spec)) and (self.score_span or (0, 0))[1] > 1:
+            whole = f"{cuts_in_percent[0] * 100:.12g}"
+            yield (
+                f"threshold {whole}% is read as {number_text(cuts_in_percent[0])}, and scores run "
+                f"from {self._score_span(' to ')}. It is a score, and no share of the rows. "
+                f"For a score of {whole}, give --threshold {whole}"
+            )
         cuts = resolve.thresholds(spec)
         cells = self._distinct("score_cell")
         if (
@@ -188,6 +231,10 @@ class Diagnosis:
             span = self.score_span and f"scores run from {self._score_span(' to ')}, so "
             cut = number_text(cuts[0])
             yield f"{span or ''}at threshold {cut} every row gets the same prediction."
+
+
+def _with_counts(counts: dict[str, int]) -> str:
+    return listing((f"{value[:40]} ({n:,})" for value, n in counts.items()), _MOST_VALUES_LISTED)
 
 
 def count_of_rows(count: int) -> str:

@@ -10,6 +10,7 @@ from sqlglot import exp
 from fairsql import limits
 from fairsql.dialects import DUCKDB, Dialect
 from fairsql.errors import DataError
+from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import TALLY, LocalDatabase
 from fairsql.run.locate import Located
@@ -22,7 +23,7 @@ from fairsql.sql.core.pipeline import named
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import bounds
-from fairsql.sql.tally.roll_up import roll_up, tally_kinds, tally_select
+from fairsql.sql.tally.roll_up import merges, roll_up, tally_kinds, tally_select
 from fairsql.sql.tally.source import Source
 
 _SAMPLE_ROWS, _QUICKLY_SCANNED_BYTES = 30_000, 10_000_000
@@ -34,7 +35,8 @@ def scanned(spec: Spec, database: Database, located: Located) -> Tally:
         _refuse_from_sample(plan, database, source)
     if isinstance(database, Duck) and database.is_private:
         return _counted_in_place(plan, database, source)
-    return fetched(plan, database, scan_statement(spec, plan.dialect, source), is_bounded=True)
+    with naming_infinite_times(plan, database, source):
+        return fetched(plan, database, scan_statement(spec, plan.dialect, source), is_bounded=True)
 
 
 def scan_statement(spec: Spec, dialect: Dialect, source: Source) -> str:
@@ -61,12 +63,28 @@ def _counted_in_place(plan: Plan, database: Duck, source: Source) -> Tally:
 
     create("cells", cells.select(DUCKDB, cells.columns))
     sizes = {**bounds.cell_sizes(plan), "scan_row": ((), limits.MAX_SCAN_CELLS)}
-    local.steady("cells", _measured(plan, local, "cells", sizes)["scan_row"])
+    n_cells = _measured(plan, local, "cells", sizes)["scan_row"]
+    if n_cells * (len(plan.groupings) + 1) > limits.MAX_TALLY_ROWS:
+        _refuse_before_roll_up(plan, local, cells.columns)
+    local.steady("cells", n_cells)
     unsorted = replace(plan, dialect=replace(DUCKDB, steady_sum="SUM(x)"))
     rows = roll_up(unsorted, pipeline.table(exp.table_("cells"), cells.columns))
     create(TALLY, tally_select(plan, rows))
     database.fetch("DROP TABLE cells")
     return _accepted(Tally(plan, local), bounds.tally_sizes(plan))
+
+
+def _refuse_before_roll_up(plan: Plan, local: LocalDatabase, columns: list[str]) -> None:
+    """Counts the tally's rows a grouping at a time, since all at once may not fit in memory."""
+    attributes = [plan.keys[name] for name in resolve.attribute_names(plan.spec)]
+    others = [name for name in columns if name not in (*attributes, *merges(plan))]
+    n_rows = 0
+    for grouping in sorted(plan.groupings.values(), key=len, reverse=True):
+        n_rows += local.counts("cells", {"n": [*others, *map(plan.keys.__getitem__, grouping)]})[
+            "n"
+        ]
+        if n_rows > limits.MAX_TALLY_ROWS:
+            refuse_size(plan, "tally_row")
 
 
 def _measured(plan: Plan, local: LocalDatabase, table: str, sizes: bounds.Sizes) -> dict[str, int]:

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from sqlglot import exp
 
 from fairsql import sources
 from fairsql.dialects import ColumnKind
 from fairsql.errors import DataError, FairsqlError, SpecError, listing, suggest
-from fairsql.sources import files
+from fairsql.run import column_kinds
 from fairsql.sources.database import Database
-from fairsql.sources.duck import Duck, Files
+from fairsql.sources.duck import Duck
+from fairsql.sources.request import Needs, Table
 from fairsql.sources.times import parse_times
 from fairsql.spec import Spec, problems, resolve
 from fairsql.spec.model import source_address
 from fairsql.sql.core import user_sql
-from fairsql.sql.core.expressions import sql
+from fairsql.sql.core.expressions import native, sql
 from fairsql.sql.core.pipeline import Relation, named
 from fairsql.sql.core.rendering import render
 from fairsql.sql.tally.source import Source, spec_relation
@@ -47,21 +47,14 @@ def connect(
 
 
 def locate(spec: Spec, database: Database) -> Located:
-    description, notes, standalone = database.description, list[str](), True
-    readings: Mapping[str, exp.Expr] = {}
-    n_bytes = 0
-    if isinstance(database, Files):
-        with database.running():
-            read = files.read_files(
-                database.connection, database.pattern, _needs(spec, database), database.scratch
+    description, notes = database.description, list(spec._notes)
+    table = database.own_table(_needs(spec, database))
+    if table:
+        relation, notes = _in_query(spec, database, table), [*notes, *table.notes]
+        if spec.table:
+            notes.append(
+                f'table "{spec.table}" is not used, since {description} is itself the table.'
             )
-        notes, standalone, readings = list(read.notes), read.standalone, read.readings
-        n_bytes = read.n_bytes
-        relation = _in_query(
-            spec, database, read.select, Path(database.pattern).name.partition(".")[0]
-        )
-    elif database.view:
-        relation = _in_query(spec, database, exp.select("*").from_(database.view), "predictions")
     elif not (spec.table or spec.query):
         found = (
             listing(sorted(database.tables(None)))
@@ -71,20 +64,17 @@ def locate(spec: Spec, database: Database) -> Located:
     else:
         relation = spec_relation(spec, database.dialect)
         description = f"{spec.table or 'a query'} in {description}"
-    if spec.table and (database.view or isinstance(database, Files)):
-        notes.append(f'table "{spec.table}" is not used, since {description} is itself the table.')
 
     relation, kinds = _describe(relation, database)
-    spellings = _spellings(spec, list(kinds), description)
-    if spec.time and kinds[spellings[spec.time]] in ("integer", "fraction", "double"):
-        raise DataError(
-            f'time: column "{spec.time}" holds numbers. Convert it to a date or a timestamp '
-            "in a query."
-        )
-    if spec.time and kinds[spellings[spec.time]] == "text":
-        relation = _with_times(spec, database, relation, spellings[spec.time])
+    if isinstance(database, Duck):
+        relation, kinds = _with_fields(spec, database, relation, kinds)
+    spellings = _spellings(spec, list(kinds), table.renamed if table else {}, description)
+    column_kinds.refuse_unreadable(spec, database.dialect, spellings, kinds)
+    if spec.time and kinds[spellings[spec.time]] in ("text", "integer", "fraction", "double"):
+        relation = _with_times(spec, database, relation, spellings[spec.time], kinds)
     elif spec.time_format and not isinstance(database, Duck):
         raise SpecError("time_format applies to files, frames and DuckDB. Convert it in a query.")
+    readings = table.readings if table else {}
 
     def of_kind(*wanted: ColumnKind) -> frozenset[str]:
         return frozenset(name for name, spelt in spellings.items() if kinds[spelt] in wanted)
@@ -97,10 +87,11 @@ def locate(spec: Spec, database: Database) -> Located:
         double_columns=of_kind("double"),
         readings={name: readings[spelt] for name, spelt in spellings.items() if spelt in readings},
     )
+    standalone, n_bytes = (table.standalone, table.n_bytes) if table else (True, 0)
     return Located(source, description, tuple(notes), standalone, kinds, n_bytes)
 
 
-def _needs(spec: Spec, database: Database) -> files.Needs:
+def _needs(spec: Spec, database: Database) -> Needs:
     attributes = resolve.keyed_attributes(spec)
     written = {f"attributes.{name}.sql": a.sql for name, a in attributes.items()}
     written["where"] = spec.where
@@ -109,13 +100,14 @@ def _needs(spec: Spec, database: Database) -> files.Needs:
         trees.append(user_sql.query(spec.query, database.dialect))
     banded = [a.column for a in attributes.values() if a.edges]
     grouped = [a.column for a in attributes.values() if not a.edges]
-    return files.Needs(
+    return Needs(
         groups=tuple(filter(None, grouped)),
         tidied=None if spec.query or not attributes else tuple(filter(None, [spec.time, *banded])),
         columns=tuple(resolve.source_columns(spec)),
         numbers=tuple(filter(None, [spec.score, spec.weight, *banded])),
         outcomes=tuple(filter(None, [spec.label, spec.prediction])),
-        in_sql=tuple(column.name for tree in trees for column in tree.find_all(exp.Column)),
+        in_sql=tuple(name for tree in trees for name in tree.names(exp.Column)),
+        missing=resolve.missing_words(spec),
         delimiter=spec.delimiter,
         encoding=spec.encoding,
         decimal=spec.decimal,
@@ -123,18 +115,33 @@ def _needs(spec: Spec, database: Database) -> files.Needs:
     )
 
 
-def _in_query(spec: Spec, database: Database, rows: exp.Select, stem: str) -> Relation:
-    """The rows, or the spec's query over them, in which they go by `predictions` or their stem."""
+def _in_query(spec: Spec, database: Database, table: Table) -> Relation:
+    """The rows, or the spec's query, in which they go by `predictions` or the file's name."""
     if not spec.query:
-        return named(rows)
+        return named(table.select)
     query = user_sql.query(spec.query, database.dialect)
-    own = [(cte, cte.alias.lower()) for cte in query.find_all(exp.CTE)]
-    for table in list(query.find_all(exp.Table)):
-        name, inside = table.name.lower(), table.find_ancestor(exp.CTE)
-        hidden = any(alias == name and cte is not inside for cte, alias in own)
-        if name in ("predictions", stem.lower()) and not table.db and not hidden:
-            table.replace(named(rows.copy(), table.alias_or_name))
-    return named(query)
+    rows = exp.select("*").from_(named(query.node(), "query"))
+    for name in sorted(
+        {"predictions", table.name.lower()} & {*map(str.lower, query.names(exp.Table))}
+    ):
+        rows = rows.with_(
+            exp.TableAlias(this=exp.to_identifier(name, quoted=True)), table.select.copy()
+        )
+    return named(rows)
+
+
+def _with_fields(
+    spec: Spec, database: Database, relation: Relation, kinds: dict[str, ColumnKind]
+) -> tuple[Relation, dict[str, ColumnKind]]:
+    """With a column for each name such as user.sex that leads into a struct."""
+    for name in resolve.source_columns(spec):
+        top, *inner = name.split(".")
+        if inner and not match_column(name, list(kinds)) and kinds.get(top) == "other":
+            value = exp.Dot.build([exp.to_identifier(part, quoted=True) for part in (top, *inner)])
+            rows = exp.select("*", exp.alias_(value, name, quoted=True)).from_(relation)
+            with suppress(DataError):
+                relation, kinds = _describe(named(rows), database)
+    return relation, kinds
 
 
 def _describe(relation: Relation, database: Database) -> tuple[Relation, dict[str, ColumnKind]]:
@@ -160,10 +167,12 @@ def _describe(relation: Relation, database: Database) -> tuple[Relation, dict[st
         ) from error
 
 
-def _spellings(spec: Spec, columns: list[str], description: str) -> dict[str, str]:
+def _spellings(
+    spec: Spec, columns: list[str], renamed: Mapping[str, str], description: str
+) -> dict[str, str]:
     spellings, missing = {}, []
     for name, field in resolve.source_columns(spec).items():
-        if spelt := match_column(name, columns):
+        if spelt := match_column(renamed.get(name, name), columns):
             spellings[name] = spelt
             continue
         derived = list(spec.attributes) if field in ("by", "per", "control") else []
@@ -175,13 +184,24 @@ def _spellings(spec: Spec, columns: list[str], description: str) -> dict[str, st
     return spellings
 
 
-def _with_times(spec: Spec, database: Database, relation: Relation, column: str) -> Relation:
+def _with_times(
+    spec: Spec, database: Database, relation: Relation, name: str, kinds: Mapping[str, ColumnKind]
+) -> Relation:
     if not isinstance(database, Duck):
+        what = "text" if kinds[name] == "text" else "numbers"
         raise DataError(
-            f'time: column "{column}" holds text. Cast it to a date or a timestamp in a query.'
+            f'time: column "{name}" holds {what}. Convert it to a date or a timestamp in a query.'
         )
-    rows = exp.Select(expressions=[exp.Star()], from_=exp.From(this=relation.copy()))
+
+    def replaced(rows: Relation, value: exp.Expr) -> exp.Select:
+        every = exp.Star(replace=[exp.alias_(value, name, quoted=True)])
+        return exp.Select(expressions=[every], from_=exp.From(this=rows.copy()))
+
+    as_text = native(database.dialect, database.dialect.text, exp.column(name, quoted=True))
+    rows = exp.select("*").from_(relation) if kinds[name] == "text" else replaced(relation, as_text)
     with database.running():
-        times = parse_times(database.connection, rows, column, spec.time_format)
-    rows.set("expressions", [exp.Star(replace=[exp.alias_(times, column, quoted=True)])])
-    return named(rows, relation.alias_or_name)
+        words = resolve.missing_words(spec)
+        times = parse_times(database.connection, rows, name, spec.time_format, words)
+    return named(
+        replaced(relation if kinds[name] == "text" else named(rows), times), relation.alias_or_name
+    )

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import duckdb
 
-from fairsql import dialects
+from fairsql import addresses, dialects
 from fairsql.errors import DataError, SpecError
 from fairsql.sources import duck, spark
 from fairsql.sources.database import Database
@@ -44,11 +44,11 @@ def connect(
     if isinstance(source, duckdb.DuckDBPyConnection):
         return nullcontext(duck.Duck(source, "DuckDB", timeout))
     if isinstance(source, duckdb.DuckDBPyRelation):
-        return duck.relation(source, timeout)
+        return closing(duck.Relation(source, timeout))
     if "pyspark" in libraries:
         return spark.connect(source, timeout)
     if libraries & {"pandas", "polars", "pyarrow"} and not hasattr(type(source), "to_frame"):
-        return duck.frame(source, timeout)
+        return closing(duck.Frame(source, timeout))
     from fairsql.sources import alchemy
 
     if isinstance(source, alchemy.URL | alchemy.Engine | alchemy.Connection):
@@ -75,7 +75,10 @@ def _connect_to_address(
     if backend == "duckdb":
         path = address.partition(":///")[2] or address
         if not Path(path).is_file():
-            raise DataError(f"{path} does not exist. Check the path.")
+            shown = addresses.shown(address)
+            raise DataError(
+                f"{shown.partition(':///')[2] or shown} does not exist. Check the path."
+            )
         return duck.database_file(path, timeout, writable=writable)
     # SQLAlchemy takes a while to import, and a file's audit does without it.
     from fairsql.sources import alchemy
@@ -87,4 +90,4 @@ def _connect_to_address(
 @contextmanager
 def _files(pattern: str, timeout: float | None) -> Iterator[Database]:
     with tempfile.TemporaryDirectory(prefix="fairsql-") as scratch:
-        yield duck.Files(duck.embedded(), pattern, timeout, Path(scratch))
+        yield duck.Files(pattern, timeout, Path(scratch))

@@ -14,10 +14,10 @@ import sqlalchemy
 from sqlalchemy import URL, Connection, Engine, event
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
 
-from fairsql import dialects
+from fairsql import addresses, dialects
 from fairsql.dialects import ColumnKind, Dialect
 from fairsql.dialects.declaration import Session, Setting
-from fairsql.errors import DatabaseError, DataError, FairsqlError, SpecError, hide_passwords
+from fairsql.errors import DatabaseError, DataError, FairsqlError, SpecError
 from fairsql.sources.database import Row, Writable
 from fairsql.sources.stopping import stoppable
 
@@ -32,18 +32,12 @@ _ADVICE = (
 )
 
 
-def parse_url(address: str | URL) -> URL:
+def _parsed(address: str | URL) -> URL:
     try:
-        url = sqlalchemy.make_url(address)
+        return sqlalchemy.make_url(address)
     except (ArgumentError, ValueError):
-        url = None
-    # Either error would quote a piece of the password, taken for a host or a port.
-    if url is None or "@" in (url.host or "") + (url.database or "") * bool(url.host):
-        raise SpecError(
-            "source is not a valid URL. Write it as postgresql://user:password@host:5432/database, "
-            "with any @, / or : in the password as %40, %2F or %3A."
-        )
-    return url
+        # The error would quote a piece of the password, taken for a port.
+        raise SpecError(addresses.MALFORMED) from None
 
 
 @contextmanager
@@ -57,14 +51,14 @@ def connect(
     """What is opened here is closed here; what the caller passed in is left as it was."""
     with ExitStack() as stack:
         if isinstance(source, str | URL):
-            source = _engine(parse_url(source), dialect_name)
+            source = _engine(_parsed(source), dialect_name)
             stack.callback(source.dispose)
         url = source.engine.url
         if isinstance(source, Engine):
             try:
                 source = stack.enter_context(source.connect())
             except Exception as error:
-                raise _explained(error, url, "can't connect to ") from error
+                raise _explained(error, url, "can't connect to ") from None
         backend = (
             "mariadb" if getattr(source.dialect, "is_mariadb", False) else url.get_backend_name()
         )
@@ -85,14 +79,16 @@ def _engine(url: URL, dialect_name: str | None) -> Engine:
     if is_file and not Path(path).is_file():
         raise DataError(f"{path} does not exist. Check the path.")
     try:
-        return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+        options = known.session.connect_options.get(url.get_driver_name(), {}) if known else {}
+        return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=options)
     except (NoSuchModuleError, ImportError) as error:
         package = f"pip install '{known.install}'" if known else "its SQLAlchemy package"
         if known and known.default_driver not in (None, url.drivername):
             package = f"it, or write {known.default_driver}:// and {package}"
         raise SpecError(f"the driver for {url.drivername} is missing. Install {package}") from error
-    except (SQLAlchemyError, TypeError, ValueError) as error:
-        raise SpecError(str(_explained(error, url, "can't use "))) from error
+    except Exception as error:
+        # Not chained, here or on connecting: the driver's own error may quote a secret.
+        raise SpecError(str(_explained(error, url, "can't use "))) from None
 
 
 def _describe(url: URL) -> str:
@@ -107,14 +103,11 @@ def _explained(
     error: Exception, url: URL, doing: str = "", sql: str | None = None, mistakes: str = "(?!)"
 ) -> FairsqlError:
     cause = getattr(error, "orig", None) or error
+    message = addresses.without_secrets(str(cause), url.render_as_string(hide_password=False))
     # Drivers go on to quote the statement, which is long and which the error keeps anyway.
-    message = re.split(r"\nLINE \d|\n\[SQL: |\. In scope |\nStack trace", str(cause))[0].strip()[
-        :600
-    ]
-    if isinstance(url.password, str) and url.password:
-        message = re.sub(rf"(?<!\w){re.escape(url.password)}(?!\w)", "***", message)
+    message = re.split(r"\nLINE \d|\n\[SQL: |\. In scope |\nStack trace", message)[0].strip()[:600]
     state = getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None)
-    summary = f"{doing}{_describe(url)}: {hide_passwords(message)}"
+    summary = f"{doing}{_describe(url)}: {message}"
     if re.fullmatch(mistakes, f"{state} {cause}", re.DOTALL):
         return DataError(f"{summary}\nCheck the spec's SQL and its columns' types.")
     advice = (advice for sign, advice in _ADVICE if re.search(sign, message, re.IGNORECASE))

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from fairsql.dialects import ColumnKind, Dialect
+from fairsql.sources.request import Needs, Table
 
 Row = tuple[Any, ...]
 
@@ -18,13 +19,15 @@ class Database(ABC):
     dialect: Dialect
     # For people to read, so never with a password.
     description: str
-    # The view that holds the rows, where the source is a frame and has no table of its own.
-    view: str | None = None
 
     @property
     def engine(self) -> str:
         """Its name and version."""
         return f"{self.dialect.name} {self.version()}".strip()
+
+    def own_table(self, needs: Needs) -> Table | None:
+        """The rows, where the source is itself one table, as a file or a frame is."""
+        return None
 
     @abstractmethod
     def version(self) -> str:

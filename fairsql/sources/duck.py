@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,8 +13,10 @@ import duckdb
 
 from fairsql.dialects import DUCKDB, ColumnKind
 from fairsql.errors import DatabaseError, DataError, FairsqlError, SpecError
+from fairsql.sources import frames
 from fairsql.sources.database import Row, Writable
-from fairsql.sources.files import explain_read_error
+from fairsql.sources.files import explain_read_error, read_files
+from fairsql.sources.request import Needs, Table
 from fairsql.sources.stopping import stoppable
 from fairsql.sources.times import explain_time_error
 
@@ -115,15 +118,14 @@ class Files(Duck):
 
     is_private = True
 
-    def __init__(
-        self,
-        connection: duckdb.DuckDBPyConnection,
-        pattern: str,
-        timeout: float | None,
-        scratch: Path,
-    ) -> None:
-        super().__init__(connection, Path(pattern).name, timeout)
-        self.pattern, self.scratch = pattern, scratch
+    def __init__(self, pattern: str, timeout: float | None, scratch: Path) -> None:
+        super().__init__(embedded(), Path(pattern).name, timeout)
+        self._pattern, self._scratch = pattern, scratch
+
+    def own_table(self, needs: Needs) -> Table:
+        with self.running():
+            table = read_files(self.connection, self._pattern, needs, self._scratch)
+        return replace(table, name=self.description.partition(".")[0])
 
     def _explained(self, error: duckdb.Error, sql: str) -> FairsqlError:
         if "Cannot compare values of type VARCHAR" in str(error):
@@ -131,7 +133,7 @@ class Files(Duck):
                 f"{self.description}: your SQL compares a number with a column that is text, since "
                 "some of its cells are no numbers. Mend them, or write TRY_CAST(column AS DOUBLE)."
             )
-        return explain_read_error(error, self.pattern) or super()._explained(error, sql)
+        return explain_read_error(error, self._pattern) or super()._explained(error, sql)
 
 
 @contextmanager
@@ -165,53 +167,38 @@ class _RelationClient:
     execute = sql
 
 
-@contextmanager
-def relation(rows: duckdb.DuckDBPyRelation, timeout: float | None) -> Iterator[Duck]:
-    if timeout:
-        raise SpecError(
-            "a DuckDB relation can't be given a timeout. Pass its connection and a query."
-        )
-    view = f"fairsql_{uuid.uuid4().hex}"
-    client = _RelationClient(rows, view)
-    database = Duck(cast(duckdb.DuckDBPyConnection, client), "a DuckDB relation", None)
-    database.view = view
-    try:
-        yield database
-    finally:
+class Relation(Duck):
+    def __init__(self, rows: duckdb.DuckDBPyRelation, timeout: float | None) -> None:
+        if timeout:
+            raise SpecError(
+                "a DuckDB relation can't be given a timeout. Pass its connection and a query."
+            )
+        self._view, self._columns = f"fairsql_{uuid.uuid4().hex}", rows.columns
+        client = cast(duckdb.DuckDBPyConnection, _RelationClient(rows, self._view))
+        super().__init__(client, "a DuckDB relation", None)
+
+    def own_table(self, needs: Needs) -> Table:
+        found = list(self.columns(f"SELECT * FROM {self._view}"))
+        return frames.in_view(self._view, self._columns, found, needs)
+
+    def close(self) -> None:
         with suppress(duckdb.Error):
-            client.sql(f"DROP VIEW IF EXISTS {view}")
+            self.connection.sql(f"DROP VIEW IF EXISTS {self._view}")
 
 
-@contextmanager
-def frame(rows: Any, timeout: float | None) -> Iterator[Duck]:
-    library = type(rows).__module__.partition(".")[0]
-    connection = embedded()
-    database = Duck(connection, f"a {library} {type(rows).__name__}", timeout)
-    database.view, database.is_private = "predictions", True
-    with database.running():
-        if hasattr(rows, "iloc"):
-            # A type guessed from a sample of a column of objects would round the others.
-            connection.execute(f"SET pandas_analyze_sample = {max(len(rows), 1)}")
-            rows = _plain_pandas(rows)
-        elif hasattr(rows, "read_all"):
-            # A stream can be read only once.
-            rows = rows.read_all()
-        connection.register(database.view, rows)
-    yield database
-    connection.unregister("predictions")
+class Frame(Duck):
+    is_private = True
 
+    def __init__(self, rows: Any, timeout: float | None) -> None:
+        library = type(rows).__module__.partition(".")[0]
+        super().__init__(embedded(), f"a {library} {type(rows).__name__}", timeout)
+        self._rows = rows
 
-def _plain_pandas(rows: Any) -> Any:
-    """The frame with its named index as columns, and with types that DuckDB lacks as text."""
-    # pandas 2 would copy every column to rename, add or convert one.
-    plain = rows.copy(deep=False)
-    for name in rows.index.names:
-        if name and name not in rows.columns:
-            plain[name] = rows.index.get_level_values(name)
-    plain.columns = list(map(str, plain.columns))
-    for place, dtype in enumerate(plain.dtypes):
-        if str(dtype).startswith(("period", "interval", "Sparse", "float16", "complex")) or (
-            str(dtype) == "category" and dtype.categories.inferred_type != "string"
-        ):
-            plain.isetitem(place, plain.iloc[:, place].astype("string").array)
-    return plain
+    def own_table(self, needs: Needs) -> Table:
+        with self.running():
+            return frames.registered(self.connection, self._rows, needs)
+
+    def close(self) -> None:
+        """The database outlives this, and must not keep the frame alive."""
+        with suppress(duckdb.Error):
+            self.connection.unregister(frames.VIEW)

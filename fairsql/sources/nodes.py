@@ -34,14 +34,13 @@ def file_list(files: Sequence[Path]) -> exp.Expr:
     return paths[0] if len(paths) == 1 else exp.Array(expressions=paths)
 
 
-def text_columns(names: Sequence[str]) -> exp.Expr:
-    """The `columns` option of a reader that is to guess no types."""
-    return exp.Struct(
-        expressions=[
-            exp.PropertyEQ(this=exp.Literal.string(name), expression=exp.Literal.string("VARCHAR"))
-            for name in names
-        ]
-    )
+def text_columns(names: Sequence[str], n_spare: int = 0) -> exp.Expr:
+    """The `columns` option of a reader that is to guess no types. Spare cells must be empty."""
+    types = dict.fromkeys(names, "VARCHAR") | {
+        f"spare {i + 1} ": "ENUM('')" for i in range(n_spare)
+    }
+    pairs = (map(exp.Literal.string, pair) for pair in types.items())
+    return exp.Struct(expressions=[exp.PropertyEQ(this=a, expression=b) for a, b in pairs])
 
 
 def named(value: exp.Expr, name: str) -> exp.Expr:

@@ -8,9 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from sqlglot import exp
+
 from fairsql.dialects import SPARK, ColumnKind
 from fairsql.errors import DatabaseError, DataError
 from fairsql.sources.database import Database, Row
+from fairsql.sources.request import Needs, Table
 from fairsql.sources.stopping import stoppable
 
 
@@ -18,8 +21,11 @@ class Spark(Database):
     dialect = SPARK
     description = "Spark"
 
-    def __init__(self, session: Any, timeout: float | None) -> None:
-        self._session, self._timeout = session, timeout
+    def __init__(self, session: Any, timeout: float | None, view: str | None = None) -> None:
+        self._session, self._timeout, self._view = session, timeout, view
+
+    def own_table(self, needs: Needs) -> Table | None:
+        return Table(exp.select("*").from_(self._view)) if self._view else None
 
     def _tagging(self) -> tuple[Callable[[str], object], ...]:
         """How to add a tag to this thread's jobs, remove it, and cancel by it from any thread."""
@@ -69,13 +75,12 @@ def connect(source: Any, timeout: float | None) -> Iterator[Spark]:
     if not hasattr(type(source), "createOrReplaceTempView"):
         yield Spark(source, timeout)
         return
-    database = Spark(source.sparkSession, timeout)
-    database.view = f"fairsql_{uuid.uuid4().hex}"
-    source.createOrReplaceTempView(database.view)
+    view = f"fairsql_{uuid.uuid4().hex}"
+    source.createOrReplaceTempView(view)
     try:
-        yield database
+        yield Spark(source.sparkSession, timeout, view)
     finally:
         # The catalogue's dropTempView would also evict the caller's DataFrame from the cache.
         if source.is_cached:
-            source.sparkSession.range(0).createOrReplaceTempView(database.view)
-        source.sparkSession.catalog.dropTempView(database.view)
+            source.sparkSession.range(0).createOrReplaceTempView(view)
+        source.sparkSession.catalog.dropTempView(view)

@@ -1,4 +1,4 @@
-"""Cancels a running statement on its server, at Ctrl-C or when its timeout has passed."""
+"""Cancels a running statement on its server, at Ctrl-C, SIGTERM or its timeout."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class _Watchdog(threading.Thread):
                 if not self._readable(wait):
                     self.expired = not interrupted
                 elif signals := self._inbox.recv(64):
-                    interrupted |= signal.SIGINT in signals
+                    interrupted |= signal.SIGINT in signals or signal.SIGTERM in signals
                     with suppress(OSError):
                         os.write(self.forward_to, signals)
                 else:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from itertools import compress
+from typing import Any, NoReturn
 
 import duckdb
 from sqlglot import exp
@@ -36,47 +37,49 @@ _TIMES_OF_DAY = (
     *(f"{gap}{clock}" for gap in (" ", ", ", "T") for clock in _CLOCKS),
     *(f"{gap}%H:%M:%S{zone}" for gap in (" ", "T") for zone in ("Z", " UTC", "%z", " %z")),
 )
-_HEAD_ROWS = 1_000
-_MOST_SHAPES = 200
+# Digits alone could mean several things, so these are offered and never assumed.
+_OFFERED = ("%d%b%Y", "%d%b%Y:%H:%M:%S", "%Y%m%d", "%Y%m%d%H%M%S", "%Y%m", "%d/%m/%y", "%m/%d/%y")
+# With the digits that a time in this century has.
+_UNIX = {"unix": 10, "unix_ms": 13, "unix_us": 16, "unix_ns": 19}
+_HEAD_ROWS, _MOST_SHAPES = 1_000, 200
 _UNREADABLE = "Can't read a time in column "
-_REMEDY = "Mend the value, or give its form in strptime's codes, for example --time-format"
+_REMEDY = "Mend it, name it with --missing, or give --time-format in strptime's codes."
 
 
 def parse_times(
-    connection: duckdb.DuckDBPyConnection, relation: exp.Query, column: str, time_format: str | None
+    connection: duckdb.DuckDBPyConnection,
+    relation: exp.Query,
+    column: str,
+    time_format: str | None,
+    missing_words: Sequence[str] = MISSING_WORDS,
 ) -> exp.Expr:
     """An expression that gives the column as a TIMESTAMP in UTC.
 
     It raises, as it runs, on a value that is neither a time nor missing: see `explain_time_error`.
     """
     text = call("TRIM", exp.column(column, quoted=True))
-    missing = call("LOWER", text).isin(*MISSING_WORDS)
-    if time_format is not None:
-        _check_format(connection, time_format)
-        readings = _by_formats(text, [time_format])
+    given = ~call("LOWER", text).isin(*missing_words)
+    if time_format is None:
+        values = exp.select(text.as_("value")).from_(relation.subquery("source")).where(given)
+        formats = _find_formats(connection, values, column)
+        readings = [_as_iso(text), *(_read(text, each) for each in formats)]
     else:
-        values = exp.select(text.as_("value")).from_(relation.subquery("source"))
-        formats = _find_formats(connection, values.where(exp.not_(missing)), column)
-        readings = [_as_iso(text), *_by_formats(text, formats)]
-    before, after = _unreadable(column, "\0", time_format).split("\0")
-    complaint = call("ERROR", call("CONCAT", before, call("LEFT", text, 80), after))
-    return call("COALESCE", *readings, exp.case().when(exp.not_(missing), complaint))
+        try:
+            _fetch(connection, exp.select(_read(exp.Literal.string(""), time_format)))
+        except duckdb.Error as error:
+            raise SpecError(
+                f'--time-format "{time_format}" is not in strptime\'s codes, such as %d/%m/%Y.'
+            ) from error
+        readings = [_read(text, time_format)]
+    after = f'" does not fit {time_format}. {_REMEDY}' if time_format else f'". {_REMEDY}'
+    message = call("CONCAT", f'{_UNREADABLE}"{column}": "', call("LEFT", text, 80), after)
+    return exp.case().when(given, call("COALESCE", *readings, call("ERROR", message)))
 
 
 def explain_time_error(error: duckdb.Error) -> DataError | None:
     """The error that an expression from `parse_times` raised, if this is one."""
     _, found, rest = str(error).partition(f"Error: {_UNREADABLE}")
     return DataError(_UNREADABLE + rest) if found else None
-
-
-def _unreadable(column: str, value: str, time_format: str | None = None) -> str:
-    form = f" does not fit {time_format}" if time_format else ""
-    if re.fullmatch(r"\d{5}([.,]\d+)?", value):
-        return (
-            f'{_UNREADABLE}"{column}": "{value}" looks like a spreadsheet\'s day number. '
-            "Format the column as dates there, and save it again."
-        )
-    return f'{_UNREADABLE}"{column}": "{value}"{form}. {_REMEDY} \'%d/%m/%y %H:%M\''
 
 
 def _as_iso(text: exp.Expr) -> exp.Expr:
@@ -94,22 +97,14 @@ def _as_iso(text: exp.Expr) -> exp.Expr:
     )
 
 
-def _by_formats(text: exp.Expr, formats: Sequence[str]) -> list[exp.Expr]:
+def _read(text: exp.Expr, time_format: str) -> exp.Expr:
     """One reading a format: in a list with a zoned format, the rest take the session's zone."""
-    readings = [call("TRY_STRPTIME", text, time_format) for time_format in formats]
-    return [
-        _in_utc(reading) if re.search("%[zZn]", time_format) else reading
-        for time_format, reading in zip(formats, readings, strict=True)
-    ]
-
-
-def _check_format(connection: duckdb.DuckDBPyConnection, time_format: str) -> None:
-    try:
-        _fetch(connection, exp.select(call("TRY_STRPTIME", "", time_format)))
-    except duckdb.Error as error:
-        raise SpecError(
-            f'--time-format "{time_format}" is not in strptime\'s codes, such as %d/%m/%Y %H:%M.'
-        ) from error
+    if digits := _UNIX.get(time_format):
+        fits = call("REGEXP_FULL_MATCH", text, rf"\d{{{digits - 1},{digits}}}(\.\d+)?")
+        microseconds = call("FLOOR", try_cast(call("CONCAT", text, f"e{16 - digits}"), "DOUBLE"))
+        return exp.case().when(fits, call("MAKE_TIMESTAMP", try_cast(microseconds, "BIGINT")))
+    reading = call("TRY_STRPTIME", text, time_format)
+    return _in_utc(reading) if re.search("%[zZn]", time_format) else reading
 
 
 def _find_formats(
@@ -136,54 +131,45 @@ def _find_formats(
         .order_by("1")
         .limit(_MOST_SHAPES),
     )
-    examples, *evidence = (
+    examples, day_first, month_first, unequal = (
         [v for v in found if v is not None] for found in zip(*shapes, strict=True)
     )
-    dates = (*_CLEAR_DATES, *_day_month_order(column, *evidence))
-    return _fitting_formats(connection, examples, dates, column)
-
-
-def _day_month_order(
-    column: str, day_first: Sequence[str], month_first: Sequence[str], unequal: Sequence[str]
-) -> tuple[str, ...]:
     if day_first and month_first:
         raise DataError(
             f'Column "{column}" has the day first in "{day_first[0]}" but the month first in '
             f'"{month_first[0]}". Write every date one way, such as 2025-03-25.'
         )
     if unequal and not (day_first or month_first):
-        mark = re.sub(r"\d", "", unequal[0])[0]
-        clock = next((f" {c}" for c in _CLOCKS if _clock_shape(c) == _clock_shape(unequal[0])), "")
-        raise DataError(
-            f'Column "{column}" holds dates such as "{unequal[0]}", and none shows whether the '
-            f"day or the month comes first. Give --time-format '%d{mark}%m{mark}%Y{clock}' "
-            f"or --time-format '%m{mark}%d{mark}%Y{clock}'"
-        )
-    return _MONTH_FIRST if month_first else _DAY_FIRST
+        _refuse(connection, column, unequal[0], "could have the day or the month first")
+    dates = (*_CLEAR_DATES, *(_MONTH_FIRST if month_first else _DAY_FIRST))
+    fitting = _fitting(connection, examples, _with_clocks(dates))
+    for example in (example for example in examples if not fitting[example]):
+        _refuse(connection, column, example, "is in no form that is read unasked")
+    return [each for each in _with_clocks(dates) if any(each in f for f in fitting.values())]
 
 
-def _clock_shape(text: str) -> tuple[int, bool]:
-    """What a time of day and its format have in common: their colons, and any AM or PM."""
-    return text.count(":"), text.upper().endswith(("AM", "PM", "%P"))
+def _with_clocks(dates: Sequence[str]) -> list[str]:
+    return [date + time for date in dates for time in _TIMES_OF_DAY]
 
 
-def _fitting_formats(
-    connection: duckdb.DuckDBPyConnection,
-    examples: Sequence[str],
-    dates: Sequence[str],
-    column: str,
-) -> list[str]:
-    candidates = [date + time for date in dates for time in _TIMES_OF_DAY]
-    example = exp.column("example")
+def _refuse(connection: duckdb.DuckDBPyConnection, column: str, value: str, why: str) -> NoReturn:
+    formats = [*_UNIX, *_with_clocks([*_DAY_FIRST, *_MONTH_FIRST, *_OFFERED])]
+    flags = [f"--time-format '{each}'" for each in _fitting(connection, [value], formats)[value]]
+    remedy = "Give " + " or ".join(flags[:2]) if flags else _REMEDY
+    if re.fullmatch(r"\d{5}([.,]\d+)?", value):
+        why = "looks like a spreadsheet's day number"
+        remedy = "Format the column as dates there, and save it again."
+    raise DataError(f'{_UNREADABLE}"{column}": "{value[:80]}" {why}. {remedy}')
+
+
+def _fitting(
+    connection: duckdb.DuckDBPyConnection, examples: Sequence[str], formats: Sequence[str]
+) -> dict[str, list[str]]:
     # A year of two digits fits %Y too, and leaves even the place of the year in doubt.
-    fits = [call("YEAR", call("TRY_STRPTIME", example, c)) >= 1000 for c in candidates]
+    fits = [call("YEAR", _read(exp.column("example"), each)) >= 1000 for each in formats]
     rows = exp.values([(e,) for e in examples], alias="examples", columns=["example"])
-    used: set[str] = set()
-    for value, *fitted in _fetch(connection, exp.select(example, *fits).from_(rows)):
-        if not any(fitted):
-            raise DataError(_unreadable(column, value[:80]))
-        used.update(c for c, fit in zip(candidates, fitted, strict=True) if fit)
-    return [candidate for candidate in candidates if candidate in used]
+    found = _fetch(connection, exp.select("example", *fits).from_(rows))
+    return {example: list(compress(formats, fitted)) for example, *fitted in found}
 
 
 def _in_utc(moment: exp.Expr) -> exp.Expr:

@@ -11,9 +11,9 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, WrapValidator
 
-from fairsql import limits
+from fairsql import addresses, limits
 from fairsql.values import as_number, number_text
 
 _SPAN = re.compile(r"(\d{1,4})\s*(h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
@@ -45,6 +45,14 @@ def _value_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | Decimal | datetime.date) else _text(value)
 
 
+class Percentage(float):
+    """A number that was written with %, which may not mean what its author thinks."""
+
+
+def _quoted(value: object) -> str:
+    return repr((addresses.shown(str(value)) if "://" in str(value) else str(value))[:40])
+
+
 def _number(value: Any) -> float:
     number = None
     if isinstance(value, str):
@@ -53,7 +61,7 @@ def _number(value: Any) -> float:
     elif isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool):
         number = as_number(str(value))
     if number is None or abs(number) > LARGEST_NUMBER:
-        raise ValueError(f"expected a finite number such as 0.5, not {str(value)[:40]!r}")
+        raise ValueError(f"expected a finite number such as 0.5, not {_quoted(value)}")
     return number
 
 
@@ -83,10 +91,15 @@ def _bins(value: Any) -> int | tuple[float, ...]:
     return int(edges[0])
 
 
-def _threshold(value: Any) -> float | tuple[float, ...]:
+def _cut(value: Any) -> float:
+    in_percent = isinstance(value, Percentage) or str(value).strip().endswith("%")
+    return Percentage(_number(value)) if in_percent else _number(value)
+
+
+def _threshold(value: Any, _as_plain_floats: object) -> float | tuple[float, ...]:
     if isinstance(value, str) or not isinstance(value, Iterable):
-        return _number(value)
-    cuts = tuple(sorted({_number(cut) for cut in value}))
+        return _cut(value)
+    cuts = tuple(sorted({_cut(cut) for cut in value}))
     if not 1 <= len(cuts) <= limits.MAX_THRESHOLDS:
         raise ValueError(f"expected 1 to {limits.MAX_THRESHOLDS:,} thresholds, not {len(cuts):,}")
     return cuts
@@ -115,7 +128,7 @@ def _bound(value: Any) -> datetime.date | str:
         day = datetime.date.min
     if not 1000 <= day.year <= 9000:
         raise ValueError(
-            f"expected a date such as 2025-03-01 or a span such as 30d or 4w, not {text[:40]!r}"
+            f"expected a date such as 2025-03-01 or a span such as 30d or 4w, not {_quoted(text)}"
         )
     return day
 
@@ -124,6 +137,21 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     if len(set(names)) < len(names):
         raise ValueError("names an attribute twice")
     return names
+
+
+def _delimiter(value: str) -> str:
+    character = "\t" if value in (r"\t", "tab") else value
+    if len(character) != 1 or character in '"\r\n':
+        raise ValueError("expected one character, such as ';', or tab")
+    return character
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("expected a name such as utf-8, cp1252, utf-16 or shift_jis") from None
+    return name
 
 
 def _keyword(value: Any) -> Any:
@@ -157,6 +185,8 @@ _REFERENCE_RULES = ("largest", "highest", "rest")
 
 Keyword = BeforeValidator(_keyword)
 Text = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
+Delimiter = Annotated[Text, AfterValidator(_delimiter)]
+Encoding = Annotated[Text, AfterValidator(_encoding)]
 Value = Annotated[str, BeforeValidator(_value_text), _written_as(_SCALAR)]
 Values = Annotated[
     tuple[Value, ...],
@@ -180,7 +210,7 @@ Bins = Annotated[
     int | tuple[float, ...], BeforeValidator(_bins), _written_as({"type": "integer"}, *_NUMBERS)
 ]
 Threshold = Annotated[
-    float | tuple[float, ...], BeforeValidator(_threshold), _written_as(_NUMBER, _list_of(_NUMBER))
+    float | tuple[float, ...], WrapValidator(_threshold), _written_as(_NUMBER, _list_of(_NUMBER))
 ]
 Span = Annotated[str, BeforeValidator(_span), _written_as(_SPAN_TEXT)]
 Bound = Annotated[

@@ -10,7 +10,8 @@ from typing import Any
 
 from pydantic import PrivateAttr, ValidationError
 
-from fairsql.errors import SpecError, hide_passwords
+from fairsql import addresses
+from fairsql.errors import SpecError
 from fairsql.spec import problems, resolve
 from fairsql.spec.schema import Fields
 from fairsql.spec.yaml_file import read_spec_file
@@ -33,6 +34,8 @@ class Spec(Fields):
     """
 
     _folder: Path | None = PrivateAttr(None)
+    # On how its file was read.
+    _notes: tuple[str, ...] = PrivateAttr(())
 
     def __init__(self, /, **fields: Any) -> None:
         given = {name: value for name, value in fields.items() if value is not None}
@@ -51,17 +54,17 @@ class Spec(Fields):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Spec:
         """Read a YAML spec. A relative `source` in it is relative to the file."""
-        fields = read_spec_file(Path(path))
+        fields, notes = read_spec_file(Path(path))
         try:
             spec = cls(**fields)
         except SpecError as error:
             raise SpecError(f"{path}: {error}") from None
-        spec._folder = Path(path).parent.absolute()
+        spec._folder, spec._notes = Path(path).parent.absolute(), notes
         return spec
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         for name, value in given_fields(self).items():
-            yield name, hide_passwords(value) if name == "source" else value
+            yield name, addresses.shown(value) if name == "source" else value
 
 
 def given_fields(spec: Fields) -> dict[str, Any]:
@@ -89,6 +92,7 @@ def overridden(base: Spec | None, overrides: Mapping[str, Any]) -> Spec:
         spec = spec.model_copy(update={"reference": kept})
     if base and "source" not in overrides:
         spec._folder = base._folder
+    spec._notes = base._notes if base else ()
     return spec
 
 
@@ -103,10 +107,12 @@ def source_address(spec: Spec) -> str | None:
         return os.environ[variable[1]]
 
     address = re.sub(r"\$\{(\w+)\}", value_of, spec.source)
-    scheme, path = split_address(address)
+    folder, (scheme, path) = spec._folder or Path(), split_address(address)
+    if addresses.is_malformed(address, folder):
+        raise SpecError(addresses.MALFORMED)
     if path is None:
         return address
-    return scheme + str((spec._folder or Path()) / os.path.expanduser(path))  # noqa: PTH111
+    return scheme + str(folder / os.path.expanduser(path))  # noqa: PTH111
 
 
 def split_address(address: str) -> tuple[str, str | None]:

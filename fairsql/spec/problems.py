@@ -51,6 +51,14 @@ def field_problems(error: ValidationError) -> Iterator[str]:
         if found["type"] == "extra_forbidden":
             owner = Fields if len(path) == 1 else Check if path[0] == "checks" else Attribute
             yield f"{place}: unknown field. {suggest(str(path[-1]), owner.model_fields)}"
+        elif found["type"] == "too_long":
+            sizes = found["ctx"]
+            yield (
+                f"{place}: {sizes['actual_length'] or 'more'} are given, over the limit of "
+                f"{sizes['max_length']}. Use fewer, or split them between two specs."
+            )
+        elif found["type"] in ("too_short", "string_too_short"):
+            yield f"{place}: is empty. Give a value, or leave it out."
         else:
             message = found["msg"].removeprefix("Value error, ")
             message = re.sub(r"a valid dictionary.*", "a mapping of names to values", message)
@@ -76,9 +84,20 @@ def conflicts(spec: Fields) -> Iterator[str]:
             yield f'"{min(both)}" is in both by and {field}, which leaves nothing to compare.'
     if spec.since is not None and spec.until is not None and _is_empty(spec.since, spec.until):
         yield f"since ({spec.since}) must be before until ({spec.until}), which is excluded."
+    yield from _value_conflicts(spec)
     yield from _grouping_conflicts(spec)
     yield from _metric_conflicts(spec)
     yield from _check_conflicts(spec)
+
+
+def _value_conflicts(spec: Fields) -> Iterator[str]:
+    for field in ("positive", "predicted_positive"):
+        for value in getattr(spec, field) or ():
+            if value.casefold() in map(str.casefold, spec.missing or ()):
+                yield f'"{value}" is in both {field} and missing. Keep it in one.'
+    for group in spec.reference.values() if isinstance(spec.reference, dict) else ():
+        if group in (spec.unknown or ()):
+            yield f'reference: "{group}" is unknown, so it is not compared. Name another group.'
 
 
 def _is_empty(since: datetime.date | str, until: datetime.date | str) -> bool:

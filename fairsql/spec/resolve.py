@@ -8,8 +8,10 @@ from itertools import chain, combinations, islice
 from fairsql import limits
 from fairsql.metrics import DEFAULT_METRICS, METRICS, Interval, Metric, users_metric
 from fairsql.metrics.criteria import CRITERIA, Criterion
+from fairsql.spec.fields import Percentage
 from fairsql.spec.parts import Attribute
 from fairsql.spec.schema import Fields
+from fairsql.values import MISSING_WORDS, as_number, folded_spellings
 
 
 def attribute_names(spec: Fields) -> list[str]:
@@ -53,14 +55,34 @@ def source_columns(spec: Fields) -> dict[str, str]:
     return named
 
 
+def missing_words(spec: Fields) -> tuple[str, ...]:
+    """The texts that mean missing, trimmed and in lower case."""
+    own = (word for value in spec.missing or () for word in folded_spellings(value))
+    return tuple(dict.fromkeys([*MISSING_WORDS, *own]))
+
+
+def missing_numbers(spec: Fields) -> list[float]:
+    """Codes such as -999, however a column spells them."""
+    return sorted({x for value in spec.missing or () if (x := as_number(value)) is not None})
+
+
 def thresholds(spec: Fields) -> tuple[float, ...]:
     if spec.threshold is None:
         return ()
     return spec.threshold if isinstance(spec.threshold, tuple) else (spec.threshold,)
 
 
+def percentages(spec: Fields) -> list[float]:
+    """The thresholds that were written with %."""
+    return [cut for cut in thresholds(spec) if isinstance(cut, Percentage)]
+
+
 def score_range(spec: Fields) -> tuple[float, float]:
     return spec.score_range or (0.0, 1.0)
+
+
+def has_default_bins(spec: Fields) -> bool:
+    return bool(spec.bins == Fields.model_fields["bins"].default)
 
 
 def bin_edges(spec: Fields) -> list[float]:

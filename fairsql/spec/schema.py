@@ -38,6 +38,9 @@ class Fields(Rules):
     predicted_positive: fields.Values | None = Field(
         None, description="Prediction values that count as positive. Default: those of positive."
     )
+    missing: fields.Values | None = Field(
+        None, description="More texts that mean missing in a label, prediction or score."
+    )
     score_range: fields.Range | None = Field(
         None, description="The lowest and highest possible score. Default: 0,1."
     )
@@ -61,8 +64,11 @@ class Fields(Rules):
     reference: fields.Reference = Field(
         "largest", description="largest (default), highest, rest, or a group for an attribute."
     )
+    unknown: fields.Values | None = Field(
+        None, description="Group values that mean not known. They are counted, and not compared."
+    )
     normalize_groups: bool = Field(
-        False, description="Merge group names that differ in case or outer spaces."
+        False, description="Merge group names that differ only in case, spaces or form."
     )
     max_groups: int = Field(
         limits.MAX_GROUPS,
@@ -101,12 +107,16 @@ class Fields(Rules):
         0, ge=0, le=10_000, description="Stored periods to read again, for labels that arrive late."
     )
 
-    delimiter: Text | None = Field(None, description="A text file's delimiter. Default: detected.")
-    encoding: Text | None = Field(None, description="A text file's encoding. Default: detected.")
+    delimiter: fields.Delimiter | None = Field(
+        None, description="A text file's delimiter. Default: detected."
+    )
+    encoding: fields.Encoding | None = Field(
+        None, description="A text file's encoding. Default: detected."
+    )
     decimal: Literal[".", ","] | None = Field(
         None, description="A text file's decimal mark. Default: detected."
     )
     sheet: Text | None = Field(None, description="The sheet of an xlsx file.")
     time_format: Text | None = Field(
-        None, description="The format of times held as text, as in %d/%m/%Y. Default: detected."
+        None, description="How times are written, as in %d/%m/%Y or unix. Default: detected."
     )

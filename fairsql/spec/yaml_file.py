@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 import unicodedata
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Any, NoReturn
 
 import yaml
 
-from fairsql import limits
+from fairsql import addresses, limits
+from fairsql.encoding import GUESSED, encoding_of
 from fairsql.errors import SpecError
 from fairsql.spec.parts import Rules
 from fairsql.spec.schema import Fields
@@ -18,13 +18,16 @@ from fairsql.values import visible
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _CURLY_QUOTED = re.compile("[\u201c\u201e](.*)[\u201c\u201d]|\u2018(.*)\u2019", re.DOTALL)
+# A wrong letter in a condition selects other rows in silence. Comments can't do that.
+_NO_WESTERN_WORD = re.compile(r"^[^#\n]*?(?<![A-Za-z])([À-ÿ]{3,})(?![A-Za-z])", re.MULTILINE)
 _LEADING_SPACE = re.compile(r"^[ \t\xa0]+", re.MULTILINE)
 _SPACE_AFTER_MARK = re.compile(r"(^ *-|^[ \w-]*:)[\t\xa0]+", re.MULTILINE)
 
 
-def read_spec_file(path: Path) -> dict[str, Any]:
-    """The file's fields. Scalars stay as written: YAML would read No as false and 010 as 8."""
-    text = unicodedata.normalize("NFC", _plain_spaces(_read_text(path)))
+def read_spec_file(path: Path) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """Its fields, and notes. Scalars stay as written: YAML would read No as false and 010 as 8."""
+    text, notes = _read_text(path)
+    text = unicodedata.normalize("NFC", _plain_spaces(text))
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
@@ -46,12 +49,14 @@ def read_spec_file(path: Path) -> dict[str, Any]:
     named = {re.sub(r"[- ]", "_", name.strip().lower()): value for name, value in fields.items()}
     if len(named) < len(fields):
         raise SpecError(f"{path} gives a field twice, in two spellings. Keep one.")
-    return named
+    return named, notes
 
 
 def spec_as_yaml(spec: Fields) -> str:
-    """The fields that were given, as the text of a spec file."""
+    """The fields that were given, as the text of a spec file, without the source's secrets."""
     given = spec.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    if spec.source:
+        given["source"] = addresses.shown(spec.source)
     for part in (given, *given.get("checks", ())):
         if "by" in part:
             part["by"] = [names[0] if len(names) == 1 else names for names in part["by"]]
@@ -77,7 +82,7 @@ def as_yaml(fields: dict[str, Any]) -> str:
     return yaml.dump(fields, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=10**6)
 
 
-def _read_text(path: Path) -> str:
+def _read_text(path: Path) -> tuple[str, tuple[str, ...]]:
     try:
         with path.open("rb") as file:
             raw = file.read(limits.MAX_SPEC_BYTES + 1)
@@ -85,14 +90,16 @@ def _read_text(path: Path) -> str:
         raise SpecError(f"can't read the spec {path}: {error.strerror}. Check the path.") from error
     if len(raw) > limits.MAX_SPEC_BYTES:
         raise SpecError(f"{path} is over {limits.MAX_SPEC_BYTES:,} bytes, too large for a spec.")
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", errors="replace")
-    if 0 in raw[:2]:
-        return raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le", errors="replace")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    encoding = encoding_of(raw)
+    text = raw.decode(encoding, errors="replace")
+    if encoding != GUESSED:
+        return text, ()
+    if garbled := _NO_WESTERN_WORD.search(text):
+        raise SpecError(
+            f'{path} is not UTF-8, and read as {GUESSED} it would say "{garbled[1][:20]}". If its '
+            "encoding is another, such as cp1251, convert it: save the spec as UTF-8."
+        )
+    return text, (f"{path} is not UTF-8 and was read as {GUESSED}. Save it as UTF-8 to be sure.",)
 
 
 def _plain_spaces(text: str) -> str:

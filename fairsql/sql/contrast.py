@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fairsql.sql.core.expressions import Columns, over, sql
+from sqlglot import exp
+
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    case,
+    descending,
+    flag,
+    over,
+    rounded,
+    sql,
+)
 
 
 @dataclass(frozen=True)
@@ -21,3 +32,10 @@ class Contrast:
             f"{self.role}_{name}": over(sql(fetch, marker=marker, x=column), self.keys)
             for name, column in columns.items()
         }
+
+
+def is_highest(keys: Sequence[str], value: str, is_small: exp.Expr) -> exp.Expr:
+    """1 on the rows of the group with the highest value, among those that may be a reference."""
+    fit = flag(sql("eligible = 1 AND x IS NOT NULL AND NOT small", x=value, small=is_small))
+    order: list[Operand] = [descending(fit), descending(rounded(value)), "group_name", "group_key"]
+    return case([(sql("x = 1", x=over(sql("DENSE_RANK()"), keys, order)), fit)], 0)

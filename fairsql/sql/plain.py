@@ -23,7 +23,7 @@ from fairsql.values import unused_name
 
 _NOT_PLAIN = (
     *("positive", "predicted_positive", "weight", "per", "control", "normalize_groups"),
-    *("period", "since", "until"),
+    *("period", "since", "until", "missing"),
 )
 _INSTEAD = "leave out --plain, and use --result groups."
 

@@ -17,7 +17,7 @@ from fairsql.spec import Spec, resolve
 from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Rules
 from fairsql.sql import axes
-from fairsql.sql.core.expressions import Operand, lookup, native, sql
+from fairsql.sql.core.expressions import Operand, lookup, native, number, sql
 from fairsql.sql.estimators import Estimator, estimator_of
 from fairsql.sql.estimators.sampling import Design, design_of
 from fairsql.sql.tally.measures import Layout
@@ -48,7 +48,7 @@ class Plan:
     @classmethod
     def for_storage(cls, spec: Spec, dialect: Dialect) -> Plan:
         """A stored tally is the same whatever is selected, so a wider `select` needs no rescan."""
-        plan = cls(spec, dialect, Layout.format_1(spec))
+        plan = cls(spec, dialect, replace(Layout.format_1(spec), is_stored=True))
         for estimator in plan.estimators:
             if not set(estimator.measures()) <= set(plan.layout.measures):
                 raise SpecError(
@@ -160,6 +160,10 @@ class Plan:
         if not self.checks:
             return build(self.spec)
         return lookup("check_name", {c.name: build(c.rules) for c in self.checks}, complete=True)
+
+    def too_small(self, size: Operand) -> exp.Expr:
+        least = self.by_rules(lambda rules: number(rules.min_group_size))
+        return sql("size < least - 1e-9", size=size, least=least)
 
     def native(self, template: str, x: Operand = 0) -> exp.Expr:
         return native(self.dialect, template, x)

@@ -28,7 +28,9 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
             else:
                 guessed.widen(run.score_span)
                 to_do = run.problems or list(notes.inversion(run.tally))
-    to_do += [f"check {name}: only its values suggested that column." for name in guessed.weak]
+    to_do += guessed.doubts
     source, secrets = draft.portable_source(given.source or "", folder)
-    to_do += [f"set {name} to the password, as it is written in the URL." for name in secrets]
+    to_do += [
+        f"set {name} to the {secrets[name]}, as it is written in the URL." for name in secrets
+    ]
     return draft.text(given.model_copy(update={"source": source}), guessed), to_do

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 
-from fairsql.errors import hide_passwords, listing
+from fairsql import addresses
+from fairsql.errors import listing
 from fairsql.spec import Spec
 from fairsql.spec.model import split_address
 from fairsql.spec.yaml_file import as_yaml, spec_as_yaml
 from fairsql.starter.guesses import Guesses
-from fairsql.values import unused_name, visible
+from fairsql.values import slug, unused_name, visible
 
 _ORDER = (
     ("label", "positive", "prediction", "predicted_positive", "score", "score_range", "threshold"),
@@ -21,21 +21,18 @@ _ORDER = (
 _COMMENT_COLUMN = 32
 
 
-def portable_source(source: str, folder: Path) -> tuple[str, list[str]]:
-    """The source as a spec in that folder must give it, and the variables put for passwords."""
+def portable_source(source: str, folder: Path) -> tuple[str, dict[str, str]]:
+    """The source as a spec in that folder must give it, and what each variable in it stands for."""
     scheme, path = split_address(source)
-    if path is not None:
-        is_relative = not (path.startswith(("~", "${")) or Path(path).is_absolute())
-        return scheme + (os.path.relpath(path, folder) if is_relative else path), []
-    variables: list[str] = []
+    if path is not None and not (path.startswith(("~", "${")) or Path(path).is_absolute()):
+        source = scheme + os.path.relpath(path, folder)
+    variables: dict[str, str] = {}
 
-    def variable(password: str) -> str:
-        if re.fullmatch(r"\$\{\w+\}|", password):
-            return password
-        variables.append(unused_name("FAIRSQL_PASSWORD", variables))
-        return "${" + variables[-1] + "}"
+    def variable(option: str, _secret: str) -> str:
+        variables[name := unused_name(f"FAIRSQL_{slug(option).upper()}", variables)] = option
+        return "${" + name + "}"
 
-    return hide_passwords(source, variable), variables
+    return addresses.shown(source, variable), variables
 
 
 def _commented(lines: str, comment: str) -> str:

@@ -12,12 +12,13 @@ from fairsql.spec import Spec
 from fairsql.spec.model import complete
 from fairsql.sql.tally.spelling import is_binary
 from fairsql.starter.profiles import Profile
-from fairsql.values import unused_name
+from fairsql.values import slug, unused_name
 
 # Patterns for a word of a column's name, the likeliest first.
 _PREDICTION = (
     "pred|predict.*|y?hat|decision",
-    "approved?|declined?|denied|rejected|accepted|flag(ged)?|selected|hired|admitted",
+    "approved?|declined?|den(y|ied|ial)|rejected|accepted|flag(ged)?|selected|hired|admit(ted)?|"
+    "promoted|call(ed)?back|shortlisted|offered|granted",
 )
 _LABEL = (
     "label|target|truth|true|actual|y",
@@ -51,8 +52,8 @@ class Guesses:
     other_groups: list[str] = field(default_factory=list)
     # A column that is named like a time, and whose values are no ISO dates.
     other_time: str | None = None
-    # The fields whose columns' names gave no hint.
-    weak: list[str] = field(default_factory=list)
+    # What to check, because it is little more than a guess.
+    doubts: list[str] = field(default_factory=list)
 
     def gaps(self) -> list[str]:
         gaps = []
@@ -127,21 +128,40 @@ def guess(columns: Sequence[Profile]) -> Guesses:
         return chosen
 
     prediction = take(_PREDICTION, lambda c: c.values)
-    # Decisions can be audited by themselves, so beside them a column needs a telling name.
-    label = take(_LABEL, lambda c: c.values, lambda c: not prediction and _is_yes_or_no(c))
+    # Decisions can be audited by themselves, so beside them a column needs a telling name, or
+    # the same two words.
+    label = take(
+        _LABEL,
+        lambda c: c.values,
+        lambda c: (
+            c.values == prediction.values and not _is_yes_or_no(c)
+            if prediction
+            else _is_yes_or_no(c)
+        ),
+    )
     score = take(
         _SCORE,
         lambda c: c.span and c.n_values > 2,
-        lambda c: not prediction and c.span and not _off_scale(c.span),
+        lambda c: not prediction and c.span and c.n_values > 2 and not _off_scale(c.span),
     )
-    guessed = (("label", label, _LABEL), ("score", score, _SCORE))
-    found.weak = [name for name, column, hints in guessed if column and not _fits(column, hints)]
+    if not (prediction or score):
+        # There is nothing to audit without a decision, so a column of yes and no must be that.
+        if label and not _fits(label, _LABEL):
+            free = [c for c in columns if c in free or c is label]
+            label = None
+        prediction = take(_SCORE[:1], _is_yes_or_no, lambda _: True)
+        if not prediction and label:
+            prediction, label = label, None
+    hints = {"label": _LABEL, "prediction": (*_PREDICTION, _SCORE[0]), "score": _SCORE}
+    for name, column in zip(hints, (label, prediction, score), strict=True):
+        if column and not _fits(column, hints[name]):
+            found.doubts.append(f"check {name}: only its values suggested that column.")
     if label:
         found.fields["label"] = label.name, "what really happened"
-        _add_positive(found, "positive", label)
+        _add_positive(found, "positive", label, score)
     if prediction:
         found.fields["prediction"] = prediction.name, "what the model decided"
-        _add_positive(found, "predicted_positive", prediction)
+        _add_positive(found, "predicted_positive", prediction, score)
     if score and score.span:
         found.fields["score"] = score.name, "the model's score"
         found.score_span = _off_scale(score.span)
@@ -154,11 +174,18 @@ def guess(columns: Sequence[Profile]) -> Guesses:
     return found
 
 
-def _add_positive(found: Guesses, name: str, column: Profile) -> None:
+def _add_positive(found: Guesses, name: str, column: Profile, score: Profile | None) -> None:
     meaning = "the value that counts as positive"
     if not _is_yes_or_no(column):
-        named = [value for value in column.values if re.fullmatch(_POSITIVE, value)]
-        found.fields[name] = (named or column.values)[-1], meaning
+        # A score such as .pred_AI is the probability of the class that it is named for.
+        scored = [
+            v for v in column.values if score and f"_{slug(score.name)}".endswith(f"_{slug(v)}")
+        ]
+        named = scored or [value for value in column.values if re.fullmatch(_POSITIVE, value)]
+        value = (named or column.values)[-1]
+        found.fields[name] = column.spellings.get(value, value), meaning
+        if not named:
+            found.doubts.append(f"check {name}: nothing showed which value of {column.name} it is.")
     elif "positive" in found.fields:
         found.fields[name] = 1, meaning
 

@@ -30,6 +30,8 @@ class Profile:
     # The lowest and the highest, if nearly every value is a number.
     span: tuple[float, float] | None
     is_time: bool
+    # For each of `values` that it could be found for, how it is written.
+    spellings: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def sample(database: Database, located: Located) -> Sample:
             return _sample(database, located, list(located.kinds))
     except FairsqlError:
         # Not every engine can write an array or a struct as text.
-        plain = [name for name, kind in located.kinds.items() if kind != "other"]
+        plain = [name for name, kind in located.kinds.items() if kind not in ("other", "list")]
         if len(plain) in (0, len(located.kinds)):
             raise
         return _sample(database, located, plain)
@@ -61,7 +63,8 @@ def _sample(database: Database, located: Located, names: list[str]) -> Sample:
         [(n_rows, *facts)] = database.fetch(_statement(database.dialect, located, batch))
         width = len(facts) // len(batch)
         for i, name in enumerate(batch):
-            n, distinct, first, last, numbers, low, high, times = facts[i * width : (i + 1) * width]
+            own = facts[i * width : (i + 1) * width]
+            n, distinct, first, last, numbers, low, high, times, *written = own
             # Only DuckDB is asked to read times out of text.
             readable = isinstance(database, Duck) or located.kinds[name] != "text"
             profiles.append(
@@ -71,6 +74,7 @@ def _sample(database: Database, located: Located, names: list[str]) -> Sample:
                     values=tuple(dict.fromkeys(v for v in (first, last) if v is not None)),
                     span=(float(low), float(high)) if numbers > 0.9 * n else None,
                     is_time=readable and times == n > 0,
+                    spellings={v.strip().lower(): v.strip() for v in written if v is not None},
                 )
             )
     return Sample(int(n_rows), profiles)
@@ -84,7 +88,9 @@ def _statement(dialect: Dialect, located: Located, names: list[str]) -> str:
     facts = [sql("COUNT(*)")]
     for i, column in enumerate(columns):
         word, figure = col(f"word_{i}"), col(f"figure_{i}")
-        folded = native(dialect, dialect.folded, native(dialect, dialect.text, column))
+        words[f"written_{i}"] = native(dialect, dialect.text, column)
+        folded = native(dialect, dialect.folded, words[f"written_{i}"])
+        written = sql("CASE WHEN x IS NOT NULL THEN y END", x=word, y=f"written_{i}")
         words[word.name] = sql(
             "CASE WHEN NULLIF(x, '') NOT IN (missing) THEN x END",
             x=folded,
@@ -100,6 +106,10 @@ def _statement(dialect: Dialect, located: Located, names: list[str]) -> str:
             *(native(dialect, dialect.shown, sql(few.format(e), x=word)) for e in ("MIN", "MAX")),
             *(sql(f"{function}(x)", x=finite) for function in ("COUNT", "MIN", "MAX")),
             sql("COUNT(CASE WHEN x LIKE '____-__-__%' AND x < '3' THEN 1 END)", x=word),
+            *(
+                native(dialect, dialect.shown, sql(few.format(e), x=written))
+                for e in ("MIN", "MAX")
+            ),
         ]
     rows = Rows("words", "The first rows, as text.", (), words, named(head))
     rows = rows.extend("figures", "The same, as numbers.", figures)

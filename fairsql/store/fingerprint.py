@@ -6,7 +6,6 @@ import hashlib
 import json
 from typing import Any
 
-from fairsql.errors import hide_passwords
 from fairsql.spec import Spec, resolve
 from fairsql.sql.tally.spelling import allows_fractions
 from fairsql.version import VERSION
@@ -29,6 +28,8 @@ def shape(spec: Spec) -> dict[str, Any]:
             if name in spec.attributes
         },
         "positive": allows_fractions((*(spec.positive or ()), *(spec.predicted_positive or ()))),
+        # Any other text is classified later, or could not have been read as a score.
+        "missing": resolve.missing_numbers(spec) if spec.score else None,
     }
     return {field: value for field, value in parts.items() if value}
 
@@ -49,8 +50,6 @@ def results_fingerprint(spec: Spec, *, unscaled: bool) -> str:
 
 
 def spec_text(spec: Spec) -> str:
-    """The spec as the run log keeps it: JSON, without the source or any password."""
+    """The spec as the run log keeps it: JSON, without the source."""
     fields = spec.model_dump(mode="json", exclude_unset=True, exclude={"source", "timeout"})
-    for field in filter(fields.get, ("query", "where")):
-        fields[field] = hide_passwords(fields[field])
     return json.dumps(fields)

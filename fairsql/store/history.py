@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from fairsql.errors import DataError, listing
 from fairsql.spec import Spec
-from fairsql.spec.calendar import period_holding
+from fairsql.spec.calendar import as_day, period_holding
 from fairsql.spec.checklist import reach
 from fairsql.store.warehouse import LoggedRun
 
@@ -35,31 +35,26 @@ def first_checked(spec: Spec, stored: Sizes, scanned_until: datetime.date) -> da
     return period_holding(ended[-2], spec.period, reach(spec)) if len(ended) > 1 else None
 
 
-def shrunken_oldest(stored: Sizes, scanned: Sizes) -> datetime.date | None:
-    """The oldest of several scanned periods, if it has lost rows. It may be ageing out."""
-    periods = sorted(filter(None, scanned))
-    shrunk = len(periods) > 1 and scanned[periods[0]] < stored.get(periods[0], 0)
-    return periods[0] if shrunk else None
-
-
-def shrinkage(stored: Sizes, scanned: Sizes, start: datetime.date | None) -> Iterator[str]:
-    """Warnings of stored rows that the scan no longer found."""
-    gone = []
+def shrinkage(stored: Sizes, scanned: Sizes) -> Iterator[str]:
+    """Warnings of stored rows that fewer take the place of."""
     for period, before in stored.items():
         now = scanned.get(period, 0)
-        if period and not now:
-            gone += [str(period)] * (start is not None and period >= start)
-        elif now < before:
-            what = (
-                f"period {period}"
-                if period
-                else "the tally"
-                if len(stored) == 1
-                else "the undated slice"
-            )
+        if now < before and (now or not period):
+            what = "the tally" if len(stored) == 1 else "the undated slice"
+            what = f"period {period}" if period else what
             yield f"{what} had {before:,} rows, and is replaced by one with fewer: {now:,}."
-    if gone:
-        yield f"the scan found no rows for {listing(gone, 5)}. What is stored for them is kept."
+
+
+def vanished(
+    spec: Spec, stored: Sizes, scanned: Sizes, start: datetime.date | None
+) -> list[datetime.date]:
+    """The stored periods in which the scan looked for rows, and found none."""
+    since = period_holding(as_day(spec.since), spec.period) if spec.since else None
+    first = max(filter(None, [start, since]), default=datetime.date.min)
+    end = as_day(spec.until) if spec.until else datetime.date.max
+    return [
+        period for period in stored if period and first <= period < end and period not in scanned
+    ]
 
 
 def refuse_loss(stored: Sizes, scanned: Sizes, old_unit: str | None, new_unit: str | None) -> None:
@@ -74,10 +69,14 @@ def refuse_loss(stored: Sizes, scanned: Sizes, old_unit: str | None, new_unit: s
         fewer = _pooled(stored, longer) - _pooled(scanned, longer)
         lost = [str(period or "some stored rows") for period in fewer]
     if lost:
-        raise DataError(
-            f"a full refresh would drop history that the source no longer has: {listing(lost, 5)}. "
-            "Add --drop-history to let it go, or keep it by storing under another name."
-        )
+        raise loss(listing(lost, 5))
+
+
+def loss(what: str) -> DataError:
+    return DataError(
+        f"a full refresh would drop history that the source no longer has: {what}. "
+        "Add --drop-history to let it go, or keep it by storing under another name."
+    )
 
 
 def _pooled(sizes: Sizes, unit: str | None) -> Counter[datetime.date | None]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import datetime
-import hashlib
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from fairsql.errors import DatabaseError, DataError, SpecError
+from fairsql.errors import DataError, SpecError, listing
 from fairsql.run import fetch, locate, notes
+from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.diagnose import Diagnosis
 from fairsql.sources.database import Writable
 from fairsql.sources.duck import Files
@@ -22,13 +23,15 @@ from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.bounds import bounded_tally
 from fairsql.sql.tally.roll_up import merges, tally_kinds
-from fairsql.sql.tally.scan import any_row_before
-from fairsql.store import fingerprint, history
+from fairsql.sql.tally.source import Source
+from fairsql.store import fingerprint, history, locking, mending
 from fairsql.store import warehouse as stored
+from fairsql.store.ageing import Oldest
 from fairsql.store.warehouse import LoggedRun, Warehouse, as_date, from_period
 from fairsql.version import VERSION
 
 RESULTS = ("groups", "disparities", "criteria", "calibration", "checks")
+_MOST_PERIODS_LISTED = 5
 _STAGED = exp.table_("fairsql_staged")
 
 
@@ -49,7 +52,7 @@ class Outcome:
     summary: str = ""
 
 
-def materialize(spec: Spec, options: Options) -> Outcome:
+def materialize(spec: Spec, options: Options, tell: Callable[[str], object]) -> Outcome:
     if options.drop_history and not options.full_refresh:
         raise SpecError("--drop-history applies only to a rebuild. Add --full-refresh.")
     if options.full_refresh and not options.scan:
@@ -63,6 +66,8 @@ def materialize(spec: Spec, options: Options) -> Outcome:
         warehouse = Warehouse(database, options.into, "--into")
         assert isinstance(database, Writable)
         with nullcontext() if options.dry_run else database.transaction():
+            if not options.dry_run:
+                locking.lock(warehouse, spec.timeout, tell)
             return _Refresh(spec, warehouse, options).run()
 
 
@@ -92,7 +97,6 @@ class _Refresh:
 
     def run(self) -> Outcome:
         spec, warehouse, options = self._spec, self._warehouse, self._options
-        self._lock()
         logged = warehouse.last_run()
         existing = warehouse.columns(("runs", *self._schemas))
         for part in existing.keys() - {"runs"}:
@@ -112,15 +116,20 @@ class _Refresh:
         if options.scan:
             self._stage(start, before, last)
         self._prepare_tables(existing, logged)
+        mends = list(mending.updates(warehouse, self._plan)) if resumable else []
+        for statement in mends:
+            self._write(statement)
         replaced = _rescanned() if resumable and spec.period else None
         changed = options.scan and (not resumable or self._differs(replaced))
         if changed:
             self._replace_periods(replaced)
+        if options.scan:
+            self._drop_staged()
         diagnosis = self._validate() if not options.dry_run else None
         unscaled = diagnosis.unscaled if diagnosis else None
         derivation = fingerprint.results_fingerprint(spec, unscaled=bool(unscaled))
         same_rules = bool(last and last.results_fingerprint == derivation)
-        reusable = same_rules and existing.keys() >= set(RESULTS)
+        reusable = same_rules and options.scan and existing.keys() >= set(RESULTS)
         plan = replace(self._plan, known_unscaled=unscaled, scanned_until=self._scanned_until)
         if changed or not reusable:
             recent = from_period(start) if start and reusable else None
@@ -135,20 +144,6 @@ class _Refresh:
         self._log_completion(logged, last, start, derivation, diagnosis)
         return self._outcome
 
-    def _lock(self) -> None:
-        storage, database = self._warehouse.storage, self._warehouse.database
-        if self._options.dry_run:
-            return
-        for statement in storage.begin:
-            database.fetch(statement)
-        if storage.lock:
-            # Keyed without the schema, which two runs may spell in different ways.
-            key = hashlib.sha256(self._warehouse.table("runs").name.encode()).hexdigest()[:15]
-            if database.fetch(storage.lock.format(name=f"fairsql_{key}", number=int(key, 16))) != [
-                (1,)
-            ]:
-                raise DatabaseError("another run holds the lock. Run again when it has ended.")
-
     def _sizes(self, table: exp.Table, spec: Spec) -> history.Sizes:
         totals = exp.select("SUM(n_rows)").from_(table.copy()).where(sql("attribute = '(all)'"))
         if not spec.period:
@@ -162,30 +157,56 @@ class _Refresh:
         """Scan into a temporary table, and see what that would replace before anything changes."""
         plan, warehouse, options = self._plan, self._warehouse, self._options
         located = locate.locate(self._spec, warehouse.database)
+        self._outcome.notes += located.notes
         columns = self._schemas["tally"] | {"oversized": "text"}
         select = bounded_tally(plan, located.source, start)
+        # A pooled session outlives a run, and may still hold the last one's table.
+        self._drop_staged()
         self._write(warehouse.create(_STAGED, columns, temporary=True))
-        self._write(warehouse.insert(_STAGED, columns, select))
+        with naming_infinite_times(plan, warehouse.database, located.source):
+            self._write(warehouse.insert(_STAGED, columns, select))
         if options.dry_run:
             return
         [(oversized,)] = warehouse.fetch(exp.select("MAX(oversized)").from_(_STAGED.copy()))
         if oversized:
             fetch.refuse_size(plan, oversized)
-        scanned = self._sizes(_STAGED, self._spec)
-        if last and options.full_refresh and not options.drop_history:
-            history.refuse_loss(before, scanned, last.spec.period, self._spec.period)
-        oldest = None if options.full_refresh else history.shrunken_oldest(before, scanned)
-        if oldest and not warehouse.fetch(any_row_before(plan, located.source, oldest)):
-            unstaged = exp.delete(_STAGED.copy(), sql("period = x", x=text(str(oldest))))
-            self._write(render(unstaged, plan.dialect, "materialize"))
-            self._outcome.warnings.append(
-                f"period {oldest} is the source's oldest and has fewer rows now, "
-                f"{scanned[oldest]:,} of {before[oldest]:,}, as if ageing out. "
+        if last:
+            self._protect_history(located.source, start, before, last.spec)
+
+    def _drop_staged(self) -> None:
+        self._write(self._warehouse.storage.drop_temporary.format(table=_STAGED.name))
+
+    def _protect_history(
+        self, source: Source, start: datetime.date | None, before: history.Sizes, old: Spec
+    ) -> None:
+        spec, warehouse, options = self._spec, self._warehouse, self._options
+        scanned, warnings = self._sizes(_STAGED, spec), self._outcome.warnings
+        first, oldest = min(filter(None, scanned), default=None), None
+        if first and first in before and old.period == spec.period:
+            oldest = Oldest(warehouse, self._plan, source, first, before, scanned)
+        if options.full_refresh and not options.drop_history:
+            history.refuse_loss(before, scanned, old.period, spec.period)
+            if oldest:
+                oldest.refuse_rebuild(old)
+        if oldest and not options.full_refresh and oldest.is_ageing(_STAGED):
+            unstaged = exp.delete(_STAGED.copy(), sql("period = x", x=text(str(first))))
+            self._write(render(unstaged, warehouse.dialect, "materialize"))
+            warnings.append(
+                f"period {first} is the source's oldest and has fewer rows now, "
+                f"{scanned[first]:,} of {before[first]:,}, as if ageing out. "
                 "What is stored is kept."
             )
-            scanned = {**scanned, oldest: before[oldest]}
-        if last and last.spec.period == self._spec.period:
-            self._outcome.warnings += history.shrinkage(before, scanned, start)
+            scanned = {**scanned, first: before[first]}
+        if old.period == spec.period:
+            warnings += history.shrinkage(before, scanned)
+        if not options.full_refresh and (gone := history.vanished(spec, before, scanned, start)):
+            tally = warehouse.table("tally").sql(warehouse.dialect.sqlglot)
+            days = ", ".join(f"'{period}'" for period in gone[:_MOST_PERIODS_LISTED])
+            warnings.append(
+                f"the scan found no rows for {listing(map(str, gone), _MOST_PERIODS_LISTED)}. "
+                "What is stored for them is kept. To remove it, run this, and then materialize "
+                f"with --no-scan: DELETE FROM {tally} WHERE period IN ({days})"
+            )
 
     def _prepare_tables(self, existing: dict[str, list[str]], logged: LoggedRun | None) -> None:
         """Tables are only created and widened, never dropped, so that views on them survive."""

@@ -15,7 +15,7 @@ from fairsql.errors import DataError, SpecError
 from fairsql.sources.database import Database, Row
 from fairsql.spec import Spec
 from fairsql.sql.core import user_sql
-from fairsql.sql.core.expressions import number, sql, text
+from fairsql.sql.core.expressions import Columns, col, number, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.store import fingerprint
 
@@ -138,6 +138,9 @@ class Warehouse:
         if run.tally_fingerprint == fingerprint.tally_fingerprint(spec):
             return
         stored, wanted = fingerprint.shape(run.spec), fingerprint.shape(spec)
+        if stored == wanted and run.tally_fingerprint != fingerprint.tally_fingerprint(run.spec):
+            # A logged spec may have parts of its SQL masked, and this is that spec itself.
+            return
         changed = sorted(f for f in {*stored, *wanted} if stored.get(f) != wanted.get(f))
         raise SpecError(
             f"the tally in {self.name} was counted with another {' and '.join(changed) or 'spec'}, "
@@ -171,6 +174,13 @@ class Warehouse:
         return render(
             exp.Delete(this=self.table(part), where=condition), self.dialect, "materialize"
         )
+
+    def update(self, part: str, values: Columns, where: exp.Expr | None = None) -> str:
+        changes = [exp.EQ(this=col(name), expression=value) for name, value in values.items()]
+        statement = exp.Update(
+            this=self.table(part), expressions=changes, where=where and exp.Where(this=where)
+        )
+        return render(statement, self.dialect, "materialize")
 
     def log(self, entry: Mapping[str, object]) -> str:
         cells = [

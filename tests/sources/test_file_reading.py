@@ -15,8 +15,10 @@ import duckdb
 import pytest
 from sqlglot import exp
 
+import fairsql
 from fairsql.errors import DataError, SpecError
-from fairsql.sources.files import FileTable, Needs, explain_read_error, read_files
+from fairsql.sources.files import explain_read_error, read_files
+from fairsql.sources.request import Needs, Table
 from fairsql.sources.times import explain_time_error, parse_times
 
 Rows = list[tuple[Any, ...]]
@@ -55,8 +57,11 @@ class Folder:
         book.save(self.root / "book.xlsx")
         return "book.xlsx"
 
-    def table(self, name: str, needs: Needs = AUDIT) -> FileTable:
-        return read_files(self.connection, str(self.root / name), needs, self.root / ".scratch")
+    def table(self, name: str, needs: Needs = AUDIT) -> Table:
+        try:
+            return read_files(self.connection, str(self.root / name), needs, self.root / ".scratch")
+        except duckdb.Error as error:
+            raise explain_read_error(error, name) or error from error
 
     def rows(self, name: str, needs: Needs = AUDIT, columns: str = AUDITED) -> Rows:
         select = self.table(name, needs).select.sql("duckdb")
@@ -399,7 +404,7 @@ UNUSABLE: dict[str, tuple[str | bytes, str]] = {
     "cut.csv.gz": (gzip.compress(f"city,label,score\n{FILLER}".encode())[:-8], "cut short"),
     "cut.jsonl": ('{"city":"a"}\n{"city":', "near line"),
     "cut.xlsx": (b"PK\x03\x04xxxx", "can't be opened"),
-    "mixed.csv": (CLEAN.encode() + b"Z\xfcrich,1,0\n", "line 4.*--encoding"),
+    "mixed.csv": (CLEAN.encode() + b"Z\xfcrich,1,0\n", "line 2.*Save all of the file as UTF-8"),
 }
 
 
@@ -424,8 +429,10 @@ def test_path_without_data_says_what_to_do(folder: Folder, name: str, message: s
 @pytest.mark.parametrize("option", ["delimiter", "encoding", "decimal"])
 def test_senseless_option_is_refused(folder: Folder, option: str) -> None:
     options: dict[str, Any] = {option: "nonsense"}
-    with pytest.raises(SpecError, match=f"--{option}"):
-        folder.table(folder.write("a.csv", CLEAN), Needs(("city",), **options))
+    with pytest.raises(SpecError, match=f"^{option}: (expected|should be)"):
+        fairsql.audit(
+            folder.root / folder.write("a.csv", CLEAN), score="score", by="city", **options
+        )
 
 
 def test_other_errors_are_not_blamed_on_the_file(connection: duckdb.DuckDBPyConnection) -> None:

@@ -1,6 +1,7 @@
 """On someone else's server: read only, stop when told, let go, and let partitions be pruned."""
 
 import datetime
+import os
 import signal
 import subprocess
 import sys
@@ -49,7 +50,8 @@ def test_a_timeout_cancels_the_statement(engine):
 
 
 @engines("duckdb", "sqlite", "postgres", "mariadb", "mysql", "trino")
-def test_ctrl_c_cancels_the_statement_and_progress_is_shown_meanwhile(engine):
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_cancels_the_statement_and_progress_is_shown_meanwhile(engine, stop, code):
     arguments = [
         "audit",
         engine.source,
@@ -70,12 +72,29 @@ def test_ctrl_c_cancels_the_statement_and_progress_is_shown_meanwhile(engine):
             assert process.stderr.readline().startswith("Auditing... ")
             if engine.name in RUNNING:
                 wait_until(lambda: is_running(engine), "the statement to start")
-            process.send_signal(signal.SIGINT)
-            assert (process.wait(60), process.stderr.read().strip()) == (130, "interrupted")
+            process.send_signal(stop)
+            assert (process.wait(60), process.stderr.read().strip()) == (code, "interrupted")
         finally:
             process.kill()
     if engine.name in RUNNING:
         wait_until(lambda: not is_running(engine), "the server to stop")
+
+
+def test_sigterm_leaves_no_copy_of_the_data(tmp_path):
+    (tmp_path / "a.csv").write_text("g,p\na,1\n", encoding="utf-16")
+    (temporary := tmp_path / "temporary").mkdir()
+    query = "SELECT g, p FROM predictions, RANGE(1000000000000000) WHERE range % 7 > p"
+    arguments = ["audit", tmp_path / "a.csv", "--query", query, "--prediction", "p", "--by", "g"]
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    with subprocess.Popen(
+        [sys.executable, "-m", "fairsql", *arguments], env=environment
+    ) as process:
+        try:
+            wait_until(lambda: any(temporary.rglob("text")), "the copy to be made")
+            process.terminate()
+            assert (process.wait(60), list(temporary.iterdir())) == (143, [])
+        finally:
+            process.kill()
 
 
 @engines("duckdb", "sqlite", "postgres", "mariadb", "mysql", "clickhouse")

@@ -12,7 +12,7 @@ import sqlalchemy
 
 import fairsql
 from fairsql import FairsqlError
-from fairsql.sources.duck import _plain_pandas
+from fairsql.sources.frames import _plain_pandas
 from tests.support import BASIC, GYP, command, confusion, row
 from tests.support.engines.base import unique_name
 

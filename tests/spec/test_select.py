@@ -62,13 +62,13 @@ def test_a_criterion_brings_its_metrics_and_a_check_its_subject(fields, metrics,
     [
         ("fpr", set()),
         ("mean_score", {"score_sum", "score_squares"}),
-        ("auc", {"score_min", "score_max"}),
+        ("calibration_error", {"score_sum", "score_min", "score_max"}),
     ],
 )
 def test_the_scan_keeps_only_what_is_needed_of_the_scores(select, sums):
     sql = fairsql.audit(TABLE, **SCORED, select=select).sql
     assert set(re.findall("score_(?:sum|squares|min|max)", sql)) == sums
-    assert ("FLOOR(" in sql) is (select == "auc")
+    assert ("FLOOR(" in sql) is (select == "calibration_error")
 
 
 def test_simultaneous_counts_only_the_selected_comparisons():

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import fairsql
+from tests import support
 from tests.support import awkward
 from tests.support.oracle import CRITERIA, Oracle, assert_matches
 
@@ -22,9 +23,7 @@ def standalone(engine, result, **spec):
 
 
 def both_ways(engine, result, **spec):
-    yield pd.DataFrame(standalone(engine, result, **spec))
-    if engine.source is not None:
-        yield getattr(fairsql.audit(engine.source, **{"table": table_in(engine)} | spec), result)
+    return support.both_ways(engine, result, **{"table": table_in(engine)} | spec)
 
 
 @on_real_engines

@@ -85,7 +85,7 @@ def test_outcomes_in_words_get_a_guess_of_which_is_positive():
     rows = {"gender": ["F", "M"], "outcome": ["Good", "Bad"], "prediction": [0, 1]}
     pd.DataFrame(rows).to_csv("a.csv", index=False)
     spec = init("a.csv")
-    assert (spec["positive"], spec["predicted_positive"]) == ("bad", 1)
+    assert (spec["positive"], spec["predicted_positive"]) == ("Bad", 1)
 
 
 def test_the_range_covers_scores_beyond_the_first_rows():
@@ -220,3 +220,46 @@ def test_bash_completes(typed, offered):
         ["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, check=True
     )
     assert ran.stdout.decode().split() == [offered]
+
+
+def guessed(**columns):
+    """The spec for these columns, which must run, and what is left to do."""
+    pd.DataFrame({name: values * 10 for name, values in columns.items()}).to_csv(
+        "a.csv", index=False
+    )
+    ran = command("init", "a.csv")
+    assert command("audit", "fairness.yml").code == 0, ran.err
+    return yaml.safe_load(ran.out), re.findall("to do: (.*)", ran.err)
+
+
+def test_a_score_of_0_and_1_is_a_prediction():
+    spec, to_do = guessed(score=[0.0, 1.0, 1.0], label_value=[0, 1, 0], race=["a", "b", "a"])
+    assert (spec["prediction"], spec["label"], spec["by"]) == ("score", "label_value", ["race"])
+    assert ("score" in spec, to_do) == (False, [])
+
+
+def test_a_probability_s_name_gives_the_positive_class_and_the_label_shares_its_words():
+    classes = {"kind": ["AI", "Human", "Human"], ".pred_class": ["AI", "AI", "Human"]}
+    spec, to_do = guessed(**classes, **{".pred_AI": [0.9, 0.6, 0.1]}, native=["No", "Yes", "No"])
+    expected = {"label": "kind", "positive": "AI", "prediction": ".pred_class", "by": ["native"]}
+    expected |= {"predicted_positive": "AI", "score": ".pred_AI"}
+    assert {name: spec[name] for name in expected} == expected
+    assert to_do == ["check label: only its values suggested that column."]
+
+
+@pytest.mark.parametrize("decision", ["deny", "Promoted", "received_callback", "x7"])
+def test_a_decision_without_a_label_is_the_prediction(decision):
+    columns = {"married": ["yes", "no", "no"], "race": ["a", "b", "a"]}
+    spec, to_do = guessed(**columns, **{decision: ["yes", "yes", "no"]})
+    assert (spec["prediction"], spec["by"], "label" in spec) == (decision, ["race"], False)
+    assert to_do == ["check prediction: only its values suggested that column."] * (
+        decision == "x7"
+    )
+
+
+def test_a_positive_class_that_nothing_points_to_is_a_to_do():
+    _, to_do = guessed(sex=["F", "M"], label=["cat", "dog"], prediction=["cat", "dog"])
+    assert [item.partition(":")[0] for item in to_do] == [
+        "check positive",
+        "check predicted_positive",
+    ]

@@ -234,17 +234,17 @@ def test_a_run_that_dies_half_way_leaves_the_previous_results_whole(on_postgres,
     assert on_postgres.days() == [1, 2, 3, 4, 5]
 
 
-def test_two_runs_at_once_do_not_duplicate_rows(on_postgres):
+def test_two_runs_at_once_do_not_duplicate_rows_and_the_second_says_that_it_waits(on_postgres):
     on_postgres.run()
     on_postgres.add(5)
-    with (
-        holding(on_postgres, "calibration") as lock,
-        on_postgres.start() as one,
-        on_postgres.start() as two,
-    ):
-        wait_until(
-            lambda: len(waiting_backends(on_postgres.engine)) == 2, "both runs to be under way"
-        )
+    with contextlib.ExitStack() as stack:
+        lock = holding(on_postgres, "calibration")
+        one = stack.enter_context(on_postgres.start())
+        stack.callback(lock.close)
+        wait_until(lambda: waiting_backends(on_postgres.engine), "the first run to be half way")
+        two = stack.enter_context(on_postgres.start())
+        stack.callback(lock.close)
+        assert any(b"waiting for another run" in line for line in two.stderr)
         lock.rollback()
         assert (one.wait(120), two.wait(120)) == (0, 0)
     on_postgres.assert_equals_an_audit(["groups", "criteria"])

@@ -6,6 +6,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
 import yaml
 
 import fairsql
@@ -38,6 +39,13 @@ def write_spec(folder, **fields):
 
 def audit_rows(engine, rows, columns=GYP, **spec):
     return fairsql.audit(engine.source, table=engine.load(columns, rows), **BASIC | spec)
+
+
+def both_ways(engine, result, **spec):
+    """A result table from standalone SQL and, where the engine has a driver, from an audit."""
+    yield pd.DataFrame(engine.run(fairsql.to_sql(dialect=engine.dialect, result=result, **spec)))
+    if engine.source is not None:
+        yield getattr(fairsql.audit(engine.source, **spec), result)
 
 
 def confusion(group, tp=0, fp=0, tn=0, fn=0):

@@ -186,10 +186,28 @@ def controlled():
     return spec, Oracle(frame(), spec["by"], control="dept")
 
 
+def controlled_against_the_highest():
+    """A reference for each metric, which may itself lack a stratum."""
+    spec = {"label": "tp", "prediction": "said", "by": ["group"]}
+    shared = {"control": "dept", "reference": "highest"}
+    return spec | shared, Oracle(frame(), spec["by"], **shared)
+
+
+def unknowns():
+    """Groups that are not compared, and a code for a missing score."""
+    spec = {"label": "tp", "prediction": "said", "score": "points", "score_range": [1, 10]}
+    spec |= {"by": ["group", ("group", "model")], "bins": 9, "missing": [7, "."]}
+    shared = {"unknown": ["none", "A"], "reference": "rest", "simultaneous": True}
+    rows = frame().assign(s=_numbers("points").mask(_numbers("points") == 7))
+    return spec | shared, Oracle(rows, spec["by"], edges=range(1, 11), **shared)
+
+
 EVERY_TABLE = ["groups", "disparities", "criteria", "calibration", "findings", "tradeoffs"]
 SCENARIOS = {
     "plain": (cache(plain), EVERY_TABLE),
     "sweep": (cache(sweep), ["groups", "disparities", "calibration", "tradeoffs"]),
     "monthly": (cache(monthly), ["groups", "disparities", "criteria"]),
     "controlled": (cache(controlled), ["groups", "disparities"]),
+    "controlled-highest": (cache(controlled_against_the_highest), ["disparities"]),
+    "unknowns": (cache(unknowns), ["groups", "disparities"]),
 }

@@ -197,7 +197,9 @@ class Oracle:
         alpha = 1 - self.options["confidence"]
         if self.options.get("simultaneous"):
             spared = 0 if rule == "rest" else len(self.metrics) - ("auc" in self.metrics)
-            alpha /= sum(len(s) * len(self.metrics) - spared for s in splits.values())
+            unknown = {"(missing)", *self.options["unknown"]} if "unknown" in self.options else ()
+            compared = (sum(set(key).isdisjoint(unknown) for key in s) for s in splits.values())
+            alpha /= sum(n * len(self.metrics) - spared for n in compared)
         self.z = norm.isf(alpha / 2)
         total = place | {"attribute": "(all)", "group_name": "(all)"}
         self._describe(
@@ -206,17 +208,23 @@ class Oracle:
         for grouping, parts in splits.items():
             groups = {key: self._rows(part) for key, part in parts.items()}
             named = rule if isinstance(rule, dict) else {}
+            unknown = {"(missing)", *self.options.get("unknown", ())}
+            left_out = [k for k in groups if "unknown" in self.options and unknown & set(k)]
+            known = frame.drop([i for key in left_out for i in parts[key].index])
             fit = [
                 key
                 for key in groups
-                if "(missing)" not in key
+                if not unknown & set(key)
                 and all(named.get(n, v) == v for n, v in zip(grouping, key, strict=True))
             ]
             largest = min(fit, key=lambda k: (-groups[k].w.sum(), self._name(k)), default=None)
             for key, rows in groups.items():
                 here = place | {"attribute": " & ".join(grouping), "group_name": self._name(key)}
+                if key in left_out:
+                    self._describe(here, rows, None)
+                    continue
                 if rule == "rest":
-                    groups = groups | {("(rest)",): self._rows(frame.drop(rows.frame.index))}
+                    groups = groups | {("(rest)",): self._rows(known.drop(rows.frame.index))}
                     largest = ("(rest)",)
                 self._describe(here, rows, groups.get(largest))
                 self._compare_group(here, key, groups, fit, largest)
@@ -345,6 +353,8 @@ class Oracle:
         positive, negative = rows.scored(1), rows.scored(0)
         if not (positive.any() and negative.any()):
             return NAN, NAN, NAN
+        if len(self.edges) == 11 and self._tied_share() > 1 / 3:
+            return NAN, NAN, NAN
         both = positive | negative
         value = roc_auc_score(rows.y[both], rows.bin[both], sample_weight=rows.w[both])
         order = np.sign(rows.bin[positive][:, None] - rows.bin[negative][None, :]) / 2 + 0.5
@@ -357,6 +367,15 @@ class Oracle:
         slack = (w1 * mixed[rows.bin[positive]].to_numpy()) @ (order == 0.5) @ w0 / 2
         low, high = wilson(value, trials, self.z)
         return value, max(low - slack, 0), min(high + slack, 1)
+
+    def _tied_share(self):
+        rows = self.everyone
+        mixed = rows.frame.groupby("bin")["s"].nunique() > 1
+        tied = sum(
+            rows.n(rows.scored(1) & (rows.bin == i)) * rows.n(rows.scored(0) & (rows.bin == i))
+            for i in mixed.index[mixed]
+        )
+        return tied / (rows.n(rows.scored(1)) * rows.n(rows.scored(0)))
 
     def _calibration(self, metric, rows, reference):
         bins, theirs = self._bins(rows), self._bins(reference) if reference else {}
@@ -397,6 +416,8 @@ class Oracle:
             )
             row = {"metric": metric, "reference_group": chosen and self._name(chosen)}
             rows[metric] = row | self._compare(metric, own, theirs, is_reference=chosen == key)
+            if "control" in self.options and not math.isnan(rows[metric]["difference"]):
+                own, theirs = self._restate(rows[metric], groups[key], reference, own, theirs)
             rows[metric]["verdict"] = self._verdict(rows[metric], own, theirs, chosen == key)
             self.tables["disparities"].append(here | rows[metric])
         base, ppv, fnr = rows["base_rate"], *(rows[m]["reference_value"] for m in ("ppv", "fnr"))
@@ -414,6 +435,21 @@ class Oracle:
                 else base["difference_low"] * base["difference_high"] > 0
             }
         )
+
+    def _restate(self, row, rows, reference, own, theirs):
+        """The estimates again, with the rows of strata that the other side lacks taken out."""
+        metric, strata = row["metric"], self.options["control"]
+        sides = [r.frame[r.among(PROPORTIONS[metric][1])] for r in (rows, reference)]
+        shared = set(sides[0][strata]) & set(sides[1][strata])
+        a, b = (self.estimate(metric, self._rows(f[f[strata].isin(shared)]), None) for f in sides)
+        new = self._compare(metric, a, b, is_reference=rows is reference)
+        row |= {n: new[n] for n in ("value", "reference_value", "difference", "ratio", "p_value")}
+        for stem, name in (("", "value"), ("difference_", "difference"), ("ratio_", "ratio")):
+            for end, pick in (("low", min), ("high", max)):
+                row[stem + end] = pick(row[stem + end], row[name]) if shared else NAN
+        if b["value"] == 0:
+            row["ratio_high"] = NAN
+        return own | {"size": a["size"]}, theirs | {"size": b["size"]}
 
     def _compare(self, metric, own, theirs, *, is_reference):
         x, y = own["value"], theirs["value"]

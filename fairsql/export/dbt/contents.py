@@ -12,11 +12,11 @@ from fairsql.export.dbt import jinja
 from fairsql.spec import Spec
 from fairsql.spec.checklist import checklist, reach
 from fairsql.sql import results
-from fairsql.sql.core.expressions import col, sql, text
+from fairsql.sql.core.expressions import col, over, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
-from fairsql.sql.tally.roll_up import tally, tally_columns, tally_select
+from fairsql.sql.tally.roll_up import tally, tally_columns, tally_kinds, tally_select
 from fairsql.sql.tally.source import Source, spec_relation
 from fairsql.store.fingerprint import tally_fingerprint
 from fairsql.values import slug, unused_name
@@ -77,16 +77,18 @@ class Contents:
                 else spec_relation(plan.spec, plan.dialect)
             )
             marker = {self._marker: sql("1")} if self._incremental else {}
-            return self._template(tally_select(plan, tally(plan, Source(relation), resume), marker))
+            select: exp.Query = tally_select(plan, tally(plan, Source(relation), resume), marker)
+            if resume:
+                steps = select.args.pop("with_")
+                select = exp.Union(
+                    this=select, expression=self._mended(), distinct=False, with_=steps
+                )
+            return self._template(select)
 
         if not self._incremental:
             return self._file(["materialized='table'"], body(None))
-        # A stray row dated in the future must not make later runs skip the present.
-        reached = sql("period <= x", x=periods.first_open_period(plan))
-        first = sql("MAX(period_number) - back", back=reach(plan.spec))
-        day = sql("COALESCE(x, long_ago)", x=periods.day_in_period(plan, first), long_ago=_LONG_AGO)
-        stored = exp.table_(self._relations.name_for("this"))
-        resume = exp.select(plan.double(day)).from_(stored).where(reached).subquery()
+        day = periods.day_in_period(plan, self._first_rescanned())
+        resume = self._of_stored(plan.double(sql("COALESCE(x, y)", x=day, y=_LONG_AGO)))
         config = [
             "materialized='incremental'",
             "incremental_strategy='delete+insert'",
@@ -96,6 +98,27 @@ class Contents:
             'DELETE FROM {{ this }} WHERE period IS NULL{% endif %}"',
         ]
         return self._file(config, jinja.either("is_incremental()", body(resume), body(None)))
+
+    def _first_rescanned(self) -> exp.Expr:
+        return sql("MAX(period_number) - back", back=reach(self._plan.spec))
+
+    def _of_stored(self, aggregate: exp.Expr) -> exp.Expr:
+        # A stray row dated in the future must not make later runs skip the present.
+        reached = sql("period <= x", x=periods.first_open_period(self._plan))
+        stored = exp.table_(self._relations.name_for("this"))
+        return exp.select(aggregate).from_(stored).where(reached).subquery()
+
+    def _mended(self) -> exp.Select:
+        """The earlier periods that hold a time for each cell, with one time each."""
+        stored = exp.table_(self._relations.name_for("this"), alias="stored_tally")
+        mixed = exp.select("period_number").from_(stored.copy()).group_by("period_number")
+        mixed = mixed.having(sql("MIN(latest_time) < MAX(latest_time)"))
+        columns = {name: col(name) for name in [*tally_kinds(self._plan), self._marker]}
+        columns["latest_time"] = over(sql("MAX(latest_time)"), ["period_number"])
+        is_earlier = sql("period_number < x", x=self._of_stored(self._first_rescanned()))
+        rows = exp.select(*columns.values()).from_(stored)
+        rows.add_comments(["Periods stored with a time for each cell are written again, with one."])
+        return rows.where(is_earlier, col("period_number").isin(query=mixed))
 
     def tests(self) -> Iterator[tuple[str, str]]:
         taken = [f"{self._name}_input_is_valid"]

@@ -12,10 +12,17 @@ import yaml
 
 from fairsql.dialects import Dialect
 from fairsql.errors import SpecError
+from fairsql.export import saving
 from fairsql.export.dbt import jinja
 from fairsql.export.dbt.contents import Contents
 from fairsql.spec import Spec
 from fairsql.values import visible
+
+_GENERATED = saving.Kind(
+    lambda path, head: not path.is_symlink() and head.startswith(_signature(path)),
+    "exists, and fairsql did not write it, so nothing was changed. "
+    "Move it, or choose another --name.",
+)
 
 
 @dataclass(frozen=True)
@@ -26,14 +33,12 @@ class Changes:
     remove: list[Path]
 
     def apply(self) -> None:
+        saving.save(self.write, _GENERATED)
         try:
-            for path, content in self.write.items():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(content, encoding="utf-8", newline="\n")
             for path in self.remove:
                 path.unlink()
         except OSError as error:
-            raise SpecError(f"can't write {error.filename}: {error.strerror}.") from error
+            raise SpecError(f"can't remove {error.filename}: {error.strerror}.") from error
 
 
 def changes(spec: Spec, spec_path: Path, project: Path, dialect: Dialect, name: str) -> Changes:
@@ -49,11 +54,7 @@ def changes(spec: Spec, spec_path: Path, project: Path, dialect: Dialect, name: 
     wanted = {path: _header(path, shlex.join(command)) + body for path, body in files.items()}
 
     for path in wanted:
-        if path.is_symlink() or (path.exists() and not _is_generated(path)):
-            raise SpecError(
-                f"{path} exists, and fairsql did not write it, so nothing was changed. "
-                "Move it, or choose another --name."
-            )
+        saving.require_room(path, _GENERATED)
     present = sorted(p for folder in {models, tests} for p in folder.glob("*") if _is_generated(p))
     current = {path for path in present if _read(path) == wanted.get(path)}
     return Changes(
@@ -106,4 +107,4 @@ def _read(path: Path) -> str:
 
 
 def _is_generated(path: Path) -> bool:
-    return path.is_file() and not path.is_symlink() and _read(path).startswith(_signature(path))
+    return path.is_file() and saving.is_of_kind(path, _GENERATED)

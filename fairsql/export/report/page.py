@@ -10,7 +10,6 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from fairsql.errors import hide_passwords
 from fairsql.export import check_outcomes, summary
 from fairsql.export.report import drawing, grids
 from fairsql.export.report.charts import CHARTS
@@ -63,8 +62,8 @@ def as_html(outline: Outline) -> str:
         accounting=grids.accounting(run.tally),
         figures=figures,
         tradeoff=tradeoff,
-        spec_text=hide_passwords(spec_as_yaml(spec)),
-        sql=hide_passwords(run.sql()),
+        spec_text=spec_as_yaml(spec),
+        sql=run.sql(),
         version=VERSION,
         style=Markup(files(__package__).joinpath("report.css").read_text(encoding="utf-8")),
     )

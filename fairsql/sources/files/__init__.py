@@ -1,4 +1,4 @@
-"""Turn a path or glob of CSV, JSON Lines, Excel or Parquet files into a DuckDB SELECT."""
+"""Turn a path or glob of CSV, JSON Lines, Excel, Parquet or Feather files into a DuckDB SELECT."""
 
 from __future__ import annotations
 
@@ -9,38 +9,31 @@ import duckdb
 from sqlglot import exp
 
 from fairsql.errors import DataError
+from fairsql.sources.files.columnar import read_feather, read_parquet
 from fairsql.sources.files.failures import explain_read_error
-from fairsql.sources.files.parquet import read_parquet
-from fairsql.sources.files.paths import Format, as_glob, common_format, find_files
-from fairsql.sources.files.request import FileTable, Needs
+from fairsql.sources.files.formats import Format, common_format
+from fairsql.sources.files.paths import as_glob, find_files
 from fairsql.sources.files.text import read_text
 from fairsql.sources.nodes import file_list
+from fairsql.sources.request import Needs, Table
 
-__all__ = ["FileTable", "Needs", "explain_read_error", "read_files"]
+__all__ = ["explain_read_error", "read_files"]
 
 
 def read_files(
     connection: duckdb.DuckDBPyConnection, pattern: str, needs: Needs, scratch: Path
-) -> FileTable:
-    """Every column of the files that `pattern` names.
-
-    Files that DuckDB can't read as they are get a converted copy under `scratch`, which must
-    outlive the SELECT.
-    """
+) -> Table:
+    """Files that DuckDB can't read as they are get a copy in `scratch`, which the SELECT reads."""
     try:
         files, notes = find_files(pattern)
         file_format = common_format(files, pattern)
-        if file_format is Format.PARQUET:
-            table = read_parquet(connection, files, needs)
+        if read := {Format.PARQUET: read_parquet, Format.FEATHER: read_feather}.get(file_format):
+            table = read(connection, files, needs)
         else:
             table = read_text(connection, files, file_format, needs, scratch)
-        if glob := as_glob(pattern, files):
+        if table.standalone and (glob := as_glob(pattern, files)):
             _restore_glob(connection, table.select, files, glob)
         n_bytes = sum(file.stat().st_size for file in files)
-    except duckdb.Error as error:
-        if explained := explain_read_error(error, pattern):
-            raise explained from error
-        raise
     except OSError as error:
         raise DataError(
             f"Can't read {error.filename or pattern}: {error.strerror or error}. "

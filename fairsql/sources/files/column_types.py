@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 
 import duckdb
 from sqlglot import exp
@@ -10,7 +10,6 @@ from sqlglot import exp
 from fairsql.errors import DataError
 from fairsql.sources import times
 from fairsql.sources.nodes import call, column, try_cast
-from fairsql.values import MISSING_WORDS
 
 # No leading zero or plus sign, as in a code, and no more whole digits than a DOUBLE holds.
 _DECIMAL = r"-?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?|-?(?i:inf(inity)?)"
@@ -21,6 +20,7 @@ def typed_columns(
     cells: exp.Subquery,
     as_numbers: Mapping[str, exp.Expr],
     grouped: Set[str],
+    missing_words: Sequence[str],
 ) -> tuple[dict[str, exp.Expr], list[str]]:
     """Expressions for the columns whose every value has one type, and notes.
 
@@ -29,27 +29,32 @@ def typed_columns(
     """
     if not as_numbers:
         return {}, []
-    verdicts = [_type_name(column(n), number, n in grouped) for n, number in as_numbers.items()]
+    missing = {name: call("LOWER", column(name)).isin(*missing_words) for name in as_numbers}
+    verdicts = [_type_name(column(n), x, missing[n], n in grouped) for n, x in as_numbers.items()]
     [row] = connection.execute(exp.select(*verdicts).from_(cells).sql("duckdb")).fetchall()
     typed: dict[str, exp.Expr] = {}
     notes = []
     for name, type_name in zip(as_numbers, row, strict=True):
         if type_name == "TIMESTAMP":
             try:
-                typed[name] = _timestamps(connection, cells, name)
-            except DataError:
+                parsed = times.parse_times(connection, cells.this, name, None, missing_words)
+                every = exp.select(call("MAX", parsed)).from_(cells)
+                connection.execute(every.sql("duckdb")).fetchall()
+                typed[name] = parsed
+            except (DataError, duckdb.InvalidInputException):
                 notes.append(
                     f'Column "{name}" looks like dates, but some are ambiguous or invalid, so '
                     "your SQL compares it as text. Convert it there with strptime."
                 )
         elif type_name is not None:
-            typed[name] = try_cast(_present(as_numbers[name]), type_name)
+            typed[name] = try_cast(exp.case().when(~missing[name], as_numbers[name]), type_name)
     return typed, notes
 
 
-def _type_name(cell: exp.Expr, number: exp.Expr, keep_distinct: bool) -> exp.Expr:
+def _type_name(
+    cell: exp.Expr, number: exp.Expr, missing: exp.Expr, keep_distinct: bool
+) -> exp.Expr:
     """An aggregate that names the narrowest type to hold every value, or is NULL."""
-    missing = call("LOWER", cell).isin(*MISSING_WORDS)
 
     def always(condition: exp.Expr) -> exp.Expr:
         return call("BOOL_AND", exp.case().when(exp.not_(missing), condition))
@@ -77,17 +82,3 @@ def _type_name(cell: exp.Expr, number: exp.Expr, keep_distinct: bool) -> exp.Exp
     for type_name, test in tests.items():
         verdict = verdict.when(test, exp.Literal.string(type_name))
     return verdict
-
-
-def _present(value: exp.Expr) -> exp.Expr:
-    """Every missing word fails a cast by itself, except NaN."""
-    return exp.case().when(call("LOWER", value).neq("nan"), value)
-
-
-def _timestamps(connection: duckdb.DuckDBPyConnection, cells: exp.Subquery, name: str) -> exp.Expr:
-    parsed = times.parse_times(connection, cells.this, name, None)
-    try:
-        connection.execute(exp.select(call("MAX", parsed)).from_(cells).sql("duckdb")).fetchall()
-    except duckdb.Error as error:
-        raise times.explain_time_error(error) or error from None
-    return parsed

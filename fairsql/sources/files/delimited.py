@@ -1,156 +1,137 @@
-"""Work out how CSV files are laid out, and have DuckDB read them as text."""
+"""Find a CSV file's delimiter and header. DuckDB's sniffer takes a title for either."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
-from fairsql.errors import DataError, SpecError
-from fairsql.sources.files import headers
-from fairsql.sources.files.decoding import TextFile, inspect_text, write_copy
-from fairsql.sources.files.request import Needs, Scan
+import duckdb
+from sqlglot import exp
+
+from fairsql.errors import DataError
+from fairsql.sources.files.parts import Part
+from fairsql.sources.files.text_file import TextFile, inspect_text, write_copy
 from fairsql.sources.files.totals import refuse_total_row
-from fairsql.sources.nodes import reader, text_columns
+from fairsql.sources.naming import name_columns
+from fairsql.sources.nodes import call, reader, text_columns
+from fairsql.sources.request import Needs
+from fairsql.values import as_number
 
-_DELIMITERS = (",", ";", "\t", "|")
+ROWS_SEARCHED = 100
 _EXCEL_HINT = re.compile(r'"?sep=(.)', re.IGNORECASE)
-_DOS_END_OF_FILE = "\x1a"
+_FILLER = " \t\x1a"
+Rows = list[list[str]]
 
 
-@dataclass(frozen=True)
-class Layout:
-    delimiter: str
-    rows_above_header: int
-    columns: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Part:
-    """One file, ready for DuckDB at `readable`."""
-
-    original: Path
-    readable: Path
-    layout: Layout
-    notes: tuple[str, ...]
-
-
-@dataclass(frozen=True, order=True)
-class _Reading:
-    """The head as one delimiter splits it. The greatest is the likeliest."""
-
-    needed_columns: int
-    rows_like_header: int
-    width: int
-    delimiter: str = field(compare=False)
-    rows: list[list[str]] = field(compare=False)
-    header_row: int = field(compare=False)
-
-
-def csv_part(path: Path, needs: Needs, scratch: Path) -> Part:
-    text = inspect_text(path, needs.encoding)
-    layout, notes = find_layout(path, text.head, _given_delimiter(needs.delimiter), needs)
-    readable = path
-    if not text.duckdb_can_decode or _has_uneven_lines(text, layout):
-        filler = f" \t\n{_DOS_END_OF_FILE}{layout.delimiter}"
+def csv_part(
+    connection: duckdb.DuckDBPyConnection, path: Path, needs: Needs, scratch: Path
+) -> Part:
+    text, readable = inspect_text(path, needs.encoding), path
+    if "\0" in text.head.partition("\n")[0]:
+        raise DataError(f"{path} is not a CSV or any other file that is read. Save it as CSV.")
+    hint = _EXCEL_HINT.match(text.head)
+    candidates = needs.delimiter or (hint[1] if hint else ",;\t|")
+    readings = {each: _rows(text.head, each) for each in candidates}
+    delimiter = max(readings, key=lambda each: _likelihood(readings[each], needs))
+    notes = text.notes
+    if not text.duckdb_can_decode or _has_uneven_lines(text, delimiter, readings[delimiter]):
         # Blank lines stay, so that DuckDB's line numbers are the original's.
-        lines = (line if line.strip(filler) else "\n" for line in text.lines())
+        lines = (line if line.strip(f"{_FILLER}\n{delimiter}") else "\n" for line in text.lines())
         readable = write_copy(path, lines, scratch)
-    as_read = text if readable == path else inspect_text(readable, "utf-8")
-    refuse_total_row(path, as_read, layout.delimiter)
-    return Part(path, readable, layout, (*text.notes, *notes))
+        text = inspect_text(readable, "utf-8")
+    part = laid_out(path, text, delimiter, needs, notes)
+    if '\\"' in text.head + text.ending:
+        known = {name: part.options[name] for name in ("delim", "quote", "skip")}
+        sniffed = reader("sniff_csv", [readable], **known, all_varchar=True, sample_size=-1)
+        with suppress(duckdb.InvalidInputException):
+            query = exp.select('"Escape"').from_(sniffed).sql("duckdb")
+            if connection.execute(query).fetchall() == [("\\",)]:
+                part.options["escape"] = "\\"
+    return part
 
 
-def find_layout(
-    path: Path, head: str, delimiter: str | None, needs: Needs
-) -> tuple[Layout, list[str]]:
-    hint = _EXCEL_HINT.match(head)
-    candidates = [delimiter] if delimiter else [hint[1]] if hint else _DELIMITERS
-    readings = [reading for c in candidates if (reading := _read_head(head, c, needs))]
-    if not readings:
+def laid_out(
+    path: Path, text: TextFile, delimiter: str, needs: Needs, notes: tuple[str, ...]
+) -> Part:
+    rows = _rows(text.head, delimiter)
+    if not any(map(_filled, rows)):
         raise DataError(
-            f"{path} has no header in its first {headers.ROWS_SEARCHED} rows: they are blank, "
+            f"{path} has no header in its first {ROWS_SEARCHED} rows: they are blank, "
             "or a quote is never closed. Start the file with a row of column names."
         )
-    best = max(readings)
-    header, *body = best.rows[best.header_row :]
-    # DuckDB lets a row end in spare delimiters, but not fall short of the header's.
+    refuse_total_row(path, text.ending, delimiter)
+    skip = _header_row(rows, needs)
+    header, body = rows[skip], list(filter(_filled, rows[skip + 1 :]))
     while not header[-1].strip() and all(len(row) < len(header) for row in body[:1]):
         header = header[:-1]
-    names, notes = headers.name_columns(header, needs, path)
-    return Layout(best.delimiter, best.header_row, tuple(names)), notes
+    n_spare = [max(len(row) - len(header), 0) for row in body]
+    if set(n_spare) == {1} and any(row[-1] for row in body) and _has_row_names(body):
+        header, n_spare = ["", *header], [0]
+        notes += (f"{path}: each row starts with a cell that the header lacks, as R writes it.",)
+    names = name_columns(header, needs, path)
+    options: dict[str, exp.Expr | str | int] = {"auto_detect": False, "header": True, "skip": skip}
+    options |= {"delim": delimiter.replace("\t", r"\t"), "quote": '"', "escape": '"'}
+    # DuckDB drops NULL cells from the end of a long line, and so would read a line with a stray
+    # delimiter shifted. That is allowed only where lines end raggedly and no last cell is empty.
+    is_ragged = len(set(n_spare)) > 1 and sum(map(bool, n_spare)) > 1
+    if is_ragged and all(any(row[len(header) - 1 :]) for row in body):
+        n_spare = [0]
+    else:
+        options["nullstr"] = call("CHR", 0)
+    options["columns"] = text_columns(names.columns, min(n_spare, default=0))
+    names = names._replace(notes=(*notes, *names.notes))
+    return Part(path, text.path, names, "read_csv", options, delimiter)
 
 
-def scan_parts(parts: Sequence[Part], needs: Needs, from_excel: bool) -> list[Scan]:
-    """One read_csv for each layout, since it takes columns by position."""
-    headers.require_alike({part.original: part.layout.columns for part in parts}, needs)
-    by_layout: dict[Layout, list[Part]] = {}
-    for part in parts:
-        by_layout.setdefault(part.layout, []).append(part)
-    return [
-        Scan(
-            reader=reader(
-                "read_csv",
-                [part.readable for part in alike],
-                auto_detect=False,
-                hive_partitioning=False,
-                header=True,
-                **({"skip": layout.rows_above_header} if layout.rows_above_header else {}),
-                delim=layout.delimiter.replace("\t", r"\t"),
-                quote='"',
-                escape='"',
-                columns=text_columns(layout.columns),
-            ),
-            columns=layout.columns,
-            notes=tuple(note for part in alike for note in part.notes),
-            standalone=all(part.readable == part.original for part in alike),
-            delimiter=None if from_excel else layout.delimiter,
-        )
-        for layout, alike in by_layout.items()
-    ]
-
-
-def _given_delimiter(option: str | None) -> str | None:
-    if option in (r"\t", "tab"):
-        return "\t"
-    if option is not None and (len(option) != 1 or option in '"\r\n\0'):
-        raise SpecError(f"--delimiter takes one character, such as ';', or tab, not {option!r}.")
-    return option
-
-
-def _read_head(head: str, delimiter: str, needs: Needs) -> _Reading | None:
-    lines = io.StringIO(head, newline=None)
-    rows: list[list[str]] = []
+def _rows(head: str, delimiter: str) -> Rows:
+    lines, rows = io.StringIO(head, newline=None), Rows()
     # Past a cell too long for Python, the rows so far will do: DuckDB judges the rest.
     with suppress(csv.Error):
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " "):
-            rows.append(row)
-            if len(rows) == headers.ROWS_SEARCHED:
-                break
-    if _EXCEL_HINT.match(head) and rows:
-        rows[0] = []
-    index = headers.find_header(rows, needs)
-    if index is None:
-        return None
-    width = len(rows[index])
-    rows_like_header = sum(len(row) == width > 1 for row in rows[index:])
-    needed = headers.count_needed(rows[index], needs)
-    return _Reading(needed, rows_like_header, width, delimiter, rows, index)
+        parsed = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+        rows.extend(islice(parsed, ROWS_SEARCHED))
+    return [[], *rows[1:]] if _EXCEL_HINT.match(head) else rows
 
 
-def _has_uneven_lines(text: TextFile, layout: Layout) -> bool:
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _has_row_names(body: Rows) -> bool:
+    return len({row[0] for row in body}) == len(body) > 1
+
+
+def _header_row(rows: Rows, needs: Needs) -> int:
+    """The first row that names most of the needed columns."""
+    filled = {i: n for i, row in enumerate(rows) if (n := _filled(row))}
+    [(usual_width, _)] = Counter(len(rows[i]) for i in reversed(filled)).most_common(1)
+
+    def likeness(i: int) -> tuple[int, bool, bool]:
+        # Shape tells a header from a title when the spec's names are misspelt or few.
+        leads_data = any(as_number(cell) is not None for row in rows[i + 1 : i + 2] for cell in row)
+        is_wide = len(rows[i]) + leads_data >= usual_width
+        return needs.count_in(rows[i]), is_wide, filled[i] > max(filled.values()) / 2
+
+    return max(filled, key=likeness)
+
+
+def _likelihood(rows: Rows, needs: Needs) -> tuple[int, ...]:
+    """Of the delimiter that gave these rows: needed columns, rows like the header, its width."""
+    if not any(map(_filled, rows)):
+        return ()
+    table = rows[_header_row(rows, needs) :]
+    width = len(table[0])
+    return needs.count_in(table[0]), sum(len(row) == width > 1 for row in table), width
+
+
+def _has_uneven_lines(text: TextFile, delimiter: str, rows: Rows) -> bool:
     """Whether line ends are mixed, or blank lines hold filler: DuckDB refuses both."""
-    sample = text.head.removesuffix("\r") + "\0" + text.tail
-    both = sample.count("\r\n")
-    if sum(map(bool, (both, sample.count("\r") - both, sample.count("\n") - both))) > 1:
-        return True
-    filler = re.escape(f" \t{_DOS_END_OF_FILE}{layout.delimiter}")
-    lines = sample.replace("\r", "\n").removesuffix("\0") + "\n"
-    return any(
-        line.count(layout.delimiter) != len(layout.columns) - 1
-        for line in re.findall(f"\n([{filler}]+)(?=\n)", lines)
-    )
+    sample = f"{text.head}\0{text.ending}"
+    blanks = re.findall(f"[\r\n]([{re.escape(_FILLER + delimiter)}]+)(?![^\r\n\0])", sample)
+    widths = {line.count(delimiter) + 1 for line in blanks} - {max(map(len, rows), default=0)}
+    crlf = sample.count("\r\n")
+    return bool(widths) or sum(sample.count(end) > crlf for end in "\r\n") + bool(crlf) > 1

@@ -6,17 +6,15 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairsql.errors import DataError, listing, suggest
-from fairsql.sources.files import headers
-from fairsql.sources.files.decoding import inspect_text, write_copy
-from fairsql.sources.files.delimited import Part, find_layout
-from fairsql.sources.files.request import Needs
-from fairsql.sources.files.totals import refuse_total_row
+from fairsql.sources.files.delimited import ROWS_SEARCHED, laid_out
+from fairsql.sources.files.parts import Part
+from fairsql.sources.files.text_file import inspect_text, write_copy
+from fairsql.sources.request import Needs
 from fairsql.values import match_column, number_text
 
 if TYPE_CHECKING:
@@ -27,7 +25,7 @@ _ERROR_CELL = re.compile(
 )
 
 
-def excel_part(path: Path, needs: Needs, scratch: Path) -> Part:
+def excel_part(_connection: object, path: Path, needs: Needs, scratch: Path) -> Part:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError as error:
@@ -37,23 +35,20 @@ def excel_part(path: Path, needs: Needs, scratch: Path) -> Part:
     try:
         with path.open("rb") as stream:
             workbook = CalamineWorkbook.from_filelike(stream)
-        sheet = workbook.get_sheet_by_name(_choose_sheet(workbook, path, needs))
-        rows = sheet.to_python()
+        rows = workbook.get_sheet_by_name(_choose_sheet(workbook, path, needs)).to_python()
         errors = _formula_errors(path)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
             f"{path} can't be opened as a workbook: {error}. Save it again, without a password."
         ) from error
-    head = "".join(islice(_csv_lines(rows, needs.decimal), headers.ROWS_SEARCHED))
-    layout, notes = find_layout(path, head, ",", needs)
-    copy = write_copy(path, _csv_lines(rows, needs.decimal), scratch)
-    refuse_total_row(path, inspect_text(copy, "utf-8"), ",")
-    if errors:
-        notes.append(
-            f"{path} has cells that show {listing(errors)}. Any in the audited columns "
-            "count as missing."
-        )
-    return Part(path, copy, layout, tuple(notes))
+    lines = io.StringIO()
+    cells = ([_text(cell, needs.decimal) for cell in row] for row in rows)
+    csv.writer(lines, lineterminator="\n").writerows(cells)
+    copy = inspect_text(write_copy(path, [lines.getvalue()], scratch), "utf-8")
+    note = f"{path} has cells that show {listing(errors)}. Any in the audited columns count as "
+    return replace(
+        laid_out(path, copy, ",", needs, (note + "missing.",) * bool(errors)), delimiter=None
+    )
 
 
 def _formula_errors(path: Path) -> list[str]:
@@ -73,13 +68,11 @@ def _choose_sheet(workbook: CalamineWorkbook, path: Path, needs: Needs) -> str:
         if name := match_column(needs.sheet, names):
             return name
         raise DataError(f'{path} has no sheet "{needs.sheet}". {suggest(needs.sheet, names)}')
-    if len(names) == 1:
-        return names[0]
     needed = {}
-    for name in names:
-        rows = workbook.get_sheet_by_name(name).to_python(nrows=headers.ROWS_SEARCHED)
+    for name in names if len(names) > 1 else ():
+        rows = workbook.get_sheet_by_name(name).to_python(nrows=ROWS_SEARCHED)
         if rows:
-            needed[name] = max(headers.count_needed(map(str, row), needs) for row in rows)
+            needed[name] = max(needs.count_in(map(str, row)) for row in rows)
     best = [name for name in needed if needed[name] == max(needed.values())] or names[:1]
     if len(best) > 1:
         raise DataError(
@@ -87,13 +80,6 @@ def _choose_sheet(workbook: CalamineWorkbook, path: Path, needs: Needs) -> str:
             f'Choose one, for example --sheet "{best[0]}"'
         )
     return best[0]
-
-
-def _csv_lines(rows: Iterable[Sequence[object]], decimal: str | None) -> Iterator[str]:
-    for row in rows:
-        line = io.StringIO()
-        csv.writer(line, lineterminator="\n").writerow(_text(cell, decimal) for cell in row)
-        yield line.getvalue()
 
 
 def _text(cell: object, decimal: str | None) -> str:

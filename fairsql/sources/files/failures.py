@@ -8,8 +8,7 @@ from pathlib import Path
 import duckdb
 
 from fairsql.errors import DataError
-from fairsql.sources.files.decoding import COPY_FOLDER_PREFIX, wrong_encoding
-from fairsql.sources.times import explain_time_error
+from fairsql.sources.files.text_file import COPIES, wrong_encoding
 
 _FILE_NAME = re.compile(r"""^  file = (.+)$|[Ff]ile ["'](.+?)["']|GZIP stream: (.+)""", re.M)
 _DAMAGED = re.compile(
@@ -22,8 +21,6 @@ _LONGEST_QUOTATION = 80
 
 def explain_read_error(error: duckdb.Error, pattern: str) -> DataError | None:
     """A short message for an error that a file caused; None for any other error."""
-    if explained := explain_time_error(error):
-        return DataError(f"{pattern}: {explained}")
     # DuckDB 1 wraps an error that comes while rows are fetched.
     message = str(error).split("pending query result\nError: ", 1)[-1]
     # Some messages end with the statement, whose names must not be taken for symptoms.
@@ -39,7 +36,11 @@ def explain_read_error(error: duckdb.Error, pattern: str) -> DataError | None:
         )
     if summary.startswith(("Malformed JSON", "JSON transform error")):
         found = re.search(r"in (line|record/value) (\d+): (.*)", summary)
-        where = f" near {found[1]} {int(found[2]):,} ({_shortened(found[3])})" if found else ""
+        where = (
+            f" near {found[1]} {int(found[2]):,} ({_shortened(found[3].strip('. '))})"
+            if found
+            else ""
+        )
         return DataError(f"{file} can't be read as JSON{where}. Write one whole object a line.")
     if isinstance(error, duckdb.BinderException | duckdb.ConversionException):
         return None
@@ -55,12 +56,14 @@ def _csv_error(message: str, place: str) -> DataError:
         return wrong_encoding(place, "utf-8")
     original = re.search(r"Original Line: [\r\n]*(.*)", message)
     line = repr(_shortened(original[1].rstrip("\r"))) if original else ""
-    if counts := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
-        expected, found = map(int, counts.groups())
+    counts = re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message)
+    if counts or "ENUM('')" in message:
+        expected, found = map(int, counts.groups()) if counts else (0, 0)
         # DuckDB stops counting at the first cell too many.
         has = f"only {found} of the" if found < expected else "more than the"
         return DataError(
-            f"{place} has {has} header's {expected} cells: {line}. Mend or remove the line, "
+            f"{place} has {has} header's {f'{expected} ' * bool(counts)}cells: {line}. "
+            "Mend or remove the line, "
             "and quote any cell that holds the delimiter. If the cells are split in the wrong "
             "places, give --delimiter."
         )
@@ -75,16 +78,10 @@ def _csv_error(message: str, place: str) -> DataError:
 
 
 def _file_name(message: str, pattern: str) -> str:
-    found = list(_FILE_NAME.finditer(message))
-    if not found:
-        return pattern
     # The last, because a quoted line of data comes before DuckDB's own mention.
-    path = Path(next(filter(None, found[-1].groups())))
-    if not path.parent.parent.name.startswith(COPY_FOLDER_PREFIX):
-        return str(path)
-    return pattern if Path(pattern).name == path.parent.name else path.parent.name
+    path = "".join([(pattern,), *_FILE_NAME.findall(message)][-1])
+    return str(Path(path.partition(COPIES)[2]).parent) if COPIES in path else path
 
 
 def _shortened(text: str) -> str:
-    text = text.strip(". ") if text.endswith(". ") else text
     return text if len(text) <= _LONGEST_QUOTATION else text[:_LONGEST_QUOTATION] + "..."

@@ -239,6 +239,11 @@ def over(
     return window
 
 
+def totalled(value: exp.Expr, keys: Sequence[str]) -> exp.Expr:
+    """The value, with each column in it summed over the rows that share these keys."""
+    return fill(value, {c.name: over(total(c.name), keys) for c in value.find_all(exp.Column)})
+
+
 def _ordered(key: Operand) -> exp.Expr:
     # Marked so that the dialect's own place for NULLs can be filled in, and none is spelt out.
     ordered = node(key if isinstance(key, exp.Ordered) else exp.Ordered(this=node(key)))

@@ -6,6 +6,7 @@ already written: short ones side by side, and long ones broken between their par
 
 from __future__ import annotations
 
+import re
 import sys
 
 import sqlglot
@@ -14,29 +15,37 @@ from sqlglot import exp
 WIDTH = 100
 # Without the indent of a step's columns, and the comma.
 _ROOM = WIDTH - 5
+# Marks a line that belongs at the end of the one before it. No name or value can hold it.
+_JOIN = "\0"
+_SHORT_CALL = exp.Sum | exp.Lower | exp.Trim
 
 
 def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect) -> str:
     pretty = dialect.generator(pretty=True, max_text_width=sys.maxsize)
     statement = pretty.preprocess(statement)
     lines = _Lines(dialect, pretty.SENTINEL_LINE_BREAK)
+    for users in statement.find_all(exp.Var):
+        # A line break inside a name or a value must not be indented.
+        users.set("this", users.name.replace("\n", pretty.SENTINEL_LINE_BREAK))
     # Only the outermost statement and its steps: a subquery may be the user's own.
     last = statement.expression if isinstance(statement, exp.Insert) else statement
     for step in list(last.ctes) if isinstance(last, exp.Select) else ():
+        if not isinstance(step, exp.CTE):
+            continue
         if step.this.comments:
             lines.fill(step.this)
         elif whole := lines.constants(step.this):
             step.replace(exp.Var(this=f"{step.alias} AS (\n{pretty.indent(whole)}\n)"))
     if isinstance(last, exp.Select):
         lines.fill(last)
-    return pretty.generate(statement, copy=False)
+    return re.sub(f"\n *{_JOIN}", " ", pretty.generate(statement, copy=False))
 
 
 def _is_simple(value: exp.Expr) -> bool:
-    """Whether it is a column or a constant, its cast, a difference of two, or a sort key."""
+    """Whether it is a column or constant, a short call on one, a difference, or a sort key."""
     if isinstance(value.unalias(), exp.Sub):
         return all(map(_is_simple, value.unalias().iter_expressions()))
-    while isinstance(value, exp.Alias | exp.Cast | exp.Collate | exp.Count):
+    while isinstance(value, exp.Alias | exp.Cast | exp.Collate | exp.Count | _SHORT_CALL):
         value = value.this
     return isinstance(
         value, exp.Column | exp.Null | exp.Literal | exp.Star | exp.Tuple | exp.Ordered
@@ -59,7 +68,6 @@ class _Lines:
         self._kept_line_break = kept_line_break
 
     def flat(self, value: exp.Expr) -> str:
-        # A line break inside a name or a value must not be indented.
         return self._generator.sql(value).replace("\n", self._kept_line_break)
 
     def constants(self, query: exp.Expr) -> str | None:
@@ -76,21 +84,29 @@ class _Lines:
 
     def fill(self, select: exp.Select) -> None:
         for clause in filter(None, [select.args.get("order"), select.args.get("group")]):
-            written = self._packed(clause.expressions)
+            written = self._packed(clause.expressions, "GROUP BY")
             clause.set("expressions", [exp.Var(this=item) for item in written])
         # As aliases without a name, which no dialect then tries to name.
-        outputs = [exp.Alias(this=exp.Var(this=item)) for item in self._packed(select.expressions)]
-        select.set("expressions", outputs)
+        outputs = self._packed(select.expressions, "SELECT")
+        select.set("expressions", [exp.Alias(this=exp.Var(this=item)) for item in outputs])
+        joins = select.args.get("joins") or []
+        if [join.kind for join in joins] == ["CROSS"] and isinstance(joins[0].this, exp.Table):
+            first, second = select.args["from_"].this, self.flat(select.args.pop("joins")[0])
+            first.replace(exp.Var(this=f"{self.flat(first)} {second.strip()}"))
         if where := select.args.get("where"):
-            written_out = "\n".join(self._broken(where.this, _ROOM))
+            written_out = "\n".join(self._packed([where.this], "WHERE"))
             where.set("this", exp.Alias(this=exp.Var(this=written_out)))
 
-    def _packed(self, items: list[exp.Expr]) -> list[str]:
+    def _packed(self, items: list[exp.Expr], keyword: str = "") -> list[str]:
+        """The first line follows the keyword, if it fits there."""
         written: list[str] = []
         is_open = False
         for item in items:
             text, simple = "\n".join(self._broken(item, _ROOM)), _is_simple(item)
-            if is_open and simple and len(written[-1]) + len(text) + 2 <= _ROOM:
+            room = _ROOM - len(keyword) * (len(written) < 2)
+            if keyword and not written and "\n" not in text and len(text) < room:
+                written.append(_JOIN + text)
+            elif is_open and simple and len(written[-1]) + len(text) + 2 <= room:
                 written[-1] += f", {text}"
             else:
                 written.append(text)

@@ -164,7 +164,7 @@ def constants(name: str, rows: Constants) -> Rows:
     return Rows(name, carried=list(rows[0]), constants=rows)
 
 
-def named(query: exp.Query, name: str = "predictions") -> exp.Subquery:
+def named(query: exp.Expr, name: str = "predictions") -> exp.Subquery:
     return exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier(name)))
 
 
@@ -212,10 +212,11 @@ class _Statement:
         order: Sequence[Operand],
     ) -> exp.Select:
         rows, sorting = self._last, order_by(order) if order else None
-        reads = Counter(column.name for column in _read_by(*columns.values()))
-        reads.update(column.name for column in _read_by(where, sorting) * 2)
-        is_read_once = all(reads[name] < 2 for name in rows.defined)
-        if isinstance(rows.source, Rows) and rows.only_adds and is_read_once and not where:
+        while isinstance(rows.source, Rows) and rows.only_adds and not where:
+            reads = Counter(column.name for column in _read_by(*columns.values()))
+            reads.update(column.name for column in _read_by(sorting) * 2)
+            if any(reads[name] > 1 for name in rows.defined):
+                break
             # The last step would be read once, as it is, so the last SELECT can be that step.
             columns = {name: fill(value, rows.defined) for name, value in columns.items()}
             rows = rows.source

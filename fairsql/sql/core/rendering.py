@@ -16,6 +16,11 @@ def render(
 ) -> str:
     """The statement's text, led by a comment that identifies it in query logs. Consumes it."""
     target = sqlglot.Dialect.get_or_raise(dialect.sqlglot)
+    for leaf in [] if dialect.nests_with else list(statement.find_all(exp.Var)):
+        if users_steps := leaf.args.get("steps"):
+            steps = statement.args.get("with_") or exp.With(expressions=[])
+            steps.set("expressions", [exp.Var(this=users_steps), *steps.expressions])
+            statement.set("with_", steps)
     for window in list(statement.find_all(exp.Window)) if dialect.partition_key else ():
         keys = window.args.get("partition_by") or []
         window.set("partition_by", [native(dialect, dialect.partition_key or "x", k) for k in keys])

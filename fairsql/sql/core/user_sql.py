@@ -3,20 +3,78 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
+from itertools import accumulate
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokenizer_core import Token, TokenType
 
 from fairsql.dialects import Dialect
 from fairsql.errors import SpecError
 
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Command, exp.Into, exp.Lock)
+_BRACKETS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _NAME_PART = r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^."`\[\];]+)'
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 
 
-def expression(field: str, written: str, dialect: Dialect) -> exp.Expr:
+@dataclass(frozen=True)
+class Written:
+    """SQL that was parsed to be checked. It runs as it was written, since sqlglot's own version
+    can mean something else."""
+
+    text: str
+    tree: exp.Expr
+    dialect: Dialect
+    is_query: bool = False
+
+    @property
+    def is_condition(self) -> bool:
+        return isinstance(self.tree.unnest(), exp.Predicate | exp.Connector | exp.Not)
+
+    def names(self, kind: type[exp.Column | exp.Table]) -> list[str]:
+        return [found.name for found in self.tree.find_all(kind)]
+
+    def node(self) -> exp.Expr:
+        """A leaf. It says which tables it reads, so that no step is named like one of them."""
+        tokens = sqlglot.tokenize(self.text, self.dialect.sqlglot)
+        tokens = [token for token in tokens if token.token_type is not TokenType.SEMICOLON]
+        tables = [exp.table_(name) for name in self.names(exp.Table) if name]
+        tables += [exp.table_(step.alias) for step in self.tree.find_all(exp.CTE)]
+        steps = None
+        if tokens[0].token_type is TokenType.WITH and not self.dialect.nests_with:
+            depths = accumulate(_BRACKETS.get(token.token_type, 0) for token in tokens)
+            outermost = (i for i, depth in enumerate(depths) if not depth)
+            last = next((i for i in outermost if tokens[i].token_type is TokenType.SELECT), None)
+            if last is None:
+                raise SpecError("query: take away the brackets round the SELECT after its WITH.")
+            steps, tokens = self._spelt(tokens[1:last]), tokens[last:]
+        leaf = exp.Var(this=self._spelt(tokens), tables=tables, steps=steps)
+        return exp.Table(this=leaf) if self.is_query else leaf
+
+    def _spelt(self, tokens: list[Token]) -> str:
+        """Without comments, which engines end in different places, and one of which MySQL runs."""
+        pieces, end = [], tokens[0].start
+        for token in tokens:
+            gap, word = self.text[end : token.start], self.text[token.start : token.end + 1]
+            if gap.strip():
+                gap = "\n" + re.split(r"\S|\n", gap)[-1] if "\n" in gap else " "
+            if token.token_type is TokenType.STRING:
+                word = self._protected(word)
+            pieces += [gap, word]
+            end = token.end + 1
+        return "".join(pieces)
+
+    def _protected(self, literal: str) -> str:
+        """The same string, where the engine would otherwise change its letters."""
+        if self.dialect.national_literals and not literal.isascii():
+            return "N" + literal
+        return literal.replace("${", r"$\{") if self.dialect.substitutes_variables else literal
+
+
+def expression(field: str, written: str, dialect: Dialect) -> Written:
     tree = _parse(field, written, dialect, "one SQL expression")
     is_value = isinstance(tree.unnest(), exp.Condition | exp.AtTimeZone) or isinstance(
         tree, exp.Subquery
@@ -26,14 +84,20 @@ def expression(field: str, written: str, dialect: Dialect) -> exp.Expr:
     for call in tree.find_all(exp.AggFunc, exp.Window):
         if call.parent_select is None:
             raise SpecError(f"{field}: an aggregate or a window can't stand here. Use query.")
-    return tree
+    return Written(written, tree, dialect)
 
 
-def query(written: str, dialect: Dialect) -> exp.Query:
+def query(written: str, dialect: Dialect) -> Written:
     tree = _parse("query", written, dialect, "one SELECT").unnest()
     if not isinstance(tree, exp.Query):
         raise SpecError("query: expected one SELECT. To read a table, use table.")
-    return tree
+    is_limited = tree.args.get("limit") or tree.args.get("offset")
+    if tree.args.get("order") and not (is_limited or dialect.nests_order):
+        raise SpecError(
+            f"query: {dialect.name} allows no ORDER BY in a subquery, and an audit needs none. "
+            "Take it out."
+        )
+    return Written(written, tree, dialect, is_query=True)
 
 
 def _parse(field: str, written: str, dialect: Dialect, expected: str) -> exp.Expr:
@@ -52,8 +116,6 @@ def _parse(field: str, written: str, dialect: Dialect, expected: str) -> exp.Exp
         raise SpecError(f"{field}: holds {len(trees)} statements. Expected {expected}.")
     if trees[0].find(*_WRITES):
         raise SpecError(f"{field}: may only read. Expected {expected}.")
-    for node in trees[0].walk():
-        node.pop_comments()
     return trees[0]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import all_of, joined, one_of, sql, texts
+from fairsql.sql.core.expressions import all_of, joined, one_of, over, sql, texts
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
@@ -12,9 +12,7 @@ from fairsql.sql.tally import periods
 def pooled(plan: Plan, cells: Rows) -> Rows:
     checks, latest = plan.checks, {}
     if ages := [each.name for each in checks if each.max_age]:
-        # One row dated in the future would keep a dead table fresh. A day allows for time zones.
-        newest = "MAX(CASE WHEN latest_time <= now + 86400 THEN latest_time END) OVER ()"
-        latest["newest"] = sql(newest, now=plan.native(plan.dialect.now))
+        latest["newest"] = over(periods.newest(plan))
     if plan.spec.period:
         cells = cells.also({"open_period": periods.first_open_period(plan)})
         latest["last_ended"] = sql(

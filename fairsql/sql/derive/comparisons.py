@@ -5,23 +5,18 @@ from __future__ import annotations
 from sqlglot import exp
 
 from fairsql.metrics import Interval, Scale
-from fairsql.sql.contrast import Contrast
+from fairsql.sql.contrast import Contrast, is_highest
 from fairsql.sql.core.expressions import (
     Columns,
-    Operand,
     all_of,
     case,
-    descending,
-    flag,
-    number,
     one_of,
-    over,
-    rounded,
     sql,
     text,
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import shared_strata
 from fairsql.sql.plan import Plan
 
 
@@ -54,14 +49,17 @@ def compared(plan: Plan, rows: Rows) -> Rows:
     }
     for end in ("", "_low", "_high") if "slice_deviation" in rows else ():
         columns[f"standardized_difference{end}"] = sql("x / slice_deviation", x=f"difference{end}")
-    columns |= _ratios(plan) | _pooled_test(plan, rows)
+    columns |= _ratios(plan)
     steps = [
         ("gaps", "Each gap, and how far the two intervals reach."),
         ("gap_margins", "Its margins are recovered from those (MOVER)."),
         ("comparisons", "The bounds of the ratio."),
     ]
     own_side = sql("side = 'group'") if plan.against_rest else None
-    return rows.layered(steps, columns, where=own_side)
+    if "own_shared" in rows:
+        rows = shared_strata.restated(rows.layered(steps, columns, where=own_side))
+        return rows.layered([("tests", "The pooled z test.")], _pooled_test(plan, rows))
+    return rows.layered(steps, columns | _pooled_test(plan, rows), where=own_side)
 
 
 def _ratios(plan: Plan) -> Columns:
@@ -109,20 +107,7 @@ def _pooled_test(plan: Plan, rows: Rows) -> Columns:
 
 
 def _is_highest(plan: Plan, rows: Rows) -> exp.Expr:
-    enough = sql("NOT x", x=too_small(plan, rows.first_of("sample_size", "n")))
-    fit = flag(sql("eligible = 1 AND estimate IS NOT NULL AND enough", enough=enough))
-    order: list[Operand] = [
-        descending(fit),
-        descending(rounded("estimate")),
-        "group_name",
-        "group_key",
-    ]
-    place = over(sql("ROW_NUMBER()"), [*plan.attribute_keys, "metric"], order)
+    size = rows.first_of("sample_size", "n")
+    highest = is_highest([*plan.attribute_keys, "metric"], "estimate", plan.too_small(size))
     # Calibration was compared bin by bin, with the largest group.
-    by_bins = [(sql("judged_on = 'value'"), "is_reference")] * plan.is_binned
-    return case([*by_bins, (sql("x = 1", x=place), fit)], 0)
-
-
-def too_small(plan: Plan, size: str) -> exp.Expr:
-    least = plan.by_rules(lambda rules: number(rules.min_group_size))
-    return sql("size < least - 1e-9", size=size, least=least)
+    return case([(sql("judged_on = 'value'"), "is_reference")] * plan.is_binned, highest)

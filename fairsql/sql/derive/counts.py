@@ -26,15 +26,20 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import obstacles
 from fairsql.sql.estimators import arithmetic, statistics
 from fairsql.sql.plan import Plan
 
 # The same on all of a group's rows, so they travel with its key.
-GROUP_FACTS = ("group_name", "eligible", "problem", "unscaled", "newest")
+GROUP_FACTS = ("group_name", "eligible", "is_known", "problem", "newest", *obstacles.FACTS)
 SHOWN_COUNTS = (
     *("n", "n_missing_label", "n_missing_prediction", "tp", "fp", "tn", "fn"),
     *("n_selected", "n_positive"),
 )
+_POOLED_STEPS = [
+    ("pooled_counts", "Beside each count, those of the whole slice."),
+    ("slice_facts", "Whether the slice's labels and bins can bear its metrics."),
+]
 _PART_STEPS = [
     ("marked_groups", "The reference is the largest group that may be one; ties break by name."),
     ("part_spreads", "How much each bin or stratum varies."),
@@ -57,7 +62,11 @@ def sums(plan: Plan) -> Columns:
         # Counted in rows, since a row may be invalid for want of a weight.
         rows = "n_rows" if plan.spec.weight else "weight"
         found["n_invalid"] = total(rows, sql("flaw IS NOT NULL"))
-    return found | merged(estimator.sums() for estimator in plan.estimators)
+    return (
+        found
+        | obstacles.label_sums(plan)
+        | merged(estimator.sums() for estimator in plan.estimators)
+    )
 
 
 def parts(plan: Plan, cells: Rows) -> Rows:
@@ -73,7 +82,7 @@ def parts(plan: Plan, cells: Rows) -> Rows:
     if plan.part_keys:
         pooled["group_size"] = over(total("n"), group)
         pooled["part_number"] = over(sql("ROW_NUMBER()"), group, plan.part_keys)
-    rows = rows.extend("pooled_counts", "Beside each part, its whole group and all groups.", pooled)
+    rows = rows.layered(_POOLED_STEPS, pooled | obstacles.label_coverage(plan))
     is_simultaneous = any(rules.simultaneous for rules in plan.all_rules)
     marks = _bonferroni(plan, rows) if is_simultaneous else {}
     marks |= {"z": plan.by_rules(partial(_z, plan)), "is_reference": _is_reference(plan, rows)}
@@ -115,9 +124,12 @@ def _with_empty_bins(plan: Plan, rows: Rows, group: list[str], aggregates: Colum
 
 def _with_rest(plan: Plan, rows: Rows, additive: list[str]) -> Rows:
     everyone = [*plan.attribute_keys, *plan.part_keys]
-    template = "CASE WHEN side = 'rest' THEN everyone - x ELSE x END"
+    known = sql("is_known = 1") if "is_known" in rows else None
+    own = "is_known * x" if known else "x"
+    template = f"CASE WHEN side = 'rest' THEN everyone - {own} ELSE x END"
     columns = {
-        name: sql(template, everyone=over(total(name), everyone), x=name) for name in additive
+        name: sql(template, everyone=over(total(name, known), everyone), x=name)
+        for name in additive
     }
     sides = pipeline.constants("sides", [{"side": "group"}, {"side": "rest"}])
     return rows.extend("both_sides", "Beside each group, everyone else.", columns, join=sides)
@@ -135,7 +147,7 @@ def _is_reference(plan: Plan, rows: Rows) -> exp.Expr:
 def _bonferroni(plan: Plan, rows: Rows) -> Columns:
     """For all the rows of a slice's disparities that can get a verdict other than `reference`."""
     tests = ["attribute <> '(all)'", *["part_number = 1"] * ("part_number" in rows)]
-    tests += ["side = 'group'"] * plan.against_rest
+    tests += ["side = 'group'"] * plan.against_rest + ["is_known = 1"] * ("is_known" in rows)
     groups = over(total(1, sql(" AND ".join(tests))), plan.slices)
     compared = sum(metric.is_compared for metric in plan.all_metrics)
     spared = 0 if plan.against_rest else compared * len(plan.groupings)

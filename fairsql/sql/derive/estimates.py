@@ -9,7 +9,7 @@ from sqlglot import exp
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, all_of, col, lookup, number, sql, total
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import counts
+from fairsql.sql.derive import counts, obstacles
 from fairsql.sql.derive.counts import GROUP_FACTS, merged
 from fairsql.sql.estimators import delta_method, intervals, statistics
 from fairsql.sql.plan import Plan
@@ -36,7 +36,8 @@ def values(plan: Plan, rows: Rows) -> Rows:
         ("metrics", "Each group's metrics. An empty denominator gives NULL."),
         ("derived_metrics", "What follows from them."),
     ]
-    return rows.layered(steps, merged(estimator.of_groups() for estimator in plan.estimators))
+    columns = merged(estimator.of_groups() for estimator in plan.estimators)
+    return rows.layered(steps, obstacles.unless_obstructed(plan, columns))
 
 
 def with_intervals(plan: Plan, rows: Rows) -> Rows:
@@ -75,6 +76,7 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
     # The total is no group, but a check of the newest row's age is made on its row.
     kept = all_of(
         sql("move = 1") if formulas else None,
+        sql("is_known = 1") if "is_known" in rows else None,
         None if "newest" in rows else sql("attribute <> '(all)'"),
     )
     identity = [*plan.group_keys, *GROUP_FACTS, "is_reference", "z", "n_invalid", *listed.columns]
@@ -94,8 +96,10 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
         columns[end] = sql(template, x=f"raw_{end}", most=same_as.get(limit, limit))
     if "slice_size" in known:
         columns["slice_variance"] = statistics.variance("slice_mean_square", "slice_centre")
+        # A variance that is so small beside the squares may be only their rounding.
         columns["slice_deviation"] = sql(
-            "CASE WHEN slice_size > 1 THEN SQRT(slice_variance * slice_size / (slice_size - 1)) END"
+            "CASE WHEN slice_size > 1 AND slice_variance > 1e-10 * slice_mean_square"
+            " THEN SQRT(slice_variance * slice_size / (slice_size - 1)) END"
         )
     # The sizes fall back on one another, so they need no second name.
     sizes = ("n", "sample_size")

@@ -7,6 +7,7 @@ from sqlglot import exp
 from fairsql.spec import resolve
 from fairsql.sql.core.expressions import (
     Columns,
+    Operand,
     case,
     col,
     flag,
@@ -22,7 +23,6 @@ from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import spelling
 from fairsql.sql.tally.roll_up import is_grouped_by
-from fairsql.values import MISSING_WORDS
 
 UNRECOGNISED = "the {} column holds values that are not known as positive or negative"
 NEVER_POSITIVE = "no {} has a value named as positive"
@@ -41,11 +41,15 @@ def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
     """The cells with each outcome read by itself, and the tests that show it to be in doubt."""
     spec, dialect, roles = plan.spec, plan.dialect, positives(plan)
     forms = {"text": dialect.folded, "number": dialect.parsed}
-    spelt = {f"{role}_{form}": plan.native(forms[form], role) for role in roles for form in forms}
+    spelt = {f"{role}_{form}": plan.native(forms[form], role) for form in forms for role in roles}
     rows = tally.also(spelt)
 
-    columns = {role: _reading(role, values) for role, values in roles.items()}
+    columns = {role: _reading(plan, role, values) for role, values in roles.items()}
     columns["eligible"] = eligible(plan)
+    if spec.unknown:
+        columns["is_known"] = _unless(
+            plan, {n: _is_unknown(plan, n) for n in resolve.attribute_names(spec)}
+        )
     # Each window is a column of its own: MariaDB misreads one inside nested AND and OR.
     seen: Columns = {}
     flaws = {role: _flaws(plan, role, columns, seen) for role in roles}
@@ -62,8 +66,8 @@ def classified(plan: Plan, tally: Rows) -> Rows:
     faults += [off_scale(plan)] if spec.score and spec.score_range else []
     tests = [test for own in flaws.values() for test in own]
     tests += [(joined("OR", faults), text(_UNUSABLE))] if faults else []
-    columns = {} if plan.is_sound else {"flaw": case(tests)}
-    columns["weight"] = columns["n_rows"] = plan.double("n_rows")
+    columns = dict.fromkeys(["weight", "n_rows"], plan.double("n_rows"))
+    columns |= {} if plan.is_sound else {"flaw": case(tests)}
     for name in ("weight", "weight_squares") if spec.weight else ():
         columns[name] = sql("CASE WHEN fault = 'weight' THEN 0 ELSE x END", x=name)
     if spec.score:
@@ -83,11 +87,16 @@ def classified(plan: Plan, tally: Rows) -> Rows:
     return rows.extend("problems", "A flaw in an outcome puts every group in doubt.", problem)
 
 
-def _reading(role: str, positive: tuple[str, ...] | None) -> exp.Expr:
+def _reading(plan: Plan, role: str, positive: tuple[str, ...] | None) -> exp.Expr:
     # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
-    words = texts(filter(None, MISSING_WORDS))
+    words = texts(filter(None, resolve.missing_words(plan.spec)))
     given = sql("NULLIF(x, '') NOT IN (words)", x=f"{role}_text", words=words)
-    branches = [(spelling.is_outcome(role, positive or ["1"]), 1)]
+    branches: list[tuple[exp.Expr, Operand]] = [(spelling.is_outcome(role, positive or ["1"]), 1)]
+    if plan.spec.missing:
+        # First, since a text or a code for missing may also spell yes or no.
+        codes = [number(code) for code in resolve.missing_numbers(plan.spec)]
+        is_code = one_of(f"{role}_number", codes) if codes else None
+        branches.insert(0, (joined("OR", [one_of(f"{role}_text", words), is_code]), exp.Null()))
     if not positive:
         return case([*branches, (spelling.is_outcome(role, ["no"]), 0), (given, -1)])
     if not spelling.allows_fractions(positive):
@@ -109,6 +118,8 @@ def _flaws(plan: Plan, role: str, beside_readings: Columns, after_readings: Colu
     if not positive:
         # 0 and -1 each mean no, but beside each other they are two classes.
         figure = f"{role}_number"
+        if {0, -1} & set(resolve.missing_numbers(plan.spec)):
+            return [(invalid, unrecognised)]
         zero = any_row("zero", sql("x = 0", x=figure), beside_readings)
         return [(sql("a OR (x = -1 AND zero = 1)", a=invalid, x=figure, zero=zero), unrecognised)]
 
@@ -134,15 +145,22 @@ def off_scale(plan: Plan) -> exp.Expr:
 
 
 def eligible(plan: Plan) -> exp.Expr:
-    """A group may be the reference if it has no missing part and matches the named values."""
+    """A group may be the reference if all its parts are known, and match the named values."""
     named = plan.spec.reference if isinstance(plan.spec.reference, dict) else {}
-    branches = []
-    for name in resolve.attribute_names(plan.spec):
-        unfit = sql("x IS NULL", x=plan.keys[name])
-        if name in named:
-            unfit = sql("a OR NOT b", a=unfit, b=is_named_group(plan, name, named[name]))
-        branches.append((sql("a AND b", a=unfit, b=is_grouped_by(plan, name)), 0))
-    return case(branches, 1)
+    unfit = {name: _is_unknown(plan, name) for name in resolve.attribute_names(plan.spec)}
+    for name, group in named.items():
+        unfit[name] = sql("a OR NOT b", a=unfit[name], b=is_named_group(plan, name, group))
+    return _unless(plan, unfit)
+
+
+def _is_unknown(plan: Plan, attribute: str) -> exp.Expr:
+    named = (is_named_group(plan, attribute, value) for value in plan.spec.unknown or ())
+    return joined("OR", [sql("x IS NULL", x=plan.keys[attribute]), *named])
+
+
+def _unless(plan: Plan, tests: Columns) -> exp.Expr:
+    """1, or 0 if any attribute of the row's grouping meets its test."""
+    return case(((sql("a AND b", a=x, b=is_grouped_by(plan, n)), 0) for n, x in tests.items()), 1)
 
 
 def is_named_group(plan: Plan, attribute: str, group: str) -> exp.Expr:

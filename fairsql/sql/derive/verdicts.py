@@ -26,7 +26,7 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive.comparisons import too_small
+from fairsql.sql.derive.obstacles import obstacles
 from fairsql.sql.estimators import statistics
 from fairsql.sql.plan import Plan
 
@@ -60,12 +60,12 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     alone = [metric.name for metric in plan.metrics if not metric.is_compared]
     compared = sql("NOT x", x=one_of("metric", texts(alone))) if alone else None
     is_reference = joined("AND", [sql("is_reference = 1"), compared])
-    theirs = all_of(too_small(plan, "reference_size"), compared)
+    theirs = all_of(plan.too_small("reference_size"), compared)
     columns = {name: value for each in tolerances for name, value in each.limits.items()}
     columns["why_undefined"] = _why_undefined(plan, rows, is_reference, compared, columns)
-    columns["is_small"] = flag(
-        joined("OR", [too_small(plan, rows.first_of("sample_size", "n")), theirs])
-    )
+    own = plan.too_small(rows.first_of("sample_size", "n"))
+    shared = plan.too_small("shared_size") if "shared_size" in rows else None
+    columns["is_small"] = flag(joined("OR", [own, theirs, shared]))
     if "z_score" in rows:
         columns["t"] = sql("4 / (4 + z_score)")
     rows = rows.extend("evidence", "Each row's limits, and why it can't be judged.", columns)
@@ -128,10 +128,15 @@ def _why_undefined(
         branches.append((sql("problem IS NOT NULL"), "problem"))
     if "n_invalid" in rows:
         branches.append((sql("n_invalid > 0 OR reference_invalid > 0"), text(INVALID)))
-    if "unscaled" in rows:
-        scaled = one_of("metric", texts(m.name for m in plan.metrics if m.needs_scaled_scores))
-        why = "scores lie outside 0 to 1 and score_range is not given"
-        branches.append((sql("unscaled = 1 AND x", x=scaled), text(why)))
+    for obstacle in obstacles(plan):
+        if names := [metric.name for metric in plan.metrics if metric in obstacle.metrics]:
+            among = one_of("metric", texts(names)) if len(names) < len(plan.metrics) else None
+            is_met = sql("NOT x", x=obstacle.is_absent)
+            branches.append((joined("AND", [is_met, among]), obstacle.reason))
+    if "shares_nothing" in rows:
+        branches.append(
+            (sql("shares_nothing = 1"), text("no stratum in common with the reference"))
+        )
     no_reference = "the reference group is absent"
     if plan.spec.reference == "highest":
         no_reference = "no group is large enough to be the reference"
@@ -143,10 +148,9 @@ def _why_undefined(
         (lacking, sql("'the reference has ' || undefined_when")),
     ]
     if "slice_deviation" in rows:
-        no_spread = sql(
-            "judged_on = 'standardized difference' AND COALESCE(slice_deviation, 0) = 0"
-        )
-        branches.append((no_spread, text("the scores do not vary")))
+        no_spread = sql("judged_on = 'standardized difference' AND slice_deviation IS NULL")
+        why = "the scores do not vary, or too little for their size; give score_range"
+        branches.append((no_spread, text(why)))
     if "min_ratio" in limits:
         applies = sql("x IS NOT NULL", x=limits["min_ratio"]) if "max_gap" in limits else None
         why = "both values are 0, so there is no ratio; use max_difference"

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from fairsql.sql.core.expressions import Columns, case, col, over, sql, total
+from fairsql.sql.core.expressions import Columns, case, col, flag, over, sql, total
 from fairsql.sql.estimators import statistics
 from fairsql.sql.estimators.estimator import Estimator
 from fairsql.sql.estimators.mean import CLASSES, scored
-from fairsql.sql.tally.measures import EXTREMES, Measure
+from fairsql.sql.tally.measures import EXTREMES, SCORE_SQUARES, SCORE_SUM, Measure
 
 
 class Auc(Estimator):
     is_binned = True
 
     def measures(self) -> list[Measure]:
-        return EXTREMES
+        # The note on coarse bins works out finer ones from the scores' moments.
+        return [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
 
     def sums(self) -> Columns:
         valid = self.plan.if_valid
@@ -27,7 +28,15 @@ class Auc(Estimator):
     def pooled(self) -> Columns:
         keys = [*self.plan.slices, "attribute", "score_bin"]
         ends = (over(sql("MIN(score_min)"), keys), over(sql("MAX(score_max)"), keys))
-        return {"bin_width": sql("high - low", low=ends[0], high=ends[1])}
+        tied = total(sql("scored_positive * bin_negative"), sql("bin_width > 0"))
+        positive, negative = (over(total(f"scored_{rows}"), keys[:-1]) for rows in CLASSES)
+        return {
+            "bin_width": sql("high - low", low=ends[0], high=ends[1]),
+            "bin_negative": over(total("scored_negative"), keys),
+            "slice_pairs": sql("a * b", a=positive, b=negative),
+            # Whether over a third of the slice's pairs share a bin of unequal scores.
+            "has_coarse_bins": flag(sql("3 * x > slice_pairs", x=over(tied, keys[:-1]))),
+        }
 
     def of_parts(self) -> Columns:
         keys, columns = self.plan.group_keys, {}
@@ -48,7 +57,7 @@ class Auc(Estimator):
 
     def of_groups(self) -> Columns:
         sizes = [self.design.size(counts) for counts in self.denominators()]
-        columns = {self.name: self.if_scaled(sql("auc_sum / scored_positive"))}
+        columns = {self.name: sql("auc_sum / scored_positive")}
         for rows, size in zip(CLASSES, sizes, strict=True):
             mean_square = sql("a / n", a=f"auc_squares_{rows}", n=f"scored_{rows}")
             variance = statistics.variance(mean_square, self.name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fairsql.spec import resolve
-from fairsql.sql.core.expressions import Columns, col, sql
+from fairsql.sql.core.expressions import Columns, case, col, sql
 from fairsql.sql.estimators import statistics
 from fairsql.sql.estimators.estimator import Estimator
 from fairsql.sql.estimators.mean import CLASSES, from_origin, scored
@@ -52,13 +52,12 @@ class Brier(Estimator):
         return {f"brier_{m}s": sql(both, a=f"{m}_positive", b=f"{m}_negative") for m in _MOMENTS}
 
     def of_groups(self) -> Columns:
-        return {
-            self.name: self.if_scaled(sql("brier_squares / (scored_positive + scored_negative)"))
-        }
+        return {self.name: sql("brier_squares / (scored_positive + scored_negative)")}
 
     def evidence(self) -> Columns:
         evidence = super().evidence()
         # A thin sample can miss the rare large errors, so it takes each error to be 0 or 1.
         template = "CASE WHEN size < z * z THEN brier_squares ELSE brier_fourths END / n"
         mean_square = sql(template, size=evidence["sample_size"], n=evidence["n"])
-        return evidence | {"centre": col(self.name), "mean_square": self.if_scaled(mean_square)}
+        defined = case([(sql("x IS NOT NULL", x=self.name), mean_square)])
+        return evidence | {"centre": col(self.name), "mean_square": defined}

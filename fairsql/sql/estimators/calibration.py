@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fairsql.sql.contrast import Contrast
-from fairsql.sql.core.expressions import Columns, over, sql, total
+from fairsql.sql.core.expressions import Columns, case, over, sql, total
 from fairsql.sql.estimators import statistics
 from fairsql.sql.estimators.estimator import Estimator
 from fairsql.sql.estimators.mean import scored
@@ -25,6 +25,9 @@ class Calibration(Estimator):
     def of_parts(self) -> Columns:
         wilson = {"p": "observed_rate", "n": "bin_size", "spread": "bin_spread"}
         contrast = Contrast([*self.plan.comparison_keys, "score_bin"])
+        theirs = contrast.beside(rate="observed_rate", half_width="half_width")
+        if self.plan.spec.unknown:
+            theirs = {name: case([(sql("is_known = 1"), x)]) for name, x in theirs.items()}
         return {
             "observed_rate": sql("scored_positive / scored_labelled"),
             "bin_mean": sql("score_sum_labelled / scored_labelled"),
@@ -38,7 +41,7 @@ class Calibration(Estimator):
                 "CASE WHEN n < z * z THEN z / (2 * SQRT(n)) ELSE z * spread / (n + z * z) END",
                 **wilson,
             ),
-            **contrast.beside(rate="observed_rate", half_width="half_width"),
+            **theirs,
         }
 
     def totals(self) -> Columns:
@@ -58,7 +61,7 @@ class Calibration(Estimator):
     def of_groups(self) -> Columns:
         keys, [[n]] = self.plan.attribute_keys, self.denominators()
         counts = ("scored_positive", "scored_labelled")
-        value = self.if_scaled(sql("a / n", a=f"{self.name}_sum", n=n))
+        value = sql("a / n", a=f"{self.name}_sum", n=n)
         return {self.name: value} | {f"slice_{c}": over(total(c), keys) for c in counts}
 
     def evidence(self) -> Columns:

@@ -37,7 +37,7 @@ class Estimator(ABC):
         """Aggregates over the cells of a group's part. They are added up for the group too."""
 
     def pooled(self) -> Columns:
-        """Windows over the parts of all an attribute's groups."""
+        """Windows over the parts of all an attribute's groups. Each may read those before it."""
         return {}
 
     def of_parts(self) -> Columns:
@@ -64,11 +64,6 @@ class Estimator(ABC):
             "n": least([joined("+", names) for names in sets]),
             "sample_size": least([self.design.size(names) for names in sets]),
         }
-
-    def if_scaled(self, value: exp.Expr) -> exp.Expr:
-        if self.metric.needs_scaled_scores and self.plan.may_be_unscaled:
-            return sql("CASE WHEN unscaled = 0 THEN x END", x=value)
-        return value
 
 
 def least(values: list[exp.Expr]) -> exp.Expr:

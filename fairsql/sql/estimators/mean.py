@@ -79,7 +79,7 @@ class Mean(Estimator):
 
     def of_groups(self) -> Columns:
         n = joined("+", self.denominators()[0])
-        columns = {self.name: self.if_scaled(sql("a / n", a=self._added(0), n=n))}
+        columns = {self.name: sql("a / n", a=self._added(0), n=n)}
         if self.metric.scale is Scale.STANDARDIZED:
             keys = self.plan.attribute_keys
             columns |= {f"slice_{name}": over(total(name), keys) for name in self.sums()}

@@ -3,9 +3,19 @@
 from __future__ import annotations
 
 from fairsql.metrics import formula
-from fairsql.sql.core.expressions import Columns, joined, over, sql, total
+from fairsql.sql.contrast import Contrast, is_highest
+from fairsql.sql.core.expressions import Columns, col, joined, over, sql, total, totalled
 from fairsql.sql.estimators import arithmetic
-from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.estimators.estimator import Estimator, least
+
+# Over a group's strata, for a weighted mean of their rates.
+_SUMS = {
+    "weight": "SUM(CASE WHEN size > 0 THEN share ELSE 0 END)",
+    "sum": "SUM(share * rate)",
+    "shrunk": "SUM(share * adjusted)",
+    "variance": "SUM(POWER(share, 2) * noise)",
+    "n": "SUM(CASE WHEN share > 0 THEN size ELSE 0 END)",
+}
 
 
 class Proportion(Estimator):
@@ -44,42 +54,81 @@ class Standardised(Proportion):
         return {here: over(rows, [*keys, "stratum"]), everywhere: over(rows, keys)}
 
     def of_parts(self) -> Columns:
-        own, share = self._own("rate", "size", "adjusted"), self._share
-        return {
+        own, share = self._own("rate", "size"), self._share
+        columns = {
             share: sql("a / b", a=f"{share}_part", b=f"{share}_whole"),
             own["rate"]: arithmetic.compiled(self.metric),
             own["size"]: self.design.size(self.denominators()[0]),
+        }
+        role = "reference"
+        if self.plan.spec.reference == "highest":
+            role = f"{self.name}_highest"
+            columns |= self._highest(f"is_{role}")
+        fetched = Contrast([*self.plan.comparison_keys, "stratum"], role).beside(**own)
+        theirs = self._own("their_rate", "their_size")
+        columns |= dict(zip(theirs.values(), fetched.values(), strict=True))
+        in_both = "CASE WHEN size > 0 AND their_size > 0 THEN share END"
+        columns[f"{self.name}_shared"] = sql(in_both, **own, **theirs, share=share)
+        for side in (self.name, f"{self.name}_their"):
+            parts = {part: f"{side}_{part}" for part in ("rate", "size", "adjusted")}
             # Agresti and Coull's rate, so that a stratum with no events still has a variance.
-            own["adjusted"]: sql("(rate * size + 2) / (size + 4)", **own),
-            f"{self.name}_noise": sql("adjusted * (1 - adjusted) / size", **own),
+            columns[parts["adjusted"]] = sql("(rate * size + 2) / (size + 4)", **parts)
+            columns[f"{side}_noise"] = sql("adjusted * (1 - adjusted) / size", **parts)
+        return columns
+
+    def _highest(self, marker: str) -> Columns:
+        """The reference must be known stratum by stratum, before its parts are added up."""
+        keys, own = self.plan.group_keys, self._own("rate", "size", "whole", "whole_size")
+        sums = (
+            over(sql(_SUMS[part], **own, share=self._share), keys) for part in ("sum", "weight")
+        )
+        is_small = self.plan.too_small(own["whole_size"])
+        return {
+            own["whole"]: sql("a / b", **dict(zip("ab", sums, strict=True))),
+            own["whole_size"]: totalled(self.design.size(self.denominators()[0]), keys),
+            marker: is_highest(self.plan.attribute_keys, own["whole"], is_small),
+        }
+
+    def _means(self) -> dict[str, tuple[str, str]]:
+        """Each weighted mean of the strata's rates: whose rates they are, and their weights."""
+        name, shared = self.name, f"{self.name}_shared"
+        return {
+            name: (name, self._share),
+            f"{name}_own_shared": (name, shared),
+            f"{name}_their_shared": (f"{name}_their", shared),
         }
 
     def totals(self) -> Columns:
-        own = self._own("rate", "size", "adjusted", "noise") | {"share": self._share}
-        sums = {
-            "coverage": "SUM(CASE WHEN size > 0 THEN share ELSE 0 END)",
-            "sum": "SUM(share * rate)",
-            "shrunk": "SUM(share * adjusted)",
-            "variance": "SUM(POWER(share, 2) * noise)",
-        }
-        return {f"{self.name}_{part}": sql(template, **own) for part, template in sums.items()}
+        columns: Columns = {}
+        for mean, (side, share) in self._means().items():
+            parts = {part: f"{side}_{part}" for part in ("rate", "size", "adjusted", "noise")}
+            columns |= {f"{mean}_{n}": sql(x, **parts, share=share) for n, x in _SUMS.items()}
+        return columns
 
     def of_groups(self) -> Columns:
         """The value over the strata that the group has. In the others it could be anything."""
-        own = self._own("coverage", "lacking")
+        own = self._own("weight", "lacking")
         return {
-            self.name: sql("x / coverage", x=f"{self.name}_sum", **own),
-            own["lacking"]: sql(
-                "CASE WHEN coverage < 1 - 1e-9 THEN 1 - coverage ELSE 0 END", **own
-            ),
+            self.name: sql("x / weight", x=f"{self.name}_sum", **own),
+            own["lacking"]: sql("CASE WHEN weight < 1 - 1e-9 THEN 1 - weight ELSE 0 END", **own),
         }
 
     def evidence(self) -> Columns:
-        own = self._own("coverage", "shrunk", "variance", "lacking") | {"p": self.name}
-        return super().evidence() | {
-            # The size of a simple sample that would be as precise.
-            "trials": sql("shrunk * (coverage - shrunk) / variance", **own),
+        own = self._own("lacking") | {"p": self.name}
+        evidence = super().evidence() | {
             "coverage": sql("1 - lacking", **own),
             "drop_by": sql("lacking * p", **own),
             "rise_by": sql("lacking * (1 - p)", **own),
+            "shared_size": least([*map(col, self._own("own_shared_n", "their_shared_n").values())]),
         }
+        for mean in self._means():
+            sums, stem = {n: f"{mean}_{n}" for n in _SUMS}, mean.removeprefix(self.name)[1:]
+            # The size of a simple sample that would be as precise.
+            trials = sql("shrunk * (weight - shrunk) / variance", **sums)
+            evidence[f"{stem}_trials".lstrip("_")] = trials
+            if stem:
+                value = sql(
+                    "CASE WHEN p IS NOT NULL THEN x / weight END", x=sums["sum"], **own, **sums
+                )
+                evidence[stem] = value
+        return evidence

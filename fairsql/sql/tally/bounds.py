@@ -25,12 +25,12 @@ def cell_sizes(plan: Plan) -> Sizes:
     most = {plan.keys[name]: limits.MAX_SLICE_VALUES for name in (*spec.per, *spec.control)}
     most |= {plan.keys[name]: spec.max_groups for name in resolve.attribute_names(spec)}
     most |= {r: limits.MAX_OUTCOME_VALUES for r in ("label", "prediction") if getattr(spec, r)}
-    return {name: ([name], limit) for name, limit in most.items()}
+    slices = {"slices": (plan.tally_slices, limits.MAX_SLICES)} if plan.tally_slices else {}
+    return {**{name: ([name], limit) for name, limit in most.items()}, **slices}
 
 
 def tally_sizes(plan: Plan) -> Sizes:
-    slices = {"slices": (plan.tally_slices, limits.MAX_SLICES)} if plan.tally_slices else {}
-    return {"groups": (["group_key"], plan.spec.max_groups + 1), **slices}
+    return {"groups": (["group_key"], plan.spec.max_groups + 1)}
 
 
 def limited_cells(plan: Plan, source: Source, resume: Resume = None) -> Rows:

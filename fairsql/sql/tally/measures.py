@@ -57,7 +57,7 @@ EXTREMES = [
     Measure("score_min", "Their lowest score.", "MIN", "score"),
     Measure("score_max", "Their highest score.", "MAX", "score"),
 ]
-_LATEST = Measure("latest_time", "Their latest time, in seconds since 1970 UTC.", "MAX", "seconds")
+_LATEST = Measure("latest_time", "The period's latest time, in Unix seconds.", "MAX", "seconds")
 _STORED = [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
 
 
@@ -69,12 +69,14 @@ class Layout:
     cells: ScoreCells
     # Scores are squared about this point, so that a far-off scale keeps its precision.
     origin: float
+    is_stored: bool = False
 
     @classmethod
     def of(cls, spec: Spec, asked: Iterable[Measure], *, binned: bool) -> Layout:
         """The measures that are asked for, and those that tell whether the rows are valid."""
         banded = any(attribute.edges for attribute in resolve.keyed_attributes(spec).values())
-        of_score = dict.fromkeys([*asked, *(EXTREMES if spec.score_range else ())])
+        in_doubt = spec.score_range or resolve.percentages(spec)
+        of_score = dict.fromkeys([*asked, *(EXTREMES if in_doubt else ())])
         measures = [_FAULT] * bool(spec.score or spec.weight or banded)
         measures += [_ROWS, *(_WEIGHTS if spec.weight else ()), *(of_score if spec.score else ())]
         measures += [_LATEST] * bool(spec.time)

@@ -28,6 +28,12 @@ def today(plan: Plan) -> exp.Expr:
     return day_of_seconds(plan.native(plan.dialect.now))
 
 
+def newest(plan: Plan) -> exp.Expr:
+    """One row dated in the future would keep a dead table fresh. A day allows for time zones."""
+    template = "MAX(CASE WHEN latest_time <= now + 86400 THEN latest_time END)"
+    return sql(template, now=plan.native(plan.dialect.now))
+
+
 def period_start(plan: Plan, day: exp.Expr) -> exp.Expr:
     """The date on which the period holding this day starts."""
     unit = plan.spec.period

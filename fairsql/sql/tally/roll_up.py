@@ -17,6 +17,7 @@ from fairsql.sql.core.expressions import (
     joined,
     lookup,
     one_of,
+    over,
     sql,
     text,
     texts,
@@ -101,19 +102,27 @@ def stored(plan: Plan, table: exp.Table, where: exp.Expr | None = None) -> Rows:
 def as_text(plan: Plan, source: Source, rows: Rows) -> Rows:
     dialect, spec = plan.dialect, plan.spec
 
-    def spelt(name: str | None, key: str) -> exp.Expr:
+    def spelt(name: str | None, key: str, template: str | None = None) -> exp.Expr:
         if name in source.readings:
             return source.read(name, col(key))
-        return plan.native(dialect.text, key)
+        is_text = name in source.text_columns
+        return plan.native(dialect.text if is_text or not template else template, key)
 
-    columns = {}
-    for name, attribute in resolve.keyed_attributes(spec).items():
-        value = spelt(attribute.column, plan.keys[name])
-        if spec.normalize_groups:
-            value = plan.native(dialect.folded, value)
+    attributes = resolve.keyed_attributes(spec)
+    columns = {
+        plan.keys[name]: spelt(attribute.column, plan.keys[name], dialect.group_text)
+        for name, attribute in attributes.items()
+    }
+    if spec.normalize_groups:
+        names = {key: spelling.plain_name(dialect, value) for key, value in columns.items()}
+        rows = rows.extend("names", "Names in lower case, with plain spaces and accents.", names)
+        columns = {key: spelling.plain_code(dialect, col(key)) for key in names}
+    for name, attribute in attributes.items():
+        value, groups = columns[plan.keys[name]], attribute.map or {}
+        listed = {member for members in groups.values() for member in members}
         renames = [
-            (spelling.is_group(value, members, folded=spec.normalize_groups), text(new_name))
-            for new_name, members in (attribute.map or {}).items()
+            (spelling.is_group(value, own, folded=spec.normalize_groups, others=listed), text(new))
+            for new, own in groups.items()
         ]
         value = case(renames, value)
         if name in spec.per:
@@ -139,10 +148,7 @@ def roll_up(plan: Plan, cells: Rows) -> Rows:
     rows = replace(cells.also(blanked), name="group_cells", purpose=purpose, merging="merge")
     rows = rows.joined_to(groupings)
 
-    names = {}
-    for column, build in (("group_name", _group_name), ("group_key", _group_key)):
-        each = {title: build(plan, grouping) for title, grouping in plan.groupings.items()}
-        names[column] = lookup("attribute", {TOTAL: text(TOTAL), **each}, complete=True)
+    names = group_names(plan)
     if spec.control:
         names["stratum"] = _group_key(plan, spec.control)
     if spec.period:
@@ -151,7 +157,27 @@ def roll_up(plan: Plan, cells: Rows) -> Rows:
         names["period_number"] = plan.native(plan.dialect.integer, number)
     purpose = "Counts and sums by group and raw outcome. All else derives from these."
     keys = [name for name in rows.columns if name not in merged]
-    return rows.aggregate("tally", purpose, keys, names | merged)
+    rows = rows.aggregate("tally", purpose, keys, merged | names)
+    return with_one_time_a_period(plan, rows) if plan.layout.is_stored and spec.time else rows
+
+
+def group_names(plan: Plan) -> Columns:
+    names = {}
+    for column, build in (("group_name", _group_name), ("group_key", _group_key)):
+        each = {title: build(plan, grouping) for title, grouping in plan.groupings.items()}
+        names[column] = lookup("attribute", {TOTAL: text(TOTAL), **each}, complete=True)
+    return names
+
+
+def period_key(plan: Plan) -> str:
+    return "period_number" if plan.spec.period else "has_time"
+
+
+def with_one_time_a_period(plan: Plan, rows: Rows) -> Rows:
+    """A cell's own latest time, looked up in the predictions, would give one person's group."""
+    both = (over(x, [period_key(plan)]) for x in (periods.newest(plan), sql("MAX(latest_time)")))
+    purpose = "The period's latest time in place of each cell's, which would point to a person."
+    return rows.extend("dated_tally", purpose, {"latest_time": sql("COALESCE(xs)", xs=[*both])})
 
 
 def is_grouped_by(plan: Plan, attribute: str) -> exp.Expr:

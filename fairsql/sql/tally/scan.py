@@ -90,10 +90,3 @@ def _term(plan: Plan, measure: Measure) -> exp.Expr:
         low, high = resolve.score_range(plan.spec)
         domain = sql("score BETWEEN low AND high", low=low, high=high)
     return case([(domain, sql(measure.term, probability=plan.scaled("score")))], 0)
-
-
-def any_row_before(plan: Plan, source: Source, day: datetime.date) -> exp.Select:
-    """A statement that has a row if the source has one from before that day."""
-    row = SourceRow(plan.under(since=None, until=day), source)
-    dated = sql("t IS NOT NULL", t=row.figures()["seconds"])
-    return exp.select("1").from_(source.relation.copy()).where(row.condition(None), dated).limit(1)

@@ -33,7 +33,7 @@ class Source:
 def spec_relation(spec: Spec, dialect: Dialect) -> Relation:
     """The spec's table or query."""
     if spec.query:
-        return named(user_sql.query(spec.query, dialect))
+        return named(user_sql.query(spec.query, dialect).node())
     if not spec.table:
         raise SpecError("say what to read: --table NAME, or --query with a SELECT.")
     return user_sql.table(user_sql.name_parts("table", spec.table, dialect))

@@ -17,6 +17,8 @@ from fairsql.sql.core.expressions import (
     col,
     joined,
     ladder,
+    number,
+    one_of,
     sql,
     text,
     texts,
@@ -26,7 +28,7 @@ from fairsql.sql.tally import periods
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
 from fairsql.sql.tally.spelling import allows_fractions
-from fairsql.values import MISSING_WORDS, number_text
+from fairsql.values import number_text
 
 # Every fraction in a label or prediction is invalid, so they are all counted as this one.
 ANY_FRACTION = 0.5
@@ -69,12 +71,14 @@ class SourceRow:
     def figures(self) -> Columns:
         spec, figures = self._plan.spec, {}
         if spec.score:
-            figures["score"] = self.number(spec.score)
+            score, codes = self.number(spec.score), resolve.missing_numbers(spec)
+            is_code = one_of(score, [number(x, as_double=True) for x in codes]) if codes else None
+            figures["score"] = case([(is_code, exp.Null())], score) if is_code else score
         if spec.weight:
             figures["weight"] = self.number(spec.weight)
         if spec.time:
             figures["seconds"] = self._plan.native(self._dialect.epoch, self.column(spec.time))
-        return figures | self._for_faults
+        return self._for_faults | figures
 
     def faults(self) -> tuple[Columns, Columns]:
         """The field that is unusable, and its value. A step later, so text is parsed only once."""
@@ -86,9 +90,8 @@ class SourceRow:
     def condition(self, resume: datetime.date | exp.Expr | None) -> exp.Expr | None:
         spec, conditions = self._plan.spec, list[exp.Expr]()
         if spec.where:
-            conditions.append(
-                exp.Paren(this=user_sql.expression("where", spec.where, self._dialect))
-            )
+            where = user_sql.expression("where", spec.where, self._dialect)
+            conditions.append(exp.Paren(this=where.node()))
         if spec.time and (
             bounds := periods.time_bounds(self._plan, self.column(spec.time), resume)
         ):
@@ -129,22 +132,31 @@ class SourceRow:
 
     def _note_unreadable(self, name: str, field: str, figure: str) -> None:
         if name in self._source.text_columns or self._dialect.is_numeric:
-            self._for_faults[figure] = self.number(name)
             given = self._given(name, figure)
+            if figure == "score" and resolve.missing_numbers(self._plan.spec):
+                # A code for missing has been read, though it leaves no score.
+                figure = "score_or_code"
+            self._for_faults[figure] = self.number(name)
             # Inside the list's operand, since an engine may work that out for every row.
             unread = sql("CASE WHEN x IS NULL THEN given END", x=col(figure), given=given)
             word = self._plan.native(self._dialect.folded, unread)
             # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
-            missing = texts(filter(None, [*MISSING_WORDS, "inf", "-inf", "infinity", "-infinity"]))
-            self._faults[field] = sql("NULLIF(x, '') NOT IN (w)", x=word, w=missing), given
+            words = [
+                *resolve.missing_words(self._plan.spec),
+                "inf",
+                "-inf",
+                "infinity",
+                "-infinity",
+            ]
+            is_fault = sql("NULLIF(x, '') NOT IN (w)", x=word, w=texts(filter(None, words)))
+            self._faults[field] = is_fault, given
 
     def _attribute(self, name: str, attribute: Attribute) -> exp.Expr:
         if attribute.column:
             value = self.column(attribute.column)
         else:
-            value = user_sql.expression(
-                f"attributes.{name}.sql", attribute.sql or "", self._dialect
-            )
+            own = user_sql.expression(f"attributes.{name}.sql", attribute.sql or "", self._dialect)
+            value = exp.Paren(this=own.node())
         if attribute.edges:
             if attribute.column:
                 self._note_unreadable(
@@ -153,7 +165,7 @@ class SourceRow:
             value = self.number(attribute.column) if attribute.column else self._plan.double(value)
             bands = ladder(value, attribute.edges, texts(band_names(attribute.edges)))
             return case([(is_finite(value), bands)])
-        if isinstance(value.unnest(), exp.Predicate | exp.Connector | exp.Not):
+        if not attribute.column and own.is_condition:
             return sql("CASE WHEN x THEN 'true' WHEN NOT x THEN 'false' END", x=value)
         return self._plan.native(self._dialect.exact, value)
 

@@ -2,34 +2,62 @@
 
 from __future__ import annotations
 
-import string
-from collections.abc import Iterable
+import re
+import unicodedata
+from collections.abc import Container, Iterable
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import col, joined, number, one_of, texts
-from fairsql.values import FALSE_WORDS, TRUE_WORDS, as_number, number_text
+from fairsql.dialects import Dialect
+from fairsql.sql.core.expressions import case, col, joined, native, number, one_of, sql, text, texts
+from fairsql.values import (
+    FALSE_WORDS,
+    NO_BREAK_SPACES,
+    TRUE_WORDS,
+    as_number,
+    folded_spellings,
+    number_text,
+    plain_form,
+)
 
-_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
-
-def folded_spellings(value: str) -> list[str]:
-    """The value in lower case, also as engines that only know ASCII would put it."""
-    value = value.strip()
-    forms = (value.lower(), value, value.upper(), value.capitalize())
-    return [form.translate(_ASCII_LOWER) for form in forms]
-
-
-def is_group(group: exp.Expr, values: Iterable[str], *, folded: bool) -> exp.Expr:
-    """Whether a group's text is one of the values, allowing for how engines print its type."""
+def is_group(
+    group: exp.Expr, values: Iterable[str], *, folded: bool, others: Container[str] = ()
+) -> exp.Expr:
+    """Whether a group's text is one of the values in any spelling, unless that is another's."""
     spellings = []
     for value in values:
-        spellings += folded_spellings(value) if folded else [value]
+        forms = [plain_form(value), unicodedata.normalize("NFD", value)]
         if value.lower() in ("true", "false"):
-            spellings += [value.lower(), value.capitalize(), str(int(value.lower() == "true"))]
+            forms += [value.lower(), value.capitalize(), str(int(value.lower() == "true"))]
+        elif re.fullmatch(r"-?\d+", value):
+            forms.append(value + ".0")
         elif (figure := as_number(value)) is not None and value == repr(figure):
-            spellings.append(number_text(figure))
+            forms.append(number_text(figure))
+        forms = [value, *(form for form in forms if form not in others)]
+        spellings += (
+            [each for form in forms for each in folded_spellings(form)] if folded else forms
+        )
     return one_of(group, texts(spellings))
+
+
+def plain_name(dialect: Dialect, name: exp.Expr) -> exp.Expr:
+    """The first half of `normalize_groups`: ordinary spaces, composed accents and lower case."""
+    for space in NO_BREAK_SPACES:
+        name = sql("REPLACE(x, odd, ' ')", x=name, odd=text(space))
+    return native(dialect, dialect.folded, native(dialect, dialect.composed, name))
+
+
+def plain_code(dialect: Dialect, name: exp.Expr) -> exp.Expr:
+    """The second half: a code 1.0 is 1."""
+    is_whole = sql(
+        "x LIKE '%.0' AND n IS NOT NULL", x=name, n=native(dialect, dialect.parsed, name)
+    )
+    return case([(is_whole, sql("REPLACE(x, '.0', '')", x=name))], name)
+
+
+def is_yes(value: str) -> bool:
+    return value.strip().lower() in TRUE_WORDS or as_number(value) == 1
 
 
 def is_binary(value: str) -> bool:
@@ -42,7 +70,7 @@ def is_outcome(role: str, values: Iterable[str]) -> exp.Expr:
     words: list[str] = []
     for value in values:
         word, figure = value.strip().lower(), as_number(value)
-        if word in TRUE_WORDS or figure == 1:
+        if is_yes(value):
             figures.append(1)
             words += TRUE_WORDS
         elif word in FALSE_WORDS or figure in (0, -1):

@@ -173,5 +173,7 @@ def test_a_calibrated_reference_alone_passes_no_check(tmp_path):
 
 def test_a_number_such_as_20250304_is_never_taken_for_seconds(store_engine):
     table = store_engine.load(GYP | {"t": "int"}, [("a", 1, 1, 20250304)])
-    with pytest.raises(fairsql.FairsqlError, match=r"holds numbers|no rows.*since"):
+    with pytest.raises(
+        fairsql.FairsqlError, match=r"holds numbers|--time-format '%Y%m%d'|no rows.*since"
+    ):
         fairsql.audit(store_engine.source, table=table, **BASIC, time="t", since="1970-01-01")

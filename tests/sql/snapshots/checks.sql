@@ -5,62 +5,54 @@ WITH check_list AS (
   ) AS list(listed_check, listed_attribute, listed_criterion, severity, is_strict)
 ), source_rows AS (
   /* The columns in use. Nothing else reads the source. */
-  SELECT
-    "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
+  SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     pg_catalog.date_part('epoch', "loans"."scored_at") AS seconds
   FROM "loans"
   OFFSET CAST('0' AS BIGINT)
 ), row_cells AS (
   /* The cell that each row falls in. A score of NaN or infinity has none. */
-  SELECT
-    by_sex, label, prediction,
+  SELECT by_sex, label, prediction,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(seconds / 86400) AS INT) AS TIMESTAMP)) AS DATE)
       AS period
   FROM source_rows
   OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED (
   /* The one scan: the rows, counted by their raw values. */
-  SELECT
-    by_sex, label, prediction, period, COUNT(*) AS n_rows
+  SELECT by_sex, label, prediction, period, COUNT(*) AS n_rows
   FROM row_cells
-  GROUP BY
-    by_sex, label, prediction, period
+  GROUP BY by_sex, label, prediction, period
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
 ), group_cells AS (
   /* Each cell as text, once for every grouping, with the other attributes blanked. */
-  SELECT
-    period, n_rows, attribute,
-    CASE WHEN attribute = 'sex' THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
+  SELECT period, n_rows, attribute,
+    CASE WHEN attribute = 'sex'
+           THEN CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
+                            OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
+                       THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CAST(label AS TEXT) COLLATE "C" AS label, CAST(prediction AS TEXT) COLLATE "C" AS prediction
-  FROM scanned
-  CROSS JOIN groupings
+  FROM scanned CROSS JOIN groupings
 ), tally AS MATERIALIZED (
   /* Counts and sums by group and raw outcome. All else derives from these. */
-  SELECT
-    by_sex, period, attribute,
+  SELECT by_sex, period, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
     CAST(COALESCE(FLOOR(FLOOR(pg_catalog.date_part('epoch', period) / 86400) / 30.436875 + 0.5), -1000000) AS BIGINT)
       AS period_number,
-    CAST(SUM(n_rows) AS BIGINT) AS n_rows,
-    LOWER(TRIM(label)) AS label_text,
+    LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
     CASE WHEN label
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number,
-    LOWER(TRIM(prediction)) AS prediction_text,
     CASE WHEN prediction
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
   FROM group_cells
-  GROUP BY
-    by_sex, label, prediction, period, attribute
+  GROUP BY by_sex, label, prediction, period, attribute
 ), readings AS MATERIALIZED (
   /* 1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid. */
-  SELECT
-    period, attribute, group_name, group_key, period_number, n_rows, label_number,
+  SELECT period, attribute, n_rows, group_name, group_key, period_number, label_number,
     prediction_number,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
@@ -76,45 +68,39 @@ WITH check_list AS (
   FROM tally
 ), outcomes AS MATERIALIZED (
   /* Each cell's weight and bin, and what makes it invalid, if anything. */
-  SELECT
-    label, prediction, period, attribute, group_name, group_key, period_number, eligible,
+  SELECT label, prediction, period, attribute, group_name, group_key, period_number, eligible,
+    CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
-      AS flaw,
-    CAST(n_rows AS DOUBLE PRECISION) AS weight
+      AS flaw
   FROM readings
 ), problems AS MATERIALIZED (
   /* A flaw in an outcome puts every group in doubt. */
-  SELECT
-    label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
-    weight,
+  SELECT label, prediction, period, attribute, group_name, group_key, period_number, eligible,
+    weight, flaw,
     MIN(flaw) OVER () AS problem,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
       AS open_period
   FROM outcomes
 ), dated_cells AS MATERIALIZED (
   /* The newest row, and the last period to end. */
-  SELECT
-    label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
-    weight, problem,
+  SELECT label, prediction, period, attribute, group_name, group_key, period_number, eligible,
+    weight, flaw, problem,
     MAX(CASE WHEN period < open_period THEN period_number END) OVER () AS last_ended
   FROM problems
 ), check_scopes AS (
   SELECT * FROM (VALUES ('fpr', 0, 3)) AS list(check_name, lag_periods, window_periods)
 ), check_cells AS (
   /* Each cell for each check, with the period under which it would be judged. */
-  SELECT
-    label, prediction, period, attribute, group_name, group_key, period_number, eligible, flaw,
-    weight, problem, last_ended, check_name, lag_periods, window_periods,
+  SELECT label, prediction, period, attribute, group_name, group_key, period_number, eligible,
+    weight, flaw, problem, last_ended, check_name, lag_periods, window_periods,
     last_ended - lag_periods AS judged_period
-  FROM dated_cells
-  CROSS JOIN check_scopes
+  FROM dated_cells CROSS JOIN check_scopes
 ), pooled_cells AS MATERIALIZED (
   /* The periods that each check pools, under the date of the last of them. */
-  SELECT
-    label, prediction, attribute, group_name, group_key, eligible, flaw, weight, problem,
+  SELECT label, prediction, attribute, group_name, group_key, eligible, weight, flaw, problem,
     check_name,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(judged_period AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
       AS period
@@ -124,61 +110,76 @@ WITH check_list AS (
       AND judged_period - period_number BETWEEN 0 AND window_periods - 1
 ), counts AS MATERIALIZED (
   /* Each group's counts and sums. */
-  SELECT
-    check_name, period, attribute, group_key, group_name, eligible, problem,
+  SELECT check_name, period, attribute, group_key, group_name, eligible, problem,
     SUM(weight) AS n,
+    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
-    SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid
+    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
+    SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
+    SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
+    SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
+      AS n_with_prediction
   FROM pooled_cells
-  GROUP BY
-    check_name, period, attribute, group_key, group_name, eligible, problem
+  GROUP BY check_name, period, attribute, group_key, group_name, eligible, problem
+), pooled_counts AS MATERIALIZED (
+  /* Beside each count, those of the whole slice. */
+  SELECT check_name, period, attribute, group_key, group_name, eligible, problem, n, fp, tn,
+    n_invalid,
+    SUM(n_selected) OVER (PARTITION BY check_name, period, attribute) AS positive_rows,
+    SUM(tp + fp) OVER (PARTITION BY check_name, period, attribute) AS positive_labels,
+    SUM(n_with_prediction - n_selected) OVER (PARTITION BY check_name, period, attribute)
+      AS negative_rows,
+    SUM(tn + fn) OVER (PARTITION BY check_name, period, attribute) AS negative_labels
+  FROM counts
+), slice_facts AS MATERIALIZED (
+  /* Whether the slice's labels and bins can bear its metrics. */
+  SELECT check_name, period, attribute, group_key, group_name, eligible, problem, n, fp, tn,
+    n_invalid,
+    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
+                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
+                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side
+  FROM pooled_counts
 ), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
-  SELECT
-    check_name, period, attribute, group_key, group_name, problem, fp, tn, n_invalid,
-    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+  SELECT check_name, period, attribute, group_key, group_name, problem, fp, tn, n_invalid,
+    unlabelled_side, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY check_name, period, attribute
                       ORDER BY eligible DESC, n DESC, group_name, group_key) = 1 THEN eligible
          ELSE 0 END AS is_reference,
-    fp / NULLIF(fp + tn, 0) AS fpr
-  FROM counts
+    CASE WHEN unlabelled_side IS NULL THEN fp / NULLIF(fp + tn, 0) END AS fpr
+  FROM slice_facts
 ), metric_list AS (
   SELECT * FROM (VALUES
     ('fpr', 1, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED (
   /* A row for each metric. */
-  SELECT
-    check_name, period, attribute, group_key, group_name, problem, is_reference, z, n_invalid,
-    metric, metric_number, undefined_when, fpr AS estimate,
+  SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
+    is_reference, z, n_invalid, metric, metric_number, undefined_when, fpr AS estimate,
     tn + fp AS n
-  FROM marked_groups
-  CROSS JOIN metric_list
-  WHERE
-    attribute <> '(all)'
+  FROM marked_groups CROSS JOIN metric_list
+  WHERE attribute <> '(all)'
 ), spreads AS MATERIALIZED (
   /* How much each estimate varies. */
-  SELECT
-    check_name, period, attribute, group_key, group_name, problem, is_reference, z, n_invalid,
-    metric, metric_number, undefined_when, estimate, n,
+  SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
+    is_reference, z, n_invalid, metric, metric_number, undefined_when, estimate, n,
     SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS MATERIALIZED (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
-  SELECT
-    check_name, period, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
-    metric_number, undefined_when, estimate, n,
+  SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
+    is_reference, n_invalid, metric, metric_number, undefined_when, estimate, n,
     n * POWER(estimate, 2) / NULLIF(n * estimate + z * z / 2 + z * spread, 0) AS low,
     1 - n * POWER(1 - estimate, 2) / NULLIF(n * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
   FROM spreads
 ), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
-  SELECT
-    check_name, period, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
-    metric_number, undefined_when, estimate, n, low, high,
+  SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
+    is_reference, n_invalid, metric, metric_number, undefined_when, estimate, n, low, high,
     MAX(CASE WHEN is_reference = 1 THEN group_name END)
       OVER (PARTITION BY check_name, period, attribute, metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END)
@@ -194,11 +195,10 @@ WITH check_list AS (
   FROM intervals
 ), gaps AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
-  SELECT
-    check_name, period, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
-    metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    reference_size, reference_invalid, estimate - reference_value AS difference,
-    estimate - low AS below, high - estimate AS above,
+  SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
+    is_reference, n_invalid, metric, metric_number, undefined_when, estimate, n, low, high,
+    reference_group, reference_value, reference_size, reference_invalid,
+    estimate - reference_value AS difference, estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -211,10 +211,10 @@ WITH check_list AS (
   FROM pairs
 ), gap_margins AS MATERIALIZED (
   /* Its margins are recovered from those (MOVER). */
-  SELECT
-    check_name, period, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
-    metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    reference_size, reference_invalid, difference, low_term, reference_low_term, ratio,
+  SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
+    is_reference, n_invalid, metric, metric_number, undefined_when, estimate, n, low, high,
+    reference_group, reference_value, reference_size, reference_invalid, difference, low_term,
+    reference_low_term, ratio,
     CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
       END AS difference_low,
     CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
@@ -227,8 +227,7 @@ WITH check_list AS (
 ), comparisons AS MATERIALIZED (
   /* The bounds of the ratio. */
   /* Each row's limits, and why it can't be judged. */
-  SELECT
-    check_name, period, attribute, group_key, group_name, problem, is_reference, metric,
+  SELECT check_name, period, attribute, group_key, group_name, problem, is_reference, metric,
     metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
     difference, ratio, difference_low, difference_high, z_score,
     CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
@@ -241,6 +240,8 @@ WITH check_list AS (
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
+         WHEN NOT unlabelled_side IS NULL
+           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
          WHEN is_reference = 1 THEN NULL
          WHEN reference_group IS NULL THEN 'the reference group is absent'
          WHEN estimate IS NULL THEN undefined_when
@@ -252,8 +253,7 @@ WITH check_list AS (
   FROM gap_margins
 ), verdicts AS MATERIALIZED (
   /* An undefined number is never a pass. */
-  SELECT
-    check_name, period, attribute, group_key, group_name, problem, metric, metric_number,
+  SELECT check_name, period, attribute, group_key, group_name, problem, metric, metric_number,
     undefined_when, estimate, n, low, high, reference_group, reference_value, difference, ratio,
     difference_low, difference_high, z_score, ratio_low, ratio_high, why_undefined, is_small, t,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
@@ -274,10 +274,9 @@ WITH check_list AS (
   FROM comparisons
 ), explained AS MATERIALIZED (
   /* Why, and by how much. */
-  SELECT
-    check_name, period, attribute, group_name, group_key, metric, n, low, high, reference_group,
-    reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
-    verdict, metric_number, problem, estimate AS value,
+  SELECT check_name, period, attribute, group_name, group_key, metric, n, low, high,
+    reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
+    ratio_high, verdict, metric_number, problem, estimate AS value,
     CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
          WHEN verdict <> 'inconclusive' THEN why_undefined
          WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
@@ -292,8 +291,7 @@ WITH check_list AS (
   SELECT * FROM (VALUES ('fpr', 'fpr')) AS list(subject_check, subject_metric)
 ), check_metrics AS MATERIALIZED (
   /* The metrics that each check names, the worst verdict first. */
-  SELECT
-    check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
+  SELECT check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
     reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
     ratio_high, p_value, verdict, reason, excess, problem,
     ROW_NUMBER()
@@ -305,18 +303,15 @@ WITH check_list AS (
     ON subject_check = check_name AND subject_metric = metric
 ), decided AS MATERIALIZED (
   /* A row for each check and group. */
-  SELECT
-    check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
+  SELECT check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
     reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
     ratio_high, p_value, verdict, reason, excess, problem,
     COUNT(*) OVER (PARTITION BY check_name, period, attribute) AS peers
   FROM check_metrics
-  WHERE
-    place = 1
+  WHERE place = 1
 ), every_check AS MATERIALIZED (
   /* A check with no rows still gets one. */
-  SELECT
-    severity, is_strict, listed_check AS check_name,
+  SELECT severity, is_strict, listed_check AS check_name,
     CASE WHEN peers > 0 THEN period END AS period,
     listed_attribute AS attribute,
     CASE WHEN peers > 0 THEN group_name END AS group_name,
@@ -350,19 +345,17 @@ WITH check_list AS (
     ON check_name = listed_check AND attribute = listed_attribute
 ), outcomes_of_checks AS MATERIALIZED (
   /* Whether each could judge anything. */
-  SELECT
-    severity, is_strict, check_name, period, attribute, group_name, group_key, metric, n, value,
-    low, high, reference_group, reference_value, difference, difference_low, difference_high, ratio,
-    ratio_low, ratio_high, p_value, verdict, reason, excess, problem, criterion,
+  SELECT severity, is_strict, check_name, period, attribute, group_name, group_key, metric, n,
+    value, low, high, reference_group, reference_value, difference, difference_low, difference_high,
+    ratio, ratio_low, ratio_high, p_value, verdict, reason, excess, problem, criterion,
     MAX(CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND (attribute = '(all)' OR group_name <> reference_group) THEN 1 ELSE 0 END)
       OVER (PARTITION BY check_name, attribute) AS any_judged
   FROM every_check
 ), offences AS MATERIALIZED (
   /* A check that could judge nothing offends, strict or not. */
-  SELECT
-    severity, check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
-    reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-    ratio_high, p_value, verdict, reason, excess, criterion,
+  SELECT severity, check_name, period, attribute, group_name, group_key, metric, n, value, low,
+    high, reference_group, reference_value, difference, difference_low, difference_high, ratio,
+    ratio_low, ratio_high, p_value, verdict, reason, excess, criterion,
     CASE WHEN verdict = 'fail' OR (is_strict = 1 AND verdict IN ('inconclusive', 'undefined'))
                 OR (verdict = 'undefined'
                       AND (any_judged = 0
@@ -371,16 +364,15 @@ WITH check_list AS (
          ELSE 0 END AS offends
   FROM outcomes_of_checks
 )
-SELECT
-  period, attribute, group_name, group_key, check_name, criterion, metric, CAST(n AS BIGINT) AS n,
-  value, low, high, reference_group, reference_value, difference, difference_low, difference_high,
-  ratio, ratio_low, ratio_high, CAST(NULL AS DOUBLE PRECISION) AS standardized_difference,
+SELECT period, attribute, group_name, group_key, check_name, criterion, metric,
+  CAST(n AS BIGINT) AS n, value, low, high, reference_group, reference_value, difference,
+  difference_low, difference_high, ratio, ratio_low, ratio_high,
+  CAST(NULL AS DOUBLE PRECISION) AS standardized_difference,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_low,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_high, p_value, verdict, reason,
   excess, severity,
   offends = 1 AS offending,
   offends = 1 AND severity = 'error' AS blocking
 FROM offences
-ORDER BY
-  check_name, CASE WHEN period IS NULL THEN 1 ELSE 0 END, period,
+ORDER BY check_name, CASE WHEN period IS NULL THEN 1 ELSE 0 END, period,
   CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key

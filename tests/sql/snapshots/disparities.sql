@@ -1,46 +1,40 @@
 /* fairsql 0.1.0: disparities. On a large table, SET jit = off first */
 WITH scanned AS MATERIALIZED (
   /* The one scan: the rows, counted by their raw values. */
-  SELECT
-    "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
+  SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     COUNT(*) AS n_rows
   FROM "loans"
-  GROUP BY
-    "loans"."sex", "loans"."defaulted", "loans"."declined"
+  GROUP BY "loans"."sex", "loans"."defaulted", "loans"."declined"
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
 ), group_cells AS (
   /* Each cell as text, once for every grouping, with the other attributes blanked. */
-  SELECT
-    n_rows, attribute,
-    CASE WHEN attribute = 'sex' THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
+  SELECT n_rows, attribute,
+    CASE WHEN attribute = 'sex'
+           THEN CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
+                            OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
+                       THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CAST(label AS TEXT) COLLATE "C" AS label, CAST(prediction AS TEXT) COLLATE "C" AS prediction
-  FROM scanned
-  CROSS JOIN groupings
+  FROM scanned CROSS JOIN groupings
 ), tally AS MATERIALIZED (
   /* Counts and sums by group and raw outcome. All else derives from these. */
-  SELECT
-    by_sex, attribute,
+  SELECT by_sex, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
-    CAST(SUM(n_rows) AS BIGINT) AS n_rows,
-    LOWER(TRIM(label)) AS label_text,
+    LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
     CASE WHEN label
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number,
-    LOWER(TRIM(prediction)) AS prediction_text,
     CASE WHEN prediction
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
   FROM group_cells
-  GROUP BY
-    by_sex, label, prediction, attribute
+  GROUP BY by_sex, label, prediction, attribute
 ), readings AS MATERIALIZED (
   /* 1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid. */
-  SELECT
-    attribute, group_name, group_key, n_rows, label_number, prediction_number,
+  SELECT attribute, n_rows, group_name, group_key, label_number, prediction_number,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
          WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
@@ -55,26 +49,22 @@ WITH scanned AS MATERIALIZED (
   FROM tally
 ), outcomes AS MATERIALIZED (
   /* Each cell's weight and bin, and what makes it invalid, if anything. */
-  SELECT
-    label, prediction, attribute, group_name, group_key, eligible,
+  SELECT label, prediction, attribute, group_name, group_key, eligible,
+    CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
-      AS flaw,
-    CAST(n_rows AS DOUBLE PRECISION) AS weight
+      AS flaw
   FROM readings
 ), problems AS MATERIALIZED (
   /* A flaw in an outcome puts every group in doubt. */
-  SELECT
-    label, prediction, attribute, group_name, group_key, eligible, flaw, weight,
+  SELECT label, prediction, attribute, group_name, group_key, eligible, weight, flaw,
     MIN(flaw) OVER () AS problem
   FROM outcomes
 ), counts AS MATERIALIZED (
   /* Each group's counts and sums. */
-  SELECT
-    attribute, group_key, group_name, eligible, problem,
-    SUM(weight) AS n,
+  SELECT attribute, group_key, group_name, eligible, problem, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
@@ -88,35 +78,59 @@ WITH scanned AS MATERIALIZED (
     SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) AND prediction IN (0, 1) THEN weight ELSE 0 END)
       AS n_complete
   FROM problems
-  GROUP BY
-    attribute, group_key, group_name, eligible, problem
+  GROUP BY attribute, group_key, group_name, eligible, problem
+), pooled_counts AS MATERIALIZED (
+  /* Beside each count, those of the whole slice. */
+  SELECT attribute, group_key, group_name, eligible, problem, n, tp, fp, tn, fn, n_selected,
+    n_positive, n_invalid, n_with_prediction, n_with_label, n_complete,
+    SUM(n_selected) OVER (PARTITION BY attribute) AS positive_rows,
+    SUM(tp + fp) OVER (PARTITION BY attribute) AS positive_labels,
+    SUM(n_with_prediction - n_selected) OVER (PARTITION BY attribute) AS negative_rows,
+    SUM(tn + fn) OVER (PARTITION BY attribute) AS negative_labels
+  FROM counts
+), slice_facts AS MATERIALIZED (
+  /* Whether the slice's labels and bins can bear its metrics. */
+  SELECT attribute, group_key, group_name, eligible, problem, n, tp, fp, tn, fn, n_selected,
+    n_positive, n_invalid, n_with_prediction, n_with_label, n_complete,
+    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
+                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
+                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side
+  FROM pooled_counts
 ), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+  SELECT attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete, unlabelled_side, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY attribute ORDER BY eligible DESC, n DESC, group_name, group_key)
                 = 1 THEN eligible
          ELSE 0 END AS is_reference,
     n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-    n_positive / NULLIF(n_with_label, 0) AS base_rate,
-    (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy,
-    tp / NULLIF(tp + fn, 0) AS tpr,
-    fn / NULLIF(tp + fn, 0) AS fnr,
-    fp / NULLIF(fp + tn, 0) AS fpr,
-    tn / NULLIF(fp + tn, 0) AS tnr,
-    tp / NULLIF(tp + fp, 0) AS ppv,
-    fp / NULLIF(tp + fp, 0) AS fdr,
-    tn / NULLIF(tn + fn, 0) AS npv,
-    fn / NULLIF(tn + fn, 0) AS false_omission_rate,
-    fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio,
-    fn / NULLIF(fp, 0) AS fn_fp_ratio,
-    2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1,
-    (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2 AS balanced_accuracy,
-    (tp * tn - fp * fn) / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) AS mcc
-  FROM counts
+    CASE WHEN unlabelled_side IS NULL THEN n_positive / NULLIF(n_with_label, 0) END AS base_rate,
+    CASE WHEN unlabelled_side IS NULL THEN (tp + tn) / NULLIF(tp + fp + tn + fn, 0) END AS accuracy,
+    CASE WHEN unlabelled_side IS NULL THEN tp / NULLIF(tp + fn, 0) END AS tpr,
+    CASE WHEN unlabelled_side IS NULL THEN fn / NULLIF(tp + fn, 0) END AS fnr,
+    CASE WHEN unlabelled_side IS NULL THEN fp / NULLIF(fp + tn, 0) END AS fpr,
+    CASE WHEN unlabelled_side IS NULL THEN tn / NULLIF(fp + tn, 0) END AS tnr,
+    CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'positive' THEN tp / NULLIF(tp + fp, 0)
+      END AS ppv,
+    CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'positive' THEN fp / NULLIF(tp + fp, 0)
+      END AS fdr,
+    CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'negative' THEN tn / NULLIF(tn + fn, 0)
+      END AS npv,
+    CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'negative' THEN fn / NULLIF(tn + fn, 0)
+      END AS false_omission_rate,
+    CASE WHEN unlabelled_side IS NULL
+           THEN fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) END AS fpr_fnr_ratio,
+    CASE WHEN unlabelled_side IS NULL THEN fn / NULLIF(fp, 0) END AS fn_fp_ratio,
+    CASE WHEN unlabelled_side IS NULL THEN 2 * tp / NULLIF(2 * tp + fp + fn, 0) END AS f1,
+    CASE WHEN unlabelled_side IS NULL THEN (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2
+      END AS balanced_accuracy,
+    CASE WHEN unlabelled_side IS NULL
+           THEN (tp * tn - fp * fn)
+                  / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) END AS mcc
+  FROM slice_facts
 ), moves AS (
   SELECT * FROM (VALUES
     (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
@@ -124,11 +138,10 @@ WITH scanned AS MATERIALIZED (
   ) AS list(move, moved, direction)
 ), moved_counts AS MATERIALIZED (
   /* For the formulas' intervals: each count in turn at its own lower and upper limit. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move,
+  SELECT attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete, unlabelled_side, z, is_reference, selection_rate, base_rate, accuracy,
+    tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1,
+    balanced_accuracy, mcc, move,
     CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + direction * z / 2, 2) ELSE tn END
       AS tn_new,
     CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + direction * z / 2, 2) ELSE fp END
@@ -137,15 +150,13 @@ WITH scanned AS MATERIALIZED (
       AS fn_new,
     CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + direction * z / 2, 2) ELSE tp END
       AS tp_new
-  FROM marked_groups
-  CROSS JOIN moves
+  FROM marked_groups CROSS JOIN moves
 ), shifts AS MATERIALIZED (
   /* How far that moves each formula. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move,
+  SELECT attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete, unlabelled_side, z, is_reference, selection_rate, base_rate, accuracy,
+    tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1,
+    balanced_accuracy, mcc, move,
     fp_new / NULLIF(fp_new + tn_new, 0) / NULLIF(fn_new / NULLIF(tp_new + fn_new, 0), 0)
       AS fpr_fnr_ratio_new,
     fn_new / NULLIF(fp_new, 0) AS fn_fp_ratio_new,
@@ -158,11 +169,10 @@ WITH scanned AS MATERIALIZED (
   FROM moved_counts
 ), log_shifts AS MATERIALIZED (
   /* The same, for ratios. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move, f1_shift, balanced_accuracy_shift, mcc_shift,
+  SELECT attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete, unlabelled_side, z, is_reference, selection_rate, base_rate, accuracy,
+    tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1,
+    balanced_accuracy, mcc, move, f1_shift, balanced_accuracy_shift, mcc_shift,
     CASE WHEN fpr_fnr_ratio > 0 AND fpr_fnr_ratio_new > 0
            THEN LN(fpr_fnr_ratio_new / NULLIF(fpr_fnr_ratio, 0))
          ELSE fpr_fnr_ratio_new - fpr_fnr_ratio END AS fpr_fnr_ratio_shift,
@@ -172,11 +182,10 @@ WITH scanned AS MATERIALIZED (
   FROM shifts
 ), margins AS MATERIALIZED (
   /* The shifts in each direction, added in squares. */
-  SELECT
-    attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
-    n_with_label, n_complete, z, is_reference, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    move,
+  SELECT attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
+    n_with_label, n_complete, unlabelled_side, z, is_reference, selection_rate, base_rate, accuracy,
+    tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1,
+    balanced_accuracy, mcc, move,
     SUM(CASE WHEN fpr_fnr_ratio_shift < 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
       OVER (PARTITION BY attribute, group_key) AS fpr_fnr_ratio_drops,
     SUM(CASE WHEN fpr_fnr_ratio_shift > 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
@@ -215,9 +224,8 @@ WITH scanned AS MATERIALIZED (
   ) AS list(metric, metric_number, judged_on, undefined_when)
 ), estimates AS MATERIALIZED (
   /* A row for each metric. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
-    judged_on, undefined_when,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, z, n_invalid,
+    metric, metric_number, judged_on, undefined_when,
     CASE metric
          WHEN 'selection_rate' THEN selection_rate
          WHEN 'base_rate' THEN base_rate
@@ -279,22 +287,19 @@ WITH scanned AS MATERIALIZED (
          WHEN metric = 'balanced_accuracy' THEN SQRT(balanced_accuracy_rises)
          WHEN metric = 'mcc' THEN SQRT(mcc_rises)
          ELSE NULL END AS rise_by
-  FROM margins
-  CROSS JOIN metric_list
-  WHERE
-    move = 1 AND attribute <> '(all)'
+  FROM margins CROSS JOIN metric_list
+  WHERE move = 1 AND attribute <> '(all)'
 ), spreads AS MATERIALIZED (
   /* How much each estimate varies. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, trials, lowest, highest, drop_by, rise_by,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, z, n_invalid,
+    metric, metric_number, judged_on, undefined_when, estimate, n, trials, lowest, highest, drop_by,
+    rise_by,
     SQRT(ABS(trials * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS MATERIALIZED (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, trials, lowest, highest,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
+    metric, metric_number, judged_on, undefined_when, estimate, n, trials, lowest, highest,
     CASE WHEN trials IS NOT NULL
            THEN trials * POWER(estimate, 2) / NULLIF(trials * estimate + z * z / 2 + z * spread, 0)
          ELSE estimate END - COALESCE(drop_by, 0) AS raw_low,
@@ -306,17 +311,15 @@ WITH scanned AS MATERIALIZED (
   FROM spreads
 ), bounded_intervals AS MATERIALIZED (
   /* Bounds stay within what the metric can be. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, trials,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
+    metric, metric_number, judged_on, undefined_when, estimate, n, trials,
     CASE WHEN raw_low < lowest THEN lowest ELSE raw_low END AS low,
     CASE WHEN raw_high > highest THEN highest ELSE raw_high END AS high
   FROM intervals
 ), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, trials, low, high,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
+    metric, metric_number, judged_on, undefined_when, estimate, n, trials, low, high,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY attribute, metric)
       AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY attribute, metric)
@@ -334,10 +337,9 @@ WITH scanned AS MATERIALIZED (
   FROM bounded_intervals
 ), gaps AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    reference_size, reference_invalid, estimate - reference_value AS difference,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
+    metric, metric_number, judged_on, undefined_when, estimate, n, low, high, reference_group,
+    reference_value, reference_size, reference_invalid, estimate - reference_value AS difference,
     estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
@@ -353,10 +355,10 @@ WITH scanned AS MATERIALIZED (
   FROM pairs
 ), gap_margins AS MATERIALIZED (
   /* Its margins are recovered from those (MOVER). */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    judged_on, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    reference_size, reference_invalid, difference, low_term, reference_low_term, ratio,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
+    metric, metric_number, judged_on, undefined_when, estimate, n, low, high, reference_group,
+    reference_value, reference_size, reference_invalid, difference, low_term, reference_low_term,
+    ratio,
     CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
       END AS difference_low,
     CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
@@ -369,9 +371,8 @@ WITH scanned AS MATERIALIZED (
 ), comparisons AS MATERIALIZED (
   /* The bounds of the ratio. */
   /* Each row's limits, and why it can't be judged. */
-  SELECT
-    attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when, estimate,
-    n, low, high, reference_group, reference_value, difference, ratio, difference_low,
+  SELECT attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when,
+    estimate, n, low, high, reference_group, reference_value, difference, ratio, difference_low,
     difference_high, z_score,
     CASE WHEN is_reference = 0 AND judged_on = 'ratio' AND low = 0 AND reference_value IS NOT NULL
            THEN 0
@@ -388,6 +389,16 @@ WITH scanned AS MATERIALIZED (
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
+         WHEN NOT unlabelled_side IS NULL
+                AND metric IN ('base_rate', 'accuracy', 'tpr', 'fnr', 'fpr', 'tnr',
+                      'fpr_fnr_ratio', 'fn_fp_ratio', 'f1', 'balanced_accuracy', 'mcc')
+           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
+         WHEN NOT (unlabelled_side IS NULL OR unlabelled_side <> 'positive')
+                AND metric IN ('ppv', 'fdr')
+           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
+         WHEN NOT (unlabelled_side IS NULL OR unlabelled_side <> 'negative')
+                AND metric IN ('npv', 'false_omission_rate')
+           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
          WHEN is_reference = 1 THEN NULL
          WHEN reference_group IS NULL THEN 'the reference group is absent'
          WHEN estimate IS NULL THEN undefined_when
@@ -401,10 +412,9 @@ WITH scanned AS MATERIALIZED (
   FROM gap_margins
 ), verdicts AS MATERIALIZED (
   /* An undefined number is never a pass. */
-  SELECT
-    attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n, low, high,
-    reference_group, reference_value, difference, ratio, difference_low, difference_high, z_score,
-    ratio_low, ratio_high, min_ratio, why_undefined, is_small, t,
+  SELECT attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n,
+    low, high, reference_group, reference_value, difference, ratio, difference_low, difference_high,
+    z_score, ratio_low, ratio_high, min_ratio, why_undefined, is_small, t,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
@@ -430,10 +440,9 @@ WITH scanned AS MATERIALIZED (
       + 0.3367131548183e0 * POWER(t, 13) - 0.07148016140931e0 * POWER(t, 14) AS log_tail
   FROM comparisons
 )
-SELECT
-  attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n, estimate AS value, low, high,
-  reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-  ratio_high, CAST(NULL AS DOUBLE PRECISION) AS standardized_difference,
+SELECT attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n, estimate AS value, low,
+  high, reference_group, reference_value, difference, difference_low, difference_high, ratio,
+  ratio_low, ratio_high, CAST(NULL AS DOUBLE PRECISION) AS standardized_difference,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_low,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_high,
   CASE WHEN z_score < 1e-9 THEN 1
@@ -449,5 +458,4 @@ SELECT
        ELSE GREATEST(LN(GREATEST(times_over, times_under)) / 0.22314355131421e0, gap_excess) END
     AS excess
 FROM verdicts
-ORDER BY
-  CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number
+ORDER BY CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number

@@ -1,46 +1,40 @@
 /* fairsql 0.1.0: disparities. On a large table, SET jit = off first */
 WITH scanned AS MATERIALIZED (
   /* The one scan: the rows, counted by their raw values. */
-  SELECT
-    "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
+  SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     COUNT(*) AS n_rows
   FROM "loans"
-  GROUP BY
-    "loans"."sex", "loans"."defaulted", "loans"."declined"
+  GROUP BY "loans"."sex", "loans"."defaulted", "loans"."declined"
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
 ), group_cells AS (
   /* Each cell as text, once for every grouping, with the other attributes blanked. */
-  SELECT
-    n_rows, attribute,
-    CASE WHEN attribute = 'sex' THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
+  SELECT n_rows, attribute,
+    CASE WHEN attribute = 'sex'
+           THEN CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
+                            OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
+                       THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CAST(label AS TEXT) COLLATE "C" AS label, CAST(prediction AS TEXT) COLLATE "C" AS prediction
-  FROM scanned
-  CROSS JOIN groupings
+  FROM scanned CROSS JOIN groupings
 ), tally AS MATERIALIZED (
   /* Counts and sums by group and raw outcome. All else derives from these. */
-  SELECT
-    by_sex, attribute,
+  SELECT by_sex, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
-    CAST(SUM(n_rows) AS BIGINT) AS n_rows,
-    LOWER(TRIM(label)) AS label_text,
+    LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
     CASE WHEN label
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number,
-    LOWER(TRIM(prediction)) AS prediction_text,
     CASE WHEN prediction
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
   FROM group_cells
-  GROUP BY
-    by_sex, label, prediction, attribute
+  GROUP BY by_sex, label, prediction, attribute
 ), readings AS MATERIALIZED (
   /* 1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid. */
-  SELECT
-    attribute, group_name, group_key, n_rows, label_number, prediction_number,
+  SELECT attribute, n_rows, group_name, group_key, label_number, prediction_number,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
          WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
@@ -55,83 +49,91 @@ WITH scanned AS MATERIALIZED (
   FROM tally
 ), outcomes AS MATERIALIZED (
   /* Each cell's weight and bin, and what makes it invalid, if anything. */
-  SELECT
-    label, prediction, attribute, group_name, group_key, eligible,
+  SELECT label, prediction, attribute, group_name, group_key, eligible,
+    CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
-      AS flaw,
-    CAST(n_rows AS DOUBLE PRECISION) AS weight
+      AS flaw
   FROM readings
 ), problems AS MATERIALIZED (
   /* A flaw in an outcome puts every group in doubt. */
-  SELECT
-    label, prediction, attribute, group_name, group_key, eligible, flaw, weight,
+  SELECT label, prediction, attribute, group_name, group_key, eligible, weight, flaw,
     MIN(flaw) OVER () AS problem
   FROM outcomes
 ), counts AS MATERIALIZED (
   /* Each group's counts and sums. */
-  SELECT
-    attribute, group_key, group_name, eligible, problem,
-    SUM(weight) AS n,
+  SELECT attribute, group_key, group_name, eligible, problem, SUM(weight) AS n,
+    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
+    SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
       AS n_with_prediction
   FROM problems
-  GROUP BY
-    attribute, group_key, group_name, eligible, problem
+  GROUP BY attribute, group_key, group_name, eligible, problem
+), pooled_counts AS MATERIALIZED (
+  /* Beside each count, those of the whole slice. */
+  SELECT attribute, group_key, group_name, eligible, problem, n, fp, tn, n_selected, n_invalid,
+    n_with_prediction,
+    SUM(n_selected) OVER (PARTITION BY attribute) AS positive_rows,
+    SUM(tp + fp) OVER (PARTITION BY attribute) AS positive_labels,
+    SUM(n_with_prediction - n_selected) OVER (PARTITION BY attribute) AS negative_rows,
+    SUM(tn + fn) OVER (PARTITION BY attribute) AS negative_labels
+  FROM counts
+), slice_facts AS MATERIALIZED (
+  /* Whether the slice's labels and bins can bear its metrics. */
+  SELECT attribute, group_key, group_name, eligible, problem, n, fp, tn, n_selected, n_invalid,
+    n_with_prediction,
+    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
+                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
+                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side
+  FROM pooled_counts
 ), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
-  SELECT
-    attribute, group_key, group_name, problem, fp, tn, n_invalid, n_with_prediction,
-    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+  SELECT attribute, group_key, group_name, problem, fp, tn, n_invalid, n_with_prediction,
+    unlabelled_side, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY attribute ORDER BY eligible DESC, n DESC, group_name, group_key)
                 = 1 THEN eligible
          ELSE 0 END AS is_reference,
     n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-    fp / NULLIF(fp + tn, 0) AS fpr
-  FROM counts
+    CASE WHEN unlabelled_side IS NULL THEN fp / NULLIF(fp + tn, 0) END AS fpr
+  FROM slice_facts
 ), metric_list AS (
   SELECT * FROM (VALUES
     ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED (
   /* A row for each metric. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
-    undefined_when,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, z, n_invalid,
+    metric, metric_number, undefined_when,
     CASE WHEN metric = 'fpr' THEN fpr ELSE selection_rate END AS estimate,
     CASE WHEN metric = 'fpr' THEN tn + fp ELSE n_with_prediction END AS n
-  FROM marked_groups
-  CROSS JOIN metric_list
-  WHERE
-    attribute <> '(all)'
+  FROM marked_groups CROSS JOIN metric_list
+  WHERE attribute <> '(all)'
 ), spreads AS MATERIALIZED (
   /* How much each estimate varies. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, z, n_invalid, metric, metric_number,
-    undefined_when, estimate, n,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, z, n_invalid,
+    metric, metric_number, undefined_when, estimate, n,
     SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS MATERIALIZED (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    undefined_when, estimate, n,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
+    metric, metric_number, undefined_when, estimate, n,
     n * POWER(estimate, 2) / NULLIF(n * estimate + z * z / 2 + z * spread, 0) AS low,
     1 - n * POWER(1 - estimate, 2) / NULLIF(n * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
   FROM spreads
 ), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    undefined_when, estimate, n, low, high,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
+    metric, metric_number, undefined_when, estimate, n, low, high,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY attribute, metric)
       AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY attribute, metric)
@@ -147,11 +149,10 @@ WITH scanned AS MATERIALIZED (
   FROM intervals
 ), gaps AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    undefined_when, estimate, n, low, high, reference_group, reference_value, reference_size,
-    reference_invalid, estimate - reference_value AS difference, estimate - low AS below,
-    high - estimate AS above,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
+    metric, metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
+    reference_size, reference_invalid, estimate - reference_value AS difference,
+    estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -164,10 +165,9 @@ WITH scanned AS MATERIALIZED (
   FROM pairs
 ), gap_margins AS MATERIALIZED (
   /* Its margins are recovered from those (MOVER). */
-  SELECT
-    attribute, group_key, group_name, problem, is_reference, n_invalid, metric, metric_number,
-    undefined_when, estimate, n, low, high, reference_group, reference_value, reference_size,
-    reference_invalid, difference, low_term, reference_low_term, ratio,
+  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
+    metric, metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
+    reference_size, reference_invalid, difference, low_term, reference_low_term, ratio,
     CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
       END AS difference_low,
     CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
@@ -180,9 +180,8 @@ WITH scanned AS MATERIALIZED (
 ), comparisons AS MATERIALIZED (
   /* The bounds of the ratio. */
   /* Each row's limits, and why it can't be judged. */
-  SELECT
-    attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when, estimate,
-    n, low, high, reference_group, reference_value, difference, ratio, difference_low,
+  SELECT attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when,
+    estimate, n, low, high, reference_group, reference_value, difference, ratio, difference_low,
     difference_high, z_score,
     CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
          WHEN is_reference = 0 THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END
@@ -194,6 +193,8 @@ WITH scanned AS MATERIALIZED (
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
+         WHEN NOT unlabelled_side IS NULL AND metric = 'fpr'
+           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
          WHEN is_reference = 1 THEN NULL
          WHEN reference_group IS NULL THEN 'the reference group is absent'
          WHEN estimate IS NULL THEN undefined_when
@@ -205,10 +206,9 @@ WITH scanned AS MATERIALIZED (
   FROM gap_margins
 ), verdicts AS MATERIALIZED (
   /* An undefined number is never a pass. */
-  SELECT
-    attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n, low, high,
-    reference_group, reference_value, difference, ratio, difference_low, difference_high, z_score,
-    ratio_low, ratio_high, why_undefined, is_small, t,
+  SELECT attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n,
+    low, high, reference_group, reference_value, difference, ratio, difference_low, difference_high,
+    z_score, ratio_low, ratio_high, why_undefined, is_small, t,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
@@ -226,10 +226,9 @@ WITH scanned AS MATERIALIZED (
       + 0.3367131548183e0 * POWER(t, 13) - 0.07148016140931e0 * POWER(t, 14) AS log_tail
   FROM comparisons
 )
-SELECT
-  attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n, estimate AS value, low, high,
-  reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-  ratio_high, CAST(NULL AS DOUBLE PRECISION) AS standardized_difference,
+SELECT attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n, estimate AS value, low,
+  high, reference_group, reference_value, difference, difference_low, difference_high, ratio,
+  ratio_low, ratio_high, CAST(NULL AS DOUBLE PRECISION) AS standardized_difference,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_low,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_high,
   CASE WHEN z_score < 1e-9 THEN 1
@@ -243,5 +242,4 @@ SELECT
   CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131421e0 END
     AS excess
 FROM verdicts
-ORDER BY
-  CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number
+ORDER BY CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number

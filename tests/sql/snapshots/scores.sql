@@ -1,15 +1,13 @@
 /* fairsql 0.1.0: disparities. On a large table, SET jit = off first */
 WITH source_rows AS (
   /* The columns in use. Nothing else reads the source. */
-  SELECT
-    "loans"."sex" AS by_sex, "loans"."defaulted" AS label,
+  SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score
   FROM "loans"
   OFFSET CAST('0' AS BIGINT)
 ), row_cells AS (
   /* The cell that each row falls in. A score of NaN or infinity has none. */
-  SELECT
-    by_sex, label, score,
+  SELECT by_sex, label, score,
     CASE WHEN score BETWEEN -1e50 AND 1
            THEN WIDTH_BUCKET(score, CAST(ARRAY[0, 0.1e0, 0.2e0, 0.3e0, 0.4e0, 0.5e0, 0.6e0, 0.7e0, 0.8e0, 0.9e0] AS DOUBLE PRECISION[]))
          WHEN score BETWEEN -1e50 AND 1e50 THEN 11 END AS score_cell,
@@ -18,54 +16,47 @@ WITH source_rows AS (
   OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED (
   /* The one scan: the rows, counted by their raw values. */
-  SELECT
-    by_sex, label, score_cell, COUNT(*) AS n_rows,
-    SUM(summed_score) AS score_sum,
+  SELECT by_sex, label, score_cell, COUNT(*) AS n_rows, SUM(summed_score) AS score_sum,
     SUM(summed_score * summed_score) AS score_squares,
     MIN(score) AS score_min,
     MAX(score) AS score_max
   FROM row_cells
-  GROUP BY
-    by_sex, label, score_cell
+  GROUP BY by_sex, label, score_cell
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
 ), group_cells AS (
   /* Each cell as text, once for every grouping, with the other attributes blanked. */
-  SELECT
-    score_cell, n_rows, attribute,
-    CASE WHEN attribute = 'sex' THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
+  SELECT score_cell, n_rows, attribute,
+    CASE WHEN attribute = 'sex'
+           THEN CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
+                            OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
+                       THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CAST(label AS TEXT) COLLATE "C" AS label,
     CASE WHEN score_cell IS NOT NULL THEN score_sum END AS score_sum,
     CASE WHEN score_cell IS NOT NULL THEN score_squares END AS score_squares,
     CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min,
     CASE WHEN score_cell IS NOT NULL THEN score_max END AS score_max
-  FROM scanned
-  CROSS JOIN groupings
+  FROM scanned CROSS JOIN groupings
 ), tally AS MATERIALIZED (
   /* Counts and sums by group and raw outcome. All else derives from these. */
-  SELECT
-    by_sex, score_cell, attribute,
+  SELECT by_sex, score_cell, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
+    SUM(score_sum) AS score_sum, SUM(score_squares) AS score_squares,
+    MIN(score_min) AS score_min,
+    MAX(score_max) AS score_max,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
-    CAST(SUM(n_rows) AS BIGINT) AS n_rows,
-    SUM(score_sum) AS score_sum,
-    SUM(score_squares) AS score_squares,
-    MIN(score_min) AS score_min,
-    MAX(score_max) AS score_max,
     LOWER(TRIM(label)) AS label_text,
     CASE WHEN label
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number
   FROM group_cells
-  GROUP BY
-    by_sex, label, score_cell, attribute
+  GROUP BY by_sex, label, score_cell, attribute
 ), readings AS MATERIALIZED (
   /* 1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid. */
-  SELECT
-    score_cell, attribute, group_name, group_key, n_rows, score_sum, score_squares, score_min,
-    score_max, label_number,
+  SELECT score_cell, attribute, n_rows, score_sum, score_squares, score_min, score_max,
+    group_name, group_key, label_number,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
          WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
@@ -75,13 +66,11 @@ WITH source_rows AS (
   FROM tally
 ), outcomes AS MATERIALIZED (
   /* Each cell's weight and bin, and what makes it invalid, if anything. */
-  SELECT
-    label, score_cell, attribute, group_name, group_key, score_sum, score_squares, score_min,
-    score_max, eligible,
+  SELECT label, score_cell, attribute, score_sum, score_squares, score_min, score_max, group_name,
+    group_key, eligible, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative' END
       AS flaw,
-    CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN score_cell IS NULL THEN -1
          ELSE CASE WHEN score_cell < 2 THEN 0
                    WHEN score_cell < 3 THEN 1
@@ -97,22 +86,19 @@ WITH source_rows AS (
   FROM readings
 ), problems AS MATERIALIZED (
   /* A flaw in an outcome puts every group in doubt. */
-  SELECT
-    label, score_cell, attribute, group_name, group_key, score_sum, score_squares, score_min,
-    score_max, eligible, flaw, weight, score_bin, unscaled,
+  SELECT label, score_cell, attribute, score_sum, score_squares, score_min, score_max, group_name,
+    group_key, eligible, weight, flaw, score_bin, unscaled,
     MIN(flaw) OVER () AS problem
   FROM outcomes
 ), decisions AS (
   /* Scores at or above the threshold are predicted positive. */
-  SELECT
-    label, attribute, group_name, group_key, score_sum, score_squares, score_min, score_max,
-    eligible, flaw, weight, score_bin, unscaled, problem,
+  SELECT label, attribute, score_sum, score_squares, score_min, score_max, group_name, group_key,
+    eligible, weight, flaw, score_bin, unscaled, problem,
     CASE WHEN score_cell >= 6 THEN 1 WHEN score_cell < 6 THEN 0 END AS prediction
   FROM problems
 ), counts AS MATERIALIZED (
   /* Each group's counts and sums. */
-  SELECT
-    attribute, group_key, score_bin, group_name, eligible, problem, unscaled,
+  SELECT attribute, group_key, score_bin, group_name, eligible, problem, unscaled,
     SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
@@ -149,27 +135,40 @@ WITH source_rows AS (
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label >= 0 THEN score_sum ELSE 0 END)
       AS score_sum_labelled
   FROM decisions
-  GROUP BY
-    attribute, group_key, score_bin, group_name, eligible, problem, unscaled
+  GROUP BY attribute, group_key, score_bin, group_name, eligible, problem, unscaled
 ), pooled_counts AS MATERIALIZED (
-  /* Beside each part, its whole group and all groups. */
-  SELECT
-    attribute, group_key, score_bin, group_name, eligible, problem, unscaled, tp, fp, tn, fn,
+  /* Beside each count, those of the whole slice. */
+  SELECT attribute, group_key, score_bin, group_name, eligible, problem, unscaled, tp, fp, tn, fn,
     n_selected, n_positive, n_invalid, n_with_prediction, n_with_label, n_complete, scored_all,
     score_sum_all, score_squares_all, scored_positive, score_sum_positive, score_squares_positive,
     scored_negative, score_sum_negative, score_squares_negative, scored_labelled,
     score_sum_labelled,
     MAX(score_max) OVER (PARTITION BY attribute, score_bin)
       - MIN(score_min) OVER (PARTITION BY attribute, score_bin) AS bin_width,
-    SUM(n) OVER (PARTITION BY attribute, group_key) AS group_size
+    SUM(scored_negative) OVER (PARTITION BY attribute, score_bin) AS bin_negative,
+    SUM(scored_positive) OVER (PARTITION BY attribute)
+      * SUM(scored_negative) OVER (PARTITION BY attribute) AS slice_pairs,
+    SUM(n) OVER (PARTITION BY attribute, group_key) AS group_size,
+    SUM(n_selected) OVER (PARTITION BY attribute) AS positive_rows,
+    SUM(tp + fp) OVER (PARTITION BY attribute) AS positive_labels,
+    SUM(n_with_prediction - n_selected) OVER (PARTITION BY attribute) AS negative_rows,
+    SUM(tn + fn) OVER (PARTITION BY attribute) AS negative_labels
   FROM counts
-), marked_groups AS MATERIALIZED (
+), slice_facts AS MATERIALIZED (
+  /* Whether the slice's labels and bins can bear its metrics. */
   /* The reference is the largest group that may be one; ties break by name. */
-  SELECT
-    attribute, group_key, score_bin, group_name, problem, unscaled, tp, fp, tn, fn, n_selected,
-    n_positive, n_invalid, n_with_prediction, n_with_label, n_complete, scored_all, score_sum_all,
-    score_squares_all, scored_positive, score_sum_positive, score_squares_positive, scored_negative,
-    score_sum_negative, score_squares_negative, scored_labelled, bin_width,
+  SELECT attribute, group_key, score_bin, group_name, problem, unscaled, tp, fp, tn, fn,
+    n_selected, n_positive, n_invalid, n_with_prediction, n_with_label, n_complete, scored_all,
+    score_sum_all, score_squares_all, scored_positive, score_sum_positive, score_squares_positive,
+    scored_negative, score_sum_negative, score_squares_negative, scored_labelled, bin_width,
+    CASE WHEN 3
+                * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
+                    OVER (PARTITION BY attribute) > slice_pairs THEN 1
+         ELSE 0 END AS has_coarse_bins,
+    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
+                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
+                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
     CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY attribute
@@ -194,12 +193,12 @@ WITH source_rows AS (
   FROM pooled_counts
 ), part_spreads AS MATERIALIZED (
   /* How much each bin or stratum varies. */
-  SELECT
-    attribute, group_key, score_bin, group_name, problem, unscaled, tp, fp, tn, fn, n_selected,
-    n_positive, n_invalid, n_with_prediction, n_with_label, n_complete, scored_all, score_sum_all,
-    score_squares_all, scored_positive, score_sum_positive, score_squares_positive, scored_negative,
-    score_sum_negative, score_squares_negative, scored_labelled, bin_width, z, is_reference,
-    observed_rate, bin_size, mean_positive - 1 AS miss_positive,
+  SELECT attribute, group_key, score_bin, group_name, problem, unscaled, tp, fp, tn, fn,
+    n_selected, n_positive, n_invalid, n_with_prediction, n_with_label, n_complete, scored_all,
+    score_sum_all, score_squares_all, scored_positive, score_sum_positive, score_squares_positive,
+    scored_negative, score_sum_negative, score_squares_negative, scored_labelled, bin_width,
+    has_coarse_bins, unlabelled_side, z, is_reference, observed_rate, bin_size,
+    mean_positive - 1 AS miss_positive,
     CASE WHEN mean_square_positive * 0.999999999999e0 <= POWER(mean_positive, 2) THEN 0
          ELSE mean_square_positive - POWER(mean_positive, 2) END AS scatter_positive,
     mean_negative AS miss_negative,
@@ -211,15 +210,15 @@ WITH source_rows AS (
     SQRT(ABS(bin_size * observed_rate * (1 - observed_rate) + z * z / 4)) AS bin_spread,
     MAX(CASE WHEN is_reference = 1 THEN observed_rate END) OVER (PARTITION BY attribute, score_bin)
       AS reference_rate
-  FROM marked_groups
+  FROM slice_facts
 ), part_margins AS MATERIALIZED (
   /* How far off each could be. */
-  SELECT
-    attribute, group_key, score_bin, group_name, problem, unscaled, tp, fp, tn, fn, n_selected,
-    n_positive, n_invalid, n_with_prediction, n_with_label, n_complete, scored_all, score_sum_all,
-    score_squares_all, scored_positive, score_sum_positive, score_squares_positive, scored_negative,
-    score_sum_negative, score_squares_negative, scored_labelled, bin_width, z, is_reference,
-    observed_rate, positive_below, negative_below, expected_rate, reference_rate,
+  SELECT attribute, group_key, score_bin, group_name, problem, unscaled, tp, fp, tn, fn,
+    n_selected, n_positive, n_invalid, n_with_prediction, n_with_label, n_complete, scored_all,
+    score_sum_all, score_squares_all, scored_positive, score_sum_positive, score_squares_positive,
+    scored_negative, score_sum_negative, score_squares_negative, scored_labelled, bin_width,
+    has_coarse_bins, unlabelled_side, z, is_reference, observed_rate, positive_below,
+    negative_below, expected_rate, reference_rate,
     POWER(miss_positive, 2) + scatter_positive AS square_positive,
     POWER(miss_positive, 4) + 6 * POWER(miss_positive, 2) * scatter_positive
       + 3 * POWER(scatter_positive, 2) AS fourth_positive,
@@ -231,40 +230,27 @@ WITH source_rows AS (
   FROM part_spreads
 ), part_pairs AS MATERIALIZED (
   /* Beside each, the reference's. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, tp, fp, tn, fn, n_selected, n_positive,
-    n_invalid, n_with_prediction, n_with_label, n_complete, scored_all, score_sum_all,
+  SELECT attribute, group_key, group_name, problem, unscaled, tp, fp, tn, fn, n_selected,
+    n_positive, n_invalid, n_with_prediction, n_with_label, n_complete, scored_all, score_sum_all,
     score_squares_all, scored_positive, score_sum_positive, score_squares_positive, scored_negative,
-    score_sum_negative, score_squares_negative, scored_labelled, bin_width, z, is_reference,
-    observed_rate, positive_below, negative_below, expected_rate, reference_rate, square_positive,
-    fourth_positive, square_negative, fourth_negative, half_width,
+    score_sum_negative, score_squares_negative, scored_labelled, bin_width, has_coarse_bins,
+    unlabelled_side, z, is_reference, observed_rate, positive_below, negative_below, expected_rate,
+    reference_rate, square_positive, fourth_positive, square_negative, fourth_negative, half_width,
     MAX(CASE WHEN is_reference = 1 THEN half_width END) OVER (PARTITION BY attribute, score_bin)
       AS reference_half_width
   FROM part_margins
 ), totals AS MATERIALIZED (
   /* Each group's parts, added up. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, z,
-    SUM(tp) AS tp,
-    SUM(fp) AS fp,
-    SUM(tn) AS tn,
-    SUM(fn) AS fn,
-    SUM(n_selected) AS n_selected,
-    SUM(n_positive) AS n_positive,
-    SUM(n_invalid) AS n_invalid,
-    SUM(n_with_prediction) AS n_with_prediction,
-    SUM(n_with_label) AS n_with_label,
-    SUM(n_complete) AS n_complete,
-    SUM(scored_all) AS scored_all,
-    SUM(score_sum_all) AS score_sum_all,
-    SUM(score_squares_all) AS score_squares_all,
-    SUM(scored_positive) AS scored_positive,
-    SUM(score_sum_positive) AS score_sum_positive,
-    SUM(score_squares_positive) AS score_squares_positive,
-    SUM(scored_negative) AS scored_negative,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn, SUM(fn) AS fn,
+    SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive, SUM(n_invalid) AS n_invalid,
+    SUM(n_with_prediction) AS n_with_prediction, SUM(n_with_label) AS n_with_label,
+    SUM(n_complete) AS n_complete, SUM(scored_all) AS scored_all,
+    SUM(score_sum_all) AS score_sum_all, SUM(score_squares_all) AS score_squares_all,
+    SUM(scored_positive) AS scored_positive, SUM(score_sum_positive) AS score_sum_positive,
+    SUM(score_squares_positive) AS score_squares_positive, SUM(scored_negative) AS scored_negative,
     SUM(score_sum_negative) AS score_sum_negative,
-    SUM(score_squares_negative) AS score_squares_negative,
-    SUM(scored_labelled) AS scored_labelled,
+    SUM(score_squares_negative) AS score_squares_negative, SUM(scored_labelled) AS scored_labelled,
     COALESCE(SUM(scored_positive * square_positive), 0)
       + COALESCE(SUM(scored_negative * square_negative), 0) AS brier_squares,
     COALESCE(SUM(scored_positive * fourth_positive), 0)
@@ -283,47 +269,58 @@ WITH source_rows AS (
     SUM(POWER(scored_labelled * SQRT(POWER(half_width, 2) + POWER(reference_half_width, 2)), 2))
       AS calibration_gap_noise
   FROM part_pairs
-  GROUP BY
-    attribute, group_key, group_name, problem, unscaled, is_reference, z
+  GROUP BY attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z
 ), metrics AS MATERIALIZED (
   /* Each group's metrics. An empty denominator gives NULL. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, z, tp, fp, tn, fn, n_invalid,
-    n_with_prediction, n_with_label, n_complete, scored_all, score_squares_all, scored_positive,
-    score_squares_positive, scored_negative, score_squares_negative, scored_labelled, brier_squares,
-    brier_fourths, auc_squares_positive, auc_squares_negative, calibration_error_bias,
-    calibration_error_noise, scored_shared, calibration_gap_bias, calibration_gap_noise,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z, tp, fp, tn, fn, n_invalid, n_with_prediction, n_with_label, n_complete,
+    scored_all, score_squares_all, scored_positive, score_squares_positive, scored_negative,
+    score_squares_negative, scored_labelled, brier_squares, brier_fourths, auc_squares_positive,
+    auc_squares_negative, calibration_error_bias, calibration_error_noise, scored_shared,
+    calibration_gap_bias, calibration_gap_noise,
     n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-    n_positive / NULLIF(n_with_label, 0) AS base_rate,
-    (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy,
-    tp / NULLIF(tp + fn, 0) AS tpr,
-    fn / NULLIF(tp + fn, 0) AS fnr,
-    fp / NULLIF(fp + tn, 0) AS fpr,
-    tn / NULLIF(fp + tn, 0) AS tnr,
-    tp / NULLIF(tp + fp, 0) AS ppv,
-    fp / NULLIF(tp + fp, 0) AS fdr,
-    tn / NULLIF(tn + fn, 0) AS npv,
-    fn / NULLIF(tn + fn, 0) AS false_omission_rate,
-    fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio,
-    fn / NULLIF(fp, 0) AS fn_fp_ratio,
-    2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1,
-    (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2 AS balanced_accuracy,
-    (tp * tn - fp * fn) / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) AS mcc,
+    CASE WHEN unlabelled_side IS NULL THEN n_positive / NULLIF(n_with_label, 0) END AS base_rate,
+    CASE WHEN unlabelled_side IS NULL THEN (tp + tn) / NULLIF(tp + fp + tn + fn, 0) END AS accuracy,
+    CASE WHEN unlabelled_side IS NULL THEN tp / NULLIF(tp + fn, 0) END AS tpr,
+    CASE WHEN unlabelled_side IS NULL THEN fn / NULLIF(tp + fn, 0) END AS fnr,
+    CASE WHEN unlabelled_side IS NULL THEN fp / NULLIF(fp + tn, 0) END AS fpr,
+    CASE WHEN unlabelled_side IS NULL THEN tn / NULLIF(fp + tn, 0) END AS tnr,
+    CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'positive' THEN tp / NULLIF(tp + fp, 0)
+      END AS ppv,
+    CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'positive' THEN fp / NULLIF(tp + fp, 0)
+      END AS fdr,
+    CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'negative' THEN tn / NULLIF(tn + fn, 0)
+      END AS npv,
+    CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'negative' THEN fn / NULLIF(tn + fn, 0)
+      END AS false_omission_rate,
+    CASE WHEN unlabelled_side IS NULL
+           THEN fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) END AS fpr_fnr_ratio,
+    CASE WHEN unlabelled_side IS NULL THEN fn / NULLIF(fp, 0) END AS fn_fp_ratio,
+    CASE WHEN unlabelled_side IS NULL THEN 2 * tp / NULLIF(2 * tp + fp + fn, 0) END AS f1,
+    CASE WHEN unlabelled_side IS NULL THEN (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2
+      END AS balanced_accuracy,
+    CASE WHEN unlabelled_side IS NULL
+           THEN (tp * tn - fp * fn)
+                  / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) END AS mcc,
     score_sum_all / NULLIF(scored_all, 0) AS mean_score,
     SUM(scored_all) OVER (PARTITION BY attribute) AS slice_scored_all,
     SUM(score_sum_all) OVER (PARTITION BY attribute) AS slice_score_sum_all,
     SUM(score_squares_all) OVER (PARTITION BY attribute) AS slice_score_squares_all,
-    score_sum_positive / NULLIF(scored_positive, 0) AS mean_score_positive,
+    CASE WHEN unlabelled_side IS NULL THEN score_sum_positive / NULLIF(scored_positive, 0) END
+      AS mean_score_positive,
     SUM(scored_positive) OVER (PARTITION BY attribute) AS slice_scored_positive,
     SUM(score_sum_positive) OVER (PARTITION BY attribute) AS slice_score_sum_positive,
     SUM(score_squares_positive) OVER (PARTITION BY attribute) AS slice_score_squares_positive,
-    score_sum_negative / NULLIF(scored_negative, 0) AS mean_score_negative,
+    CASE WHEN unlabelled_side IS NULL THEN score_sum_negative / NULLIF(scored_negative, 0) END
+      AS mean_score_negative,
     SUM(scored_negative) OVER (PARTITION BY attribute) AS slice_scored_negative,
     SUM(score_sum_negative) OVER (PARTITION BY attribute) AS slice_score_sum_negative,
     SUM(score_squares_negative) OVER (PARTITION BY attribute) AS slice_score_squares_negative,
-    CASE WHEN unscaled = 0 THEN brier_squares / NULLIF(scored_positive + scored_negative, 0) END
-      AS brier,
-    CASE WHEN unscaled = 0 THEN auc_sum / NULLIF(scored_positive, 0) END AS auc,
+    CASE WHEN unscaled = 0 AND unlabelled_side IS NULL
+           THEN brier_squares / NULLIF(scored_positive + scored_negative, 0) END AS brier,
+    CASE WHEN unscaled = 0 AND unlabelled_side IS NULL AND has_coarse_bins = 0
+           THEN auc_sum / NULLIF(scored_positive, 0) END AS auc,
     auc_unranked / NULLIF(2 * scored_positive * scored_negative, 0) AS auc_slack,
     CASE WHEN unscaled = 0 THEN calibration_error_sum / NULLIF(scored_labelled, 0) END
       AS calibration_error,
@@ -333,18 +330,17 @@ WITH source_rows AS (
   FROM totals
 ), derived_metrics AS MATERIALIZED (
   /* What follows from them. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, z, tp, fp, tn, fn, n_invalid,
-    n_with_prediction, n_with_label, n_complete, scored_all, score_squares_all, scored_positive,
-    score_squares_positive, scored_negative, score_squares_negative, scored_labelled, brier_squares,
-    brier_fourths, calibration_error_bias, calibration_error_noise, scored_shared,
-    calibration_gap_bias, calibration_gap_noise, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    mean_score, slice_scored_all, slice_score_sum_all, slice_score_squares_all, mean_score_positive,
-    slice_scored_positive, slice_score_sum_positive, slice_score_squares_positive,
-    mean_score_negative, slice_scored_negative, slice_score_sum_negative,
-    slice_score_squares_negative, brier, auc, auc_slack, calibration_error, slice_scored_labelled,
-    calibration_gap,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z, tp, fp, tn, fn, n_invalid, n_with_prediction, n_with_label, n_complete,
+    scored_all, score_squares_all, scored_positive, score_squares_positive, scored_negative,
+    score_squares_negative, scored_labelled, brier_squares, brier_fourths, calibration_error_bias,
+    calibration_error_noise, scored_shared, calibration_gap_bias, calibration_gap_noise,
+    selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate,
+    fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc, mean_score, slice_scored_all,
+    slice_score_sum_all, slice_score_squares_all, mean_score_positive, slice_scored_positive,
+    slice_score_sum_positive, slice_score_squares_positive, mean_score_negative,
+    slice_scored_negative, slice_score_sum_negative, slice_score_squares_negative, brier, auc,
+    auc_slack, calibration_error, slice_scored_labelled, calibration_gap,
     CASE WHEN auc_squares_positive / NULLIF(scored_positive, 0) * 0.999999999999e0 <= POWER(auc, 2)
            THEN 0
          ELSE auc_squares_positive / NULLIF(scored_positive, 0) - POWER(auc, 2) END
@@ -361,18 +357,18 @@ WITH source_rows AS (
   ) AS list(move, moved, direction)
 ), moved_counts AS MATERIALIZED (
   /* For the formulas' intervals: each count in turn at its own lower and upper limit. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, z, tp, fp, tn, fn, n_invalid,
-    n_with_prediction, n_with_label, n_complete, scored_all, score_squares_all, scored_positive,
-    score_squares_positive, scored_negative, score_squares_negative, scored_labelled, brier_squares,
-    brier_fourths, calibration_error_bias, calibration_error_noise, scored_shared,
-    calibration_gap_bias, calibration_gap_noise, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    mean_score, slice_scored_all, slice_score_sum_all, slice_score_squares_all, mean_score_positive,
-    slice_scored_positive, slice_score_sum_positive, slice_score_squares_positive,
-    mean_score_negative, slice_scored_negative, slice_score_sum_negative,
-    slice_score_squares_negative, brier, auc, auc_slack, calibration_error, slice_scored_labelled,
-    calibration_gap, delong_positive, delong_negative, move,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z, tp, fp, tn, fn, n_invalid, n_with_prediction, n_with_label, n_complete,
+    scored_all, score_squares_all, scored_positive, score_squares_positive, scored_negative,
+    score_squares_negative, scored_labelled, brier_squares, brier_fourths, calibration_error_bias,
+    calibration_error_noise, scored_shared, calibration_gap_bias, calibration_gap_noise,
+    selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate,
+    fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc, mean_score, slice_scored_all,
+    slice_score_sum_all, slice_score_squares_all, mean_score_positive, slice_scored_positive,
+    slice_score_sum_positive, slice_score_squares_positive, mean_score_negative,
+    slice_scored_negative, slice_score_sum_negative, slice_score_squares_negative, brier, auc,
+    auc_slack, calibration_error, slice_scored_labelled, calibration_gap, delong_positive,
+    delong_negative, move,
     CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + direction * z / 2, 2) ELSE tn END
       AS tn_new,
     CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + direction * z / 2, 2) ELSE fp END
@@ -381,22 +377,21 @@ WITH source_rows AS (
       AS fn_new,
     CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + direction * z / 2, 2) ELSE tp END
       AS tp_new
-  FROM derived_metrics
-  CROSS JOIN moves
+  FROM derived_metrics CROSS JOIN moves
 ), shifts AS MATERIALIZED (
   /* How far that moves each formula. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, z, tp, fp, tn, fn, n_invalid,
-    n_with_prediction, n_with_label, n_complete, scored_all, score_squares_all, scored_positive,
-    score_squares_positive, scored_negative, score_squares_negative, scored_labelled, brier_squares,
-    brier_fourths, calibration_error_bias, calibration_error_noise, scored_shared,
-    calibration_gap_bias, calibration_gap_noise, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    mean_score, slice_scored_all, slice_score_sum_all, slice_score_squares_all, mean_score_positive,
-    slice_scored_positive, slice_score_sum_positive, slice_score_squares_positive,
-    mean_score_negative, slice_scored_negative, slice_score_sum_negative,
-    slice_score_squares_negative, brier, auc, auc_slack, calibration_error, slice_scored_labelled,
-    calibration_gap, delong_positive, delong_negative, move,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z, tp, fp, tn, fn, n_invalid, n_with_prediction, n_with_label, n_complete,
+    scored_all, score_squares_all, scored_positive, score_squares_positive, scored_negative,
+    score_squares_negative, scored_labelled, brier_squares, brier_fourths, calibration_error_bias,
+    calibration_error_noise, scored_shared, calibration_gap_bias, calibration_gap_noise,
+    selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate,
+    fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc, mean_score, slice_scored_all,
+    slice_score_sum_all, slice_score_squares_all, mean_score_positive, slice_scored_positive,
+    slice_score_sum_positive, slice_score_squares_positive, mean_score_negative,
+    slice_scored_negative, slice_score_sum_negative, slice_score_squares_negative, brier, auc,
+    auc_slack, calibration_error, slice_scored_labelled, calibration_gap, delong_positive,
+    delong_negative, move,
     fp_new / NULLIF(fp_new + tn_new, 0) / NULLIF(fn_new / NULLIF(tp_new + fn_new, 0), 0)
       AS fpr_fnr_ratio_new,
     fn_new / NULLIF(fp_new, 0) AS fn_fp_ratio_new,
@@ -409,19 +404,18 @@ WITH source_rows AS (
   FROM moved_counts
 ), log_shifts AS MATERIALIZED (
   /* The same, for ratios. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, z, tp, fp, tn, fn, n_invalid,
-    n_with_prediction, n_with_label, n_complete, scored_all, score_squares_all, scored_positive,
-    score_squares_positive, scored_negative, score_squares_negative, scored_labelled, brier_squares,
-    brier_fourths, calibration_error_bias, calibration_error_noise, scored_shared,
-    calibration_gap_bias, calibration_gap_noise, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    mean_score, slice_scored_all, slice_score_sum_all, slice_score_squares_all, mean_score_positive,
-    slice_scored_positive, slice_score_sum_positive, slice_score_squares_positive,
-    mean_score_negative, slice_scored_negative, slice_score_sum_negative,
-    slice_score_squares_negative, brier, auc, auc_slack, calibration_error, slice_scored_labelled,
-    calibration_gap, delong_positive, delong_negative, move, f1_shift, balanced_accuracy_shift,
-    mcc_shift,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z, tp, fp, tn, fn, n_invalid, n_with_prediction, n_with_label, n_complete,
+    scored_all, score_squares_all, scored_positive, score_squares_positive, scored_negative,
+    score_squares_negative, scored_labelled, brier_squares, brier_fourths, calibration_error_bias,
+    calibration_error_noise, scored_shared, calibration_gap_bias, calibration_gap_noise,
+    selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate,
+    fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc, mean_score, slice_scored_all,
+    slice_score_sum_all, slice_score_squares_all, mean_score_positive, slice_scored_positive,
+    slice_score_sum_positive, slice_score_squares_positive, mean_score_negative,
+    slice_scored_negative, slice_score_sum_negative, slice_score_squares_negative, brier, auc,
+    auc_slack, calibration_error, slice_scored_labelled, calibration_gap, delong_positive,
+    delong_negative, move, f1_shift, balanced_accuracy_shift, mcc_shift,
     CASE WHEN fpr_fnr_ratio > 0 AND fpr_fnr_ratio_new > 0
            THEN LN(fpr_fnr_ratio_new / NULLIF(fpr_fnr_ratio, 0))
          ELSE fpr_fnr_ratio_new - fpr_fnr_ratio END AS fpr_fnr_ratio_shift,
@@ -431,18 +425,18 @@ WITH source_rows AS (
   FROM shifts
 ), margins AS MATERIALIZED (
   /* The shifts in each direction, added in squares. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, z, tp, fp, tn, fn, n_invalid,
-    n_with_prediction, n_with_label, n_complete, scored_all, score_squares_all, scored_positive,
-    score_squares_positive, scored_negative, score_squares_negative, scored_labelled, brier_squares,
-    brier_fourths, calibration_error_bias, calibration_error_noise, scored_shared,
-    calibration_gap_bias, calibration_gap_noise, selection_rate, base_rate, accuracy, tpr, fnr, fpr,
-    tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc,
-    mean_score, slice_scored_all, slice_score_sum_all, slice_score_squares_all, mean_score_positive,
-    slice_scored_positive, slice_score_sum_positive, slice_score_squares_positive,
-    mean_score_negative, slice_scored_negative, slice_score_sum_negative,
-    slice_score_squares_negative, brier, auc, auc_slack, calibration_error, slice_scored_labelled,
-    calibration_gap, delong_positive, delong_negative, move,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z, tp, fp, tn, fn, n_invalid, n_with_prediction, n_with_label, n_complete,
+    scored_all, score_squares_all, scored_positive, score_squares_positive, scored_negative,
+    score_squares_negative, scored_labelled, brier_squares, brier_fourths, calibration_error_bias,
+    calibration_error_noise, scored_shared, calibration_gap_bias, calibration_gap_noise,
+    selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate,
+    fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc, mean_score, slice_scored_all,
+    slice_score_sum_all, slice_score_squares_all, mean_score_positive, slice_scored_positive,
+    slice_score_sum_positive, slice_score_squares_positive, mean_score_negative,
+    slice_scored_negative, slice_score_sum_negative, slice_score_squares_negative, brier, auc,
+    auc_slack, calibration_error, slice_scored_labelled, calibration_gap, delong_positive,
+    delong_negative, move,
     SUM(CASE WHEN fpr_fnr_ratio_shift < 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
       OVER (PARTITION BY attribute, group_key) AS fpr_fnr_ratio_drops,
     SUM(CASE WHEN fpr_fnr_ratio_shift > 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
@@ -488,9 +482,8 @@ WITH source_rows AS (
   ) AS list(metric, metric_number, judged_on, undefined_when)
 ), estimates AS MATERIALIZED (
   /* A row for each metric. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, z, n_invalid, metric,
-    metric_number, judged_on, undefined_when,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z, n_invalid, metric, metric_number, judged_on, undefined_when,
     CASE metric
          WHEN 'selection_rate' THEN selection_rate
          WHEN 'base_rate' THEN base_rate
@@ -597,7 +590,7 @@ WITH source_rows AS (
          WHEN metric = 'mean_score_negative'
            THEN score_squares_negative / NULLIF(scored_negative, 0)
          WHEN metric = 'brier'
-           THEN CASE WHEN unscaled = 0
+           THEN CASE WHEN brier IS NOT NULL
                        THEN CASE WHEN scored_positive + scored_negative < z * z THEN brier_squares
                                  ELSE brier_fourths END
                               / NULLIF(scored_positive + scored_negative, 0) END
@@ -621,16 +614,14 @@ WITH source_rows AS (
     CASE WHEN metric IN ('calibration_error', 'calibration_gap')
            THEN slice_scored_positive / NULLIF(slice_scored_labelled, 0)
          ELSE NULL END AS slice_base_rate
-  FROM margins
-  CROSS JOIN metric_list
-  WHERE
-    move = 1 AND attribute <> '(all)'
+  FROM margins CROSS JOIN metric_list
+  WHERE move = 1 AND attribute <> '(all)'
 ), spreads AS MATERIALIZED (
   /* How much each estimate varies. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, z, n_invalid, metric,
-    metric_number, judged_on, undefined_when, estimate, n, trials, lowest, highest, drop_by,
-    rise_by, mean_square, slice_size, slice_base_rate,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, z, n_invalid, metric, metric_number, judged_on, undefined_when, estimate, n,
+    trials, lowest, highest, drop_by, rise_by, mean_square, slice_mean_square, slice_size,
+    slice_base_rate,
     SQRT(ABS(trials * estimate * (1 - estimate) + z * z / 4)) AS spread,
     CASE WHEN mean_square * 0.999999999999e0 <= POWER(centre, 2) THEN 0
          ELSE mean_square - POWER(centre, 2) END AS variance,
@@ -648,9 +639,9 @@ WITH source_rows AS (
   FROM estimates
 ), intervals AS MATERIALIZED (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, n_invalid, metric,
-    metric_number, judged_on, undefined_when, estimate, n, trials, lowest, highest, slice_base_rate,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, n_invalid, metric, metric_number, judged_on, undefined_when, estimate, n, trials,
+    lowest, highest, slice_base_rate,
     CASE WHEN trials IS NOT NULL
            THEN trials * POWER(estimate, 2) / NULLIF(trials * estimate + z * z / 2 + z * spread, 0)
          WHEN mean_square IS NOT NULL THEN estimate - t_factor * SQRT(variance)
@@ -661,23 +652,23 @@ WITH source_rows AS (
                       / NULLIF(trials * (1 - estimate) + z * z / 2 + z * spread, 0)
          WHEN mean_square IS NOT NULL THEN estimate + t_factor * SQRT(variance)
          ELSE estimate END + COALESCE(rise_by, 0) AS raw_high,
-    CASE WHEN slice_size > 1 THEN SQRT(slice_variance * slice_size / NULLIF(slice_size - 1, 0)) END
+    CASE WHEN slice_size > 1 AND slice_variance > 1e-10 * slice_mean_square
+           THEN SQRT(slice_variance * slice_size / NULLIF(slice_size - 1, 0)) END
       AS slice_deviation
   FROM spreads
 ), bounded_intervals AS MATERIALIZED (
   /* Bounds stay within what the metric can be. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, n_invalid, metric,
-    metric_number, judged_on, undefined_when, estimate, n, trials, slice_base_rate, slice_deviation,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, n_invalid, metric, metric_number, judged_on, undefined_when, estimate, n, trials,
+    slice_base_rate, slice_deviation,
     CASE WHEN raw_low < lowest THEN lowest ELSE raw_low END AS low,
     CASE WHEN raw_high > highest THEN highest ELSE raw_high END AS high
   FROM intervals
 ), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, n_invalid, metric,
-    metric_number, judged_on, undefined_when, estimate, n, trials, slice_base_rate, slice_deviation,
-    low, high,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, n_invalid, metric, metric_number, judged_on, undefined_when, estimate, n, trials,
+    slice_base_rate, slice_deviation, low, high,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY attribute, metric)
       AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY attribute, metric)
@@ -695,11 +686,11 @@ WITH source_rows AS (
   FROM bounded_intervals
 ), gaps AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, n_invalid, metric,
-    metric_number, judged_on, undefined_when, estimate, n, slice_base_rate, slice_deviation, low,
-    high, reference_group, reference_value, reference_size, reference_invalid,
-    estimate - reference_value AS difference, estimate - low AS below, high - estimate AS above,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, n_invalid, metric, metric_number, judged_on, undefined_when, estimate, n,
+    slice_base_rate, slice_deviation, low, high, reference_group, reference_value, reference_size,
+    reference_invalid, estimate - reference_value AS difference, estimate - low AS below,
+    high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -715,11 +706,10 @@ WITH source_rows AS (
   FROM pairs
 ), gap_margins AS MATERIALIZED (
   /* Its margins are recovered from those (MOVER). */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, n_invalid, metric,
-    metric_number, judged_on, undefined_when, estimate, n, slice_base_rate, slice_deviation, low,
-    high, reference_group, reference_value, reference_size, reference_invalid, difference, low_term,
-    reference_low_term, ratio,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, n_invalid, metric, metric_number, judged_on, undefined_when, estimate, n,
+    slice_base_rate, slice_deviation, low, high, reference_group, reference_value, reference_size,
+    reference_invalid, difference, low_term, reference_low_term, ratio,
     CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
       END AS difference_low,
     CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
@@ -732,11 +722,11 @@ WITH source_rows AS (
   FROM gaps
 ), comparisons AS MATERIALIZED (
   /* The bounds of the ratio. */
-  SELECT
-    attribute, group_key, group_name, problem, unscaled, is_reference, n_invalid, metric,
-    metric_number, judged_on, undefined_when, estimate, n, slice_base_rate, slice_deviation, low,
-    high, reference_group, reference_value, reference_size, reference_invalid, difference, ratio,
-    difference_low, difference_high, standardized_difference, z_score,
+  SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
+    is_reference, n_invalid, metric, metric_number, judged_on, undefined_when, estimate, n,
+    slice_base_rate, slice_deviation, low, high, reference_group, reference_value, reference_size,
+    reference_invalid, difference, ratio, difference_low, difference_high, standardized_difference,
+    z_score,
     difference_low / NULLIF(slice_deviation, 0) AS standardized_difference_low,
     difference_high / NULLIF(slice_deviation, 0) AS standardized_difference_high,
     CASE WHEN is_reference = 0 AND judged_on = 'ratio' AND low = 0 AND reference_value IS NOT NULL
@@ -749,9 +739,8 @@ WITH source_rows AS (
   FROM gap_margins
 ), evidence AS MATERIALIZED (
   /* Each row's limits, and why it can't be judged. */
-  SELECT
-    attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when, estimate,
-    n, low, high, reference_group, reference_value, difference, ratio, difference_low,
+  SELECT attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when,
+    estimate, n, low, high, reference_group, reference_value, difference, ratio, difference_low,
     difference_high, standardized_difference, z_score, standardized_difference_low,
     standardized_difference_high, ratio_low, ratio_high,
     CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE PRECISION) END AS min_ratio,
@@ -770,15 +759,29 @@ WITH source_rows AS (
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
-         WHEN unscaled = 1 AND metric IN ('brier', 'auc', 'calibration_error', 'calibration_gap')
+         WHEN NOT unscaled = 0
+                AND metric IN ('brier', 'auc', 'calibration_error', 'calibration_gap')
            THEN 'scores lie outside 0 to 1 and score_range is not given'
+         WHEN NOT unlabelled_side IS NULL
+                AND metric IN ('base_rate', 'accuracy', 'tpr', 'fnr', 'fpr', 'tnr',
+                      'fpr_fnr_ratio', 'fn_fp_ratio', 'f1', 'balanced_accuracy', 'mcc',
+                      'mean_score_positive', 'mean_score_negative', 'brier', 'auc')
+           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
+         WHEN NOT (unlabelled_side IS NULL OR unlabelled_side <> 'positive')
+                AND metric IN ('ppv', 'fdr')
+           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
+         WHEN NOT (unlabelled_side IS NULL OR unlabelled_side <> 'negative')
+                AND metric IN ('npv', 'false_omission_rate')
+           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
+         WHEN NOT has_coarse_bins = 0 AND metric = 'auc'
+           THEN 'the bins are too coarse to rank these scores; give finer bins'
          WHEN is_reference = 1 AND NOT metric = 'calibration_error' THEN NULL
          WHEN reference_group IS NULL THEN 'the reference group is absent'
          WHEN estimate IS NULL THEN undefined_when
          WHEN reference_value IS NULL AND NOT metric = 'calibration_error'
            THEN 'the reference has ' || undefined_when
-         WHEN judged_on = 'standardized difference' AND COALESCE(slice_deviation, 0) = 0
-           THEN 'the scores do not vary'
+         WHEN judged_on = 'standardized difference' AND slice_deviation IS NULL
+           THEN 'the scores do not vary, or too little for their size; give score_range'
          WHEN estimate = 0 AND reference_value = 0
                 AND CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE PRECISION) END
                       IS NOT NULL
@@ -790,9 +793,8 @@ WITH source_rows AS (
   FROM comparisons
 ), verdicts AS MATERIALIZED (
   /* An undefined number is never a pass. */
-  SELECT
-    attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n, low, high,
-    reference_group, reference_value, difference, ratio, difference_low, difference_high,
+  SELECT attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n,
+    low, high, reference_group, reference_value, difference, ratio, difference_low, difference_high,
     standardized_difference, z_score, standardized_difference_low, standardized_difference_high,
     ratio_low, ratio_high, min_ratio, why_undefined, is_small, t,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
@@ -820,10 +822,10 @@ WITH source_rows AS (
       + 0.3367131548183e0 * POWER(t, 13) - 0.07148016140931e0 * POWER(t, 14) AS log_tail
   FROM evidence
 )
-SELECT
-  attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n, estimate AS value, low, high,
-  reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-  ratio_high, standardized_difference, standardized_difference_low, standardized_difference_high,
+SELECT attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n, estimate AS value, low,
+  high, reference_group, reference_value, difference, difference_low, difference_high, ratio,
+  ratio_low, ratio_high, standardized_difference, standardized_difference_low,
+  standardized_difference_high,
   CASE WHEN z_score < 1e-9 THEN 1
        WHEN z_score > 37 THEN 0
        ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value,
@@ -837,5 +839,4 @@ SELECT
        ELSE GREATEST(LN(GREATEST(times_over, times_under)) / 0.22314355131421e0, gap_excess) END
     AS excess
 FROM verdicts
-ORDER BY
-  CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number
+ORDER BY CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number

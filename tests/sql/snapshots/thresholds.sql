@@ -1,13 +1,12 @@
 /* fairsql 0.1.0: groups */
 WITH source_rows AS (
   /* The columns in use. Nothing else reads the source. */
-  SELECT
-    "LOANS"."SEX" AS by_sex, "LOANS"."DEFAULTED" AS label, CAST("LOANS"."RISK" AS DOUBLE) AS score
+  SELECT "LOANS"."SEX" AS by_sex, "LOANS"."DEFAULTED" AS label,
+    CAST("LOANS"."RISK" AS DOUBLE) AS score
   FROM "LOANS"
 ), row_cells AS (
   /* The cell that each row falls in. A score of NaN or infinity has none. */
-  SELECT
-    by_sex, label, score,
+  SELECT by_sex, label, score,
     CASE WHEN score BETWEEN -1e50 AND 1
            THEN CASE WHEN score < 0 THEN 0
                      WHEN score < 0.1e0 THEN 1
@@ -25,49 +24,41 @@ WITH source_rows AS (
   FROM source_rows
 ), scanned AS (
   /* The one scan: the rows, counted by their raw values. */
-  SELECT
-    by_sex, label, score_cell, COUNT(*) AS n_rows,
-    SUM(summed_score) AS score_sum,
+  SELECT by_sex, label, score_cell, COUNT(*) AS n_rows, SUM(summed_score) AS score_sum,
     SUM(summed_score * summed_score) AS score_squares,
-    MIN(score) AS score_min
+    MIN(score) AS score_min,
+    MAX(score) AS score_max
   FROM row_cells
-  GROUP BY
-    by_sex, label, score_cell
+  GROUP BY by_sex, label, score_cell
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
 ), group_cells AS (
   /* Each cell as text, once for every grouping, with the other attributes blanked. */
-  SELECT
-    score_cell, n_rows, attribute,
+  SELECT score_cell, n_rows, attribute,
     CASE WHEN attribute = 'sex' THEN CAST(by_sex AS VARCHAR) END AS by_sex,
     CAST(label AS VARCHAR) AS label,
     CASE WHEN score_cell IS NOT NULL THEN score_sum END AS score_sum,
     CASE WHEN score_cell IS NOT NULL THEN score_squares END AS score_squares,
-    CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min
-  FROM scanned
-  CROSS JOIN groupings
+    CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min,
+    CASE WHEN score_cell IS NOT NULL THEN score_max END AS score_max
+  FROM scanned CROSS JOIN groupings
 ), tally AS (
   /* Counts and sums by group and raw outcome. All else derives from these. */
-  SELECT
-    by_sex, score_cell, attribute,
+  SELECT by_sex, score_cell, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
+    SUM(score_sum) AS score_sum, SUM(score_squares) AS score_squares,
+    MIN(score_min) AS score_min,
+    MAX(score_max) AS score_max,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
-    CAST(SUM(n_rows) AS BIGINT) AS n_rows,
-    SUM(score_sum) AS score_sum,
-    SUM(score_squares) AS score_squares,
-    MIN(score_min) AS score_min,
-    LOWER(TRIM(label)) AS label_text,
-    TRY_CAST(label AS DOUBLE) AS label_number
+    LOWER(TRIM(label)) AS label_text, TRY_CAST(label AS DOUBLE) AS label_number
   FROM group_cells
-  GROUP BY
-    by_sex, label, score_cell, attribute
+  GROUP BY by_sex, label, score_cell, attribute
 ), readings AS (
   /* 1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid. */
-  SELECT
-    score_cell, attribute, group_name, group_key, n_rows, score_sum, score_squares, score_min,
-    label_number,
+  SELECT score_cell, attribute, n_rows, score_sum, score_squares, score_min, score_max,
+    group_name, group_key, label_number,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
          WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
@@ -77,12 +68,11 @@ WITH source_rows AS (
   FROM tally
 ), outcomes AS (
   /* Each cell's weight and bin, and what makes it invalid, if anything. */
-  SELECT
-    label, score_cell, attribute, group_name, group_key, score_sum, score_squares, eligible,
+  SELECT label, score_cell, attribute, score_sum, score_squares, score_min, score_max, group_name,
+    group_key, eligible, CAST(n_rows AS DOUBLE) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative' END
       AS flaw,
-    CAST(n_rows AS DOUBLE) AS weight,
     CASE WHEN score_cell IS NULL THEN -1
          ELSE CASE WHEN score_cell < 2 THEN 0
                    WHEN score_cell < 3 THEN 1
@@ -100,17 +90,14 @@ WITH source_rows AS (
   SELECT * FROM (VALUES (0.3, 4), (0.5, 6)) AS list(cut, first_cell)
 ), decisions AS (
   /* Scores at or above the threshold are predicted positive. */
-  SELECT
-    label, score_cell, attribute, group_name, group_key, score_sum, score_squares, eligible, flaw,
-    weight, score_bin, unscaled,
+  SELECT label, score_cell, attribute, score_sum, score_squares, score_min, score_max, group_name,
+    group_key, eligible, weight, flaw, score_bin, unscaled,
     CASE WHEN score_cell >= first_cell THEN 1 WHEN score_cell < first_cell THEN 0 END AS prediction,
     CAST(cut AS DOUBLE) AS threshold
-  FROM outcomes
-  CROSS JOIN thresholds
+  FROM outcomes CROSS JOIN thresholds
 ), counts AS (
   /* Each group's counts and sums. */
-  SELECT
-    threshold, attribute, group_key, score_bin, group_name, eligible, unscaled,
+  SELECT threshold, attribute, group_key, score_bin, group_name, eligible, unscaled,
     SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label IS NULL THEN weight ELSE 0 END) AS n_missing_label,
     SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END)
@@ -140,30 +127,47 @@ WITH source_rows AS (
       AS score_sum_negative,
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label = 0 THEN score_squares ELSE 0 END)
       AS score_squares_negative,
+    MIN(CASE WHEN flaw IS NULL THEN score_min END) AS score_min,
+    MAX(CASE WHEN flaw IS NULL THEN score_max END) AS score_max,
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label >= 0 THEN weight ELSE 0 END)
       AS scored_labelled,
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label >= 0 THEN score_sum ELSE 0 END)
       AS score_sum_labelled
   FROM decisions
-  GROUP BY
-    threshold, attribute, group_key, score_bin, group_name, eligible, unscaled
+  GROUP BY threshold, attribute, group_key, score_bin, group_name, eligible, unscaled
 ), pooled_counts AS (
-  /* Beside each part, its whole group and all groups. */
-  SELECT
-    threshold, attribute, group_key, score_bin, group_name, eligible, unscaled, n, n_missing_label,
-    n_missing_prediction, tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid,
-    n_with_prediction, n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive,
-    score_squares_positive, scored_negative, score_sum_negative, score_squares_negative,
-    scored_labelled, score_sum_labelled,
-    SUM(n) OVER (PARTITION BY threshold, attribute, group_key) AS group_size
+  /* Beside each count, those of the whole slice. */
+  SELECT threshold, attribute, group_key, score_bin, group_name, eligible, unscaled, n,
+    n_missing_label, n_missing_prediction, tp, fp, tn, fn, n_selected, n_positive, n_missing_score,
+    n_invalid, n_with_prediction, n_with_label, scored_all, score_sum_all, scored_positive,
+    score_sum_positive, score_squares_positive, scored_negative, score_sum_negative,
+    score_squares_negative, scored_labelled, score_sum_labelled,
+    MAX(score_max) OVER (PARTITION BY threshold, attribute, score_bin)
+      - MIN(score_min) OVER (PARTITION BY threshold, attribute, score_bin) AS bin_width,
+    SUM(scored_negative) OVER (PARTITION BY threshold, attribute, score_bin) AS bin_negative,
+    SUM(scored_positive) OVER (PARTITION BY threshold, attribute)
+      * SUM(scored_negative) OVER (PARTITION BY threshold, attribute) AS slice_pairs,
+    SUM(n) OVER (PARTITION BY threshold, attribute, group_key) AS group_size,
+    SUM(n_selected) OVER (PARTITION BY threshold, attribute) AS positive_rows,
+    SUM(tp + fp) OVER (PARTITION BY threshold, attribute) AS positive_labels,
+    SUM(n_with_prediction - n_selected) OVER (PARTITION BY threshold, attribute) AS negative_rows,
+    SUM(tn + fn) OVER (PARTITION BY threshold, attribute) AS negative_labels
   FROM counts
-), marked_groups AS (
+), slice_facts AS (
+  /* Whether the slice's labels and bins can bear its metrics. */
   /* The reference is the largest group that may be one; ties break by name. */
-  SELECT
-    threshold, attribute, group_key, score_bin, group_name, unscaled, n, n_missing_label,
+  SELECT threshold, attribute, group_key, score_bin, group_name, unscaled, n, n_missing_label,
     n_missing_prediction, tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid,
     n_with_prediction, n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive,
     scored_negative, score_sum_negative, scored_labelled,
+    CASE WHEN 3
+                * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
+                    OVER (PARTITION BY threshold, attribute) > slice_pairs THEN 1
+         ELSE 0 END AS has_coarse_bins,
+    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
+                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
+                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY threshold, attribute
                       ORDER BY eligible DESC, group_size DESC, group_name, group_key) = 1
@@ -182,11 +186,11 @@ WITH source_rows AS (
   FROM pooled_counts
 ), part_spreads AS (
   /* How much each bin or stratum varies. */
-  SELECT
-    threshold, attribute, group_key, group_name, unscaled, n, n_missing_label, n_missing_prediction,
-    tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid, n_with_prediction,
-    n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive, scored_negative,
-    score_sum_negative, scored_labelled, observed_rate, mean_positive - 1 AS miss_positive,
+  SELECT threshold, attribute, group_key, group_name, unscaled, n, n_missing_label,
+    n_missing_prediction, tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid,
+    n_with_prediction, n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive,
+    scored_negative, score_sum_negative, scored_labelled, has_coarse_bins, unlabelled_side,
+    observed_rate, mean_positive - 1 AS miss_positive,
     CASE WHEN mean_square_positive * 0.999999999999e0 <= POWER(mean_positive, 2) THEN 0
          ELSE mean_square_positive - POWER(mean_positive, 2) END AS scatter_positive,
     mean_negative AS miss_negative,
@@ -196,41 +200,28 @@ WITH source_rows AS (
     bin_mean AS expected_rate,
     MAX(CASE WHEN is_reference = 1 THEN observed_rate END)
       OVER (PARTITION BY threshold, attribute, score_bin) AS reference_rate
-  FROM marked_groups
+  FROM slice_facts
 ), part_margins AS (
   /* How far off each could be. */
-  SELECT
-    threshold, attribute, group_key, group_name, unscaled, n, n_missing_label, n_missing_prediction,
-    tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid, n_with_prediction,
-    n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive, scored_negative,
-    score_sum_negative, scored_labelled, observed_rate, negative_below, expected_rate,
-    reference_rate,
+  SELECT threshold, attribute, group_key, group_name, unscaled, n, n_missing_label,
+    n_missing_prediction, tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid,
+    n_with_prediction, n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive,
+    scored_negative, score_sum_negative, scored_labelled, has_coarse_bins, unlabelled_side,
+    observed_rate, negative_below, expected_rate, reference_rate,
     POWER(miss_positive, 2) + scatter_positive AS square_positive,
     POWER(miss_negative, 2) + scatter_negative AS square_negative
   FROM part_spreads
 ), totals AS (
   /* Each group's parts, added up. */
-  SELECT
-    threshold, attribute, group_key, group_name, unscaled,
-    SUM(n) AS n,
-    SUM(n_missing_label) AS n_missing_label,
-    SUM(n_missing_prediction) AS n_missing_prediction,
-    SUM(tp) AS tp,
-    SUM(fp) AS fp,
-    SUM(tn) AS tn,
-    SUM(fn) AS fn,
-    SUM(n_selected) AS n_selected,
-    SUM(n_positive) AS n_positive,
-    SUM(n_missing_score) AS n_missing_score,
-    SUM(n_invalid) AS n_invalid,
-    SUM(n_with_prediction) AS n_with_prediction,
-    SUM(n_with_label) AS n_with_label,
-    SUM(scored_all) AS scored_all,
-    SUM(score_sum_all) AS score_sum_all,
-    SUM(scored_positive) AS scored_positive,
-    SUM(score_sum_positive) AS score_sum_positive,
-    SUM(scored_negative) AS scored_negative,
-    SUM(score_sum_negative) AS score_sum_negative,
+  SELECT threshold, attribute, group_key, group_name, unscaled, unlabelled_side, has_coarse_bins,
+    SUM(n) AS n, SUM(n_missing_label) AS n_missing_label,
+    SUM(n_missing_prediction) AS n_missing_prediction, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn,
+    SUM(fn) AS fn, SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive,
+    SUM(n_missing_score) AS n_missing_score, SUM(n_invalid) AS n_invalid,
+    SUM(n_with_prediction) AS n_with_prediction, SUM(n_with_label) AS n_with_label,
+    SUM(scored_all) AS scored_all, SUM(score_sum_all) AS score_sum_all,
+    SUM(scored_positive) AS scored_positive, SUM(score_sum_positive) AS score_sum_positive,
+    SUM(scored_negative) AS scored_negative, SUM(score_sum_negative) AS score_sum_negative,
     SUM(scored_labelled) AS scored_labelled,
     COALESCE(SUM(scored_positive * square_positive), 0)
       + COALESCE(SUM(scored_negative * square_negative), 0) AS brier_squares,
@@ -239,51 +230,52 @@ WITH source_rows AS (
     SUM(CASE WHEN reference_rate IS NOT NULL THEN scored_labelled ELSE 0 END) AS scored_shared,
     SUM(scored_labelled * ABS(observed_rate - reference_rate)) AS calibration_gap_sum
   FROM part_margins
-  GROUP BY
-    threshold, attribute, group_key, group_name, unscaled
-), metrics AS (
-  /* Each group's metrics. An empty denominator gives NULL. */
-  SELECT
-    threshold, attribute, group_key, group_name, n, n_missing_label, n_missing_prediction, tp, fp,
-    tn, fn, n_selected, n_positive, n_missing_score, n_invalid,
-    n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-    n_positive / NULLIF(n_with_label, 0) AS base_rate,
-    (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy,
-    tp / NULLIF(tp + fn, 0) AS tpr,
-    fn / NULLIF(tp + fn, 0) AS fnr,
-    fp / NULLIF(fp + tn, 0) AS fpr,
-    tn / NULLIF(fp + tn, 0) AS tnr,
-    tp / NULLIF(tp + fp, 0) AS ppv,
-    fp / NULLIF(tp + fp, 0) AS fdr,
-    tn / NULLIF(tn + fn, 0) AS npv,
-    fn / NULLIF(tn + fn, 0) AS false_omission_rate,
-    fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio,
-    fn / NULLIF(fp, 0) AS fn_fp_ratio,
-    2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1,
-    (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2 AS balanced_accuracy,
-    (tp * tn - fp * fn) / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) AS mcc,
-    score_sum_all / NULLIF(scored_all, 0) AS mean_score,
-    score_sum_positive / NULLIF(scored_positive, 0) AS mean_score_positive,
-    score_sum_negative / NULLIF(scored_negative, 0) AS mean_score_negative,
-    CASE WHEN unscaled = 0 THEN brier_squares / NULLIF(scored_positive + scored_negative, 0) END
-      AS brier,
-    CASE WHEN unscaled = 0 THEN auc_sum / NULLIF(scored_positive, 0) END AS auc,
-    CASE WHEN unscaled = 0 THEN calibration_error_sum / NULLIF(scored_labelled, 0) END
-      AS calibration_error,
-    CASE WHEN unscaled = 0 THEN calibration_gap_sum / NULLIF(scored_shared, 0) END
-      AS calibration_gap
-  FROM totals
+  GROUP BY threshold, attribute, group_key, group_name, unscaled, unlabelled_side,
+    has_coarse_bins
 )
-SELECT
-  threshold, attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
+SELECT threshold, attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
   CAST(n_missing_label AS BIGINT) AS n_missing_label,
   CAST(n_missing_prediction AS BIGINT) AS n_missing_prediction,
   CAST(n_missing_score AS BIGINT) AS n_missing_score, CAST(n_invalid AS BIGINT) AS n_invalid,
   CAST(tp AS BIGINT) AS tp, CAST(fp AS BIGINT) AS fp, CAST(tn AS BIGINT) AS tn,
-  CAST(fn AS BIGINT) AS fn, selection_rate, base_rate, accuracy, tpr, fnr, fpr, tnr, ppv, fdr,
-  npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc, mean_score,
-  mean_score_positive, mean_score_negative, brier, auc, calibration_error, calibration_gap,
+  CAST(fn AS BIGINT) AS fn,
+  n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
+  CASE WHEN unlabelled_side IS NULL THEN n_positive / NULLIF(n_with_label, 0) END AS base_rate,
+  CASE WHEN unlabelled_side IS NULL THEN (tp + tn) / NULLIF(tp + fp + tn + fn, 0) END AS accuracy,
+  CASE WHEN unlabelled_side IS NULL THEN tp / NULLIF(tp + fn, 0) END AS tpr,
+  CASE WHEN unlabelled_side IS NULL THEN fn / NULLIF(tp + fn, 0) END AS fnr,
+  CASE WHEN unlabelled_side IS NULL THEN fp / NULLIF(fp + tn, 0) END AS fpr,
+  CASE WHEN unlabelled_side IS NULL THEN tn / NULLIF(fp + tn, 0) END AS tnr,
+  CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'positive' THEN tp / NULLIF(tp + fp, 0)
+    END AS ppv,
+  CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'positive' THEN fp / NULLIF(tp + fp, 0)
+    END AS fdr,
+  CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'negative' THEN tn / NULLIF(tn + fn, 0)
+    END AS npv,
+  CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'negative' THEN fn / NULLIF(tn + fn, 0)
+    END AS false_omission_rate,
+  CASE WHEN unlabelled_side IS NULL
+         THEN fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) END AS fpr_fnr_ratio,
+  CASE WHEN unlabelled_side IS NULL THEN fn / NULLIF(fp, 0) END AS fn_fp_ratio,
+  CASE WHEN unlabelled_side IS NULL THEN 2 * tp / NULLIF(2 * tp + fp + fn, 0) END AS f1,
+  CASE WHEN unlabelled_side IS NULL THEN (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2
+    END AS balanced_accuracy,
+  CASE WHEN unlabelled_side IS NULL
+         THEN (tp * tn - fp * fn)
+                / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) END AS mcc,
+  score_sum_all / NULLIF(scored_all, 0) AS mean_score,
+  CASE WHEN unlabelled_side IS NULL THEN score_sum_positive / NULLIF(scored_positive, 0) END
+    AS mean_score_positive,
+  CASE WHEN unlabelled_side IS NULL THEN score_sum_negative / NULLIF(scored_negative, 0) END
+    AS mean_score_negative,
+  CASE WHEN unscaled = 0 AND unlabelled_side IS NULL
+         THEN brier_squares / NULLIF(scored_positive + scored_negative, 0) END AS brier,
+  CASE WHEN unscaled = 0 AND unlabelled_side IS NULL AND has_coarse_bins = 0
+         THEN auc_sum / NULLIF(scored_positive, 0) END AS auc,
+  CASE WHEN unscaled = 0 THEN calibration_error_sum / NULLIF(scored_labelled, 0) END
+    AS calibration_error,
+  CASE WHEN unscaled = 0 THEN calibration_gap_sum / NULLIF(scored_shared, 0) END
+    AS calibration_gap,
   CAST(n_selected AS BIGINT) AS n_selected, CAST(n_positive AS BIGINT) AS n_positive
-FROM metrics
-ORDER BY
-  threshold, CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key
+FROM totals
+ORDER BY threshold, CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key

@@ -8,6 +8,7 @@ import io
 import os
 import shutil
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -102,6 +103,25 @@ class Postgres(Engine):
     def execute(self, sql):
         with _connect(self.url) as connection:
             connection.execute(sql)
+
+    @contextmanager
+    def pooled(self):
+        """A URL through PgBouncer, whose one session serves every transaction."""
+        program = find_program("pgbouncer", "pgbouncer", also_in=["/usr/sbin"])
+        url, folder = (
+            self.url.set(host=LOOPBACK, port=free_port()),
+            self.folder / unique_name("pool"),
+        )
+        folder.mkdir()
+        login = f"user={url.username}" + f" password={url.password}" * bool(url.password)
+        (folder / "pool.ini").write_text(
+            f"[databases]\n* = host={self.host} port={self.port} {login}\n"
+            f"[pgbouncer]\nlisten_addr = {LOOPBACK}\nlisten_port = {url.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        account = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}
+        with serving([program, "pool.ini"], folder, lambda: _connect(url).close(), **account):
+            yield url.render_as_string(hide_password=False)
 
     def psql(self, sql):
         """Run a script in the real client. Values come back as text, and NULL as None."""

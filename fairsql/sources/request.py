@@ -1,16 +1,18 @@
-"""What is asked of the file readers, and what they give back."""
+"""What is asked of a source that is one table in itself, and what it gives back."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from fairsql.values import MISSING_WORDS, loose_name
+
 
 @dataclass(frozen=True)
 class Needs:
-    """The columns that an audit uses, as the user spelt them, and how to read the file."""
+    """The columns that an audit uses, as the user spelt them, and how to read a file."""
 
     columns: tuple[str, ...]
     numbers: tuple[str, ...] = ()
@@ -20,6 +22,7 @@ class Needs:
     groups: tuple[str, ...] = ()
     # The columns that must come tidy, or None for all. Others may come raw, with a reading.
     tidied: tuple[str, ...] | None = None
+    missing: tuple[str, ...] = MISSING_WORDS
     delimiter: str | None = None
     encoding: str | None = None
     decimal: str | None = None
@@ -29,26 +32,23 @@ class Needs:
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.columns + self.numbers + self.outcomes + self.in_sql))
 
+    def count_in(self, names: Iterable[str]) -> int:
+        """How many of the needed columns are among these."""
+        needed = {loose_name(name) for name in self.names if name.strip()}
+        return len(needed.intersection(map(loose_name, names)))
+
 
 @dataclass(frozen=True)
-class FileTable:
-    """A SELECT over files. It is not `standalone` when it reads a temporary copy."""
+class Table:
+    """A SELECT of every column. It is not `standalone` when it reads a temporary copy."""
 
     select: exp.Select
-    notes: tuple[str, ...]
-    standalone: bool
+    notes: tuple[str, ...] = ()
+    standalone: bool = True
+    # The new names of columns that differed from another's only in case.
+    renamed: Mapping[str, str] = field(default_factory=dict)
     # For each column left raw, an expression in `x`: its tidy text, or for a number its DOUBLE.
     readings: Mapping[str, exp.Expr] = field(default_factory=dict)
     n_bytes: int = 0
-
-
-@dataclass(frozen=True)
-class Scan:
-    """A call of one of DuckDB's readers that gives text columns."""
-
-    reader: exp.Expr
-    columns: tuple[str, ...]
-    notes: tuple[str, ...]
-    standalone: bool
-    # None for JSON and Excel, whose numbers are spelt the same in every locale.
-    delimiter: str | None
+    # What a query may call it, besides `predictions`.
+    name: str = "predictions"

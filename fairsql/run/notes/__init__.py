@@ -1,0 +1,17 @@
+"""What a reader might otherwise get wrong. A clean audit has none of these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fairsql.run.derive import Tally
+from fairsql.run.notes import groups, labels, scores, settings, strata, times
+from fairsql.run.notes.scores import inversion
+from fairsql.run.notes.times import on_undated
+
+__all__ = ["inversion", "notes", "on_undated"]
+
+
+def notes(tally: Tally) -> Iterator[str]:
+    for subject in (settings, labels, scores, groups, times, strata):
+        yield from subject.notes(tally)

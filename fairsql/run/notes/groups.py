@@ -1,0 +1,131 @@
+"""Notes on groups' names, and on the reference."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+
+from fairsql.errors import as_flag, listing
+from fairsql.run.derive import Tally
+from fairsql.spec import resolve
+from fairsql.sql.core.expressions import flag, sql
+from fairsql.sql.derive.outcomes import eligible, is_named_group
+from fairsql.values import MISSING, MISSING_WORDS, TOTAL, as_number, number_text, plain_form
+
+MOST_OF_A_KIND = 5
+_MOST_DISCRETE_VALUES = 50
+_MEANS_UNKNOWN = re.compile(
+    "|".join(map(re.escape, MISSING_WORDS))
+    + r"|none|nil|missing|blank|\(blank\)|<na>|\\n|[-.?_]+|-1|-9+|unk|unknown.*|unspecified"
+    r"|undisclosed|refused|declined.*|prefer not.*"
+    r"|(.+ )?not (known|given|stated|provided|reported|available|applicable|specified).*"
+)
+
+
+def notes(tally: Tally) -> Iterator[str]:
+    spec, members = tally.spec, defaultdict(list)
+    for attribute, _, group in tally.distinct("attribute", "group_key", "group_name"):
+        members[attribute].append(group)
+    for attribute, (only, *others) in sorted(members.items()):
+        if attribute != TOTAL and not others:
+            yield f'{attribute} has only one group, "{only}", so there is nothing to compare.'
+    for name in (*resolve.attribute_names(spec), *spec.per):
+        values = tally.values(name)
+        yield from _twins(tally, name, values)
+        for group in resolve.attribute(spec, name).map or {}:
+            if values and group not in values:
+                yield f'attributes.{name}: no row has a value listed under "{group}".'
+        if name not in spec.per:
+            yield from _unknown_reference(tally, name, values)
+        if any((as_number(value) or 0) % 1 for value in values):
+            yield from on_continuous(name, dict.fromkeys(values, 1), "by itself")
+    yield from _unmatched_unknowns(tally)
+    yield from _absent_references(tally)
+
+
+def _twins(tally: Tally, name: str, values: Sequence[str]) -> Iterator[str]:
+    alike = defaultdict(list)
+    for value in values:
+        printed = "".join(c for c in value if unicodedata.category(c) != "Cf")
+        alike[plain_form(" ".join(printed.split())).casefold()].append(value)
+    twins = [spellings for spellings in alike.values() if len(spellings) > 1]
+    if not twins:
+        return
+    shown = listing((" / ".join(map(_spelt_out, each)) for each in twins), MOST_OF_A_KIND)
+    by_map = f"list them under one name in attributes.{name}.map"
+    # What every engine folds.
+    is_simple = all(
+        len({plain_form(v.strip(" ")).encode().lower() for v in each}) == 1
+        and all(unicodedata.is_normalized("NFC", v) for v in each)
+        for each in twins
+    )
+    remedy = "normalize_groups: true merges them"
+    if tally.spec.normalize_groups:
+        remedy = f"normalize_groups can't merge them here, so {by_map}"
+    elif not is_simple:
+        remedy += f" where the engine can; or else {by_map}"
+    yield f"{name} has values that differ only in case, spaces or form: {shown}. {remedy}."
+
+
+def _spelt_out(value: str) -> str:
+    """In quotes, with what can't be seen written as YAML would take it."""
+    hidden = (c != " " and unicodedata.category(c) in ("Zs", "Cf", "Mn") for c in value)
+    letters = (f"\\u{ord(c):04x}" if odd else c for c, odd in zip(value, hidden, strict=True))
+    return f'"{"".join(letters)}"'
+
+
+def on_continuous(name: str, sizes: Mapping[str, int], each_is: str) -> Iterator[str]:
+    """For a column of many numbers, with its quartiles as edges."""
+    numbers = sorted((x, n) for v, n in sizes.items() if (x := as_number(v)) is not None)
+    if len(numbers) > _MOST_DISCRETE_VALUES and len(numbers) > 0.9 * len(sizes):
+        below = list(zip(numbers, accumulate(n for _, n in numbers), strict=True))
+        quartiles = (next(x for (x, _), n in below if 4 * n > i * below[-1][1]) for i in (1, 2, 3))
+        edges = ", ".join(dict.fromkeys(number_text(float(f"{x:.4g}")) for x in quartiles))
+        yield (
+            f"{name} has {len(numbers):,} values, and each is {each_is}. If it is continuous, "
+            f"band it with edges: attributes: {{{name}: {{column: {name}, edges: [{edges}]}}}}"
+        )
+
+
+def _unknown_reference(tally: Tally, name: str, values: Sequence[str]) -> Iterator[str]:
+    doubtful = [value for value in values if _MEANS_UNKNOWN.fullmatch(value.strip().lower())]
+    named = tally.spec.reference if isinstance(tally.spec.reference, dict) else {}
+    if not doubtful or name in named or tally.plan.against_rest:
+        return
+    references = tally.reference_keys()
+    for value in doubtful:
+        keys = {
+            key for key, own in tally.distinct("group_key", tally.plan.keys[name]) if own == value
+        }
+        if keys & references:
+            yield (
+                f'the reference for {name} is "{value}", which usually means missing. To count it '
+                f"without comparing it, give {as_flag('unknown', value)}. If it is a real group, "
+                f"say so with {as_flag('reference', f'{name}={value}')}"
+            )
+
+
+def _unmatched_unknowns(tally: Tally) -> Iterator[str]:
+    for value in (value for value in tally.spec.unknown or () if value != MISSING):
+        names = resolve.attribute_names(tally.spec)
+        tests = (flag(is_named_group(tally.plan, name, value)) for name in names)
+        [found] = tally.summary({f"in_{i}": sql("MAX(x)", x=x) for i, x in enumerate(tests)})
+        if not any(found.values()):
+            yield f'no group is "{value}", which is named as unknown. Check its spelling.'
+
+
+def _absent_references(tally: Tally) -> Iterator[str]:
+    slices = tally.plan.tally_slices
+    if not (slices and isinstance(tally.spec.reference, dict)):
+        return
+    found = {"found": sql("MAX(x)", x=eligible(tally.plan))}
+    places = defaultdict(list)
+    for row in tally.summary(found, *slices, "attribute"):
+        if not row["found"]:
+            places[row["attribute"]].append(" ".join(row[key] or "(none)" for key in slices))
+    for attribute, names in sorted(places.items()):
+        where = listing(sorted(names), MOST_OF_A_KIND)
+        yield f"the reference for {attribute} has no rows in {where}, so nothing is compared there."

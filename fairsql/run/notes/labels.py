@@ -1,0 +1,67 @@
+"""Notes on labels that are missing for some rows more than for others."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from fairsql.run.derive import Tally
+from fairsql.values import TOTAL
+
+# A labelled share is worth a note under this part of another's, and this many errors below it.
+_UNEVEN, _Z = 0.9, 3
+# By name: the rows with a label, and all rows.
+Coverage = Mapping[str, list[float]]
+
+
+def notes(tally: Tally) -> Iterator[str]:
+    if not tally.has_missing_labels:
+        return
+    sides = tally.facts("unlabelled_side")
+    for side in sorted({side for side in sides if side}):
+        where = f" in {sides.count(side):,} of {len(sides):,} slices" * (len(sides) > 1)
+        yield (
+            f"nearly all rows predicted {side} lack a label{where}, so error rates and whatever "
+            "else needs their labels are undefined. The selection rate, calibration and the other "
+            "side's predictive value stand."
+        )
+    rows = (tally.pooled() if tally.spec.period else tally).records("groups")
+    middle = rows[len(rows) // 2].get("threshold")
+    sets: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
+
+    def add(kind: str, name: str, labelled: float, whole: float) -> None:
+        sets[kind][name][0] += labelled
+        sets[kind][name][1] += whole
+
+    for row in (row for row in rows if row.get("threshold") == middle):
+        if row["attribute"] in tally.plan.keys:
+            name = f"{row['group_name']} ({row['attribute']})"
+            add(row["attribute"], name, row["n"] - row["n_missing_label"], row["n"])
+        elif row["attribute"] == TOTAL and row["tp"] is not None:
+            others = row["n"] - row["n_missing_prediction"] - row["n_selected"]
+            add(TOTAL, "those predicted positive", row["tp"] + row["fp"], row["n_selected"])
+            add(TOTAL, "those predicted negative", row["tn"] + row["fn"], others)
+    # Where a whole side lacks labels, groups that are selected less are bound to lack more.
+    if not all(sides) or not sides:
+        yield from list(filter(None, map(_uneven, sets.values())))[:2]
+
+
+def _uneven(coverage: Coverage) -> str | None:
+    labelled, whole = (sum(counts[i] for counts in coverage.values()) for i in (0, 1))
+
+    def others(name: str) -> float:
+        return (labelled - coverage[name][0]) / (whole - coverage[name][1])
+
+    def z(name: str) -> float:
+        own, n = coverage[name]
+        variance = labelled / whole * (1 - labelled / whole) * (1 / n + 1 / (whole - n))
+        return float((others(name) - own / n) / variance**0.5)
+
+    low = [k for k, (own, n) in coverage.items() if 0 < n < whole and own / n < _UNEVEN * others(k)]
+    if not low or z(name := max(low, key=z)) < _Z:
+        return None
+    return (
+        f"labels are known for {coverage[name][0] / coverage[name][1]:.0%} of {name}, and for "
+        f"{others(name):.0%} of the others. Rates that need a label describe only labelled rows, "
+        "and may be biased."
+    )

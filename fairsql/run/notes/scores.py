@@ -1,0 +1,87 @@
+"""Notes on a model's scores and decisions as a whole."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from statistics import NormalDist
+
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.spec import resolve
+from fairsql.sql.core.expressions import sql
+from fairsql.sql.tally.roll_up import merges
+from fairsql.values import TOTAL, number_text
+
+_ENOUGH_OF_EACH_CLASS, _BINS_OFFERED = 100, 20
+
+
+def notes(tally: Tally) -> Iterator[str]:
+    yield from _coarse_bins(tally)
+    yield from inversion(tally)
+
+
+def _coarse_bins(tally: Tally) -> Iterator[str]:
+    coarse = [] if tally.plan.known_unscaled else tally.facts("has_coarse_bins")
+    if not any(coarse):
+        return
+    spec, where = tally.spec, f" in {sum(coarse):,} of {len(coarse):,} slices" * (len(coarse) > 1)
+    scored = sql("attribute = '(all)' AND score_cell IS NOT NULL")
+    cells = tally.summary(merges(tally.plan), "score_cell", where=scored)
+    size = "weight" if spec.weight else "n_rows"
+    whole, (low, high) = sum(cell[size] for cell in cells), resolve.score_range(spec)
+    edges = {
+        e for e in resolve.bin_edges(spec) if cells[0]["score_min"] < e < cells[-1]["score_max"]
+    }
+    for cell in cells:
+        n_bins = round(_BINS_OFFERED * cell[size] / whole)
+        edges.update(_quantiles(cell, cell[size], tally.plan.layout.origin, n_bins))
+    listed = ",".join(number_text(edge) for edge in sorted({low, *edges, high}))
+    yield (
+        f"over a third of the pairs that AUC ranks share a score bin{where}, so it is "
+        f"{'undefined' if resolve.has_default_bins(spec) else 'drawn toward 0.5'}, and calibration "
+        f"is coarse. These bins suit the scores better: --bins {listed}"
+    )
+
+
+def _quantiles(cell: Record, n: float, origin: float, n_bins: int) -> Iterator[float]:
+    """Of a lognormal with the cell's mean and variance, which starts at its nearer end."""
+    low, high, mean = cell["score_min"], cell["score_max"], cell["score_sum"] / n
+    variance = cell["score_squares"] / n - (mean - origin) ** 2
+    end = low if mean - low < high - mean else high
+    if variance <= 0 or not low < mean < high:
+        return
+    log_variance = math.log1p(variance / (mean - end) ** 2)
+    logs = NormalDist(-log_variance / 2, math.sqrt(log_variance))
+    for i in range(1, n_bins):
+        distance = (mean - end) * math.exp(logs.inv_cdf(i / n_bins))
+        edge = round(end + distance, 1 - math.floor(math.log10(abs(distance))))
+        if low < edge < high:
+            yield edge
+
+
+def inversion(tally: Tally) -> Iterator[str]:
+    """A model far worse than chance has usually been given the wrong way round."""
+    spec = tally.spec
+    if not spec.label:
+        return
+    # With many slices, deriving every group's rows for the sake of one total would cost far more.
+    groups = (tally.totals if tally.plan.tally_slices else tally).records("groups")
+    totals = [row for row in groups if row["attribute"] == TOTAL]
+    largest = max(row["n"] for row in totals)
+    totals = [row for row in totals if row["n"] == largest]
+    row = totals[len(totals) // 2]
+    share = row["n_positive"] / (largest - row["n_missing_label"] or 1)
+    if largest * min(share, 1 - share) < _ENOUGH_OF_EACH_CLASS:
+        return
+    tp, fp, tn, fn = (row[count] or 0 for count in ("tp", "fp", "tn", "fn"))
+    if row.get("auc") is not None and row["auc"] < 0.4:
+        sign = f'higher values of "{spec.score}" go with negative labels (AUC {row["auc"]:.2f})'
+    elif tp + fn and fp + tn and (tpr := tp / (tp + fn)) < (fpr := fp / (fp + tn)) - 0.15:
+        sign = f"TPR ({tpr:.0%}) is far below FPR ({fpr:.0%})"
+    else:
+        return
+    yield (
+        f"{sign}, which is worse than chance. Check that the label and the model call the same "
+        "outcome positive; positive and predicted_positive say which."
+    )

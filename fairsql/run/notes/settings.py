@@ -1,0 +1,31 @@
+"""Notes on what the spec asks for, whatever the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fairsql.metrics import Scale
+from fairsql.run.derive import Tally
+from fairsql.spec import resolve
+from fairsql.sql.tally.spelling import is_binary, is_yes
+
+
+def notes(tally: Tally) -> Iterator[str]:
+    spec = tally.spec
+    if not (spec.label or spec.select):
+        yield (
+            "no label is given, so accuracy, error rates, balance and calibration are left out. "
+            "Name the true outcome with --label, or say what is wanted with --select."
+        )
+    used = dict.fromkeys(field for metric in resolve.metrics(spec) for field in metric.scale.fields)
+    for field in dict.fromkeys(field for scale in Scale for field in scale.fields):
+        if field in spec.model_fields_set and field not in used:
+            yield f"{field} applies to none of these metrics. They take {' or '.join(used)}."
+    is_inherited = spec.label and spec.prediction and not spec.predicted_positive
+    values = spec.positive or ()
+    if is_inherited and values and all(is_binary(v) and not is_yes(v) for v in values):
+        yield (
+            f'positive applies to the prediction too, so "{spec.prediction}" is positive where it '
+            f"is {values[0]}. Say which is meant with predicted_positive: "
+            f"--predicted-positive 1, or --predicted-positive {values[0]}"
+        )

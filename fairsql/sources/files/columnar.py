@@ -1,0 +1,66 @@
+"""Read Parquet and Feather files, with their own types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+from sqlglot import exp
+
+from fairsql.errors import DataError
+from fairsql.sources import frames
+from fairsql.sources.files.parts import require_alike
+from fairsql.sources.files.paths import PATH_COLUMN, folder_columns
+from fairsql.sources.naming import with_own_names
+from fairsql.sources.nodes import named, reader, try_cast
+from fairsql.sources.request import Needs, Table
+
+
+def read_parquet(
+    connection: duckdb.DuckDBPyConnection, files: Sequence[Path], needs: Needs
+) -> Table:
+    def described(rows: exp.Table) -> duckdb.DuckDBPyRelation:
+        return connection.sql(exp.select("*").from_(rows).sql("duckdb"))
+
+    stored = {file: _stored_names(connection, file) for file in files}
+    require_alike(stored, needs)
+    first, own = files[0], stored[files[0]]
+    # Statistics leave NaN out, and DuckDB would trust them enough to call it positive.
+    options = {"can_have_nan": True, "union_by_name": True}
+    rows = reader("read_parquet", files, **options)
+    found, supplied = described(rows), folder_columns(first, own)
+    if supplied == folder_columns(first, ()):
+        return with_own_names(rows, own, found.columns, needs, first)
+    # DuckDB would put a folder's value in the place of the file's own column.
+    rows = reader("read_parquet", files, **options, hive_partitioning=False, filename=PATH_COLUMN)
+    table = with_own_names(rows, own, described(rows).columns[:-1], needs, first)
+    types = dict(zip(found.columns, map(str, found.types), strict=True))
+    added = (named(try_cast(x, types[key]), key) for key, x in supplied.items() if key in types)
+    return replace(table, select=table.select.select(*added))
+
+
+def _stored_names(connection: duckdb.DuckDBPyConnection, file: Path) -> list[str]:
+    """The top-level columns, before DuckDB renames those that differ only in case."""
+    schema = exp.select("name", "num_children").from_(reader("parquet_schema", [file]))
+    names, nested_to_come = [], 0
+    for name, children in connection.execute(schema.sql("duckdb")).fetchall()[1:]:
+        names += [] if nested_to_come else [name]
+        nested_to_come += (children or 0) - bool(nested_to_come)
+    return names
+
+
+def read_feather(
+    connection: duckdb.DuckDBPyConnection, files: Sequence[Path], needs: Needs
+) -> Table:
+    try:
+        from pyarrow import ArrowException, dataset
+    except ImportError as error:
+        raise DataError(f"Reading {files[0]} needs pyarrow: pip install pyarrow") from error
+    try:
+        require_alike({f: dataset.dataset(f, format="ipc").schema.names for f in files}, needs)
+        rows = dataset.dataset(list(map(str, files)), format="ipc")
+    except ArrowException as error:
+        raise DataError(f"{error}. Save it again, as Feather version 2 or Parquet.") from error
+    return replace(frames.registered(connection, rows, needs), standalone=False)

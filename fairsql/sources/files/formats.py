@@ -1,0 +1,80 @@
+"""Tell files' format, and refuse those that would be misread, with a way to read them."""
+
+from __future__ import annotations
+
+import enum
+import re
+from pathlib import Path
+
+from fairsql.errors import DataError, listing
+from fairsql.sources.files.paths import JSON_LINES, suffix_of
+from fairsql.sources.files.text_file import inspect_text
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_READ_BY_PANDAS = {".dta": "stata", ".sas7bdat": "sas", ".xpt": "sas", ".sav": "spss"}
+_READ_BY_PANDAS |= {".pkl": "pickle", ".pickle": "pickle", ".orc": "orc"}
+# For each table format: what marks its folder, and Python for the live rows of {0}.
+_TABLE_FORMATS = {
+    "Delta": ("_delta_log", "deltalake.DeltaTable({0!r}).to_pyarrow_table()"),
+    "Iceberg": ("metadata/*.metadata.json*", "catalog.load_table(NAME).scan().to_arrow()"),
+    "Hudi": (".hoodie", "spark.read.format('hudi').load({0!r})"),
+    "Paimon": ("snapshot/snapshot-*", "spark.read.format('paimon').load({0!r})"),
+    "DuckLake": ("ducklake-*.parquet", "attached_connection.table(NAME)"),
+}
+
+
+class Format(enum.Enum):
+    CSV = "CSV"
+    JSON = "JSON"
+    EXCEL = "Excel"
+    PARQUET = "Parquet"
+    FEATHER = "Feather"
+
+
+def common_format(files: list[Path], pattern: str) -> Format:
+    _refuse_table_formats(files)
+    examples = {_format(file): file for file in files}
+    if len(examples) > 1:
+        found = listing(f"{kind.value} ({file})" for kind, file in examples.items())
+        raise DataError(
+            f"{pattern} holds files of several formats: {found}. "
+            "Give a glob that matches one, such as 'folder/*.csv'."
+        )
+    return next(iter(examples))
+
+
+def _refuse_table_formats(files: list[Path]) -> None:
+    parts = {file.resolve().parent for file in files if suffix_of(file) in (".parquet", ".orc")}
+    for folder in sorted({above for part in parts for above in (part, *part.parents)}):
+        for name, (mark, live_rows) in _TABLE_FORMATS.items():
+            if any(folder.glob(mark)):
+                raise DataError(
+                    f"{folder} is a table in {name} format, whose files include deleted rows. "
+                    f"Export it to Parquet elsewhere, or audit its live rows from Python: "
+                    f"fairsql.audit({live_rows.format(str(folder))}, ...)"
+                )
+
+
+def _format(file: Path) -> Format:
+    with file.open("rb") as stream:
+        magic, suffix = stream.read(6), suffix_of(file)
+    if magic.startswith(b"PAR1") or suffix in (".parquet", ".pq"):
+        return Format.PARQUET
+    if magic.startswith((b"ARROW1", b"FEA1")):
+        return Format.FEATHER
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) and suffix in _WORKBOOKS:
+        return Format.EXCEL
+    if magic.startswith(b"PK\x03\x04"):
+        raise DataError(
+            f"{file} is a zip archive. Unpack it or, if it is a workbook, name it .xlsx."
+        )
+    if kind := _READ_BY_PANDAS.get(suffix):
+        code = f"import pandas; pandas.read_{kind}({str(file)!r}).to_csv('rows.csv', index=False)"
+        raise DataError(f"{suffix} files are not read. Save it as CSV in Python: {code}")
+    if suffix in (".rda", ".rdata", ".rds"):
+        raise DataError(f"{file} is R's own. Load it there, and write.csv(rows, 'rows.csv').")
+    if suffix in (*JSON_LINES, ".json"):
+        return Format.JSON
+    is_text = suffix not in (".csv", ".tsv")
+    is_json = is_text and re.match(r'\s*(\[\s*)?\{\s*"', inspect_text(file, None).head)
+    return Format.JSON if is_json else Format.CSV

@@ -1,0 +1,116 @@
+"""Open text files, and copy those that DuckDB can't read as they are."""
+
+from __future__ import annotations
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from fairsql.encoding import GUESSED, MARKED, encoding_of
+from fairsql.errors import DataError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+COPIES = "fairsql-copies"
+_BLOCK, _TAIL = 1 << 20, 1 << 16
+_PACKED: dict[str, tuple[bytes, Any]] = {
+    ".gz": (rb"\x1f\x8b", gzip),
+    ".zst": (rb"\x28\xb5\x2f\xfd", zstd),
+    ".bz2": (rb"BZh\d1AY", bz2),
+    ".xz": (rb"\xfd7zXZ", lzma),
+}
+# A byte that could not be decoded, or a UTF-8 letter that was taken for two.
+_UNDECODED, _GARBLED = "[\udc80-\udcff]", "|[ÂÃ][\xa0-\xbf]"
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A text file, with enough of its two ends to tell how it is laid out."""
+
+    path: Path
+    encoding: str
+    head: str
+    # The last lines, where they are quick to reach.
+    ending: str
+    duckdb_can_decode: bool
+    notes: tuple[str, ...]
+
+    def lines(self) -> Iterator[str]:
+        """Every line, ending in a line feed however it ended in the file."""
+        # Bad bytes are let through and looked for, to learn which line holds them.
+        is_bad = re.compile(_UNDECODED + _GARBLED * bool(self.notes)).search
+        with _open(self.path) as (stream, _):
+            text = io.TextIOWrapper(stream, self.encoding, errors="surrogateescape")
+            for number, line in enumerate(text, 1):
+                if not line.isascii() and is_bad(line):
+                    raise wrong_encoding(f"{self.path}, line {number:,},", self.encoding)
+                yield line
+
+
+def inspect_text(path: Path, given: str | None) -> TextFile:
+    with _open(path) as (stream, packing):
+        head, tail = stream.read(_BLOCK) + stream.readline(_BLOCK), b""
+        if not packing and len(head) >= _BLOCK:
+            stream.seek(-_TAIL, io.SEEK_END)
+            tail = stream.read().partition(b"\n")[2]
+        # DuckDB can take a file that was cut short for a whole one.
+        is_unchecked = packing == ".zst" or (packing == ".gz" and duckdb.__version__ < "2")
+        while is_unchecked and stream.read(_BLOCK):
+            pass
+        found = encoding_of(head + tail)
+        encoding = codecs.lookup(given).name if given and found not in MARKED else found
+        text = codecs.getincrementaldecoder(encoding)("replace").decode(head)
+    is_utf8 = encoding.startswith("utf-8")
+    ending = text if len(head) < _BLOCK else tail.decode(errors="replace") * is_utf8
+    # DuckDB unpacks these two, and knows them by their suffix alone.
+    unpacks = packing == (path.suffix if path.suffix in (".gz", ".zst") else None)
+    guess = f"{path} is not UTF-8 and was read as cp1252. If letters look wrong, give --encoding."
+    notes = (guess,) if found == GUESSED and not given else ()
+    return TextFile(path, encoding, text, ending, is_utf8 and unpacks, notes)
+
+
+def write_copy(original: Path, lines: Iterable[str], scratch: Path) -> Path:
+    """Write the lines as UTF-8, under the original's path, which partitions and errors need."""
+    copy = Path(scratch, COPIES, *original.absolute().parts[1:], "text")
+    copy = Path(*("-" if part == ".." else part for part in copy.parts))
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with copy.open("w", encoding="utf-8", newline="") as stream:
+        stream.writelines(lines)
+    return copy
+
+
+def wrong_encoding(place: str, encoding: str) -> DataError:
+    example = "cp1252" if encoding.startswith("utf") else "shift_jis"
+    return DataError(
+        f"{place} holds bytes that are not {encoding.removesuffix('-sig')}. Save all of the file "
+        f"as UTF-8, or name its encoding, for example --encoding {example}"
+    )
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[tuple[Any, str | None]]:
+    """The unpacked bytes, and the suffix that is usual for their packing."""
+    with path.open("rb") as raw:
+        packing = next((s for s, (mark, _) in _PACKED.items() if re.match(mark, raw.peek())), None)
+        try:
+            with _PACKED[packing][1].open(raw) if packing else raw as stream:
+                yield stream, packing
+        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zstd.ZstdError) as error:
+            raise DataError(f"{path} is cut short or damaged. Copy or export it again.") from error
+        except UnicodeError as error:
+            raise wrong_encoding(str(path), getattr(error, "encoding", "utf-16")) from error

@@ -1,0 +1,88 @@
+"""One group that is spelt in two ways, and a group that is no group."""
+
+import math
+import unicodedata
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import fairsql
+from tests.support import both_ways
+
+SPEC = {"prediction": "p", "by": "g", "select": "selection_rate"}
+MAORI = "M\N{LATIN SMALL LETTER A WITH MACRON}ori"
+TWINS = ["South Side", "South\xa0Side", MAORI, unicodedata.normalize("NFD", MAORI)]
+COMPOSING_ENGINES = {"duckdb", "postgres", "clickhouse", "trino", "bigquery"}
+
+
+def sizes(groups):
+    return dict(zip(groups["group_name"][1:], groups["n"][1:], strict=True))
+
+
+def loaded(engine, names, kind="text"):
+    return SPEC | {"table": engine.load({"g": kind, "p": "int"}, [(name, 1) for name in names])}
+
+
+def test_codes_that_one_part_writes_as_floats_get_a_note_and_can_be_merged(tmp_path):
+    (tmp_path / "1.csv").write_text("g,p\n1,1\n2,0\n")
+    (tmp_path / "2.csv").write_text("g,p\n1.0,1\n2.0,0\n2.0,0\n")
+    [note] = fairsql.audit(tmp_path / "*.csv", **SPEC).notes
+    assert '"1" / "1.0", "2" / "2.0". normalize_groups: true merges them.' in note
+    merged = fairsql.audit(tmp_path / "*.csv", **SPEC, normalize_groups=True)
+    assert (sizes(merged.groups), merged.notes) == ({"1": 2, "2": 3}, [])
+
+
+@pytest.mark.parametrize(("written", "named"), [("1.0", "1"), ("1", "1.0")])
+def test_a_reference_or_a_map_matches_either_spelling_of_a_code(written, named):
+    rows = pd.DataFrame({"g": [written, "2", "2"], "p": 1})
+    found = fairsql.audit(rows, **SPEC, reference={"g": named}).disparities
+    assert set(found["reference_group"]) == {written}
+    mapped = {"g": {"column": "g", "map": {"one": named}}}
+    assert sizes(fairsql.audit(rows, **SPEC, attributes=mapped).groups) == {"one": 1, "2": 2}
+
+
+def test_a_map_may_keep_the_two_spellings_apart():
+    mapped = {"g": {"column": "g", "map": {"old": "1", "new": "1.0"}}}
+    audit = fairsql.audit(pd.DataFrame({"g": ["1", "1.0"], "p": 1}), **SPEC, attributes=mapped)
+    assert sizes(audit.groups) == {"new": 1, "old": 1}
+
+
+def test_normalize_groups_merges_twins_and_leaves_other_codes(engine):
+    spec = loaded(engine, [*TWINS, "1", "1.0", "1.1", "1.10", "01", "v2.0", "10.0"])
+    for groups in both_ways(engine, "groups", **spec, normalize_groups=True):
+        found = sizes(groups)
+        assert (found.pop("south side"), found.pop("1")) == (2, 2)
+        assert [found.pop(code) for code in ("1.1", "1.10", "01", "v2.0", "10")] == [1] * 5
+        assert list(found.values()) == ([2] if engine.name in COMPOSING_ENGINES else [1, 1])
+
+
+def test_twins_that_print_alike_are_spelt_out_and_a_map_merges_them_anywhere(store_engine):
+    spec = loaded(store_engine, TWINS)
+    [note] = fairsql.audit(store_engine.source, **spec).notes
+    assert all(part in note for part in (r'"South\u00a0Side"', r'"Ma\u0304ori"', "g.map"))
+    mapped = {"g": {"column": "g", "map": {MAORI: MAORI, "South Side": "South\xa0Side"}}}
+    audit = fairsql.audit(store_engine.source, **spec, attributes=mapped)
+    assert (sizes(audit.groups), audit.notes) == ({MAORI: 2, "South Side": 2}, [])
+
+
+@pytest.mark.parametrize("library", [pl.DataFrame, pa.table, pd.DataFrame, "parquet"])
+def test_nan_is_a_missing_group_in_every_library(tmp_path, library):
+    columns = {"g": [math.nan, math.nan, -math.nan, 1.0], "p": [1] * 4}
+    pl.DataFrame(columns).write_parquet(tmp_path / "a.parquet")
+    audit = fairsql.audit(library(columns) if callable(library) else tmp_path / "a.parquet", **SPEC)
+    assert sizes(audit.groups) == {"(missing)": 3, "1": 1}
+    assert set(audit.disparities["reference_group"]) == {"1"}
+
+
+@pytest.mark.parametrize(
+    "engine",
+    ["duckdb", "postgres", "sqlite", "clickhouse", "spark", "trino", "bigquery"],
+    indirect=True,
+)
+def test_nan_is_a_missing_group_and_the_word_is_not(engine):
+    for groups in both_ways(engine, "groups", **loaded(engine, [math.nan, 1.5], "double")):
+        assert sizes(groups) == {"(missing)": 1, "1.5": 1}
+    for groups in both_ways(engine, "groups", **loaded(engine, ["NaN", "Hunan"])):
+        assert sizes(groups) == {"NaN": 1, "Hunan": 1}
