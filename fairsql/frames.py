@@ -77,7 +77,7 @@ class Audit:
 
     @property
     def sql(self) -> str:
-        """The statement that was sent to the source. On a file or a frame it runs in two halves."""
+        """The statement that was sent to the source. On DuckDB it runs in two halves."""
         return self._run.sql()
 
     @cached_property

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NoReturn
 
 from sqlglot import exp
 
@@ -14,16 +13,16 @@ from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import TALLY, LocalDatabase
 from fairsql.run.locate import Located
+from fairsql.run.sizes import counts, measured, measured_cells, refuse_size
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
 from fairsql.spec import Spec, resolve
-from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import number, sql
 from fairsql.sql.core.pipeline import named
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import bounds
-from fairsql.sql.tally.roll_up import merges, roll_up, tally_kinds, tally_select
+from fairsql.sql.tally.roll_up import roll_up, tally_kinds, tally_select
 from fairsql.sql.tally.source import Source
 
 _SAMPLE_ROWS, _QUICKLY_SCANNED_BYTES = 30_000, 10_000_000
@@ -33,14 +32,15 @@ def scanned(spec: Spec, database: Database, located: Located) -> Tally:
     plan, source = Plan.for_audit(spec, database.dialect), located.source
     if located.n_bytes > _QUICKLY_SCANNED_BYTES and not spec.query:
         _refuse_from_sample(plan, database, source)
-    if isinstance(database, Duck) and database.is_private:
-        return _counted_in_place(plan, database, source)
+    if isinstance(database, Duck):
+        return _counted_in_two_steps(plan, database, source)
     with naming_infinite_times(plan, database, source):
         return fetched(plan, database, scan_statement(spec, plan.dialect, source), is_bounded=True)
 
 
 def scan_statement(spec: Spec, dialect: Dialect, source: Source) -> str:
-    return render(bounds.bounded_tally(Plan.for_audit(spec, dialect), source), dialect, "audit")
+    plan = Plan.for_audit(spec, dialect)
+    return render(bounds.bounded_tally(plan, bounds.limited_cells(plan, source)), dialect, "audit")
 
 
 def fetched(plan: Plan, database: Database, statement: str, *, is_bounded: bool = False) -> Tally:
@@ -50,57 +50,29 @@ def fetched(plan: Plan, database: Database, statement: str, *, is_bounded: bool 
     oversized = exp.select("MAX(oversized) AS what").from_(TALLY)
     if is_bounded and (what := local.records(oversized)[0]["what"]):
         refuse_size(plan, what)
-    return _accepted(Tally(replace(plan, dialect=DUCKDB), local), {})
+    return _accepted(Tally(replace(plan, dialect=DUCKDB), local))
 
 
-def _counted_in_place(plan: Plan, database: Duck, source: Source) -> Tally:
-    """No row leaves the process, so the statement can stop at each limit to be measured. That
-    takes a third of the memory of the windows that would guard it."""
-    local, cells = LocalDatabase(database.connection), bounds.limited_cells(plan, source)
-
-    def create(name: str, select: exp.Select) -> None:
-        database.fetch(f"CREATE TABLE {name} AS {render(select, DUCKDB, laid_out=False)}")
-
-    create("cells", cells.select(DUCKDB, cells.columns))
-    sizes = {**bounds.cell_sizes(plan), "scan_row": ((), limits.MAX_SCAN_CELLS)}
-    n_cells = _measured(plan, local, "cells", sizes)["scan_row"]
-    if n_cells * (len(plan.groupings) + 1) > limits.MAX_TALLY_ROWS:
-        _refuse_before_roll_up(plan, local, cells.columns)
-    local.steady("cells", n_cells)
-    unsorted = replace(plan, dialect=replace(DUCKDB, steady_sum="SUM(x)"))
-    rows = roll_up(unsorted, pipeline.table(exp.table_("cells"), cells.columns))
-    create(TALLY, tally_select(plan, rows))
-    database.fetch("DROP TABLE cells")
-    return _accepted(Tally(plan, local), bounds.tally_sizes(plan))
+def _counted_in_two_steps(plan: Plan, database: Duck, source: Source) -> Tally:
+    with measured_cells(plan, database, bounds.limited_cells(plan, source)) as (cells, n_cells):
+        if not database.is_private:
+            statement = render(tally_select(plan, roll_up(plan, cells)), DUCKDB, laid_out=False)
+            return fetched(plan, database, statement)
+        local = LocalDatabase(database.connection)
+        assert isinstance(cells.source, exp.Table)
+        local.steady(cells.source.name, n_cells)
+        unsorted = replace(plan, dialect=replace(DUCKDB, steady_sum="SUM(x)"))
+        select = render(tally_select(plan, roll_up(unsorted, cells)), DUCKDB, laid_out=False)
+        database.fetch(f"CREATE TEMPORARY TABLE {TALLY} AS {select}")
+    return _accepted(Tally(plan, local))
 
 
-def _refuse_before_roll_up(plan: Plan, local: LocalDatabase, columns: list[str]) -> None:
-    """Counts the tally's rows a grouping at a time, since all at once may not fit in memory."""
-    attributes = [plan.keys[name] for name in resolve.attribute_names(plan.spec)]
-    others = [name for name in columns if name not in (*attributes, *merges(plan))]
-    n_rows = 0
-    for grouping in sorted(plan.groupings.values(), key=len, reverse=True):
-        n_rows += local.counts("cells", {"n": [*others, *map(plan.keys.__getitem__, grouping)]})[
-            "n"
-        ]
-        if n_rows > limits.MAX_TALLY_ROWS:
-            refuse_size(plan, "tally_row")
-
-
-def _measured(plan: Plan, local: LocalDatabase, table: str, sizes: bounds.Sizes) -> dict[str, int]:
-    found = local.counts(table, {name: keys for name, (keys, _) in sizes.items()})
-    for name, (_, most) in sizes.items():
-        if found[name] > most:
-            refuse_size(plan, name)
-    return found
-
-
-def _accepted(tally: Tally, sizes: bounds.Sizes) -> Tally:
-    plan, sizes = tally.plan, {**sizes, "tally_row": ((), limits.MAX_TALLY_ROWS)}
-    n_rows = _measured(plan, tally.database, TALLY, sizes)["tally_row"]
-    groups = tally.database.counts(
-        f"{TALLY} WHERE attribute <> '(all)'", {"n": ["group_key", *plan.tally_slices]}
-    )
+def _accepted(tally: Tally) -> Tally:
+    plan, local = tally.plan, tally.database.duck
+    sizes = {**bounds.tally_sizes(plan), "tally_row": ((), limits.MAX_TALLY_ROWS)}
+    n_rows = measured(plan, local, TALLY, sizes)["tally_row"]
+    keys = {"n": ["group_key", *plan.tally_slices]}
+    groups = counts(local, f"{TALLY} WHERE attribute <> '(all)'", keys)
     cuts = max(len(resolve.thresholds(plan.spec)), 1)
     if (comparisons := groups["n"] * cuts * len(plan.metrics)) > limits.MAX_COMPARISONS:
         raise DataError(
@@ -126,35 +98,8 @@ def _refuse_from_sample(plan: Plan, database: Database, source: Source) -> None:
         exp.select(*dict.fromkeys(used)).from_(source.relation.copy()).limit(number(_SAMPLE_ROWS))
     )
     values = map(source.read, columns.values(), used)
-    counts = exp.select(*(sql("COUNT(DISTINCT x)", x=value) for value in values)).from_(named(head))
-    [found] = database.fetch(render(counts, plan.dialect, "sample"))
+    each = exp.select(*(sql("COUNT(DISTINCT x)", x=value) for value in values)).from_(named(head))
+    [found] = database.fetch(render(each, plan.dialect, "sample"))
     for key, distinct in zip(columns, found, strict=True):
         if distinct > most[key]:
             refuse_size(plan, key)
-
-
-def refuse_size(plan: Plan, what: str) -> NoReturn:
-    spec = plan.spec
-    fewer = "Use fewer attributes, intersections, bins, thresholds or periods."
-    messages = {
-        "scan_row": f"the columns in use form over {limits.MAX_SCAN_CELLS:,} combinations. {fewer} "
-        "If one is an id or is continuous, band it with edges.",
-        "tally_row": f"the tally would have over {limits.MAX_TALLY_ROWS:,} rows. {fewer}",
-        "groups": f"by gives more than {spec.max_groups:,} groups in all. Use fewer intersections, "
-        "band a continuous column with edges, or raise --max-groups.",
-        "slices": f"per and period give more than {limits.MAX_SLICES:,} slices. "
-        "Use a longer period, --since, or fewer per columns.",
-        "label": f'label column "{spec.label}" holds over {limits.MAX_OUTCOME_VALUES:,} values. '
-        "A label is a class: make one in a query, as in SELECT *, amount > 0 AS label.",
-        "prediction": f'prediction column "{spec.prediction}" holds over '
-        f"{limits.MAX_OUTCOME_VALUES:,} values. If they are scores, "
-        f"use --score {spec.prediction} --threshold 0.5 in place of --prediction.",
-    }
-    for name, key in plan.keys.items():
-        is_group = name in resolve.attribute_names(spec)
-        limit = f"max_groups ({spec.max_groups:,})" if is_group else f"{limits.MAX_SLICE_VALUES:,}"
-        messages[key] = (
-            f'"{name}" has more values than {limit}: is it an id, or continuous? Band it with '
-            f"edges, as in attributes: {{band: {{column: {name}, edges: [25, 45]}}}}."
-        )
-    raise DataError(messages[what])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +40,7 @@ class LocalDatabase:
     """Tables and their columns are named by fairsql alone, so the names go into SQL as text."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self._database = Duck(connection, "deriving the results", None)
+        self.duck = Duck(connection, "deriving the results", None)
         self._lock, self._numbers = threading.Lock(), itertools.count(1)
         self._is_small = True
 
@@ -52,8 +52,8 @@ class LocalDatabase:
         casts = ", ".join(
             f"CAST({n} AS {DUCKDB.storage.types[k]}) AS {n}" for n, k in kinds.items()
         )
-        connection = local._database.connection.register("fetched", columns)
-        local._execute(f"CREATE TABLE {TALLY} AS SELECT {casts} FROM fetched")
+        connection = local.duck.connection.register("fetched", columns)
+        local._execute(f"CREATE TEMPORARY TABLE {TALLY} AS SELECT {casts} FROM fetched")
         connection.unregister("fetched")
         return local
 
@@ -64,18 +64,12 @@ class LocalDatabase:
             kinds = {name: named.get(str(kind), "text") for name, kind, *_ in result.description}
             return LocalDatabase.holding, (result.df(), kinds)
 
-    def counts(self, table: str, keys: Mapping[str, Sequence[str]]) -> dict[str, int]:
-        """How many values each set of columns takes, NULL among them. No columns count the rows."""
-        each = (f"COUNT(DISTINCT ROW({', '.join(k)}))" if k else "COUNT(*)" for k in keys.values())
-        with self._running(f"SELECT {', '.join(each)} FROM {table}") as result:
-            return dict(zip(keys, result.fetchall()[0], strict=True))
-
     def steady(self, table: str, work: int) -> None:
         """One thread over sorted rows adds floats in one order, so runs agree to the last digit."""
         self._is_small = work <= _SMALL
         self._execute("SET threads = 1" if self._is_small else "RESET threads")
         if self._is_small:
-            self._execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} ORDER BY ALL")
+            self._execute(f"CREATE OR REPLACE TEMPORARY TABLE {table} AS FROM {table} ORDER BY ALL")
 
     def suit(self, work: int) -> None:
         """`work` is the tally's rows times its thresholds."""
@@ -89,8 +83,8 @@ class LocalDatabase:
     @contextmanager
     def _running(self, statement: str | exp.Select) -> Iterator[duckdb.DuckDBPyConnection]:
         sql = statement if isinstance(statement, str) else render(statement, DUCKDB, laid_out=False)
-        with self._lock, self._database.translating(sql):
-            yield self._database.connection.execute(sql)
+        with self._lock, self.duck.translating(sql):
+            yield self.duck.connection.execute(sql)
 
     def _execute(self, sql: str) -> None:
         with self._running(sql):
@@ -100,7 +94,7 @@ class LocalDatabase:
         """The same rows, from a table or a view that now holds them."""
         name = f"kept_{next(self._numbers)}"
         select = render(rows.select(DUCKDB, rows.columns), DUCKDB, laid_out=False)
-        self._execute(f"CREATE {kind} {name} AS {select}")
+        self._execute(f"CREATE TEMPORARY {kind} {name} AS {select}")
         return pipeline.table(exp.table_(name), rows.columns)
 
     def records(self, select: exp.Select) -> list[Record]:

@@ -52,11 +52,8 @@ def field_problems(error: ValidationError) -> Iterator[str]:
             owner = Fields if len(path) == 1 else Check if path[0] == "checks" else Attribute
             yield f"{place}: unknown field. {suggest(str(path[-1]), owner.model_fields)}"
         elif found["type"] == "too_long":
-            sizes = found["ctx"]
-            yield (
-                f"{place}: {sizes['actual_length'] or 'more'} are given, over the limit of "
-                f"{sizes['max_length']}. Use fewer, or split them between two specs."
-            )
+            most = found["ctx"]["max_length"]
+            yield f"{place}: over the limit of {most}. Use fewer, or split them between two specs."
         elif found["type"] in ("too_short", "string_too_short"):
             yield f"{place}: is empty. Give a value, or leave it out."
         else:

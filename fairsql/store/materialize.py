@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
@@ -13,15 +13,16 @@ from fairsql.errors import DataError, SpecError, listing
 from fairsql.run import fetch, locate, notes
 from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.diagnose import Diagnosis
+from fairsql.run.sizes import measured_cells, refuse_size
 from fairsql.sources.database import Writable
-from fairsql.sources.duck import Files
+from fairsql.sources.duck import Duck, Files
 from fairsql.spec import Spec
 from fairsql.spec.calendar import as_day, today
 from fairsql.sql import results
 from fairsql.sql.core.expressions import col, joined, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally.bounds import bounded_tally
+from fairsql.sql.tally.bounds import bounded_tally, limited_cells
 from fairsql.sql.tally.roll_up import merges, tally_kinds
 from fairsql.sql.tally.source import Source
 from fairsql.store import fingerprint, history, locking, mending
@@ -159,17 +160,20 @@ class _Refresh:
         located = locate.locate(self._spec, warehouse.database)
         self._outcome.notes += located.notes
         columns = self._schemas["tally"] | {"oversized": "text"}
-        select = bounded_tally(plan, located.source, start)
         # A pooled session outlives a run, and may still hold the last one's table.
         self._drop_staged()
         self._write(warehouse.create(_STAGED, columns, temporary=True))
-        with naming_infinite_times(plan, warehouse.database, located.source):
-            self._write(warehouse.insert(_STAGED, columns, select))
+        with ExitStack() as stack:
+            database, cells = warehouse.database, limited_cells(plan, located.source, start)
+            stack.enter_context(naming_infinite_times(plan, database, located.source))
+            if isinstance(database, Duck) and not options.dry_run:
+                cells, _ = stack.enter_context(measured_cells(plan, database, cells))
+            self._write(warehouse.insert(_STAGED, columns, bounded_tally(plan, cells)))
         if options.dry_run:
             return
         [(oversized,)] = warehouse.fetch(exp.select("MAX(oversized)").from_(_STAGED.copy()))
         if oversized:
-            fetch.refuse_size(plan, oversized)
+            refuse_size(plan, oversized)
         if last:
             self._protect_history(located.source, start, before, last.spec)
 

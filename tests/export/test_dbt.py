@@ -1,5 +1,6 @@
 """The generated files, and real dbt builds of them on DuckDB and Postgres."""
 
+import datetime
 import json
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 import yaml
 
 import fairsql
-from tests.support import BASIC, ROOT, command, write_spec
+from tests.support import BASIC, GYP, ROOT, command, write_spec
 from tests.support.engines.base import unique_name
 from tests.support.oracle import assert_matches
 from tests.support.synthetic import COLUMNS, rows_of
@@ -192,6 +193,19 @@ def test_an_incremental_run_equals_a_full_refresh_and_jinja_in_values_stays_text
     assert project.engine.run(f"SELECT * FROM {project.name}_tally WHERE period = '2025-03-01'")
     assert project.build(table, spec | {"threshold": 0.6})["tally"] == "error"
     assert "full" in project.log
+
+
+def test_the_tally_has_one_latest_time_a_period_and_the_next_run_mends_older_ones(project):
+    times = [datetime.datetime(2025, 3, day, hour) for day in (1, 2, 3, 4) for hour in (5, 9)]
+    table = project.engine.load(GYP | {"t": "timestamp"}, [(str(t.hour), 1, 1, t) for t in times])
+    spec, tally = BASIC | {"time": "t", "period": "day"}, f"{project.name}_tally"
+    rows = f"SELECT period_number, group_key, n_rows, latest_time FROM {tally} ORDER BY 1, 2"
+    project.build(table, spec, "--select", tally)
+    first = project.engine.run(rows)
+    assert {row["latest_time"] % 86400 for row in first} == {9 * 3600}
+    project.engine.execute(f"UPDATE {tally} SET latest_time = latest_time - 14400 WHERE by_g = '5'")
+    assert project.build(table, spec, "--select", tally) == {"tally": "success"}, project.log
+    assert project.engine.run(rows) == first
 
 
 @pytest.mark.parametrize(

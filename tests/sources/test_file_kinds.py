@@ -133,7 +133,8 @@ def test_a_delta_table_s_files_are_refused_and_the_advice_gives_its_live_rows():
     deltalake.write_deltalake("lake/t", ROWS, partition_by="g", mode="overwrite")
     one = next(Path("lake/t/g=a").iterdir())
     for source in ("lake/t", "lake", "lake/t/g=a", "lake/t/*/*.parquet", one):
-        assert "Delta format" in (error := error_of(source))
+        error = error_of(source)
+        assert "Delta format" in error
     live = re.search(r"fairsql.audit\((.*), \.\.\.\)", error)[1]
     assert counts(eval(live, {"deltalake": deltalake})) == COUNTS
 
@@ -146,7 +147,8 @@ def test_an_iceberg_table_s_files_are_refused_and_the_advice_gives_its_live_rows
     table.append(pa.table(ROWS.assign(p=0)))
     table.overwrite(pa.table(ROWS))
     for source in ("lake", "lake/**/data/*.parquet"):
-        assert "Iceberg format" in (error := error_of(source))
+        error = error_of(source)
+        assert "Iceberg format" in error
     live = re.search(r"fairsql.audit\((.*), \.\.\.\)", error)[1]
     assert counts(eval(live, {"catalog": catalog, "NAME": "ml.t"})) == COUNTS
 

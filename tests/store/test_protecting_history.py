@@ -130,11 +130,11 @@ def test_a_run_that_waits_for_the_lock_says_so_and_can_be_stopped(sqlite, tmp_pa
     arguments = [sys.executable, "-m", "fairsql", *source.arguments()]
     with contextlib.closing(sqlite3.connect(sqlite.source, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
-        assert "another run holds the lock" in source.run("--timeout", "1", code=3)
         with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
             is_told = any("waiting for another run" in line for line in process.stderr)
             process.terminate()
             assert (is_told, process.wait(60)) == (True, 143)
+        assert "another run holds the lock" in source.run("--timeout", "1", code=3)
 
 
 def test_a_condition_is_stored_as_written_and_one_that_was_stored_masked_still_opens(source):

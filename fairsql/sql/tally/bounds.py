@@ -38,9 +38,8 @@ def limited_cells(plan: Plan, source: Source, resume: Resume = None) -> Rows:
     return as_text(plan, source, scanned)
 
 
-def bounded_tally(plan: Plan, source: Source, resume: Resume = None) -> exp.Select:
+def bounded_tally(plan: Plan, cells: Rows) -> exp.Select:
     """The tally with a last column, `oversized`, that names what is past its limit."""
-    cells = limited_cells(plan, source, resume)
     rows = roll_up(plan, _cut(cells, "scan", cell_sizes(plan), limits.MAX_SCAN_CELLS))
     rows = _cut(rows, "tally", tally_sizes(plan), limits.MAX_TALLY_ROWS)
     oversized = plan.native(plan.dialect.shown, sql("COALESCE(oversized_scan, oversized_tally)"))

@@ -1,0 +1,95 @@
+"""Refuses a tally that is past a limit, and on DuckDB does so before it is built."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+from sqlglot import exp
+
+from fairsql import limits
+from fairsql.dialects import DUCKDB
+from fairsql.errors import DataError, FairsqlError
+from fairsql.sources.duck import Duck
+from fairsql.spec import resolve
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.rendering import render
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import bounds
+from fairsql.sql.tally.roll_up import merges
+
+
+@contextmanager
+def measured_cells(plan: Plan, database: Duck, cells: Rows) -> Iterator[tuple[Rows, int]]:
+    """The cells from a temporary table, and their number.
+
+    DuckDB runs in this process, so the statement can stop to be measured. The windows that would
+    guard it take several times the memory, and would see the tally only once it was built.
+    """
+    table = f"fairsql_cells_{uuid.uuid4().hex}"
+    select = render(cells.select(DUCKDB, cells.columns), DUCKDB, laid_out=False)
+    try:
+        database.fetch(f"CREATE TEMPORARY TABLE {table} AS {select}")
+        sizes = {**bounds.cell_sizes(plan), "scan_row": ((), limits.MAX_SCAN_CELLS)}
+        n_cells = measured(plan, database, table, sizes)["scan_row"]
+        if n_cells * (len(plan.groupings) + 1) > limits.MAX_TALLY_ROWS:
+            _count_each_grouping(plan, database, table, cells.columns)
+        yield pipeline.table(exp.table_(table), cells.columns), n_cells
+    finally:
+        with suppress(FairsqlError):
+            database.fetch(f"DROP TABLE IF EXISTS {table}")
+
+
+def _count_each_grouping(plan: Plan, database: Duck, table: str, columns: list[str]) -> None:
+    attributes = [plan.keys[name] for name in resolve.attribute_names(plan.spec)]
+    others = [name for name in columns if name not in (*attributes, *merges(plan))]
+    n_rows = 0
+    for grouping in sorted(plan.groupings.values(), key=len, reverse=True):
+        keys = [*others, *(plan.keys[name] for name in grouping)]
+        n_rows += counts(database, table, {"n": keys})["n"]
+        if n_rows > limits.MAX_TALLY_ROWS:
+            refuse_size(plan, "tally_row")
+
+
+def counts(database: Duck, table: str, keys: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """How many values each set of columns takes, NULL among them. No columns count the rows."""
+    each = (f"COUNT(DISTINCT ROW({', '.join(k)}))" if k else "COUNT(*)" for k in keys.values())
+    return dict(zip(keys, database.fetch(f"SELECT {', '.join(each)} FROM {table}")[0], strict=True))
+
+
+def measured(plan: Plan, database: Duck, table: str, sizes: bounds.Sizes) -> dict[str, int]:
+    found = counts(database, table, {name: keys for name, (keys, _) in sizes.items()})
+    for name, (_, most) in sizes.items():
+        if found[name] > most:
+            refuse_size(plan, name)
+    return found
+
+
+def refuse_size(plan: Plan, what: str) -> NoReturn:
+    spec = plan.spec
+    fewer = "Use fewer attributes, intersections, bins, thresholds or periods."
+    messages = {
+        "scan_row": f"the columns in use form over {limits.MAX_SCAN_CELLS:,} combinations. {fewer} "
+        "If one is an id or is continuous, band it with edges.",
+        "tally_row": f"the tally would have over {limits.MAX_TALLY_ROWS:,} rows. {fewer}",
+        "groups": f"by gives more than {spec.max_groups:,} groups in all. Use fewer intersections, "
+        "band a continuous column with edges, or raise --max-groups.",
+        "slices": f"per and period give more than {limits.MAX_SLICES:,} slices. "
+        "Use a longer period, --since, or fewer per columns.",
+        "label": f'label column "{spec.label}" holds over {limits.MAX_OUTCOME_VALUES:,} values. '
+        "A label is a class: make one in a query, as in SELECT *, amount > 0 AS label.",
+        "prediction": f'prediction column "{spec.prediction}" holds over '
+        f"{limits.MAX_OUTCOME_VALUES:,} values. If they are scores, "
+        f"use --score {spec.prediction} --threshold 0.5 in place of --prediction.",
+    }
+    for name, key in plan.keys.items():
+        is_group = name in resolve.attribute_names(spec)
+        limit = f"max_groups ({spec.max_groups:,})" if is_group else f"{limits.MAX_SLICE_VALUES:,}"
+        messages[key] = (
+            f'"{name}" has more values than {limit}: is it an id, or continuous? Band it with '
+            f"edges, as in attributes: {{band: {{column: {name}, edges: [25, 45]}}}}."
+        )
+    raise DataError(messages[what])
