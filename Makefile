@@ -1,5 +1,5 @@
-# Each target installs the Python packages that it needs. Postgres, MariaDB, Java and Chromium
-# come from the system: without them their tests are skipped.
+# Each target installs the Python packages that it needs. Postgres, PgBouncer, MariaDB, Java and
+# Chromium come from the system: without them their tests are skipped.
 
 PYTHON ?= python3
 PYTEST_ARGS ?=
