@@ -15,14 +15,17 @@ _HIDDEN = "***"
 # SQLAlchemy's grammar, but for what could only be a piece of a password in a host or a name.
 _URL = re.compile(
     r"(?P<start>[\w+${}]+://)(?:(?P<user>[^:/?]*)(?::(?P<password>[^@]*))?@)?"
-    r"(?P<place>/[^?]*|(?:\[[^/?@]*\]|[^/:?@;=&]*)(?::(?:\d*|\$\{\w+\}))?(?:/[^?@;=]*)?)"
+    r"(?P<place>/[^?]*|(?:\[[^/?@]*\]|[^/:?@]*)(?::(?:\d*|\$\{\w+\}))?(?:/[^?@]*)?)"
     r"(?:\?(?P<options>[^@=]*(?:=.*)?))?",
     re.DOTALL,
 )
 # A scheme, a user with a password, or settings as libpq and ODBC write them.
 _CONNECTION_STRING = re.compile(r"[\w+]{2,}(:|//)|[\w ]+=[^/]*[ ;][\w ]+=|[^/]*:.*@", re.DOTALL)
 _VARIABLE = re.compile(r"(\$\{\w+\})?")
-_HARMLESS_OPTIONS = {
+# More settings, run into a value that should have ended.
+_SETTINGS = re.compile("[;=&?]|%3[bd]", re.IGNORECASE)
+_HARMLESS = {
+    "address",
     *("host", "port", "user", "database", "dbname", "service", "service_name", "unix_socket"),
     *("catalog", "schema", "warehouse", "role", "http_path", "authenticator", "driver"),
     *("location", "region_name", "work_group", "s3_staging_dir", "credentials_path"),
@@ -55,8 +58,8 @@ def shown(address: str, mask: Callable[[str, str], str] = lambda _name, _secret:
         return address
 
     def masked(name: str, value: str) -> str:
-        is_harmless = name.lower() in _HARMLESS_OPTIONS or _VARIABLE.fullmatch(value)
-        return value if is_harmless else mask(name, value)
+        is_harmless = name.lower() in _HARMLESS and not _SETTINGS.search(value)
+        return value if is_harmless or _VARIABLE.fullmatch(value) else mask(name, value)
 
     login = url["user"] or ""
     if url["password"] is not None:
@@ -67,7 +70,9 @@ def shown(address: str, mask: Callable[[str, str], str] = lambda _name, _secret:
         for name, sign, value in [option.partition("=")]
     ]
     query = "?" * bool(options) + "&".join(options)
-    return url["start"] + login + "@" * bool(login) + url["place"] + query
+    is_path = url["place"].startswith("/") and ";" not in url["place"]
+    place = url["place"] if is_path else masked("address", url["place"])
+    return url["start"] + login + "@" * bool(login) + place + query
 
 
 def without_secrets(message: str, address: str) -> str:

@@ -208,6 +208,11 @@ class Diagnosis:
                 f'score "{spec.score}" is missing, NaN or infinite in {count_of_rows(missing)}. '
                 f"They count in nothing that needs a score{also}."
             )
+        ends = map(number_text, self.score_span or ())
+        if code := self.unscaled and next(
+            (x for x in ends if x[0] == "-" and _CODE.fullmatch(x)), None
+        ):
+            yield f"the lowest score is {code}. If that means missing, give --missing {code}"
         if self.unscaled and self._plan.may_be_unscaled:
             yield (
                 f"scores run from {self._score_span(' to ')}, not 0 to 1, so calibration, Brier "

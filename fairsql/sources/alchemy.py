@@ -94,9 +94,8 @@ def _engine(url: URL, dialect_name: str | None) -> Engine:
 def _describe(url: URL) -> str:
     if url.get_backend_name() == "sqlite":
         return Path(url.database or ":memory:").name
-    return URL.create(
-        url.get_backend_name(), None, None, url.host, url.port, url.database
-    ).render_as_string()
+    place = URL.create(url.get_backend_name(), None, None, url.host, url.port, url.database)
+    return addresses.shown(place.render_as_string())
 
 
 def _explained(

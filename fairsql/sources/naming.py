@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from fairsql.errors import DataError
 from fairsql.sources.nodes import column, named
 from fairsql.sources.request import Needs, Table
 
@@ -44,6 +45,11 @@ def name_columns(header: Sequence[str], needs: Needs, place: object) -> Names:
             taken.add(fold(names[i]))
             if given[i] != given[kept]:
                 renamed.setdefault(given[i], names[i])
+    for name in renamed.keys() & set(needs.in_sql):
+        raise DataError(
+            f"{place} has columns that differ only in case, which SQL can't tell apart. In your "
+            f'SQL, call "{name}" "{renamed[name]}".'
+        )
     return Names(tuple(names), renamed, tuple(notes))
 
 

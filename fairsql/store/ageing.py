@@ -14,7 +14,7 @@ from fairsql.sql.core.expressions import all_of, sql, text
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.source import Source
 from fairsql.sql.tally.source_row import SourceRow
-from fairsql.store.history import Sizes, loss
+from fairsql.store.history import Sizes, loss, most_strays
 from fairsql.store.warehouse import Warehouse
 
 
@@ -30,14 +30,15 @@ class Oldest:
     scanned: Sizes
 
     def refuse_rebuild(self, stored_spec: Spec) -> None:
-        now = self.scanned[self.period]
-        if (stored_spec.where, stored_spec.weight) != (self.plan.spec.where, self.plan.spec.weight):
-            # Fewer rows are to be expected of a narrower condition, so the old one counts them.
-            try:
-                with self.warehouse.database.attempt():
-                    now = self._count(self.plan.under(where=stored_spec.where, weight=None))
-            except DataError:
-                now = self.scanned[self.period]
+        # Newer rows must not make up for lost ones, nor a narrower condition count as a loss.
+        latest = self._latest(self.warehouse.table("tally"))
+        is_same_time = stored_spec.time == self.plan.spec.time
+        as_stored = self.plan.under(where=stored_spec.where, weight=None)
+        try:
+            with self.warehouse.database.attempt():
+                now = self._count(as_stored, latest if is_same_time else None)
+        except DataError:
+            now = self.scanned[self.period]
         if now < self.stored[self.period] and not self._has_rows_before(self.period):
             raise loss(f"{self.period} has {now:,} of its {self.stored[self.period]:,} rows")
 
@@ -78,8 +79,10 @@ class Oldest:
         return exp.select(column).from_(self.source.relation.copy()).where(where)
 
     def _has_rows_before(self, day: datetime.date) -> bool:
-        earlier = self._rows(self.plan.under(since=None, until=day), "1")
-        return bool(self.warehouse.fetch(earlier.limit(1)))
+        earlier = self._rows(self.plan.under(since=None, until=day), "1 AS one")
+        strays = most_strays(self.stored[self.period])
+        found = exp.select("COUNT(*)").from_(earlier.limit(strays + 1).subquery("earlier"))
+        return bool(self.warehouse.fetch(found)[0][0] > strays)
 
     def _count(self, plan: Plan, until_second: float | None = None) -> int:
         end = period_holding(self.period, plan.spec.period, back=-1)

@@ -35,6 +35,17 @@ def first_checked(spec: Spec, stored: Sizes, scanned_until: datetime.date) -> da
     return period_holding(ended[-2], spec.period, reach(spec)) if len(ended) > 1 else None
 
 
+def most_strays(n_rows: int) -> int:
+    """So few rows, beside a period of this size, are wrongly dated or were left behind."""
+    return n_rows // 100
+
+
+def oldest(stored: Sizes, scanned: Sizes) -> datetime.date | None:
+    """The first period that the scan found, apart from those that only ever held strays."""
+    strays = most_strays(max(stored.values(), default=0))
+    return min((p for p in scanned if p and stored.get(p, scanned[p]) > strays), default=None)
+
+
 def shrinkage(stored: Sizes, scanned: Sizes) -> Iterator[str]:
     """Warnings of stored rows that fewer take the place of."""
     for period, before in stored.items():

@@ -185,7 +185,7 @@ class _Refresh:
     ) -> None:
         spec, warehouse, options = self._spec, self._warehouse, self._options
         scanned, warnings = self._sizes(_STAGED, spec), self._outcome.warnings
-        first, oldest = min(filter(None, scanned), default=None), None
+        first, oldest = history.oldest(before, scanned), None
         if first and first in before and old.period == spec.period:
             oldest = Oldest(warehouse, self._plan, source, first, before, scanned)
         if options.full_refresh and not options.drop_history:
@@ -205,7 +205,7 @@ class _Refresh:
             warnings += history.shrinkage(before, scanned)
         if not options.full_refresh and (gone := history.vanished(spec, before, scanned, start)):
             tally = warehouse.table("tally").sql(warehouse.dialect.sqlglot)
-            days = ", ".join(f"'{period}'" for period in gone[:_MOST_PERIODS_LISTED])
+            days = ", ".join(f"'{period}'" for period in gone)
             warnings.append(
                 f"the scan found no rows for {listing(map(str, gone), _MOST_PERIODS_LISTED)}. "
                 "What is stored for them is kept. To remove it, run this, and then materialize "

@@ -68,6 +68,10 @@ def test_a_dbt_project_that_can_not_be_written_whole_is_left_as_it_was():
         ("postgresql://${U}:${P}@${H}:${N}/db?x=${X}", "postgresql://${U}:${P}@${H}:${N}/db?x=${X}"),
         ("duckdb:///md:db?motherduck_token=S", "duckdb:///md:db?motherduck_token=***"),
         ("sqlite:///runs/day=1/a@b.db", "sqlite:///runs/day=1/a@b.db"),
+        ("mssql://h/db;PWD=S", "mssql://***"),
+        ("mssql://h/db?driver=ODBC;PWD=S", "mssql://h/db?driver=***"),
+        ("postgresql://h/db?sslmode=require?password=S", "postgresql://h/db?sslmode=***"),
+        ("oracle://u:S@(DESCRIPTION=(ADDRESS=(HOST=h)))", "oracle://u:***@***"),
         ("day=1/password=x.csv", "day=1/password=x.csv"),
     ],
 )  # fmt: skip
@@ -84,7 +88,6 @@ def test_only_the_harmless_parts_of_an_address_are_shown(address, shown):
         f"postgresql://u:{SECRET}/db",
         f"postgresql://u:a@{SECRET}?b@127.0.0.1/db",
         f"jdbc:postgresql://127.0.0.1/db?password={SECRET}",
-        f"mssql://127.0.0.1/db;PWD={SECRET}",
         f"host=127.0.0.1 password={SECRET}",
         f"Driver={{x}};Server=127.0.0.1;PWD={SECRET}",
         f"duckdb:///absent.duckdb?token={SECRET}",

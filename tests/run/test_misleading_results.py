@@ -226,6 +226,12 @@ def test_the_advice_for_a_stray_score_counts_it_as_missing():
     assert fairsql.audit(rows, score="s", by="g", missing=".").groups["n_missing_score"][0] == 1
 
 
+def test_a_lowest_score_that_looks_like_a_code_gets_a_note():
+    rows = pd.DataFrame({"g": ["a", "b"] * 2, "s": [0.25, 0.75, 0.5, -999]})
+    assert note_with(fairsql.audit(rows, score="s", by="g"), "give --missing -999")
+    assert fairsql.audit(rows, score="s", by="g", missing=-999).groups["mean_score"][0] == 0.5
+
+
 def test_several_values_that_count_as_negative_are_listed():
     rows = frame([("a", "1", 1), ("a", ".", 1), ("b", "0", 0), ("b", "0", 0)])
     assert note_with(fairsql.audit(rows, **BASIC, positive=1), "negative: 0 (2), . (1).")
@@ -240,7 +246,7 @@ def test_a_value_can_not_play_two_parts(fields):
         fairsql.Spec(**BASIC, **fields)
 
 
-@pytest.mark.parametrize("name", ["NA", "Unknown", "", "Information not provided"])
+@pytest.mark.parametrize("name", ["NA", "-9.0", "", "Information not provided"])
 def test_a_reference_that_means_missing_gets_a_note_whose_remedy_shows_the_gap(tmp_path, name):
     rows = tier(name, "", 660, 3000) + tier("a", "", 1140, 1200) + tier("b", "", 50)
     frame([*rows, (None, "", 1)], TIERS).to_parquet(tmp_path / "a.parquet")

@@ -88,6 +88,7 @@ def test_a_line_with_a_stray_comma_is_named_even_if_it_ends_empty(n_before, end,
         "g,y,p,note\na,1,1,,\na,0,1,x,\nb,1,0,,\n",
         "g,y,p\na,1,1,\na,0,1,,\nb,1,0\n",
         'g,note,y,p\na,"said \\"no, thanks\\"",1,1\na,"5\\"",0,1\nb,x,1,0\n',
+        "g,y,p,note\n" + ',"say \\"hi\\", ok"\n'.join(["a,1,1", "a,0,1", "b,1,0", ""]),
         'g,note,y,p\na,"c:\\",1,1\na,"d:\\",0,1\nb,"x",1,0\n',
         '"g","y","p"\n"1","a",1,1\n"2","a",0,1\n"7","b",1,0\n',
         "g\ty\tp\n1\ta\t1\t1\n2\ta\t0\t1\n3\tb\t1\t0\n",
@@ -97,8 +98,16 @@ def test_spare_commas_backslashes_and_r_s_row_names_are_read(content):
     assert counts(write("a.csv", content)) == COUNTS
 
 
-def test_decimal_commas_on_every_line_are_not_taken_for_row_names():
-    assert "line 2" in error_of(write("a.csv", "g,y,p,s\na,1,1,0,5\na,0,1,0,7\nb,1,0,0,2\n"))
+@pytest.mark.parametrize(
+    "content",
+    [
+        "g,y,p,s\na,1,1,0,5\na,0,1,0,7\nb,1,0,0,2\n",
+        "id,g,y,p\n1,a,1,1,0\n2,b,0,1,1\n",
+        "g,job,senior,y,p,note\n" + "a,nurse, night,0,1,1,\na,clerk,0,1,1,ok\n" * 2,
+    ],
+)
+def test_a_cell_too_many_on_many_lines_is_not_taken_for_a_habit(content):
+    assert "line 2" in error_of(write("a.csv", content))
 
 
 def test_zstandard_and_feather_are_read(monkeypatch):
@@ -106,6 +115,8 @@ def test_zstandard_and_feather_are_read(monkeypatch):
     feather.write_feather(ROWS, "a.feather")
     pl.from_pandas(ROWS).write_ipc(write("parts/a.arrow"))
     assert counts("a.csv.zst") == counts("a.feather") == counts("parts") == COUNTS
+    ROWS.to_csv("parts/a.csv")
+    assert counts("parts") == COUNTS
     assert "a.csv.zst" in fairsql.to_sql(source="a.csv.zst", **BASIC)
     assert "cut short" in error_of(write("cut.csv.zst", Path("a.csv.zst").read_bytes()[:-4]))
     monkeypatch.setitem(sys.modules, "pyarrow", None)
@@ -282,6 +293,8 @@ def test_columns_that_differ_in_case_go_by_their_exact_names(kind):
         WRITERS[kind](rows, kind)
     source = sources.get(kind, kind)
     assert counts(source, label="Y") == counts(source, label="Y", prediction="y") == COUNTS
+    assert 'call "Y" "Y_3"' in error_of(source, where='"Y" = 0')
+    assert counts(source, where='"Y_3" = 0') == {"a": (1, 1, 0, 0, 0)}
 
 
 @pytest.mark.parametrize("comments", ["", "# Who is audited\n" * 50])

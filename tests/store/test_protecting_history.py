@@ -72,6 +72,17 @@ def test_a_rebuild_does_not_hollow_out_a_month_that_has_partly_aged_out(source):
     assert source.sizes() == {"01-01": 20, "02-01": 90}
 
 
+def test_neither_newer_rows_nor_a_stray_old_one_hide_what_has_aged_out(on_postgres):
+    on_postgres.add(range(10))
+    stray = ("a", 1, 1, datetime.datetime(1970, 1, 1), 0)
+    on_postgres.engine.insert(on_postgres.table, COLUMNS, [stray])
+    on_postgres.run()
+    on_postgres.delete("t BETWEEN '2025-01-01' AND '2025-01-11'")
+    on_postgres.add(range(10, 24))
+    assert "has 0 of its 100 rows" in on_postgres.run("--full-refresh", code=2)
+    assert "--period day" in on_postgres.run(code=2)
+
+
 def test_a_rebuild_under_a_narrower_condition_is_no_loss(on_postgres):
     on_postgres.add(range(40))
     on_postgres.run()

@@ -77,13 +77,7 @@ class Contents:
                 else spec_relation(plan.spec, plan.dialect)
             )
             marker = {self._marker: sql("1")} if self._incremental else {}
-            select: exp.Query = tally_select(plan, tally(plan, Source(relation), resume), marker)
-            if resume:
-                steps = select.args.pop("with_")
-                select = exp.Union(
-                    this=select, expression=self._mended(), distinct=False, with_=steps
-                )
-            return self._template(select)
+            return self._template(tally_select(plan, tally(plan, Source(relation), resume), marker))
 
         if not self._incremental:
             return self._file(["materialized='table'"], body(None))
@@ -97,7 +91,14 @@ class Contents:
             'pre_hook="{% if is_incremental() %}'
             'DELETE FROM {{ this }} WHERE period IS NULL{% endif %}"',
         ]
-        return self._file(config, jinja.either("is_incremental()", body(resume), body(None)))
+        # A tally of another shape must get as far as dbt's own request for a full refresh.
+        mending = (
+            f"\n{{% if is_incremental() and '{self._marker}' in\n"
+            "  adapter.get_columns_in_relation(this) | map(attribute='name') | map('lower') %}\n"
+            f"UNION ALL\n{self._template(self._mended())}\n{{% endif %}}"
+        )
+        both = jinja.either("is_incremental()", body(resume), body(None))
+        return self._file(config, both + mending)
 
     def _first_rescanned(self) -> exp.Expr:
         return sql("MAX(period_number) - back", back=reach(self._plan.spec))

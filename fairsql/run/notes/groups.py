@@ -91,7 +91,9 @@ def on_continuous(name: str, sizes: Mapping[str, int], each_is: str) -> Iterator
 
 
 def _unknown_reference(tally: Tally, name: str, values: Sequence[str]) -> Iterator[str]:
-    doubtful = [value for value in values if _MEANS_UNKNOWN.fullmatch(value.strip().lower())]
+    doubtful = [
+        value for value in values if _MEANS_UNKNOWN.fullmatch(plain_form(value.strip().lower()))
+    ]
     named = tally.spec.reference if isinstance(tally.spec.reference, dict) else {}
     if not doubtful or name in named or tally.plan.against_rest:
         return

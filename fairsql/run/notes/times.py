@@ -22,7 +22,8 @@ def _undated(tally: Tally) -> Iterator[str]:
     if tally.spec.time:
         undated = sql("attribute = '(all)' AND latest_time IS NULL")
         if count := tally.summary({"n": sql("SUM(n_rows)")}, where=undated)[0]["n"]:
-            yield on_undated(tally.spec, count)
+            unread = " If it has values, they can't be read here: make them ISO dates in a query."
+            yield on_undated(tally.spec, count) + unread * (count == tally.n_rows)
 
 
 def on_undated(spec: Spec, count: int) -> str:

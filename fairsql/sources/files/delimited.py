@@ -7,6 +7,7 @@ import io
 import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -51,6 +52,8 @@ def csv_part(
         with suppress(duckdb.InvalidInputException):
             query = exp.select('"Escape"').from_(sniffed).sql("duckdb")
             if connection.execute(query).fetchall() == [("\\",)]:
+                text = replace(text, head=text.head.replace('\\"', '""'))
+                part = laid_out(path, text, delimiter, needs, notes)
                 part.options["escape"] = "\\"
     return part
 
@@ -69,16 +72,23 @@ def laid_out(
     header, body = rows[skip], list(filter(_filled, rows[skip + 1 :]))
     while not header[-1].strip() and all(len(row) < len(header) for row in body[:1]):
         header = header[:-1]
+    # R quotes a row's name and not its numbers. Or else the first column would be a needed id.
+    is_from_r = len({row[0] for row in body}) == len(body) > 1 and (
+        needs.count_in(header[:1]) or re.search(rf'\n".*{re.escape(delimiter)}\d', text.head)
+    )
     n_spare = [max(len(row) - len(header), 0) for row in body]
-    if set(n_spare) == {1} and any(row[-1] for row in body) and _has_row_names(body):
+    if set(n_spare) == {1} and any(row[-1] for row in body) and is_from_r:
         header, n_spare = ["", *header], [0]
         notes += (f"{path}: each row starts with a cell that the header lacks, as R writes it.",)
     names = name_columns(header, needs, path)
     options: dict[str, exp.Expr | str | int] = {"auto_detect": False, "header": True, "skip": skip}
     options |= {"delim": delimiter.replace("\t", r"\t"), "quote": '"', "escape": '"'}
     # DuckDB drops NULL cells from the end of a long line, and so would read a line with a stray
-    # delimiter shifted. That is allowed only where lines end raggedly and no last cell is empty.
-    is_ragged = len(set(n_spare)) > 1 and sum(map(bool, n_spare)) > 1
+    # delimiter shifted. That is allowed only where lines end raggedly, after an audited column
+    # that is never empty.
+    is_ragged = (
+        len(set(n_spare)) > 1 and sum(map(bool, n_spare)) > 1 and needs.count_in(header[-1:])
+    )
     if is_ragged and all(any(row[len(header) - 1 :]) for row in body):
         n_spare = [0]
     else:
@@ -99,10 +109,6 @@ def _rows(head: str, delimiter: str) -> Rows:
 
 def _filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
-
-
-def _has_row_names(body: Rows) -> bool:
-    return len({row[0] for row in body}) == len(body) > 1
 
 
 def _header_row(rows: Rows, needs: Needs) -> int:

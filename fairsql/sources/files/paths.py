@@ -16,7 +16,7 @@ from fairsql.values import loose_name
 JSON_LINES = (".jsonl", ".ndjson", ".jsonlines", ".jl")
 # What a reader is to call the column that holds each row's path.
 PATH_COLUMN = "fairsql_path"
-_FOLDER_SUFFIXES = (".parquet", ".pq", ".feather", ".arrow", ".csv", ".tsv", *JSON_LINES)
+_FOLDER_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", *JSON_LINES)
 
 
 def find_files(pattern: str) -> tuple[list[Path], list[str]]:
@@ -57,8 +57,10 @@ def _matches(pattern: str) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
-        if files := [f for f in _visible(path) if suffix_of(f) in _FOLDER_SUFFIXES]:
-            return files
+        # Feather files beside others are more likely a cache than more rows.
+        for suffixes in (_FOLDER_SUFFIXES, (".feather", ".arrow")):
+            if files := [f for f in _visible(path) if suffix_of(f) in suffixes]:
+                return files
         raise DataError(
             f"The folder {pattern} holds no Parquet, Feather, CSV, TSV or JSON Lines files. "
             f"Name a file in it, or give a glob such as '{path / '*.txt'}'."
