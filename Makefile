@@ -14,7 +14,7 @@ PYTEST := -m pytest -n 2 --dist worksteal $(PYTEST_ARGS)
 WHOLE_SUITE := --doctest-modules fairsql tests
 HEAVY_ENGINES := .venv/.engines .engines/dbt/.installed .engines/snowflake/.installed
 
-.PHONY: demo test lint test-install test-engines test-all test-lowest bench
+.PHONY: demo test test-slow lint test-install test-engines test-all test-lowest bench
 # Several targets install into the same environment.
 .NOTPARALLEL:
 
@@ -23,7 +23,10 @@ demo: .venv/.package
 	@$(BIN)/fairsql report fixtures/lending.yml -o report.html
 
 test: .venv/.test
-	$(BIN)/python $(PYTEST) $(WHOLE_SUITE)
+	$(BIN)/python $(PYTEST) -m 'not slow' $(WHOLE_SUITE)
+
+test-slow: .venv/.test
+	$(BIN)/python $(PYTEST) -m slow
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ from fairsql import FairsqlError, sources
 from tests.support import BASIC, GYP, confusion, wait_until
 from tests.support.engines.base import unique_name
 
+pytestmark = pytest.mark.slow
 RUNNING = {
     "postgres": "SELECT query FROM pg_stat_activity WHERE state = 'active'",
     "mariadb": "SELECT info AS query FROM information_schema.processlist",

@@ -15,6 +15,7 @@ from tests.support.engines.base import unique_name
 from tests.support.oracle import assert_matches
 from tests.support.synthetic import COLUMNS, rows_of
 
+pytestmark = pytest.mark.slow
 RESULTS = ("groups", "disparities", "criteria", "calibration", "checks")
 
 

@@ -14,6 +14,7 @@ import fairsql
 from tests.support import BASIC, GYP, command, write_spec
 from tests.support.engines.base import unique_name
 
+pytestmark = pytest.mark.slow
 COLUMNS = GYP | {"t": "timestamp", "password_reset": "int"}
 NEW_YEAR = datetime.datetime(2025, 1, 1)
 
