@@ -90,6 +90,6 @@ def refuse_size(plan: Plan, what: str) -> NoReturn:
         limit = f"max_groups ({spec.max_groups:,})" if is_group else f"{limits.MAX_SLICE_VALUES:,}"
         messages[key] = (
             f'"{name}" has more values than {limit}: is it an id, or continuous? Band it with '
-            f"edges, as in attributes: {{band: {{column: {name}, edges: [25, 45]}}}}."
+            f"edges, as in attributes: {{{name}: {{column: {name}, edges: [25, 45]}}}}"
         )
     raise DataError(messages[what])

@@ -68,6 +68,15 @@ def vanished(
     ]
 
 
+def on_vanished(periods: list[datetime.date], tally: str) -> str:
+    days = ", ".join(f"'{period}'" for period in periods)
+    return (
+        f"the scan found no rows for {listing(map(str, periods), 5)}. What is stored for them is "
+        "kept. To remove it, run this, and then materialize with --no-scan: "
+        f"DELETE FROM {tally} WHERE period IN ({days})"
+    )
+
+
 def refuse_loss(stored: Sizes, scanned: Sizes, old_unit: str | None, new_unit: str | None) -> None:
     """Stop a rebuild that would drop history which the source can't give again."""
     if not old_unit:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from fairsql.errors import DataError, SpecError, listing
+from fairsql.errors import DataError, SpecError
 from fairsql.run import fetch, locate, notes
 from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.diagnose import Diagnosis
@@ -32,7 +32,6 @@ from fairsql.store.warehouse import LoggedRun, Warehouse, as_date, from_period
 from fairsql.version import VERSION
 
 RESULTS = ("groups", "disparities", "criteria", "calibration", "checks")
-_MOST_PERIODS_LISTED = 5
 _STAGED = exp.table_("fairsql_staged")
 
 
@@ -205,12 +204,7 @@ class _Refresh:
             warnings += history.shrinkage(before, scanned)
         if not options.full_refresh and (gone := history.vanished(spec, before, scanned, start)):
             tally = warehouse.table("tally").sql(warehouse.dialect.sqlglot)
-            days = ", ".join(f"'{period}'" for period in gone)
-            warnings.append(
-                f"the scan found no rows for {listing(map(str, gone), _MOST_PERIODS_LISTED)}. "
-                "What is stored for them is kept. To remove it, run this, and then materialize "
-                f"with --no-scan: DELETE FROM {tally} WHERE period IN ({days})"
-            )
+            warnings.append(history.on_vanished(gone, tally))
 
     def _prepare_tables(self, existing: dict[str, list[str]], logged: LoggedRun | None) -> None:
         """Tables are only created and widened, never dropped, so that views on them survive."""

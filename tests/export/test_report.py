@@ -176,3 +176,16 @@ def test_without_the_extra_the_error_comes_before_the_scan(monkeypatch):
     monkeypatch.setitem(sys.modules, "vl_convert", None)
     ran = command("report", "absent.csv", "--prediction", "p", "--by", "g")
     assert (ran.code, "pip install 'fairsql[report]'" in ran.err) == (2, True)
+
+
+def test_unknown_groups_are_listed_and_labels_on_one_side_draw_no_roc_curve(tmp_path):
+    rows = pd.read_csv(LENDING.with_suffix(".csv"))
+    rows["defaulted"] = rows["defaulted"].where(rows["risk"] < 0.5)
+    spec = {"label": "defaulted", "score": "risk", "threshold": 0.5, "by": "region"}
+    audit = fairsql.audit(rows, **spec, unknown="West")
+    audit.to_html(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert re.search(r"West.*>not compared<", page)
+    assert audit.chart("scores").to_dict()
+    with pytest.raises(fairsql.FairsqlError, match="roc"):
+        audit.chart("roc")

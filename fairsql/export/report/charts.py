@@ -173,7 +173,7 @@ def _thresholds(outline: Outline, view: View, grouping: Grouping) -> Panels:
 
 
 def _roc(outline: Outline, view: View, grouping: Grouping) -> Panels:
-    if not (view.curves and outline.spec.label and outline.shows_scores):
+    if not (view.curves and view.curves.spec.label and outline.shows_scores):
         return
     rows = [
         _pick(row, x="fpr", y="tpr")
@@ -241,7 +241,12 @@ CHARTS = {
     ),
     "scores": Kind(_scores, _SCALE, True, _BINNED),
     "thresholds": Kind(_thresholds, f"several thresholds, or {_SCALE}", True, _BINNED),
-    "roc": Kind(_roc, f"a label, with several thresholds or {_SCALE}", True, _BINNED),
+    "roc": Kind(
+        _roc,
+        f"labels on both sides of the decision, with several thresholds or {_SCALE}",
+        True,
+        _BINNED,
+    ),
     "trend": Kind(_trend, "time and period, and rows with a time", True),
     "tradeoffs": Kind(
         _tradeoffs,

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 from fairsql.export import summary
@@ -48,6 +49,7 @@ class Group:
     key: str
     name: str
     marker: Marker
+    is_compared: bool
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,11 @@ class Grouping:
 
     @property
     def charted(self) -> list[Group]:
-        return self.groups[:MOST_CHARTED_GROUPS]
+        return [group for group in self.groups if group.is_compared][:MOST_CHARTED_GROUPS]
 
     @property
     def coloured(self) -> list[Group]:
-        return self.groups[: len(_MARKERS)]
+        return self.charted[: len(_MARKERS)]
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,12 @@ class Outline:
         if history:
             tally = history.pooled() if titles else self.pooled
         # The scores' distribution and the ROC curve are drawn from these rates.
-        rates = {"select": ("selection_rate", "tpr", "fpr", *spec.select)} if spec.select else {}
+        rates: dict[str, Any] = {}
+        if spec.select:
+            rates["select"] = ("selection_rate", "tpr", "fpr", *spec.select)
+        if any(tally.facts("unlabelled_side")):
+            # Other cuts would hide that the labels come from one side of the real decision.
+            rates = {"label": None, "select": ("selection_rate",), "checks": ()}
         curves = (
             tally.under(prediction=None, threshold=self.cuts, **rates)
             if len(self.cuts) > 1
@@ -155,12 +162,15 @@ class Outline:
             sizes[row["group_key"]] += row["n"]
         references = {key for view in self.views for key in references_of(view.tally)}
         found = {row["group_key"] for row in self._gaps}
+        compared = {row["group_key"] for row in self.pooled.records("disparities")}
         groupings = []
         for (attribute,), own in grouped(rows, ["attribute"]).items():
             names = {row["group_key"]: shown_name(row["group_name"]) for row in own}
             keys = sorted(names, key=lambda k: (k not in references, k not in found, -sizes[k]))
-            markers = [*_MARKERS, *[_GREY] * len(keys)]
-            groups = [Group(k, names[k], m) for k, m in zip(keys, markers, strict=False)]
+            known = (key for key in keys if key in compared)
+            markers = zip(known, chain(_MARKERS, repeat(_GREY)), strict=False)
+            groups = [Group(key, names[key], marker, True) for key, marker in markers]
+            groups += [Group(key, names[key], _GREY, False) for key in keys if key not in compared]
             groupings.append(Grouping(attribute, groups))
         order = list(self.pooled.plan.groupings)
         return sorted((g for g in groupings if g.name != TOTAL), key=lambda g: order.index(g.name))
@@ -168,7 +178,8 @@ class Outline:
     @cached_property
     def charted(self) -> list[Grouping]:
         found = {row["attribute"] for row in self._gaps}
-        first = sorted(self.groupings, key=lambda g: g.name not in found)[:MOST_CHARTED_ATTRIBUTES]
+        drawn = (grouping for grouping in self.groupings if grouping.charted)
+        first = sorted(drawn, key=lambda g: g.name not in found)[:MOST_CHARTED_ATTRIBUTES]
         return [grouping for grouping in self.groupings if grouping in first]
 
 
