@@ -148,6 +148,9 @@ class Diagnosis:
             return None
         if any(as_number(value) is not None and not _CODE.fullmatch(value) for value in strays):
             return None
+        return self._as_missing(strays)
+
+    def _as_missing(self, strays: list[str]) -> str:
         spec, advice = self._spec, "If that means missing, give"
         names = [name for name in (spec.label, spec.prediction, spec.score) if name]
         if {*map(loose_name, strays)} & {*map(loose_name, names)}:
@@ -167,13 +170,8 @@ class Diagnosis:
             )
         name = field.removeprefix("attributes.")
         column = self._spec.score if field == "score" else self._spec.attributes[name].column
-        own = as_flag(
-            "missing", *sorted({*examples, *(self._spec.missing or ())})[:_MOST_VALUES_LISTED]
-        )
-        return (
-            f'{field}: column "{column}" is not a number in {count}{example}. '
-            f"Mend them or, if that means missing, give {own}"
-        )
+        advice = self._as_missing(sorted(examples)[:_MOST_VALUES_LISTED])
+        return f'{field}: column "{column}" is not a number in {count}{example}. {advice}'
 
     def notes(self) -> Iterator[str]:
         spec = self._spec

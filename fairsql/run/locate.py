@@ -23,7 +23,7 @@ from fairsql.sql.core.expressions import native, sql
 from fairsql.sql.core.pipeline import Relation, named
 from fairsql.sql.core.rendering import render
 from fairsql.sql.tally.source import Source, spec_relation
-from fairsql.values import match_column
+from fairsql.values import as_number, match_column
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,8 @@ def _needs(spec: Spec, database: Database) -> Needs:
         numbers=tuple(filter(None, [spec.score, spec.weight, *banded])),
         outcomes=tuple(filter(None, [spec.label, spec.prediction])),
         in_sql=tuple(name for tree in trees for name in tree.names(exp.Column)),
-        missing=resolve.missing_words(spec),
+        # A code is missing only in an outcome or a score, and may be a real value elsewhere.
+        missing=tuple(word for word in resolve.missing_words(spec) if as_number(word) is None),
         delimiter=spec.delimiter,
         encoding=spec.encoding,
         decimal=spec.decimal,

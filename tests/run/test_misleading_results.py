@@ -226,6 +226,18 @@ def test_the_advice_for_a_stray_score_counts_it_as_missing():
     assert fairsql.audit(rows, score="s", by="g", missing=".").groups["n_missing_score"][0] == 1
 
 
+def test_a_repeated_header_s_y_is_not_left_to_be_read_as_yes():
+    rows = pd.DataFrame({"g": ["a", "g"], "y": ["0", "y"], "s": ["0.5", "s"]})
+    with pytest.raises(FairsqlError, match=r"header seems.*--missing s --missing y$"):
+        fairsql.audit(rows, label="y", score="s", by="g")
+
+
+def test_a_code_for_missing_is_a_real_value_in_other_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("g,p\n9,1\n9,9\n")
+    groups = fairsql.audit(tmp_path / "a.csv", prediction="p", by="g", missing=9, where="g > 0")
+    assert row(groups.groups, "9")[["n", "n_missing_prediction"]].tolist() == [2, 1]
+
+
 def test_a_lowest_score_that_looks_like_a_code_gets_a_note():
     rows = pd.DataFrame({"g": ["a", "b"] * 2, "s": [0.25, 0.75, 0.5, -999]})
     assert note_with(fairsql.audit(rows, score="s", by="g"), "give --missing -999")
