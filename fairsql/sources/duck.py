@@ -82,7 +82,9 @@ class Duck(Writable):
 
     def fetch(self, sql: str) -> list[Row]:
         with self.running(sql):
-            return self.connection.execute(sql).fetchall()
+            # Through a relation, DuckDB 1 gives None for a statement without rows.
+            result = self.connection.execute(sql)
+            return [] if result is None else result.fetchall()
 
     def columnar(self, sql: str, kinds: Mapping[str, str]) -> object:
         with self.running(sql):

@@ -15,6 +15,7 @@ import duckdb
 from sqlglot import exp
 
 from fairsql.errors import DataError
+from fairsql.sources.files.failures import wrong_width
 from fairsql.sources.files.parts import Part
 from fairsql.sources.files.text_file import TextFile, inspect_text, write_copy
 from fairsql.sources.files.totals import refuse_total_row
@@ -55,7 +56,24 @@ def csv_part(
                 text = replace(text, head=text.head.replace('\\"', '""'))
                 part = laid_out(path, text, delimiter, needs, notes)
                 part.options["escape"] = "\\"
+    may_shift = re.search(f"{re.escape(delimiter)}[\r\n]", text.head + text.ending)
+    if may_shift and "nullstr" in part.options and duckdb.__version__ < "2":
+        _refuse_long_lines(part, text, delimiter)
     return part
+
+
+def _refuse_long_lines(part: Part, text: TextFile, delimiter: str) -> None:
+    """DuckDB 1 drops empty cells from the end of a long line, whatever its options."""
+    escape = "\\" if part.options["escape"] == "\\" else None
+    rows = csv.reader(text.lines(), delimiter=delimiter, escapechar=escape, skipinitialspace=True)
+    columns, skip = part.options["columns"], part.options["skip"]
+    assert isinstance(columns, exp.Struct)
+    assert isinstance(skip, int)
+    with suppress(csv.Error):
+        for row in islice(rows, skip + 1, None):
+            if len(row) > len(columns.expressions) and _filled(row):
+                place = f"{part.original}, line {rows.line_num:,},"
+                raise wrong_width(place, "more than the header's cells", delimiter.join(row))
 
 
 def laid_out(

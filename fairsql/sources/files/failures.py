@@ -55,18 +55,14 @@ def _csv_error(message: str, place: str) -> DataError:
     if "Invalid unicode" in message:
         return wrong_encoding(place, "utf-8")
     original = re.search(r"Original Line: [\r\n]*(.*)", message)
-    line = repr(_shortened(original[1].rstrip("\r"))) if original else ""
+    text = original[1].rstrip("\r") if original else ""
+    line = repr(_shortened(text))
     counts = re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message)
     if counts or "ENUM('')" in message:
         expected, found = map(int, counts.groups()) if counts else (0, 0)
         # DuckDB stops counting at the first cell too many.
         has = f"only {found} of the" if found < expected else "more than the"
-        return DataError(
-            f"{place} has {has} header's {f'{expected} ' * bool(counts)}cells: {line}. "
-            "Mend or remove the line, "
-            "and quote any cell that holds the delimiter. If the cells are split in the wrong "
-            "places, give --delimiter."
-        )
+        return wrong_width(place, f"{has} header's {f'{expected} ' * bool(counts)}cells", text)
     if "unterminated quote" in message:
         return DataError(
             f"{place} has a quote that does not close its cell: {line}. "
@@ -74,6 +70,13 @@ def _csv_error(message: str, place: str) -> DataError:
         )
     return DataError(
         f"{place} can't be read: {line}. Look for a quote left open, or a line over 2 MB."
+    )
+
+
+def wrong_width(place: str, cells: str, line: str) -> DataError:
+    return DataError(
+        f"{place} has {cells}: {_shortened(line)!r}. Mend or remove the line, and quote any cell "
+        "that holds the delimiter. If the cells are split in the wrong places, give --delimiter."
     )
 
 
