@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from fairsql.export import report, saving
 from fairsql.export.report.outline import Outline
+from fairsql.export.summary import Summary
 from fairsql.run import Run
 from fairsql.spec.checklist import checklist
 
@@ -81,9 +82,20 @@ class Audit:
         return self._run.sql()
 
     @cached_property
+    def _summary(self) -> Summary:
+        return Summary(self._run)
+
+    def summary(self, format: str = "text") -> str:
+        """Who is worse off and by how much, as "text" or "markdown"."""
+        return self._summary.written(format)
+
+    def __getstate__(self) -> dict[str, Run]:
+        return {"_run": self._run}
+
+    @cached_property
     def _outline(self) -> Outline:
         report.require_extra()
-        return Outline(self._run)
+        return Outline(self._summary)
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one file that opens offline. It needs the `report` extra."""
@@ -93,20 +105,21 @@ class Audit:
 
         saving.save({Path(path): page.as_html(outline)}, saving.HTML)
 
-    def chart(self, name: str) -> alt.ConcatChart:
+    def chart(self, name: str, metric: str | None = None) -> alt.ConcatChart:
         """One of the report's charts, in Altair. It needs the `report` extra.
 
         The names are rates, ratios, calibration, scores, thresholds, roc, trend and tradeoffs.
+        With a metric, rates, ratios, thresholds and trend show that one alone.
         """
         outline = self._outline
         from fairsql.export.report import charts
 
-        return charts.chart(outline, name)
+        return charts.chart(outline, name, metric)
 
     def _repr_html_(self) -> str:
         from fairsql.export import notebook
 
-        return notebook.as_html(self._run)
+        return notebook.as_html(self._summary)
 
     def __repr__(self) -> str:
         return f"<fairsql.Audit of {self._run.n_rows:,} rows from {self._run.description}>"

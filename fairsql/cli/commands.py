@@ -184,26 +184,26 @@ def check(
             checklist(complete(spec, fields))
         with streams.progress("Checking"):
             run = api.run(None, spec, stored, fields)
-            summaries = check_outcomes.summarise(run)
+            outcomes = check_outcomes.summarise(run)
     except FairsqlError as error:
         if junit:
             # Left as it was, the file would show the last run's outcome as this one's.
             saving.save({junit: check_outcomes.as_junit([], str(error))}, saving.JUNIT)
         raise
     if junit:
-        saving.save({junit: check_outcomes.as_junit(summaries)}, saving.JUNIT)
+        saving.save({junit: check_outcomes.as_junit(outcomes)}, saving.JUNIT)
     if form == "json":
-        outcomes = [
-            {"check_name": s.name, "verdict": s.verdict, "blocking": s.blocking} for s in summaries
+        overview = [
+            {"check_name": s.name, "verdict": s.verdict, "blocking": s.blocking} for s in outcomes
         ]
         remarks = run.problems + run.notes
-        streams.emit(formats.as_json(run.tally, ["checks"], remarks, summary=outcomes))
+        streams.emit(formats.as_json(run.tally, ["checks"], remarks, summary=overview))
     else:
         write = check_outcomes.for_terminal if form == "table" else check_outcomes.as_markdown
-        streams.emit(write(summaries, run))
+        streams.emit(write(outcomes, run))
     streams.tell_each("problem", run.problems)
     streams.tell_each("note", run.notes)
-    return CHECK_FAILED if any(summary.blocking for summary in summaries) else 0
+    return CHECK_FAILED if any(outcome.blocking for outcome in outcomes) else 0
 
 
 @fairsql.command(cls=flags.SpecCommand)

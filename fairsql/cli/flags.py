@@ -29,7 +29,15 @@ _REPEATED = (
     "control",
     "metrics",
     "select",
+    "wording",
 )
+# Each takes NAME=VALUE.
+_EXAMPLE_PAIRS = {
+    "metrics": "'cost=(5*fn + fp) / n'",
+    "reference": "race=White",
+    "wording": "people=applicants",
+}
+_OTHER_FLAGS = {"metrics": ["--metric"], "favourable": ["--favorable"]}
 _PLACEHOLDERS = {
     "COLUMN": ("label", "prediction", "score", "weight", "time", "per", "control"),
     "NAME": ("table", "dialect", "encoding", "sheet"),
@@ -43,6 +51,9 @@ _PLACEHOLDERS = {
     "DATE|SPAN": ("since", "until"),
     "interval|estimate": ("decide_by",),
     "frequency|sampling": ("weight_type",),
+    "positive|negative": ("favourable",),
+    "PART=WORDS": ("wording",),
+    "SHARE": ("min_share",),
     "UNIT": ("period",),
     "SPAN": ("max_age",),
     "TEXT": ("delimiter", "decimal", "time_format"),
@@ -88,7 +99,7 @@ def _options() -> Iterator[click.Option]:
             yield click.Option([switch, name], default=None, help=field.description)
         elif name not in _WITHOUT_FLAG:
             yield click.Option(
-                [flag, "--metric", name] if name == "metrics" else [flag, name],
+                [flag, *_OTHER_FLAGS.get(name, ()), name],
                 multiple=True,
                 metavar=next((p for p, names in _PLACEHOLDERS.items() if name in names), "N"),
                 help=f"{field.description}{' Repeatable.' * (name in _REPEATED)}",
@@ -112,6 +123,8 @@ def read(target: str | None, flags: dict[str, Any]) -> tuple[Spec | None, dict[s
             if isinstance(fields[name], dict) and isinstance(getattr(spec, name), dict):
                 kept = getattr(spec, name) if name == "metrics" or "by" not in fields else {}
                 fields[name] = kept | fields[name]
+        if "wording" in fields:
+            fields["wording"] = spec.wording.model_dump(exclude_unset=True) | fields["wording"]
         return spec, fields
     return None, fields | ({"source": target} if target else {})
 
@@ -123,9 +136,10 @@ def _field(name: str, given: bool | tuple[str, ...]) -> Any:
         raise SpecError(f"{flag_name(name)} is given twice, and takes one value. Keep one.")
     if name == "by":
         return [next(csv.reader([names], skipinitialspace=True), []) for names in given]
-    if name == "metrics" or (name == "reference" and (len(given) > 1 or "=" in given[0])):
+    is_rule = name == "reference" and len(given) == 1 and "=" not in given[0]
+    if name in _EXAMPLE_PAIRS and not is_rule:
         if not all("=" in pair for pair in given):
-            example = "'cost=(5*fn + fp) / n'" if name == "metrics" else "race=White"
+            example = _EXAMPLE_PAIRS[name]
             raise SpecError(f"{flag_name(name)} takes NAME=VALUE here, as in {example}.")
         pairs = [pair.split("=", 1) for pair in given]
         if len(named := {key.strip(): value for key, value in pairs}) < len(pairs):

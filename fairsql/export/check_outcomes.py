@@ -6,10 +6,13 @@ from collections import Counter
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from fairsql.errors import listing
 from fairsql.export import screen
+from fairsql.export.gaps import gaps_in
 from fairsql.export.screen import Screen
-from fairsql.export.summary import tolerance
-from fairsql.export.text import markdown_cell, sentence, slice_title
+from fairsql.export.sentences import evidence, sentence
+from fairsql.export.settings import tolerance
+from fairsql.export.text import markdown_cell, shown_name, slice_title
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.run import Run
 from fairsql.run.local_database import Record
@@ -17,11 +20,11 @@ from fairsql.spec.checklist import checklist
 from fairsql.sql.axes import slice_names
 from fairsql.values import visible
 
-_MOST_DETAILS = 6
+_MOST_DETAILS, _MOST_NAMES = 6, 3
 
 
 @dataclass(frozen=True)
-class Summary:
+class Outcome:
     """One check. Its verdict is the worst among its rows."""
 
     name: str
@@ -30,6 +33,8 @@ class Summary:
     blocking: bool
     rule: str
     details: list[str]
+    # The groups of its failing rows, each with its slice.
+    failing: list[str]
 
     @property
     def status(self) -> str:
@@ -37,18 +42,26 @@ class Summary:
         return (self.verdict.upper() if self.offending else self.verdict) + consequence
 
     @property
-    def abridged(self) -> list[str]:
-        more = len(self.details) - _MOST_DETAILS
-        return self.details[:_MOST_DETAILS] + [f"And {more:,} more: see --format json."] * (
-            more > 0
-        )
+    def for_whom(self) -> str:
+        return f", for {listing(self.failing, _MOST_NAMES)}" * bool(self.failing)
+
+    def abridged(self, most: int = _MOST_DETAILS) -> list[str]:
+        more = len(self.details) - most
+        pointer = f"And {more:,} more: see fairsql check --format json."
+        return self.details[:most] + [pointer] * (more > 0)
 
 
-def summarise(run: Run) -> list[Summary]:
+def summarise(run: Run) -> list[Outcome]:
     spec = run.tally.spec
     rows = run.tally.records("checks")
     slices = slice_names(spec)
     metrics = {metric.name: metric for metric in run.tally.plan.metrics}
+    gaps = {id(gap.row): gap for gap in gaps_in(run.tally, "checks", ("fail", "inconclusive"))}
+
+    def whose(row: Record) -> str:
+        gap = gaps[id(row)]
+        names = [name for name in gap.place if name != "period"]
+        return shown_name(gap.sides[0].name) + f" at {slice_title(row, names)}" * bool(names)
 
     def detail(row: Record) -> str:
         if row["metric"] not in metrics and row["value"] is not None:
@@ -63,9 +76,9 @@ def summarise(run: Run) -> list[Summary]:
             )
             return f"{where}{who}: {row['verdict']}, {row['reason']}."
         why = f" Inconclusive: {row['reason']}." if row["verdict"] == "inconclusive" else ""
-        return where + sentence(row, metrics[row["metric"]]) + why
+        return f"{sentence(gaps[id(row)])} {evidence(gaps[id(row)])}{why}"
 
-    summaries = []
+    outcomes = []
     for each in checklist(spec):
         own = [r for r in rows if r["check_name"] == each.name and r["verdict"] != "reference"]
         own.sort(
@@ -88,22 +101,24 @@ def summarise(run: Run) -> list[Summary]:
         details = [detail(row) for row in own if row["verdict"] != "pass"]
         offending, blocking = (any(row[name] for row in own) for name in ("offending", "blocking"))
         verdict = min(counts, key=VERDICTS.index)
-        summaries.append(Summary(each.name, verdict, offending, blocking, rule, details))
-    return summaries
+        failing = [whose(row) for row in own if row["verdict"] == "fail" and id(row) in gaps]
+        failing = list(dict.fromkeys(failing))
+        outcomes.append(Outcome(each.name, verdict, offending, blocking, rule, details, failing))
+    return outcomes
 
 
-def conclusion(summaries: list[Summary], run: Run) -> str:
+def conclusion(outcomes: list[Outcome], run: Run) -> str:
     counts = Counter(
         "blocking"
         if s.blocking
         else "warning"
         if s.offending
         else s.verdict.replace("pass", "passed")
-        for s in summaries
+        for s in outcomes
     )
     order = ("blocking", "warning", "undefined", "inconclusive", "passed")
     text = "Checks: " + ", ".join(f"{counts[kind]} {kind}" for kind in order if counts[kind]) + "."
-    if any(summary.verdict == "inconclusive" for summary in summaries):
+    if any(outcome.verdict == "inconclusive" for outcome in outcomes):
         how = (
             "window: N" if run.tally.spec.period else "more rows, or window: N with time and period"
         )
@@ -111,43 +126,43 @@ def conclusion(summaries: list[Summary], run: Run) -> str:
     return text
 
 
-def for_terminal(summaries: list[Summary], run: Run) -> str:
+def for_terminal(outcomes: list[Outcome], run: Run) -> str:
     out = Screen()
     out.line(f"Checks of {run.description}: {run.n_rows:,} rows", "bold")
-    for summary in summaries:
+    for outcome in outcomes:
         out.line()
         out.line(
-            screen.plain(f"{summary.name}: ", "bold")
-            + screen.verdict(summary.verdict, summary.status)
+            screen.plain(f"{outcome.name}: ", "bold")
+            + screen.verdict(outcome.verdict, outcome.status)
         )
-        out.hanging([(" ", summary.rule), *(("-", d) for d in summary.abridged)], gap=1)
+        out.hanging([(" ", outcome.rule), *(("-", d) for d in outcome.abridged())], gap=1)
     out.line()
-    out.line(conclusion(summaries, run))
+    out.line(conclusion(outcomes, run))
     return out.text()
 
 
-def as_markdown(summaries: list[Summary], run: Run) -> str:
+def as_markdown(outcomes: list[Outcome], run: Run) -> str:
     lines = ["| check | outcome | evidence |", "| --- | --- | --- |"]
-    for summary in summaries:
-        evidence = " ".join([summary.rule + ".", *summary.abridged])
-        cells = (summary.name, summary.status, evidence)
+    for outcome in outcomes:
+        evidence = " ".join([outcome.rule + ".", *outcome.abridged()])
+        cells = (outcome.name, outcome.status, evidence)
         lines.append("| " + " | ".join(map(markdown_cell, cells)) + " |")
-    return "\n".join([*lines, "", conclusion(summaries, run), ""])
+    return "\n".join([*lines, "", conclusion(outcomes, run), ""])
 
 
-def as_junit(summaries: list[Summary], error: str | None = None) -> str:
+def as_junit(outcomes: list[Outcome], error: str | None = None) -> str:
     """A test case for each check. One that neither passes nor blocks is skipped, not passed."""
     suite = ElementTree.Element("testsuite", name="fairsql")
-    for summary in summaries:
+    for outcome in outcomes:
         case = ElementTree.SubElement(
-            suite, "testcase", classname="fairsql", name=visible(summary.name)
+            suite, "testcase", classname="fairsql", name=visible(outcome.name)
         )
-        if summary.verdict != "pass":
-            message = visible(f"{summary.status}: {summary.rule}")
+        if outcome.verdict != "pass":
+            message = visible(f"{outcome.status}: {outcome.rule}")
             mark = ElementTree.SubElement(
-                case, "failure" if summary.blocking else "skipped", message=message
+                case, "failure" if outcome.blocking else "skipped", message=message
             )
-            mark.text = "\n".join(map(visible, summary.details))
+            mark.text = "\n".join(map(visible, outcome.details))
     if error:
         case = ElementTree.SubElement(suite, "testcase", classname="fairsql", name="run")
         ElementTree.SubElement(case, "error", message=visible(error, keep="\n"))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from fairsql.errors import listing
-from fairsql.export import check_outcomes, summary
+from fairsql.export import standings
+from fairsql.export.settings import settings
+from fairsql.export.summary import Item, Section, Summary
 from fairsql.export.text import shown_name
-from fairsql.run import Run
 from fairsql.sql.axes import slice_names
 from fairsql.values import visible
 
@@ -20,37 +21,35 @@ def _add(parent: Element, tag: str, text: str = "") -> Element:
     return child
 
 
-def _add_list(parent: Element, title: str, lines: list[str]) -> None:
-    if lines:
-        _add(_add(parent, "p"), "b", title)
-        items = _add(parent, "ul")
-        for line in lines:
-            _add(items, "li", line)
+def _add_section(parent: Element, section: Section) -> None:
+    _add(_add(parent, "p"), "b", section.title)
+    items = _add(parent, "ul")
+    for sentence, evidence in section.items:
+        item = _add(items, "li", sentence)
+        if evidence:
+            _add(_add(item, "div"), "small", evidence)
 
 
-def as_html(run: Run) -> str:
-    tally, spec = run.tally, run.tally.spec
+def as_html(summary: Summary) -> str:
+    run, tally = summary.run, summary.findings.pooled
     # Without these classes, the text between two dollar signs would be set as mathematics.
     root = Element("div", {"class": "tex2jax_ignore mathjax_ignore"})
-    _add(_add(root, "p"), "b", f"Audit of {run.description}: {run.n_rows:,} rows")
-    _add(root, "p", " ".join(f"{term}: {meaning}." for term, meaning in summary.settings(spec)))
-    if criteria := summary.verdicts(tally):
+    _add(_add(root, "p"), "b", summary.title)
+    for section in [*summary.gaps, *summary.checks]:
+        _add_section(root, section)
+    if criteria := summary.standings():
         table = _add(root, "table")
-        passing = "passes, over all slices" if slice_names(spec) else "passes"
+        passing = "passes, over all slices" if slice_names(tally.spec) else "passes"
         rows = [("th", ["criterion", "worst", passing, "groups with the worst"])]
-        for s in summary.standings(criteria, tally.records("groups")):
-            verdict = f"{summary.MARKS[s.verdict]} {s.verdict}"
+        for s in criteria:
+            verdict = f"{standings.MARKS[s.verdict]} {s.verdict}"
             names = listing(map(shown_name, s.names), 3)
             rows.append(("td", [s.criterion, verdict, f"{s.passing}/{s.judged}", names]))
         for tag, cells in rows:
             row = _add(table, "tr")
             for cell in cells:
                 _add(row, tag, cell)
-    gaps = summary.gap_sentences(tally, tally.records("findings"))[:3]
-    _add_list(root, summary.gaps_title(spec), gaps or [summary.no_gaps(tally)])
-    outcomes = check_outcomes.summarise(run) if spec.checks else []
-    _add_list(root, "Checks", [f"{outcome.name}: {outcome.status}" for outcome in outcomes])
-    _add_list(root, "Notes", run.notes)
-    more = "For more, see .groups, .disparities, .criteria, .chart('ratios') or .to_html(path)."
-    _add(root, "p", f"{summary.ONE_ROW_A_PERSON} {more}")
+    _add_section(root, Section("Notes", [Item(note) for note in (*summary.remarks, *run.notes)]))
+    _add(root, "p", " ".join(f"{term}: {meaning}." for term, meaning in settings(summary.spec)))
+    _add(root, "p", "For more, see .summary(), .disparities, .chart('ratios') or .to_html(path).")
     return tostring(root, "unicode", method="html")

@@ -26,6 +26,7 @@ def describe(name: str | None) -> str:
             "Needs": ", ".join(sorted(metric.needs)),
             "Interval": metric.interval.value,
             "Judged on": f"its {metric.scale.value}, against {', '.join(metric.scale.fields)}",
+            "A higher value": metric.higher.value if metric.higher else "has no side",
             "Undefined with": metric.undefined_when,
             "Criteria": ", ".join(users) or "none",
             "Other names": metric.other_names,

@@ -1,17 +1,27 @@
-"""An audit at a glance: what was audited, the groups, the verdicts and the largest gaps."""
+"""An audit at a glance: the summary, the groups, the verdicts and what was audited."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from fairsql.export import screen, summary
+from fairsql.export import screen, standings
 from fairsql.export.screen import Cell, Screen
-from fairsql.export.summary import Key, grouped
-from fairsql.export.text import amount, figure, shown_name, slice_title, slice_value
+from fairsql.export.settings import settings
+from fairsql.export.summary import Section, Summary
+from fairsql.export.text import (
+    Key,
+    amount,
+    even_share,
+    figure,
+    grouped,
+    shown_name,
+    slice_title,
+    slice_value,
+)
 from fairsql.metrics import Interval
 from fairsql.run import Run
 from fairsql.run.local_database import Record
-from fairsql.spec import resolve
+from fairsql.spec import direction, resolve
 from fairsql.sql.axes import slice_names
 from fairsql.sql.results import TABLES
 from fairsql.values import TOTAL
@@ -44,7 +54,7 @@ _MORE = {
     "prediction": "For selection and error rates, add --threshold.",
     "score": "For balance and calibration, add --score.",
 }
-_MOST_FIGURES, _MOST_GROUPS, _MOST_ATTRIBUTES, _MOST_SLICES = 6, 12, 8, 24
+_MOST_FIGURES, _MOST_GROUPS, _MOST_ATTRIBUTES, _MOST_SLICES = 6, 14, 5, 24
 
 
 def report(run: Run) -> str:
@@ -56,6 +66,8 @@ def one_table(run: Run, name: str) -> str:
     out, spec = Screen(), run.tally.spec
     columns = [*slice_names(spec), "group_name", *_MAIN_COLUMNS.get(name, TABLES[name].own)]
     kinds = run.tally.kinds(name)
+    if direction.is_directed(spec) and "verdict" in kinds:
+        columns.append("direction")
     if name == "groups" and not {"label", "prediction"} <= resolve.inputs(spec):
         others = (
             "n_missing_prediction",
@@ -100,27 +112,43 @@ class _Report:
 
     def text(self) -> str:
         out, run = self._screen, self._run
-        out.line(f"Audit of {run.description}: {run.n_rows:,} rows", "bold")
-        out.hanging(summary.settings(self._spec))
-        criteria = grouped(summary.verdicts(run.tally), self._slices)
+        summary = Summary(run)
+        out.line(summary.title, "bold")
+        for section in [*summary.gaps, *summary.checks]:
+            self._section(section)
+        criteria = grouped(standings.verdicts(run.tally), self._slices)
         judged = criteria or grouped(run.tally.records("disparities"), self._slices)
         dated = [key for key in self._shown if None not in key] or self._shown
         # Of many slices one is shown in full: the latest period, or else the middle one.
         chosen = dated[-1] if self._spec.period else dated[len(dated) // 2]
-        for key in self._shown if len(self._shown) <= 3 else [chosen]:
+        for key in self._shown if len(self._shown) <= 2 else [chosen]:
             self._rates(key, judged.get(key, []))
         if criteria and self._slices:
             self._verdicts_by_slice(criteria)
         elif criteria:
-            self._verdicts(criteria[()])
-        self._gaps()
-        self._tradeoff()
+            self._verdicts(summary.standings())
+        out.heading("What was audited")
+        out.hanging(settings(self._spec))
         out.line()
+        for remark in summary.remarks:
+            out.line(remark)
+        if n_failing := len(run.tally.records("findings")):
+            every = f"All {n_failing:,} failing comparisons" if n_failing > 1 else "The one fail"
+            out.line(f"{every}: --result findings", "dim")
         if self._spec.label and not (self._spec.select or self._spec.control):
             for role in sorted(_MORE.keys() - resolve.inputs(self._spec)):
                 out.line(_MORE[role], "dim")
-        out.line(f"{summary.ONE_ROW_A_PERSON} For every number, use --format csv or json.", "dim")
+        out.line("For every number, use --format csv or json.", "dim")
         return out.text()
+
+    def _section(self, section: Section) -> None:
+        self._screen.heading(section.title)
+        rows: list[list[Cell]] = []
+        for sentence, evidence in section.items:
+            rows.append(["-", sentence])
+            if evidence:
+                rows.append(["", screen.plain(evidence, "dim")])
+        self._screen.hanging(rows, gap=1)
 
     def _rates(self, key: Key, judged: list[Record]) -> None:
         spec, titles = self._spec, {name: name for name in self._metrics} | _MAIN_METRICS
@@ -136,13 +164,15 @@ class _Report:
         if "selection_rate" in names and not spec.label:
             counts["n_selected"] = "selected"
         verdicts = grouped(judged, ["group_key"])
-        fixed = self._spec.reference != "highest"
+        fixed = not direction.has_reference_by_metric(spec)
         by_attribute = list(grouped(self._groups[key], ["attribute"]).items())
         rows: list[list[Cell]] = []
-        for (attribute,), groups in by_attribute[: _MOST_ATTRIBUTES + 1]:
+        shown = by_attribute[: _MOST_ATTRIBUTES + 1]
+        most = even_share([len(groups) for _, groups in shown], _MOST_GROUPS)
+        for (attribute,), groups in shown:
             if attribute != TOTAL:
                 rows.append([screen.plain(attribute, "bold"), *[""] * (len(names) + len(counts))])
-            for group in sorted(groups, key=lambda group: -group["n"])[:_MOST_GROUPS]:
+            for group in sorted(groups, key=lambda group: -group["n"])[:most]:
                 own_rows = verdicts.get((group["group_key"],), [])
                 is_reference = fixed and any(row["verdict"] == "reference" for row in own_rows)
                 name = (
@@ -152,8 +182,8 @@ class _Report:
                 )
                 figures = (self._figure(group, metric) for metric in names)
                 rows.append([name, *(amount(group[count]) for count in counts), *figures])
-            if len(groups) > _MOST_GROUPS:
-                rows.append([f"  and {len(groups) - _MOST_GROUPS:,} smaller groups"])
+            if len(groups) > most:
+                rows.append([f"  and {len(groups) - most:,} smaller"])
         if (more := len(by_attribute) - _MOST_ATTRIBUTES - 1) > 0:
             rows.append([f"and {more:,} more groupings"])
         marked = " (* is the reference)" if any(str(row[0]).endswith(" *") for row in rows) else ""
@@ -175,9 +205,9 @@ class _Report:
             return shown
         return f"{shown} of {amount(group['n'] - left_out)}"
 
-    def _verdicts(self, criteria: list[Record]) -> None:
+    def _verdicts(self, criteria: list[standings.Standing]) -> None:
         rows: list[list[Cell]] = []
-        for s in summary.standings(criteria, self._groups[()]):
+        for s in criteria:
             which = _fitted(s.names, self._screen.width - 50) if s.judged else "only one group"
             rows.append([s.criterion, screen.verdict(s.verdict), f"{s.passing}/{s.judged}", which])
         self._screen.heading("Criteria")
@@ -208,33 +238,15 @@ class _Report:
                     ["overall accuracy", *(figure(t["accuracy"], share=True) for t in totals)]
                 )
             rows.append(["overall n", *(amount(total["n"]) for total in totals)])
-            for criterion in summary.criteria(self._spec):
+            for criterion in standings.criteria(self._spec):
                 worst = (
-                    summary.worst(r for r in criteria[key] if r["criterion"] == criterion.name)
+                    standings.worst(r for r in criteria[key] if r["criterion"] == criterion.name)
                     for key in keys
                 )
                 rows.append([criterion.name, *(screen.verdict(v, _MARKS.get(v)) for v in worst)])
             out.table([self._slices[0], *labels[0]], rows, right=range(1, len(keys) + 1))
             out.line()
         out.line("? is inconclusive, n/a is undefined, and - has only one group.", "dim")
-
-    def _gaps(self) -> None:
-        out, findings = self._screen, self._run.tally.records("findings")
-        out.heading(summary.gaps_title(self._spec))
-        if not findings:
-            out.line(summary.no_gaps(self._run.tally))
-            return
-        sentences = summary.gap_sentences(self._run.tally, findings)
-        out.hanging((("-", sentence) for sentence in sentences), gap=1)
-        if len(findings) > len(sentences):
-            out.line(f"All {len(findings):,} failing comparisons: --result findings", "dim")
-
-    def _tradeoff(self) -> None:
-        groups = [group for part in self._groups.values() for group in part]
-        tradeoffs = self._run.tally.records("tradeoffs")
-        if sentences := summary.tradeoff_sentences(self._spec, tradeoffs, groups):
-            self._screen.heading("Why not every criterion can hold")
-            self._screen.line(sentences)
 
 
 def _fitted(names: list[str], room: int) -> str:

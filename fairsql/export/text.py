@@ -1,14 +1,16 @@
-"""Keeps text from the data inert, and writes numbers and findings for people."""
+"""Keeps text from the data inert, and writes numbers and names for people."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fairsql.metrics import Interval, Metric, Scale
 from fairsql.run.local_database import Record
 from fairsql.values import number_text, visible
+
+Key = tuple[Any, ...]
 
 
 def markdown_cell(text: str) -> str:
@@ -43,27 +45,20 @@ def slice_value(value: Any) -> str:
     return "(none)" if value is None else number_text(value) if isinstance(value, float) else value
 
 
-def sentence(row: Record, metric: Metric) -> str:
-    """A comparison in plain words, with its numbers."""
-    share = metric.interval is Interval.PROPORTION
-    value, theirs = (figure(row[name], share=share) for name in ("value", "reference_value"))
-    reference = "everyone else" if row["reference_group"] == "(rest)" else row["reference_group"]
-    opening = f"{row['group_name']} ({row['attribute']}): {metric.title} is {value}"
+def grouped(rows: Iterable[Record], columns: list[str]) -> dict[Key, list[Record]]:
+    found = defaultdict(list)
+    for row in rows:
+        found[tuple(row[name] for name in columns)].append(row)
+    return found
 
-    def between(stem: str, form: str) -> str:
-        low, high = row[f"{stem}low"], row[f"{stem}high"]
-        if low is None:
-            return "no interval"
-        return f"at least {low:{form}}" if high is None else f"{low:{form}} to {high:{form}}"
 
-    if metric.scale is Scale.VALUE:
-        against = f" against {reference}" if metric.name == "calibration_gap" else ""
-        return f"{opening}{against} ({between('', '.3f')})."
-    opening += f" against {theirs} for {reference}"
-    if row["standardized_difference"] is not None:
-        interval = between("standardized_difference_", "+.2f")
-        return f"{opening}, {row['standardized_difference']:+.2f} standard deviations ({interval})."
-    if row["ratio"] is not None:
-        return f"{opening}, a ratio of {row['ratio']:.2f} ({between('ratio_', '.2f')})."
-    interval = between("difference_", "+.3f")
-    return f"{opening}, a difference of {row['difference']:+.3f} ({interval})."
+def even_share(sizes: list[int], room: int) -> int:
+    """How many of each list to show, at least two, so that all of them fit the room.
+
+    >>> even_share([2, 50, 50], 12)
+    5
+    """
+    each = 2
+    while each < room and sum(min(size, each + 1) for size in sizes) <= room:
+        each += 1
+    return each

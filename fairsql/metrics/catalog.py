@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from fairsql.metrics import formula
-from fairsql.metrics.metric import Interval, Metric, Scale, arithmetic, mean_of
+from fairsql.metrics.metric import Higher, Interval, Metric, Scale, arithmetic, mean_of
 
 METRICS: dict[str, Metric] = {}
 
@@ -31,11 +31,12 @@ def of_counts(name: str, title: str, written: str, *texts: str, **known: Any) ->
     return replace(_read(name, title, {name: written}, *texts), **known)
 
 
-def users_metric(name: str, formulas: Mapping[str, str]) -> Metric:
+def users_metric(name: str, formulas: Mapping[str, str], better: str | None = None) -> Metric:
     """One of the user's formulas, which may name the others and the built-in metrics."""
     undefined_when = "a zero divisor or an undefined part in the formula"
     metric = _read(name, name, formulas, "A metric defined in the spec.", undefined_when, "")
-    return replace(metric, is_users=True)
+    sides = {"lower": Higher.IS_WORSE, "higher": Higher.IS_BETTER}
+    return replace(metric, is_users=True, higher=sides[better] if better else None)
 
 
 _LABELLED_SCORE = frozenset({"label", "score"})
@@ -47,76 +48,91 @@ _declare(of_counts(
     "selection_rate", "selection rate", "n_selected / n_with_prediction",
     "The share of rows that the model predicts positive.", "no predictions",
     "selection_rate (Fairlearn, AIF360), pprev (Aequitas); its ratio is disparate impact",
+    higher=Higher.LEANS_POSITIVE, told_as=(None, "predicted"),
 ))
 _declare(of_counts(
     "base_rate", "base rate", "n_positive / n_with_label",
     "The share of rows that are truly positive. It describes the data, not the model.",
     "no labels", "prev (Aequitas), base_rate (AIF360), prevalence",
+    told_as=(None, "positive"),
 ))
 _declare(of_counts(
     "accuracy", "accuracy", "(tp + tn) / (tp + fp + tn + fn)",
     "The share of predictions that are right.", _NO_ROWS,
     "accuracy_score (scikit-learn), accuracy (Aequitas, AIF360)",
+    higher=Higher.IS_BETTER, told_as=(None, "right"),
 ))
 _declare(of_counts(
     "tpr", "true positive rate", "tp / (tp + fn)",
     "The share of truly positive rows that the model finds.", "no positive labels",
     "true_positive_rate (Fairlearn, AIF360), tpr (Aequitas), recall, sensitivity",
+    higher=Higher.LEANS_POSITIVE, told_as=("positive", "predicted"),
 ))
 _declare(of_counts(
     "fnr", "false negative rate", "fn / (tp + fn)",
     "The share of truly positive rows that the model misses.", "no positive labels",
     "false_negative_rate (Fairlearn, AIF360), fnr (Aequitas), miss rate",
+    higher=Higher.LEANS_NEGATIVE, told_as=("positive", "not_predicted"),
 ))
 _declare(of_counts(
     "fpr", "false positive rate", "fp / (fp + tn)",
     "The share of truly negative rows that the model flags.", "no negative labels",
     "false_positive_rate (Fairlearn, AIF360), fpr (Aequitas), fall-out",
+    higher=Higher.LEANS_POSITIVE, told_as=("negative", "predicted"),
 ))
 _declare(of_counts(
     "tnr", "true negative rate", "tn / (fp + tn)",
     "The share of truly negative rows that the model clears.", "no negative labels",
     "true_negative_rate (Fairlearn, AIF360), tnr (Aequitas), specificity",
+    higher=Higher.LEANS_NEGATIVE, told_as=("negative", "not_predicted"),
 ))
 _declare(of_counts(
     "ppv", "positive predictive value", "tp / (tp + fp)",
     "The share of positive predictions that are right.", "no positive predictions",
     "precision (Aequitas), precision_score (scikit-learn), positive_predictive_value (AIF360)",
+    higher=Higher.LEANS_NEGATIVE, told_as=("predicted", "positive"),
 ))
 _declare(of_counts(
     "fdr", "false discovery rate", "fp / (tp + fp)",
     "The share of positive predictions that are wrong.", "no positive predictions",
     "fdr (Aequitas), false_discovery_rate (AIF360)",
+    higher=Higher.LEANS_POSITIVE, told_as=("predicted", "negative"),
 ))
 _declare(of_counts(
     "npv", "negative predictive value", "tn / (tn + fn)",
     "The share of negative predictions that are right.", "no negative predictions",
     "npv (Aequitas), negative_predictive_value (AIF360)",
+    higher=Higher.LEANS_POSITIVE, told_as=("not_predicted", "negative"),
 ))
 _declare(of_counts(
     "false_omission_rate", "false omission rate", "fn / (tn + fn)",
     "The share of negative predictions that are wrong.", "no negative predictions",
     "for (Aequitas), false_omission_rate (AIF360)",
+    higher=Higher.LEANS_NEGATIVE, told_as=("not_predicted", "positive"),
 ))
 _declare(of_counts(
     "fpr_fnr_ratio", "ratio of FPR to FNR", "fpr / fnr",
     "Which way the errors lean, as a ratio of rates.",
     "no negative labels or no false negatives", "error ratio", interval=Interval.LOG_FORMULA,
+    higher=Higher.LEANS_POSITIVE,
 ))
 _declare(of_counts(
     "fn_fp_ratio", "ratio of false negatives to false positives", "fn / fp",
     "Which way the errors lean, as a ratio of counts.",
     "no false positives", "treatment equality (SageMaker Clarify)", interval=Interval.LOG_FORMULA,
+    higher=Higher.LEANS_NEGATIVE,
 ))
 _declare(of_counts(
     "f1", "F1 score", "2 * tp / (2 * tp + fp + fn)",
     "The harmonic mean of PPV and TPR.", "no positive labels or predictions",
     "f1_score (scikit-learn)", bounds=(0, 1),
+    higher=Higher.IS_BETTER,
 ))
 _declare(of_counts(
     "balanced_accuracy", "balanced accuracy", "(tpr + tnr) / 2",
     "Accuracy with both classes given equal weight.", "labels of one class at most",
     "balanced_accuracy_score (scikit-learn)", bounds=(0, 1),
+    higher=Higher.IS_BETTER,
 ))
 _declare(of_counts(
     "mcc", "Matthews correlation",
@@ -124,31 +140,37 @@ _declare(of_counts(
     "The correlation between prediction and label, from -1 to 1.",
     "labels or predictions of one class at most",
     "matthews_corrcoef (scikit-learn), phi coefficient", bounds=(-1, 1),
+    higher=Higher.IS_BETTER,
 ))
 _declare(mean_of(
     "mean_score", "mean score", {"all": "score"},
     "The mean raw score.", "no scores", "mean_prediction (Fairlearn)",
+    higher=Higher.LEANS_POSITIVE,
 ))
 _declare(mean_of(
     "mean_score_positive", "mean score of positive rows", {"positive": "score"},
     "The mean raw score of the truly positive rows.", "no positive labels with a score",
     "generalized_true_positive_rate (AIF360)",
+    higher=Higher.LEANS_POSITIVE,
 ))
 _declare(mean_of(
     "mean_score_negative", "mean score of negative rows", {"negative": "score"},
     "The mean raw score of the truly negative rows.", "no negative labels with a score",
     "generalized_false_positive_rate (AIF360)",
+    higher=Higher.LEANS_POSITIVE,
 ))
 _declare(Metric(
     "brier", "Brier score", "mean of (scaled score - label)^2",
     "The mean squared error of the score, scaled to 0-1.", _NO_SCORED_ROWS,
     "brier_score_loss (scikit-learn)", Interval.BRIER, _LABELLED_SCORE,
+    higher=Higher.IS_WORSE,
 ))
 _declare(Metric(
     "auc", "AUC", "P(a positive row is in a higher bin than a negative one); ties count half",
     "How well the score ranks positive rows above negative ones.",
     "scored labels of one class at most", "roc_auc_score (scikit-learn), c-statistic",
     Interval.AUC, _LABELLED_SCORE,
+    higher=Higher.IS_BETTER,
 ))
 _declare(Metric(
     "calibration_error", "calibration error",

@@ -44,6 +44,19 @@ class Scale(Enum):
         }[self]
 
 
+class Higher(Enum):
+    """What a higher value means for the people in a group."""
+
+    LEANS_POSITIVE = "leans to positive, which is adverse under favourable: negative"
+    LEANS_NEGATIVE = "leans to negative, which is adverse under favourable: positive"
+    IS_WORSE = "is worse"
+    IS_BETTER = "is better"
+
+    @property
+    def leans(self) -> bool:
+        return self in (Higher.LEANS_POSITIVE, Higher.LEANS_NEGATIVE)
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str
@@ -64,6 +77,10 @@ class Metric:
     # False for a metric that is held against its tolerance by itself, in the reference too.
     is_compared: bool = True
     is_users: bool = False
+    # None for a metric that has no side.
+    higher: Higher | None = None
+    # For a share of people: whose, and what is true of them, in the terms of `wording`.
+    told_as: tuple[str | None, str] | None = None
 
     def __post_init__(self) -> None:
         if self.interval is Interval.MEAN and not self.terms:
@@ -106,6 +123,7 @@ def mean_of(
     other_names: str = "",
     *,
     bounds: tuple[float, float] = UNBOUNDED,
+    higher: Higher | None = None,
 ) -> Metric:
     """The mean of a formula in `score`, or in `probability`, which is the score scaled to 0-1.
 
@@ -131,4 +149,5 @@ def mean_of(
         scale=Scale.STANDARDIZED if bounds[0] < 0 else Scale.RATIO,
         bounds=bounds,
         terms=terms,
+        higher=higher,
     )

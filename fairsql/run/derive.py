@@ -13,7 +13,7 @@ from fairsql.dialects import DUCKDB
 from fairsql.run.local_database import TALLY, LocalDatabase, Record
 from fairsql.spec import Spec
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import Columns, all_of, col, flag, sql, text
+from fairsql.sql.core.expressions import Columns, all_of, col, flag, one_of, sql, text, texts
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive import Derivation, outcomes
 from fairsql.sql.plan import Plan
@@ -113,6 +113,13 @@ class Tally:
         keys = self._derivation.verdicts.select(DUCKDB, ["group_key"], where=marked)
         return {row["group_key"] for row in self.database.records(keys.distinct(copy=False))}
 
+    def small_groups(self, table: str) -> list[Record]:
+        """The groups that `min_share` keeps out of a table of comparisons, in any slice."""
+        parts = self._derivation_for(table).parts
+        names = [n for n in ("check_name", "attribute", "group_name", "group_key") if n in parts]
+        select = parts.select(DUCKDB, names, where=sql("has_share = 0"), order=names)
+        return self.database.records(select.distinct(copy=False))
+
     def compares_groups(self) -> bool:
         """Whether any group was judged against another, or by itself if no metric compares."""
         metrics = [metric for metric in self.plan.metrics if metric.is_compared]
@@ -127,6 +134,12 @@ class Tally:
             select = self._select(table)
             self._records[table] = self.database.records(select) if select else []
         return self._records[table]
+
+    def with_verdicts(self, *verdicts: str) -> list[Record]:
+        """Those rows of `disparities`. With many periods, the others are most of the work."""
+        select = self._select("disparities")
+        assert select is not None
+        return self.database.records(select.where(one_of("verdict", texts(verdicts)), copy=False))
 
     def frame(self, table: str) -> pd.DataFrame:
         """A frame of the caller's own. From version 3, pandas copies it if it is changed."""
@@ -151,10 +164,11 @@ class Tally:
     def _derivation(self) -> Derivation:
         return Derivation(self.plan, self.rows, self.database.keep)
 
+    def _derivation_for(self, table: str) -> Derivation:
+        own = TABLES[table].narrowed(self.plan)
+        is_shared = own.spec is self.spec and not own.checks
+        return self._derivation if is_shared else Derivation(own, self.rows)
+
     def _select(self, name: str) -> exp.Select | None:
         table = TABLES[name]
-        if table.lacks(self.spec):
-            return None
-        own = table.narrowed(self.plan)
-        is_shared = own.spec is self.spec and not own.checks
-        return table.select(self._derivation if is_shared else Derivation(own, self.rows))
+        return None if table.lacks(self.spec) else table.select(self._derivation_for(name))

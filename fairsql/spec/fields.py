@@ -65,6 +65,12 @@ def _number(value: Any) -> float:
     return number
 
 
+def _share(value: Any) -> float:
+    if not 0 <= (share := _number(value)) < 1:
+        raise ValueError(f"expected a share such as 2% or 0.02, not {_quoted(value)}")
+    return share
+
+
 def _rising(value: Any) -> tuple[float, ...]:
     parts = value.split(",") if isinstance(value, str) else _listed(value)
     edges = tuple(_number(part) for part in parts)
@@ -181,7 +187,7 @@ _NUMBER = {"type": ["number", "string"], "pattern": r"^[-+0-9.eE]+ ?%?$"}
 _NUMBERS = ({"type": "string", "pattern": "^[-+0-9.eE%, ]+$"}, _list_of(_NUMBER))
 _NAMES = (_STRING, _list_of(_STRING))
 _SPAN_TEXT = {"type": "string", "pattern": f"^{_SPAN.pattern}$"}
-_REFERENCE_RULES = ("largest", "highest", "rest")
+_REFERENCE_RULES = ("largest", "best", "highest", "rest")
 
 Keyword = BeforeValidator(_keyword)
 Text = Annotated[str, Field(min_length=1), BeforeValidator(_text)]
@@ -204,6 +210,7 @@ Groupings = Annotated[
     _written_as(_STRING, _list_of(*_NAMES)),
 ]
 Number = Annotated[float, BeforeValidator(_number), _written_as(_NUMBER)]
+Share = Annotated[float, BeforeValidator(_share), _written_as(_NUMBER)]
 Edges = Annotated[tuple[float, ...], BeforeValidator(_rising), _written_as(_NUMBER, *_NUMBERS)]
 Range = Annotated[tuple[float, float], BeforeValidator(_range), _written_as(*_NUMBERS)]
 Bins = Annotated[
@@ -228,7 +235,8 @@ def _reference(value: Any) -> str | dict[str, str]:
     elif isinstance(value, str) and _keyword(value) in _REFERENCE_RULES:
         return str(_keyword(value))
     raise ValueError(
-        "expected largest, highest, rest, or one group for each attribute, as in {race: White}"
+        "expected largest, best, highest, rest, or one group for each attribute, "
+        "as in {race: White}"
     )
 
 

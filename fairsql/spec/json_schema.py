@@ -9,8 +9,8 @@ from pydantic_core import core_schema
 
 from fairsql.metrics import METRICS
 from fairsql.metrics.criteria import CRITERIA
-from fairsql.spec.parts import Attribute, Check, Part
-from fairsql.spec.schema import Fields
+from fairsql.spec.parts import Attribute, Check, OwnMetric, Part, Wording
+from fairsql.spec.schema import ALIASES, Fields
 
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum"}
 
@@ -26,7 +26,9 @@ class _Generator(GenerateJsonSchema):
 
 def json_schema() -> dict[str, Any]:
     schema = Fields.model_json_schema(schema_generator=_Generator)
-    parts: dict[type[Part], Any] = {p: schema["$defs"][p.__name__] for p in (Attribute, Check)}
+    parts: dict[type[Part], Any] = {
+        part: schema["$defs"][part.__name__] for part in (Attribute, Check, OwnMetric, Wording)
+    }
     parts[Fields] = schema
     for model, described in parts.items():
         for name, field in model.model_fields.items():
@@ -39,6 +41,7 @@ def json_schema() -> dict[str, Any]:
                 for constraint in field.metadata:
                     if hasattr(constraint, bound):
                         entry[keyword] = getattr(constraint, bound)
+    schema["properties"] |= {alias: schema["properties"][name] for alias, name in ALIASES.items()}
     check = schema["$defs"]["Check"]["properties"]
     check["criterion"]["enum"] = list(CRITERIA)
     check["metric"]["examples"] = list(METRICS)

@@ -13,7 +13,7 @@ from pydantic import PrivateAttr, ValidationError
 from fairsql import addresses
 from fairsql.errors import SpecError
 from fairsql.spec import problems, resolve
-from fairsql.spec.schema import Fields
+from fairsql.spec.schema import ALIASES, Fields
 from fairsql.spec.yaml_file import read_spec_file
 
 # Giving the first of a pair takes the place of the second.
@@ -38,7 +38,7 @@ class Spec(Fields):
     _notes: tuple[str, ...] = PrivateAttr(())
 
     def __init__(self, /, **fields: Any) -> None:
-        given = {name: value for name, value in fields.items() if value is not None}
+        given = {name: value for name, value in _respelt(fields).items() if value is not None}
         try:
             super().__init__(**given)
         except ValidationError as error:
@@ -67,6 +67,13 @@ class Spec(Fields):
             yield name, addresses.shown(value) if name == "source" else value
 
 
+def _respelt(fields: Mapping[str, Any]) -> dict[str, Any]:
+    for alias, name in ALIASES.items():
+        if alias in fields and name in fields:
+            raise SpecError(f"{name} and {alias} are the same field. Keep one.")
+    return {ALIASES.get(name, name): value for name, value in fields.items()}
+
+
 def given_fields(spec: Fields) -> dict[str, Any]:
     return {name: value for name, value in spec if name in spec.model_fields_set}
 
@@ -85,7 +92,7 @@ def overridden(base: Spec | None, overrides: Mapping[str, Any]) -> Spec:
     for given, replaced in _REPLACES:
         if overrides.get(given) is not None:
             fields.pop(replaced, None)
-    spec = Spec(**{**fields, **overrides})
+    spec = Spec(**{**fields, **_respelt(overrides)})
     if base and isinstance(base.reference, dict) and "reference" not in overrides:
         dropped = set(resolve.attribute_names(base)) - set(resolve.attribute_names(spec))
         kept = {name: group for name, group in base.reference.items() if name not in dropped}

@@ -1,13 +1,14 @@
-"""The pieces of a spec: the rules of evidence, a derived attribute and a check."""
+"""The pieces of a spec: the rules of evidence, a derived attribute, a check and the like."""
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, Self
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, WrapValidator, model_validator
 
 from fairsql import limits
-from fairsql.spec.fields import Edges, Groupings, Keyword, Number, Span, Text, Value, Values
+from fairsql.spec.fields import Edges, Groupings, Keyword, Number, Share, Span, Text, Value, Values
 
 # For a metric that has no ratio.
 DEFAULT_MAX_DIFFERENCE = 0.1
@@ -50,6 +51,12 @@ class Rules(Part):
     min_group_size: int = Field(
         10, ge=0, le=10**12, description="Smallest denominator that gets a verdict. Default: 10."
     )
+    min_share: Share = Field(
+        0, description="A group with a smaller share of the rows, as in 2%, is not judged."
+    )
+    adverse_only: bool = Field(
+        False, description="Let only a gap that is worse for the group fail."
+    )
 
 
 def ratio_limits(rules: Rules) -> tuple[float, float] | None:
@@ -78,6 +85,40 @@ class Attribute(Part):
         if twice := sorted({value for value in listed if listed.count(value) > 1}):
             raise ValueError(f'map lists "{twice[0]}" under two names. Keep one')
         return self
+
+
+class OwnMetric(Part):
+    """A metric of the author's that has a side."""
+
+    formula: Value = Field(description="Arithmetic over counts and other metrics.")
+    better: Annotated[Literal["lower", "higher"], Keyword] | None = Field(
+        None, description="Which values are better for a group."
+    )
+
+
+def _own_metric(value: Any, as_either: Callable[[Any], str | OwnMetric]) -> str | OwnMetric:
+    # Left to the union, one mistake would be reported once for each form.
+    if isinstance(value, Mapping):
+        return OwnMetric.model_validate(value)
+    if isinstance(value, list | None):
+        raise ValueError("expected a formula, or {formula: ..., better: lower}")
+    return as_either(value)
+
+
+Formula = Annotated[Value | OwnMetric, WrapValidator(_own_metric)]
+
+
+class Wording(Part):
+    """What sentences call the people and their outcomes."""
+
+    people: Text = Field("people", description="In the plural, as in defendants.")
+    predicted: Text = Field(
+        "were predicted positive", description="A positive prediction, as in were rated high risk."
+    )
+    positive: Text = Field("were truly positive", description="A positive label, as in reoffended.")
+    negative: Text = Field(
+        "were truly negative", description="A negative label, as in did not reoffend."
+    )
 
 
 class Check(Rules):

@@ -10,16 +10,22 @@ from pydantic import ValidationError
 
 from fairsql import limits
 from fairsql.errors import SpecError, suggest
-from fairsql.metrics import METRICS, Metric, Scale, users_metric
+from fairsql.metrics import METRICS, Metric, Scale
 from fairsql.metrics.criteria import CRITERIA
 from fairsql.metrics.formula import COUNTS
-from fairsql.spec import resolve
+from fairsql.spec import direction, resolve
 from fairsql.spec.fields import span_hours
-from fairsql.spec.parts import Attribute, Check
+from fairsql.spec.parts import Attribute, Check, OwnMetric, Part, Wording
 from fairsql.spec.schema import Fields
 from fairsql.values import TOTAL, number_text
 
 _TOLERANCES = {field for scale in Scale for field in scale.fields}
+_PARTS: dict[str, type[Part]] = {
+    "checks": Check,
+    "attributes": Attribute,
+    "metrics": OwnMetric,
+    "wording": Wording,
+}
 _METRIC_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 # The other columns of the groups table, and the metrics that criteria and trade-offs rest on.
 _RESERVED_NAMES = {
@@ -49,8 +55,10 @@ def field_problems(error: ValidationError) -> Iterator[str]:
         steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in path)
         place = "".join(steps).removeprefix(".")
         if found["type"] == "extra_forbidden":
-            owner = Fields if len(path) == 1 else Check if path[0] == "checks" else Attribute
+            owner = _PARTS[str(path[0])] if len(path) > 1 else Fields
             yield f"{place}: unknown field. {suggest(str(path[-1]), owner.model_fields)}"
+        elif found["type"] == "missing":
+            yield f"{place}: is missing. Give it."
         elif found["type"] == "too_long":
             most = found["ctx"]["max_length"]
             yield f"{place}: over the limit of {most}. Use fewer, or split them between two specs."
@@ -122,7 +130,7 @@ def _metric_conflicts(spec: Fields) -> Iterator[str]:
             yield f"metrics.{name}: a count, a column or a criterion uses that name. Rename it."
         else:
             try:
-                users_metric(name, spec.metrics)
+                resolve.own_metric(spec, name)
             except SpecError as error:
                 yield str(error)
 
@@ -175,6 +183,7 @@ def gaps(spec: Fields) -> Iterator[str]:
             yield f'reference: "{name}" is not in by. {suggest(name, attributes)}'
     yield from _scale_gaps(spec)
     yield from _measurement_gaps(spec)
+    yield from direction.gaps(spec)
 
 
 def _scale_gaps(spec: Fields) -> Iterator[str]:

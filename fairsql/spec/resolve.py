@@ -9,7 +9,7 @@ from fairsql import limits
 from fairsql.metrics import DEFAULT_METRICS, METRICS, Interval, Metric, users_metric
 from fairsql.metrics.criteria import CRITERIA, Criterion
 from fairsql.spec.fields import Percentage
-from fairsql.spec.parts import Attribute
+from fairsql.spec.parts import Attribute, OwnMetric
 from fairsql.spec.schema import Fields
 from fairsql.values import MISSING_WORDS, as_number, folded_spellings
 
@@ -105,9 +105,15 @@ def inputs(spec: Fields) -> frozenset[str]:
     return frozenset(role for role, present in given.items() if present)
 
 
+def own_metric(spec: Fields, name: str) -> Metric:
+    given = spec.metrics[name]
+    formulas = {n: m.formula if isinstance(m, OwnMetric) else m for n, m in spec.metrics.items()}
+    return users_metric(name, formulas, given.better if isinstance(given, OwnMetric) else None)
+
+
 def declared_metrics(spec: Fields) -> dict[str, Metric]:
     """The built-in metrics and the user's, which take precedence."""
-    return METRICS | {name: users_metric(name, spec.metrics) for name in spec.metrics}
+    return METRICS | {name: own_metric(spec, name) for name in spec.metrics}
 
 
 def lacks(spec: Fields, metric: Metric) -> str | None:

@@ -9,9 +9,11 @@ from pydantic import Field
 from fairsql import limits
 from fairsql.spec import fields
 from fairsql.spec.fields import Keyword, Text
-from fairsql.spec.parts import Attribute, Check, Rules
+from fairsql.spec.parts import Attribute, Check, Formula, Rules, Wording
 
 Period = Literal["day", "week", "month", "quarter", "year"]
+# Other spellings of a field's name.
+ALIASES = {"favorable": "favourable"}
 
 
 class Fields(Rules):
@@ -38,6 +40,12 @@ class Fields(Rules):
     predicted_positive: fields.Values | None = Field(
         None, description="Prediction values that count as positive. Default: those of positive."
     )
+    favourable: Annotated[Literal["positive", "negative"], Keyword] | None = Field(
+        None, description="Which prediction is good for the person: positive or negative."
+    )
+    wording: Wording = Field(
+        Wording(), description="Words for sentences: people, predicted, positive and negative."
+    )
     missing: fields.Values | None = Field(
         None, description="More texts that mean missing in a label, prediction or score."
     )
@@ -62,7 +70,8 @@ class Fields(Rules):
         1, ge=1, le=10, description="Add every combination of up to this many attributes."
     )
     reference: fields.Reference = Field(
-        "largest", description="largest (default), highest, rest, or a group for an attribute."
+        "largest",
+        description="largest (default), best, highest, rest, or a group for an attribute.",
     )
     unknown: fields.Values | None = Field(
         None, description="Group values that mean not known. They are counted, and not compared."
@@ -80,7 +89,7 @@ class Fields(Rules):
     control: fields.Names = Field(
         (), description="Standardise proportions to the pooled mix of this column's values."
     )
-    metrics: dict[Annotated[Text, Keyword], fields.Value] = Field(
+    metrics: dict[Annotated[Text, Keyword], Formula] = Field(
         {}, max_length=limits.MAX_USER_METRICS, description="Your own metrics, as formulas."
     )
     select: fields.Selection = Field(

@@ -70,3 +70,8 @@ COMMON = _declare(
     ("offending", "boolean", "Whether the row goes against its check, whatever the severity."),
     ("blocking", "boolean", "Whether the row is offending and the severity is error."),
 )
+# Last in a table of comparisons, and only where the spec says what is good for a person.
+DIRECTION = _declare(
+    ("direction", "text", "adverse or favourable for the group; NULL without a gap or a side."),
+    ("affected", "double", "For an adverse proportion, its denominator times the gap, in rows."),
+)

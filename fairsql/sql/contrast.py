@@ -13,6 +13,7 @@ from fairsql.sql.core.expressions import (
     case,
     descending,
     flag,
+    number,
     over,
     rounded,
     sql,
@@ -34,8 +35,9 @@ class Contrast:
         }
 
 
-def is_highest(keys: Sequence[str], value: str, is_small: exp.Expr) -> exp.Expr:
-    """1 on the rows of the group with the highest value, among those that may be a reference."""
+def is_extreme(keys: Sequence[str], value: str, end: exp.Expr, is_small: exp.Expr) -> exp.Expr:
+    """1 on the rows of the highest group that may be a reference, or the lowest if `end` is -1."""
     fit = flag(sql("eligible = 1 AND x IS NOT NULL AND NOT small", x=value, small=is_small))
-    order: list[Operand] = [descending(fit), descending(rounded(value)), "group_name", "group_key"]
+    height = sql("x" if end == number(1) else "end_ * x", x=value, end_=end)
+    order: list[Operand] = [descending(fit), descending(rounded(height)), "group_name", "group_key"]
     return case([(sql("x = 1", x=over(sql("DENSE_RANK()"), keys, order)), fit)], 0)

@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
+from sqlglot import exp
+
 from fairsql.errors import DataError
-from fairsql.run import locate, notes, scan
+from fairsql.run import fetch, locate, notes, scan
+from fairsql.run.derive import Tally
+from fairsql.run.notes import references
+from fairsql.sources.database import Database
 from fairsql.spec import Spec
+from fairsql.sql.derive.largest_groups import largest_groups
 from fairsql.starter import draft, guesses, profiles
+
+_FAVOURABLE = (
+    "set favourable to the prediction that is good for the person, positive or negative, so that "
+    "the audit can say who is harmed."
+)
 
 
 def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
@@ -19,6 +31,7 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
             raise DataError(f"{located.description} has no rows to guess from. Load it first.")
         guessed = guesses.guess(sample.columns)
         to_do = guessed.gaps()
+        tally = None
         # The first rows may not hold the highest score, and a range too narrow stops an audit.
         if not to_do and (sample.is_whole or guessed.score_span):
             try:
@@ -27,10 +40,25 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
                 to_do = [str(error)]
             else:
                 guessed.widen(run.score_span)
-                to_do = run.problems or list(notes.inversion(run.tally))
-    to_do += guessed.doubts
+                to_do, tally = run.problems or list(notes.inversion(run.tally)), run.tally
+        elif not to_do:
+            tally = _of_first_rows(guessed.without_range(given), database)
+        if tally:
+            largest = tally.database.records(largest_groups(tally.plan, tally.rows))
+            guessed.pin(references.pinned(tally.plan, largest))
+    to_do += [*guessed.doubts, _FAVOURABLE]
     source, secrets = draft.portable_source(given.source or "", folder)
     to_do += [
         f"set {name} to the {secrets[name]}, as it is written in the URL." for name in secrets
     ]
     return draft.text(given.model_copy(update={"source": source}), guessed), to_do
+
+
+def _of_first_rows(spec: Spec, database: Database) -> Tally | None:
+    try:
+        located = locate.locate(spec, database)
+        head = replace(located.source, relation=profiles.first_rows(located, [exp.Star()]))
+        return fetch.scanned(spec, database, replace(located, source=head))
+    except DataError:
+        # The audit will say what is wrong, about all the rows.
+        return None

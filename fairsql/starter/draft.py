@@ -15,7 +15,7 @@ from fairsql.values import slug, unused_name, visible
 
 _ORDER = (
     ("label", "positive", "prediction", "predicted_positive", "score", "score_range", "threshold"),
-    ("attributes", "by"),
+    ("attributes", "by", "reference"),
     ("time",),
 )
 _COMMENT_COLUMN = 32
@@ -54,6 +54,9 @@ def text(given: Spec, guessed: Guesses) -> str:
         outcomes = _commented("# label: COLUMN", "what really happened, if it is known") + outcomes
     if not {"score", "prediction"} & set(fields):
         outcomes += _commented("# prediction: COLUMN", "needed, or else score and threshold")
+    outcomes += _commented(
+        "# favourable: negative", "to do: or positive; the prediction that is good for the person"
+    )
     if "by" not in fields:
         groups += _commented("# by: [COLUMN]", "needed: the groups to compare")
     if guessed.other_groups:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from fairsql.run.notes.groups import means_unknown
 from fairsql.spec import Spec
 from fairsql.spec.model import complete
 from fairsql.sql.tally.spelling import is_binary
@@ -74,6 +75,11 @@ class Guesses:
         """Take the score's span from a scan of every row."""
         if span:
             self.score_span = _off_scale(span)
+
+    def pin(self, largest: dict[str, str]) -> None:
+        """Name the references, since the largest group can change from one run to the next."""
+        if known := {name: group for name, group in largest.items() if not means_unknown(group)}:
+            self.fields["reference"] = known, "the largest seen; named, so that it stays the same"
 
     def scale(self) -> dict[str, tuple[Any, str]]:
         """The range and the threshold, which follow from the scores' span."""

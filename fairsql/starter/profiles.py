@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -80,9 +81,13 @@ def _sample(database: Database, located: Located, names: list[str]) -> Sample:
     return Sample(int(n_rows), profiles)
 
 
+def first_rows(located: Located, columns: Sequence[exp.Expr]) -> exp.Subquery:
+    rows = exp.select(*columns).from_(located.source.relation.copy())
+    return named(rows.limit(number(_SAMPLE_ROWS)))
+
+
 def _statement(dialect: Dialect, located: Located, names: list[str]) -> str:
     columns = [exp.column(name, quoted=True) for name in names]
-    head = exp.select(*columns).from_(located.source.relation.copy()).limit(number(_SAMPLE_ROWS))
     words: Columns = {}
     figures: Columns = {}
     facts = [sql("COUNT(*)")]
@@ -111,7 +116,7 @@ def _statement(dialect: Dialect, located: Located, names: list[str]) -> str:
                 for e in ("MIN", "MAX")
             ),
         ]
-    rows = Rows("words", "The first rows, as text.", (), words, named(head))
+    rows = Rows("words", "The first rows, as text.", (), words, first_rows(located, columns))
     rows = rows.extend("figures", "The same, as numbers.", figures)
     outputs = {f"fact_{i}": fact for i, fact in enumerate(facts)}
     return render(rows.select(dialect, outputs), dialect, "init")

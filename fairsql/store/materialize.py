@@ -13,6 +13,7 @@ from fairsql.errors import DataError, SpecError
 from fairsql.run import fetch, locate, notes
 from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.diagnose import Diagnosis
+from fairsql.run.notes import references
 from fairsql.run.sizes import measured_cells, refuse_size
 from fairsql.sources.database import Writable
 from fairsql.sources.duck import Duck, Files
@@ -21,7 +22,9 @@ from fairsql.spec.calendar import as_day, today
 from fairsql.sql import results
 from fairsql.sql.core.expressions import col, joined, sql, text
 from fairsql.sql.core.rendering import render
+from fairsql.sql.derive.largest_groups import largest_groups
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally import roll_up
 from fairsql.sql.tally.bounds import bounded_tally, limited_cells
 from fairsql.sql.tally.roll_up import merges, tally_kinds
 from fairsql.sql.tally.source import Source
@@ -139,10 +142,19 @@ class _Refresh:
         sizes = before if options.dry_run else self._sizes(warehouse.table("tally"), spec)
         if spec.period and sizes.get(None):
             self._outcome.notes.append(notes.on_undated(spec, sizes[None]))
+        if references.may_change(spec) and not options.dry_run:
+            self._note_changing_references()
         first = history.first_checked(spec, sizes, self._scanned_until)
         self._derive(plan, "checks", from_period(first) if first else None, None)
         self._log_completion(logged, last, start, derivation, diagnosis)
         return self._outcome
+
+    def _note_changing_references(self) -> None:
+        plan, warehouse = self._plan, self._warehouse
+        select = largest_groups(plan, roll_up.stored(plan, warehouse.table("tally")))
+        names = select.named_selects
+        largest = [dict(zip(names, row, strict=True)) for row in warehouse.fetch(select)]
+        self._outcome.notes += references.on_changes(plan, largest)
 
     def _sizes(self, table: exp.Table, spec: Spec) -> history.Sizes:
         totals = exp.select("SUM(n_rows)").from_(table.copy()).where(sql("attribute = '(all)'"))

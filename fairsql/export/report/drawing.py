@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import altair as alt
 import vl_convert
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
 
 from fairsql.export.report.outline import Group
 from fairsql.run.local_database import Record
@@ -16,10 +19,19 @@ from fairsql.values import visible
 
 # Altair's own types would be asked of every option; the tests validate each chart instead.
 Chart = Any
+# How a line goes from point to point. Dots show that what lies between is not known.
+Joined = Literal["straight", "steps", "dots"]
+_JOINS: dict[Joined, dict[str, Any]] = {
+    "straight": {},
+    "steps": {"interpolate": "step-before"},
+    "dots": {"strokeDash": [1, 3]},
+}
 _WIDTH, _ROW_HEIGHT, _LINES_HEIGHT = 326, 19, 190
 _INK, _FAINT, _BAND = "#1F2328", "#E3E6EA", "#DFE7F0"
 _FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
-_LONGEST_LABEL, _CHARACTER_WIDTH = 26, 5.6
+_WIDE, _LINE_HEIGHT, _CHARACTER_WIDTH = 680, 12, 5.8
+_LABEL_CELLS, _LABEL_LINES = 25, 4
+_CONSOLE = Console()
 _UNUSED_ATTRIBUTES = re.compile(r' (?:class|role|pointer-events|xmlns(?::xlink)?)="[^"]*"')
 _TAG, _LONG_DECIMAL = re.compile(r"<[^<>]*>"), re.compile(r"(\.\d\d)\d+(?![\de])")
 
@@ -50,20 +62,33 @@ def inert(text: str) -> str:
     return re.sub("<(?=[/!])", "<\N{WORD JOINER}", visible(text))
 
 
-def _label(group: Group) -> str:
-    # The middle goes, since long names tend to differ at one end.
-    name, half = group.name, _LONGEST_LABEL // 2
-    return inert(name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}")
+def _lines(name: str) -> list[str]:
+    """The name in lines of one width, in any script. The middle of a very long one goes."""
+    lines = [
+        line.plain.strip() for line in Text(name).wrap(_CONSOLE, _LABEL_CELLS, overflow="fold")
+    ]
+    if len(lines) > _LABEL_LINES:
+        lines = [*lines[: _LABEL_LINES - 2], "…" + lines[-2][1:], lines[-1]]
+    return lines or [""]
+
+
+def labels(groups: Sequence[Group]) -> list[list[str]]:
+    """Names that would look alike get their place in the tables as a number."""
+    wrapped = [_lines(group.name) for group in groups]
+    return [lines + [f"({i})"] * (wrapped.count(lines) > 1) for i, lines in enumerate(wrapped, 1)]
 
 
 class _Series:
     """Each group's id leads with its place, so that equal names stay apart and in order."""
 
-    shown = "substring(datum.value, 3)"
+    shown = "split(substring(datum.value, 3), '\\t')"
 
     def __init__(self, groups: Sequence[Group], rows: Iterable[Record]) -> None:
-        self.groups = groups
-        self.ids = {group.key: f"{i:02} {_label(group)}" for i, group in enumerate(groups)}
+        self.groups, self.labels = groups, labels(groups)
+        self.ids = {
+            group.key: f"{i:02} " + "\t".join(map(inert, lines))
+            for i, (group, lines) in enumerate(zip(groups, self.labels, strict=True))
+        }
         names = {group.key: inert(group.name) for group in groups}
         values = [
             {"series": self.ids[key], "group": names[key]}
@@ -97,19 +122,23 @@ def rows_panel(
     rows: Sequence[Record],
     x: Axis,
     *,
-    band: tuple[float, float] | None = None,
+    band: Sequence[float] | None = None,
     mark: float | None = None,
 ) -> Chart:
     """Each row has `value`, `low` and `high`, and a `note` that is written beside it."""
     series = _Series(groups, rows)
-    left = round(max(len(_label(group)) for group in groups) * _CHARACTER_WIDTH) + 10
+    widest = max(cell_len(line) for lines in series.labels for line in lines)
+    left, n_lines = round(widest * _CHARACTER_WIDTH) + 10, max(map(len, series.labels))
     right = round(max((len(row["note"]) for row in rows), default=0) * _CHARACTER_WIDTH) + 14
     width = _WIDTH - left - right
-    labels = {"labelExpr": series.shown, "labelLimit": 0, "minExtent": left}
+    names = {"labelExpr": series.shown, "labelLimit": 0, "minExtent": left}
+    # Vega centres a label's first line on its row, and not the whole label.
+    lifted = {"expr": f"{-_LINE_HEIGHT / 2} * (length({series.shown}) - 1)"}
+    names |= {"labelLineHeight": _LINE_HEIGHT, "labelOffset": lifted}
     y = alt.Y(
         "series:N",
         scale={"domain": list(series.ids.values())},
-        axis={"title": None, "ticks": False, "domain": False, "labelPadding": 8, **labels},
+        axis={"title": None, "ticks": False, "domain": False, "labelPadding": 8, **names},
     )
     layers = []
     if band:
@@ -127,7 +156,8 @@ def rows_panel(
         points.encode(x=x.encode(alt.X, "value"), y=y, tooltip=["group:N", "note:N"]),
         notes.encode(y=y, text="note:N"),
     ]
-    return alt.layer(*layers).properties(width=width, height=_ROW_HEIGHT * len(groups))
+    height = (_ROW_HEIGHT + _LINE_HEIGHT * (n_lines - 1)) * len(groups)
+    return alt.layer(*layers).properties(width=width, height=height)
 
 
 def lines_panel(
@@ -138,8 +168,10 @@ def lines_panel(
     *,
     diagonal: bool = False,
     mark: float | None = None,
+    joined: Joined = "straight",
+    is_wide: bool = False,
 ) -> Chart:
-    """Each row has `x` and `y`, and may have `low` and `high`. Rows are joined in their order."""
+    """Rows have `x` and `y`, may have `low`, `high` and `fails`, and are joined in their order."""
     series = _Series(groups, [row | {"order": i} for i, row in enumerate(rows)])
     place = {"x": x.encode(alt.X, "x"), "y": y.encode(alt.Y, "y")}
     colour = series.encode(alt.Color, "colour", legend=True)
@@ -153,18 +185,22 @@ def lines_panel(
     if any(row.get("low") is not None for row in rows):
         interval = {"x": place["x"], "y": y.encode(alt.Y, "low"), "y2": "high:Q", "color": colour}
         layers.append(series.base.mark_area(opacity=0.1).encode(**interval))
-    line = series.base.mark_line(strokeWidth=1.6)
+    line = series.base.mark_line(strokeWidth=1.6, **_JOINS[joined])
+    if any(row.get("fails") for row in rows):
+        rings = series.base.mark_point(size=46, color=_INK, strokeWidth=1, opacity=1)
+        layers.append(rings.transform_filter("datum.fails && isValid(datum.y)").encode(**place))
     points = series.points(legend=True, size=34).transform_filter("isValid(datum.y)")
     # On a dense line, a few markers are enough to tell it from the others without colour.
     points = points.transform_window(nth="row_number()", groupby=["series"])
-    every = max(len(rows) // len(groups) // 8, 1)
+    every = max(len(rows) // len(groups) // 8, 1) if joined == "straight" else 1
     layers += [
         line.encode(**place, color=colour, order="order:Q"),
         points.transform_filter(f"(datum.nth - 1) % {every} == 0").encode(
             **place, tooltip=["group:N", alt.Tooltip("y:Q", format=".3~f", title="value")]
         ),
     ]
-    return alt.layer(*layers).properties(width=_WIDTH - 58, height=_LINES_HEIGHT)
+    width = (_WIDE if is_wide else _WIDTH) - 58
+    return alt.layer(*layers).properties(width=width, height=_LINES_HEIGHT)
 
 
 def styled(chart: Chart) -> Chart:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
-from fairsql.export import summary
-from fairsql.export.summary import grouped
-from fairsql.export.text import shown_name
-from fairsql.run import Run
+from fairsql.export.findings import middle_threshold
+from fairsql.export.summary import Summary
+from fairsql.export.text import grouped, shown_name
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.spec import resolve
+from fairsql.spec import direction, resolve
 from fairsql.sql.axes import slice_names
 from fairsql.sql.core.expressions import sql
 from fairsql.values import TOTAL, number_text
@@ -72,6 +71,7 @@ class Grouping:
 class View:
     """One slice of `per` at one threshold. `tally` pools its periods, and `history` keeps them."""
 
+    key: tuple[Any, ...]
     place: tuple[str, ...]
     tally: Tally
     history: Tally | None
@@ -83,24 +83,37 @@ class View:
 
 
 class Outline:
-    def __init__(self, run: Run) -> None:
-        self.run, self.spec = run, run.tally.spec
+    def __init__(self, summary: Summary) -> None:
+        self.summary, self.run, self.spec = summary, summary.run, summary.spec
+        self.pooled = summary.findings.pooled
 
     @cached_property
-    def pooled(self) -> Tally:
-        """The audit with its periods as one. The main findings come from this."""
-        tally = self.run.tally
-        return tally.pooled() if self.spec.period else tally
+    def offences(self) -> list[Record]:
+        """The rows that go against a check, those that block first."""
+        rows = self.run.tally.records("checks") if self.summary.outcomes else []
+        offending = (row for row in rows if row["offending"] and row["attribute"] != TOTAL)
+        return sorted(offending, key=lambda row: (not row["blocking"], -(row["excess"] or 0)))
+
+    @cached_property
+    def _failing(self) -> list[Record]:
+        """What has a claim on the reader, the strongest first."""
+        findings = self.summary.findings
+        others = sorted([*findings.failing, *findings.failing_periods], key=lambda g: -g.weight)
+        gaps = [*(finding.lead for finding in findings.ranked), *others]
+        return [*self.offences, *(gap.row for gap in gaps)]
+
+    def claims(self, *columns: str) -> dict[Hashable, int]:
+        """The place of each value of these columns, for those that have a fail."""
+        return _places(tuple(row.get(name) for name in columns) for row in self._failing)
 
     @cached_property
     def per_values(self) -> list[tuple[str, ...]]:
-        """Each slice of `per`: those with a main finding first, and then the largest."""
+        """Each slice of `per`: those that fail first, and then the largest."""
         keys = [self.run.tally.plan.keys[name] for name in self.spec.per]
         totals = self.run.tally.summary({"n": sql("SUM(n_rows)")}, *keys)
         sizes = {tuple(row[key] for key in keys): row["n"] for row in totals}
-        names = slice_names(self.pooled.spec)[: len(keys)]
-        found = [tuple(row[name] for name in names) for row in self._gaps]
-        return list(dict.fromkeys([*found, *sorted(sizes, key=lambda key: (-sizes[key], key))]))
+        claims = self.claims(*slice_names(self.pooled.spec)[: len(keys)])
+        return sorted(sizes, key=lambda key: (claims.get(key, len(claims)), -sizes[key], key))
 
     @cached_property
     def views(self) -> list[View]:
@@ -111,9 +124,10 @@ class Outline:
         titles = [f"{name} {value}" for name, value in zip(spec.per, values, strict=True)]
         if spec.per:
             tally = tally.slice(values)
-        if isinstance(cuts := spec.threshold, tuple):
-            tally = tally.under(threshold=cuts[len(cuts) // 2])
-            titles.append(f"threshold {number_text(cuts[len(cuts) // 2])}")
+        key: tuple[Any, ...] = values
+        if (cut := middle_threshold(spec)) is not None:
+            tally, key = tally.under(threshold=cut), (*values, cut)
+            titles.append(f"threshold {number_text(cut)}")
         history = tally if spec.period else None
         if history:
             tally = history.pooled() if titles else self.pooled
@@ -129,7 +143,7 @@ class Outline:
             if len(self.cuts) > 1
             else None
         )
-        return View(tuple(titles), tally, history, curves)
+        return View(key, tuple(titles), tally, history, curves)
 
     @property
     def shows_scores(self) -> bool:
@@ -150,42 +164,46 @@ class Outline:
         return tuple(sorted({*self.lower_edges, *thresholds}))
 
     @cached_property
-    def _gaps(self) -> list[Record]:
-        return summary.largest_gaps(self.spec, self.pooled.records("findings"))
-
-    @cached_property
     def groupings(self) -> list[Grouping]:
-        """In the spec's order. References lead, then groups with a main finding, then by size."""
+        """In the spec's order. References lead, then groups that fail, then the rest by size."""
         sizes = Counter[str]()
         rows = self.pooled.records("groups")
         for row in rows:
             sizes[row["group_key"]] += row["n"]
         references = {key for view in self.views for key in references_of(view.tally)}
-        found = {row["group_key"] for row in self._gaps}
+        claims = self.claims("group_key")
         compared = {row["group_key"] for row in self.pooled.records("disparities")}
+
+        def order(key: str) -> tuple[bool, int, float]:
+            return key not in references, claims.get((key,), len(claims)), -sizes[key]
+
         groupings = []
         for (attribute,), own in grouped(rows, ["attribute"]).items():
             names = {row["group_key"]: shown_name(row["group_name"]) for row in own}
-            keys = sorted(names, key=lambda k: (k not in references, k not in found, -sizes[k]))
+            keys = sorted(names, key=order)
             known = (key for key in keys if key in compared)
             markers = zip(known, chain(_MARKERS, repeat(_GREY)), strict=False)
             groups = [Group(key, names[key], marker, True) for key, marker in markers]
             groups += [Group(key, names[key], _GREY, False) for key in keys if key not in compared]
             groupings.append(Grouping(attribute, groups))
-        order = list(self.pooled.plan.groupings)
-        return sorted((g for g in groupings if g.name != TOTAL), key=lambda g: order.index(g.name))
+        given = list(self.pooled.plan.groupings)
+        return sorted((g for g in groupings if g.name != TOTAL), key=lambda g: given.index(g.name))
 
     @cached_property
     def charted(self) -> list[Grouping]:
-        found = {row["attribute"] for row in self._gaps}
+        claims = self.claims("attribute")
         drawn = (grouping for grouping in self.groupings if grouping.charted)
-        first = sorted(drawn, key=lambda g: g.name not in found)[:MOST_CHARTED_ATTRIBUTES]
-        return [grouping for grouping in self.groupings if grouping in first]
+        ranked = sorted(drawn, key=lambda grouping: claims.get((grouping.name,), len(claims)))
+        return ranked[:MOST_CHARTED_ATTRIBUTES]
+
+
+def _places(keys: Iterable[Hashable]) -> dict[Hashable, int]:
+    return {key: place for place, key in enumerate(dict.fromkeys(keys))}
 
 
 def references_of(tally: Tally) -> set[str]:
     """The keys of the groups that are the reference for every metric."""
-    if tally.spec.reference == "highest":
+    if direction.has_reference_by_metric(tally.spec):
         return set()
     return {r["group_key"] for r in tally.records("disparities") if r["verdict"] == "reference"}
 

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
-from fairsql.export import check_outcomes, summary
-from fairsql.export.report import drawing, grids
+from fairsql.errors import listing
+from fairsql.export import check_outcomes, sentences, settings, standings, tradeoffs
+from fairsql.export.report import drawing
+from fairsql.export.report.accounting import accounting
 from fairsql.export.report.charts import CHARTS
-from fairsql.export.report.outline import Grouping, Outline, View
+from fairsql.export.report.outline import Group, Grouping, Outline, View
+from fairsql.export.report.panels import Panel, Request
+from fairsql.export.report.tables import Tables
+from fairsql.export.summary import ONE_ROW_A_PERSON
 from fairsql.export.text import amount
-from fairsql.spec import resolve
+from fairsql.spec import direction, resolve
 from fairsql.spec.yaml_file import spec_as_yaml
 from fairsql.values import visible
 from fairsql.version import VERSION
@@ -27,39 +33,50 @@ class Figures:
 
     grouping: Grouping
     has_lines: bool
-    panels: list[tuple[str, Markup]]
+    panels: list[tuple[Panel, Markup]]
+
+    @property
+    def drawn(self) -> list[Group]:
+        keys = {group.key for panel, _ in self.panels for group in panel.groups}
+        return [group for group in self.grouping.groups if group.key in keys]
+
+    @property
+    def left_out(self) -> list[str]:
+        drawn = self.drawn
+        return [group.name for group in self.grouping.groups if group not in drawn]
 
 
 def as_html(outline: Outline) -> str:
-    run, spec, pooled = outline.run, outline.spec, outline.pooled
-    outcomes = check_outcomes.summarise(run) if spec.checks else []
-    findings = pooled.records("findings")
+    run, spec, outcomes = outline.run, outline.spec, outline.summary.outcomes
     metrics = run.tally.plan.metrics
 
     def figures(view: View, *names: str) -> list[Figures]:
-        found = (_figures(outline, view, grouping, names) for grouping in outline.charted)
+        found = (_figures(Request(outline, view, grouping), names) for grouping in outline.charted)
         return [each for each in found if each.panels]
 
-    def tradeoff(view: View) -> str | None:
-        tables = map(view.tally.records, ("tradeoffs", "groups"))
-        return summary.tradeoff_sentences(view.tally.spec, *tables)
+    def tradeoff(view: View) -> str:
+        row = tradeoffs.strongest(view.tally)
+        return tradeoffs.in_full(view.tally.spec, row) if row else ""
 
     return _template().render(
         run=run,
         spec=spec,
         outline=outline,
-        summary=summary,
-        sentences=summary.gap_sentences(pooled, findings),
-        n_findings=len(findings),
+        summary=outline.summary,
+        settings=settings,
+        marks=standings.MARKS,
+        one_row_a_person=ONE_ROW_A_PERSON,
+        is_directed=direction.is_directed(spec),
         outcomes=outcomes,
         conclusion=outcomes and check_outcomes.conclusion(outcomes, run),
-        criteria=summary.criteria(spec),
-        metrics=metrics,
+        criteria=standings.criteria(spec),
+        metrics={metric.name: metric for metric in metrics},
+        meaning=partial(sentences.meaning, spec),
         judges_scores=any("score" in metric.needs for metric in metrics),
         has_confusion={"label", "prediction"} <= resolve.inputs(spec),
-        views=[(view, grids.grid(outline, view)) for view in outline.views],
-        by_slice=grids.by_slice(run.tally),
-        accounting=grids.accounting(run.tally),
+        pooled=Tables(outline, outline.pooled),
+        periods=Tables(outline, run.tally) if spec.period else None,
+        accounting=accounting(run.tally),
         figures=figures,
         tradeoff=tradeoff,
         spec_text=spec_as_yaml(spec),
@@ -83,17 +100,14 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {
         "amount": amount,
-        "explanation": grids.explanation,
+        "listing": listing,
         "in_words": lambda name: re.sub(r"f[pn]r", lambda m: m[0].upper(), name.replace("_", " ")),
         "opening": lambda text: text[:1].upper() + text[1:],
     }
     return environment.get_template("report.html")
 
 
-def _figures(outline: Outline, view: View, grouping: Grouping, names: tuple[str, ...]) -> Figures:
-    panels = [
-        (title, Markup(drawing.as_svg(panel)))
-        for name in names
-        for title, panel in CHARTS[name].draw(outline, view, grouping)
-    ]
-    return Figures(grouping, CHARTS[names[0]].has_lines, panels)
+def _figures(request: Request, names: tuple[str, ...]) -> Figures:
+    panels = [panel for name in names for panel in CHARTS[name].draw(request)]
+    drawn = [(panel, Markup(drawing.as_svg(panel.chart))) for panel in panels]
+    return Figures(request.grouping, CHARTS[names[0]].has_lines, drawn)

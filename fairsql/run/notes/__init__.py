@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.run.derive import Tally
-from fairsql.run.notes import groups, labels, scores, settings, strata, times
+from fairsql.run.notes import groups, labels, references, scores, settings, strata, times
 from fairsql.run.notes.scores import inversion
 from fairsql.run.notes.times import on_undated
 
@@ -13,5 +13,5 @@ __all__ = ["inversion", "notes", "on_undated"]
 
 
 def notes(tally: Tally) -> Iterator[str]:
-    for subject in (settings, labels, scores, groups, times, strata):
+    for subject in (settings, labels, scores, groups, references, times, strata):
         yield from subject.notes(tally)

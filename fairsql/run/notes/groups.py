@@ -90,10 +90,12 @@ def on_continuous(name: str, sizes: Mapping[str, int], each_is: str) -> Iterator
         )
 
 
+def means_unknown(value: str) -> bool:
+    return bool(_MEANS_UNKNOWN.fullmatch(plain_form(value.strip().lower())))
+
+
 def _unknown_reference(tally: Tally, name: str, values: Sequence[str]) -> Iterator[str]:
-    doubtful = [
-        value for value in values if _MEANS_UNKNOWN.fullmatch(plain_form(value.strip().lower()))
-    ]
+    doubtful = list(filter(means_unknown, values))
     named = tally.spec.reference if isinstance(tally.spec.reference, dict) else {}
     if not doubtful or name in named or tally.plan.against_rest:
         return

@@ -11,6 +11,7 @@ from fairsql.metrics.criteria import CRITERIA
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.run.notes.groups import MOST_OF_A_KIND, on_continuous
+from fairsql.spec import direction
 from fairsql.sql.axes import slice_names
 from fairsql.sql.core.expressions import sql
 from fairsql.values import MISSING
@@ -62,8 +63,8 @@ def _is_beyond_noise(row: Record) -> bool:
 
 
 def _reversals(tally: Tally) -> Iterator[str]:
-    # Under `highest` a reversal changes the reference, and no difference would change its sign.
-    if tally.spec.reference == "highest":
+    # A reversal would change such a reference, and no difference would change its sign.
+    if direction.has_reference_by_metric(tally.spec):
         tally = tally.under(reference="largest")
     keys = [*slice_names(tally.spec), "group_key", "metric"]
     raw = {

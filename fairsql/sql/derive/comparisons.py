@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from sqlglot import exp
-
 from fairsql.metrics import Interval, Scale
-from fairsql.sql.contrast import Contrast, is_highest
+from fairsql.spec import direction
+from fairsql.sql.contrast import Contrast, is_extreme
 from fairsql.sql.core.expressions import (
     Columns,
     all_of,
     case,
+    lookup,
+    number,
     one_of,
     sql,
     text,
@@ -22,9 +23,7 @@ from fairsql.sql.plan import Plan
 
 def compared(plan: Plan, rows: Rows) -> Rows:
     """With differences, ratios and their intervals (MOVER), and the z of a pooled test."""
-    if plan.spec.reference == "highest":
-        highest = {"is_reference": _is_highest(plan, rows)}
-        rows = rows.extend("ranked", "Each metric's reference is its highest group.", highest)
+    rows = _with_own_references(plan, rows)
     size = rows.first_of("sample_size", "n")
     fetched = {"group": "group_name", "value": "estimate", "low": "low", "high": "high"}
     fetched |= {"size": size, "trials": "trials", "invalid": "n_invalid"}
@@ -106,8 +105,15 @@ def _pooled_test(plan: Plan, rows: Rows) -> Columns:
     }
 
 
-def _is_highest(plan: Plan, rows: Rows) -> exp.Expr:
-    size = rows.first_of("sample_size", "n")
-    highest = is_highest([*plan.attribute_keys, "metric"], "estimate", plan.too_small(size))
-    # Calibration was compared bin by bin, with the largest group.
-    return case([(sql("judged_on = 'value'"), "is_reference")] * plan.is_binned, highest)
+def _with_own_references(plan: Plan, rows: Rows) -> Rows:
+    """A metric whose reference is at neither end keeps the largest group."""
+    ends = {metric.name: direction.reference_end(plan.spec, metric) for metric in plan.metrics}
+    if not any(ends.values()):
+        return rows
+    end = lookup("metric", {name: number(end) for name, end in ends.items() if end}, complete=True)
+    is_small = plan.too_small(rows.first_of("sample_size", "n"))
+    extreme = is_extreme([*plan.attribute_keys, "metric"], "estimate", end, is_small)
+    others = texts(name for name, end in ends.items() if not end)
+    marker = case([(one_of("metric", others), "is_reference")] if others else [], extreme)
+    purpose = f"Each metric's reference is its {plan.spec.reference} group."
+    return rows.extend("ranked", purpose, {"is_reference": marker})

@@ -31,7 +31,10 @@ from fairsql.sql.estimators import arithmetic, statistics
 from fairsql.sql.plan import Plan
 
 # The same on all of a group's rows, so they travel with its key.
-GROUP_FACTS = ("group_name", "eligible", "is_known", "problem", "newest", *obstacles.FACTS)
+GROUP_FACTS = (
+    *("group_name", "eligible", "is_known", "has_share", "problem", "newest"),
+    *obstacles.FACTS,
+)
 SHOWN_COUNTS = (
     *("n", "n_missing_label", "n_missing_prediction", "tp", "fp", "tn", "fn"),
     *("n_selected", "n_positive"),
@@ -82,7 +85,8 @@ def parts(plan: Plan, cells: Rows) -> Rows:
     if plan.part_keys:
         pooled["group_size"] = over(total("n"), group)
         pooled["part_number"] = over(sql("ROW_NUMBER()"), group, plan.part_keys)
-    rows = rows.layered(_POOLED_STEPS, pooled | obstacles.label_coverage(plan))
+    pooled |= obstacles.label_coverage(plan) | _shares(plan, group)
+    rows = rows.layered(_POOLED_STEPS, pooled)
     is_simultaneous = any(rules.simultaneous for rules in plan.all_rules)
     marks = _bonferroni(plan, rows) if is_simultaneous else {}
     marks |= {"z": plan.by_rules(partial(_z, plan)), "is_reference": _is_reference(plan, rows)}
@@ -91,6 +95,25 @@ def parts(plan: Plan, cells: Rows) -> Rows:
             plan, rows, [n for n, sum_ in aggregates.items() if type(sum_) is exp.Sum]
         )
     return rows.layered(_PART_STEPS, marks | merged(each.of_parts() for each in plan.estimators))
+
+
+def _shares(plan: Plan, group: list[str]) -> Columns:
+    """A group under `min_share` of its slice is neither judged nor a reference."""
+    if not any(rules.min_share for rules in plan.all_rules):
+        return {}
+    own, everyone = over(total("n"), group), over(total("n"), group[:-1])
+    least = plan.by_rules(lambda rules: number(rules.min_share, as_double=True))
+    is_small = sql("group_share < least - 1e-12", least=least)
+    return {
+        "group_share": sql("own / everyone", own=own, everyone=everyone),
+        "has_share": case([(is_small, 0)], 1),
+        "eligible": case([(is_small, 0)], "eligible"),
+    }
+
+
+def are_judged(rows: Rows) -> list[str]:
+    """The tests that a group must meet to be compared."""
+    return [f"{name} = 1" for name in ("is_known", "has_share") if name in rows]
 
 
 def _decided(plan: Plan, cells: Rows) -> Rows:
@@ -147,7 +170,7 @@ def _is_reference(plan: Plan, rows: Rows) -> exp.Expr:
 def _bonferroni(plan: Plan, rows: Rows) -> Columns:
     """For all the rows of a slice's disparities that can get a verdict other than `reference`."""
     tests = ["attribute <> '(all)'", *["part_number = 1"] * ("part_number" in rows)]
-    tests += ["side = 'group'"] * plan.against_rest + ["is_known = 1"] * ("is_known" in rows)
+    tests += ["side = 'group'"] * plan.against_rest + are_judged(rows)
     groups = over(total(1, sql(" AND ".join(tests))), plan.slices)
     compared = sum(metric.is_compared for metric in plan.all_metrics)
     spared = 0 if plan.against_rest else compared * len(plan.groupings)

@@ -76,7 +76,7 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
     # The total is no group, but a check of the newest row's age is made on its row.
     kept = all_of(
         sql("move = 1") if formulas else None,
-        sql("is_known = 1") if "is_known" in rows else None,
+        *map(sql, counts.are_judged(rows)),
         None if "newest" in rows else sql("attribute <> '(all)'"),
     )
     identity = [*plan.group_keys, *GROUP_FACTS, "is_reference", "z", "n_invalid", *listed.columns]

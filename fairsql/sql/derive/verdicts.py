@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
-
 from sqlglot import exp
 
-from fairsql.metrics import Scale
-from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
+from fairsql.metrics import Interval
+from fairsql.spec import direction
+from fairsql.sql.columns import DIRECTION
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
@@ -27,6 +24,7 @@ from fairsql.sql.core.expressions import (
 )
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive.obstacles import obstacles
+from fairsql.sql.derive.tolerances import tolerances_of
 from fairsql.sql.estimators import statistics
 from fairsql.sql.plan import Plan
 
@@ -38,25 +36,11 @@ SHOWN = (
     *("standardized_difference", "standardized_difference_low", "standardized_difference_high"),
     *("p_value", "verdict", "reason", "excess"),
 )
-_GAPS = {Scale.VALUE: "", Scale.STANDARDIZED: "standardized_difference"}
-
-
-@dataclass
-class _Tolerance:
-    """A limit on the ratio or on the gap. `applies` is None if it does on every row."""
-
-    limits: Columns
-    outside: exp.Expr
-    inside: exp.Expr
-    applies: str
-    # How far the interval lies beyond it, in units of itself, after what that is made of.
-    working: Columns
-    excess: exp.Expr
 
 
 def judged(plan: Plan, rows: Rows) -> Rows:
     """With p_value, verdict, reason and excess."""
-    tolerances = list(filter(None, [_on_ratio(plan), _on_gap(plan)]))
+    tolerances = tolerances_of(plan)
     alone = [metric.name for metric in plan.metrics if not metric.is_compared]
     compared = sql("NOT x", x=one_of("metric", texts(alone))) if alone else None
     is_reference = joined("AND", [sql("is_reference = 1"), compared])
@@ -66,6 +50,8 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     own = plan.too_small(rows.first_of("sample_size", "n"))
     shared = plan.too_small("shared_size") if "shared_size" in rows else None
     columns["is_small"] = flag(joined("OR", [own, theirs, shared]))
+    if direction.is_directed(plan.spec):
+        columns |= _sides(plan)
     if "z_score" in rows:
         columns["t"] = sql("4 / (4 + z_score)")
     rows = rows.extend("evidence", "Each row's limits, and why it can't be judged.", columns)
@@ -115,9 +101,33 @@ def judged(plan: Plan, rows: Rows) -> Rows:
             "CASE WHEN z_score < 1e-9 THEN 1 WHEN z_score > 37 THEN 0"
             " ELSE t * EXP(log_tail - z_score * z_score / 2) END"
         )
+    if "harm" in rows:
+        columns |= _direction(plan)
     rows = rows.extend("explained", "Why, and by how much.", columns)
-    others = ("coverage", "metric_number", "problem", "newest", "is_valid")
+    others = ("coverage", "metric_number", "problem", "newest", "is_valid", *DIRECTION)
     return rows.only([*plan.slices, "attribute", "group_name", "group_key", *SHOWN, *others])
+
+
+def _sides(plan: Plan) -> Columns:
+    """`harm` is 1 where a higher value is adverse, and -1 where a lower one is."""
+    sides = {metric.name: number(direction.harm(plan.spec, metric)) for metric in plan.metrics}
+    harm = lookup("metric", sides, complete=True)
+    limited = plan.by_rules(lambda rules: harm if rules.adverse_only else number(0))
+    return {"harm": harm, "limited_side": limited}
+
+
+def _direction(plan: Plan) -> Columns:
+    adverse = sql("why_undefined IS NULL AND harm * difference > 1e-12")
+    favourable = sql("why_undefined IS NULL AND harm * difference < -1e-12")
+    shares = [metric.name for metric in plan.metrics if metric.interval is Interval.PROPORTION]
+    is_share = one_of("metric", texts(shares)) if len(shares) < len(plan.metrics) else None
+    affected = plan.double(exp.Null())
+    if shares:
+        affected = case([(joined("AND", [adverse, is_share]), sql("n * ABS(difference)"))])
+    return {
+        "direction": case([(adverse, text("adverse")), (favourable, text("favourable"))]),
+        "affected": affected,
+    }
 
 
 def _why_undefined(
@@ -138,8 +148,10 @@ def _why_undefined(
             (sql("shares_nothing = 1"), text("no stratum in common with the reference"))
         )
     no_reference = "the reference group is absent"
-    if plan.spec.reference == "highest":
+    if direction.has_reference_by_metric(plan.spec):
         no_reference = "no group is large enough to be the reference"
+    elif any(rules.min_share for rules in plan.all_rules):
+        no_reference += " or under min_share"
     lacking = joined("AND", [sql("reference_value IS NULL"), compared])
     branches += [
         (is_reference, exp.Null()),
@@ -158,88 +170,3 @@ def _why_undefined(
             (joined("AND", [sql("estimate = 0 AND reference_value = 0"), applies]), text(why))
         )
     return case(branches)
-
-
-def _ends(
-    plan: Plan, stem: str, bounds: Columns, estimate: exp.Expr
-) -> tuple[Columns, dict[str, str]]:
-    """What is held against a limit: the columns that it takes, and the names of its two ends."""
-    if all(rules.decide_by == "interval" for rules in plan.all_rules):
-        return {}, {end: f"{stem}_{end}" for end in bounds}
-    columns = {
-        f"judged_{stem}_{end}": plan.by_rules(
-            lambda rules, bound=bound: bound if rules.decide_by == "interval" else estimate  # type: ignore[misc]
-        )
-        for end, bound in bounds.items()
-    }
-    return columns, dict(zip(bounds, columns, strict=True))
-
-
-def _on_ratio(plan: Plan) -> _Tolerance | None:
-    scales = {metric.scale for metric in plan.metrics}
-    if Scale.RATIO not in scales or not any(map(ratio_limits, plan.all_rules)):
-        return None
-
-    def by_limits(build: Callable[[float, float], exp.Expr]) -> exp.Expr:
-        return plan.by_rules(
-            lambda r: build(*ends) if (ends := ratio_limits(r)) else plan.double(exp.Null())
-        )
-
-    limits = {"min_ratio": by_limits(lambda low, _: plan.double(low))}
-    limits["max_ratio"] = by_limits(lambda _, high: plan.double(high))
-    if len(scales) > 1:
-        limits = {name: case([(sql("judged_on = 'ratio'"), x)]) for name, x in limits.items()}
-    unit = by_limits(lambda low, high: number(round(max(math.log(high / low) / 2, 0.01), 14)))
-    # Against a reference of 0 the ratio has no value, but it lies above any limit.
-    bare = sql("CASE WHEN reference_value = 0 AND estimate > 0 THEN 1e200 ELSE ratio END")
-    columns, ends = _ends(plan, "ratio", {"low": col("ratio_low"), "high": col("ratio_high")}, bare)
-    return _Tolerance(
-        limits | columns,
-        # The allowance keeps a value that is exactly on a limit inside, whatever floats make of it.
-        outside=sql("high < min_ratio - 1e-12 OR low > max_ratio + 1e-12", **ends),
-        inside=sql("low >= min_ratio - 1e-12 AND high <= max_ratio + 1e-12", **ends),
-        applies="min_ratio",
-        working={
-            "times_over": sql("GREATEST(COALESCE(ratio_low, 0), 1e-12) / max_ratio"),
-            "times_under": sql("min_ratio / GREATEST(COALESCE(ratio_high, 1e12), 1e-12)"),
-        },
-        excess=sql("LN(GREATEST(times_over, times_under)) / unit", unit=unit),
-    )
-
-
-def _on_gap(plan: Plan) -> _Tolerance | None:
-    scales = list(dict.fromkeys(metric.scale for metric in plan.metrics))
-    if scales == [Scale.RATIO] and all(r.max_difference is None for r in plan.all_rules):
-        return None
-
-    def by_scale(values: dict[Scale, exp.Expr]) -> exp.Expr:
-        return lookup("judged_on", {scale.value: values[scale] for scale in scales}, complete=True)
-
-    def max_gap(rules: Rules) -> exp.Expr:
-        given, calibration = rules.max_difference, rules.max_calibration_error
-        quarter = sql("(0.5 - ABS(slice_base_rate - 0.5)) / 4")
-        return by_scale({
-            Scale.RATIO: plan.double(exp.Null() if given is None else given),
-            Scale.DIFFERENCE: plan.double(DEFAULT_MAX_DIFFERENCE if given is None else given),
-            Scale.STANDARDIZED: plan.double(rules.max_standardized_difference),
-            Scale.VALUE: quarter if calibration is None else plan.double(calibration),
-        })  # fmt: skip
-
-    def gap(end: str) -> exp.Expr:
-        names = (f"{_GAPS.get(scale, 'difference')}_{end}".strip("_") for scale in Scale)
-        return by_scale({s: col(name or "estimate") for s, name in zip(Scale, names, strict=True)})
-
-    columns, ends = _ends(plan, "gap", {"low": gap("low"), "high": gap("high")}, gap(""))
-    columns |= {"gap_low": gap("low"), "gap_high": gap("high")}
-    beyond = (
-        "CASE WHEN max_gap + gap_low IS NULL THEN -1e6"
-        " ELSE (GREATEST(gap_low, -gap_high) - max_gap) / GREATEST(max_gap, 0.01) END"
-    )
-    return _Tolerance(
-        {"max_gap": plan.by_rules(max_gap), **columns},
-        outside=sql("high < -max_gap - 1e-12 OR low > max_gap + 1e-12", **ends),
-        inside=sql("low >= -max_gap - 1e-12 AND high <= max_gap + 1e-12", **ends),
-        applies="max_gap",
-        working={"gap_excess": sql(beyond)},
-        excess=col("gap_excess"),
-    )

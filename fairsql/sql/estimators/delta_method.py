@@ -113,11 +113,11 @@ def with_margins(groups: Rows, formulas: Sequence[Formula]) -> Rows:
     moves = [(moved, sign) for moved in [*cells.values(), *parts] for sign in (-1, 1)]
     listed = pipeline.constants(
         "moves",
-        [{"move": i, "moved": m, "direction": sign} for i, (m, sign) in enumerate(moves, 1)],
+        [{"move": i, "moved": m, "way": sign} for i, (m, sign) in enumerate(moves, 1)],
     )
     moved = {f"{count}_new": _moved(formulas[0], cell, count) for cell, count in cells.items()}
     for name in parts:
-        limit = sql("CASE WHEN direction < 0 THEN a ELSE b END", a=f"{name}_low", b=f"{name}_high")
+        limit = sql("CASE WHEN way < 0 THEN a ELSE b END", a=f"{name}_low", b=f"{name}_high")
         moved[f"{name}_new"] = case([(one_of("moved", texts([name])), limit)], name)
     purpose = "For the formulas' intervals: each count in turn at its own lower and upper limit."
     rows = groups.extend("moved_counts", purpose, moved, join=listed)
@@ -138,9 +138,9 @@ def with_margins(groups: Rows, formulas: Sequence[Formula]) -> Rows:
 
 
 def _moved(estimator: Formula, cell: Cell, count: str) -> exp.Expr:
-    template = "POWER(SQRT(c + z * z / 4) + direction * z / 2, 2)"
+    template = "POWER(SQRT(c + z * z / 4) + way * z / 2, 2)"
     if unit := estimator.design.row_weight(count):
-        template = "unit * POWER(SQRT(c / unit + z * z / 4) + direction * z / 2, 2)"
+        template = "unit * POWER(SQRT(c / unit + z * z / 4) + way * z / 2, 2)"
     given = resolve.inputs(estimator.plan.spec)
     # That no value is missing is a fact about the table, and no matter of chance.
     is_gap = any(kind == ABSENT and role in given for role, kind in cell._asdict().items())

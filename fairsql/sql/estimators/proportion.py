@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from fairsql.metrics import formula
-from fairsql.sql.contrast import Contrast, is_highest
-from fairsql.sql.core.expressions import Columns, col, joined, over, sql, total, totalled
+from fairsql.spec import direction
+from fairsql.sql.contrast import Contrast, is_extreme
+from fairsql.sql.core.expressions import Columns, col, joined, number, over, sql, total, totalled
 from fairsql.sql.estimators import arithmetic
 from fairsql.sql.estimators.estimator import Estimator, least
 
@@ -61,9 +62,9 @@ class Standardised(Proportion):
             own["size"]: self.design.size(self.denominators()[0]),
         }
         role = "reference"
-        if self.plan.spec.reference == "highest":
-            role = f"{self.name}_highest"
-            columns |= self._highest(f"is_{role}")
+        if end := direction.reference_end(self.plan.spec, self.metric):
+            role = f"{self.name}_{self.plan.spec.reference}"
+            columns |= self._extreme(f"is_{role}", end)
         fetched = Contrast([*self.plan.comparison_keys, "stratum"], role).beside(**own)
         theirs = self._own("their_rate", "their_size")
         columns |= dict(zip(theirs.values(), fetched.values(), strict=True))
@@ -76,7 +77,7 @@ class Standardised(Proportion):
             columns[f"{side}_noise"] = sql("adjusted * (1 - adjusted) / size", **parts)
         return columns
 
-    def _highest(self, marker: str) -> Columns:
+    def _extreme(self, marker: str, end: int) -> Columns:
         """The reference must be known stratum by stratum, before its parts are added up."""
         keys, own = self.plan.group_keys, self._own("rate", "size", "whole", "whole_size")
         sums = (
@@ -86,7 +87,7 @@ class Standardised(Proportion):
         return {
             own["whole"]: sql("a / b", **dict(zip("ab", sums, strict=True))),
             own["whole_size"]: totalled(self.design.size(self.denominators()[0]), keys),
-            marker: is_highest(self.plan.attribute_keys, own["whole"], is_small),
+            marker: is_extreme(self.plan.attribute_keys, own["whole"], number(end), is_small),
         }
 
     def _means(self) -> dict[str, tuple[str, str]]:

@@ -10,9 +10,9 @@ from typing import ClassVar
 from sqlglot import exp
 
 from fairsql.metrics.criteria import VERDICTS
-from fairsql.spec import Spec
+from fairsql.spec import Spec, direction
 from fairsql.sql import axes
-from fairsql.sql.columns import COMMON, Column
+from fairsql.sql.columns import COMMON, DIRECTION, Column
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import (
     Columns,
@@ -68,7 +68,9 @@ class Table(ABC):
         names = ["attribute", "group_name", "group_key", *self.own]
         if spec.control and "excess" in names:
             names.insert(names.index("excess") + 1, "coverage")
-        return [*(a.column for a in axes.slice_axes(spec)), *(self.column(spec, n) for n in names)]
+        last = DIRECTION.values() if "verdict" in names and direction.is_directed(spec) else ()
+        own = (self.column(spec, name) for name in names)
+        return [*(axis.column for axis in axes.slice_axes(spec)), *own, *last]
 
     def column(self, spec: Spec, name: str) -> Column:
         kind = COMMON[name].kind.replace("count", "double" if spec.weight else "integer")

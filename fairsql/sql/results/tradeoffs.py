@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.spec import Spec, resolve
+from fairsql.spec import Spec, direction, resolve
 from fairsql.sql.core.expressions import joined, sql, text
 from fairsql.sql.derive import Derivation
 from fairsql.sql.plan import Plan
@@ -32,7 +32,8 @@ class Tradeoffs(Table):
     def narrowed(self, plan: Plan) -> Plan:
         # The identity needs one reference for all its terms.
         plan = plan.narrowed(_METRICS)
-        return plan.under(reference="largest") if plan.spec.reference == "highest" else plan
+        is_varying = direction.has_reference_by_metric(plan.spec)
+        return plan.under(reference="largest") if is_varying else plan
 
     def query(self, derived: Derivation) -> Query:
         plan, rows = derived.plan, derived.verdicts

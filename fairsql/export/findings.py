@@ -1,0 +1,243 @@
+"""Which failing comparisons are told, in what order, and which only restate another."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fairsql.errors import listing
+from fairsql.export import sentences
+from fairsql.export.gaps import REST, Gap, gaps_in
+from fairsql.export.text import grouped, shown_name, slice_value
+from fairsql.metrics import Higher, Interval, Metric
+from fairsql.run.derive import Tally
+from fairsql.spec import Spec, resolve
+
+# These follow the base rates, and can point the other way from the error rates.
+_PREDICTIVE = ("ppv", "fdr", "npv", "false_omission_rate")
+# One shift in the scores moves them all. The error that harms a person tells it best.
+_SHIFT = {
+    "negative": ("fpr", "tnr", "selection_rate", "tpr", "fnr"),
+    "positive": ("tpr", "fnr", "selection_rate", "fpr", "tnr"),
+}
+_MOST_NAMES = 3
+# An intersection's gap is news if it is this many times that of a group that holds it.
+_DEEPER = 1.5
+
+
+def _kind(gap: Gap) -> str:
+    """Gaps of one kind, about one group, are one finding."""
+    metric = gap.metric
+    if metric.is_users or metric.higher is None:
+        return metric.name
+    if not metric.higher.leans:
+        return f"quality {gap.is_higher == (metric.higher is Higher.IS_BETTER)}"
+    is_toward_positive = gap.is_higher == (metric.higher is Higher.LEANS_POSITIVE)
+    return f"{'predictive' if metric.name in _PREDICTIVE else 'shift'} {is_toward_positive}"
+
+
+def is_lesser(metric: Metric) -> bool:
+    """Whether it says little of how the model treats a group."""
+    return not metric.is_users and (metric.higher is None or metric.name in _PREDICTIVE)
+
+
+def _plainness(gap: Gap) -> int:
+    """Rates come first, and ratios of ratios last."""
+    return 0 if gap.is_share else 2 if gap.metric.interval is Interval.LOG_FORMULA else 1
+
+
+def _per_values(gap: Gap) -> tuple[object, ...]:
+    return tuple(v for name, v in gap.place.items() if name not in ("period", "threshold"))
+
+
+def middle_threshold(spec: Spec) -> float | None:
+    """The one of several thresholds that is shown where only one can be."""
+    return spec.threshold[len(spec.threshold) // 2] if isinstance(spec.threshold, tuple) else None
+
+
+@dataclass(eq=False)
+class Finding:
+    """`lead` is told, and stands for the others."""
+
+    lead: Gap
+    gaps: list[Gap]
+    # The same comparison as the lead's, in single periods.
+    periods: list[str]
+    within: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, sources: list[list[Gap]]) -> Finding:
+        """From its gaps over all periods, in checks and in single periods, in that order."""
+        gaps = next(filter(None, sources))
+        spec = gaps[0].spec
+        middle, order = middle_threshold(spec), _SHIFT[spec.favourable or "negative"]
+        largest = min(
+            gaps, key=lambda g: (_plainness(g), g.place.get("threshold") != middle, -g.weight)
+        )
+        lead = min(
+            (g for g in gaps if (g.row["group_key"], g.place) == _comparison(largest)),
+            key=lambda g: (_plainness(g), (*order, g.metric.name).index(g.metric.name)),
+        )
+        periods = [
+            gap.row["period"]
+            for gap in sources[-1]
+            if gap.metric == lead.metric
+            and gap.sides[1].key == lead.sides[1].key
+            and {**gap.place, "period": None} == {**lead.place, "period": None}
+        ]
+        return cls(lead, gaps, sorted(periods))
+
+    @property
+    def is_lesser(self) -> bool:
+        return is_lesser(self.lead.metric)
+
+    @property
+    def follows_a_shift(self) -> bool:
+        """Whether a shift in the group's scores would be enough to explain it."""
+        metric = self.lead.metric
+        return self.is_lesser or (metric.name in ("f1", "brier") and not metric.is_users)
+
+    def holds(self, other: Finding) -> bool:
+        """Whether the other is the same gap, in an intersection within this group."""
+        (own, _), (theirs, their_against) = (
+            [set(side.key.split("&")) for side in each.lead.sides] for each in (self, other)
+        )
+        is_same = (
+            _kind(self.lead) == _kind(other.lead) and own < theirs and not own <= their_against
+        )
+        sizes = {(g.metric.name, *g.place.values()): g.row["difference"] for g in self.gaps}
+        size = sizes.get((other.lead.metric.name, *other.lead.place.values()))
+        return bool(is_same and size and abs(other.lead.row["difference"]) < _DEEPER * abs(size))
+
+    def extent(self, spec: Spec, n_periods: int) -> Iterator[str]:
+        """Where else the same gap shows."""
+        lead = self.lead
+        if lead.metric.name in _PREDICTIVE and not lead.metric.is_users:
+            yield "It follows the base rates, and can point the other way from the error rates."
+        if lead.metric.name == "base_rate":
+            yield "It describes the data, and not the model."
+        pair = [g for g in self.gaps if g.row["group_key"] == lead.row["group_key"]]
+        measures = len({g.metric.name for g in pair if _per_values(g) == _per_values(lead)}) - 1
+        by_weight = sorted(self.gaps, key=lambda gap: -gap.weight)
+        others = {
+            "against": [g.sides[1].name for g in by_weight if g.sides[1].key != lead.sides[1].key],
+            "for": [finding.lead.sides[0].name for finding in self.within],
+            f"at {', '.join(spec.per)}": [
+                " ".join(map(slice_value, _per_values(gap)))
+                for gap in by_weight
+                if _per_values(gap) != _per_values(lead)
+            ],
+        }
+        places = [f"in {measures} more measure{'s' * (measures > 1)}"] * bool(measures)
+        for word, names in others.items():
+            if names:
+                places.append(
+                    f"{word} {listing(map(shown_name, dict.fromkeys(names)), _MOST_NAMES)}"
+                )
+        if places:
+            yield f"It also shows {'; '.join(places)}."
+        alike = (g for g in pair if g.metric == lead.metric and _per_values(g) == _per_values(lead))
+        if len(cuts := sorted({g.row["threshold"] for g in alike if "threshold" in g.place})) > 1:
+            yield f"It fails at thresholds {listing(map(slice_value, cuts), 10)}."
+        if self.periods:
+            first, last = (sentences.period_name(spec, self.periods[i]) for i in (0, -1))
+            when = f"first in {first} and last in {last}" if first != last else first
+            yield f"It fails in {len(self.periods):,} of {n_periods:,} {spec.period}s: {when}."
+
+
+def _comparison(gap: Gap) -> tuple[str, dict[str, object]]:
+    return gap.row["group_key"], gap.place
+
+
+class Findings:
+    def __init__(self, tally: Tally, *, with_checks: bool) -> None:
+        self.tally, self.spec, self._with_checks = tally, tally.spec, with_checks
+        # The main findings come from all the periods as one.
+        self.pooled = tally.pooled() if self.spec.period else tally
+
+    @cached_property
+    def failing(self) -> list[Gap]:
+        return gaps_in(self.pooled, "disparities")
+
+    @cached_property
+    def failing_checks(self) -> list[Gap]:
+        return gaps_in(self.tally, "checks") if self._with_checks else []
+
+    @cached_property
+    def failing_periods(self) -> list[Gap]:
+        every = gaps_in(self.tally, "disparities") if self.spec.period else []
+        return [gap for gap in every if gap.row["period"]]
+
+    @cached_property
+    def shared_errors(self) -> list[Gap]:
+        """Failing calibration errors in which no other group is shown to do better."""
+        return [gap for gap in self.failing if not gap.metric.is_compared and not self._is_gap(gap)]
+
+    @cached_property
+    def _lowest_errors(self) -> dict[Hashable, float]:
+        sound = self.pooled.with_verdicts("pass", "inconclusive")
+        own = (row for row in sound if row["metric"] == "calibration_error" and row["high"])
+        keys = [*(axis.column.name for axis in self.pooled.plan.axes), "attribute"]
+        keys = [key for key in keys if key != "threshold"]
+        return {key: min(r["high"] for r in rows) for key, rows in grouped(own, keys).items()}
+
+    def _is_gap(self, gap: Gap) -> bool:
+        if gap.metric.is_compared:
+            return True
+        key = (*_per_values(gap), gap.row["attribute"])
+        return bool(gap.row["low"] > self._lowest_errors.get(key, math.inf))
+
+    @cached_property
+    def ranked(self) -> list[Finding]:
+        """Plain rates before other measures, and many people before few."""
+        stories: dict[Hashable, list[list[Gap]]] = defaultdict(lambda: [[], [], []])
+        for i, source in enumerate([self.failing, self.failing_checks, self.failing_periods]):
+            for gap in filter(self._is_gap, source):
+                stories[gap.row["attribute"], gap.sides[0].key, _kind(gap)][i].append(gap)
+        # What shows only in a period or two may be chance.
+        is_brief = {Finding.of(own): not any(own[:-1]) for own in stories.values()}
+        ranked = sorted(
+            is_brief, key=lambda f: (f.is_lesser, is_brief[f], _plainness(f.lead), -f.lead.weight)
+        )
+        return self._without_repeats(ranked)
+
+    def _without_repeats(self, findings: list[Finding]) -> list[Finding]:
+        subjects = resolve.subjects(self.spec)
+        asked = {m.name for subject in subjects for m in resolve.metrics_of(self.spec, subject)}
+        shifts = [finding for finding in findings if _kind(finding.lead).startswith("shift")]
+        shifted = {gap.row["group_key"] for finding in shifts for gap in finding.gaps}
+        shifted |= {finding.lead.sides[0].key for finding in shifts}
+        by_key = defaultdict(list)
+        for finding in findings:
+            by_key[finding.lead.sides[0].key].append(finding)
+        kept = []
+        for finding in _without_mirrors(findings):
+            key = finding.lead.row["group_key"]
+            is_asked = any(gap.metric.name in asked for gap in finding.gaps)
+            if finding.follows_a_shift and shifted & {key, *key.split("&")} and not is_asked:
+                continue
+            parts = finding.lead.sides[0].key.split("&")
+            wholes = (whole for part in parts for whole in by_key[part] if whole.holds(finding))
+            if whole := next(wholes, None):
+                whole.within.append(finding)
+            else:
+                kept.append(finding)
+        return kept
+
+
+def _without_mirrors(findings: list[Finding]) -> Iterator[Finding]:
+    """Against the rest, one group's gap comes back the other way round in the others'."""
+    named = (finding.lead for finding in findings if finding.lead.sides[0].name != REST)
+    told, seen = {(gap.row["attribute"], _kind(gap)) for gap in named}, set()
+    for finding in findings:
+        lead, (own, other) = finding.lead, finding.lead.sides
+        if REST in (own.name, other.name) and lead.metric.is_compared:
+            attribute = lead.row["attribute"]
+            pair = (attribute, lead.metric.name, *sorted(round(s.value, 9) for s in lead.sides))
+            if pair in seen or (own.name == REST and (attribute, _kind(lead)) in told):
+                continue
+            seen.add(pair)
+        yield finding

@@ -1,0 +1,142 @@
+"""One comparison, seen from the side of the group that is worse off."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fairsql.metrics import Interval, Metric, Scale
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.spec import Spec, direction
+from fairsql.spec.checklist import checklist
+from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
+from fairsql.sql.axes import slice_names
+
+REST = "(rest)"
+
+
+class Limit(NamedTuple):
+    """A column of `disparities` that is judged, and the range that is tolerated."""
+
+    column: str
+    low: float
+    high: float
+
+
+def limits(rules: Rules, metric: Metric) -> list[Limit]:
+    """None for calibration, which is judged on its own value."""
+    if metric.scale is Scale.VALUE:
+        return []
+    if metric.scale is Scale.STANDARDIZED:
+        most = rules.max_standardized_difference
+        return [Limit("standardized_difference", -most, most)]
+    ratios = ratio_limits(rules) if metric.scale is Scale.RATIO else None
+    found = [Limit("ratio", *ratios)] if ratios else []
+    if rules.max_difference is not None or not ratios:
+        most = DEFAULT_MAX_DIFFERENCE if rules.max_difference is None else rules.max_difference
+        found.append(Limit("difference", -most, most))
+    return found
+
+
+class Side(NamedTuple):
+    name: str
+    key: str
+    value: float
+    # The metric's denominator, which is not known of every reference.
+    n: float | None
+
+
+class Judged(NamedTuple):
+    """What was held against a limit. None is unbounded, or unknown."""
+
+    column: str
+    estimate: float | None
+    low: float | None
+    high: float | None
+    limit: float
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    spec: Spec
+    rules: Rules
+    metric: Metric
+    row: Record
+    # The reference's own row for the same metric, if the table has one.
+    reference_row: Record | None
+    # The periods that it pools.
+    window: int = 1
+
+    @property
+    def is_share(self) -> bool:
+        return self.metric.interval is Interval.PROPORTION
+
+    @property
+    def is_turned(self) -> bool:
+        """Whether it is the reference that is worse off."""
+        return self.has_side and self.row["direction"] == "favourable"
+
+    @property
+    def has_side(self) -> bool:
+        return bool(direction.is_directed(self.spec) and self.row["direction"])
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        """The group that the gap is told of, and the one that it is held against."""
+        row, theirs = self.row, self.reference_row or {}
+        own = Side(row["group_name"], row["group_key"], row["value"], row["n"])
+        name = str(row["reference_group"])
+        other = Side(name, theirs.get("group_key", name), row["reference_value"], theirs.get("n"))
+        return (other, own) if self.is_turned else (own, other)
+
+    @property
+    def is_higher(self) -> bool:
+        return bool(self.row["difference"] > 0) != self.is_turned
+
+    @property
+    def weight(self) -> float:
+        """Of the row's own group, so that a gap to a handful of people does not rank as large."""
+        return float(self.row["n"] * (abs(self.row["difference"]) if self.is_share else 1))
+
+    @property
+    def place(self) -> dict[str, object]:
+        """Its slice, without a threshold that makes no difference to it."""
+        names = (name for name in slice_names(self.spec) if self.row[name] is not None)
+        is_cut = "prediction" in self.metric.needs
+        return {name: self.row[name] for name in names if is_cut or name != "threshold"}
+
+    def judged(self) -> Iterator[Judged]:
+        for column, least, most in limits(self.rules, self.metric):
+            figures = [self.row[column + end] for end in ("", "_low", "_high")]
+            limit = most if self.row["difference"] > 0 else least
+            if self.is_turned and column == "ratio":
+                estimate, high, low = (0 if x is None else 1 / x if x else None for x in figures)
+                figures, limit = [estimate, low, high], 1 / limit
+            elif self.is_turned:
+                estimate, high, low = (None if x is None else -x for x in figures)
+                figures, limit = [estimate, low, high], -limit
+            yield Judged(column, figures[0], figures[1], figures[2], limit)
+
+
+def gaps_in(tally: Tally, table: str, verdicts: Sequence[str] = ("fail",)) -> list[Gap]:
+    """The rows of `disparities` or `checks` that have these verdicts, and a metric's value."""
+    spec, metrics = tally.spec, {metric.name: metric for metric in tally.plan.metrics}
+    is_checks = table == "checks"
+    checks = {each.name: each for each in checklist(spec)} if is_checks else {}
+    keys = [*["check_name"] * is_checks, *slice_names(spec), "attribute", "metric"]
+    rows = tally.records(table) if is_checks else tally.with_verdicts(*verdicts, "reference")
+    references = {tuple(r[key] for key in keys): r for r in rows if r["verdict"] == "reference"}
+    return [
+        Gap(
+            spec,
+            checks[row["check_name"]].rules if is_checks else spec,
+            metrics[row["metric"]],
+            row,
+            references.get(tuple(row[key] for key in keys)),
+            checks[row["check_name"]].check.window if is_checks else 1,
+        )
+        for row in rows
+        if row["verdict"] in verdicts and row["metric"] in metrics
+    ]

@@ -1,0 +1,115 @@
+"""One comparison as the cells of a table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fairsql.export.gaps import limits
+from fairsql.export.standings import MARKS
+from fairsql.export.text import amount, figure, shown_name
+from fairsql.metrics import Interval, Metric
+from fairsql.run.local_database import Record
+from fairsql.spec import Spec, direction
+
+_UNITS = {"ratio": "\N{MULTIPLICATION SIGN}", "standardized_difference": " SD"}
+_SIDES = {"adverse": "worse", "favourable": "better"}
+
+
+@dataclass(frozen=True)
+class Cells:
+    spec: Spec
+    metric: Metric
+    row: Record
+
+    @property
+    def _is_share(self) -> bool:
+        return self.metric.interval is Interval.PROPORTION
+
+    @property
+    def kind(self) -> str:
+        """A fail that favours the group must not look like one that harms it."""
+        return (
+            "favoured"
+            if self.row["verdict"] == "fail" and self._side == "better"
+            else str(self.row["verdict"])
+        )
+
+    @property
+    def mark(self) -> str:
+        return MARKS[self.kind]
+
+    @property
+    def _side(self) -> str | None:
+        return _SIDES.get(self.row["direction"]) if direction.is_directed(self.spec) else None
+
+    def _figure(self, column: str) -> str:
+        return figure(self.row[column], share=self._is_share)
+
+    @property
+    def value(self) -> str:
+        has_bounds = self.row["value"] is not None and self.row["low"] is not None
+        return (
+            self._figure("value")
+            + f" ({self._figure('low')} to {self._figure('high')})" * has_bounds
+        )
+
+    @property
+    def against(self) -> str:
+        if not (self._is_compared and self.metric.is_compared):
+            return ""
+        theirs = f" {self._figure('reference_value')}" * bool(limits(self.spec, self.metric))
+        return shown_name(self.row["reference_group"]) + theirs
+
+    @property
+    def counts(self) -> str:
+        n, value = self.row["n"], self.row["value"]
+        if not self._is_share or value is None or self.spec.control:
+            return amount(n)
+        return f"{amount(round(n * value, 6))} of {amount(n)}"
+
+    @property
+    def _is_compared(self) -> bool:
+        return self.row["verdict"] not in ("reference", "undefined")
+
+    def _gap(self, column: str, end: str = "") -> str:
+        size = self.row[column + end]
+        if size is None:
+            return "\N{INFINITY}" if column == "ratio" else "-"
+        if column != "difference":
+            return f"{size:.2f}" if column == "ratio" else f"{size:+.2f}"
+        return f"{size * 100:+.1f}" if self._is_share else f"{size:+.3g}"
+
+    def _unit(self, column: str) -> str:
+        return _UNITS.get(column, " pts" * self._is_share)
+
+    @property
+    def size(self) -> str:
+        """The gap on the first scale that is judged, or a calibration metric's own value."""
+        if not self._is_compared:
+            return ""
+        for column, *_ in limits(self.spec, self.metric):
+            return self._gap(column) + self._unit(column)
+        return f"{self.row['value'] * 100:.1f} pts"
+
+    @property
+    def gap(self) -> str:
+        """The gap and its interval, on each scale that is judged."""
+        columns = (limit.column for limit in limits(self.spec, self.metric) if self._is_compared)
+        return "; ".join(
+            f"{self._gap(c)}{self._unit(c)} ({self._gap(c, '_low')} to {self._gap(c, '_high')})"
+            for c in columns
+        )
+
+    @property
+    def verdict(self) -> str:
+        verdict, reason = self.row["verdict"], self.row["reason"]
+        if verdict != "fail" or not limits(self.spec, self.metric):
+            is_usual = reason is None or reason.startswith("the interval")
+            return str(verdict if is_usual else f"{verdict}: {reason}")
+        way = "higher" if self.row["difference"] > 0 else "lower"
+        return f"fail: {way}" + f", {self._side}" * bool(self._side)
+
+    @property
+    def affected(self) -> str:
+        is_known = self._side and self.row["affected"] is not None
+        return amount(self.row["affected"]) if is_known else ""

@@ -1,0 +1,96 @@
+"""Charts with a row for each group."""
+
+from __future__ import annotations
+
+import math
+
+from fairsql.export import tradeoffs
+from fairsql.export.gaps import limits
+from fairsql.export.report.cells import Cells
+from fairsql.export.report.drawing import Axis, rows_panel
+from fairsql.export.report.panels import Panel, Panels, Request, is_share, pick, rows_of, value_axis
+from fairsql.export.text import figure, grouped
+from fairsql.run.local_database import Record
+from fairsql.spec import direction
+
+_RATES = ("selection_rate", "fpr", "fnr", "ppv", "accuracy", "base_rate", "mean_score", "auc")
+_JUDGED = (
+    *("selection_rate", "tpr", "fpr", "fnr", "ppv", "accuracy"),
+    *("mean_score_positive", "mean_score_negative", "mean_score"),
+)
+_WIDEST_RATIO = 64
+_UNITS = {"standardized_difference": "in SDs"}
+
+
+def rates(request: Request) -> Panels:
+    tally, groups = request.view.tally, request.grouping.charted
+    found = grouped(rows_of(tally, "disparities", groups), ["metric"])
+    for metric in request.metrics(tally, _RATES, 6):
+        rows = [
+            pick(row, value="value", low="low", high="high")
+            | {"note": _note(row["value"], share=is_share(metric))}
+            for row in found[(metric.name,)]
+        ]
+        yield request.of(metric, rows_panel(groups, rows, value_axis(metric)), groups)
+
+
+def _note(value: float | None, *, share: bool) -> str:
+    return "undefined" if value is None else figure(value, share=share)
+
+
+def _ratio_axis(rows: list[Record], band: tuple[float, float]) -> Axis:
+    """Even about 1, and wide enough for every estimate. A longer interval runs off its end."""
+    ratios = [*band, *(row["value"] for row in rows if row["value"])]
+    reach = max(max(ratios), 1 / min(ratios)) * 1.2
+    end = min(2 ** math.ceil(math.log2(reach)), _WIDEST_RATIO)
+    for row in rows:
+        row["high"] = end if row["high"] is None else row["high"]
+        row |= {e: max(row[e], 1 / end) for e in ("value", "low", "high") if row[e] is not None}
+    return Axis(format=".2~g", domain=(1 / end, end), kind="log", ticks=[1 / end, 1, end])
+
+
+def ratios(request: Request) -> Panels:
+    tally, groups = request.view.tally, request.grouping.charted
+    found = grouped(rows_of(tally, "disparities", groups), ["metric"])
+    for metric in request.metrics(tally, _JUDGED, 6):
+        for column, *band in limits(tally.spec, metric):
+            rows = [_gap(Cells(tally.spec, metric, row), column) for row in found[(metric.name,)]]
+            axis = Axis(format=".2~g")
+            if column == "ratio":
+                axis = _ratio_axis(rows, (band[0], band[1]))
+            side = direction.harm(tally.spec, metric) if tally.spec.adverse_only else 0
+            if side:
+                ends = [x for row in rows for x in (row["low"], row["high"]) if x is not None]
+                band[side < 0] = (max if side < 0 else min)([*(axis.domain or ends), *band])
+            chart = rows_panel(groups, rows, axis, band=band, mark=int(column == "ratio"))
+            yield request.of(metric, chart, groups, _UNITS.get(column, column))
+
+
+def _gap(cells: Cells, column: str) -> Record:
+    row = cells.row
+    point = pick(row, value=column, low=f"{column}_low", high=f"{column}_high")
+    form = ".2f" if column == "ratio" else "+.3f" if column == "difference" else "+.2f"
+    point["note"] = cells.mark + ("" if row[column] is None else f" {row[column]:{form}}")
+    if row["verdict"] in ("reference", "undefined"):
+        point |= {"low": None, "high": None}
+    if row["verdict"] == "reference":
+        point["note"] = "ref."
+    elif column == "ratio" and row["reference_value"] == 0 and row["value"]:
+        point |= {"value": _WIDEST_RATIO, "note": point["note"] + " \N{INFINITY}"}
+    return point
+
+
+def forced_rates(request: Request) -> Panels:
+    groups = request.grouping.charted
+    found = rows_of(request.view.tally, "tradeoffs", groups)
+    if not any(map(tradeoffs.is_bound, found)):
+        return
+    rows = [
+        pick(row, value="implied_fpr") | {"note": _note(row["implied_fpr"], share=True)}
+        for row in found
+    ]
+    # Against everyone else, each group has a reference of its own.
+    references = {row["reference_fpr"] for row in found}
+    mark = references.pop() if len(references) == 1 else None
+    chart = rows_panel(groups, rows, Axis(format="~%"), mark=mark)
+    yield Panel("forced false positive rate", chart, groups)

@@ -1,0 +1,109 @@
+"""Charts along the score, with a line for each group."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from fairsql.export.report.drawing import Axis, Joined, lines_panel
+from fairsql.export.report.outline import View
+from fairsql.export.report.panels import Panel, Panels, Request, pick, rows_of, value_axis
+from fairsql.export.text import grouped
+from fairsql.run.derive import Tally
+from fairsql.spec import resolve
+from fairsql.sql.core.expressions import sql
+
+_SHARE = (0.0, 1.0)
+_MOST_TICKS = 12
+
+
+def calibration(request: Request) -> Panels:
+    view, groups = request.view, request.grouping.coloured
+    rows = [
+        pick(row, x="expected_rate", y="observed_rate", low="low", high="high")
+        for row in rows_of(view.tally, "calibration", groups)
+        if row["n"] >= view.tally.spec.min_group_size
+    ]
+    if rows:
+        x, y = Axis("score, scaled to 0-100%", domain=_SHARE), Axis("truly positive", domain=_SHARE)
+        yield Panel("calibration", lines_panel(groups, rows, x, y, diagonal=True), groups)
+
+
+def _score_axis(title: str, cuts: tuple[float, ...]) -> Axis:
+    return Axis(title, ".4~g", (cuts[0], cuts[-1]))
+
+
+def _threshold(view: View) -> float | None:
+    return next(iter(resolve.thresholds(view.tally.spec)), None)
+
+
+def scores(request: Request) -> Panels:
+    outline, view, groups = request.outline, request.view, request.grouping.coloured
+    if not (view.curves and outline.lower_edges):
+        return
+    edges = (*outline.lower_edges, resolve.score_range(outline.spec)[1])
+    rows = []
+    for (key,), own in grouped(rows_of(view.curves, "groups", groups), ["group_key"]).items():
+        reaching = {row["threshold"]: row["selection_rate"] for row in own} | {edges[-1]: 0}
+        if None not in reaching.values():
+            rows += [
+                {"group_key": key, "x": (low + high) / 2, "y": reaching[low] - reaching[high]}
+                for low, high in pairwise(edges)
+            ]
+    x, y = _score_axis("score", edges), Axis("share of the group", "~%")
+    yield Panel(
+        "score distribution", lines_panel(groups, rows, x, y, mark=_threshold(view)), groups
+    )
+
+
+def thresholds(request: Request) -> Panels:
+    view, groups = request.view, request.grouping.coloured
+    if not view.curves:
+        return
+    places, is_stepped = _exact_places(view.curves, request.outline.cuts)
+    found = [r for r in rows_of(view.curves, "groups", groups) if r["threshold"] in places]
+    ticks = list(places.values()) if is_stepped and len(places) <= _MOST_TICKS else None
+    ends = sorted({*places.values(), *resolve.thresholds(view.tally.spec)})
+    x = replace(_score_axis("threshold", tuple(ends)), ticks=ticks)
+    for metric in request.metrics(view.curves, ("selection_rate", "tpr", "fpr"), 3):
+        if "prediction" in metric.needs:
+            rows = [pick(row, y=metric.name) | {"x": places[row["threshold"]]} for row in found]
+            joined: Joined = "steps" if is_stepped else "dots"
+            y = value_axis(metric)
+            chart = lines_panel(groups, rows, x, y, mark=_threshold(view), joined=joined)
+            yield request.of(metric, chart, groups)
+
+
+def _exact_places(tally: Tally, cuts: Sequence[float]) -> tuple[dict[float, float], bool]:
+    """Where each cut's rates are drawn, and whether they are known everywhere between.
+
+    A cut at 7.3 of whole scores is a cut at 8. Drawn at 7.3, it would give 8 a rate of its own.
+    """
+    if "score_min" not in tally.rows:
+        return {cut: cut for cut in cuts}, False
+    ends = {"low": sql("MIN(score_min)"), "high": sql("MAX(score_max)")}
+    cells = tally.summary(ends, "score_cell", where=sql("score_cell IS NOT NULL"))
+    cut_at = {}
+    for cut in cuts:
+        if reached := [cell["low"] for cell in cells if cell["low"] >= cut]:
+            cut_at[min(reached)] = cut
+    scores = {cell[end] for cell in cells for end in ends}
+    if not cut_at:
+        return {cut: cut for cut in cuts}, False
+    return {cut: score for score, cut in cut_at.items()}, scores <= cut_at.keys()
+
+
+def roc(request: Request) -> Panels:
+    outline, view, groups = request.outline, request.view, request.grouping.coloured
+    if not (view.curves and view.curves.spec.label and outline.shows_scores):
+        return
+    rows = [
+        pick(row, x="fpr", y="tpr")
+        for row in rows_of(view.curves, "groups", groups)
+        if row["fpr"] is not None and row["tpr"] is not None
+    ]
+    keys = dict.fromkeys(row["group_key"] for row in rows)
+    first, last = ([{"group_key": key, "x": end, "y": end} for key in keys] for end in (1, 0))
+    x, y = Axis("false positive rate", domain=_SHARE), Axis("true positive rate", domain=_SHARE)
+    yield Panel("ROC curve", lines_panel(groups, first + rows + last, x, y, diagonal=True), groups)

@@ -1,0 +1,46 @@
+"""Each group's rates, period by period."""
+
+from __future__ import annotations
+
+from statistics import median
+
+from fairsql.export.report.drawing import Axis, lines_panel
+from fairsql.export.report.outline import thinned
+from fairsql.export.report.panels import Panels, Request, pick, rows_of, value_axis
+from fairsql.export.text import grouped
+
+_USUAL = ("selection_rate", "tpr", "fpr", "base_rate", "mean_score")
+_MOST_TICKS = 9
+# With fewer rows in a usual period, a line is mostly noise, and hides the others.
+_LEAST_ROWS = 30
+_FORMATS = {"day": "%d %b %y", "week": "%d %b %y", "year": "%Y"}
+
+
+def trend(request: Request) -> Panels:
+    history, outline = request.view.history, request.outline
+    if not history:
+        return
+    coloured = request.grouping.coloured
+    dated = [row for row in rows_of(history, "disparities", coloured) if row["period"]]
+    periods, found = sorted({row["period"] for row in dated}), grouped(dated, ["metric"])
+    form = _FORMATS.get(str(history.spec.period), "%b %Y")
+    x = Axis(None, form, None, "utc", thinned(periods, _MOST_TICKS))
+    offending = {row["group_key"] for row in outline.offences if row["verdict"] == "fail"}
+    for metric in request.metrics(history, _USUAL, 3) if periods else ():
+        own = found[(metric.name,)]
+        sizes = {k: median(r["n"] for r in rs) for (k,), rs in grouped(own, ["group_key"]).items()}
+        largest = sorted(sizes, key=lambda key: -sizes[key])[:2]
+        kept = {key for key in sizes if sizes[key] >= _LEAST_ROWS or key in (*largest, *offending)}
+        # Where even the largest groups are so small, there is nothing better to show.
+        least = min(history.spec.min_group_size, *(sizes[key] / 2 for key in kept)) if kept else 0
+        rows = [
+            pick(row, x="period", y="value", low="low", high="high")
+            | ({} if row["n"] >= least else dict.fromkeys(["y", "low", "high"]))
+            | {"fails": row["verdict"] == "fail"}
+            for row in own
+            if row["group_key"] in kept
+        ]
+        groups = [group for group in coloured if group.key in kept]
+        if rows:
+            chart = lines_panel(groups, rows, x, value_axis(metric), is_wide=True)
+            yield request.of(metric, chart, groups)

@@ -1,0 +1,164 @@
+"""A gap in words that need no knowledge of the metrics, and then its evidence."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from fairsql.export.gaps import REST, Gap, Judged, Side
+from fairsql.export.text import amount, figure, slice_title
+from fairsql.metrics import Metric, Scale
+from fairsql.spec import Spec
+
+# "Female applicants" reads well, and "Other applicants" or "25 - 45 applicants" does not.
+_ADJECTIVE = re.compile(r"[^\W\d_]{3,}(?:[ '-][^\W\d_]+){0,2}")
+_NO_ADJECTIVE = re.compile(r"(?i)yes|true|false|none|other|unknown|(?:not?|under|over)\b.*")
+_SCALES = {
+    "ratio": "a ratio",
+    "difference": "a difference",
+    "standardized_difference": "a difference in standard deviations",
+}
+
+
+def _phrase(spec: Spec, term: str) -> str:
+    phrases = {**spec.wording.model_dump(), "right": "got the right prediction"}
+    verb, _, rest = spec.wording.predicted.partition(" ")
+    # Only after such a verb can "not" be put in without knowing the grammar of the rest.
+    is_plain = verb in ("were", "are") and rest
+    opposite = f"{verb} not {rest}" if is_plain else f"were not among those who {verb} {rest}"
+    return str(opposite.strip() if term == "not_predicted" else phrases[term])
+
+
+def meaning(spec: Spec, metric: Metric) -> str:
+    """What a metric measures, in the spec's own words where it is a share of people."""
+    if not metric.told_as:
+        return metric.meaning
+    among, what = metric.told_as
+    people = spec.wording.people
+    whose = f"{people} who {_phrase(spec, among)}" if among else f"all {people}"
+    return f"Of {whose}, the share who {_phrase(spec, what)}."
+
+
+def people(gap: Gap, side: Side, *, again: bool = False) -> str:
+    """A group as a noun phrase. `again` is for the second in a sentence."""
+    noun, attribute = gap.spec.wording.people, gap.row["attribute"]
+    if side.name == REST:
+        return "everyone else" if again else f"all other {noun}"
+    parts = side.name.split(" & ")
+    if all(_ADJECTIVE.fullmatch(part) and not _NO_ADJECTIVE.fullmatch(part) for part in parts):
+        return f"{side.name} {'ones' if again else noun}"
+    return f'{"those" if again else noun} with {attribute} "{side.name}"'
+
+
+def period_name(spec: Spec, start: str) -> str:
+    named = {"day": start, "month": start[:7], "year": start[:4]}
+    return named.get(str(spec.period), f"the {spec.period} of {start}")
+
+
+def _where(gap: Gap) -> str:
+    place = gap.place
+    others = [name for name in place if name != "period"]
+    parts = [f"at {slice_title(place, others)}"] if others else []
+    if "period" in place:
+        window = gap.window
+        period = period_name(gap.spec, str(place["period"]))
+        pooled = f"the {window} {gap.spec.period}s to {period}"
+        parts.append(f"in {pooled if window > 1 else period}")
+    parts += [f"allowing for {' and '.join(gap.spec.control)}"] * bool(gap.spec.control)
+    return ", ".join([*parts, ""])
+
+
+def _percentages(own: float, other: float) -> list[str]:
+    """With as few decimals as still show the gap to a tenth of itself, or so."""
+    step = min(filter(None, (abs(own - other) * 2, own, other)), default=1)
+    decimals = min(max(-math.floor(math.log10(step * 10)), 0), 4)
+    return [f"{value:.{decimals}%}" if value else "0%" for value in (own, other)]
+
+
+def _interval(low: float | None, high: float | None, form: str) -> str:
+    if low is None:
+        return "no interval"
+    return f"at least {low:{form}}" if high is None else f"{low:{form}} to {high:{form}}"
+
+
+def _size(gap: Gap, judged: Judged) -> str:
+    column, estimate, low, high, limit = judged
+    if column == "ratio":
+        times = "times as often" if gap.is_share else "times as high"
+        if estimate is None:
+            return f"at least {low:.2f} {times}" if low else "no ratio"
+        # A bound that was rounded onto the limit would seem to deny the verdict.
+        is_clear = low is not None and low > 1.3 and abs(low - limit) > 0.1
+        form = ",.1f" if is_clear else ".2f" if estimate >= 0.1 or not estimate else ".3f"
+        return f"{estimate:{form}} {times} ({_interval(low, high, form)})"
+    scale = (100 if gap.is_share else 1) * (1 if gap.is_higher else -1)
+    low, high = (None if end is None else end * scale for end in (low, high))
+    low, high = (low, high) if gap.is_higher else (high, low)
+    unit, form = " standard deviations", ".2f"
+    if column == "difference":
+        unit, form = (" percentage points", ".1f") if gap.is_share else ("", ".3g")
+    side = "higher" if gap.is_higher else "lower"
+    return f"{abs((estimate or 0) * scale):{form}}{unit} {side} ({_interval(low, high, form)})"
+
+
+def _count(gap: Gap) -> str:
+    """How many people the gap comes to. A sampling weight may be on any scale."""
+    own, other = gap.sides
+    if not (gap.is_share and own.n) or gap.spec.weight_type == "sampling":
+        return ""
+    count = round(float(f"{own.n * abs(own.value - other.value):.2g}"))
+    noun = "person" if count == 1 else "people"
+    return f", or about {count:,} {'more' if gap.is_higher else 'fewer'} {noun}" * bool(count)
+
+
+def _body(gap: Gap) -> str:
+    spec, metric, (own, other) = gap.spec, gap.metric, gap.sides
+    who = people(gap, own)
+    if metric.scale is Scale.VALUE:
+        bounds = _interval(gap.row["low"] * 100, gap.row["high"] * 100, ".1f")
+        size = f"{own.value * 100:.1f} percentage points on average ({bounds})"
+        opening = f"the share of {who} who {_phrase(spec, 'positive')}"
+        if metric.is_compared:
+            them = people(gap, other, again=True)
+            return f"at equal scores, {opening} differs from that of {them} by {size}"
+        return f"{opening} differs from what their scores predict by {size}"
+    them = people(gap, other, again=True)
+    sizes = " and ".join(_size(gap, judged) for judged in gap.judged()) + _count(gap)
+    values = [figure(side.value) for side in gap.sides]
+    values = _percentages(own.value, other.value) if gap.is_share else values
+    if metric.told_as:
+        among, what = metric.told_as
+        whose = f"{who} who {_phrase(spec, among)}" if among else who
+        return (
+            f"{values[0]} of {whose} {_phrase(spec, what)}, against {values[1]} of {them}: {sizes}"
+        )
+    title = metric.title
+    if set(metric.terms.values()) == {"score"} and "all" not in metric.terms:
+        title, who = "mean score", f"{who} who {_phrase(spec, *metric.terms)}"
+    return f"the {title} is {values[0]} for {who}, against {values[1]} for {them}: {sizes}"
+
+
+def sentence(gap: Gap) -> str:
+    whole = f"{_where(gap)}{_body(gap)}."
+    return whole[0].upper() + whole[1:]
+
+
+def evidence(gap: Gap) -> str:
+    """The metric, the counts behind it, and what was held against which limit."""
+    if gap.metric.scale is Scale.VALUE:
+        return f"This is the {gap.metric.title}, judged on its own value."
+    counts = ""
+    if gap.is_share and not gap.spec.control:
+        each = (f"{amount(round(s.value * s.n, 6))} of {amount(s.n)}" for s in gap.sides if s.n)
+        counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
+    tests = (f"{_SCALES[j.column]} with a limit of {_limit(gap, j)}" for j in gap.judged())
+    is_harm = gap.has_side and gap.row["verdict"] == "fail"
+    return (
+        f"{'Worse for them: a' if is_harm else 'A'} {'higher' if gap.is_higher else 'lower'} "
+        f"{gap.metric.title}{counts}, judged as {' and as '.join(tests)}."
+    )
+
+
+def _limit(gap: Gap, judged: Judged) -> str:
+    is_points = gap.is_share and judged.column == "difference"
+    return f"{abs(judged.limit) * 100:.3g} points" if is_points else f"{abs(judged.limit):.3g}"

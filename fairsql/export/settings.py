@@ -1,0 +1,77 @@
+"""What was audited and by which rules, in words."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from fairsql.metrics import Metric, Scale
+from fairsql.spec import Spec, resolve
+from fairsql.spec.calendar import as_day, period_holding
+from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
+from fairsql.values import MISSING, number_text
+
+
+def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
+    """Every limit that applies to these metrics, and no other."""
+    names: dict[Scale, list[str]] = defaultdict(list)
+    for metric in metrics:
+        names[metric.scale].append(metric.name)
+    limits, difference, calibration = [], rules.max_difference, rules.max_calibration_error
+    if Scale.RATIO in names and (ratios := ratio_limits(rules)):
+        limits.append(f"ratio {ratios[0]:.3g} to {ratios[1]:.3g}")
+    if difference is not None and names.keys() & {Scale.RATIO, Scale.DIFFERENCE}:
+        limits.append(f"difference up to {difference:.3g}")
+    elif Scale.DIFFERENCE in names:
+        which = f" in {', '.join(names[Scale.DIFFERENCE])}" * (len(names) > 1)
+        limits.append(f"difference{which} up to {DEFAULT_MAX_DIFFERENCE}")
+    if Scale.STANDARDIZED in names:
+        limits.append(f"means within {rules.max_standardized_difference:.3g} standard deviations")
+    if Scale.VALUE in names:
+        bound = "a quarter of the base rate" if calibration is None else f"{calibration:.3g}"
+        limits.append(f"calibration within {bound}")
+    confidence = f"{'simultaneous ' * rules.simultaneous}{rules.confidence * 100:g}% intervals"
+    evidence = "estimates" if rules.decide_by == "estimate" else confidence
+    sides = ", on the adverse side only" * rules.adverse_only
+    shares = f", for groups with {rules.min_share * 100:g}% of the rows" * bool(rules.min_share)
+    return f"{', '.join(limits)}{sides}, judged on {evidence}{shares}"
+
+
+def settings(spec: Spec) -> Iterator[tuple[str, str]]:
+    def positives(column: str, values: tuple[str, ...] | None) -> str:
+        return f"{column} is {' or '.join(values) if values else '1, true or yes'}"
+
+    if spec.label:
+        yield "Truly positive", positives(spec.label, spec.positive)
+    if spec.prediction:
+        yield (
+            "Predicted positive",
+            positives(spec.prediction, spec.predicted_positive or spec.positive),
+        )
+    if cuts := [number_text(cut) for cut in resolve.thresholds(spec)]:
+        shown = (
+            ", ".join(cuts) if len(cuts) <= 6 else f"{len(cuts)} values, {cuts[0]} to {cuts[-1]}"
+        )
+        yield "Predicted positive", f"{spec.score} >= {shown}"
+    if spec.favourable:
+        yield "Good for the person", f"a {spec.favourable} prediction"
+    if spec.where:
+        yield "Rows", " ".join(spec.where.split())
+    bounds = [f"from {period_holding(as_day(spec.since), spec.period)}"] if spec.since else []
+    if bounds := bounds + ([f"before {as_day(spec.until)}"] if spec.until else []):
+        yield "Time", f"{spec.time} {', '.join(bounds)} (UTC)"
+    if spec.weight:
+        yield "Weights", f"{spec.weight} ({spec.weight_type})"
+    if spec.control:
+        yield "Controlled for", f"{', '.join(spec.control)} (proportions only; counts are raw)"
+    if spec.missing:
+        yield "Missing", ", ".join(spec.missing)
+    if spec.unknown:
+        yield "Not compared", ", ".join(dict.fromkeys([*spec.unknown, MISSING]))
+    if spec.select:
+        yield "Selected", ", ".join(dict.fromkeys(spec.select))
+    against = {"highest": "each metric's highest group", "rest": "everyone else"}
+    against["best"] = "each metric's best-treated group"
+    yield "Tolerance", tolerance(spec, resolve.metrics(spec))
+    if isinstance(spec.reference, str) and spec.reference in against:
+        yield "Reference", against[spec.reference]

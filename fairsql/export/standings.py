@@ -1,0 +1,80 @@
+"""How the groups stand on each criterion."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from fairsql.export.text import grouped
+from fairsql.metrics import Metric
+from fairsql.metrics.criteria import VERDICTS, Criterion
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.spec import Spec, resolve
+
+# Each verdict has a shape of its own, so that none depends on colour.
+MARKS = {"fail": "\N{MULTIPLICATION X}", "pass": "\N{CHECK MARK}", "inconclusive": "?"}
+MARKS |= {"undefined": "\N{EMPTY SET}", "reference": "\N{MIDDLE DOT}"}
+# For a fail in the group's favour.
+MARKS["favoured"] = "\N{WHITE DIAMOND}"
+
+
+def _unjudged(spec: Spec) -> list[Metric]:
+    """The selected metrics that belong to none of the criteria."""
+    judged = {name for criterion in resolve.criteria(spec) for name in criterion.metrics}
+    return [m for m in resolve.metrics(spec) if spec.select and m.name not in judged]
+
+
+def criteria(spec: Spec) -> list[Criterion]:
+    """What gets a verdict in a summary. A selected metric stands for itself if it must."""
+    alone = (Criterion(m.name, (m.name,), m.meaning, "") for m in _unjudged(spec))
+    return [*resolve.criteria(spec), *alone]
+
+
+def verdicts(tally: Tally) -> list[Record]:
+    """A row for each of those and each group."""
+    alone = [metric.name for metric in _unjudged(tally.spec)]
+    rows = tally.records("disparities") if alone else []
+    own = (row | {"criterion": row["metric"]} for row in rows if row["metric"] in alone)
+    return [*tally.records("criteria"), *own]
+
+
+def worst(rows: Iterable[Record]) -> str:
+    return min((str(row["verdict"]) for row in rows), key=VERDICTS.index, default="reference")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One criterion over all groups. `names` are those with the worst verdict, largest first."""
+
+    criterion: str
+    verdict: str
+    passing: int
+    judged: int
+    names: list[str]
+
+
+def standings(tally: Tally, shared_errors: set[str]) -> Iterator[Standing]:
+    """`shared_errors` are the keys of groups whose calibration fails no worse than the others'."""
+    sizes = {group["group_key"]: group["n"] for group in tally.records("groups")}
+    for (criterion,), rows in grouped(verdicts(tally), ["criterion"]).items():
+        judged = [row for row in rows if row["verdict"] != "reference"]
+        judged.sort(key=lambda row: -sizes[row["group_key"]])
+        verdict = worst(judged) if judged else "undefined"
+        names = [_side(row, shared_errors) for row in judged if row["verdict"] == verdict != "pass"]
+        passing = sum(row["verdict"] == "pass" for row in judged)
+        yield Standing(criterion, verdict, passing, len(judged), list(dict.fromkeys(names)))
+
+
+def _side(row: Record, shared_errors: set[str]) -> str:
+    """A fail is put down to the group that is worse off, or else said to be higher or lower."""
+    name = str(row["group_name"])
+    is_error = (row["verdict"], row["metric"]) == ("fail", "calibration_error")
+    if is_error and row["group_key"] in shared_errors:
+        return "an error that all share"
+    if row["verdict"] != "fail" or row["metric"].startswith("calibration_"):
+        return name
+    if row.get("direction"):
+        worse = name if row["direction"] == "adverse" else row["reference_group"]
+        return f"worse for {worse.replace('(rest)', 'all but ' + name)}"
+    return f"{'higher' if row['difference'] > 0 else 'lower'} for {name}"
