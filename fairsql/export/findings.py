@@ -49,10 +49,6 @@ def _plainness(gap: Gap) -> int:
     return 0 if gap.is_share else 2 if gap.metric.interval is Interval.LOG_FORMULA else 1
 
 
-def _per_values(gap: Gap) -> tuple[object, ...]:
-    return tuple(v for name, v in gap.place.items() if name not in ("period", "threshold"))
-
-
 def middle_threshold(spec: Spec) -> float | None:
     """The one of several thresholds that is shown where only one can be."""
     return spec.threshold[len(spec.threshold) // 2] if isinstance(spec.threshold, tuple) else None
@@ -66,6 +62,8 @@ class Finding:
     gaps: list[Gap]
     # The same comparison as the lead's, in single periods.
     periods: list[str]
+    # Whether it shows only in single periods, and in no check.
+    is_brief: bool
     within: list[Finding] = field(default_factory=list)
 
     @classmethod
@@ -88,17 +86,22 @@ class Finding:
             and gap.sides[1].key == lead.sides[1].key
             and {**gap.place, "period": None} == {**lead.place, "period": None}
         ]
-        return cls(lead, gaps, sorted(periods))
+        return cls(lead, gaps, sorted(periods), not any(sources[:-1]))
 
     @property
     def is_lesser(self) -> bool:
         return is_lesser(self.lead.metric)
 
     @property
+    def is_ratio_of_ratios(self) -> bool:
+        return self.lead.metric.interval is Interval.LOG_FORMULA and not self.lead.metric.is_users
+
+    @property
     def follows_a_shift(self) -> bool:
-        """Whether a shift in the group's scores would be enough to explain it."""
+        """Whether a gap in the group's error rates would be enough to explain it."""
         metric = self.lead.metric
-        return self.is_lesser or (metric.name in ("f1", "brier") and not metric.is_users)
+        is_quality = _kind(self.lead).startswith("quality") and not metric.is_users
+        return self.is_lesser or (is_quality and metric.name != "auc")
 
     def holds(self, other: Finding) -> bool:
         """Whether the other is the same gap, in an intersection within this group."""
@@ -120,15 +123,15 @@ class Finding:
         if lead.metric.name == "base_rate":
             yield "It describes the data, and not the model."
         pair = [g for g in self.gaps if g.row["group_key"] == lead.row["group_key"]]
-        measures = len({g.metric.name for g in pair if _per_values(g) == _per_values(lead)}) - 1
+        measures = len({g.metric.name for g in pair if g.per_values == lead.per_values}) - 1
         by_weight = sorted(self.gaps, key=lambda gap: -gap.weight)
         others = {
             "against": [g.sides[1].name for g in by_weight if g.sides[1].key != lead.sides[1].key],
             "for": [finding.lead.sides[0].name for finding in self.within],
             f"at {', '.join(spec.per)}": [
-                " ".join(map(slice_value, _per_values(gap)))
+                " ".join(map(slice_value, gap.per_values))
                 for gap in by_weight
-                if _per_values(gap) != _per_values(lead)
+                if gap.per_values != lead.per_values
             ],
         }
         places = [f"in {measures} more measure{'s' * (measures > 1)}"] * bool(measures)
@@ -139,13 +142,15 @@ class Finding:
                 )
         if places:
             yield f"It also shows {'; '.join(places)}."
-        alike = (g for g in pair if g.metric == lead.metric and _per_values(g) == _per_values(lead))
+        alike = (g for g in pair if g.metric == lead.metric and g.per_values == lead.per_values)
         if len(cuts := sorted({g.row["threshold"] for g in alike if "threshold" in g.place})) > 1:
             yield f"It fails at thresholds {listing(map(slice_value, cuts), 10)}."
         if self.periods:
             first, last = (sentences.period_name(spec, self.periods[i]) for i in (0, -1))
             when = f"first in {first} and last in {last}" if first != last else first
             yield f"It fails in {len(self.periods):,} of {n_periods:,} {spec.period}s: {when}."
+        if self.is_brief and len(self.periods) == 1 < n_periods:
+            yield "A single fail among many may be chance."
 
 
 def _comparison(gap: Gap) -> tuple[str, dict[str, object]]:
@@ -187,7 +192,7 @@ class Findings:
     def _is_gap(self, gap: Gap) -> bool:
         if gap.metric.is_compared:
             return True
-        key = (*_per_values(gap), gap.row["attribute"])
+        key = (*gap.per_values, gap.row["attribute"])
         return bool(gap.row["low"] > self._lowest_errors.get(key, math.inf))
 
     @cached_property
@@ -197,10 +202,9 @@ class Findings:
         for i, source in enumerate([self.failing, self.failing_checks, self.failing_periods]):
             for gap in filter(self._is_gap, source):
                 stories[gap.row["attribute"], gap.sides[0].key, _kind(gap)][i].append(gap)
-        # What shows only in a period or two may be chance.
-        is_brief = {Finding.of(own): not any(own[:-1]) for own in stories.values()}
         ranked = sorted(
-            is_brief, key=lambda f: (f.is_lesser, is_brief[f], _plainness(f.lead), -f.lead.weight)
+            map(Finding.of, stories.values()),
+            key=lambda f: (f.is_lesser, f.is_brief, _plainness(f.lead), -f.lead.weight),
         )
         return self._without_repeats(ranked)
 

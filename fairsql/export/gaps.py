@@ -107,6 +107,10 @@ class Gap:
         is_cut = "prediction" in self.metric.needs
         return {name: self.row[name] for name in names if is_cut or name != "threshold"}
 
+    @property
+    def per_values(self) -> tuple[object, ...]:
+        return tuple(v for name, v in self.place.items() if name not in ("period", "threshold"))
+
     def judged(self) -> Iterator[Judged]:
         for column, least, most in limits(self.rules, self.metric):
             figures = [self.row[column + end] for end in ("", "_low", "_high")]

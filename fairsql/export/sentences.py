@@ -6,13 +6,15 @@ import math
 import re
 
 from fairsql.export.gaps import REST, Gap, Judged, Side
-from fairsql.export.text import amount, figure, slice_title
+from fairsql.export.text import amount, figure, shown_name, slice_title
 from fairsql.metrics import Metric, Scale
 from fairsql.spec import Spec
 
 # "Female applicants" reads well, and "Other applicants" or "25 - 45 applicants" does not.
 _ADJECTIVE = re.compile(r"[^\W\d_]{3,}(?:[ '-][^\W\d_]+){0,2}")
-_NO_ADJECTIVE = re.compile(r"(?i)yes|true|false|none|other|unknown|(?:not?|under|over)\b.*")
+_NO_ADJECTIVE = re.compile(
+    r"(?i)yes|true|false|none|other|unknown|(?:not?|under|over)\b.*|(?:wo)?m[ae]n|.*[^su]s"
+)
 _SCALES = {
     "ratio": "a ratio",
     "difference": "a difference",
@@ -44,10 +46,17 @@ def people(gap: Gap, side: Side, *, again: bool = False) -> str:
     noun, attribute = gap.spec.wording.people, gap.row["attribute"]
     if side.name == REST:
         return "everyone else" if again else f"all other {noun}"
-    parts = side.name.split(" & ")
-    if all(_ADJECTIVE.fullmatch(part) and not _NO_ADJECTIVE.fullmatch(part) for part in parts):
-        return f"{side.name} {'ones' if again else noun}"
-    return f'{"those" if again else noun} with {attribute} "{side.name}"'
+    if side.name.lower() in ("men", "women"):
+        return side.name
+    columns, values = attribute.split(" & "), side.name.split(" & ")
+    if len(columns) != len(values):
+        columns, values = [attribute], [side.name]
+    adjectives = [v for v in values if _ADJECTIVE.fullmatch(v) and not _NO_ADJECTIVE.fullmatch(v)]
+    pairs = zip(columns, values, strict=True)
+    others = " and ".join(f'{column} "{v}"' for column, v in pairs if v not in adjectives)
+    if again:
+        noun = "ones" if adjectives else "those"
+    return " ".join(filter(None, [" & ".join(adjectives), noun, others and f"with {others}"]))
 
 
 def period_name(spec: Spec, start: str) -> str:
@@ -88,7 +97,7 @@ def _size(gap: Gap, judged: Judged) -> str:
         if estimate is None:
             return f"at least {low:.2f} {times}" if low else "no ratio"
         # A bound that was rounded onto the limit would seem to deny the verdict.
-        is_clear = low is not None and low > 1.3 and abs(low - limit) > 0.1
+        is_clear = low is not None and min(low - 1.2, abs(low - limit), estimate - low) > 0.1
         form = ",.1f" if is_clear else ".2f" if estimate >= 0.1 or not estimate else ".3f"
         return f"{estimate:{form}} {times} ({_interval(low, high, form)})"
     scale = (100 if gap.is_share else 1) * (1 if gap.is_higher else -1)
@@ -141,6 +150,12 @@ def _body(gap: Gap) -> str:
 def sentence(gap: Gap) -> str:
     whole = f"{_where(gap)}{_body(gap)}."
     return whole[0].upper() + whole[1:]
+
+
+def mention(gap: Gap) -> str:
+    """For a gap that there is no room to tell."""
+    own, other = (shown_name(side.name) for side in gap.sides)
+    return f"{own}{f' against {other}' * gap.metric.is_compared} ({gap.metric.title})"
 
 
 def evidence(gap: Gap) -> str:

@@ -11,14 +11,14 @@ from fairsql.export import check_outcomes, sentences, tradeoffs
 from fairsql.export.findings import Finding, Findings, is_lesser
 from fairsql.export.settings import settings
 from fairsql.export.standings import Standing, standings
-from fairsql.export.text import markdown_cell, shown_name
+from fairsql.export.text import markdown_cell
 from fairsql.run import Run
 from fairsql.spec import direction
 from fairsql.spec.checklist import checks_within
 from fairsql.values import visible
 
 ONE_ROW_A_PERSON = "Intervals assume one row a person."
-_MOST_MAIN, _MOST_LESSER, _MOST_NAMES = 3, 2, 4
+_MOST_MAIN, _MOST_LESSER, _MOST_NAMES = 3, 2, 3
 # How text is kept inert, and the marks of a title, a heading and a finding.
 _FORMS: dict[str, tuple[Callable[[str], str], str, str, str]] = {
     "text": (visible, "", "", ""),
@@ -59,7 +59,7 @@ class Summary:
         title = "Largest proven gaps" if spec.decide_by == "interval" else "Largest gaps"
         if spec.favourable and all(finding.lead.has_side for finding in main[:_MOST_MAIN]):
             title = "Who is worse off"
-        if spec.period:
+        if spec.period and not any("period" in f.lead.place for f in main[:_MOST_MAIN]):
             title += f", over all {spec.period}s"
         first = Section(title, self._items(main, _MOST_MAIN) or [Item(self._nothing(lesser))])
         return [first, *[Section("Other gaps", self._items(lesser, _MOST_LESSER))] * bool(lesser)]
@@ -74,8 +74,7 @@ class Summary:
             )
             for finding in findings[:most]
         ]
-        leads = (finding.lead for finding in findings[most:])
-        names = (f"{shown_name(gap.sides[0].name)} ({gap.metric.title})" for gap in leads)
+        names = (sentences.mention(finding.lead) for finding in findings[most:])
         if others := listing(names, _MOST_NAMES):
             items.append(Item(f"Further gaps: {others}."))
         return items

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 from fairsql.export import screen, standings
@@ -54,7 +55,7 @@ _MORE = {
     "prediction": "For selection and error rates, add --threshold.",
     "score": "For balance and calibration, add --score.",
 }
-_MOST_FIGURES, _MOST_GROUPS, _MOST_ATTRIBUTES, _MOST_SLICES = 6, 14, 5, 24
+_MOST_FIGURES, _MOST_GROUPS, _MOST_ATTRIBUTES, _MOST_SLICES, _MOST_BLOCKS = 6, 14, 5, 24, 2
 
 
 def report(run: Run) -> str:
@@ -99,29 +100,45 @@ class _Report:
         self._metrics = {metric.name: metric for metric in run.tally.plan.metrics}
         self._slices = slice_names(self._spec)
         self._groups = grouped(run.tally.records("groups"), self._slices)
-        self._shown = self._choose_slices()
+        self._summary = Summary(run)
+        values = (slice_value(value) for key in self._groups for value in key)
+        self._widest = min(max([7, *map(len, values)]), 24)
+        self._abreast = max((self._screen.width - 26) // (self._widest + 2), 1)
+        kept = set(self._by_claim[: min(_MOST_BLOCKS * self._abreast, _MOST_SLICES)])
+        self._shown = [key for key in self._groups if key in kept]
 
-    def _choose_slices(self) -> list[Key]:
-        every = list(self._groups)
-        if len(every) <= _MOST_SLICES or self._spec.period:
-            return every[-_MOST_SLICES:]
-        return [every[i * (len(every) - 1) // (_MOST_SLICES - 1)] for i in range(_MOST_SLICES)]
+    @cached_property
+    def _by_claim(self) -> list[Key]:
+        """The latest period first, then what fails, then the thresholds from the middle out."""
+        spec, findings = self._spec, self._summary.findings
+        gaps = [*findings.failing_checks, *(finding.lead for finding in findings.ranked)]
+        failing = list(dict.fromkeys(gap.per_values for gap in gaps))
+        claims = {values: i for i, values in enumerate(failing)}
+        cuts, start = resolve.thresholds(spec), int(bool(spec.period))
+        latest_first = sorted({key[0] for key in self._groups if start and key[0]}, reverse=True)
+        ages = {period: age for age, period in enumerate(latest_first)}
+
+        def claim(key: Key) -> tuple[int, int, int]:
+            is_cut = "threshold" in self._slices
+            return (
+                ages.get(key[0], len(ages)) if start else 0,
+                claims.get(key[start : start + len(spec.per)], len(claims)),
+                abs(cuts.index(key[-1]) - len(cuts) // 2) if is_cut else 0,
+            )
+
+        return sorted(self._groups, key=claim)
 
     def _title(self, key: Key) -> str:
         return slice_title(dict(zip(self._slices, key, strict=True)), self._slices)
 
     def text(self) -> str:
-        out, run = self._screen, self._run
-        summary = Summary(run)
+        out, run, summary = self._screen, self._run, self._summary
         out.line(summary.title, "bold")
         for section in [*summary.gaps, *summary.checks]:
             self._section(section)
         criteria = grouped(standings.verdicts(run.tally), self._slices)
         judged = criteria or grouped(run.tally.records("disparities"), self._slices)
-        dated = [key for key in self._shown if None not in key] or self._shown
-        # Of many slices one is shown in full: the latest period, or else the middle one.
-        chosen = dated[-1] if self._spec.period else dated[len(dated) // 2]
-        for key in self._shown if len(self._shown) <= 2 else [chosen]:
+        for key in self._shown if len(self._groups) <= 2 else self._by_claim[:1]:
             self._rates(key, judged.get(key, []))
         if criteria and self._slices:
             self._verdicts_by_slice(criteria)
@@ -223,8 +240,7 @@ class _Report:
         out.heading(
             f"Criteria by {' and '.join(self._slices)} (the worst verdict among the groups{some})"
         )
-        widest = min(max(7, *(len(slice_value(value)) for key in shown for value in key)), 24)
-        step = max((out.width - 26) // (widest + 2), 1)
+        widest, step = self._widest, self._abreast
         for keys in (shown[i : i + step] for i in range(0, len(shown), step)):
             labels = [
                 [slice_value(key[i])[:widest] for key in keys] for i in range(len(self._slices))

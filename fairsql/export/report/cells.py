@@ -92,13 +92,13 @@ class Cells:
         return f"{self.row['value'] * 100:.1f} pts"
 
     @property
-    def gap(self) -> str:
+    def gaps(self) -> list[str]:
         """The gap and its interval, on each scale that is judged."""
         columns = (limit.column for limit in limits(self.spec, self.metric) if self._is_compared)
-        return "; ".join(
+        return [
             f"{self._gap(c)}{self._unit(c)} ({self._gap(c, '_low')} to {self._gap(c, '_high')})"
             for c in columns
-        )
+        ]
 
     @property
     def verdict(self) -> str:

@@ -49,6 +49,9 @@ class Axis:
         if self.domain:
             scale |= {"domain": list(self.domain), "clamp": True, "nice": False}
         ticks: dict[str, Any] = {"values": list(self.ticks)} if self.ticks else {"tickCount": 4}
+        if self.kind == "utc":
+            # A first label that is pushed inwards meets the next, and Vega drops every second.
+            ticks["labelFlush"] = False
         return channel(
             field=field,
             type="temporal" if self.kind == "utc" else "quantitative",
