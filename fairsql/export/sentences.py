@@ -6,7 +6,7 @@ import math
 import re
 
 from fairsql.export.gaps import REST, Gap, Judged, Side
-from fairsql.export.text import amount, figure, shown_name, slice_title
+from fairsql.export.text import amount, figure, opening, shown_name, slice_title
 from fairsql.metrics import Metric, Scale
 from fairsql.spec import Spec
 
@@ -126,11 +126,11 @@ def _body(gap: Gap) -> str:
     if metric.scale is Scale.VALUE:
         bounds = _interval(gap.row["low"] * 100, gap.row["high"] * 100, ".1f")
         size = f"{own.value * 100:.1f} percentage points on average ({bounds})"
-        opening = f"the share of {who} who {_phrase(spec, 'positive')}"
+        share = f"the share of {who} who {_phrase(spec, 'positive')}"
         if metric.is_compared:
             them = people(gap, other, again=True)
-            return f"at equal scores, {opening} differs from that of {them} by {size}"
-        return f"{opening} differs from what their scores predict by {size}"
+            return f"at equal scores, {share} differs from that of {them} by {size}"
+        return f"{share} differs from what their scores predict by {size}"
     them = people(gap, other, again=True)
     sizes = " and ".join(_size(gap, judged) for judged in gap.judged()) + _count(gap)
     values = [figure(side.value) for side in gap.sides]
@@ -148,8 +148,15 @@ def _body(gap: Gap) -> str:
 
 
 def sentence(gap: Gap) -> str:
-    whole = f"{_where(gap)}{_body(gap)}."
-    return whole[0].upper() + whole[1:]
+    return opening(f"{_where(gap)}{_body(gap)}.")
+
+
+def shared_error(gap: Gap) -> str:
+    return opening(
+        f"{_where(gap)}the scores of {people(gap, gap.sides[0])}, read as probabilities, are off "
+        f"by about {gap.row['value'] * 100:.0f} percentage points. No other group is shown to do "
+        "better, so that is no gap between groups."
+    )
 
 
 def mention(gap: Gap) -> str:

@@ -11,7 +11,7 @@ from fairsql.export import check_outcomes, sentences, tradeoffs
 from fairsql.export.findings import Finding, Findings, is_lesser
 from fairsql.export.settings import settings
 from fairsql.export.standings import Standing, standings
-from fairsql.export.text import markdown_cell
+from fairsql.export.text import markdown_cell, opening
 from fairsql.run import Run
 from fairsql.spec import direction
 from fairsql.spec.checklist import checks_within
@@ -109,11 +109,7 @@ class Summary:
         else:
             yield ONE_ROW_A_PERSON
         if shared := self.findings.shared_errors:
-            points = max(shared, key=lambda gap: gap.weight).row["value"] * 100
-            yield (
-                f"Read as probabilities, the scores are off by about {points:.0f} percentage "
-                "points. No group is shown to escape that, so it is no gap between groups."
-            )
+            yield sentences.shared_error(max(shared, key=lambda gap: gap.weight))
         pooled = self.findings.pooled
         if row := tradeoffs.strongest(pooled):
             yield tradeoffs.in_short(pooled.spec, row)
@@ -128,9 +124,7 @@ class Summary:
         sections = [
             *self.gaps,
             *self.checks,
-            Section(
-                "Notes", [Item(n[0].upper() + n[1:]) for n in (*self.remarks, *self.run.notes)]
-            ),
+            Section("Notes", [Item(opening(n)) for n in (*self.remarks, *self.run.notes)]),
             Section("What was audited", [Item(f"{t}: {m}") for t, m in settings(self.spec)]),
         ]
         lines = [title + safe(self.title)]

@@ -62,3 +62,8 @@ def even_share(sizes: list[int], room: int) -> int:
     while each < room and sum(min(size, each + 1) for size in sizes) <= room:
         each += 1
     return each
+
+
+def opening(text: str) -> str:
+    """With a capital first, and the rest as it is."""
+    return text[:1].upper() + text[1:]

@@ -20,7 +20,7 @@ from fairsql.export.report.outline import Group, Grouping, Outline, View
 from fairsql.export.report.panels import Panel, Request
 from fairsql.export.report.tables import Tables
 from fairsql.export.summary import ONE_ROW_A_PERSON
-from fairsql.export.text import amount
+from fairsql.export.text import amount, opening
 from fairsql.spec import direction, resolve
 from fairsql.spec.yaml_file import spec_as_yaml
 from fairsql.values import visible
@@ -102,7 +102,7 @@ def _template() -> jinja2.Template:
         "amount": amount,
         "listing": listing,
         "in_words": lambda name: re.sub(r"f[pn]r", lambda m: m[0].upper(), name.replace("_", " ")),
-        "opening": lambda text: text[:1].upper() + text[1:],
+        "opening": opening,
     }
     return environment.get_template("report.html")
 

@@ -19,7 +19,7 @@ from fairsql.sql.axes import slice_names
 from fairsql.values import TOTAL
 
 # Rows of the grids, of the tables of figures, and of the lists of slices and of fails.
-_MOST_LINES, _MOST_FIGURES, _MOST_SLICES, _MOST_FAILS = 1000, 4000, 1100, 500
+_MOST_LINES, _MOST_FIGURES, _MOST_SLICES, _MOST_FAILS = 1000, 2400, 1100, 350
 _MOST_FIGURES_OF_PERIODS = 700
 
 
