@@ -13,9 +13,11 @@ import tempfile
 from unittest import mock
 
 from fairsql import Spec, limits
-from fairsql.metrics import METRICS
+from fairsql.metrics import METRICS, Higher
 from fairsql.metrics.criteria import CRITERIA
 from fairsql.metrics.formula import COUNTS
+from fairsql.spec.parts import Rules
+from fairsql.sql.columns import DIRECTION
 from fairsql.sql.results import TABLES
 from tests.support import ROOT, command
 
@@ -42,11 +44,21 @@ def reference_table(name):
             for c in CRITERIA.values()
         ]
         return markdown(["Criterion", "Metrics", "Question", "Other names"], rows)
+    if name == "sides":
+        rows = [
+            (", ".join(f"`{m.name}`" for m in METRICS.values() if m.higher is side), words)
+            for side, words in SIDES.items()
+        ]
+        return markdown(["Metrics", "A higher value is"], rows)
+    if name == "direction":
+        rows = [(f"`{c.name}`", c.meaning) for c in DIRECTION.values()]
+        return markdown(["Column", "Meaning"], rows)
     if name == "counts":
         return markdown(["Name", "Rows"], [(f"`{n}`", c.meaning) for n, c in COUNTS.items()])
     if name == "fields":
         rows = [(f"`{n}`", field.description) for n, field in Spec.model_fields.items()]
-        return markdown(["Field", "Meaning"], rows[9:] + rows[:9])
+        n_rules = len(Rules.model_fields)
+        return markdown(["Field", "Meaning"], rows[n_rules:] + rows[:n_rules])
     if name == "limits":
         return markdown(
             ["What", "Most"], [(w, f"{getattr(limits, n):,}") for n, w in LIMITS.items()]
@@ -61,6 +73,13 @@ def reference_table(name):
     return markdown(["Column", "Meaning"], rows)
 
 
+SIDES = {
+    Higher.LEANS_POSITIVE: "Adverse with `favourable: negative`, and favourable with `positive`",
+    Higher.LEANS_NEGATIVE: "Adverse with `favourable: positive`, and favourable with `negative`",
+    Higher.IS_WORSE: "Adverse",
+    Higher.IS_BETTER: "Favourable",
+    None: "Neither",
+}
 LIMITS = {
     "MAX_GROUPS": "Groups, unless `max_groups` says otherwise",
     "MAX_GROUPINGS": "Attributes and intersections",

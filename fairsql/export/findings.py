@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 from fairsql.errors import listing
 from fairsql.export import sentences
@@ -115,6 +116,13 @@ class Finding:
         size = sizes.get((other.lead.metric.name, *other.lead.place.values()))
         return bool(is_same and size and abs(other.lead.row["difference"]) < _DEEPER * abs(size))
 
+    def shares_a_base_rate_gap(self, other: Finding) -> bool:
+        """That one group's outcomes differ from several others' is one fact about the data."""
+        own, theirs = (
+            (g.metric.name, g.sides[1].key, g.is_higher) for g in (self.lead, other.lead)
+        )
+        return own == theirs and own[0] == "base_rate"
+
     def extent(self, spec: Spec, n_periods: int) -> Iterator[str]:
         """Where else the same gap shows."""
         lead = self.lead
@@ -204,7 +212,7 @@ class Findings:
                 stories[gap.row["attribute"], gap.sides[0].key, _kind(gap)][i].append(gap)
         ranked = sorted(
             map(Finding.of, stories.values()),
-            key=lambda f: (f.is_lesser, f.is_brief, _plainness(f.lead), -f.lead.weight),
+            key=lambda f: (f.is_lesser, f.is_brief, _plainness(f.lead), -f.lead.reach),
         )
         return self._without_repeats(ranked)
 
@@ -225,7 +233,7 @@ class Findings:
                 continue
             parts = finding.lead.sides[0].key.split("&")
             wholes = (whole for part in parts for whole in by_key[part] if whole.holds(finding))
-            if whole := next(wholes, None):
+            if whole := next(chain(wholes, filter(finding.shares_a_base_rate_gap, kept)), None):
                 whole.within.append(finding)
             else:
                 kept.append(finding)

@@ -15,6 +15,8 @@ from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
 from fairsql.sql.axes import slice_names
 
 REST = "(rest)"
+# Or a large reference would lead the findings for being worse off than a handful of people.
+_MOST_LEVERAGE = 5
 
 
 class Limit(NamedTuple):
@@ -99,6 +101,14 @@ class Gap:
     def weight(self) -> float:
         """Of the row's own group, so that a gap to a handful of people does not rank as large."""
         return float(self.row["n"] * (abs(self.row["difference"]) if self.is_share else 1))
+
+    @property
+    def reach(self) -> float:
+        """The weight on the side that is worse off, as far as the other's size bears it out."""
+        own, other = self.sides
+        if not (self.is_turned and own.n and other.n):
+            return self.weight
+        return self.weight * min(own.n / other.n, _MOST_LEVERAGE)
 
     @property
     def place(self) -> dict[str, object]:

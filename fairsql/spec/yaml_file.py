@@ -82,15 +82,16 @@ def as_yaml(fields: dict[str, Any]) -> str:
     return yaml.dump(fields, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=10**6)
 
 
-def as_yaml_line(name: str, mapping: dict[str, str]) -> str:
+def as_yaml_line(name: str, mapping: dict[str, Any]) -> str:
     """A field on one line, to be pasted.
 
     >>> as_yaml_line("reference", {"sex": "Male", "band": "a, b"})
     "reference: {sex: Male, band: 'a, b'}"
     """
     options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 10**6}
-    line = yaml.dump(mapping, Dumper=_Dumper, default_flow_style=True, **options)
-    return f"{name}: {line.strip()}"
+    # Inside braces, which are then taken off, so that the name is quoted if it needs to be.
+    line: str = yaml.dump({name: mapping}, Dumper=_Dumper, default_flow_style=True, **options)
+    return line.strip()[1:-1]
 
 
 def _read_text(path: Path) -> tuple[str, tuple[str, ...]]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import Any
 
 from fairsql import addresses
 from fairsql.errors import listing
 from fairsql.spec import Spec
 from fairsql.spec.model import split_address
-from fairsql.spec.yaml_file import as_yaml, spec_as_yaml
+from fairsql.spec.yaml_file import as_yaml, as_yaml_line, spec_as_yaml
 from fairsql.starter.guesses import Guesses
 from fairsql.values import slug, unused_name, visible
 
@@ -40,11 +41,17 @@ def _commented(lines: str, comment: str) -> str:
     return f"{first:{_COMMENT_COLUMN - 2}}  # {visible(comment)}\n{others}"
 
 
+def _lines(name: str, value: Any) -> str:
+    if name == "attributes":
+        return "attributes:\n" + "".join(f"  {as_yaml_line(*each)}\n" for each in value.items())
+    return f"{as_yaml_line(name, value)}\n" if name == "reference" else as_yaml({name: value})
+
+
 def text(given: Spec, guessed: Guesses) -> str:
     fields = guessed.fields | guessed.scale()
     outcomes, groups, time = (
         "".join(
-            _commented(as_yaml({name: fields[name][0]}), f"guess: {fields[name][1]}")
+            _commented(_lines(name, fields[name][0]), f"guess: {fields[name][1]}")
             for name in names
             if name in fields
         )

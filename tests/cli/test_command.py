@@ -42,7 +42,7 @@ def test_the_report_fits_80_columns_and_finds_the_planted_gap():
     assert (ran.returncode, "\x1b" in ran.stdout) == (0, False)
     assert max(map(len, ran.stdout.splitlines())) <= 80
     text = " ".join(ran.stdout.split())
-    assert "Female (sex): false positive rate is 25.5% against 12.2% for Male" in text
+    assert "26% of Female applicants who repaid were declined, against 12% of Male ones" in text
     assert "one row a person" in text
     assert not {"fair", "compliant"} & set(text.lower().split())
 

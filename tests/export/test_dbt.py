@@ -144,7 +144,7 @@ def test_on_compas_the_models_equal_an_audit_and_equal_fpr_fails_the_build(proje
     rows = pd.read_csv(compas)[["race", "decile_score", "two_year_recid"]].to_numpy().tolist()
     table = project.engine.load({"race": "text", "s": "int", "y": "int"}, rows)
     spec = {"label": "y", "score": "s", "threshold": 5, "score_range": [1, 10], "by": ["race"]}
-    spec |= {"reference": {"race": "Caucasian"}}
+    spec |= {"reference": {"race": "Caucasian"}, "favourable": "negative"}
     spec["checks"] = [
         {"criterion": "equal_fpr", "by": ["race"]},
         {"criterion": "equal_accuracy"},

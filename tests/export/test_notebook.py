@@ -107,3 +107,18 @@ def test_a_gap_against_a_rate_of_0_is_drawn_at_the_edge():
 def test_one_group_is_not_shown_as_having_no_gap():
     alone = fairsql.audit(WOMEN, label="defaulted", prediction="declined", by="sex")
     assert "No group could be compared" in alone._repr_html_()
+
+
+@pytest.mark.parametrize("name", ["rates", "ratios", "thresholds", "trend"])
+def test_a_chart_takes_a_metric(audit, name):
+    panels = audit.chart(name, "npv").to_dict(validate=False)["concat"]
+    assert {panel["title"]["text"][:25] for panel in panels} == {"negative predictive value"}
+
+
+@pytest.mark.parametrize(
+    ("name", "metric", "said"),
+    [("rates", "fprr", 'Did you mean "fpr"'), ("roc", "fpr", "These do")],
+)
+def test_a_metric_that_cannot_be_charted_is_refused(audit, name, metric, said):
+    with pytest.raises(fairsql.FairsqlError, match=said):
+        audit.chart(name, metric)

@@ -4,13 +4,12 @@ import re
 import sys
 
 import duckdb
-import numpy as np
 import pandas as pd
 import pytest
 
 import fairsql
 from tests.support import BASIC, GYP, LENDING, ROOT, command, confusion, write_spec
-from tests.support.browser import opened
+from tests.support.browser import cells, opened, panel
 from tests.support.compas import BLACK, FLAGS, WHITE
 
 LOANS = pd.read_csv(ROOT / "fixtures/lending.csv")
@@ -23,17 +22,8 @@ HOSTILE = [
 ]
 
 
-def cells(page, section, name):
-    heading = page.get_by_text(name, exact=True)
-    return page.locator(f"{section} tr", has=heading).first.locator("td").all_inner_texts()
-
-
 def headings(page):
     return page.eval_on_selector_all("h2", "hs => hs.map(h => h.firstChild.textContent.trim())")
-
-
-def panel(page, section, caption):
-    return page.locator(f"section.{section} figure", has_text=caption).first
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +40,13 @@ def test_compas_shows_the_published_figures(browser, compas_report):
         assert cells(page, ".confusion", BLACK) == ["3,696", "1,369", "805", "990", "532"]
         assert cells(page, ".confusion", WHITE) == ["2,454", "505", "349", "1,139", "461"]
         assert (
-            f"{BLACK} (race): false positive rate is 44.8% against 23.5% for {WHITE}, "
-            "a ratio of 1.91 (1.72 to 2.12)."
+            f"45% of {BLACK} people who were truly negative were predicted positive, against "
+            f"23% of {WHITE} ones: 1.9 times as often (1.7 to 2.1)"
         ) in page.inner_text("#findings")
         rates = panel(page, "rates", "False positive rate").locator("text").all_text_contents()
         assert {"44.8%", "23.5%", BLACK} <= set(rates)
         assert "✕ 1.91" in panel(page, "ratios", "False positive rate").text_content()
-        assert "".join(cells(page, "#criteria", BLACK)[1:6]) == "✓✓✕✕✕"
+        assert [cell[0] for cell in cells(page, "#criteria", BLACK)[1:6]] == list("✓✓✕✕✕")
 
 
 def test_a_group_has_one_colour(browser, compas_report):
@@ -73,16 +63,17 @@ def test_the_first_screen_answers_and_the_end_repeats_the_audit(browser, tmp_pat
     flags = ("--time", "scored_on", "--period", "month")
     assert command("report", LENDING, *flags, "-o", path).code == 0
     with opened(browser, path) as page:
-        for part in ("h1", "#findings", "#checks", "#criteria"):
+        for part in ("h1", "#findings", "#checks", "nav"):
             box = page.locator(part).bounding_box()
             assert box["y"] + box["height"] <= 800, part
         assert "equalized_odds_by_sex: FAIL (blocks)" in page.inner_text("#checks")
         assert headings(page) == [
-            *("Largest proven gaps", "Checks", "Criteria by group", "Criteria by period"),
+            *("Who is worse off, over all months", "Checks", "What was audited", "Contents"),
+            *("Criteria by group", "Criteria by period"),
             *("Rates by group", "Gaps against the tolerance", "Confusion counts", "Scores"),
             *("Rates across thresholds", "Trend by month", "Why not every criterion can hold"),
             *("How every row was accounted for", "Definitions", "Method and limits"),
-            "To repeat this audit",
+            *("To repeat this audit", "Failing comparisons", "Every figure"),
         ]
         women = LOANS[LOANS.sex == "Female"]
         counts = [len(women), ((women.risk >= 0.5) & (women.defaulted == 1)).sum()]
@@ -101,7 +92,7 @@ def test_200_long_or_hostile_names_stay_text_and_fit_a_phone(browser, tmp_path):
     names = [*HOSTILE, *(f"{'VeryLongName' * 8} {i}" for i in range(195))]
     rows = [r for i, g in enumerate(names) for r in confusion(g, *[9 if i < 5 else 3] * 4)]
     column = "<b>g</b>"
-    frame = pd.DataFrame(rows, columns=[column, "y", "p"]).assign(s=np.linspace(0, 1, len(rows)))
+    frame = pd.DataFrame(rows, columns=[column, "y", "p"]).eval("s = 0.2 + y / 4 + p / 2")
     fairsql.audit(frame, **BASIC | {"by": [column]}, score="s").to_html(path := tmp_path / "r.html")
     with opened(browser, path, width=360) as page:
         assert page.locator("script, img, [onload], h3 b").count() == 0
@@ -109,7 +100,6 @@ def test_200_long_or_hostile_names_stay_text_and_fit_a_phone(browser, tmp_path):
         drawn = panel(page, "rates", "Selection rate").locator("text").all_text_contents()
         assert set(HOSTILE) <= {text.replace("\N{WORD JOINER}", "") for text in drawn}
         assert "12 of 200 groups" in page.inner_text("section.rates h3")
-        page.locator("details").evaluate_all("ds => ds.forEach(d => d.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

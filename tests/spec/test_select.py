@@ -133,7 +133,7 @@ def lending(*flags):
         ("mcc", "Tolerance difference up to 0.1, judged"),
         ("mean_score", "Tolerance means within 0.2 standard deviations, judged"),
         ("calibration_error,fpr --max-calibration-error 0.01", "calibration within 0.01"),
-        ("calibration_error,fpr --max-calibration-error 0.01", "(sex): calibration error is"),
+        ("calibration_error,fpr --max-calibration-error 0.01", "scores predict by 10.8"),
         ("calibration_error --max-calibration-error 0.5", "No gap is shown"),
         ("auc,selection_rate,tpr,fpr,ppv,accuracy,f1", "n AUC select TPR FPR PPV accuracy"),
         ("auc,selection_rate,tpr,fpr,ppv,accuracy,f1", "For f1, use --format csv"),
@@ -148,14 +148,15 @@ def test_the_report_and_the_notebook_judge_a_metric_that_is_in_no_criterion(tmp_
     audit = fairsql.audit(spec=spec, metrics={"cost": "fp / n"}, select="cost")
     audit.to_html(tmp_path / "r.html")
     # 913 of the 5,243 women, and 561 of the 6,757 men.
-    assert 'title="fail; cost 17.4% against 8.3%"' in (tmp_path / "r.html").read_text()
+    cells = r"17\.4% .*913 of 5,243.*Male 8\.3%.*fail: higher"
+    assert re.search(f"Female.*{cells}", (tmp_path / "r.html").read_text())
     assert ">cost</td>" in audit._repr_html_()
 
 
 def test_the_report_draws_and_defines_only_what_is_named(spec, tmp_path):
     assert command("report", spec, "-o", tmp_path / "r.html").code == 0
     page = (tmp_path / "r.html").read_text()
-    captions = {c.removesuffix(" (ratio)") for c in re.findall("<figcaption>(.*?)<", page)}
+    captions = {c.removesuffix(" (ratio)") for c in re.findall("<figcaption><b>(.*?)<", page)}
     assert captions == {"False negative rate", "F1 score"}
     assert not re.search(
         "(?i)calibration|auc|selection.rate", re.sub("(?s)<style.*?</style>", "", page)

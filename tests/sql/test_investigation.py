@@ -106,10 +106,12 @@ def test_the_trade_off_is_explained_only_when_it_applies(tmp_path, second, appli
     first = (160, 60, 540, 40) if second[1] else (200, 0, 600, 0)
     rows = confusion("a", *first) + confusion("b", *second)
     pd.DataFrame(rows, columns=list(GYP)).to_csv(tmp_path / "t.csv", index=False)
-    out = " ".join(command("audit", write_spec(tmp_path, source="t.csv", **BASIC)).out.split())
-    assert ("can't all hold" in out) is applies
+    spec = write_spec(tmp_path, source="t.csv", **BASIC)
+    assert ("can meet every criterion" in " ".join(command("audit", spec).out.split())) is applies
+    assert command("report", spec, "-o", tmp_path / "r.html").code == 0
+    page = (tmp_path / "r.html").read_text()
     # 0.5 / 0.5 * (60 / 160) * 0.8
-    assert ("would have to be 30.0% against 10.0%" in out) is applies
+    assert ("would have to be 30.0% against 10.0%" in page) is applies
 
 
 def berkeley(engine, skip=(), **spec):

@@ -30,10 +30,17 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def to_do_in(ran):
+    """What is left to do besides `favourable`, which no data can tell."""
+    items = re.findall("to do: (.*)", ran.err)
+    [asked] = [item for item in items if item.startswith("set favourable")]
+    return [item for item in items if item != asked]
+
+
 def init(*arguments):
     """The fields of the spec that it writes, which must run as it is."""
     ran = command("init", *arguments)
-    assert (ran.code, "to do" in ran.err) == (0, False), ran.err
+    assert (ran.code, to_do_in(ran)) == (0, []), ran.err
     assert command("audit", "fairness.yml").code == 0
     return yaml.safe_load(Path("fairness.yml").read_text())
 
@@ -46,6 +53,7 @@ def test_compas(compas):
         "score_range": [1, 10],
         "threshold": 5,
         "by": ["race", "sex", "age_cat"],
+        "reference": {"race": "African-American", "sex": "Male", "age_cat": "25 - 45"},
         "time": "screening_month",
         "checks": [{"criterion": "equalized_odds", "simultaneous": True}],
     }
@@ -58,8 +66,26 @@ def test_lending_with_each_guess_marked():
     guesses |= {"by": ["sex", "age_band"], "time": "scored_on"}
     assert {name: spec[name] for name in guesses} == guesses
     text = Path("fairness.yml").read_text()
-    assert set(re.findall(r"^(\w+):.*# guess", text, re.MULTILINE)) == {*guesses, "attributes"}
+    assert set(re.findall(r"^(\w+):.*# guess", text, re.MULTILINE)) == {
+        *guesses,
+        "attributes",
+        "reference",
+    }
     assert len(text.splitlines()) <= 20
+
+
+def test_the_line_for_favourable_works_once_it_is_uncommented():
+    init(ROOT / "fixtures/lending.csv")
+    path = Path("fairness.yml")
+    assert "does not say who is harmed" in command("audit", path).out
+    path.write_text(path.read_text().replace("# favourable:", "favourable:"))
+    assert "Who is worse off" in command("audit", path).out
+
+
+def test_the_reference_is_pinned_for_more_rows_than_are_sampled():
+    rows = {"sex": ["F", "M", "F"] * 40_000, "prediction": [0, 1] * 60_000}
+    pd.DataFrame(rows).to_parquet("a.parquet")
+    assert init("a.parquet")["reference"] == {"sex": "F"}
 
 
 @pytest.mark.parametrize(
@@ -160,7 +186,7 @@ def test_what_cannot_be_guessed_is_left_to_do():
 def validator():
     schema = json.loads(command("schema").out)
     jsonschema.Draft202012Validator.check_schema(schema)
-    assert set(schema["properties"]) == set(fairsql.Spec.model_fields)
+    assert set(schema["properties"]) == {*fairsql.Spec.model_fields, "favorable"}
     return jsonschema.Draft202012Validator(schema)
 
 
@@ -229,7 +255,7 @@ def guessed(**columns):
     )
     ran = command("init", "a.csv")
     assert command("audit", "fairness.yml").code == 0, ran.err
-    return yaml.safe_load(ran.out), re.findall("to do: (.*)", ran.err)
+    return yaml.safe_load(ran.out), to_do_in(ran)
 
 
 def test_a_score_of_0_and_1_is_a_prediction():

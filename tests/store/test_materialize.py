@@ -116,6 +116,25 @@ def test_a_changed_rule_is_derived_from_the_tally_and_a_changed_shape_is_refused
     history.assert_equals_an_audit(["groups", "disparities"])
 
 
+def test_a_side_can_be_given_to_stored_history_and_taken_away(history):
+    history.run()
+    plain = history.spec
+    history.spec = plain | {"favourable": "negative", "reference": "best", "min_share": "2%"}
+    history.run("--no-scan")
+    history.assert_equals_an_audit()
+    assert "adverse" in {row["direction"] for row in history.stored("disparities")}
+    stored = command("audit", history.engine.source, "--stored", history.name)
+    assert "Good for the person" in stored.out, stored.err
+    history.spec = plain
+    history.run()
+    history.assert_equals_an_audit()
+
+
+def test_a_reference_that_changes_between_stored_periods_is_noted(history):
+    history.engine.insert(history.table, COLUMNS, [("late", *r[1:]) for r in rows_of(4)])
+    assert "Pin it in the spec: reference: {g: " in history.run().err
+
+
 def test_periods_that_aged_out_stay_and_only_drop_history_lets_them_go(history):
     history.run()
     history.change(

@@ -202,6 +202,21 @@ def unknowns():
     return spec | shared, Oracle(rows, spec["by"], edges=range(1, 11), **shared)
 
 
+def directed():
+    """A side for each metric, the best group as its reference, and a group too rare to judge."""
+    spec = {"label": "tp", "prediction": "said", "score": "riskScore", "by": ["group"]}
+    shared = {"favourable": "negative", "reference": "best", "min_share": 0.05}
+    return spec | shared, Oracle(frame().assign(s=_numbers("riskScore")), spec["by"], **shared)
+
+
+def one_sided():
+    """Only adverse gaps fail, within strata."""
+    spec = {"label": "tp", "prediction": "said", "by": ["group"]}
+    shared = {"favourable": "positive", "adverse_only": True, "reference": {"group": "a"}}
+    shared |= {"control": "dept", "decide_by": "estimate"}
+    return spec | shared, Oracle(frame(), spec["by"], **shared)
+
+
 EVERY_TABLE = ["groups", "disparities", "criteria", "calibration", "findings", "tradeoffs"]
 SCENARIOS = {
     "plain": (cache(plain), EVERY_TABLE),
@@ -209,5 +224,7 @@ SCENARIOS = {
     "monthly": (cache(monthly), ["groups", "disparities", "criteria"]),
     "controlled": (cache(controlled), ["groups", "disparities"]),
     "controlled-highest": (cache(controlled_against_the_highest), ["disparities"]),
+    "directed": (cache(directed), ["disparities"]),
+    "one-sided": (cache(one_sided), ["disparities"]),
     "unknowns": (cache(unknowns), ["groups", "disparities"]),
 }

@@ -28,3 +28,13 @@ def opened(browser, path, width=1280, height=800):
         page.goto(path.as_uri(), wait_until="networkidle")
         yield page
     assert events == [path.as_uri()]
+
+
+def cells(page, section, name):
+    """The text of the first row that is headed by the name."""
+    heading = page.get_by_text(name, exact=True)
+    return page.locator(f"{section} tr", has=heading).first.locator("td").all_inner_texts()
+
+
+def panel(page, section, caption):
+    return page.locator(f"section.{section} figure", has_text=caption).first

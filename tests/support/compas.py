@@ -9,3 +9,17 @@ FLAGS = [
     *("--score-range", "1,10", "--by", "race", "--by", "sex", "--by", "race,sex"),
     *("--reference", "race=Caucasian"),
 ]
+SPEC = {
+    "label": "two_year_recid",
+    "score": "decile_score",
+    "score_range": (1, 10),
+    "threshold": 5,
+    "by": ["race"],
+    "favourable": "negative",
+    "wording": {
+        "people": "defendants",
+        "predicted": "were rated high risk",
+        "positive": "reoffended",
+        "negative": "did not reoffend",
+    },
+}

@@ -69,6 +69,10 @@ CRITERIA = {
     "equal_calibration": ["calibration_gap"],
     "calibration_within_groups": ["calibration_gap", "calibration_error"],
 }
+# The metrics whose higher value is adverse, where a negative prediction is the good one.
+LEAN_POSITIVE = ["selection_rate", "tpr", "fpr", "fdr", "npv", "fpr_fnr_ratio", *MEANS]
+LEAN_NEGATIVE = ["fnr", "tnr", "ppv", "false_omission_rate", "fn_fp_ratio"]
+QUALITIES = ["accuracy", "f1", "balanced_accuracy", "mcc", "auc"]
 WORST_FIRST = ["fail", "undefined", "inconclusive", "pass", "reference"]
 
 
@@ -211,10 +215,13 @@ class Oracle:
             unknown = {"(missing)", *self.options.get("unknown", ())}
             left_out = [k for k in groups if "unknown" in self.options and unknown & set(k)]
             known = frame.drop([i for key in left_out for i in parts[key].index])
+            least = self.options.get("min_share", 0) * frame["w"].sum()
+            left_out += [key for key in groups if groups[key].w.sum() < least]
             fit = [
                 key
                 for key in groups
                 if not unknown & set(key)
+                and key not in left_out
                 and all(named.get(n, v) == v for n, v in zip(grouping, key, strict=True))
             ]
             largest = min(fit, key=lambda k: (-groups[k].w.sum(), self._name(k)), default=None)
@@ -395,17 +402,40 @@ class Oracle:
         value, noise = w @ abs(column(bins, "observed_rate") - target), math.hypot(*(w * half))
         return masks, (value, max(value - 0.4 * (w @ half) - noise, 0), min(value + noise, 1))
 
+    def _is_adverse(self, metric, gap):
+        """None for a metric without a side."""
+        toward_bad, toward_good = LEAN_POSITIVE, LEAN_NEGATIVE
+        if self.options["favourable"] == "positive":
+            toward_bad, toward_good = toward_good, toward_bad
+        if metric in (*toward_bad, "brier"):
+            return gap > 0
+        return gap < 0 if metric in (*toward_good, *QUALITIES) else None
+
+    def _direction(self, row):
+        is_gap = row["verdict"] not in ("reference", "undefined") and abs(row["difference"]) > 1e-12
+        adverse = self._is_adverse(row["metric"], row["difference"]) if is_gap else None
+        is_counted = adverse and row["metric"] in PROPORTIONS
+        return {
+            "direction": {True: "adverse", False: "favourable", None: None}[adverse],
+            "affected": row["n"] * abs(row["difference"]) if is_counted else NAN,
+        }
+
     def _compare_group(self, here, key, groups, fit, largest):
         least, rows = self.options["min_group_size"], {}
         for metric in self.metrics:
-            chosen = largest
-            if self.options["reference"] == "highest" and metric not in CALIBRATION:
+            chosen, rule = largest, self.options["reference"]
+            sign = int(rule == "highest" and metric not in CALIBRATION)
+            if rule == "best":
+                sign = {True: -1, False: 1, None: 0}[self._is_adverse(metric, 1)]
+            if sign:
                 each = {k: self.estimate(metric, groups[k], None) for k in fit}
                 able = [
                     k for k, e in each.items() if e["size"] >= least and not math.isnan(e["value"])
                 ]
                 chosen = min(
-                    able, key=lambda k: (-round(each[k]["value"], 9), self._name(k)), default=None
+                    able,
+                    key=lambda k: (-sign * round(each[k]["value"], 9), self._name(k)),
+                    default=None,
                 )
             reference = groups.get(chosen)
             own = self.estimate(metric, groups[key], reference)
@@ -419,6 +449,8 @@ class Oracle:
             if "control" in self.options and not math.isnan(rows[metric]["difference"]):
                 own, theirs = self._restate(rows[metric], groups[key], reference, own, theirs)
             rows[metric]["verdict"] = self._verdict(rows[metric], own, theirs, chosen == key)
+            if "favourable" in self.options:
+                rows[metric] |= self._direction(rows[metric])
             self.tables["disparities"].append(here | rows[metric])
         base, ppv, fnr = rows["base_rate"], *(rows[m]["reference_value"] for m in ("ppv", "fnr"))
         self.tables["tradeoffs"].append(
@@ -513,6 +545,8 @@ class Oracle:
         [((estimate, low, high), lowest, highest)] = tests
         if options.get("decide_by") == "estimate":
             low = high = estimate
+        if options.get("adverse_only") and (side := self._is_adverse(metric, 1)) is not None:
+            lowest, highest = (-math.inf, highest) if side else (lowest, math.inf)
         if high < lowest - 1e-12 or low > highest + 1e-12:
             return "fail"
         return "pass" if lowest - 1e-12 <= low and high <= highest + 1e-12 else "inconclusive"

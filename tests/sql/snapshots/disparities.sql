@@ -135,21 +135,17 @@ WITH scanned AS MATERIALIZED (
   SELECT * FROM (VALUES
     (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
     (7, 'tp', -1), (8, 'tp', 1)
-  ) AS list(move, moved, direction)
+  ) AS list(move, moved, way)
 ), moved_counts AS MATERIALIZED (
   /* For the formulas' intervals: each count in turn at its own lower and upper limit. */
   SELECT attribute, group_key, group_name, problem, tp, fp, tn, fn, n_invalid, n_with_prediction,
     n_with_label, n_complete, unlabelled_side, z, is_reference, selection_rate, base_rate, accuracy,
     tpr, fnr, fpr, tnr, ppv, fdr, npv, false_omission_rate, fpr_fnr_ratio, fn_fp_ratio, f1,
     balanced_accuracy, mcc, move,
-    CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + direction * z / 2, 2) ELSE tn END
-      AS tn_new,
-    CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + direction * z / 2, 2) ELSE fp END
-      AS fp_new,
-    CASE WHEN moved = 'fn' THEN POWER(SQRT(fn + z * z / 4) + direction * z / 2, 2) ELSE fn END
-      AS fn_new,
-    CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + direction * z / 2, 2) ELSE tp END
-      AS tp_new
+    CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + way * z / 2, 2) ELSE tn END AS tn_new,
+    CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + way * z / 2, 2) ELSE fp END AS fp_new,
+    CASE WHEN moved = 'fn' THEN POWER(SQRT(fn + z * z / 4) + way * z / 2, 2) ELSE fn END AS fn_new,
+    CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + way * z / 2, 2) ELSE tp END AS tp_new
   FROM marked_groups CROSS JOIN moves
 ), shifts AS MATERIALIZED (
   /* How far that moves each formula. */

@@ -354,7 +354,7 @@ WITH source_rows AS (
   SELECT * FROM (VALUES
     (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
     (7, 'tp', -1), (8, 'tp', 1)
-  ) AS list(move, moved, direction)
+  ) AS list(move, moved, way)
 ), moved_counts AS MATERIALIZED (
   /* For the formulas' intervals: each count in turn at its own lower and upper limit. */
   SELECT attribute, group_key, group_name, problem, unscaled, unlabelled_side, has_coarse_bins,
@@ -369,14 +369,10 @@ WITH source_rows AS (
     slice_scored_negative, slice_score_sum_negative, slice_score_squares_negative, brier, auc,
     auc_slack, calibration_error, slice_scored_labelled, calibration_gap, delong_positive,
     delong_negative, move,
-    CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + direction * z / 2, 2) ELSE tn END
-      AS tn_new,
-    CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + direction * z / 2, 2) ELSE fp END
-      AS fp_new,
-    CASE WHEN moved = 'fn' THEN POWER(SQRT(fn + z * z / 4) + direction * z / 2, 2) ELSE fn END
-      AS fn_new,
-    CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + direction * z / 2, 2) ELSE tp END
-      AS tp_new
+    CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + way * z / 2, 2) ELSE tn END AS tn_new,
+    CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + way * z / 2, 2) ELSE fp END AS fp_new,
+    CASE WHEN moved = 'fn' THEN POWER(SQRT(fn + z * z / 4) + way * z / 2, 2) ELSE fn END AS fn_new,
+    CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + way * z / 2, 2) ELSE tp END AS tp_new
   FROM derived_metrics CROSS JOIN moves
 ), shifts AS MATERIALIZED (
   /* How far that moves each formula. */
