@@ -225,7 +225,7 @@ class Findings:
         by_key = defaultdict(list)
         for finding in findings:
             by_key[finding.lead.sides[0].key].append(finding)
-        kept = []
+        kept: list[Finding] = []
         for finding in _without_mirrors(findings):
             key = finding.lead.row["group_key"]
             is_asked = any(gap.metric.name in asked for gap in finding.gaps)
