@@ -15,7 +15,7 @@ from fairsql.export.gaps import REST, Gap, gaps_in
 from fairsql.export.text import grouped, shown_name, slice_value
 from fairsql.metrics import Higher, Interval, Metric
 from fairsql.run.derive import Tally
-from fairsql.spec import Spec, resolve
+from fairsql.spec import Spec, direction, resolve
 
 # These follow the base rates, and can point the other way from the error rates.
 _PREDICTIVE = ("ppv", "fdr", "npv", "false_omission_rate")
@@ -50,6 +50,17 @@ def _plainness(gap: Gap) -> int:
     return 0 if gap.is_share else 2 if gap.metric.interval is Interval.LOG_FORMULA else 1
 
 
+def _is_forgone_error(gap: Gap) -> bool:
+    """Whether the group only gets less of the error that is in a person's favour."""
+    favourable = gap.spec.favourable
+    return bool(favourable and gap.metric.name in _SHIFT[favourable][-2:])
+
+
+def _leans_positive(gap: Gap) -> bool:
+    """Of the row's own group, whichever side the gap is told from."""
+    return bool(gap.row["difference"] > 0) == (gap.metric.higher is Higher.LEANS_POSITIVE)
+
+
 def middle_threshold(spec: Spec) -> float | None:
     """The one of several thresholds that is shown where only one can be."""
     return spec.threshold[len(spec.threshold) // 2] if isinstance(spec.threshold, tuple) else None
@@ -80,18 +91,25 @@ class Finding:
             (g for g in gaps if (g.row["group_key"], g.place) == _comparison(largest)),
             key=lambda g: (_plainness(g), (*order, g.metric.name).index(g.metric.name)),
         )
-        periods = [
+        # The best group may be another in each period, and the gap is still the same.
+        is_pair = lead.is_turned and not direction.has_reference_by_metric(spec)
+        periods = {
             gap.row["period"]
             for gap in sources[-1]
             if gap.metric == lead.metric
-            and gap.sides[1].key == lead.sides[1].key
+            and (gap.sides[1].key == lead.sides[1].key or not is_pair)
             and {**gap.place, "period": None} == {**lead.place, "period": None}
-        ]
+        }
         return cls(lead, gaps, sorted(periods), not any(sources[:-1]))
 
     @property
     def is_lesser(self) -> bool:
         return is_lesser(self.lead.metric)
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        lead = self.lead
+        return self.is_lesser, self.is_brief, _plainness(lead), _is_forgone_error(lead), -lead.reach
 
     @property
     def is_ratio_of_ratios(self) -> bool:
@@ -210,18 +228,17 @@ class Findings:
         for i, source in enumerate([self.failing, self.failing_checks, self.failing_periods]):
             for gap in filter(self._is_gap, source):
                 stories[gap.row["attribute"], gap.sides[0].key, _kind(gap)][i].append(gap)
-        ranked = sorted(
-            map(Finding.of, stories.values()),
-            key=lambda f: (f.is_lesser, f.is_brief, _plainness(f.lead), -f.lead.reach),
-        )
-        return self._without_repeats(ranked)
+        findings = map(Finding.of, stories.values())
+        return self._without_repeats(sorted(findings, key=lambda finding: finding.rank))
 
     def _without_repeats(self, findings: list[Finding]) -> list[Finding]:
         subjects = resolve.subjects(self.spec)
         asked = {m.name for subject in subjects for m in resolve.metrics_of(self.spec, subject)}
         shifts = [finding for finding in findings if _kind(finding.lead).startswith("shift")]
-        shifted = {gap.row["group_key"] for finding in shifts for gap in finding.gaps}
-        shifted |= {finding.lead.sides[0].key for finding in shifts}
+        leanings = {(g.row["group_key"], _leans_positive(g)) for f in shifts for g in f.gaps}
+        shifted = {key for key, _ in leanings} | {finding.lead.sides[0].key for finding in shifts}
+        # Errors of both kinds are no shift: the model works less well for one side.
+        shifted -= {key for key, way in leanings if (key, not way) in leanings}
         by_key = defaultdict(list)
         for finding in findings:
             by_key[finding.lead.sides[0].key].append(finding)
@@ -242,14 +259,16 @@ class Findings:
 
 def _without_mirrors(findings: list[Finding]) -> Iterator[Finding]:
     """Against the rest, one group's gap comes back the other way round in the others'."""
-    named = (finding.lead for finding in findings if finding.lead.sides[0].name != REST)
-    told, seen = {(gap.row["attribute"], _kind(gap)) for gap in named}, set()
+    told: dict[Hashable, float] = defaultdict(float)
+    for gap in (finding.lead for finding in findings if finding.lead.sides[0].name != REST):
+        told[gap.row["attribute"], _kind(gap)] += gap.weight
+    seen = set()
     for finding in findings:
         lead, (own, other) = finding.lead, finding.lead.sides
         if REST in (own.name, other.name) and lead.metric.is_compared:
             attribute = lead.row["attribute"]
             pair = (attribute, lead.metric.name, *sorted(round(s.value, 9) for s in lead.sides))
-            if pair in seen or (own.name == REST and (attribute, _kind(lead)) in told):
+            if pair in seen or (own.name == REST and told[attribute, _kind(lead)] >= lead.weight):
                 continue
             seen.add(pair)
         yield finding

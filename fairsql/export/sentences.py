@@ -77,11 +77,20 @@ def _where(gap: Gap) -> str:
     return ", ".join([*parts, ""])
 
 
+def _decimals(size: float) -> int:
+    """Enough to show two digits of so small a figure."""
+    return max(1 - math.floor(math.log10(size)), 0) if size else 0
+
+
 def _percentages(own: float, other: float) -> list[str]:
-    """With as few decimals as still show the gap to a tenth of itself, or so."""
-    step = min(filter(None, (abs(own - other) * 2, own, other)), default=1)
-    decimals = min(max(-math.floor(math.log10(step * 10)), 0), 4)
-    return [f"{value:.{decimals}%}" if value else "0%" for value in (own, other)]
+    """With as few decimals as show the gap, and keep a rate apart from 0% and 100%."""
+    shared = _decimals(abs(own - other) * 200)
+
+    def written(rate: float) -> str:
+        rest = 1 - rate if rate > 0.99 else rate
+        return f"{rate:.{min(max(shared, _decimals(rest * 100)), 6) if 0 < rate < 1 else 0}%}"
+
+    return [written(own), written(other)]
 
 
 def _interval(low: float | None, high: float | None, form: str) -> str:
@@ -98,7 +107,7 @@ def _size(gap: Gap, judged: Judged) -> str:
             return f"at least {low:.2f} {times}" if low else "no ratio"
         # A bound that was rounded onto the limit would seem to deny the verdict.
         is_clear = low is not None and min(low - 1.2, abs(low - limit), estimate - low) > 0.1
-        form = ",.1f" if is_clear else ".2f" if estimate >= 0.1 or not estimate else ".3f"
+        form = ",.1f" if is_clear else f".{max(_decimals(estimate), 2)}f"
         return f"{estimate:{form}} {times} ({_interval(low, high, form)})"
     scale = (100 if gap.is_share else 1) * (1 if gap.is_higher else -1)
     low, high = (None if end is None else end * scale for end in (low, high))
@@ -174,10 +183,12 @@ def evidence(gap: Gap) -> str:
         each = (f"{amount(round(s.value * s.n, 6))} of {amount(s.n)}" for s in gap.sides if s.n)
         counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
     tests = (f"{_SCALES[j.column]} with a limit of {_limit(gap, j)}" for j in gap.judged())
+    level = f" Its interval is at {gap.rules.confidence * 100:g}%."
+    level *= gap.rules.confidence != gap.spec.confidence
     is_harm = gap.has_side and gap.row["verdict"] == "fail"
     return (
         f"{'Worse for them: a' if is_harm else 'A'} {'higher' if gap.is_higher else 'lower'} "
-        f"{gap.metric.title}{counts}, judged as {' and as '.join(tests)}."
+        f"{gap.metric.title}{counts}, judged as {' and as '.join(tests)}.{level}"
     )
 
 

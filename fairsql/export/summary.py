@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from fairsql.export import check_outcomes, sentences, tradeoffs
 from fairsql.export.findings import Finding, Findings, is_lesser
 from fairsql.export.settings import settings
 from fairsql.export.standings import Standing, standings
-from fairsql.export.text import markdown_cell, opening
+from fairsql.export.text import markdown_cell
 from fairsql.run import Run
 from fairsql.spec import direction
 from fairsql.spec.checklist import checks_within
@@ -83,10 +84,16 @@ class Summary:
         if not self.findings.pooled.compares_groups():
             return "No group could be compared with another."
         what = "gap but those below" if lesser else "gap"
-        return (
+        said = (
             f"No {'adverse ' * self.spec.adverse_only}{what} is shown to lie beyond the "
             "tolerance. An inconclusive one may still."
         )
+        reasons = Counter(row["reason"] for row in self.findings.pooled.with_verdicts("undefined"))
+        for reason, _ in reasons.most_common(1):
+            n = reasons.total()
+            said += f" {n:,} comparison{'s' * (n > 1)} could not be made"
+            said += f"{', most often because' if len(reasons) > 1 else ''}: {reason}."
+        return said
 
     def standings(self) -> list[Standing]:
         """Each criterion, over all periods."""
@@ -105,7 +112,9 @@ class Summary:
     def _remarks(self) -> Iterator[str]:
         if self.findings.ranked:
             level = f"{self.spec.confidence * 100:g}%"
-            yield f"Brackets hold {level} intervals. {ONE_ROW_A_PERSON}"
+            leads = (finding.lead for finding in self.findings.ranked)
+            varies = any(lead.rules.confidence != self.spec.confidence for lead in leads)
+            yield f"Brackets hold {level} intervals{' unless stated' * varies}. {ONE_ROW_A_PERSON}"
         else:
             yield ONE_ROW_A_PERSON
         if shared := self.findings.shared_errors:
@@ -124,7 +133,7 @@ class Summary:
         sections = [
             *self.gaps,
             *self.checks,
-            Section("Notes", [Item(opening(n)) for n in (*self.remarks, *self.run.notes)]),
+            Section("Notes", [Item(note) for note in (*self.remarks, *self.run.notes)]),
             Section("What was audited", [Item(f"{t}: {m}") for t, m in settings(self.spec)]),
         ]
         lines = [title + safe(self.title)]

@@ -122,3 +122,9 @@ def test_a_chart_takes_a_metric(audit, name):
 def test_a_metric_that_cannot_be_charted_is_refused(audit, name, metric, said):
     with pytest.raises(fairsql.FairsqlError, match=said):
         audit.chart(name, metric)
+
+
+def test_a_rate_is_charted_across_thresholds_when_none_is_given():
+    scored = fairsql.audit(LOANS, label="defaulted", score="risk", by="sex")
+    [panel] = scored.chart("thresholds", "fnr").to_dict(validate=False)["concat"]
+    assert panel["title"]["text"] == "false negative rate by sex"

@@ -159,3 +159,57 @@ def test_many_slices_stay_short_and_show_the_one_that_fails(tmp_path):
     assert "of 40 slices" in out
     assert "FAIL" in out
     assert len(out.splitlines()) <= 60
+
+
+def test_a_gap_fails_in_every_period_though_the_best_group_changes():
+    rows = [
+        (*each, f"2025-0{month}-01")
+        for month in range(1, 5)
+        for name, fp in (("Urban", 400), ("Rural", 90 + month % 2 * 20), ("Island", 100))
+        for each in confusion(name, 400, fp, 1000 - fp, 100)
+    ]
+    spec = {"favourable": "negative", "reference": "best", "time": "t", "period": "month"}
+    found = fairsql.audit(pd.DataFrame(rows, columns=[*GYP, "t"]), **BASIC, **spec, select="fpr")
+    assert "It fails in 4 of 4 months" in findings(found)[0]
+
+
+@pytest.mark.parametrize("favourable", ["positive", "negative"])
+def test_the_group_with_more_errors_of_both_kinds_leads(favourable):
+    rows = confusion("Urban", 900, 100, 900, 100) + confusion("Rural", 250, 250, 250, 250)
+    first, *others = findings(audit(rows, favourable=favourable))
+    assert first.startswith("50% of Rural people got the right prediction, against 90%")
+    assert others[0].startswith("50% of Rural people who were truly")
+
+
+def test_against_the_rest_a_favoured_group_is_told_unless_a_harmed_one_explains_it():
+    rows = confusion("Urban", 400, 800, 1200, 100) + confusion("Suburban", 400, 800, 1200, 100)
+    rows += confusion("Island", 40, 20, 180, 10) + confusion("Rural", 20, 45, 5, 5)
+    spec = {"favourable": "negative", "reference": "rest", "select": "fpr"}
+    assert len(findings(audit(**spec))) == 1
+    assert "against 10% of Island ones" in " ".join(findings(audit(rows, **spec)))
+
+
+def test_a_check_s_own_confidence_is_stated():
+    rows = confusion("Urban", 4000, 1000, 9000, 1000) + confusion("Rural", 4000, 1150, 8850, 999)
+    checks = [{"metric": "fpr", "max_difference": 0.005, "confidence": 0.8}]
+    found = audit(rows, checks=checks)
+    assert "Its interval is at 80%" in findings(found)[0]
+    assert "95% intervals unless stated" in found.summary()
+
+
+def test_no_gap_is_no_all_clear_where_a_slice_could_not_be_judged():
+    even = confusion("Urban", 80, 40, 160, 20) + confusion("Rural", 40, 20, 80, 10)
+    rows = [(*r, "north") for r in even] + [(*r, "south") for r in confusion("Rural", 5, 50, 5, 5)]
+    spec = {"per": "site", "reference": {"g": "Urban"}, "select": "fpr"}
+    [told] = findings(fairsql.audit(pd.DataFrame(rows, columns=[*GYP, "site"]), **BASIC, **spec))
+    assert told.endswith("1 comparison could not be made: the reference group is absent.")
+
+
+@pytest.mark.parametrize(
+    ("flagged", "rate", "ratio"), [(2, "0.020%", "0.00040"), (9996, "99.960%", "2.00")]
+)
+def test_a_rate_is_never_rounded_to_none_or_all(flagged, rate, ratio):
+    rows = confusion("Urban", 1, 10_000, 10_000) + confusion("Rural", 1, flagged, 10_000 - flagged)
+    [told] = findings(audit(rows, select="fpr"))
+    assert told.startswith(f"{rate} of Rural")
+    assert f"against 50% of Urban ones: {ratio} times" in told

@@ -144,3 +144,23 @@ def test_a_reference_that_changes_is_noted_with_a_line_that_pins_it(tmp_path, la
     spec.write_text(spec.read_text() + line)
     pinned = fairsql.audit(spec=fairsql.Spec.load(spec))
     assert (pinned.notes, set(pinned.disparities["reference_group"])) == ([], {larger})
+
+
+@pytest.mark.parametrize("in_check", [True, False])
+def test_a_harmed_reference_that_adverse_only_lets_pass_is_noted(in_check):
+    own, shared = ({"adverse_only": True}, {})[:: 1 if in_check else -1]
+    spec = shared | {"favourable": "negative", "select": "fpr", "checks": [{"metric": "fpr"} | own]}
+    blind = audit(**spec, reference={"g": "high"})
+    [note] = blind.notes
+    assert blind.passed
+    assert "high, is worse off than low, mid in fpr" in note
+    assert "Give reference: best" in note
+    best = audit(**spec, reference="best")
+    assert (best.passed, best.notes, audit(**spec).notes) == (False, [], [])
+
+
+def test_a_best_group_that_is_worse_off_than_the_unnamed_is_noted():
+    rows = confusion("a", 400, 300, 700, 100) + confusion(None, 160, 10, 390, 40)
+    spec = {"favourable": "negative", "reference": "best", "adverse_only": True}
+    [note] = audit(pd.DataFrame(rows, columns=list(GYP)), **spec).notes
+    assert "a, is worse off than (missing)" in note

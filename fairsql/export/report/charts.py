@@ -55,6 +55,8 @@ _BY_METRIC = ("rates", "ratios", "thresholds", "trend")
 def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatChart:
     """All the report's panels of one kind, or those of one metric."""
     known = [each.name for each in outline.run.tally.plan.metrics]
+    if name == "thresholds" and (curves := outline.views[0].curves):
+        known = [each.name for each in curves.plan.metrics if "prediction" in each.needs]
     if name not in CHARTS and name in known and not metric:
         name, metric = "rates", name
     if name not in CHARTS:
@@ -62,7 +64,7 @@ def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatC
     if metric and name not in _BY_METRIC:
         raise SpecError(f"the {name} chart takes no metric. These do: {', '.join(_BY_METRIC)}.")
     if metric and metric not in known:
-        raise SpecError(f'the audit has no metric "{metric}". {suggest(str(metric), known)}')
+        raise SpecError(f'the {name} chart has no metric "{metric}". {suggest(str(metric), known)}')
     panels = [
         panel.chart.properties(
             title={

@@ -1,4 +1,4 @@
-"""Notes on a reference that changes between periods, and on groups under `min_share`."""
+"""Notes on a reference that changes or is itself harmed, and on groups under `min_share`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.run.notes.groups import MOST_OF_A_KIND
 from fairsql.spec import Spec, resolve
-from fairsql.spec.checklist import checklist
+from fairsql.spec.checklist import NamedCheck, checklist, checks_within
 from fairsql.spec.yaml_file import as_yaml_line
 from fairsql.sql.derive.largest_groups import largest_groups
 from fairsql.sql.plan import Plan
@@ -21,6 +21,12 @@ def notes(tally: Tally) -> Iterator[str]:
         largest = tally.database.records(largest_groups(tally.plan, tally.rows))
         yield from on_changes(tally.plan, largest)
     yield from _small_groups(tally)
+    yield from _harmed_references(tally)
+
+
+def _checks(spec: Spec) -> list[NamedCheck]:
+    """None if one of them names an attribute that is not audited, which stops no audit."""
+    return checklist(spec) if spec.checks == checks_within(spec, spec.checks) != () else []
 
 
 def _named(spec: Spec) -> dict[str, str]:
@@ -68,8 +74,9 @@ def _small_groups(tally: Tally) -> Iterator[str]:
         yield from _on_small(tally.small_groups("disparities"), spec.min_share, where)
     if not any(check.min_share not in (0, spec.min_share) for check in spec.checks):
         return
-    small = tally.small_groups("checks")
-    for each in (each for each in checklist(spec) if each.rules.min_share != spec.min_share):
+    checks = [each for each in _checks(spec) if each.rules.min_share != spec.min_share]
+    small = tally.small_groups("checks") if checks else []
+    for each in checks:
         own = [row for row in small if row["check_name"] == each.name]
         own = [row for row in own if row["attribute"] in each.attributes]
         yield from _on_small(own, each.rules.min_share, f' by check "{each.name}"')
@@ -78,3 +85,39 @@ def _small_groups(tally: Tally) -> Iterator[str]:
 def _on_small(rows: list[Record], share: float, where: str) -> Iterator[str]:
     if names := dict.fromkeys(f"{row['group_name']} ({row['attribute']})" for row in rows):
         yield f"not judged{where}, being under {share * 100:g}% of the rows: {listing(names)}."
+
+
+def _two_sided_fails(tally: Tally) -> Iterator[Record]:
+    """What would fail where `adverse_only` applies, if it did not."""
+    spec = tally.spec
+    if not any(rules.adverse_only for rules in (spec, *spec.checks)):
+        return
+    checks = tuple(check.model_copy(update={"adverse_only": False}) for check in spec.checks)
+    both = tally.under(adverse_only=False, checks=checks)
+    if spec.adverse_only:
+        rows = (both.pooled() if spec.period else both).with_verdicts("fail")
+        # The others can point the opposite way, so that some reference is always worse off.
+        yield from (row for row in rows if row["metric"] in ("selection_rate", "tpr", "fpr"))
+    if names := {each.name for each in _checks(spec) if each.rules.adverse_only}:
+        rows = both.records("checks")
+        yield from (row for row in rows if row["check_name"] in names and row["verdict"] == "fail")
+
+
+def _harmed_references(tally: Tally) -> Iterator[str]:
+    """Where the reference is the group that is worst off, a one-sided tolerance finds nothing."""
+    comparisons = defaultdict(list)
+    for row in _two_sided_fails(tally):
+        comparisons[row["attribute"], row["metric"]].append(row)
+    hidden = {
+        attribute: rows
+        for (attribute, _), rows in comparisons.items()
+        if all(row["direction"] == "favourable" for row in rows)
+    }
+    for attribute, rows in list(hidden.items())[:MOST_OF_A_KIND]:
+        better = listing(dict.fromkeys(row["group_name"] for row in rows), MOST_OF_A_KIND)
+        remedy = "Remove it" if tally.spec.reference == "best" else "Give reference: best"
+        yield (
+            f"the reference for {attribute}, {rows[0]['reference_group']}, is worse off than "
+            f"{better} in {rows[0]['metric']}, and adverse_only lets that pass. "
+            f"{remedy} to judge that gap."
+        )
