@@ -47,7 +47,9 @@ def is_lesser(metric: Metric) -> bool:
 
 def _plainness(gap: Gap) -> int:
     """Rates come first, and ratios of ratios last."""
-    return 0 if gap.is_share else 2 if gap.metric.interval is Interval.LOG_FORMULA else 1
+    return (
+        0 if gap.metric.is_proportion else 2 if gap.metric.interval is Interval.LOG_FORMULA else 1
+    )
 
 
 def _is_forgone_error(gap: Gap) -> bool:

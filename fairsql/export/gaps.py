@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fairsql.metrics import Interval, Metric, Scale
+from fairsql.metrics import Metric, Scale
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.spec import Spec, direction
@@ -72,10 +72,6 @@ class Gap:
     window: int = 1
 
     @property
-    def is_share(self) -> bool:
-        return self.metric.interval is Interval.PROPORTION
-
-    @property
     def is_turned(self) -> bool:
         """Whether it is the reference that is worse off."""
         return self.has_side and self.row["direction"] == "favourable"
@@ -100,7 +96,8 @@ class Gap:
     @property
     def weight(self) -> float:
         """Of the row's own group, so that a gap to a handful of people does not rank as large."""
-        return float(self.row["n"] * (abs(self.row["difference"]) if self.is_share else 1))
+        share = abs(self.row["difference"]) if self.metric.is_proportion else 1
+        return float(self.row["n"] * share)
 
     @property
     def reach(self) -> float:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from fairsql.errors import listing
 from fairsql.export import standings
 from fairsql.export.settings import settings
-from fairsql.export.summary import Item, Section, Summary
+from fairsql.export.summary import Section, Summary
 from fairsql.export.text import shown_name
 from fairsql.sql.axes import slice_names
 from fairsql.values import visible
@@ -31,7 +31,7 @@ def _add_section(parent: Element, section: Section) -> None:
 
 
 def as_html(summary: Summary) -> str:
-    run, tally = summary.run, summary.findings.pooled
+    tally = summary.findings.pooled
     # Without these classes, the text between two dollar signs would be set as mathematics.
     root = Element("div", {"class": "tex2jax_ignore mathjax_ignore"})
     _add(_add(root, "p"), "b", summary.title)
@@ -49,7 +49,7 @@ def as_html(summary: Summary) -> str:
             row = _add(table, "tr")
             for cell in cells:
                 _add(row, tag, cell)
-    _add_section(root, Section("Notes", [Item(note) for note in (*summary.remarks, *run.notes)]))
+    _add_section(root, summary.notes)
     _add(root, "p", " ".join(f"{term}: {meaning}." for term, meaning in settings(summary.spec)))
     _add(root, "p", "For more, see .summary(), .disparities, .chart('ratios') or .to_html(path).")
     return tostring(root, "unicode", method="html")

@@ -102,19 +102,19 @@ def _interval(low: float | None, high: float | None, form: str) -> str:
 def _size(gap: Gap, judged: Judged) -> str:
     column, estimate, low, high, limit = judged
     if column == "ratio":
-        times = "times as often" if gap.is_share else "times as high"
+        times = "times as often" if gap.metric.is_proportion else "times as high"
         if estimate is None:
             return f"at least {low:.2f} {times}" if low else "no ratio"
         # A bound that was rounded onto the limit would seem to deny the verdict.
         is_clear = low is not None and min(low - 1.2, abs(low - limit), estimate - low) > 0.1
         form = ",.1f" if is_clear else f".{max(_decimals(estimate), 2)}f"
         return f"{estimate:{form}} {times} ({_interval(low, high, form)})"
-    scale = (100 if gap.is_share else 1) * (1 if gap.is_higher else -1)
+    scale = (100 if gap.metric.is_proportion else 1) * (1 if gap.is_higher else -1)
     low, high = (None if end is None else end * scale for end in (low, high))
     low, high = (low, high) if gap.is_higher else (high, low)
     unit, form = " standard deviations", ".2f"
     if column == "difference":
-        unit, form = (" percentage points", ".1f") if gap.is_share else ("", ".3g")
+        unit, form = (" percentage points", ".1f") if gap.metric.is_proportion else ("", ".3g")
     side = "higher" if gap.is_higher else "lower"
     return f"{abs((estimate or 0) * scale):{form}}{unit} {side} ({_interval(low, high, form)})"
 
@@ -122,7 +122,7 @@ def _size(gap: Gap, judged: Judged) -> str:
 def _count(gap: Gap) -> str:
     """How many people the gap comes to. A sampling weight may be on any scale."""
     own, other = gap.sides
-    if not (gap.is_share and own.n) or gap.spec.weight_type == "sampling":
+    if not (gap.metric.is_proportion and own.n) or gap.spec.weight_type == "sampling":
         return ""
     count = round(float(f"{own.n * abs(own.value - other.value):.2g}"))
     noun = "person" if count == 1 else "people"
@@ -143,7 +143,7 @@ def _body(gap: Gap) -> str:
     them = people(gap, other, again=True)
     sizes = " and ".join(_size(gap, judged) for judged in gap.judged()) + _count(gap)
     values = [figure(side.value) for side in gap.sides]
-    values = _percentages(own.value, other.value) if gap.is_share else values
+    values = _percentages(own.value, other.value) if gap.metric.is_proportion else values
     if metric.told_as:
         among, what = metric.told_as
         whose = f"{who} who {_phrase(spec, among)}" if among else who
@@ -179,7 +179,7 @@ def evidence(gap: Gap) -> str:
     if gap.metric.scale is Scale.VALUE:
         return f"This is the {gap.metric.title}, judged on its own value."
     counts = ""
-    if gap.is_share and not gap.spec.control:
+    if gap.metric.is_proportion and not gap.spec.control:
         each = (f"{amount(round(s.value * s.n, 6))} of {amount(s.n)}" for s in gap.sides if s.n)
         counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
     tests = (f"{_SCALES[j.column]} with a limit of {_limit(gap, j)}" for j in gap.judged())
@@ -193,5 +193,5 @@ def evidence(gap: Gap) -> str:
 
 
 def _limit(gap: Gap, judged: Judged) -> str:
-    is_points = gap.is_share and judged.column == "difference"
+    is_points = gap.metric.is_proportion and judged.column == "difference"
     return f"{abs(judged.limit) * 100:.3g} points" if is_points else f"{abs(judged.limit):.3g}"

@@ -15,7 +15,7 @@ from fairsql.export.standings import Standing, standings
 from fairsql.export.text import markdown_cell
 from fairsql.run import Run
 from fairsql.spec import direction
-from fairsql.spec.checklist import checks_within
+from fairsql.spec.checklist import checks_to_report
 from fairsql.values import visible
 
 ONE_ROW_A_PERSON = "Intervals assume one row a person."
@@ -40,8 +40,7 @@ class Section(NamedTuple):
 class Summary:
     def __init__(self, run: Run) -> None:
         self.run, self.spec = run, run.tally.spec
-        # A check of an attribute that is not audited stops `fairsql check`, and no audit.
-        has_checks = self.spec.checks == checks_within(self.spec, self.spec.checks) != ()
+        has_checks = bool(checks_to_report(self.spec))
         self.outcomes = check_outcomes.summarise(run) if has_checks else []
         self.findings = Findings(run.tally, with_checks=has_checks)
 
@@ -105,6 +104,10 @@ class Summary:
         items = [Item(f"{each.name}: {each.status}{each.for_whom}") for each in self.outcomes]
         return [Section("Checks", items)] * bool(items)
 
+    @property
+    def notes(self) -> Section:
+        return Section("Notes", [Item(note) for note in (*self.remarks, *self.run.notes)])
+
     @cached_property
     def remarks(self) -> list[str]:
         return list(self._remarks())
@@ -133,7 +136,7 @@ class Summary:
         sections = [
             *self.gaps,
             *self.checks,
-            Section("Notes", [Item(note) for note in (*self.remarks, *self.run.notes)]),
+            self.notes,
             Section("What was audited", [Item(f"{t}: {m}") for t, m in settings(self.spec)]),
         ]
         lines = [title + safe(self.title)]

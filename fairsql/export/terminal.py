@@ -19,7 +19,6 @@ from fairsql.export.text import (
     slice_title,
     slice_value,
 )
-from fairsql.metrics import Interval
 from fairsql.run import Run
 from fairsql.run.local_database import Record
 from fairsql.spec import direction, resolve
@@ -214,7 +213,7 @@ class _Report:
 
     def _figure(self, group: Record, name: str) -> str:
         """What reads as a share of `n` comes with its denominator, where that is another."""
-        shown = figure(group[name], share=self._metrics[name].interval is Interval.PROPORTION)
+        shown = figure(group[name], share=self._metrics[name].is_proportion)
         left_out = group[_LEFT_OUT_OF[name]] if name in _LEFT_OUT_OF else None
         if name == "accuracy":
             left_out = group["n"] - sum(group[count] for count in ("tp", "fp", "tn", "fn"))

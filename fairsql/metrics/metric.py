@@ -87,6 +87,10 @@ class Metric:
             raise ValueError(f"{self.name} does not say what it is the mean of. Use mean_of.")
 
     @property
+    def is_proportion(self) -> bool:
+        return self.interval is Interval.PROPORTION
+
+    @property
     def needs_scaled_scores(self) -> bool:
         if self.tree:
             return any(part.needs_scaled_scores for part in self.parts)

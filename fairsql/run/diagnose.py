@@ -32,7 +32,7 @@ class Diagnosis:
         self._tally, self._plan, self._spec = tally, tally.plan, tally.spec
         plan, spec = self._plan, self._spec
         self._positives = outcomes.positives(plan)
-        self._named = spec.reference if isinstance(spec.reference, dict) else {}
+        self._named = resolve.named_references(spec)
         totals = tally.rows.extend(
             "totals",
             "The cells of all groups together, with their outcomes as they were written.",

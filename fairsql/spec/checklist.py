@@ -73,6 +73,12 @@ def checks_within(spec: Fields, checks: tuple[Check, ...]) -> tuple[Check, ...]:
     return tuple(check for check in checks if audited.issuperset(map(frozenset, check.by)))
 
 
+def checks_to_report(spec: Fields) -> list[NamedCheck]:
+    """None if one names an attribute that is not audited, which stops `check` but no audit."""
+    can_run = spec.checks and spec.checks == checks_within(spec, spec.checks)
+    return checklist(spec) if can_run else []
+
+
 def reach(spec: Fields) -> int:
     """How many periods before the newest stored one an incremental run must read again."""
     return max([spec.lookback, *(check.lag + check.window for check in spec.checks)])

@@ -68,7 +68,7 @@ def _one_sided_gaps(
     metrics = [metric for subject in subjects for metric in resolve.metrics_of(spec, subject)]
     if not is_directed(spec) or any(m.higher and not harm(spec, m) for m in metrics):
         yield f"{place}adverse_only needs favourable. {ASK}"
-    named = spec.reference if isinstance(spec.reference, dict) else {}
+    named = resolve.named_references(spec)
     if spec.reference != "best" and (unnamed := [n for n in attributes if n not in named]):
         yield (
             f"{place}adverse_only needs a reference that is named or best, or the harmed group "

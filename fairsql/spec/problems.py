@@ -100,7 +100,7 @@ def _value_conflicts(spec: Fields) -> Iterator[str]:
         for value in getattr(spec, field) or ():
             if value.casefold() in map(str.casefold, spec.missing or ()):
                 yield f'"{value}" is in both {field} and missing. Keep it in one.'
-    for group in spec.reference.values() if isinstance(spec.reference, dict) else ():
+    for group in resolve.named_references(spec).values():
         if group in (spec.unknown or ()):
             yield f'reference: "{group}" is unknown, so it is not compared. Name another group.'
 
@@ -177,7 +177,7 @@ def gaps(spec: Fields) -> Iterator[str]:
         yield "lookback counts periods. Give --time and --period."
     if spec.control and "prediction" not in resolve.inputs(spec):
         yield "control standardises proportions, which need --prediction or --threshold."
-    named = spec.reference if isinstance(spec.reference, dict) and spec.by else {}
+    named = resolve.named_references(spec) if spec.by else {}
     for name in named:
         if name not in (attributes := resolve.attribute_names(spec)):
             yield f'reference: "{name}" is not in by. {suggest(name, attributes)}'

@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import chain, combinations, islice
 
 from fairsql import limits
-from fairsql.metrics import DEFAULT_METRICS, METRICS, Interval, Metric, users_metric
+from fairsql.metrics import DEFAULT_METRICS, METRICS, Metric, users_metric
 from fairsql.metrics.criteria import CRITERIA, Criterion
 from fairsql.spec.fields import Percentage
 from fairsql.spec.parts import Attribute, OwnMetric
@@ -17,6 +17,10 @@ from fairsql.values import MISSING_WORDS, as_number, folded_spellings
 def attribute_names(spec: Fields) -> list[str]:
     """The attributes that `by` uses, alone or in an intersection."""
     return list(dict.fromkeys(chain.from_iterable(spec.by)))
+
+
+def named_references(spec: Fields) -> dict[str, str]:
+    return spec.reference if isinstance(spec.reference, dict) else {}
 
 
 def attribute(spec: Fields, name: str) -> Attribute:
@@ -120,7 +124,7 @@ def lacks(spec: Fields, metric: Metric) -> str | None:
     """Why the spec can't give this metric, or None if it can."""
     if missing := sorted(metric.needs - inputs(spec)):
         return "needs a " + " and a ".join(missing)
-    if spec.control and metric.interval is not Interval.PROPORTION:
+    if spec.control and not metric.is_proportion:
         return "is not a proportion, and control standardises proportions only"
     return None
 

@@ -78,8 +78,9 @@ class _Dumper(yaml.SafeDumper):
         return node
 
 
-def as_yaml(fields: dict[str, Any]) -> str:
-    return yaml.dump(fields, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=10**6)
+def as_yaml(fields: dict[str, Any], *, in_braces: bool = False) -> str:
+    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 10**6}
+    return str(yaml.dump(fields, Dumper=_Dumper, default_flow_style=in_braces, **options))
 
 
 def as_yaml_line(name: str, mapping: dict[str, Any]) -> str:
@@ -88,10 +89,8 @@ def as_yaml_line(name: str, mapping: dict[str, Any]) -> str:
     >>> as_yaml_line("reference", {"sex": "Male", "band": "a, b"})
     "reference: {sex: Male, band: 'a, b'}"
     """
-    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 10**6}
     # Inside braces, which are then taken off, so that the name is quoted if it needs to be.
-    line: str = yaml.dump({name: mapping}, Dumper=_Dumper, default_flow_style=True, **options)
-    return line.strip()[1:-1]
+    return as_yaml({name: mapping}, in_braces=True).strip()[1:-1]
 
 
 def _read_text(path: Path) -> tuple[str, tuple[str, ...]]:

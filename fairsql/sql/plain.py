@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from fairsql.errors import SpecError
-from fairsql.metrics import Interval, Metric, formula
+from fairsql.metrics import Metric, formula
 from fairsql.metrics.formula import ABSENT, COUNTS, NEGATIVE, POSITIVE
 from fairsql.spec import resolve
 from fairsql.spec.fields import LARGEST_NUMBER
@@ -70,7 +70,7 @@ def plain_select(plan: Plan, source: Source) -> exp.Select:
     outputs["n_neither"] = sql("n - x", x=joined("+", clean))
     for metric in metrics:
         value = arithmetic.compiled(metric, plan.double)
-        if metric.interval is Interval.PROPORTION:
+        if metric.is_proportion:
             # One cast keeps a division from truncating. A product needs more, or may overflow.
             value = arithmetic.compiled(metric)
             value.set("this", plan.double(value.this.unnest()))

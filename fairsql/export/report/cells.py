@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fairsql.export.gaps import limits
 from fairsql.export.standings import MARKS
 from fairsql.export.text import amount, figure, shown_name
-from fairsql.metrics import Interval, Metric
+from fairsql.metrics import Metric
 from fairsql.run.local_database import Record
 from fairsql.spec import Spec, direction
 
@@ -20,10 +20,6 @@ class Cells:
     spec: Spec
     metric: Metric
     row: Record
-
-    @property
-    def _is_share(self) -> bool:
-        return self.metric.interval is Interval.PROPORTION
 
     @property
     def kind(self) -> str:
@@ -43,7 +39,7 @@ class Cells:
         return _SIDES.get(self.row["direction"]) if direction.is_directed(self.spec) else None
 
     def _figure(self, column: str) -> str:
-        return figure(self.row[column], share=self._is_share)
+        return figure(self.row[column], share=self.metric.is_proportion)
 
     @property
     def value(self) -> str:
@@ -63,7 +59,7 @@ class Cells:
     @property
     def counts(self) -> str:
         n, value = self.row["n"], self.row["value"]
-        if not self._is_share or value is None or self.spec.control:
+        if not self.metric.is_proportion or value is None or self.spec.control:
             return amount(n)
         return f"{amount(round(n * value, 6))} of {amount(n)}"
 
@@ -77,10 +73,10 @@ class Cells:
             return "\N{INFINITY}" if column == "ratio" else "-"
         if column != "difference":
             return f"{size:.2f}" if column == "ratio" else f"{size:+.2f}"
-        return f"{size * 100:+.1f}" if self._is_share else f"{size:+.3g}"
+        return f"{size * 100:+.1f}" if self.metric.is_proportion else f"{size:+.3g}"
 
     def _unit(self, column: str) -> str:
-        return _UNITS.get(column, " pts" * self._is_share)
+        return _UNITS.get(column, " pts" * self.metric.is_proportion)
 
     @property
     def size(self) -> str:

@@ -8,7 +8,7 @@ from fairsql.export import tradeoffs
 from fairsql.export.gaps import limits
 from fairsql.export.report.cells import Cells
 from fairsql.export.report.drawing import Axis, rows_panel
-from fairsql.export.report.panels import Panel, Panels, Request, is_share, pick, rows_of, value_axis
+from fairsql.export.report.panels import Panel, Panels, Request, pick, rows_of, value_axis
 from fairsql.export.text import figure, grouped
 from fairsql.run.local_database import Record
 from fairsql.spec import direction
@@ -28,7 +28,7 @@ def rates(request: Request) -> Panels:
     for metric in request.metrics(tally, _RATES, 6):
         rows = [
             pick(row, value="value", low="low", high="high")
-            | {"note": _note(row["value"], share=is_share(metric))}
+            | {"note": _note(row["value"], share=metric.is_proportion)}
             for row in found[(metric.name,)]
         ]
         yield request.of(metric, rows_panel(groups, rows, value_axis(metric)), groups)

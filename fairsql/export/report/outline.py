@@ -170,7 +170,9 @@ class Outline:
         rows = self.pooled.records("groups")
         for row in rows:
             sizes[row["group_key"]] += row["n"]
-        references = {key for view in self.views for key in references_of(view.tally)}
+        references = set[str]()
+        for view in self.views:
+            references |= references_of(view.tally, view.tally.records("disparities"))
         claims = self.claims("group_key")
         compared = {row["group_key"] for row in self.pooled.records("disparities")}
 
@@ -201,11 +203,11 @@ def _places(keys: Iterable[Hashable]) -> dict[Hashable, int]:
     return {key: place for place, key in enumerate(dict.fromkeys(keys))}
 
 
-def references_of(tally: Tally) -> set[str]:
-    """The keys of the groups that are the reference for every metric."""
+def references_of(tally: Tally, comparisons: Iterable[Record]) -> set[str]:
+    """The keys of the groups that are the reference for every metric, in these of its rows."""
     if direction.has_reference_by_metric(tally.spec):
         return set()
-    return {r["group_key"] for r in tally.records("disparities") if r["verdict"] == "reference"}
+    return {row["group_key"] for row in comparisons if row["verdict"] == "reference"}
 
 
 def thinned(values: Sequence[Any], most: int) -> list[Any]:

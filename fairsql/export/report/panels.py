@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from fairsql.export import sentences
 from fairsql.export.report.drawing import Axis, Chart
 from fairsql.export.report.outline import Group, Grouping, Outline, View
-from fairsql.metrics import Interval, Metric
+from fairsql.metrics import Metric
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.spec.checklist import checklist
+from fairsql.spec.checklist import checks_to_report
 
 _MOST_OWN_METRICS = 3
 
@@ -45,7 +45,7 @@ class Request:
         else:
             names = [name for name in usual if name in known][:most]
             names += list(spec.metrics)[:_MOST_OWN_METRICS]
-        checks = checklist(spec) if self.outline.summary.outcomes else []
+        checks = checks_to_report(spec)
         own = (each for each in checks if self.grouping.name in each.attributes)
         checked = [name for each in own for name in each.metrics]
         ranked = self.outline.summary.findings.ranked
@@ -67,9 +67,5 @@ def pick(row: Record, **fields: str) -> Record:
     return {"group_key": row["group_key"]} | {name: row[source] for name, source in fields.items()}
 
 
-def is_share(metric: Metric) -> bool:
-    return metric.interval is Interval.PROPORTION
-
-
 def value_axis(metric: Metric) -> Axis:
-    return Axis(format="~%" if is_share(metric) else ".3~g")
+    return Axis(format="~%" if metric.is_proportion else ".3~g")

@@ -9,12 +9,11 @@ from functools import cached_property
 
 from fairsql.export import standings
 from fairsql.export.report.cells import Cells
-from fairsql.export.report.outline import Group, Outline
+from fairsql.export.report.outline import Group, Outline, references_of
 from fairsql.export.text import Key, even_share, grouped, shown_name, slice_value
 from fairsql.metrics import Metric
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.spec import direction
 from fairsql.sql.axes import slice_names
 from fairsql.values import TOTAL
 
@@ -90,9 +89,7 @@ class Slice:
 
     @cached_property
     def _references(self) -> set[str]:
-        if direction.has_reference_by_metric(self.tables.tally.spec):
-            return set()
-        return {row["group_key"] for row in self.comparisons if row["verdict"] == "reference"}
+        return references_of(self.tables.tally, self.comparisons)
 
     def lines(self) -> dict[str, list[Line]]:
         counts = {row["group_key"]: row for row in self.groups}

@@ -96,7 +96,7 @@ def means_unknown(value: str) -> bool:
 
 def _unknown_reference(tally: Tally, name: str, values: Sequence[str]) -> Iterator[str]:
     doubtful = list(filter(means_unknown, values))
-    named = tally.spec.reference if isinstance(tally.spec.reference, dict) else {}
+    named = resolve.named_references(tally.spec)
     if not doubtful or name in named or tally.plan.against_rest:
         return
     references = tally.reference_keys()

@@ -10,7 +10,7 @@ from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.run.notes.groups import MOST_OF_A_KIND
 from fairsql.spec import Spec, resolve
-from fairsql.spec.checklist import NamedCheck, checklist, checks_within
+from fairsql.spec.checklist import checks_to_report
 from fairsql.spec.yaml_file import as_yaml_line
 from fairsql.sql.derive.largest_groups import largest_groups
 from fairsql.sql.plan import Plan
@@ -24,18 +24,10 @@ def notes(tally: Tally) -> Iterator[str]:
     yield from _harmed_references(tally)
 
 
-def _checks(spec: Spec) -> list[NamedCheck]:
-    """None if one of them names an attribute that is not audited, which stops no audit."""
-    return checklist(spec) if spec.checks == checks_within(spec, spec.checks) != () else []
-
-
-def _named(spec: Spec) -> dict[str, str]:
-    return spec.reference if isinstance(spec.reference, dict) else {}
-
-
 def may_change(spec: Spec) -> bool:
     is_by_size = spec.reference == "largest" or isinstance(spec.reference, dict)
-    return bool(spec.period and is_by_size and {*resolve.attribute_names(spec)} - {*_named(spec)})
+    unnamed = {*resolve.attribute_names(spec)} - {*resolve.named_references(spec)}
+    return bool(spec.period and is_by_size and unnamed)
 
 
 def pinned(plan: Plan, largest: list[Record]) -> dict[str, str]:
@@ -44,7 +36,7 @@ def pinned(plan: Plan, largest: list[Record]) -> dict[str, str]:
     for row in largest:
         values = tuple(row[plan.keys[name]] for name in plan.groupings[row["attribute"]])
         periods[row["attribute"], values] += row["periods"]
-    found = dict(_named(plan.spec))
+    found = dict(resolve.named_references(plan.spec))
     for attribute, values in sorted(periods, key=lambda key: (len(key[1]), -periods[key])):
         found = dict(zip(plan.groupings[attribute], values, strict=True)) | found
     return {name: found[name] for name in resolve.attribute_names(plan.spec) if name in found}
@@ -74,7 +66,7 @@ def _small_groups(tally: Tally) -> Iterator[str]:
         yield from _on_small(tally.small_groups("disparities"), spec.min_share, where)
     if not any(check.min_share not in (0, spec.min_share) for check in spec.checks):
         return
-    checks = [each for each in _checks(spec) if each.rules.min_share != spec.min_share]
+    checks = [each for each in checks_to_report(spec) if each.rules.min_share != spec.min_share]
     small = tally.small_groups("checks") if checks else []
     for each in checks:
         own = [row for row in small if row["check_name"] == each.name]
@@ -98,7 +90,7 @@ def _two_sided_fails(tally: Tally) -> Iterator[Record]:
         rows = (both.pooled() if spec.period else both).with_verdicts("fail")
         # The others can point the opposite way, so that some reference is always worse off.
         yield from (row for row in rows if row["metric"] in ("selection_rate", "tpr", "fpr"))
-    if names := {each.name for each in _checks(spec) if each.rules.adverse_only}:
+    if names := {each.name for each in checks_to_report(spec) if each.rules.adverse_only}:
         rows = both.records("checks")
         yield from (row for row in rows if row["check_name"] in names and row["verdict"] == "fail")
 

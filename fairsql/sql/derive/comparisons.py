@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fairsql.metrics import Interval, Scale
+from fairsql.metrics import Scale
 from fairsql.spec import direction
 from fairsql.sql.contrast import Contrast, is_extreme
 from fairsql.sql.core.expressions import (
@@ -87,7 +87,7 @@ def _ratios(plan: Plan) -> Columns:
 
 
 def _pooled_test(plan: Plan, rows: Rows) -> Columns:
-    others = [m.name for m in plan.metrics if m.interval is not Interval.PROPORTION]
+    others = [m.name for m in plan.metrics if not m.is_proportion]
     if len(others) == len(plan.metrics):
         return {}
     tested = sql("NOT x", x=one_of("metric", texts(others))) if others else None

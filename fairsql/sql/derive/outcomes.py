@@ -146,7 +146,7 @@ def off_scale(plan: Plan) -> exp.Expr:
 
 def eligible(plan: Plan) -> exp.Expr:
     """A group may be the reference if all its parts are known, and match the named values."""
-    named = plan.spec.reference if isinstance(plan.spec.reference, dict) else {}
+    named = resolve.named_references(plan.spec)
     unfit = {name: _is_unknown(plan, name) for name in resolve.attribute_names(plan.spec)}
     for name, group in named.items():
         unfit[name] = sql("a OR NOT b", a=unfit[name], b=is_named_group(plan, name, group))

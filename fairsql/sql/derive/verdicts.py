@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.metrics import Interval
 from fairsql.spec import direction
 from fairsql.sql.columns import DIRECTION
 from fairsql.sql.core.expressions import (
@@ -119,7 +118,7 @@ def _sides(plan: Plan) -> Columns:
 def _direction(plan: Plan) -> Columns:
     adverse = sql("why_undefined IS NULL AND harm * difference > 1e-12")
     favourable = sql("why_undefined IS NULL AND harm * difference < -1e-12")
-    shares = [metric.name for metric in plan.metrics if metric.interval is Interval.PROPORTION]
+    shares = [metric.name for metric in plan.metrics if metric.is_proportion]
     is_share = one_of("metric", texts(shares)) if len(shares) < len(plan.metrics) else None
     affected = plan.double(exp.Null())
     if shares:
