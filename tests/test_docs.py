@@ -14,6 +14,8 @@ from tests.support import ROOT
 from tools import documentation
 from tools.documentation import BLOCK, PAGES
 
+pytestmark = pytest.mark.slow
+
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 EVERYTHING = "".join(page.read_text() for page in PAGES)
 

@@ -12,6 +12,8 @@ from tests.support import BASIC, GYP, LENDING, ROOT, command, confusion, write_s
 from tests.support.browser import cells, opened, panel
 from tests.support.compas import BLACK, FLAGS, WHITE
 
+pytestmark = pytest.mark.slow
+
 LOANS = pd.read_csv(ROOT / "fixtures/lending.csv")
 HOSTILE = [
     "<script>alert(1)</script>",

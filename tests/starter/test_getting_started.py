@@ -22,6 +22,8 @@ from fairsql.starter import profiles
 from tests.support import LENDING, ROOT, command
 from tools.documentation import BLOCK, PAGES
 
+pytestmark = pytest.mark.slow
+
 LOANS = pd.read_csv(ROOT / "fixtures/lending.csv")
 
 
