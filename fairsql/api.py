@@ -63,6 +63,7 @@ def to_sql(
         raise SpecError(f"--plain gives each group's counts and rates, and no {result}. Keep one.")
     if plain:
         return render(plain_select(plan, _source(plan)), plan.dialect, "counts and rates")
+    plan.require_standalone()
     table = results.required(spec, "disparities" if result is None else result)
     select = results.from_source(plan, table, _source(plan))
     return render(select, plan.dialect, table.name + plan.dialect.advice)

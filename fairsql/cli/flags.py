@@ -39,7 +39,7 @@ _EXAMPLE_PAIRS = {
 }
 _OTHER_FLAGS = {"metrics": ["--metric"], "favourable": ["--favorable"]}
 _PLACEHOLDERS = {
-    "COLUMN": ("label", "prediction", "score", "weight", "time", "per", "control"),
+    "COLUMN": ("label", "prediction", "score", "weight", "unit", "time", "per", "control"),
     "NAME": ("table", "dialect", "encoding", "sheet"),
     "SQL": ("query", "where"),
     "VALUE": ("positive", "predicted_positive", "missing", "unknown"),

@@ -39,6 +39,8 @@ class Session:
     cancel: str | None = None
     # A pattern for the SQLSTATE and message of an error that the spec caused.
     mistakes: str = r"(42(?!501|000)|22)\w+ .*"
+    # For an engine without MD5: the name under which fairsql lends it Python's.
+    lent_md5: str | None = None
     # By driver, what a connection that fairsql opens is opened with.
     connect_options: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     # Patterns for the type codes that the driver reports.
@@ -120,6 +122,8 @@ class Dialect:
     finds_cells_by: Literal["ladder", "rounding", "bucket"] = "ladder"
     # What a window's partition keys are wrapped in, where not every type may be one.
     partition_key: str | None = None
+    # The MD5 of `text` in UTF-8, as hexadecimal digits in lower case.
+    md5: str = "MD5(x)"
     # The number that `text` spells, or NULL.
     parsed: str = "TRY_CAST(x AS DOUBLE)"
     # Whether a number or a boolean is {digit}, 1 or 0, which as a {word} is true or false.

@@ -125,6 +125,7 @@ SQLITE = Dialect(
         " THEN CAST(CAST(x AS INTEGER) AS TEXT) ELSE CAST(x AS TEXT) END COLLATE BINARY"
     ),
     exact="x COLLATE BINARY",
+    md5="FAIRSQL_MD5(x)",
     # SQLAlchemy replaces FLOOR with a Python function, which is slow and raises on NULL.
     floor="(0 - CEIL(0 - x))",
     # The comparison converts the text only if all of it is a number.
@@ -147,6 +148,7 @@ SQLITE = Dialect(
         read_only=(
             Setting("PRAGMA query_only = 1", "PRAGMA query_only", "PRAGMA query_only = {}"),
         ),
+        lent_md5="fairsql_md5",
         mistakes=".*(no such (table|column|function)|syntax error).*",
     ),
     storage=Storage(
@@ -247,6 +249,7 @@ CLICKHOUSE = Dialect(
     folded="lowerUTF8(trimBoth(x))",
     double="CAST(x AS Nullable(Float64))",
     integer="CAST(x AS Nullable(Int64))",
+    md5="lower(hex(MD5(x)))",
     parsed="toFloat64OrNull(trimBoth(x))",
     epoch="toFloat64(toDateTime64(x, 0, 'UTC'))",
     now="toFloat64(now())",
@@ -314,6 +317,7 @@ TRINO = Dialect(
         " THEN REGEXP_REPLACE(FORMAT('%s', x), '[.]0$', '') ELSE CAST(x AS VARCHAR) END"
     ),
     composed="NORMALIZE(x)",
+    md5="LOWER(TO_HEX(MD5(TO_UTF8(x))))",
     epoch=(
         "CASE WHEN TYPEOF(x) LIKE '%with time zone'"
         " THEN TO_UNIXTIME(CAST(x AS TIMESTAMP(6) WITH TIME ZONE))"

@@ -48,6 +48,7 @@ BIGQUERY = Dialect(
     is_flag="CAST(x AS STRING) IN ('{digit}', '{word}')",
     double="CAST(x AS FLOAT64)",
     integer="CAST(x AS INT64)",
+    md5="TO_HEX(MD5(x))",
     parsed="SAFE_CAST(x AS FLOAT64)",
     epoch="CAST(UNIX_SECONDS(CAST(x AS TIMESTAMP)) AS FLOAT64)",
     now="CAST(UNIX_SECONDS(CURRENT_TIMESTAMP()) AS FLOAT64)",
@@ -126,6 +127,10 @@ SQL_SERVER = Dialect(
     exact="CAST(x AS NVARCHAR(1000)) COLLATE Latin1_General_100_BIN2",
     double="CAST(x AS FLOAT)",
     boolean=f"CAST({_BIT} AS BIT)",
+    md5=(
+        "LOWER(CONVERT(VARCHAR(32), HASHBYTES('MD5',"
+        " CAST((x) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(4000))), 2))"
+    ),
     # An empty string would be cast to 0.
     parsed="TRY_CAST(NULLIF(x, '') AS FLOAT)",
     epoch=f"CAST(DATEDIFF_BIG(SECOND, CAST('1970-01-01' AS DATETIME2), {_IN_UTC}) AS FLOAT)",
@@ -159,6 +164,7 @@ ORACLE = Dialect(
     # sqlglot writes a cast to BINARY_DOUBLE as DOUBLE PRECISION, which is decimal and has no NaN.
     double="TO_BINARY_DOUBLE(x)",
     boolean=_BIT,
+    md5="LOWER(RAWTOHEX(STANDARD_HASH(x, 'MD5')))",
     parsed="TO_BINARY_DOUBLE(TO_NUMBER(x DEFAULT NULL ON CONVERSION ERROR))",
     epoch=_ORACLE_EPOCH.format("x"),
     now=_ORACLE_EPOCH.format("SYSTIMESTAMP"),

@@ -100,9 +100,10 @@ def _needs(spec: Spec, database: Database) -> Needs:
         trees.append(user_sql.query(spec.query, database.dialect))
     banded = [a.column for a in attributes.values() if a.edges]
     grouped = [a.column for a in attributes.values() if not a.edges]
+    read_by_row = [spec.time, spec.unit, *banded]
     return Needs(
         groups=tuple(filter(None, grouped)),
-        tidied=None if spec.query or not attributes else tuple(filter(None, [spec.time, *banded])),
+        tidied=None if spec.query or not attributes else tuple(filter(None, read_by_row)),
         columns=tuple(resolve.source_columns(spec)),
         numbers=tuple(filter(None, [spec.score, spec.weight, *banded])),
         outcomes=tuple(filter(None, [spec.label, spec.prediction])),

@@ -71,6 +71,7 @@ def measured(plan: Plan, database: Duck, table: str, sizes: bounds.Sizes) -> dic
 def refuse_size(plan: Plan, what: str) -> NoReturn:
     spec = plan.spec
     fewer = "Use fewer attributes, intersections, bins, thresholds or periods."
+    fewer += " unit multiplies them by up to 32." * bool(spec.unit)
     messages = {
         "scan_row": f"the columns in use form over {limits.MAX_SCAN_CELLS:,} combinations. {fewer} "
         "If one is an id or is continuous, band it with edges.",

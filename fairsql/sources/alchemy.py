@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import re
+import sqlite3
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -113,6 +115,10 @@ def _explained(
     return DatabaseError(f"{summary}\n{next(advice, 'Run with --debug to see more.')}", sql)
 
 
+def _md5(text: str | None) -> str | None:
+    return None if text is None else hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
+
+
 class Alchemy(Writable):
     def __init__(
         self,
@@ -135,6 +141,10 @@ class Alchemy(Writable):
         connection, session = self._connection, self._session
         with self._translating():
             self._driver = connection.connection.driver_connection
+            if session.lent_md5:
+                # Defining a function twice is an error while the caller has a cursor open.
+                with suppress(sqlite3.OperationalError):
+                    self._driver.create_function(session.lent_md5, 1, _md5, deterministic=True)
         with ExitStack() as undo:
             event.listen(connection, "before_cursor_execute", self._remember_cursor)
             undo.callback(event.remove, connection, "before_cursor_execute", self._remember_cursor)

@@ -50,7 +50,7 @@ def keyed_attributes(spec: Fields) -> dict[str, Attribute]:
 
 def source_columns(spec: Fields) -> dict[str, str]:
     """Each column that the spec names, with the field that names it."""
-    roles = ("label", "prediction", "score", "weight", "time")
+    roles = ("label", "prediction", "score", "weight", "unit", "time")
     named = {getattr(spec, role): role for role in roles if getattr(spec, role)}
     for name, derived in keyed_attributes(spec).items():
         field = "per" if name in spec.per else "control" if name in spec.control else "by"

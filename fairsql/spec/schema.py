@@ -59,6 +59,9 @@ class Fields(Rules):
     weight_type: Annotated[Literal["frequency", "sampling"], Keyword] | None = Field(
         None, description="Whether a weight counts people (frequency) or is a survey's (sampling)."
     )
+    unit: Text | None = Field(
+        None, description="The column that identifies a person, if people have several rows."
+    )
 
     by: fields.Groupings = Field(
         (), description="An attribute to compare groups of, or several for their intersection."

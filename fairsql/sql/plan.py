@@ -38,6 +38,14 @@ class Plan:
     # For a stored tally: the first day that its last scan did not see whole.
     scanned_until: datetime.date | None = None
 
+    def require_standalone(self) -> None:
+        """Refuse SQL that would run only on a connection of fairsql's."""
+        if self.spec.unit and self.dialect.session.lent_md5:
+            raise SpecError(
+                f"unit needs MD5, which {self.dialect.name} lacks, so no standalone SQL can allow "
+                "for it. Use fairsql audit, check or materialize, which supply it."
+            )
+
     @classmethod
     def for_audit(cls, spec: Spec, dialect: Dialect) -> Plan:
         """Without `select`, the notes and the report may want any of the scores' measures."""
@@ -132,6 +140,11 @@ class Plan:
     def part_keys(self) -> list[str]:
         """The inner axes. A group's parts are added up before it is compared."""
         return ["stratum"] * bool(self.spec.control) + ["score_bin"] * self.is_binned
+
+    @property
+    def cell_keys(self) -> list[str]:
+        """What a group's cells are first counted by. Buckets are added up before the parts."""
+        return self.part_keys + ["bucket"] * bool(self.spec.unit)
 
     @property
     def against_rest(self) -> bool:

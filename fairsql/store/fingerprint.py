@@ -12,7 +12,7 @@ from fairsql.version import VERSION
 
 _AS_GIVEN = (
     *("table", "query", "where", "label", "prediction", "score", "score_range", "weight"),
-    *("per", "control", "normalize_groups", "time", "period", "time_format"),
+    *("per", "control", "normalize_groups", "time", "period", "time_format", "unit"),
 )
 
 

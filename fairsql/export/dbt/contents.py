@@ -36,6 +36,7 @@ class Contents:
         }
         self._model = self._relations.name_for_table(spec.table) if spec.table else None
         self._plan = Plan.for_storage(spec.model_copy(update=changes), dialect)
+        self._plan.require_standalone()
 
     def _ref(self, part: str) -> exp.Table:
         return exp.table_(

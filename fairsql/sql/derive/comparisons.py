@@ -19,6 +19,7 @@ from fairsql.sql.core.expressions import (
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive import shared_strata
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.buckets import FEWEST_BUCKETS
 
 
 def compared(plan: Plan, rows: Rows) -> Rows:
@@ -27,6 +28,7 @@ def compared(plan: Plan, rows: Rows) -> Rows:
     size = rows.first_of("sample_size", "n")
     fetched = {"group": "group_name", "value": "estimate", "low": "low", "high": "high"}
     fetched |= {"size": size, "trials": "trials", "invalid": "n_invalid"}
+    fetched |= {"buckets": "buckets", "widening": "widening", "n": "n"}
     contrast = Contrast([*plan.comparison_keys, "metric"])
     pairs = contrast.beside(**{name: column for name, column in fetched.items() if column in rows})
     if plan.against_rest:
@@ -112,6 +114,8 @@ def _with_own_references(plan: Plan, rows: Rows) -> Rows:
         return rows
     end = lookup("metric", {name: number(end) for name, end in ends.items() if end}, complete=True)
     is_small = plan.too_small(rows.first_of("sample_size", "n"))
+    if "buckets" in rows:
+        is_small = sql("a OR buckets < fewest", a=is_small, fewest=FEWEST_BUCKETS)
     extreme = is_extreme([*plan.attribute_keys, "metric"], "estimate", end, is_small)
     others = texts(name for name, end in ends.items() if not end)
     marker = case([(one_of("metric", others), "is_reference")] if others else [], extreme)

@@ -26,9 +26,10 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import obstacles
+from fairsql.sql.derive import clusters, obstacles
 from fairsql.sql.estimators import arithmetic, statistics
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.buckets import N_BUCKETS, NO_ID
 
 # The same on all of a group's rows, so they travel with its key.
 GROUP_FACTS = (
@@ -76,10 +77,13 @@ def parts(plan: Plan, cells: Rows) -> Rows:
     """A row for each slice, group and part, with its sums, is_reference and z."""
     group, aggregates = [*plan.slices, "attribute", "group_key"], sums(plan)
     purpose = "Each group's counts and sums."
-    keys = [*group, *plan.part_keys]
+    keys = [*group, *plan.cell_keys]
     rows = _decided(plan, cells).aggregate("counts", purpose, keys, aggregates, facts=GROUP_FACTS)
     if plan.against_rest and plan.is_binned:
-        rows = _with_empty_bins(plan, rows, group, aggregates)
+        bins = range(-1, len(plan.layout.cells.edges) - 1)
+        rows = _filled(rows, keys, "score_bin", bins, aggregates)
+    if plan.against_rest and plan.spec.unit:
+        rows = _filled(rows, keys, "bucket", range(NO_ID, N_BUCKETS), aggregates)
 
     pooled = merged(estimator.pooled() for estimator in plan.estimators)
     if plan.part_keys:
@@ -90,10 +94,11 @@ def parts(plan: Plan, cells: Rows) -> Rows:
     is_simultaneous = any(rules.simultaneous for rules in plan.all_rules)
     marks = _bonferroni(plan, rows) if is_simultaneous else {}
     marks |= {"z": plan.by_rules(partial(_z, plan)), "is_reference": _is_reference(plan, rows)}
+    additive = [name for name, sum_ in aggregates.items() if type(sum_) is exp.Sum]
     if plan.against_rest:
-        rows = _with_rest(
-            plan, rows, [n for n, sum_ in aggregates.items() if type(sum_) is exp.Sum]
-        )
+        rows = _with_rest(plan, rows, additive)
+    if plan.spec.unit:
+        rows = clusters.without_buckets(plan, rows, additive, GROUP_FACTS)
     return rows.layered(_PART_STEPS, marks | merged(each.of_parts() for each in plan.estimators))
 
 
@@ -132,21 +137,20 @@ def _decided(plan: Plan, cells: Rows) -> Rows:
     return cells.extend("decisions", purpose, columns, join=listed, merging="merge")
 
 
-def _with_empty_bins(plan: Plan, rows: Rows, group: list[str], aggregates: Columns) -> Rows:
-    bins = range(-1, len(plan.layout.cells.edges) - 1)
-    here = sql("score_bin = listed_bin")
-    columns = {"score_bin": col("listed_bin")} | {
+def _filled(rows: Rows, keys: list[str], key: str, values: range, aggregates: Columns) -> Rows:
+    here, noun = sql("a = b", a=key, b=f"listed_{key}"), key.removeprefix("score_")
+    columns = {key: col(f"listed_{key}")} | {
         name: total(name, here) if type(value) is exp.Sum else sql("MAX(x)", x=case([(here, name)]))
         for name, value in aggregates.items()
     }
-    purpose = "A row for every bin, since the rest may fill one that the group leaves empty."
-    listed = pipeline.constants("bins", [{"listed_bin": i} for i in bins])
-    filled = rows.aggregate("every_bin", purpose, [*group, "score_bin"], columns, facts=GROUP_FACTS)
+    purpose = f"A row for every {noun}, since the rest may fill one that the group leaves empty."
+    listed = pipeline.constants(f"{noun}s", [{f"listed_{key}": i} for i in values])
+    filled = rows.aggregate(f"every_{noun}", purpose, keys, columns, facts=GROUP_FACTS)
     return filled.joined_to(listed)
 
 
 def _with_rest(plan: Plan, rows: Rows, additive: list[str]) -> Rows:
-    everyone = [*plan.attribute_keys, *plan.part_keys]
+    everyone = [*plan.attribute_keys, *plan.cell_keys]
     known = sql("is_known = 1") if "is_known" in rows else None
     own = "is_known * x" if known else "x"
     template = f"CASE WHEN side = 'rest' THEN everyone - {own} ELSE x END"

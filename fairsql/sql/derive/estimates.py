@@ -9,7 +9,7 @@ from sqlglot import exp
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, all_of, col, lookup, number, sql, total
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import counts, obstacles
+from fairsql.sql.derive import clusters, counts, obstacles
 from fairsql.sql.derive.counts import GROUP_FACTS, merged
 from fairsql.sql.estimators import delta_method, intervals, statistics
 from fairsql.sql.plan import Plan
@@ -24,9 +24,8 @@ _INTERVAL_STEPS = [
 def values(plan: Plan, rows: Rows) -> Rows:
     """A row for each slice and group, with a column for each metric."""
     if plan.part_keys:
-        sums = {
-            name: total(name) for name, sum_ in counts.sums(plan).items() if type(sum_) is exp.Sum
-        }
+        earlier = counts.sums(plan) | clusters.sums(plan)
+        sums = {name: total(name) for name, sum_ in earlier.items() if type(sum_) is exp.Sum}
         sums |= merged(estimator.totals() for estimator in plan.estimators)
         facts = [*GROUP_FACTS, "is_reference", "z"]
         rows = rows.aggregate(
@@ -47,6 +46,8 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
         rows = delta_method.with_margins(rows, formulas)
     each = {estimator.metric.name: estimator.evidence() for estimator in estimators}
     is_wilson = all(own.keys() & {"trials", "drop_by"} == {"trials"} for own in each.values())
+    for estimator in estimators if plan.spec.unit else ():
+        each[estimator.metric.name] |= clusters.evidence(estimator, each[estimator.metric.name])
     for metric in () if is_wilson else plan.metrics:
         ends = zip(("lowest", "highest"), metric.bounds, strict=True)
         each[metric.name] |= {name: number(end) for name, end in ends if math.isfinite(end)}
@@ -57,7 +58,9 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
         found = lookup(
             "metric", {m: own.get(name) or exp.Null() for m, own in each.items()}, complete=True
         )
-        if twin := next((other for other in evidence if evidence[other] == found), None):
+        twin = next((other for other in evidence if evidence[other] == found), None)
+        # Under `unit`, sizes that are equal here are cut down in different ways.
+        if twin and not plan.spec.unit:
             same_as[name] = twin
         else:
             evidence[name] = found
@@ -82,6 +85,8 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
     identity = [*plan.group_keys, *GROUP_FACTS, "is_reference", "z", "n_invalid", *listed.columns]
     rows = rows.extend("estimates", "A row for each metric.", evidence, join=listed, where=kept)
     rows = rows.only([*identity, *evidence])
+    if plan.spec.unit:
+        rows = clusters.widened(plan, rows)
 
     known = [*evidence, *same_as]
     clamps = {"low": ("<", "lowest"), "high": (">", "highest")}
@@ -91,6 +96,8 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
         0 < sum(k in own for own in each.values()) < len(each) for k in ("trials", "mean_square")
     )
     columns = intervals.columns(known, is_mixed=is_mixed, same_as=same_as, bounds=(low, high))
+    for end in (low, high) if plan.spec.unit else ():
+        columns[end] = sql("CASE WHEN t_of_buckets IS NOT NULL THEN x END", x=columns[end])
     for end, (beyond, limit) in clamps.items():
         template = f"CASE WHEN x {beyond} most THEN most ELSE x END"
         columns[end] = sql(template, x=f"raw_{end}", most=same_as.get(limit, limit))

@@ -13,12 +13,13 @@ def restated(rows: Rows) -> Rows:
         name: sql("CASE WHEN pair THEN new_ ELSE x END", pair=is_pair, new_=shared, x=name)
         for name, shared in (("estimate", "own_shared"), ("reference_value", "their_shared"))
     }
+    is_clustered = "widening" in rows
     columns |= {
         "shares_nothing": flag(sql("pair AND own_shared IS NULL", pair=is_pair)),
         "difference": sql("own_shared - their_shared"),
         "ratio": sql("own_shared / their_shared"),
         "trials": sql("own_shared_trials"),
-        "reference_trials": sql("their_shared_trials"),
+        "reference_trials": sql("their_shared_trials" + " / reference_widening" * is_clustered),
     }
     rows = rows.extend("shared_strata", "Both values, over the strata that both have.", columns)
     bounds: Columns = {}

@@ -22,12 +22,15 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import clusters
 from fairsql.sql.derive.obstacles import obstacles
 from fairsql.sql.derive.tolerances import tolerances_of
 from fairsql.sql.estimators import statistics
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.buckets import FEWEST_BUCKETS
 
 INVALID = "invalid values in this group or its reference"
+_FEW_PEOPLE = f"too few people: a denominator fills under {FEWEST_BUCKETS} of unit's buckets"
 # In `disparities`, after the slices and the group. A number that no metric has is left out.
 SHOWN = (
     *("metric", "n", "value", "low", "high", "reference_group", "reference_value"),
@@ -48,7 +51,8 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     columns["why_undefined"] = _why_undefined(plan, rows, is_reference, compared, columns)
     own = plan.too_small(rows.first_of("sample_size", "n"))
     shared = plan.too_small("shared_size") if "shared_size" in rows else None
-    columns["is_small"] = flag(joined("OR", [own, theirs, shared]))
+    few = _has_few_people(compared) if plan.spec.unit else None
+    columns["is_small"] = flag(joined("OR", [own, theirs, shared, few]))
     if direction.is_directed(plan.spec):
         columns |= _sides(plan)
     if "z_score" in rows:
@@ -82,13 +86,15 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     under_size = plan.by_rules(
         lambda rules: text(f"a denominator is under min_group_size ({rules.min_group_size})")
     )
+    if few:
+        under_size = case([(few, text(_FEW_PEOPLE))], under_size)
     reason = (
         "CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when"
         " WHEN verdict <> 'inconclusive' THEN why_undefined WHEN is_small = 1 THEN under_size"
         " ELSE 'the interval straddles a limit' END"
     )
     columns = {"value": col("estimate"), "reason": sql(reason, under_size=under_size)}
-    columns["excess"] = excess
+    columns["excess"] = case([(sql("low IS NOT NULL"), excess)]) if plan.spec.unit else excess
     if "n_invalid" in rows:
         tests = [sql("n_invalid = 0 AND COALESCE(reference_invalid, 0) = 0")]
         columns["is_valid"] = flag(
@@ -105,6 +111,11 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     rows = rows.extend("explained", "Why, and by how much.", columns)
     others = ("coverage", "metric_number", "problem", "newest", "is_valid", *DIRECTION)
     return rows.only([*plan.slices, "attribute", "group_name", "group_key", *SHOWN, *others])
+
+
+def _has_few_people(compared: exp.Expr | None) -> exp.Expr:
+    own, theirs = (sql("x < n", x=x, n=FEWEST_BUCKETS) for x in ("buckets", "reference_buckets"))
+    return joined("OR", [own, all_of(theirs, compared)])
 
 
 def _sides(plan: Plan) -> Columns:
@@ -158,6 +169,10 @@ def _why_undefined(
         (sql("estimate IS NULL"), "undefined_when"),
         (lacking, sql("'the reference has ' || undefined_when")),
     ]
+    if names := clusters.without_interval(plan):
+        by_interval = plan.by_rules(lambda rules: number(rules.decide_by == "interval"))
+        lacks = sql("a AND b = 1", a=one_of("metric", texts(names)), b=by_interval)
+        branches.append((lacks, text(clusters.NO_INTERVAL)))
     if "slice_deviation" in rows:
         no_spread = sql("judged_on = 'standardized difference' AND slice_deviation IS NULL")
         why = "the scores do not vary, or too little for their size; give score_range"

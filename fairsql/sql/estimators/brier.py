@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from sqlglot import exp
+
 from fairsql.spec import resolve
-from fairsql.sql.core.expressions import Columns, case, col, sql
+from fairsql.sql.core.expressions import Columns, case, col, joined, sql
 from fairsql.sql.estimators import statistics
 from fairsql.sql.estimators.estimator import Estimator
 from fairsql.sql.estimators.mean import CLASSES, from_origin, scored
@@ -53,6 +57,23 @@ class Brier(Estimator):
 
     def of_groups(self) -> Columns:
         return {self.name: sql("brier_squares / (scored_positive + scored_negative)")}
+
+    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+        """A class's squared misses are its squares about the origin, moved to its end of the scale."""
+        (low, high), origin = resolve.score_range(self.plan.spec), self.plan.layout.origin
+        misses = (
+            sql(
+                "squares + 2 * away * sums + n * rest",
+                squares=named(f"score_squares_{rows}"),
+                sums=named(f"score_sum_{rows}"),
+                n=named(f"scored_{rows}"),
+                away=origin - end,
+                rest=(end - origin) * (end + origin),
+            )
+            for rows, end in zip(CLASSES, (high, low), strict=True)
+        )
+        n = joined("+", map(named, self.denominators()[0]))
+        return sql("a / n / scale", a=joined("+", misses), n=n, scale=(high - low) ** 2)
 
     def evidence(self) -> Columns:
         evidence = super().evidence()

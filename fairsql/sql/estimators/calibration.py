@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sqlglot import exp
+
 from fairsql.sql.contrast import Contrast
 from fairsql.sql.core.expressions import Columns, case, over, sql, total
 from fairsql.sql.estimators import statistics
@@ -28,7 +30,7 @@ class Calibration(Estimator):
         theirs = contrast.beside(rate="observed_rate", half_width="half_width")
         if self.plan.spec.unknown:
             theirs = {name: case([(sql("is_known = 1"), x)]) for name, x in theirs.items()}
-        return {
+        columns = {
             "observed_rate": sql("scored_positive / scored_labelled"),
             "bin_mean": sql("score_sum_labelled / scored_labelled"),
             "bin_size": self.design.size(["scored_labelled"]),
@@ -43,6 +45,8 @@ class Calibration(Estimator):
             ),
             **theirs,
         }
+        no_bounds = ("rate_low", "rate_high") if self.plan.spec.unit else ()
+        return columns | dict.fromkeys(no_bounds, self.plan.double(exp.Null()))
 
     def totals(self) -> Columns:
         target, half, shared = "expected_rate", sql("half_width"), {}

@@ -6,7 +6,7 @@ the formula are added in squares. Unlike a derivative, this gives an empty cell 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from sqlglot import exp
@@ -62,6 +62,15 @@ class Formula(Estimator):
 
     def of_groups(self) -> Columns:
         return {self.name: arithmetic.compiled(self.metric)}
+
+    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr | None:
+        # The margins of the scores' metrics add in full, and give no variance to compare with.
+        return None if self.parts else arithmetic.compiled(self.metric, named)
+
+    def variance(self, evidence: Columns) -> exp.Expr:
+        moves = sql("(a + b) / (2 * z * z)", a=f"{self.name}_drops", b=f"{self.name}_rises")
+        on_log = self.metric.interval is Interval.LOG_FORMULA
+        return sql("v * POWER(x, 2)" if on_log else "v", v=moves, x=self.name)
 
     def shift(self) -> Columns:
         new = arithmetic.compiled(self.metric, lambda name: col(f"{name}_new"))

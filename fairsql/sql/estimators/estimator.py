@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from fairsql.metrics import Metric
 from fairsql.sql.core.expressions import Columns, col, joined, sql
+from fairsql.sql.estimators import statistics
 from fairsql.sql.tally.measures import Measure
 
 if TYPE_CHECKING:
@@ -64,6 +66,33 @@ class Estimator(ABC):
             "n": least([joined("+", names) for names in sets]),
             "sample_size": least([self.design.size(names) for names in sets]),
         }
+
+    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr | None:
+        """The value, if it follows from a group's sums alone. `named` gives each of them."""
+        return None
+
+    def of_buckets(self) -> Columns:
+        """Columns that `swing` reads."""
+        return {}
+
+    def swing(self) -> exp.Expr | None:
+        """How far the value moves when one bucket of people is left out."""
+        left = self.of_sums(lambda name: col(f"{name}_left"))
+        whole = self.of_sums(lambda name: col(f"{name}_whole"))
+        return sql("a - b", a=left, b=whole) if left and whole else None
+
+    def swings(self) -> exp.Expr:
+        """The sum of their squares, over a group's row."""
+        return col(f"{self.name}_swings")
+
+    def variance(self, evidence: Columns) -> exp.Expr | None:
+        """That of the estimate, as the evidence has it for independent rows."""
+        if "trials" in evidence:
+            return sql("p * (1 - p) / n", p=self.name, n=evidence["trials"])
+        if "mean_square" in evidence:
+            spread = statistics.variance(evidence["mean_square"], evidence["centre"])
+            return sql("v / n", v=spread, n=evidence["sample_size"])
+        return None
 
 
 def least(values: list[exp.Expr]) -> exp.Expr:

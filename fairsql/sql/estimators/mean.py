@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -84,6 +84,10 @@ class Mean(Estimator):
             keys = self.plan.attribute_keys
             columns |= {f"slice_{name}": over(total(name), keys) for name in self.sums()}
         return columns
+
+    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+        mean = sql("a / n", a=self._added(0), n=joined("+", self.denominators()[0]))
+        return fill(mean, {name: named(name) for name in self.sums()})
 
     def evidence(self) -> Columns:
         [counts] = self.denominators()

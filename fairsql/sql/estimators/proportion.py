@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from sqlglot import exp
+
 from fairsql.metrics import formula
 from fairsql.spec import direction
 from fairsql.sql.contrast import Contrast, is_extreme
@@ -32,6 +36,9 @@ class Proportion(Estimator):
 
     def of_groups(self) -> Columns:
         return {self.name: arithmetic.compiled(self.metric)}
+
+    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+        return arithmetic.compiled(self.metric, named)
 
     def evidence(self) -> Columns:
         evidence = super().evidence()
@@ -76,6 +83,18 @@ class Standardised(Proportion):
             columns[parts["adjusted"]] = sql("(rate * size + 2) / (size + 4)", **parts)
             columns[f"{side}_noise"] = sql("adjusted * (1 - adjusted) / size", **parts)
         return columns
+
+    def of_buckets(self) -> Columns:
+        """A bucket moves each stratum's rate, and so their weighted mean."""
+        parts = {"a": f"{self._share}_part", "b": f"{self._share}_whole"}
+        moved = sql("a / b * COALESCE(x, 0)", **parts, x=super().swing() or 0)
+        return {f"{self.name}_swing": over(total(moved), [*self.plan.group_keys, "bucket"])}
+
+    def swing(self) -> exp.Expr:
+        return col(f"{self.name}_swing")
+
+    def swings(self) -> exp.Expr:
+        return sql("x / POWER(weight, 2)", x=super().swings(), **self._own("weight"))
 
     def _extreme(self, marker: str, end: int) -> Columns:
         """The reference must be known stratum by stratum, before its parts are added up."""

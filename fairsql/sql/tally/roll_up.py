@@ -44,6 +44,8 @@ def _keys(plan: Plan) -> Iterator[Column]:
         yield Column(plan.keys[name], "text", f"The value of {name}, if the grouping uses it.")
     if spec.control:
         yield Column("stratum", "text", "A key for the values of the control columns.")
+    if spec.unit:
+        yield Column("bucket", "integer", "0 to 31, from the MD5 of the person's id; -1 for none.")
     for role in ("label", "prediction"):
         if getattr(spec, role):
             yield Column(role, "text", f"The raw {role}, as text.")

@@ -11,7 +11,7 @@ from fairsql.spec import resolve
 from fairsql.sql.core.expressions import Columns, Operand, case, col, flag, joined, sql
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import periods
+from fairsql.sql.tally import buckets, periods
 from fairsql.sql.tally.measures import Measure
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
@@ -31,6 +31,8 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:
         cells["has_time"] = flag(sql("seconds IS NOT NULL"))
     if spec.score:
         cells["score_cell"] = plan.layout.cells.of(plan.dialect, col("score"))
+    if spec.unit:
+        cells["bucket"] = plan.native(plan.dialect.integer, buckets.of_digest("digest"))
     measures = {
         m.name: _aggregate(plan, m, values)
         for m in plan.layout.measures

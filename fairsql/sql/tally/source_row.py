@@ -78,7 +78,14 @@ class SourceRow:
             figures["weight"] = self.number(spec.weight)
         if spec.time:
             figures["seconds"] = self._plan.native(self._dialect.epoch, self.column(spec.time))
+        if spec.unit:
+            figures["digest"] = self._digest(spec.unit)
         return self._for_faults | figures
+
+    def _digest(self, name: str) -> exp.Expr:
+        dialect, is_text = self._dialect, name in self._source.text_columns
+        template = dialect.text if is_text else dialect.group_text or dialect.text
+        return self._plan.native(dialect.md5, self._plan.native(template, self.column(name)))
 
     def faults(self) -> tuple[Columns, Columns]:
         """The field that is unusable, and its value. A step later, so text is parsed only once."""
