@@ -51,6 +51,7 @@ def audit(
     fairsql audit fairness.yml --format json
     """
     from fairsql.export import formats, terminal
+    from fairsql.spec.checklist import has_checks
     from fairsql.sql import results
 
     if result:
@@ -60,7 +61,7 @@ def audit(
         if result:
             results.required(run.tally.spec, result)
         if form == "json":
-            names = [name for name in results.TABLES if name != "checks" or run.tally.spec.checks]
+            names = [n for n in results.TABLES if n != "checks" or has_checks(run.tally.spec)]
             output = formats.as_json(run.tally, names, run.notes)
         elif form == "table":
             output = terminal.one_table(run, result) if result else terminal.report(run)
@@ -193,9 +194,7 @@ def check(
     if junit:
         saving.save({junit: check_outcomes.as_junit(outcomes)}, saving.JUNIT)
     if form == "json":
-        overview = [
-            {"check_name": s.name, "verdict": s.verdict, "blocking": s.blocking} for s in outcomes
-        ]
+        overview = [each.as_record(is_monitored=bool(run.tally.spec.period)) for each in outcomes]
         remarks = run.problems + run.notes
         streams.emit(formats.as_json(run.tally, ["checks"], remarks, summary=overview))
     else:
@@ -215,6 +214,9 @@ def check(
 @click.option(
     "--no-scan", is_flag=True, help="Only derive the results again, from the stored tally."
 )
+@click.option(
+    "--restate", is_flag=True, help="Make the periods from --since to --until equal to the source."
+)
 @click.option("--dry-run", is_flag=True, help="Print the statements, and change nothing.")
 @options.debug
 def materialize(
@@ -223,6 +225,7 @@ def materialize(
     full_refresh: bool,
     drop_history: bool,
     no_scan: bool,
+    restate: bool,
     dry_run: bool,
     **given: Any,
 ) -> None:
@@ -233,9 +236,10 @@ def materialize(
     """
     from fairsql.spec.model import complete
     from fairsql.store import materialize as store
+    from fairsql.store.options import Options
 
     spec = complete(*flags.read(target, given))
-    options = store.Options(into, full_refresh, drop_history, not no_scan, dry_run)
+    options = Options(into, full_refresh, drop_history, not no_scan, dry_run, restate)
     with streams.progress("Materializing"):
         outcome = store.materialize(spec, options, streams.tell)
     streams.emit(

@@ -30,12 +30,14 @@ _REPEATED = (
     "metrics",
     "select",
     "wording",
+    "expect",
 )
 # Each takes NAME=VALUE.
 _EXAMPLE_PAIRS = {
     "metrics": "'cost=(5*fn + fp) / n'",
     "reference": "race=White",
     "wording": "people=applicants",
+    "expect": "min_rows=1000",
 }
 _OTHER_FLAGS = {"metrics": ["--metric"], "favourable": ["--favorable"]}
 _PLACEHOLDERS = {
@@ -53,9 +55,10 @@ _PLACEHOLDERS = {
     "frequency|sampling": ("weight_type",),
     "positive|negative": ("favourable",),
     "PART=WORDS": ("wording",),
+    "NAME=N": ("expect",),
     "SHARE": ("min_share",),
     "UNIT": ("period",),
-    "SPAN": ("max_age",),
+    "SPAN": ("max_age", "label_delay"),
     "TEXT": ("delimiter", "decimal", "time_format"),
 }
 
@@ -123,8 +126,8 @@ def read(target: str | None, flags: dict[str, Any]) -> tuple[Spec | None, dict[s
             if isinstance(fields[name], dict) and isinstance(getattr(spec, name), dict):
                 kept = getattr(spec, name) if name == "metrics" or "by" not in fields else {}
                 fields[name] = kept | fields[name]
-        if "wording" in fields:
-            fields["wording"] = spec.wording.model_dump(exclude_unset=True) | fields["wording"]
+        for name in {"wording", "expect"} & set(fields):
+            fields[name] = getattr(spec, name).model_dump(exclude_unset=True) | fields[name]
         return spec, fields
     return None, fields | ({"source": target} if target else {})
 

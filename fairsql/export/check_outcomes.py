@@ -8,16 +8,16 @@ from xml.etree import ElementTree
 
 from fairsql.errors import listing
 from fairsql.export import screen
+from fairsql.export.alerts import alert, is_new
 from fairsql.export.gaps import gaps_in
 from fairsql.export.screen import Screen
-from fairsql.export.sentences import evidence, sentence
-from fairsql.export.settings import tolerance
-from fairsql.export.text import markdown_cell, shown_name, slice_title
+from fairsql.export.settings import change_tolerance, tolerance
+from fairsql.export.text import grouped, markdown_cell, shown_name, slice_title
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.run import Run
 from fairsql.run.local_database import Record
-from fairsql.spec.checklist import checklist
-from fairsql.sql.axes import slice_names
+from fairsql.spec.checklist import NamedCheck, checklist
+from fairsql.sql.derive.change import NO_CHANGE
 from fairsql.values import visible
 
 _MOST_DETAILS, _MOST_NAMES = 6, 3
@@ -35,11 +35,23 @@ class Outcome:
     details: list[str]
     # The groups of its failing rows, each with its slice.
     failing: list[str]
+    is_new: bool
+    # Whether its only doubt is the usual one of a check against a baseline.
+    shows_no_change: bool
+    note: str | None
 
     @property
     def status(self) -> str:
-        consequence = " (blocks)" if self.blocking else " (warns)" if self.offending else ""
-        return (self.verdict.upper() if self.offending else self.verdict) + consequence
+        if self.offending:
+            return f"{self.verdict.upper()} ({'blocks' if self.blocking else 'warns'})"
+        return (
+            NO_CHANGE if self.shows_no_change else self.verdict.replace("fail", "fail (accepted)")
+        )
+
+    def as_record(self, *, is_monitored: bool) -> Record:
+        known = {"check_name": self.name, "verdict": self.verdict, "blocking": self.blocking}
+        alerts = {"new": self.is_new, "alerts": self.abridged(len(self.details))}
+        return known | alerts if is_monitored else known
 
     @property
     def for_whom(self) -> str:
@@ -48,14 +60,13 @@ class Outcome:
     def abridged(self, most: int = _MOST_DETAILS) -> list[str]:
         more = len(self.details) - most
         pointer = f"And {more:,} more: see fairsql check --format json."
-        return self.details[:most] + [pointer] * (more > 0)
+        noted = [f"Note: {self.note}"] if self.note and self.offending else []
+        return self.details[:most] + [pointer] * (more > 0) + noted
 
 
 def summarise(run: Run) -> list[Outcome]:
-    spec = run.tally.spec
-    rows = run.tally.records("checks")
-    slices = slice_names(spec)
-    metrics = {metric.name: metric for metric in run.tally.plan.metrics}
+    """In the spec's order."""
+    spec, rows = run.tally.spec, grouped(run.tally.checks, ["check_name"])
     gaps = {id(gap.row): gap for gap in gaps_in(run.tally, "checks", ("fail", "inconclusive"))}
 
     def whose(row: Record) -> str:
@@ -63,62 +74,69 @@ def summarise(run: Run) -> list[Outcome]:
         names = [name for name in gap.place if name != "period"]
         return shown_name(gap.sides[0].name) + f" at {slice_title(row, names)}" * bool(names)
 
-    def detail(row: Record) -> str:
-        if row["metric"] not in metrics and row["value"] is not None:
-            return f"The newest row is {row['value']:,.1f} days old."
-        known = [name for name in slices if row[name] is not None]
-        where = f"At {slice_title(row, known)}: " if known else ""
-        if row["verdict"] == "undefined" or row["value"] is None:
-            who = (
-                f"{row['group_name']} ({row['attribute']})"
-                if row["group_name"]
-                else row["attribute"]
-            )
-            return f"{where}{who}: {row['verdict']}, {row['reason']}."
-        why = f" Inconclusive: {row['reason']}." if row["verdict"] == "inconclusive" else ""
-        return f"{sentence(gaps[id(row)])} {evidence(gaps[id(row)])}{why}"
-
     outcomes = []
     for each in checklist(spec):
-        own = [r for r in rows if r["check_name"] == each.name and r["verdict"] != "reference"]
-        own.sort(
-            key=lambda r: (not r["offending"], VERDICTS.index(r["verdict"]), -(r["excess"] or 0))
+        own = sorted(
+            (row for row in rows[each.name,] if row["verdict"] != "reference"), key=_urgency
         )
-        counts = Counter(row["verdict"] for row in own)
-        rule = f"a row newer than {each.max_age}"
-        if not each.max_age:
-            periods = sorted({row["period"] for row in own if row.get("period")})
-            judged = (
-                f"; {spec.period} of {' to '.join(dict.fromkeys([*periods[:1], *periods[-1:]]))}"
-                * bool(periods)
-            )
-            pooled = f" and the {each.check.window - 1} before" * (
-                each.check.window > 1 and bool(periods)
-            )
-            limit = f"; {tolerance(each.rules, map(metrics.__getitem__, each.metrics))}"
-            tally = ", ".join(f"{counts[v]} {v}" for v in VERDICTS if counts[v])
-            rule = f"{tally}{judged}{pooled}{limit}"
-        details = [detail(row) for row in own if row["verdict"] != "pass"]
-        offending, blocking = (any(row[name] for row in own) for name in ("offending", "blocking"))
-        verdict = min(counts, key=VERDICTS.index)
-        failing = [whose(row) for row in own if row["verdict"] == "fail" and id(row) in gaps]
-        failing = list(dict.fromkeys(failing))
-        outcomes.append(Outcome(each.name, verdict, offending, blocking, rule, details, failing))
+        told = [row for row in own if row["verdict"] != "pass" and row["reason"] != NO_CHANGE]
+        failing = (whose(row) for row in own if row["verdict"] == "fail" and id(row) in gaps)
+        # An accepted fail must not hide the row that offends.
+        decisive = [row for row in own if row["offending"]] or own
+        outcome = Outcome(
+            each.name,
+            verdict=min((row["verdict"] for row in decisive), key=VERDICTS.index),
+            offending=any(row["offending"] for row in own),
+            blocking=any(row["blocking"] for row in own),
+            rule=each.expectation.wanted if each.expectation else _rule(run, each, own),
+            details=[alert(spec, each, row, gaps.get(id(row))) for row in told],
+            failing=list(dict.fromkeys(failing)),
+            is_new=any(map(is_new, own)),
+            shows_no_change=not told and any(row["reason"] == NO_CHANGE for row in own),
+            note=each.check.note,
+        )
+        outcomes.append(outcome)
     return outcomes
 
 
-def conclusion(outcomes: list[Outcome], run: Run) -> str:
-    counts = Counter(
-        "blocking"
-        if s.blocking
-        else "warning"
-        if s.offending
-        else s.verdict.replace("pass", "passed")
-        for s in outcomes
+def _urgency(row: Record) -> tuple[float, ...]:
+    worst = VERDICTS.index(row["verdict"]), -(row["excess"] or 0)
+    return not row["offending"], not is_new(row), *worst
+
+
+def _rule(run: Run, each: NamedCheck, rows: list[Record]) -> str:
+    counts = Counter(row["verdict"] for row in rows if row["reason"] != NO_CHANGE)
+    tally = [f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict]]
+    tally += [f"{len(rows) - counts.total()} with {NO_CHANGE}"] * (len(rows) > counts.total())
+    parts = [", ".join(tally)]
+    if periods := sorted({row["period"] for row in rows if row.get("period")}):
+        days = " to ".join(dict.fromkeys([periods[0], periods[-1]]))
+        pooled = f" and the {each.window - 1} before" * (each.window > 1)
+        parts.append(f"{run.tally.spec.period} of {days}{pooled}")
+    metrics = [metric for metric in run.tally.plan.metrics if metric.name in each.metrics]
+    parts.append(
+        change_tolerance(each, metrics) if each.baseline else tolerance(each.rules, metrics)
     )
-    order = ("blocking", "warning", "undefined", "inconclusive", "passed")
-    text = "Checks: " + ", ".join(f"{counts[kind]} {kind}" for kind in order if counts[kind]) + "."
-    if any(outcome.verdict == "inconclusive" for outcome in outcomes):
+    return "; ".join(parts)
+
+
+def _new_first(outcomes: list[Outcome]) -> list[Outcome]:
+    return sorted(outcomes, key=lambda each: (not each.is_new, each.is_new and not each.blocking))
+
+
+def conclusion(outcomes: list[Outcome], run: Run) -> str:
+    def kind(each: Outcome) -> str:
+        if each.offending:
+            return "blocking" if each.blocking else "warning"
+        named = {"pass": "passed", "fail": "accepted"}.get(each.verdict, each.verdict)
+        return f"with {NO_CHANGE}" if each.shows_no_change else named
+
+    counts = Counter(map(kind, outcomes))
+    order = ("blocking", "warning", "accepted", "undefined", "inconclusive", f"with {NO_CHANGE}")
+    text = f"Checks: {', '.join(f'{counts[k]} {k}' for k in (*order, 'passed') if counts[k])}."
+    if new := [each.name for each in _new_first(outcomes) if each.is_new]:
+        text += f" New: {listing(new, _MOST_NAMES)}."
+    if any(each.verdict == "inconclusive" and not each.shows_no_change for each in outcomes):
         how = (
             "window: N" if run.tally.spec.period else "more rows, or window: N with time and period"
         )
@@ -129,7 +147,7 @@ def conclusion(outcomes: list[Outcome], run: Run) -> str:
 def for_terminal(outcomes: list[Outcome], run: Run) -> str:
     out = Screen()
     out.line(f"Checks of {run.description}: {run.n_rows:,} rows", "bold")
-    for outcome in outcomes:
+    for outcome in _new_first(outcomes):
         out.line()
         out.line(
             screen.plain(f"{outcome.name}: ", "bold")
@@ -143,7 +161,7 @@ def for_terminal(outcomes: list[Outcome], run: Run) -> str:
 
 def as_markdown(outcomes: list[Outcome], run: Run) -> str:
     lines = ["| check | outcome | evidence |", "| --- | --- | --- |"]
-    for outcome in outcomes:
+    for outcome in _new_first(outcomes):
         evidence = " ".join([outcome.rule + ".", *outcome.abridged()])
         cells = (outcome.name, outcome.status, evidence)
         lines.append("| " + " | ".join(map(markdown_cell, cells)) + " |")
@@ -157,12 +175,12 @@ def as_junit(outcomes: list[Outcome], error: str | None = None) -> str:
         case = ElementTree.SubElement(
             suite, "testcase", classname="fairsql", name=visible(outcome.name)
         )
-        if outcome.verdict != "pass":
+        if outcome.verdict != "pass" and not outcome.shows_no_change:
             message = visible(f"{outcome.status}: {outcome.rule}")
             mark = ElementTree.SubElement(
                 case, "failure" if outcome.blocking else "skipped", message=message
             )
-            mark.text = "\n".join(map(visible, outcome.details))
+            mark.text = "\n".join(map(visible, outcome.abridged(len(outcome.details))))
     if error:
         case = ElementTree.SubElement(suite, "testcase", classname="fairsql", name="run")
         ElementTree.SubElement(case, "error", message=visible(error, keep="\n"))

@@ -221,7 +221,7 @@ class Findings:
         if gap.metric.is_compared:
             return True
         key = (*gap.per_values, gap.row["attribute"])
-        return bool(gap.row["low"] > self._lowest_errors.get(key, math.inf))
+        return bool((gap.row["low"] or 0) > self._lowest_errors.get(key, math.inf))
 
     @cached_property
     def ranked(self) -> list[Finding]:

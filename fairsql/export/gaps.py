@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from fairsql.metrics import Metric, Scale
-from fairsql.run.derive import Tally
+from fairsql.run.derive import REFERENCE_N, Tally
 from fairsql.run.local_database import Record
 from fairsql.spec import Spec, direction
-from fairsql.spec.checklist import checklist
+from fairsql.spec.checklist import NamedCheck, checklist
 from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
 from fairsql.sql.axes import slice_names
+from fairsql.sql.derive.tolerances import gap_column
 
 REST = "(rest)"
 # Or a large reference would lead the findings for being worse off than a handful of people.
@@ -68,8 +70,24 @@ class Gap:
     row: Record
     # The reference's own row for the same metric, if the table has one.
     reference_row: Record | None
-    # The periods that it pools.
-    window: int = 1
+    check: NamedCheck | None = None
+
+    @property
+    def window(self) -> int:
+        """The periods that it pools."""
+        return self.check.window if self.check else 1
+
+    @property
+    def limits(self) -> list[Limit]:
+        if not (self.check and self.check.baseline) or self.metric.scale is Scale.VALUE:
+            return limits(self.rules, self.metric)
+        known, more = self.row["baseline_gap"], self.check.max_change
+        if self.check.is_on_ratio(self.metric.scale):
+            # Against a reference of 0, the baseline's ratio has no bound.
+            known = math.inf if known is None else known
+            return [Limit("ratio", min(known, 1) / (1 + more), max(known, 1) * (1 + more))]
+        column = gap_column(self.metric.scale, "")
+        return [Limit(column, min(known, 0) - more, max(known, 0) + more)]
 
     @property
     def is_turned(self) -> bool:
@@ -86,7 +104,8 @@ class Gap:
         row, theirs = self.row, self.reference_row or {}
         own = Side(row["group_name"], row["group_key"], row["value"], row["n"])
         name = str(row["reference_group"])
-        other = Side(name, theirs.get("group_key", name), row["reference_value"], theirs.get("n"))
+        size = row.get(REFERENCE_N, theirs.get("n"))
+        other = Side(name, theirs.get("group_key", name), row["reference_value"], size)
         return (other, own) if self.is_turned else (own, other)
 
     @property
@@ -119,12 +138,12 @@ class Gap:
         return tuple(v for name, v in self.place.items() if name not in ("period", "threshold"))
 
     def judged(self) -> Iterator[Judged]:
-        for column, least, most in limits(self.rules, self.metric):
+        for column, least, most in self.limits:
             figures = [self.row[column + end] for end in ("", "_low", "_high")]
             limit = most if self.row["difference"] > 0 else least
             if self.is_turned and column == "ratio":
                 estimate, high, low = (0 if x is None else 1 / x if x else None for x in figures)
-                figures, limit = [estimate, low, high], 1 / limit
+                figures, limit = [estimate, low, high], 1 / limit if limit else math.inf
             elif self.is_turned:
                 estimate, high, low = (None if x is None else -x for x in figures)
                 figures, limit = [estimate, low, high], -limit
@@ -137,7 +156,7 @@ def gaps_in(tally: Tally, table: str, verdicts: Sequence[str] = ("fail",)) -> li
     is_checks = table == "checks"
     checks = {each.name: each for each in checklist(spec)} if is_checks else {}
     keys = [*["check_name"] * is_checks, *slice_names(spec), "attribute", "metric"]
-    rows = tally.records(table) if is_checks else tally.with_verdicts(*verdicts, "reference")
+    rows = tally.checks if is_checks else tally.with_verdicts(*verdicts, "reference")
     references = {tuple(r[key] for key in keys): r for r in rows if r["verdict"] == "reference"}
     return [
         Gap(
@@ -146,7 +165,7 @@ def gaps_in(tally: Tally, table: str, verdicts: Sequence[str] = ("fail",)) -> li
             metrics[row["metric"]],
             row,
             references.get(tuple(row[key] for key in keys)),
-            checks[row["check_name"]].check.window if is_checks else 1,
+            checks[row["check_name"]] if is_checks else None,
         )
         for row in rows
         if row["verdict"] in verdicts and row["metric"] in metrics

@@ -125,15 +125,18 @@ def _count(gap: Gap) -> str:
     if not (gap.metric.is_proportion and own.n) or gap.spec.weight_type == "sampling":
         return ""
     count = round(float(f"{own.n * abs(own.value - other.value):.2g}"))
-    noun = "person" if count == 1 else "people"
-    return f", or about {count:,} {'more' if gap.is_higher else 'fewer'} {noun}" * bool(count)
+    noun = ("row", "rows") if gap.spec.unit else ("person", "people")
+    return f", or about {count:,} {'more' if gap.is_higher else 'fewer'} {noun[count != 1]}" * bool(
+        count
+    )
 
 
 def _body(gap: Gap) -> str:
     spec, metric, (own, other) = gap.spec, gap.metric, gap.sides
     who = people(gap, own)
     if metric.scale is Scale.VALUE:
-        bounds = _interval(gap.row["low"] * 100, gap.row["high"] * 100, ".1f")
+        low, high = (gap.row[end] and gap.row[end] * 100 for end in ("low", "high"))
+        bounds = _interval(low, high, ".1f")
         size = f"{own.value * 100:.1f} percentage points on average ({bounds})"
         share = f"the share of {who} who {_phrase(spec, 'positive')}"
         if metric.is_compared:
@@ -158,6 +161,18 @@ def _body(gap: Gap) -> str:
 
 def sentence(gap: Gap) -> str:
     return opening(f"{_where(gap)}{_body(gap)}.")
+
+
+def in_baseline(gap: Gap) -> str:
+    """Both values in the baseline, in the order in which the gap is told."""
+    if not (gap.check and gap.check.baseline):
+        return ""
+    values = [gap.row[f"baseline_{name}"] for name in ("value", "reference_value")]
+    values = values[:: -1 if gap.is_turned else 1]
+    if gap.metric.scale is Scale.VALUE:
+        return f"In the baseline it was {gap.row['baseline_value'] * 100:.1f} points."
+    shown = _percentages(*values) if gap.metric.is_proportion else list(map(figure, values))
+    return f"In the baseline it was {shown[0]} against {shown[1]}."
 
 
 def shared_error(gap: Gap) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from fairsql.metrics import Metric, Scale
 from fairsql.spec import Spec, resolve
 from fairsql.spec.calendar import as_day, period_holding
+from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
 from fairsql.values import MISSING, number_text
 
@@ -30,11 +31,29 @@ def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
     if Scale.VALUE in names:
         bound = "a quarter of the base rate" if calibration is None else f"{calibration:.3g}"
         limits.append(f"calibration within {bound}")
+    return ", ".join(limits) + _evidence(rules)
+
+
+def change_tolerance(check: NamedCheck, metrics: Iterable[Metric]) -> str:
+    assert check.baseline is not None
+    is_ratio = all(check.is_on_ratio(metric.scale) for metric in metrics)
+    more = f"a factor of {1 + check.max_change:.3g}" if is_ratio else f"{check.max_change:.3g}"
+    days = f"{check.baseline.since} to before {check.baseline.until}"
+    return f"from parity to the gap of {days}, give or take {more}{_evidence(check.rules)}"
+
+
+def _evidence(rules: Rules) -> str:
     confidence = f"{'simultaneous ' * rules.simultaneous}{rules.confidence * 100:g}% intervals"
     evidence = "estimates" if rules.decide_by == "estimate" else confidence
     sides = ", on the adverse side only" * rules.adverse_only
     shares = f", for groups with {rules.min_share * 100:g}% of the rows" * bool(rules.min_share)
-    return f"{', '.join(limits)}{sides}, judged on {evidence}{shares}"
+    return f"{sides}, judged on {evidence}{shares}"
+
+
+def on_repeats(spec: Spec) -> str:
+    if spec.unit:
+        return "Intervals allow for people who have several rows."
+    return "Intervals assume one row a person."
 
 
 def settings(spec: Spec) -> Iterator[tuple[str, str]]:
@@ -62,6 +81,8 @@ def settings(spec: Spec) -> Iterator[tuple[str, str]]:
         yield "Time", f"{spec.time} {', '.join(bounds)} (UTC)"
     if spec.weight:
         yield "Weights", f"{spec.weight} ({spec.weight_type})"
+    if spec.unit:
+        yield "One person", f"each {spec.unit}"
     if spec.control:
         yield "Controlled for", f"{', '.join(spec.control)} (proportions only; counts are raw)"
     if spec.missing:

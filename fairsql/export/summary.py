@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fairsql.errors import SpecError, listing
 from fairsql.export import check_outcomes, sentences, tradeoffs
 from fairsql.export.findings import Finding, Findings, is_lesser
-from fairsql.export.settings import settings
+from fairsql.export.settings import on_repeats, settings
 from fairsql.export.standings import Standing, standings
 from fairsql.export.text import markdown_cell
 from fairsql.run import Run
@@ -18,7 +18,6 @@ from fairsql.spec import direction
 from fairsql.spec.checklist import checks_to_report
 from fairsql.values import visible
 
-ONE_ROW_A_PERSON = "Intervals assume one row a person."
 _MOST_MAIN, _MOST_LESSER, _MOST_NAMES = 3, 2, 3
 # How text is kept inert, and the marks of a title, a heading and a finding.
 _FORMS: dict[str, tuple[Callable[[str], str], str, str, str]] = {
@@ -117,9 +116,10 @@ class Summary:
             level = f"{self.spec.confidence * 100:g}%"
             leads = (finding.lead for finding in self.findings.ranked)
             varies = any(lead.rules.confidence != self.spec.confidence for lead in leads)
-            yield f"Brackets hold {level} intervals{' unless stated' * varies}. {ONE_ROW_A_PERSON}"
+            brackets = f"Brackets hold {level} intervals{' unless stated' * varies}."
+            yield f"{brackets} {on_repeats(self.spec)}"
         else:
-            yield ONE_ROW_A_PERSON
+            yield on_repeats(self.spec)
         if shared := self.findings.shared_errors:
             yield sentences.shared_error(max(shared, key=lambda gap: gap.weight))
         pooled = self.findings.pooled

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +24,8 @@ from fairsql.sql.tally.roll_up import tally_kinds
 if TYPE_CHECKING:
     import pandas as pd
 
+REFERENCE_N = "fairsql_reference_n"
+
 
 @dataclass
 class Tally:
@@ -31,9 +34,11 @@ class Tally:
     plan: Plan
     database: LocalDatabase
     relation: str = TALLY
+    # Earlier periods are there only for the checks, as a baseline.
+    first_period: datetime.date | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tally, (replace(self.plan), self.database)
+        return Tally, (replace(self.plan), self.database, TALLY, self.first_period)
 
     @property
     def spec(self) -> Spec:
@@ -41,6 +46,13 @@ class Tally:
 
     @property
     def rows(self) -> Rows:
+        if self.first_period is None:
+            return self._every_row
+        shown = sql("period >= x OR period IS NULL", x=text(str(self.first_period)))
+        return self._every_row.extend("shown", "The periods that were asked for.", {}, where=shown)
+
+    @property
+    def _every_row(self) -> Rows:
         return pipeline.table(exp.table_(self.relation), tally_kinds(self.plan))
 
     def under(self, **fields: Any) -> Tally:
@@ -51,7 +63,7 @@ class Tally:
         rows = self.rows.extend("viewed", "Part of the tally.", columns, where=where)
         view = self.database.keep(rows, "VIEW").source
         assert isinstance(view, exp.Table)
-        return replace(self, relation=view.name)
+        return replace(self, relation=view.name, first_period=None)
 
     def pooled(self) -> Tally:
         """The same counts, with all periods as one."""
@@ -117,7 +129,8 @@ class Tally:
         """The groups that `min_share` keeps out of a table of comparisons, in any slice."""
         parts = self._derivation_for(table).parts
         names = [n for n in ("check_name", "attribute", "group_name", "group_key") if n in parts]
-        select = parts.select(DUCKDB, names, where=sql("has_share = 0"), order=names)
+        is_small = sql("has_share = 0" + " AND periods_ago = 0" * ("periods_ago" in parts))
+        select = parts.select(DUCKDB, names, where=is_small, order=names)
         return self.database.records(select.distinct(copy=False))
 
     def compares_groups(self) -> bool:
@@ -130,10 +143,22 @@ class Tally:
 
     def records(self, table: str) -> list[Record]:
         """A result table. It has no rows if the spec lacks what it needs."""
+        if table == "checks" and table not in self._records:
+            self._records[table] = [
+                {k: row[k] for k in row if k != REFERENCE_N} for row in self.checks
+            ]
         if table not in self._records:
             select = self._select(table)
             self._records[table] = self.database.records(select) if select else []
         return self._records[table]
+
+    @cached_property
+    def checks(self) -> list[Record]:
+        """That table, with the reference's denominator, which an alert gives too."""
+        table, working = TABLES["checks"], {REFERENCE_N: col("reference_n")}
+        if table.lacks(self.spec):
+            return []
+        return self.database.records(table.select(self._derivation_for("checks"), working=working))
 
     def with_verdicts(self, *verdicts: str) -> list[Record]:
         """Those rows of `disparities`. With many periods, the others are most of the work."""
@@ -167,7 +192,8 @@ class Tally:
     def _derivation_for(self, table: str) -> Derivation:
         own = TABLES[table].narrowed(self.plan)
         is_shared = own.spec is self.spec and not own.checks
-        return self._derivation if is_shared else Derivation(own, self.rows)
+        rows = self._every_row if own.checks else self.rows
+        return self._derivation if is_shared else Derivation(own, rows)
 
     def _select(self, name: str) -> exp.Select | None:
         table = TABLES[name]

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import datetime
+import math
 
 from fairsql.spec.fields import span_hours
+from fairsql.spec.schema import Fields
 
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_USUAL_DAYS = {"day": 1, "week": 7, "month": 30, "quarter": 90, "year": 365}
+# A table that has had no rows for longer is taken for an archive, from which no more are due.
+ARCHIVED_AFTER = "30d"
 
 
 def today() -> datetime.date:
@@ -17,9 +22,19 @@ def span_days(span: str) -> int:
     return (span_hours(span) or 0) // 24
 
 
+def span_periods(span: str | None, unit: str | None) -> int:
+    """How many periods it takes to cover the span."""
+    return math.ceil((span_hours(span) or 0) / 24 / _USUAL_DAYS[unit]) if span and unit else 0
+
+
 def as_day(bound: datetime.date | str) -> datetime.date:
     """The day that `since` or `until` means today."""
     return today() - datetime.timedelta(span_days(bound)) if isinstance(bound, str) else bound
+
+
+def last_night(spec: Fields) -> datetime.date:
+    """The first day that a scan would not see whole."""
+    return min(today(), as_day(spec.until)) if spec.until else today()
 
 
 def period_holding(day: datetime.date, unit: str | None, back: int = 0) -> datetime.date:
@@ -28,3 +43,14 @@ def period_holding(day: datetime.date, unit: str | None, back: int = 0) -> datet
         month = ((day.year * 12 + day.month - 1) // MONTHS_IN[unit] - back) * MONTHS_IN[unit]
         return datetime.date(max(month // 12, 2), month % 12 + 1, 1)
     return day - datetime.timedelta(day.weekday() + 7 * back if unit == "week" else back)
+
+
+def whole_periods(
+    since: datetime.date, until: datetime.date, unit: str | None
+) -> list[datetime.date]:
+    """The first days of the periods that lie wholly from `since` to before `until`."""
+    found, start = [], period_holding(since - datetime.timedelta(1), unit, back=-1)
+    while (end := period_holding(start, unit, back=-1)) <= until:
+        found.append(start)
+        start = end
+    return found

@@ -2,37 +2,79 @@
 
 from __future__ import annotations
 
+import datetime
+import math
 from dataclasses import dataclass
 
 from fairsql.errors import SpecError, suggest
+from fairsql.metrics import Scale
 from fairsql.metrics.criteria import CRITERIA
-from fairsql.spec import resolve
-from fairsql.spec.parts import Check, Rules
+from fairsql.spec import expectations, resolve
+from fairsql.spec.calendar import span_periods, whole_periods
+from fairsql.spec.expectations import Expectation
+from fairsql.spec.parts import Baseline, Check, Rules
 from fairsql.spec.schema import Fields
 from fairsql.values import TOTAL, unused_name
+
+# A group has vanished if it had this many times `min_group_size` rows, and now has none.
+VANISHING_SIZE = 5
+_DEFAULT_MAX_CHANGE = 0.1
+# z = 3. At 95%, a year of nightly looks raises a false alarm about one year in five.
+_NIGHTLY_CONFIDENCE = math.erf(3 / math.sqrt(2))
 
 
 @dataclass(frozen=True)
 class NamedCheck:
-    """One named check: of metrics across some attributes, or of the newest row's age."""
+    """One named check: of metrics across some attributes, or of an expectation of the data."""
 
     name: str
     check: Check
     rules: Rules
-    metrics: tuple[str, ...]
-    attributes: tuple[str, ...]
-    max_age: str | None = None
+    metrics: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = (TOTAL,)
+    expectation: Expectation | None = None
+    # The periods that it waits for labels, and the first days of its baseline's periods.
+    delay: int = 0
+    baseline_periods: tuple[datetime.date, ...] = ()
+
+    @property
+    def window(self) -> int:
+        return 1 if self.expectation else self.check.window
+
+    @property
+    def baseline(self) -> Baseline | None:
+        return None if self.expectation else self.check.baseline
+
+    @property
+    def max_change(self) -> float:
+        return _DEFAULT_MAX_CHANGE if self.check.max_change is None else self.check.max_change
+
+    def is_on_ratio(self, scale: Scale) -> bool:
+        """Whether a change in a metric of this scale is one of its ratio."""
+        return scale is Scale.RATIO and self.rules.max_difference is None
+
+
+def has_checks(spec: Fields) -> bool:
+    return bool(spec.checks or spec.expect.model_dump(exclude_none=True))
+
+
+def rules_of(spec: Fields, check: Check) -> Rules:
+    own = {name: getattr(check, name) for name in check.model_fields_set & set(Rules.model_fields)}
+    return spec.model_copy(
+        update={"confidence": _NIGHTLY_CONFIDENCE} | own if check.baseline else own
+    )
 
 
 def checklist(spec: Fields) -> list[NamedCheck]:
-    """The checks in order. Each `max_age` becomes one of its own."""
-    if not spec.checks:
+    """The checks in order. Each `max_age`, and each entry of `expect`, becomes one of its own."""
+    if not has_checks(spec):
         raise SpecError(
             "the spec has no checks, so nothing would be checked. Add one:\n"
             "    checks:\n      - criterion: equalized_odds"
         )
     found: list[NamedCheck] = []
     taken = [check.name for check in spec.checks if check.name]
+    delay = span_periods(spec.label_delay, spec.period)
 
     def new_name(stem: str) -> str:
         taken.append(unused_name(stem, taken))
@@ -40,17 +82,28 @@ def checklist(spec: Fields) -> list[NamedCheck]:
 
     freshness = [Check(max_age=spec.max_age)] if spec.max_age else []
     for number, check in enumerate([*spec.checks, *freshness], start=1):
-        overrides = {f: getattr(check, f) for f in check.model_fields_set & set(Rules.model_fields)}
-        rules = spec.model_copy(update=overrides)
-        subject = check.criterion or check.metric
+        rules, subject = rules_of(spec, check), check.criterion or check.metric
         if subject:
             by = "_by_" + "_".join("_".join(names) for names in check.by) if check.by else ""
             metrics = CRITERIA[subject].metrics if check.criterion else (subject,)
-            name = check.name or new_name(subject + by)
-            found.append(NamedCheck(name, check, rules, metrics, _attributes(spec, check, number)))
+            declared, days = resolve.declared_metrics(spec), check.baseline
+            each = NamedCheck(
+                *(check.name or new_name(subject + by), check, rules, metrics),
+                attributes=_attributes(spec, check, number),
+                delay=delay * any("label" in declared[name].needs for name in metrics),
+                baseline_periods=(*whole_periods(days.since, days.until, spec.period),)
+                if days
+                else (),
+            )
+            found.append(each)
         if check.max_age:
             name = check.name if check.name and not subject else new_name("max_age")
-            found.append(NamedCheck(name, check, rules, (), (TOTAL,), check.max_age))
+            age = expectations.of_age(check.max_age)
+            found.append(NamedCheck(name, check, rules, expectation=age))
+    for name, own in expectations.expected(spec):
+        waits = delay * (own.metric == expectations.LABELLED_SHARE)
+        blocking = Check.model_construct()
+        found.append(NamedCheck(new_name(name), blocking, spec, expectation=own, delay=waits))
     return found
 
 
@@ -75,10 +128,12 @@ def checks_within(spec: Fields, checks: tuple[Check, ...]) -> tuple[Check, ...]:
 
 def checks_to_report(spec: Fields) -> list[NamedCheck]:
     """None if one names an attribute that is not audited, which stops `check` but no audit."""
-    can_run = spec.checks and spec.checks == checks_within(spec, spec.checks)
+    can_run = has_checks(spec) and spec.checks == checks_within(spec, spec.checks)
     return checklist(spec) if can_run else []
 
 
 def reach(spec: Fields) -> int:
     """How many periods before the newest stored one an incremental run must read again."""
-    return max([spec.lookback, *(check.lag + check.window for check in spec.checks)])
+    delay = span_periods(spec.label_delay, spec.period)
+    # One more than the delay, since the newest stored period may not have ended.
+    return max([spec.lookback, delay + bool(delay), *(c.lag + c.window for c in spec.checks)])

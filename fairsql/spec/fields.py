@@ -7,6 +7,7 @@ import numbers
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from itertools import pairwise
 from typing import Annotated, Any
@@ -69,6 +70,10 @@ def _share(value: Any) -> float:
     if not 0 <= (share := _number(value)) < 1:
         raise ValueError(f"expected a share such as 2% or 0.02, not {_quoted(value)}")
     return share
+
+
+def _portion(value: Any) -> float:
+    return 1 if _number(value) == 1 else _share(value)
 
 
 def _rising(value: Any) -> tuple[float, ...]:
@@ -139,6 +144,13 @@ def _bound(value: Any) -> datetime.date | str:
     return day
 
 
+def _day(value: Any) -> datetime.date:
+    with suppress(ValueError):
+        if isinstance(day := _bound(value), datetime.date):
+            return day
+    raise ValueError(f"expected a fixed date such as 2025-03-01, not {_quoted(value)}")
+
+
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     if len(set(names)) < len(names):
         raise ValueError("names an attribute twice")
@@ -187,6 +199,7 @@ _NUMBER = {"type": ["number", "string"], "pattern": r"^[-+0-9.eE]+ ?%?$"}
 _NUMBERS = ({"type": "string", "pattern": "^[-+0-9.eE%, ]+$"}, _list_of(_NUMBER))
 _NAMES = (_STRING, _list_of(_STRING))
 _SPAN_TEXT = {"type": "string", "pattern": f"^{_SPAN.pattern}$"}
+_DAY_TEXT = {"type": "string", "pattern": r"^\d{4}-\d\d-\d\d$"}
 _REFERENCE_RULES = ("largest", "best", "highest", "rest")
 
 Keyword = BeforeValidator(_keyword)
@@ -211,6 +224,7 @@ Groupings = Annotated[
 ]
 Number = Annotated[float, BeforeValidator(_number), _written_as(_NUMBER)]
 Share = Annotated[float, BeforeValidator(_share), _written_as(_NUMBER)]
+Portion = Annotated[float, BeforeValidator(_portion), _written_as(_NUMBER)]
 Edges = Annotated[tuple[float, ...], BeforeValidator(_rising), _written_as(_NUMBER, *_NUMBERS)]
 Range = Annotated[tuple[float, float], BeforeValidator(_range), _written_as(*_NUMBERS)]
 Bins = Annotated[
@@ -220,11 +234,8 @@ Threshold = Annotated[
     float | tuple[float, ...], WrapValidator(_threshold), _written_as(_NUMBER, _list_of(_NUMBER))
 ]
 Span = Annotated[str, BeforeValidator(_span), _written_as(_SPAN_TEXT)]
-Bound = Annotated[
-    datetime.date | str,
-    BeforeValidator(_bound),
-    _written_as({"type": "string", "pattern": r"^\d{4}-\d\d-\d\d$"}, _SPAN_TEXT),
-]
+Day = Annotated[datetime.date, BeforeValidator(_day), _written_as(_DAY_TEXT)]
+Bound = Annotated[datetime.date | str, BeforeValidator(_bound), _written_as(_DAY_TEXT, _SPAN_TEXT)]
 
 
 def _reference(value: Any) -> str | dict[str, str]:

@@ -9,7 +9,7 @@ from pydantic_core import core_schema
 
 from fairsql.metrics import METRICS
 from fairsql.metrics.criteria import CRITERIA
-from fairsql.spec.parts import Attribute, Check, OwnMetric, Part, Wording
+from fairsql.spec.parts import PARTS, Part
 from fairsql.spec.schema import ALIASES, Fields
 
 _BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum"}
@@ -26,9 +26,7 @@ class _Generator(GenerateJsonSchema):
 
 def json_schema() -> dict[str, Any]:
     schema = Fields.model_json_schema(schema_generator=_Generator)
-    parts: dict[type[Part], Any] = {
-        part: schema["$defs"][part.__name__] for part in (Attribute, Check, OwnMetric, Wording)
-    }
+    parts: dict[type[Part], Any] = {part: schema["$defs"][part.__name__] for part in PARTS.values()}
     parts[Fields] = schema
     for model, described in parts.items():
         for name, field in model.model_fields.items():

@@ -8,7 +8,19 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, WrapValidator, model_validator
 
 from fairsql import limits
-from fairsql.spec.fields import Edges, Groupings, Keyword, Number, Share, Span, Text, Value, Values
+from fairsql.spec.fields import (
+    Day,
+    Edges,
+    Groupings,
+    Keyword,
+    Number,
+    Portion,
+    Share,
+    Span,
+    Text,
+    Value,
+    Values,
+)
 
 # For a metric that has no ratio.
 DEFAULT_MAX_DIFFERENCE = 0.1
@@ -121,6 +133,33 @@ class Wording(Part):
     )
 
 
+class Expect(Part):
+    """What the latest period's rows must be like, or without periods all the rows."""
+
+    min_rows: int | None = Field(None, ge=1, le=10**15, description="The fewest rows.")
+    max_missing_group: Portion | None = Field(
+        None, description="The largest share of rows whose group is missing or unknown."
+    )
+    min_labelled: Portion | None = Field(
+        None, description="The smallest share of rows that have a label."
+    )
+
+
+class Baseline(Part):
+    """The days whose gap is known. They are fixed, since a rolling baseline misses a slow drift."""
+
+    since: Day = Field(description="Its first day.")
+    until: Day = Field(description="The first day after it.")
+
+
+class Acceptance(Part):
+    """A group whose fail does not block for a while."""
+
+    group: Text = Field(description="Its group_key, as in sex=F.")
+    until: Day = Field(description="The day on which it blocks again.")
+    reason: Text | None = Field(None, description="Why, which is printed with the fail.")
+
+
 class Check(Rules):
     """A condition that `fairsql check` gates on."""
 
@@ -138,6 +177,14 @@ class Check(Rules):
         "latest", description="Judge the latest ended period, or all."
     )
     max_age: Span | None = Field(None, description="Fail if the newest row is older than this.")
+    baseline: Baseline | None = Field(None, description="Judge the change in the gap since then.")
+    max_change: Number | None = Field(
+        None, ge=0, description="How far the gap may pass the baseline's. On a ratio, default 0.1."
+    )
+    accept: tuple[Acceptance, ...] = Field(
+        (), max_length=limits.MAX_CHECKS, description="Groups whose fail does not block for now."
+    )
+    note: Text | None = Field(None, description="An owner or a runbook, printed with a failure.")
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:
@@ -145,4 +192,22 @@ class Check(Rules):
             raise ValueError("give criterion or metric, not both")
         if not (self.criterion or self.metric or self.max_age):
             raise ValueError("say what to check, as in criterion: equal_fpr or metric: fpr")
+        if self.max_change is not None and not self.baseline:
+            raise ValueError(
+                "max_change needs a baseline, as in baseline: {since: ..., until: ...}"
+            )
+        if (self.baseline or self.accept) and not (self.criterion or self.metric):
+            raise ValueError("baseline and accept need a criterion or a metric")
         return self
+
+
+# By the field that holds them.
+PARTS: dict[str, type[Part]] = {
+    "checks": Check,
+    "baseline": Baseline,
+    "accept": Acceptance,
+    "expect": Expect,
+    "attributes": Attribute,
+    "metrics": OwnMetric,
+    "wording": Wording,
+}

@@ -10,22 +10,15 @@ from pydantic import ValidationError
 
 from fairsql import limits
 from fairsql.errors import SpecError, suggest
-from fairsql.metrics import METRICS, Metric, Scale
+from fairsql.metrics import METRICS, Metric
 from fairsql.metrics.criteria import CRITERIA
 from fairsql.metrics.formula import COUNTS
-from fairsql.spec import direction, resolve
+from fairsql.spec import check_problems, direction, resolve
 from fairsql.spec.fields import span_hours
-from fairsql.spec.parts import Attribute, Check, OwnMetric, Part, Wording
+from fairsql.spec.parts import PARTS
 from fairsql.spec.schema import Fields
 from fairsql.values import TOTAL, number_text
 
-_TOLERANCES = {field for scale in Scale for field in scale.fields}
-_PARTS: dict[str, type[Part]] = {
-    "checks": Check,
-    "attributes": Attribute,
-    "metrics": OwnMetric,
-    "wording": Wording,
-}
 _METRIC_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 # The other columns of the groups table, and the metrics that criteria and trade-offs rest on.
 _RESERVED_NAMES = {
@@ -55,7 +48,8 @@ def field_problems(error: ValidationError) -> Iterator[str]:
         steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in path)
         place = "".join(steps).removeprefix(".")
         if found["type"] == "extra_forbidden":
-            owner = _PARTS[str(path[0])] if len(path) > 1 else Fields
+            holder = path[2] if path[0] == "checks" and len(path) > 3 else path[0]
+            owner = PARTS[str(holder)] if len(path) > 1 else Fields
             yield f"{place}: unknown field. {suggest(str(path[-1]), owner.model_fields)}"
         elif found["type"] == "missing":
             yield f"{place}: is missing. Give it."
@@ -183,6 +177,7 @@ def gaps(spec: Fields) -> Iterator[str]:
             yield f'reference: "{name}" is not in by. {suggest(name, attributes)}'
     yield from _scale_gaps(spec)
     yield from _measurement_gaps(spec)
+    yield from check_problems.gaps(spec)
     yield from direction.gaps(spec)
 
 
@@ -216,18 +211,3 @@ def _measurement_gaps(spec: Fields) -> Iterator[str]:
     for name in spec.metrics:
         if reason := resolve.lacks(spec, declared[name]):
             yield f"metrics.{name}: it {reason}."
-    for number, check in enumerate(spec.checks, start=1):
-        own = CRITERIA[check.criterion].metrics if check.criterion else (check.metric,)
-        for name in filter(None, own):
-            if reason := resolve.lacks(spec, declared[name]):
-                yield f"checks[{number}]: {name} {reason}."
-        applicable = [f for name in filter(None, own) for f in declared[name].scale.fields]
-        for field in sorted(check.model_fields_set & _TOLERANCES - set(applicable)):
-            instead = (
-                f"Use {' or '.join(dict.fromkeys(applicable))}." if applicable else "Remove it."
-            )
-            yield f"checks[{number}]: {field} does not apply to this check. {instead}"
-        if not spec.period and (check.lag or check.window > 1 or check.periods == "all"):
-            yield f"checks[{number}]: lag, window and periods need --time and --period."
-        if check.max_age and not spec.time:
-            yield f"checks[{number}]: max_age needs a time. Name its column with --time."

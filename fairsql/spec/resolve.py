@@ -42,6 +42,15 @@ def grouping_name(grouping: tuple[str, ...]) -> str:
     return " & ".join(grouping)
 
 
+def coarsest_groupings(spec: Fields) -> list[str]:
+    """The fewest and widest in which every attribute shows, by name."""
+    found: list[tuple[str, ...]] = []
+    for grouping in sorted(groupings(spec), key=len):
+        if not set(grouping) <= set(chain.from_iterable(found)):
+            found.append(grouping)
+    return list(map(grouping_name, found))
+
+
 def keyed_attributes(spec: Fields) -> dict[str, Attribute]:
     """Everything that the scan groups by, apart from time and outcomes."""
     names = [*attribute_names(spec), *spec.per, *spec.control]

@@ -9,7 +9,7 @@ from pydantic import Field
 from fairsql import limits
 from fairsql.spec import fields
 from fairsql.spec.fields import Keyword, Text
-from fairsql.spec.parts import Attribute, Check, Formula, Rules, Wording
+from fairsql.spec.parts import Attribute, Check, Expect, Formula, Rules, Wording
 
 Period = Literal["day", "week", "month", "quarter", "year"]
 # Other spellings of a field's name.
@@ -115,8 +115,14 @@ class Fields(Rules):
     max_age: fields.Span | None = Field(
         None, description="Fail the checks if the newest row is older than this, as in 2d."
     )
+    expect: Expect = Field(
+        Expect(), description="Checks of the data: min_rows, max_missing_group and min_labelled."
+    )
+    label_delay: fields.Span | None = Field(
+        None, description="How long labels take to arrive, as in 30d."
+    )
     lookback: int = Field(
-        0, ge=0, le=10_000, description="Stored periods to read again, for labels that arrive late."
+        0, ge=0, le=10_000, description="Stored periods to read again, for rows that arrive late."
     )
 
     delimiter: fields.Delimiter | None = Field(

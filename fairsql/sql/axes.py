@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from fairsql.metrics import DEFAULT_METRICS
 from fairsql.spec import Spec, direction, resolve
-from fairsql.sql.columns import COMMON, DIRECTION, Column
+from fairsql.sql.columns import COMMON, DIRECTION, Column, check_columns
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.pipeline import Rows
 from fairsql.values import slug, unused_name
@@ -40,6 +40,7 @@ def slice_axes(spec: Spec) -> list[Axis]:
     axes = [Axis("period", COMMON["period"])] if spec.period else []
     taken, keys = [*COMMON, *DEFAULT_METRICS, *spec.metrics, *spec.select], attribute_keys(spec)
     taken += DIRECTION if direction.is_directed(spec) else ()
+    taken += (column.name for column in check_columns(spec))
     for name in spec.per:
         # Its own name, unless a result column has that.
         stem = f"{name}_slice" if name.casefold() in taken else name

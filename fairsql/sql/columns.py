@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from fairsql.metrics.formula import COUNTS
+from fairsql.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -75,3 +76,27 @@ DIRECTION = _declare(
     ("direction", "text", "adverse or favourable for the group; NULL without a gap or a side."),
     ("affected", "double", "For an adverse proportion, its denominator times the gap, in rows."),
 )
+PERIOD_COMPLETE = Column(
+    "period_complete", "boolean", "Whether the period had ended when the source was last scanned."
+)
+# Last in `checks`, each only where the spec has the field that it comes from.
+OF_CHECKS = {
+    "period": _declare(
+        ("failing_since", "date", "The period in which this fail began, or the group vanished."),
+    ),
+    "baseline": _declare(
+        ("baseline_value", "double", "The metric's value in the group, in the baseline."),
+        ("baseline_reference_value", "double", "Its value in the reference, in the baseline."),
+        ("baseline_gap", "double", "The baseline's ratio, or whatever else the change is of."),
+    ),
+    "accept": _declare(
+        ("accepted_until", "date", "The day from which the group's fail blocks again."),
+    ),
+    "note": _declare(("note", "text", "The check's note.")),
+}
+
+
+def check_columns(spec: Spec) -> list[Column]:
+    parts = (spec, *spec.checks)
+    given = (field for field in OF_CHECKS if any(getattr(part, field, None) for part in parts))
+    return [column for field in given for column in OF_CHECKS[field].values()]

@@ -26,7 +26,7 @@ class Contrast:
     # The other side is the row on which `is_<role>` is 1.
     role: str = "reference"
 
-    def beside(self, **columns: str) -> Columns:
+    def beside(self, **columns: Operand) -> Columns:
         """The other side's values of these columns, each as `<role>_<keyword>`."""
         fetch, marker = "MAX(CASE WHEN marker = 1 THEN x END)", f"is_{self.role}"
         return {

@@ -17,7 +17,18 @@ from fairsql.spec import Spec, resolve
 from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Rules
 from fairsql.sql import axes
-from fairsql.sql.core.expressions import Operand, lookup, native, number, sql
+from fairsql.sql.contrast import Contrast
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    case,
+    lookup,
+    native,
+    number,
+    one_of,
+    sql,
+    texts,
+)
 from fairsql.sql.estimators import Estimator, estimator_of
 from fairsql.sql.estimators.sampling import Design, design_of
 from fairsql.sql.tally.measures import Layout
@@ -137,6 +148,11 @@ class Plan:
         return ["check_name"] * bool(self.checks) + [axis.key for axis in self.axes]
 
     @property
+    def series_slices(self) -> list[str]:
+        """What a slice shares with itself in other periods."""
+        return [key for key in self.slices if key != "period"]
+
+    @property
     def part_keys(self) -> list[str]:
         """The inner axes. A group's parts are added up before it is compared."""
         return ["stratum"] * bool(self.spec.control) + ["score_bin"] * self.is_binned
@@ -170,9 +186,29 @@ class Plan:
 
     def by_rules(self, build: Callable[[Rules], exp.Expr]) -> exp.Expr:
         """An expression that depends on the rules in force, which each check may set."""
-        if not self.checks:
-            return build(self.spec)
-        return lookup("check_name", {c.name: build(c.rules) for c in self.checks}, complete=True)
+        return self.by_check(lambda each: build(each.rules)) if self.checks else build(self.spec)
+
+    def by_check(self, build: Callable[[NamedCheck], exp.Expr]) -> exp.Expr:
+        return lookup("check_name", {each.name: build(each) for each in self.checks}, complete=True)
+
+    def is_check(self, names: Iterable[str]) -> exp.Expr:
+        return one_of("check_name", texts(names))
+
+    @property
+    def baselines(self) -> list[NamedCheck]:
+        return [each for each in self.checks if each.baseline]
+
+    def baseline_contrast(self, *keys: str) -> Contrast:
+        return Contrast([*self.series_slices, "attribute", "group_key", *keys], "baseline")
+
+    def as_in_baseline(self, marker: str, value: exp.Expr, *keys: str) -> Columns:
+        """A column that marks the reference. Under a baseline, the one that is marked there."""
+        if not self.baselines or self.against_rest:
+            return {marker: value}
+        here = f"{marker}_here"
+        [there] = self.baseline_contrast(*keys).beside(marker=here).values()
+        has_one = self.is_check(each.name for each in self.baselines)
+        return {here: value, marker: case([(has_one, sql("COALESCE(x, 0)", x=there))], here)}
 
     def too_small(self, size: Operand) -> exp.Expr:
         least = self.by_rules(lambda rules: number(rules.min_group_size))

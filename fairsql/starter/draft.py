@@ -64,6 +64,9 @@ def text(given: Spec, guessed: Guesses) -> str:
     outcomes += _commented(
         "# favourable: negative", "to do: or positive; the prediction that is good for the person"
     )
+    if guessed.repeating_id:
+        line = visible(as_yaml({"unit": guessed.repeating_id.name}).strip())
+        outcomes += _commented(f"# {line}", "to do: if this is a person, who has several rows")
     if "by" not in fields:
         groups += _commented("# by: [COLUMN]", "needed: the groups to compare")
     if guessed.other_groups:

@@ -32,6 +32,12 @@ _GROUP = (
     "language|caste|orientation|pregnan.*|female|male|minority|group",
 )
 _TIME = ("scored|predict.*|deci.*|screen.*", "created|event|date|time.*|at|day|month")
+_PERSON = (
+    "user|customer|applicant|person|patient|member|client|borrower|candidate|employee|student|"
+    "defendant|subject|account",
+    "id|uid|uuid|userid|pid",
+)
+_ID = ("id|uid|uuid|userid|pid|no|num|number|key|ref",)
 _BIRTH = ("birth.*|dob|born",)
 _POSITIVE = (
     "pos.*|bad|high.*|default.*|fraud.*|churn.*|charged.*|approved?|accept.*|admit.*|hired?|"
@@ -53,6 +59,8 @@ class Guesses:
     other_groups: list[str] = field(default_factory=list)
     # A column that is named like a time, and whose values are no ISO dates.
     other_time: str | None = None
+    # A column that seems to identify people, and has the same ones in several rows.
+    repeating_id: Profile | None = None
     # What to check, because it is little more than a guess.
     doubts: list[str] = field(default_factory=list)
 
@@ -66,6 +74,14 @@ class Guesses:
         if "by" not in self.fields:
             gaps.append("no column looks like a group. Name one under by in the file.")
         return gaps
+
+    def on_repeats(self) -> list[str]:
+        if not (column := self.repeating_id):
+            return []
+        return [
+            f"{column.name} repeats: {column.n_values:,} values in {column.n_rows:,} rows. If it "
+            "identifies a person, set unit to it, or the intervals will be too narrow."
+        ]
 
     def without_range(self, given: Spec) -> Spec:
         fields = self.fields | self.scale()
@@ -114,6 +130,12 @@ def _fits(column: Profile, hints: Sequence[str]) -> bool:
 def _is_yes_or_no(column: Profile) -> bool:
     # F by itself is more likely a sex or a grade than a false.
     return bool(column.values) and all(map(is_binary, column.values)) and column.values != ("f",)
+
+
+def _is_repeating_id(column: Profile) -> bool:
+    # A name such as customer_age or account_balance is of a person, and is no id.
+    is_named = _fits(column, _ID) or re.fullmatch(_PERSON[0], column.name.lower())
+    return bool(is_named) and _MOST_GROUPS < column.n_values < column.n_rows
 
 
 def guess(columns: Sequence[Profile]) -> Guesses:
@@ -172,6 +194,7 @@ def guess(columns: Sequence[Profile]) -> Guesses:
         found.fields["score"] = score.name, "the model's score"
         found.score_span = _off_scale(score.span)
     time = take(_TIME, lambda c: c.is_time and not _fits(c, _BIRTH), lambda _: True)
+    found.repeating_id = take(_PERSON, _is_repeating_id)
     _add_groups(found, [c for c in free if not c.is_time], [c.name for c in columns])
     if time:
         found.fields["time"] = time.name, "when the row was scored"

@@ -25,6 +25,8 @@ _COLUMNS_AT_ONCE = 150
 @dataclass(frozen=True)
 class Profile:
     name: str
+    # The rows that have a value, and the distinct values.
+    n_rows: int
     n_values: int
     # The values themselves, in lower case, if there are at most two.
     values: tuple[str, ...]
@@ -71,6 +73,7 @@ def _sample(database: Database, located: Located, names: list[str]) -> Sample:
             profiles.append(
                 Profile(
                     name,
+                    int(n),
                     int(distinct),
                     values=tuple(dict.fromkeys(v for v in (first, last) if v is not None)),
                     span=(float(low), float(high)) if numbers > 0.9 * n else None,

@@ -7,6 +7,7 @@ import json
 from typing import Any
 
 from fairsql.spec import Spec, resolve
+from fairsql.sql.axes import attribute_keys
 from fairsql.sql.tally.spelling import allows_fractions
 from fairsql.version import VERSION
 
@@ -34,6 +35,17 @@ def shape(spec: Spec) -> dict[str, Any]:
     return {field: value for field, value in parts.items() if value}
 
 
+def groupings_added(stored: Spec, spec: Spec) -> list[str]:
+    """By name, if the two differ in shape by nothing else."""
+    old, new = resolve.groupings(stored), resolve.groupings(spec)
+    without = spec.model_copy(update={"by": stored.by, "intersections": stored.intersections})
+    # Names that clash are numbered, so a new one could take a stored column.
+    keeps_columns = attribute_keys(stored).items() <= attribute_keys(spec).items()
+    if set(old) <= set(new) and shape(without) == shape(stored) and keeps_columns:
+        return [resolve.grouping_name(grouping) for grouping in new if grouping not in old]
+    return []
+
+
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -45,6 +57,7 @@ def tally_fingerprint(spec: Spec) -> str:
 def results_fingerprint(spec: Spec, *, unscaled: bool) -> str:
     """Equal for two runs only if they derive the same rows from the same period's tally."""
     unrelated = {"source", "timeout", "checks", "max_age", "lookback", "since", "until"}
+    unrelated |= {"expect", "label_delay"}
     fields = spec.model_dump(mode="json", exclude=unrelated)
     return _digest([VERSION, fields, unscaled])
 

@@ -4,35 +4,55 @@ from __future__ import annotations
 
 import datetime
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from fairsql.errors import DataError, listing
 from fairsql.spec import Spec
 from fairsql.spec.calendar import as_day, period_holding
 from fairsql.spec.checklist import reach
-from fairsql.store.warehouse import LoggedRun
 
 # Rows in each period. None is the rows without a time, or all rows where there are no periods.
 Sizes = Mapping[datetime.date | None, int]
 _NESTED_UNITS = ("day", "month", "quarter", "year")
 
 
-def resume_from(spec: Spec, run: LoggedRun, stored: Sizes) -> datetime.date | None:
+def resume_from(spec: Spec, scanned_until: datetime.date, stored: Sizes) -> datetime.date | None:
     """The first period to scan again, or None for all."""
-    if not spec.period or spec.since != run.spec.since:
-        return None
     # A stray row dated in the future must not make later runs skip the present.
-    reached = [period for period in stored if period and period <= run.scanned_until]
+    reached = [period for period in stored if period and period <= scanned_until]
     return period_holding(max(reached), spec.period, reach(spec)) if reached else None
 
 
-def first_checked(spec: Spec, stored: Sizes, scanned_until: datetime.date) -> datetime.date | None:
-    """A period before which no check looks, or None if one may look anywhere."""
-    if spec.until or any(check.periods == "all" for check in spec.checks):
-        return None
-    ended = sorted(p for p in stored if p and p < period_holding(scanned_until, spec.period))
-    # From the last but one, in case the database's clock is behind ours.
-    return period_holding(ended[-2], spec.period, reach(spec)) if len(ended) > 1 else None
+def restated(spec: Spec) -> tuple[datetime.date, datetime.date]:
+    """The first of the periods that `since` and `until` touch, and the one after the last."""
+    assert spec.since is not None
+    assert spec.until is not None
+    last_day = as_day(spec.until) - datetime.timedelta(1)
+    return period_holding(as_day(spec.since), spec.period), period_holding(
+        last_day, spec.period, -1
+    )
+
+
+def restating(spec: Spec, periods: Sequence[datetime.date]) -> str:
+    """The flags that restate these periods."""
+    end = period_holding(max(periods), spec.period, back=-1)
+    return f"--restate --since {min(periods)} --until {end}"
+
+
+def on_restating(
+    stored: Sizes, scanned: Sizes, first: datetime.date, end: datetime.date
+) -> Iterator[str]:
+    within: Sizes = {p: n for p, n in stored.items() if p and first <= p < end}
+    if emptied := [str(period) for period in within if period not in scanned]:
+        yield f"the source has no rows for {listing(emptied, 5)}, so what was stored is removed."
+
+
+def still_whole(stored: Sizes, scanned: Sizes) -> list[datetime.date]:
+    """The stored periods, from the first of which the source has lost nothing."""
+    periods = [period for period in stored if period]
+    intact = {p: n for p, n in scanned.items() if p in stored and n >= stored[p]}
+    first = oldest(stored, intact)
+    return [period for period in periods if first and period >= first]
 
 
 def most_strays(n_rows: int) -> int:
@@ -66,15 +86,6 @@ def vanished(
     return [
         period for period in stored if period and first <= period < end and period not in scanned
     ]
-
-
-def on_vanished(periods: list[datetime.date], tally: str) -> str:
-    days = ", ".join(f"'{period}'" for period in periods)
-    return (
-        f"the scan found no rows for {listing(map(str, periods), 5)}. What is stored for them is "
-        "kept. To remove it, run this, and then materialize with --no-scan: "
-        f"DELETE FROM {tally} WHERE period IN ({days})"
-    )
 
 
 def refuse_loss(stored: Sizes, scanned: Sizes, old_unit: str | None, new_unit: str | None) -> None:

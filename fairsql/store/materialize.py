@@ -4,47 +4,35 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
 from fairsql.errors import DataError, SpecError
 from fairsql.run import fetch, locate, notes
-from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.diagnose import Diagnosis
-from fairsql.run.notes import references
-from fairsql.run.sizes import measured_cells, refuse_size
+from fairsql.run.notes import arrivals, references
 from fairsql.sources.database import Writable
-from fairsql.sources.duck import Duck, Files
+from fairsql.sources.duck import Files
 from fairsql.spec import Spec
-from fairsql.spec.calendar import as_day, today
+from fairsql.spec.calendar import last_night
+from fairsql.spec.checklist import has_checks
 from fairsql.sql import results
-from fairsql.sql.core.expressions import col, joined, sql, text
+from fairsql.sql.columns import PERIOD_COMPLETE
+from fairsql.sql.core.expressions import col, number, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.derive.largest_groups import largest_groups
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import roll_up
-from fairsql.sql.tally.bounds import bounded_tally, limited_cells
+from fairsql.sql.tally import periods, roll_up
 from fairsql.sql.tally.roll_up import merges, tally_kinds
-from fairsql.sql.tally.source import Source
-from fairsql.store import fingerprint, history, locking, mending
+from fairsql.store import fingerprint, history, late_labels, locking, mending, staging, tables
 from fairsql.store import warehouse as stored
-from fairsql.store.ageing import Oldest
-from fairsql.store.warehouse import LoggedRun, Warehouse, as_date, from_period
+from fairsql.store.options import Options
+from fairsql.store.staging import Staging
+from fairsql.store.tables import CHECK_LOG, RESULTS
+from fairsql.store.warehouse import Warehouse, between, from_period
 from fairsql.version import VERSION
-
-RESULTS = ("groups", "disparities", "criteria", "calibration", "checks")
-_STAGED = exp.table_("fairsql_staged")
-
-
-@dataclass(frozen=True)
-class Options:
-    into: str
-    full_refresh: bool = False
-    drop_history: bool = False
-    scan: bool = True
-    dry_run: bool = False
 
 
 @dataclass
@@ -56,10 +44,7 @@ class Outcome:
 
 
 def materialize(spec: Spec, options: Options, tell: Callable[[str], object]) -> Outcome:
-    if options.drop_history and not options.full_refresh:
-        raise SpecError("--drop-history applies only to a rebuild. Add --full-refresh.")
-    if options.full_refresh and not options.scan:
-        raise SpecError("--full-refresh scans the source, and --no-scan does not. Keep one.")
+    options.require_sense(spec)
     with locate.connect(spec, None, writable=not options.dry_run) as database:
         if isinstance(database, Files):
             raise SpecError(
@@ -74,24 +59,39 @@ def materialize(spec: Spec, options: Options, tell: Callable[[str], object]) -> 
             return _Refresh(spec, warehouse, options).run()
 
 
-def _schemas(plan: Plan) -> dict[str, dict[str, str]]:
-    derived = {t: results.TABLES[t].kinds(plan.spec) for t in RESULTS}
-    return {"tally": tally_kinds(plan), **derived}
-
-
-def _rescanned() -> exp.Expr:
-    """The stored rows that the staged ones take the place of."""
-    periods = exp.select("period_number").from_(_STAGED.copy())
-    return exp.or_(col("period_number").isin(query=periods), sql("period IS NULL"))
-
-
 class _Refresh:
     def __init__(self, spec: Spec, warehouse: Warehouse, options: Options) -> None:
-        self._spec, self._warehouse, self._options = spec, warehouse, options
-        self._plan = Plan.for_storage(spec, warehouse.dialect)
-        self._schemas = _schemas(self._plan)
-        self._outcome = Outcome()
-        self._scanned_until = min(today(), as_day(spec.until)) if spec.until else today()
+        self._warehouse, self._options, self._outcome = warehouse, options, Outcome()
+        self._ran_at = _utc_text(datetime.datetime.now(datetime.UTC).timestamp())
+        self._schemas = tables.schemas(Plan.for_storage(spec, warehouse.dialect))
+        self._logged = warehouse.last_run()
+        self._existing = self._own_tables()
+        is_stored = self._logged and self._logged.complete and "tally" in self._existing
+        self._last = last = self._logged if is_stored else None
+        self._added = options.groupings_added(warehouse, last, spec)
+        self._scanned_until = last.scanned_until if last and options.is_repair else last_night(spec)
+        self._restated = history.restated(spec) if options.restate else None
+        if last and options.restate:
+            spec = spec.model_copy(update={"since": last.spec.since, "until": last.spec.until})
+        plan = Plan.for_storage(spec, warehouse.dialect)
+        self._spec, self._plan = spec, replace(plan, scanned_until=self._scanned_until)
+        self._before = warehouse.sizes(last.spec) if last else {}
+        self._resumes = bool(last and not options.full_refresh)
+        self._start = self._restated[0] if self._restated else None
+        if last and self._resumes and not options.restate and spec.since == last.spec.since:
+            self._start = history.resume_from(spec, last.scanned_until, self._before)
+
+    def _own_tables(self) -> dict[str, list[str]]:
+        warehouse, logged = self._warehouse, self._logged
+        existing = warehouse.columns(("runs", *self._schemas))
+        if CHECK_LOG in existing and not (logged and tables.is_check_log(existing[CHECK_LOG])):
+            # A job that ran beside a table of this name must go on running.
+            del existing[CHECK_LOG], self._schemas[CHECK_LOG]
+            self._outcome.warnings.append(f"no checks are logged: {warehouse.not_ours(CHECK_LOG)}")
+        for part in existing.keys() - {"runs"}:
+            if logged is None or "group_key" not in existing[part]:
+                raise warehouse.not_ours(part)
+        return existing
 
     def _write(self, statement: str) -> None:
         self._outcome.statements.append(statement)
@@ -99,171 +99,82 @@ class _Refresh:
             self._warehouse.database.fetch(statement)
 
     def run(self) -> Outcome:
-        spec, warehouse, options = self._spec, self._warehouse, self._options
-        logged = warehouse.last_run()
-        existing = warehouse.columns(("runs", *self._schemas))
-        for part in existing.keys() - {"runs"}:
-            if logged is None or "group_key" not in existing[part]:
-                raise warehouse.not_ours(part)
-        last = logged if logged and logged.complete and "tally" in existing else None
-        if last and not options.full_refresh:
-            warehouse.require_same_shape(last, spec, "rebuild with --full-refresh")
-        if not (last or options.scan):
-            raise DataError(f"nothing is stored as {options.into} yet. Leave out --no-scan.")
-        if last and not options.scan:
-            self._scanned_until = last.scanned_until
-        before = self._sizes(warehouse.table("tally"), last.spec) if last else {}
-        resumable = last if not options.full_refresh else None
-        start = history.resume_from(spec, resumable, before) if resumable else None
-
-        if options.scan:
-            self._stage(start, before, last)
-        self._prepare_tables(existing, logged)
-        mends = list(mending.updates(warehouse, self._plan)) if resumable else []
-        for statement in mends:
+        spec, options, last = self._spec, self._options, self._last
+        staged = self._stage() if options.scan else None
+        self._prepare_tables()
+        for statement in (
+            list(mending.updates(self._warehouse, self._plan)) if self._resumes else ()
+        ):
             self._write(statement)
-        replaced = _rescanned() if resumable and spec.period else None
-        changed = options.scan and (not resumable or self._differs(replaced))
-        if changed:
-            self._replace_periods(replaced)
-        if options.scan:
-            self._drop_staged()
+        changed = bool(staged and self._store(staged))
         diagnosis = self._validate() if not options.dry_run else None
         unscaled = diagnosis.unscaled if diagnosis else None
         derivation = fingerprint.results_fingerprint(spec, unscaled=bool(unscaled))
         same_rules = bool(last and last.results_fingerprint == derivation)
-        reusable = same_rules and options.scan and existing.keys() >= set(RESULTS)
-        plan = replace(self._plan, known_unscaled=unscaled, scanned_until=self._scanned_until)
+        reusable = same_rules and options.scan and self._existing.keys() >= set(RESULTS)
+        plan = replace(self._plan, known_unscaled=unscaled)
         if changed or not reusable:
-            recent = from_period(start) if start and reusable else None
+            recent = between(*self._restated) if self._restated else from_period(self._start)
             for part in RESULTS[:-1]:
-                self._derive(plan, part, recent, recent)
-        # Checks move with the calendar, so they are always made anew.
-        sizes = before if options.dry_run else self._sizes(warehouse.table("tally"), spec)
-        if spec.period and sizes.get(None):
-            self._outcome.notes.append(notes.on_undated(spec, sizes[None]))
-        if references.may_change(spec) and not options.dry_run:
-            self._note_changing_references()
-        first = history.first_checked(spec, sizes, self._scanned_until)
-        self._derive(plan, "checks", from_period(first) if first else None, None)
-        self._log_completion(logged, last, start, derivation, diagnosis)
+                self._derive(plan, part, recent if reusable else None)
+        # These move with the calendar, whether or not any count has changed.
+        self._mark_complete_periods()
+        self._derive(plan, "checks", None)
+        if not options.dry_run:
+            self._note_history()
+        self._log_completion(derivation, diagnosis)
         return self._outcome
 
-    def _note_changing_references(self) -> None:
-        plan, warehouse = self._plan, self._warehouse
-        select = largest_groups(plan, roll_up.stored(plan, warehouse.table("tally")))
-        names = select.named_selects
-        largest = [dict(zip(names, row, strict=True)) for row in warehouse.fetch(select)]
-        self._outcome.notes += references.on_changes(plan, largest)
-
-    def _sizes(self, table: exp.Table, spec: Spec) -> history.Sizes:
-        totals = exp.select("SUM(n_rows)").from_(table.copy()).where(sql("attribute = '(all)'"))
-        if not spec.period:
-            return {None: int(self._warehouse.fetch(totals)[0][0] or 0)}
-        rows = self._warehouse.fetch(totals.select("period").group_by("period").order_by("period"))
-        return {period and as_date(period): int(count) for count, period in rows}
-
-    def _stage(
-        self, start: datetime.date | None, before: history.Sizes, last: LoggedRun | None
-    ) -> None:
-        """Scan into a temporary table, and see what that would replace before anything changes."""
-        plan, warehouse, options = self._plan, self._warehouse, self._options
-        located = locate.locate(self._spec, warehouse.database)
+    def _stage(self) -> Staging:
+        """Scan, and see what that would replace before anything changes."""
+        options, plan, warnings = self._options, self._plan, self._outcome.warnings
+        if self._restated:
+            plan = plan.under(since=self._restated[0], until=self._restated[1])
+        located = locate.locate(plan.spec, self._warehouse.database)
         self._outcome.notes += located.notes
-        columns = self._schemas["tally"] | {"oversized": "text"}
-        # A pooled session outlives a run, and may still hold the last one's table.
-        self._drop_staged()
-        self._write(warehouse.create(_STAGED, columns, temporary=True))
-        with ExitStack() as stack:
-            database, cells = warehouse.database, limited_cells(plan, located.source, start)
-            stack.enter_context(naming_infinite_times(plan, database, located.source))
-            if isinstance(database, Duck) and not options.dry_run:
-                cells, _ = stack.enter_context(measured_cells(plan, database, cells))
-            self._write(warehouse.insert(_STAGED, columns, bounded_tally(plan, cells)))
-        if options.dry_run:
-            return
-        [(oversized,)] = warehouse.fetch(exp.select("MAX(oversized)").from_(_STAGED.copy()))
-        if oversized:
-            refuse_size(plan, oversized)
-        if last:
-            self._protect_history(located.source, start, before, last.spec)
+        staged = Staging(self._warehouse, plan, located.source, self._write, options.dry_run)
+        staged.scan(None if self._added or self._restated else self._start)
+        if self._restated:
+            staged.discard(sql("period IS NULL"))
+        if options.dry_run or not self._last:
+            return staged
+        if self._restated:
+            warnings += history.on_restating(self._before, staged.sizes(), *self._restated)
+        elif options.full_refresh:
+            may_lose = options.drop_history
+            warnings += staged.check_rebuild(self._before, self._last.spec, may_lose=may_lose)
+        else:
+            warnings += staged.protect(self._before, self._start)
+        return staged
 
-    def _drop_staged(self) -> None:
-        self._write(self._warehouse.storage.drop_temporary.format(table=_STAGED.name))
-
-    def _protect_history(
-        self, source: Source, start: datetime.date | None, before: history.Sizes, old: Spec
-    ) -> None:
-        spec, warehouse, options = self._spec, self._warehouse, self._options
-        scanned, warnings = self._sizes(_STAGED, spec), self._outcome.warnings
-        first, oldest = history.oldest(before, scanned), None
-        if first and first in before and old.period == spec.period:
-            oldest = Oldest(warehouse, self._plan, source, first, before, scanned)
-        if options.full_refresh and not options.drop_history:
-            history.refuse_loss(before, scanned, old.period, spec.period)
-            if oldest:
-                oldest.refuse_rebuild(old)
-        if oldest and not options.full_refresh and oldest.is_ageing(_STAGED):
-            unstaged = exp.delete(_STAGED.copy(), sql("period = x", x=text(str(first))))
-            self._write(render(unstaged, warehouse.dialect, "materialize"))
-            warnings.append(
-                f"period {first} is the source's oldest and has fewer rows now, "
-                f"{scanned[first]:,} of {before[first]:,}, as if ageing out. "
-                "What is stored is kept."
-            )
-            scanned = {**scanned, first: before[first]}
-        if old.period == spec.period:
-            warnings += history.shrinkage(before, scanned)
-        if not options.full_refresh and (gone := history.vanished(spec, before, scanned, start)):
-            tally = warehouse.table("tally").sql(warehouse.dialect.sqlglot)
-            warnings.append(history.on_vanished(gone, tally))
-
-    def _prepare_tables(self, existing: dict[str, list[str]], logged: LoggedRun | None) -> None:
-        """Tables are only created and widened, never dropped, so that views on them survive."""
-        warehouse = self._warehouse
+    def _prepare_tables(self) -> None:
+        warehouse, existing = self._warehouse, self._existing
         if not warehouse.has_schema():
             self._write(f"CREATE SCHEMA {warehouse.quoted(warehouse.schema or '')}")
         if "runs" not in existing:
             self._write(warehouse.create(warehouse.table("runs"), stored.LOG_COLUMNS))
-        if logged is None:
+        if self._logged is None:
             self._write(warehouse.log(self._entry(self._spec, 0, stored.CLAIMED)))
-        earlier = _schemas(Plan.for_storage(logged.spec, warehouse.dialect)) if logged else {}
-        for part, kinds in self._schemas.items():
-            if part not in existing:
-                self._write(warehouse.create(warehouse.table(part), kinds))
-                continue
-            present = {name.lower() for name in existing[part]}
-            for name, kind in kinds.items():
-                retyped = kind != "integer" and earlier[part].get(name, kind) != kind
-                if name.lower() not in present:
-                    add = "ALTER TABLE {table} ADD COLUMN {column} {type}"
-                    self._write(warehouse.alter(add, part, name, kind))
-                elif retyped and warehouse.storage.retype:
-                    self._write(warehouse.alter(warehouse.storage.retype, part, name, kind))
+        for step in tables.preparations(
+            warehouse, self._plan, self._schemas, existing, self._logged
+        ):
+            self._write(step)
 
-    def _differs(self, replaced: exp.Expr | None) -> bool:
-        """Whether the scan found anything new. Floats added in another order are nothing new."""
-        if self._options.dry_run:
-            return True
-        columns = self._schemas["tally"]
-        keys = [name for name in columns if name not in merges(self._plan)]
-        sums = [name for name in columns if name not in keys and columns[name] != "text"]
-        old = exp.select(*columns, "-1 AS side").from_(self._warehouse.table("tally"))
-        new = exp.select(*columns, "1 AS side").from_(_STAGED.copy())
-        both = old.where(replaced).union(new, distinct=False).subquery("both_sides")
-        unequal = (sql("ABS(SUM(side * x)) > 1e-13 * SUM(ABS(x))", x=col(name)) for name in sums)
-        differing = exp.select("1").from_(both).group_by(*keys).having(joined("OR", unequal))
-        return bool(self._warehouse.fetch(differing.limit(1)))
-
-    def _replace_periods(self, replaced: exp.Expr | None) -> None:
-        warehouse, columns = self._warehouse, self._schemas["tally"]
-        self._write(warehouse.delete("tally", replaced))
-        staged = exp.select(*columns).from_(_STAGED.copy())
-        self._write(warehouse.insert(warehouse.table("tally"), columns, staged))
+    def _store(self, staged: Staging) -> bool:
+        """Whether the tally has changed."""
+        replaced = staging.rescanned() if self._resumes and self._spec.period else None
+        if self._restated:
+            replaced = between(*self._restated)
+        if self._added and self._start:
+            staged.add_groupings(self._added, self._before, self._start)
+        if changed := not self._resumes or staged.differs(replaced):
+            staged.replace(replaced)
+        staged.drop()
+        return changed
 
     def _validate(self) -> Diagnosis:
         """Judge the whole history as `audit` would, from its periods pooled into a few rows."""
-        timeless = dict.fromkeys(["time", "period", "since", "until"])
+        timeless = dict.fromkeys(["time", "period", "since", "until", "unit"])
         pooled = Plan.for_storage(
             self._spec.model_copy(update={**timeless, "per": ()}), self._plan.dialect
         )
@@ -279,55 +190,82 @@ class _Refresh:
         self._outcome.notes += diagnosis.notes()
         return diagnosis
 
-    def _derive(
-        self, plan: Plan, part: str, read: exp.Expr | None, cleared: exp.Expr | None
-    ) -> None:
-        warehouse, read = self._warehouse, read and read.copy()
-        self._write(warehouse.delete(part, cleared))
+    def _derive(self, plan: Plan, part: str, where: exp.Expr | None) -> None:
+        warehouse = self._warehouse
+        self._write(warehouse.delete(part, where))
         if results.TABLES[part].lacks(plan.spec):
             return
         stored_tables = warehouse.table("tally"), warehouse.table("disparities")
+        read = where and where.copy()
         select = results.from_stored(plan, results.TABLES[part], *stored_tables, read)
         self._write(warehouse.insert(warehouse.table(part), self._schemas[part], select))
 
-    def _entry(self, spec: Spec, number: int, status: str) -> dict[str, object]:
+    def _mark_complete_periods(self) -> None:
+        for table in map(results.TABLES.__getitem__, RESULTS if self._spec.period else ()):
+            if table.is_for_dashboards:
+                name = table.filters(self._spec)[PERIOD_COMPLETE.name].name
+                outdated = sql("a <> (b)", a=name, b=periods.is_complete(self._plan))
+                marks = {name: periods.is_complete(self._plan)}
+                self._write(self._warehouse.update(table.name, marks, outdated))
+
+    def _note_history(self) -> None:
+        spec, plan, warehouse, outcome = self._spec, self._plan, self._warehouse, self._outcome
+        sizes, tally = warehouse.sizes(spec), roll_up.stored(plan, warehouse.table("tally"))
+        if spec.period and sizes.get(None):
+            outcome.notes.append(notes.on_undated(spec, sizes[None]))
+        if references.may_change(spec):
+            largest = warehouse.records(largest_groups(plan, tally))
+            outcome.notes += references.on_changes(plan, largest)
+        outcome.notes += arrivals.on_tally(plan, tally, warehouse.records)
+        for name in self._added if spec.period else ():
+            first = exp.select("MIN(period)").from_(warehouse.table("tally"))
+            [(day,)] = warehouse.fetch(first.where(sql("attribute = x", x=text(name))))
+            since = f"starts at {stored.as_date(day)}" if day else "has no period yet"
+            outcome.notes.append(f"{name} is added, and {since}. All other history is kept.")
+        final = history.resume_from(spec, self._scanned_until, sizes)
+        if final and not self._options.is_repair:
+            leaving = [p for p in sizes if p and (self._start or p) <= p < final]
+            outcome.warnings += late_labels.warnings(warehouse, spec, sizes, leaving)
+
+    def _entry(self, spec: Spec, run_number: int, status: str) -> dict[str, object]:
         return {
-            "run_number": number,
+            "run_number": run_number,
             "format_version": stored.FORMAT_VERSION,
             "fairsql_version": VERSION,
             "status": status,
-            "ran_at": _utc_text(datetime.datetime.now(datetime.UTC).timestamp()),
+            "ran_at": self._ran_at,
             "scanned_until": self._scanned_until,
             "tally_fingerprint": fingerprint.tally_fingerprint(spec),
             "spec": fingerprint.spec_text(spec),
         }
 
-    def _log_completion(
-        self,
-        logged: LoggedRun | None,
-        last: LoggedRun | None,
-        start: datetime.date | None,
-        derivation: str,
-        diagnosis: Diagnosis | None,
-    ) -> None:
-        warehouse, options, spec = self._warehouse, self._options, self._spec
-        if last and not options.scan:
-            # The bounds in the log are those that the source was last read with.
+    def _log_completion(self, derivation: str, diagnosis: Diagnosis | None) -> None:
+        warehouse, options, spec, last = self._warehouse, self._options, self._spec, self._last
+        run_number = self._logged.number + 1 if self._logged else 1
+        if CHECK_LOG in self._schemas and has_checks(spec):
+            own = [exp.column(name, quoted=True) for name in self._schemas["checks"]]
+            rows = exp.select(number(run_number), text(self._ran_at), *own)
+            rows = rows.from_(warehouse.table("checks"))
+            self._write(
+                warehouse.insert(warehouse.table(CHECK_LOG), self._schemas[CHECK_LOG], rows)
+            )
+        if last and options.is_repair:
+            # The bounds in the log are those from which the next run resumes.
             spec = spec.model_copy(update={"since": last.spec.since, "until": last.spec.until})
-        entry = self._entry(spec, logged.number + 1 if logged else 1, stored.COMPLETE)
-        entry |= {
-            "scanned_from": start if options.scan else None,
-            "results_fingerprint": derivation,
-        }
+        entry = self._entry(spec, run_number, stored.COMPLETE)
+        start = self._start if options.scan and not self._added else None
+        entry |= {"scanned_from": start, "results_fingerprint": derivation}
         if diagnosis:
             entry["n_rows"] = diagnosis.n_rows
             if spec.time:
                 newest = exp.select("MAX(latest_time)").from_(warehouse.table("tally"))
                 [(seconds,)] = warehouse.fetch(newest)
                 entry["latest_time"] = None if seconds is None else _utc_text(seconds)
-            read = f"Scanned from {start}" if start else "Scanned the source"
+            done = f"Scanned from {start}" if start else "Scanned the source"
+            if self._restated:
+                done = f"Restated from {start} to before {self._restated[1]}"
             self._outcome.summary = (
-                f"{read if options.scan else 'Derived the results again'}. "
+                f"{done if options.scan else 'Derived the results again'}. "
                 f"{warehouse.title('*')} now cover {diagnosis.n_rows:,} rows."
             )
         if last is None:

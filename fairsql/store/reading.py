@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,7 +19,8 @@ from fairsql.sql.core.expressions import joined, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import tally_kinds
-from fairsql.store.warehouse import LoggedRun, Warehouse, from_period
+from fairsql.store import fingerprint
+from fairsql.store.warehouse import LoggedRun, Warehouse, between, from_period
 
 
 def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name: str) -> Run:
@@ -34,14 +36,24 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
             )
         is_whole = given.by and (given.prediction or given.score)
         spec = complete(base, fields) if is_whole else complete(run.spec, given_fields(given))
-        warehouse.require_same_shape(run, spec, "leave out --stored to read the predictions")
+        remedy = "leave out --stored to read the predictions"
+        grows = fingerprint.groupings_added(run.spec, spec)
+        warehouse.require_same_shape(
+            run, spec, "run fairsql materialize first" if grows else remedy
+        )
         plan = replace(Plan.for_storage(spec, database.dialect), scanned_until=run.scanned_until)
         select = exp.select(*tally_kinds(plan)).from_(warehouse.table("tally"))
         select = select.where(_bounds(spec, run)).limit(limits.MAX_TALLY_ROWS + 1)
         statement, engine = render(select, plan.dialect, "stored tally"), database.engine
         tally = fetch.fetched(plan, database, statement)
+    if any(check.baseline for check in spec.checks):
+        tally = replace(tally, first_period=_first_period(spec))
     description = f"{name} (as of {run.scanned_until}) in {database.description}"
     return Run.of(tally, partial(str, statement), description, engine)
+
+
+def _first_period(spec: Spec) -> datetime.date | None:
+    return period_holding(as_day(spec.since), spec.period) if spec.since else None
 
 
 def _bounds(spec: Spec, run: LoggedRun) -> exp.Expr | None:
@@ -51,7 +63,8 @@ def _bounds(spec: Spec, run: LoggedRun) -> exp.Expr | None:
         return None
     conditions = []
     if spec.since:
-        conditions.append(from_period(period_holding(as_day(spec.since), spec.period)))
+        baselines = (between(c.baseline.since, c.baseline.until) for c in spec.checks if c.baseline)
+        conditions.append(joined("OR", [from_period(_first_period(spec)), *baselines]))
     if spec.until:
         end = as_day(spec.until)
         if spec.until != run.spec.until and end != period_holding(end, spec.period):

@@ -12,12 +12,15 @@ from sqlglot import exp
 
 from fairsql import dialects
 from fairsql.errors import DataError, SpecError
+from fairsql.run.local_database import Record
 from fairsql.sources.database import Database, Row
 from fairsql.spec import Spec
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import Columns, col, number, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.store import fingerprint
+from fairsql.store.history import Sizes
+from fairsql.values import number_text
 
 FORMAT_VERSION = 1
 LOG_COLUMNS = {
@@ -75,6 +78,19 @@ class Warehouse:
 
     def fetch(self, statement: exp.Expr, purpose: str = "reading stored results") -> list[Row]:
         return self.database.fetch(render(statement, self.dialect, purpose))
+
+    def records(self, select: exp.Select) -> list[Record]:
+        names = select.named_selects
+        return [dict(zip(names, row, strict=True)) for row in self.fetch(select)]
+
+    def sizes(self, spec: Spec, table: exp.Table | None = None) -> Sizes:
+        """Of the stored tally, or of another table of its form."""
+        totals = exp.select("SUM(n_rows)").from_(table.copy() if table else self.table("tally"))
+        totals = totals.where(sql("attribute = '(all)'"))
+        if not spec.period:
+            return {None: int(self.fetch(totals)[0][0] or 0)}
+        rows = self.fetch(totals.select("period").group_by("period").order_by("period"))
+        return {period and as_date(period): int(count) for count, period in rows}
 
     def has_schema(self) -> bool:
         if self.schema is None or not self.storage.has_schemas:
@@ -142,9 +158,13 @@ class Warehouse:
             # A logged spec may have parts of its SQL masked, and this is that spec itself.
             return
         changed = sorted(f for f in {*stored, *wanted} if stored.get(f) != wanted.get(f))
+        values = "".join(
+            f"\n  {field} was {_shown(stored.get(field))}, and is now {_shown(wanted.get(field))}"
+            for field in changed
+        )
         raise SpecError(
             f"the tally in {self.name} was counted with another {' and '.join(changed) or 'spec'}, "
-            f"and the two can't be mixed. Undo the change, or {remedy}."
+            f"and the two can't be mixed. Undo the change, or {remedy}.{values}"
         )
 
     def quoted(self, name: str) -> str:
@@ -192,11 +212,26 @@ class Warehouse:
         )
 
 
+def _shown(value: object) -> str:
+    if isinstance(value, list | tuple):
+        items = [_shown(item) for item in value]
+        return items[0] if len(items) == 1 else f"[{', '.join(items)}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {_shown(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, float):
+        return number_text(value)
+    return "not given" if value is None else " ".join(str(value).split())
+
+
 def as_date(value: object) -> datetime.date:
     """SQLite gives dates and times as text."""
     return datetime.date.fromisoformat(str(value)[:10])
 
 
-def from_period(start: datetime.date) -> exp.Expr:
+def from_period(start: datetime.date | None) -> exp.Expr | None:
     """The stored rows from a period on, and those that have no period."""
-    return sql("period >= start OR period IS NULL", start=text(start.isoformat()))
+    return sql("period >= x OR period IS NULL", x=text(start.isoformat())) if start else None
+
+
+def between(first: datetime.date, end: datetime.date) -> exp.Expr:
+    return sql("period >= a AND period < b", a=text(first.isoformat()), b=text(end.isoformat()))

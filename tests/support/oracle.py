@@ -562,8 +562,8 @@ def assert_matches(actual, expected):
     def comparable(frame):
         frame = frame[list(expected.columns)].astype(object)
         frame = frame.where(frame.notna() & (frame != "NaT"), None)
-        if "period" in frame:
-            frame["period"] = [str(day)[:10] for day in frame["period"]]
+        for name in {"period", "failing_since", "accepted_until"} & set(frame):
+            frame[name] = [str(day)[:10] for day in frame[name]]
         records = frame.to_dict("records")
         return sorted(records, key=lambda row: [_sortable(row[key]) for key in keys])
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 from fairsql.dialects import Dialect
 from fairsql.export.dbt import jinja
 from fairsql.spec import Spec
-from fairsql.spec.checklist import checklist, reach
+from fairsql.spec.checklist import checklist, has_checks, reach
 from fairsql.sql import results
 from fairsql.sql.core.expressions import col, over, sql, text
 from fairsql.sql.core.rendering import render
@@ -133,7 +133,7 @@ class Contents:
         )
         unsound.add_comments(["Fails on an empty source, invalid values or a misspelt positive."])
         yield f"{taken[0]}.sql", self._file(["severity='error'"], self._template(unsound))
-        for each in checklist(self._plan.spec) if self._plan.spec.checks else ():
+        for each in checklist(self._plan.spec) if has_checks(self._plan.spec) else ():
             taken.append(
                 unused_name(f"{self._name}_{slug(each.name)}", [*taken, *self._model_names()])
             )
@@ -156,7 +156,11 @@ class Contents:
             )
         about = "Additive counts and sums. The only model that reads the predictions."
         described = [("tally", about, meanings)] + [
-            (table.name, table.description, {c.name: c.meaning for c in table.columns(plan.spec)})
+            (
+                table.name,
+                table.description,
+                {c.name: c.meaning for c in table.stored_columns(plan.spec)},
+            )
             for table in results.available(plan.spec)
         ]
         models = [

@@ -19,7 +19,6 @@ from fairsql.export.report.charts import CHARTS
 from fairsql.export.report.outline import Group, Grouping, Outline, View
 from fairsql.export.report.panels import Panel, Request
 from fairsql.export.report.tables import Tables
-from fairsql.export.summary import ONE_ROW_A_PERSON
 from fairsql.export.text import amount, opening
 from fairsql.spec import direction, resolve
 from fairsql.spec.yaml_file import spec_as_yaml
@@ -65,7 +64,7 @@ def as_html(outline: Outline) -> str:
         summary=outline.summary,
         settings=settings,
         marks=standings.MARKS,
-        one_row_a_person=ONE_ROW_A_PERSON,
+        on_repeats=settings.on_repeats(spec),
         is_directed=direction.is_directed(spec),
         outcomes=outcomes,
         conclusion=outcomes and check_outcomes.conclusion(outcomes, run),

@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.run.derive import Tally
-from fairsql.run.notes import groups, labels, references, scores, settings, strata, times
+from fairsql.run.notes import (
+    arrivals,
+    checks,
+    groups,
+    labels,
+    people,
+    references,
+    scores,
+    settings,
+    strata,
+    times,
+)
 from fairsql.run.notes.scores import inversion
 from fairsql.run.notes.times import on_undated
 
@@ -13,5 +24,16 @@ __all__ = ["inversion", "notes", "on_undated"]
 
 
 def notes(tally: Tally) -> Iterator[str]:
-    for subject in (settings, labels, scores, groups, references, times, strata):
+    for subject in (
+        settings,
+        labels,
+        scores,
+        groups,
+        references,
+        times,
+        checks,
+        arrivals,
+        people,
+        strata,
+    ):
         yield from subject.notes(tally)

@@ -1,24 +1,16 @@
-"""Notes on rows without a time, and on windows that the time bounds cut short."""
+"""Notes on rows without a time."""
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Iterator
 
 from fairsql.run.derive import Tally
 from fairsql.run.diagnose import count_of_rows
 from fairsql.spec import Spec
-from fairsql.spec.calendar import as_day, period_holding
-from fairsql.spec.checklist import checklist
 from fairsql.sql.core.expressions import sql
 
 
 def notes(tally: Tally) -> Iterator[str]:
-    yield from _undated(tally)
-    yield from _cut_windows(tally)
-
-
-def _undated(tally: Tally) -> Iterator[str]:
     if tally.spec.time:
         undated = sql("attribute = '(all)' AND latest_time IS NULL")
         if count := tally.summary({"n": sql("SUM(n_rows)")}, where=undated)[0]["n"]:
@@ -33,19 +25,3 @@ def on_undated(spec: Spec, count: int) -> str:
     elif not (spec.since or spec.until):
         fate = "They are audited with the others."
     return f'time "{spec.time}" is missing in {count_of_rows(count)}. {fate}'
-
-
-def _cut_windows(tally: Tally) -> Iterator[str]:
-    spec = tally.spec
-    if not (spec.since and spec.period and any(check.window > 1 for check in spec.checks)):
-        return
-    start = period_holding(as_day(spec.since), spec.period)
-    judged = [row for row in tally.records("checks") if row["period"]]
-    for check in checklist(spec):
-        periods = [row["period"] for row in judged if row["check_name"] == check.name]
-        last = datetime.date.fromisoformat(max(periods)) if periods else None
-        if last and period_holding(last, spec.period, check.check.window - 1) < start:
-            yield (
-                f'check "{check.name}" pools fewer than its {check.check.window} periods, because '
-                f"since starts the scan at {start}. Move since back."
-            )

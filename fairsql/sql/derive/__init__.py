@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import check_periods, comparisons, counts, estimates, outcomes, verdicts
+from fairsql.sql.derive import comparisons, counts, estimates, outcomes, verdicts
 from fairsql.sql.plan import Plan
 
 
@@ -24,15 +24,7 @@ class Derivation:
     @cached_property
     def parts(self) -> Rows:
         """A row for each slice, group, and score bin or stratum."""
-        plan, rows = self.plan, self.tally
-        # A tally that has not been judged as a whole must be, before any period is left out.
-        if plan.checks and plan.is_sound:
-            rows = outcomes.classified(plan, check_periods.pooled(plan, rows))
-        elif plan.checks:
-            rows = check_periods.pooled(plan, outcomes.classified(plan, rows))
-        else:
-            rows = outcomes.classified(plan, rows)
-        return self._kept(counts.parts(plan, rows))
+        return self._kept(counts.parts(self.plan, outcomes.classified(self.plan, self.tally)))
 
     @cached_property
     def groups(self) -> Rows:

@@ -1,57 +1,244 @@
-"""Gives each check its own copy of the tally, cut to the periods that it judges."""
+"""Gives each check its own copy of the counts, pooled over each of its windows and its baseline.
+
+Every window in the tally is judged, and not only the last, so that a fail's start is known.
+"""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from sqlglot import exp
+
+from fairsql.spec import expectations
+from fairsql.spec.checklist import VANISHING_SIZE, NamedCheck
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import all_of, joined, one_of, over, sql, texts
+from fairsql.sql.core.expressions import (
+    Columns,
+    all_of,
+    case,
+    col,
+    flag,
+    joined,
+    lookup,
+    number,
+    one_of,
+    over,
+    sql,
+    text,
+    texts,
+    total,
+)
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
+# The same on all of a group's rows. `periods_ago` is 0 in the window that a check judges now.
+FACTS = ("measured", "periods_ago", "is_baseline", "gone_since")
 
-def pooled(plan: Plan, cells: Rows) -> Rows:
-    checks, latest = plan.checks, {}
-    if ages := [each.name for each in checks if each.max_age]:
-        latest["newest"] = over(periods.newest(plan))
-    if plan.spec.period:
-        cells = cells.also({"open_period": periods.first_open_period(plan)})
-        latest["last_ended"] = sql(
-            "MAX(CASE WHEN period < open_period THEN period_number END) OVER ()"
-        )
-    cells = cells.extend("dated_cells", "The newest row, and the last period to end.", latest)
-    if not plan.spec.period:
-        names = pipeline.constants("check_names", [{"check_name": each.name} for each in checks])
-        return cells.extend("check_cells", "The tally once for each check.", {}, join=names)
 
-    # A check of every period finds each cell in as many windows as a window has periods.
-    scopes: pipeline.Constants = [
-        {
-            "check_name": each.name,
-            "lag_periods": each.check.lag,
-            "window_periods": each.check.window,
-            "periods_on": i if is_rolling else -1,
+def sums(plan: Plan) -> Columns:
+    """What each period's counts must have, beside those that the metrics need."""
+    newest = {"newest": periods.newest(plan)} if plan.spec.time else {}
+    return {"n_rows": total("n_rows"), **newest}
+
+
+def pooled(plan: Plan, counts: Rows, merged: Columns, facts: Sequence[str]) -> Rows:
+    """`merged` are the aggregates that gave the counts, and `facts` come along with each group."""
+    spec, rows = plan.spec, _for_each_check(plan, counts)
+    keys = [*plan.series_slices, "attribute", "group_key", *plan.cell_keys]
+    is_counted = None
+    if spec.period:
+        rows, is_counted = _in_windows(plan, _with_sightings(plan, rows)), sql("use_as <> 'gone'")
+        keys += ["last_judged", "judged_period", "gone_after"]
+    elif not any(each.expectation for each in plan.checks):
+        return rows
+    columns = {}
+    for name, value in merged.items():
+        # A group that is gone has its row, with nothing in it.
+        extreme = sql(f"{value.key}(x)", x=case([(is_counted, name)]) if is_counted else name)
+        columns[name] = total(name, is_counted) if type(value) is exp.Sum else extreme
+    if spec.period:
+        columns |= {
+            "period": periods.start_of(plan, col("judged_period")),
+            "periods_ago": sql("last_judged - judged_period"),
+            "is_baseline": flag(sql("judged_period > last_judged")),
+            "gone_since": periods.start_of(plan, sql("gone_after + 1")),
         }
-        for each in checks
-        for is_rolling in [each.check.periods == "all" and not each.max_age]
-        for i in range(each.check.window if is_rolling else 1)
+    purpose = "What each check pools" + ", under the date of the last period" * bool(spec.period)
+    return rows.aggregate("pooled", f"{purpose}.", keys, columns, facts=facts)
+
+
+def where_listed(plan: Plan, key: str, values: Callable[[NamedCheck], Iterable[str]]) -> exp.Expr:
+    """Whether the column holds one of the values that the row's check lists."""
+    alike = defaultdict(list)
+    for each in plan.checks:
+        alike[tuple(values(each))].append(each.name)
+    tests = (
+        all_of(plan.is_check(names) if len(alike) > 1 else None, one_of(key, texts(listed)))
+        for listed, names in alike.items()
+    )
+    return joined("OR", tests)
+
+
+def _size(plan: Plan) -> str:
+    """A frequency weight counts rows, and a sampling weight may be on any scale."""
+    return "n_rows" if plan.spec.weight_type == "sampling" else "n"
+
+
+def _having(plan: Plan, metric: str) -> list[str]:
+    return [c.name for c in plan.checks if c.expectation and c.expectation.metric == metric]
+
+
+def _measured(plan: Plan, expectation: expectations.Expectation) -> exp.Expr:
+    """Over a whole period. Each threshold repeats its rows."""
+    keys = [key for key in ("period", "threshold") if key in plan.slices]
+    if expectation.metric == expectations.AGE:
+        return sql("(now - MAX(newest) OVER ()) / 86400", now=plan.native(plan.dialect.now))
+    own = sql("attribute = x", x=text(expectation.attribute or "(all)"))
+    if expectation.metric == expectations.ROWS:
+        return over(total(_size(plan), own), keys)
+    part = total(sql("n - n_missing_label"), own)
+    if expectation.metric == expectations.MISSING_SHARE:
+        part = total("n", sql("x AND is_named = 0", x=own))
+    return sql("a / b", a=over(part, keys), b=over(total("n", own), keys))
+
+
+def _for_each_check(plan: Plan, counts: Rows) -> Rows:
+    spec, of_data = plan.spec, {c.name: c.expectation for c in plan.checks if c.expectation}
+    measures = {name: f"measured_{i}" for i, name in enumerate(of_data, start=1)}
+    dated = {measures[name]: _measured(plan, each) for name, each in of_data.items()}
+    if spec.period:
+        counts = counts.also({"open_period": periods.first_open_period(plan)})
+        latest = "MAX(CASE WHEN {} THEN period_number END) OVER ()"
+        slice_ = [*(axis.key for axis in plan.axes), "attribute"]
+        dated |= {
+            "last_ended": sql(latest.format("period < open_period")),
+            "last_labelled": sql(
+                latest.format("period IS NOT NULL AND period_number <= last_ended - delay"),
+                delay=max(each.delay for each in plan.checks),
+            ),
+            "group_rows": over(total(_size(plan)), [*slice_, "group_key"]),
+            "slice_rows": over(total(_size(plan)), slice_),
+        }
+    steps = [
+        ("dated_counts", "What each period holds as a whole, and the last period to end."),
+        ("labelled_counts", "The last period whose labels are due."),
     ]
-    judged = sql("last_ended - lag_periods")
-    if any(scope["periods_on"] == 0 for scope in scopes):
-        judged = sql(
-            "CASE WHEN periods_on < 0 THEN x ELSE period_number + periods_on END", x=judged
+    rows, columns = counts.layered(steps, dated), Columns()
+    if of_data:
+        columns["measured"] = lookup("check_name", {n: col(x) for n, x in measures.items()})
+        # A check of the data has one row, whatever the slices.
+        is_sliced = sql("NOT x", x=plan.is_check(of_data))
+        columns |= {key: case([(is_sliced, key)]) for key in plan.series_slices[1:]}
+    if spec.period:
+        columns["last_judged"] = plan.by_check(lambda each: _last_judged(plan, each))
+    if spec.period and (ages := _having(plan, expectations.AGE)):
+        columns["period_number"] = case([(plan.is_check(ages), 0)], "period_number")
+    names = pipeline.constants("check_names", [{"check_name": each.name} for each in plan.checks])
+    # Bonferroni's correction counts the comparisons of every attribute.
+    needed = where_listed(
+        plan,
+        "attribute",
+        lambda each: (
+            plan.groupings if each.rules.simultaneous and each.metrics else each.attributes
+        ),
+    )
+    purpose = "The counts once for each check."
+    return rows.extend("check_counts", purpose, columns, join=names, where=needed, merging="merge")
+
+
+def _last_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
+    metric = each.expectation and each.expectation.metric
+    if metric == expectations.AGE:
+        # All the rows as one period, which has ended.
+        return number(0)
+    if metric == expectations.ROWS:
+        return periods.last_due(plan, col("open_period"), col("last_ended"))
+    if each.delay > each.check.lag:
+        return col("last_labelled")
+    return sql("last_ended - n" if each.check.lag else "last_ended", n=each.check.lag)
+
+
+def _baseline_ends(plan: Plan) -> dict[str, exp.Expr]:
+    def end(which: int) -> exp.Expr:
+        days = {each.name: each.baseline_periods[which] for each in plan.baselines}
+        numbers = {name: number(periods.number_of(plan, day)) for name, day in days.items()}
+        return lookup("check_name", numbers, complete=len(days) == len(plan.checks))
+
+    return {"first_": end(0), "last_": end(-1)}
+
+
+def _with_sightings(plan: Plan, rows: Rows) -> Rows:
+    group = [*plan.series_slices, "attribute", "group_key"]
+
+    def latest(test: str, keys: Sequence[str], **parts: exp.Expr) -> exp.Expr:
+        return over(sql(f"MAX(CASE WHEN {test} THEN period_number END)", **parts), keys)
+
+    is_large = "period_number <= last_judged AND group_rows >= least"
+    if any(rules.min_share for rules in plan.all_rules):
+        is_large += " AND group_rows >= share * slice_rows"
+    share = plan.by_rules(lambda rules: number(rules.min_share, as_double=True))
+    columns = {
+        "last_seen": latest("period_number <= last_judged", group),
+        "last_large": latest(is_large, group, least=_vanishing_size(plan), share=share),
+        "last_with_rows": latest("period_number <= last_judged", ["check_name"]),
+        "period_before": latest("period_number < last_judged", ["check_name"]),
+    }
+    if plan.baselines:
+        inside = sql("period_number BETWEEN first_ AND last_", **_baseline_ends(plan))
+        columns["baseline_rows"] = over(total(_size(plan), inside), group)
+    return rows.extend("sightings", "When each group last had rows, and last had many.", columns)
+
+
+def _vanishing_size(plan: Plan) -> exp.Expr:
+    return plan.by_rules(lambda rules: number(VANISHING_SIZE * rules.min_group_size))
+
+
+def _is_gone(plan: Plan) -> exp.Expr:
+    """Whether a group has no rows now, though it had too many for that to be chance."""
+    parts = {"least": _vanishing_size(plan), "span": plan.by_check(lambda c: number(c.window))}
+    was_large = (
+        "last_large = last_seen AND (last_seen = period_before OR last_seen >= last_judged - span)"
+    )
+    if plan.baselines:
+        parts["length"] = plan.by_check(lambda each: number(len(each.baseline_periods) or 1))
+        was_large += (
+            " OR last_seen <= last_judged - span AND baseline_rows > 0"
+            " AND baseline_rows * span >= least * length"
         )
-    is_age = one_of("check_name", texts(ages)) if ages else None
-    in_window = sql(
-        "period IS NOT NULL AND judged_period <= last_ended - lag_periods"
-        " AND judged_period - period_number BETWEEN 0 AND window_periods - 1"
-    )
-    kept = [all_of(in_window, is_age and sql("NOT x", x=is_age))]
-    kept.append(is_age and sql("x AND attribute = '(all)'", x=is_age))
-    listed = pipeline.constants("check_scopes", scopes)
-    purpose = "Each cell for each check, with the period under which it would be judged."
-    cells = cells.extend(
-        "check_cells", purpose, {"judged_period": judged}, join=listed, merging="merge"
-    )
-    start = periods.period_start(plan, periods.day_in_period(plan, sql("judged_period")))
-    purpose = "The periods that each check pools, under the date of the last of them."
-    return cells.extend("pooled_cells", purpose, {"period": start}, where=joined("OR", kept))
+    is_gone = sql(f"last_with_rows = last_judged AND is_named = 1 AND ({was_large})", **parts)
+    counting = _having(plan, expectations.ROWS)
+    is_gone = joined("OR", [is_gone, plan.is_check(counting) if counting else None])
+    return sql("last_seen < last_judged AND x", x=is_gone)
+
+
+def _in_windows(plan: Plan, rows: Rows) -> Rows:
+    """A period's counts are in as many windows as a window has periods."""
+    roles = [("window", i) for i in range(max(each.window for each in plan.checks))]
+    roles += [("gone", 0), *[("baseline", 0)] * bool(plan.baselines)]
+    listed = pipeline.constants("uses", [{"use_as": role, "periods_on": i} for role, i in roles])
+    kept = [
+        sql(
+            "use_as = 'window' AND periods_on < span AND period_number + periods_on <= last_judged",
+            span=plan.by_check(lambda each: number(each.window)),
+        ),
+        sql("use_as = 'gone' AND period_number = last_seen AND x", x=_is_gone(plan)),
+    ]
+    judged = "WHEN 'window' THEN period_number + periods_on WHEN 'gone' THEN last_judged"
+    if plan.baselines:
+        # Under the period after the last, which keeps it apart from every window.
+        judged += " ELSE last_judged + 1"
+        inside = "period_number BETWEEN first_ AND last_ AND period_number <= last_judged"
+        kept.append(sql(f"use_as = 'baseline' AND {inside}", **_baseline_ends(plan)))
+    is_now = "(use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_judged)"
+    columns = {
+        "judged_period": sql(f"CASE use_as {judged} END"),
+        "gone_after": sql(f"CASE WHEN {is_now} AND x THEN last_seen END", x=_is_gone(plan)),
+    }
+    if "measured" in rows:
+        # A period that is gone has no rows. Only a check of the data has measured any.
+        columns["measured"] = sql("CASE WHEN use_as = 'gone' THEN 0 * measured ELSE measured END")
+    dated = sql("period_number > undated AND x", undated=periods.UNDATED, x=joined("OR", kept))
+    purpose = "Each period's counts in every window that holds them."
+    return rows.extend("windows", purpose, columns, join=listed, where=dated, merging="merge")

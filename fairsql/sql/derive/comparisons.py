@@ -120,4 +120,5 @@ def _with_own_references(plan: Plan, rows: Rows) -> Rows:
     others = texts(name for name, end in ends.items() if not end)
     marker = case([(one_of("metric", others), "is_reference")] if others else [], extreme)
     purpose = f"Each metric's reference is its {plan.spec.reference} group."
-    return rows.extend("ranked", purpose, {"is_reference": marker})
+    steps = [("ranked", purpose), ("as_in_baseline", "Under a baseline, it is the baseline's.")]
+    return rows.layered(steps, plan.as_in_baseline("is_reference", marker, "metric"))

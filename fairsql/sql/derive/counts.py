@@ -20,22 +20,18 @@ from fairsql.sql.core.expressions import (
     col,
     descending,
     flag,
+    joined,
     number,
     over,
     sql,
     total,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import clusters, obstacles
+from fairsql.sql.derive import check_periods, clusters, obstacles
 from fairsql.sql.estimators import arithmetic, statistics
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import N_BUCKETS, NO_ID
 
-# The same on all of a group's rows, so they travel with its key.
-GROUP_FACTS = (
-    *("group_name", "eligible", "is_known", "has_share", "problem", "newest"),
-    *obstacles.FACTS,
-)
 SHOWN_COUNTS = (
     *("n", "n_missing_label", "n_missing_prediction", "tp", "fp", "tn", "fn"),
     *("n_selected", "n_positive"),
@@ -54,6 +50,13 @@ _PART_STEPS = [
 
 def merged(each: Iterable[Columns]) -> Columns:
     return {name: value for columns in each for name, value in columns.items()}
+
+
+def group_facts(plan: Plan) -> list[str]:
+    """These are the same on all of a group's rows, so they travel with its key."""
+    values = [plan.keys[name] for name in resolve.attribute_names(plan.spec)]
+    own = ("group_name", "eligible", "is_known", "has_share", "problem")
+    return [*own, *obstacles.FACTS, *check_periods.FACTS, *values]
 
 
 def sums(plan: Plan) -> Columns:
@@ -76,42 +79,52 @@ def sums(plan: Plan) -> Columns:
 def parts(plan: Plan, cells: Rows) -> Rows:
     """A row for each slice, group and part, with its sums, is_reference and z."""
     group, aggregates = [*plan.slices, "attribute", "group_key"], sums(plan)
-    purpose = "Each group's counts and sums."
-    keys = [*group, *plan.cell_keys]
-    rows = _decided(plan, cells).aggregate("counts", purpose, keys, aggregates, facts=GROUP_FACTS)
+    purpose, facts = "Each group's counts and sums.", group_facts(plan)
+    keys, cells = [*group, *plan.cell_keys], _decided(plan, cells)
+    if plan.checks:
+        each_period = aggregates | check_periods.sums(plan)
+        more = [*facts, "is_named", "period_number"]
+        rows = cells.aggregate("counts", purpose, keys[1:], each_period, facts=more)
+        rows = check_periods.pooled(plan, rows, aggregates, facts)
+    else:
+        rows = cells.aggregate("counts", purpose, keys, aggregates, facts=facts)
     if plan.against_rest and plan.is_binned:
         bins = range(-1, len(plan.layout.cells.edges) - 1)
-        rows = _filled(rows, keys, "score_bin", bins, aggregates)
+        rows = _filled(plan, rows, keys, "score_bin", bins, aggregates)
     if plan.against_rest and plan.spec.unit:
-        rows = _filled(rows, keys, "bucket", range(NO_ID, N_BUCKETS), aggregates)
+        rows = _filled(plan, rows, keys, "bucket", range(NO_ID, N_BUCKETS), aggregates)
 
     pooled = merged(estimator.pooled() for estimator in plan.estimators)
     if plan.part_keys:
         pooled["group_size"] = over(total("n"), group)
         pooled["part_number"] = over(sql("ROW_NUMBER()"), group, plan.part_keys)
-    pooled |= obstacles.label_coverage(plan) | _shares(plan, group)
+    if plan.layout.is_stored:
+        pooled["nth_in_attribute"] = over(sql("ROW_NUMBER()"), group[:-1], ["group_key"])
+    pooled |= obstacles.label_coverage(plan) | _shares(plan, rows, group)
     rows = rows.layered(_POOLED_STEPS, pooled)
     is_simultaneous = any(rules.simultaneous for rules in plan.all_rules)
     marks = _bonferroni(plan, rows) if is_simultaneous else {}
-    marks |= {"z": plan.by_rules(partial(_z, plan)), "is_reference": _is_reference(plan, rows)}
+    marks["z"] = plan.by_rules(partial(_z, plan))
+    marks |= plan.as_in_baseline("is_reference", _is_reference(plan, rows))
     additive = [name for name, sum_ in aggregates.items() if type(sum_) is exp.Sum]
     if plan.against_rest:
         rows = _with_rest(plan, rows, additive)
     if plan.spec.unit:
-        rows = clusters.without_buckets(plan, rows, additive, GROUP_FACTS)
+        rows = clusters.without_buckets(plan, rows, additive, facts)
     return rows.layered(_PART_STEPS, marks | merged(each.of_parts() for each in plan.estimators))
 
 
-def _shares(plan: Plan, group: list[str]) -> Columns:
+def _shares(plan: Plan, rows: Rows, group: list[str]) -> Columns:
     """A group under `min_share` of its slice is neither judged nor a reference."""
     if not any(rules.min_share for rules in plan.all_rules):
         return {}
     own, everyone = over(total("n"), group), over(total("n"), group[:-1])
     least = plan.by_rules(lambda rules: number(rules.min_share, as_double=True))
     is_small = sql("group_share < least - 1e-12", least=least)
+    is_here = sql("gone_since IS NULL") if "gone_since" in rows else None
     return {
         "group_share": sql("own / everyone", own=own, everyone=everyone),
-        "has_share": case([(is_small, 0)], 1),
+        "has_share": case([(joined("AND", [is_small, is_here]), 0)], 1),
         "eligible": case([(is_small, 0)], "eligible"),
     }
 
@@ -137,7 +150,9 @@ def _decided(plan: Plan, cells: Rows) -> Rows:
     return cells.extend("decisions", purpose, columns, join=listed, merging="merge")
 
 
-def _filled(rows: Rows, keys: list[str], key: str, values: range, aggregates: Columns) -> Rows:
+def _filled(
+    plan: Plan, rows: Rows, keys: list[str], key: str, values: range, aggregates: Columns
+) -> Rows:
     here, noun = sql("a = b", a=key, b=f"listed_{key}"), key.removeprefix("score_")
     columns = {key: col(f"listed_{key}")} | {
         name: total(name, here) if type(value) is exp.Sum else sql("MAX(x)", x=case([(here, name)]))
@@ -145,7 +160,7 @@ def _filled(rows: Rows, keys: list[str], key: str, values: range, aggregates: Co
     }
     purpose = f"A row for every {noun}, since the rest may fill one that the group leaves empty."
     listed = pipeline.constants(f"{noun}s", [{f"listed_{key}": i} for i in values])
-    filled = rows.aggregate(f"every_{noun}", purpose, keys, columns, facts=GROUP_FACTS)
+    filled = rows.aggregate(f"every_{noun}", purpose, keys, columns, facts=group_facts(plan))
     return filled.joined_to(listed)
 
 
@@ -165,19 +180,29 @@ def _with_rest(plan: Plan, rows: Rows, additive: list[str]) -> Rows:
 def _is_reference(plan: Plan, rows: Rows) -> exp.Expr:
     if plan.against_rest:
         return flag(sql("side = 'rest'"))
-    size = "group_size" if "group_size" in rows else "n"
+    size = rows.first_of("group_size", "n")
     order: list[Operand] = [descending("eligible"), descending(size), "group_name", "group_key"]
     place = over(sql("DENSE_RANK()"), plan.attribute_keys, order)
-    return case([(sql("x = 1", x=place), "eligible")], 0)
+    return case([(joined("AND", [sql("x = 1", x=place), *_has_rows(rows)]), "eligible")], 0)
+
+
+def _has_rows(rows: Rows) -> list[exp.Expr]:
+    """A check keeps a row for a group that has vanished."""
+    size = rows.first_of("group_size", "n")
+    return [sql("gone_since IS NULL OR x > 0", x=size)] if "gone_since" in rows else []
 
 
 def _bonferroni(plan: Plan, rows: Rows) -> Columns:
     """For all the rows of a slice's disparities that can get a verdict other than `reference`."""
     tests = ["attribute <> '(all)'", *["part_number = 1"] * ("part_number" in rows)]
     tests += ["side = 'group'"] * plan.against_rest + are_judged(rows)
-    groups = over(total(1, sql(" AND ".join(tests))), plan.slices)
+    groups = over(total(1, joined("AND", [*map(sql, tests), *_has_rows(rows)])), plan.slices)
     compared = sum(metric.is_compared for metric in plan.all_metrics)
-    spared = 0 if plan.against_rest else compared * len(plan.groupings)
+    spared: Operand = 0 if plan.against_rest else compared * len(plan.groupings)
+    if plan.layout.is_stored and not plan.against_rest:
+        # An attribute that was added later is not in the older periods.
+        is_first = sql("nth_in_attribute = 1 AND attribute <> '(all)'")
+        spared = over(total(compared, is_first), plan.slices)
     count = sql("GREATEST(n_groups * m - spared, 1)", m=len(plan.all_metrics), spared=spared)
     alpha = plan.by_rules(lambda rules: number(round(1 - rules.confidence, 12)))
     return {"n_groups": plan.double(groups), "log_log_tail": statistics.log_log_tail(alpha, count)}

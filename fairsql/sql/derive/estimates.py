@@ -9,8 +9,8 @@ from sqlglot import exp
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, all_of, col, lookup, number, sql, total
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import clusters, counts, obstacles
-from fairsql.sql.derive.counts import GROUP_FACTS, merged
+from fairsql.sql.derive import check_periods, clusters, counts, obstacles
+from fairsql.sql.derive.counts import group_facts, merged
 from fairsql.sql.estimators import delta_method, intervals, statistics
 from fairsql.sql.plan import Plan
 
@@ -27,7 +27,7 @@ def values(plan: Plan, rows: Rows) -> Rows:
         earlier = counts.sums(plan) | clusters.sums(plan)
         sums = {name: total(name) for name, sum_ in earlier.items() if type(sum_) is exp.Sum}
         sums |= merged(estimator.totals() for estimator in plan.estimators)
-        facts = [*GROUP_FACTS, "is_reference", "z"]
+        facts = [*group_facts(plan), "is_reference", "z"]
         rows = rows.aggregate(
             "totals", "Each group's parts, added up.", plan.group_keys, sums, facts=facts
         )
@@ -76,15 +76,19 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
             for i, m in enumerate(plan.metrics, start=1)
         ],
     )
-    # The total is no group, but a check of the newest row's age is made on its row.
+    # The total is no group, but a check of the data is made on its row, under any one metric.
+    subjects = sql("attribute <> '(all)'")
+    if plan.checks:
+        any_one = [plan.metrics[0].name]
+        subjects = check_periods.where_listed(plan, "metric", lambda each: each.metrics or any_one)
     kept = all_of(
         sql("move = 1") if formulas else None,
         *map(sql, counts.are_judged(rows)),
-        None if "newest" in rows else sql("attribute <> '(all)'"),
+        subjects,
     )
-    identity = [*plan.group_keys, *GROUP_FACTS, "is_reference", "z", "n_invalid", *listed.columns]
+    identity = [*plan.group_keys, *group_facts(plan), "is_reference", "z", "n_invalid"]
     rows = rows.extend("estimates", "A row for each metric.", evidence, join=listed, where=kept)
-    rows = rows.only([*identity, *evidence])
+    rows = rows.only([*identity, *listed.columns, *evidence])
     if plan.spec.unit:
         rows = clusters.widened(plan, rows)
 

@@ -46,10 +46,9 @@ def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
 
     columns = {role: _reading(plan, role, values) for role, values in roles.items()}
     columns["eligible"] = eligible(plan)
+    columns["is_named"] = is_named(plan)
     if spec.unknown:
-        columns["is_known"] = _unless(
-            plan, {n: _is_unknown(plan, n) for n in resolve.attribute_names(spec)}
-        )
+        columns["is_known"] = is_named(plan)
     # Each window is a column of its own: MariaDB misreads one inside nested AND and OR.
     seen: Columns = {}
     flaws = {role: _flaws(plan, role, columns, seen) for role in roles}
@@ -151,6 +150,11 @@ def eligible(plan: Plan) -> exp.Expr:
     for name, group in named.items():
         unfit[name] = sql("a OR NOT b", a=unfit[name], b=is_named_group(plan, name, group))
     return _unless(plan, unfit)
+
+
+def is_named(plan: Plan) -> exp.Expr:
+    """1 unless some part of the group is missing or `unknown`."""
+    return _unless(plan, {n: _is_unknown(plan, n) for n in resolve.attribute_names(plan.spec)})
 
 
 def _is_unknown(plan: Plan, attribute: str) -> exp.Expr:

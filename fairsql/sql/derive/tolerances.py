@@ -12,6 +12,7 @@ from fairsql.metrics import Scale
 from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
 from fairsql.sql.core.expressions import (
     Columns,
+    Parts,
     case,
     col,
     lookup,
@@ -40,15 +41,26 @@ def tolerances_of(plan: Plan) -> list[Tolerance]:
     return list(filter(None, [_on_ratio(plan), _on_gap(plan)]))
 
 
-def _tests(plan: Plan, least: str, most: str, ends: dict[str, str]) -> tuple[exp.Expr, exp.Expr]:
-    """Whether the ends lie outside these limits, and whether inside."""
+def outside_and_inside(
+    plan: Plan, least: str, most: str, ends: Parts, upper_ends: Parts | None = None
+) -> tuple[exp.Expr, exp.Expr]:
+    """Whether the ends lie outside these limits, and whether inside.
+
+    `upper_ends` are held against the upper limit, where they are not the same.
+    """
     # The allowance keeps a value that is exactly on a limit inside, whatever floats make of it.
-    under, over = f"high < {least} - 1e-12", f"low > {most} + 1e-12"
-    above, below = f"low >= {least} - 1e-12", f"high <= {most} + 1e-12"
+    under, over = f"high < {least} - 1e-12", f"top_low > {most} + 1e-12"
+    above, below = f"low >= {least} - 1e-12", f"top_high <= {most} + 1e-12"
     if any(rules.adverse_only for rules in plan.all_rules):
         under, over = f"({under} AND limited_side <= 0)", f"({over} AND limited_side >= 0)"
         above, below = f"({above} OR limited_side > 0)", f"({below} OR limited_side < 0)"
-    return sql(f"{under} OR {over}", **ends), sql(f"{above} AND {below}", **ends)
+    parts = {**ends, **{f"top_{end}": x for end, x in (upper_ends or ends).items()}}
+    return sql(f"{under} OR {over}", **parts), sql(f"{above} AND {below}", **parts)
+
+
+def gap_column(scale: Scale, end: str) -> str:
+    """What is judged where a ratio is not: its `low` or `high`, or without an end its estimate."""
+    return f"{_GAPS.get(scale, 'difference')}_{end}".strip("_") or "estimate"
 
 
 def _ends(
@@ -86,7 +98,7 @@ def _on_ratio(plan: Plan) -> Tolerance | None:
     columns, ends = _ends(plan, "ratio", {"low": col("ratio_low"), "high": col("ratio_high")}, bare)
     return Tolerance(
         limits | columns,
-        *_tests(plan, "min_ratio", "max_ratio", ends),
+        *outside_and_inside(plan, "min_ratio", "max_ratio", ends),
         applies="min_ratio",
         working={
             "times_over": sql("GREATEST(COALESCE(ratio_low, 0), 1e-12) / max_ratio"),
@@ -115,8 +127,7 @@ def _on_gap(plan: Plan) -> Tolerance | None:
         })  # fmt: skip
 
     def gap(end: str) -> exp.Expr:
-        names = (f"{_GAPS.get(scale, 'difference')}_{end}".strip("_") for scale in Scale)
-        return by_scale({s: col(name or "estimate") for s, name in zip(Scale, names, strict=True)})
+        return by_scale({scale: col(gap_column(scale, end)) for scale in Scale})
 
     columns, ends = _ends(plan, "gap", {"low": gap("low"), "high": gap("high")}, gap(""))
     columns |= {"gap_low": gap("low"), "gap_high": gap("high")}
@@ -126,7 +137,7 @@ def _on_gap(plan: Plan) -> Tolerance | None:
     )
     return Tolerance(
         {"max_gap": plan.by_rules(max_gap), **columns},
-        *_tests(plan, "-max_gap", "max_gap", ends),
+        *outside_and_inside(plan, "-max_gap", "max_gap", ends),
         applies="max_gap",
         working={"gap_excess": sql(beyond)},
         excess=col("gap_excess"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from fairsql.spec import direction
-from fairsql.sql.columns import DIRECTION
+from fairsql.sql.columns import DIRECTION, OF_CHECKS
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
@@ -22,9 +22,9 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import clusters
+from fairsql.sql.derive import change, check_periods, clusters
 from fairsql.sql.derive.obstacles import obstacles
-from fairsql.sql.derive.tolerances import tolerances_of
+from fairsql.sql.derive.tolerances import Tolerance, tolerances_of
 from fairsql.sql.estimators import statistics
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import FEWEST_BUCKETS
@@ -47,36 +47,39 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     compared = sql("NOT x", x=one_of("metric", texts(alone))) if alone else None
     is_reference = joined("AND", [sql("is_reference = 1"), compared])
     theirs = all_of(plan.too_small("reference_size"), compared)
-    columns = {name: value for each in tolerances for name, value in each.limits.items()}
-    columns["why_undefined"] = _why_undefined(plan, rows, is_reference, compared, columns)
     own = plan.too_small(rows.first_of("sample_size", "n"))
     shared = plan.too_small("shared_size") if "shared_size" in rows else None
     few = _has_few_people(compared) if plan.spec.unit else None
-    columns["is_small"] = flag(joined("OR", [own, theirs, shared, few]))
+    is_small = joined("OR", [own, theirs, shared, few])
+    columns = {name: value for each in tolerances for name, value in each.limits.items()}
+    if moved := change.tolerance(plan) if plan.baselines else None:
+        rows = change.beside_baseline(plan, rows, is_small)
+        is_small = sql("x OR baseline_is_small = 1", x=is_small)
+        columns |= moved.limits
+    columns["why_undefined"] = _why_undefined(plan, rows, is_reference, compared, columns)
+    columns["is_small"] = flag(is_small)
     if direction.is_directed(plan.spec):
         columns |= _sides(plan)
     if "z_score" in rows:
         columns["t"] = sql("4 / (4 + z_score)")
     rows = rows.extend("evidence", "Each row's limits, and why it can't be judged.", columns)
 
-    inside, beyond = tolerances[0].inside, [each.excess for each in tolerances]
-    excess = sql("CASE WHEN verdict = 'fail' THEN x END", x=beyond[0])
-    if len(tolerances) > 1:
-        each = (sql("x IS NULL OR (ok)", x=t.applies, ok=t.inside) for t in tolerances)
-        inside = joined("AND", each)
-        # GREATEST skips NULL on some engines and returns it on others, so it is never given one.
-        excess = sql(
-            "CASE WHEN verdict <> 'fail' THEN NULL WHEN min_ratio IS NULL THEN b"
-            " ELSE GREATEST(a, b) END",
-            a=beyond[0],
-            b=beyond[1],
-        )
+    by_limits, excess = _rulings(tolerances)
+    straddles = text("the interval straddles a limit")
+    if moved:
+        has_baseline = sql("max_change IS NOT NULL")
+        by_change, change_excess = _rulings([moved])
+        if len(plan.baselines) == sum(bool(each.metrics) for each in plan.checks):
+            by_limits, excess, straddles = by_change, change_excess, text(change.NO_CHANGE)
+        else:
+            by_limits = [*by_change, (has_baseline, "inconclusive"), *by_limits]
+            excess = case([(has_baseline, change_excess)], excess)
+            straddles = case([(has_baseline, text(change.NO_CHANGE))], straddles)
     rulings = [
         (sql("why_undefined IS NOT NULL"), "undefined"),
         (is_reference, "reference"),
         (sql("is_small = 1"), "inconclusive"),
-        (joined("OR", (each.outside for each in tolerances)), "fail"),
-        (inside, "pass"),
+        *by_limits,
     ]
     columns = {"verdict": case(((test, text(v)) for test, v in rulings), text("inconclusive"))}
     columns |= {name: value for each in tolerances for name, value in each.working.items()}
@@ -91,9 +94,12 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     reason = (
         "CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when"
         " WHEN verdict <> 'inconclusive' THEN why_undefined WHEN is_small = 1 THEN under_size"
-        " ELSE 'the interval straddles a limit' END"
+        " ELSE straddles END"
     )
-    columns = {"value": col("estimate"), "reason": sql(reason, under_size=under_size)}
+    columns = {
+        "value": col("estimate"),
+        "reason": sql(reason, under_size=under_size, straddles=straddles),
+    }
     columns["excess"] = case([(sql("low IS NOT NULL"), excess)]) if plan.spec.unit else excess
     if "n_invalid" in rows:
         tests = [sql("n_invalid = 0 AND COALESCE(reference_invalid, 0) = 0")]
@@ -109,8 +115,26 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     if "harm" in rows:
         columns |= _direction(plan)
     rows = rows.extend("explained", "Why, and by how much.", columns)
-    others = ("coverage", "metric_number", "problem", "newest", "is_valid", *DIRECTION)
+    others = ["coverage", "metric_number", "problem", "is_valid", *DIRECTION, *plan.keys.values()]
+    others += [*check_periods.FACTS, *OF_CHECKS["baseline"], "reference_n"] if plan.checks else []
     return rows.only([*plan.slices, "attribute", "group_name", "group_key", *SHOWN, *others])
+
+
+def _rulings(tolerances: list[Tolerance]) -> tuple[list[tuple[exp.Expr, str]], exp.Expr]:
+    """When a row fails and when it passes, and a fail's excess."""
+    inside, beyond = tolerances[0].inside, [each.excess for each in tolerances]
+    excess = sql("CASE WHEN verdict = 'fail' THEN x END", x=beyond[0])
+    if len(tolerances) > 1:
+        each = (sql("x IS NULL OR (ok)", x=t.applies, ok=t.inside) for t in tolerances)
+        inside = joined("AND", each)
+        # GREATEST skips NULL on some engines and returns it on others, so it is never given one.
+        excess = sql(
+            "CASE WHEN verdict <> 'fail' THEN NULL WHEN min_ratio IS NULL THEN b"
+            " ELSE GREATEST(a, b) END",
+            a=beyond[0],
+            b=beyond[1],
+        )
+    return [(joined("OR", (t.outside for t in tolerances)), "fail"), (inside, "pass")], excess
 
 
 def _has_few_people(compared: exp.Expr | None) -> exp.Expr:
@@ -163,8 +187,12 @@ def _why_undefined(
     elif any(rules.min_share for rules in plan.all_rules):
         no_reference += " or under min_share"
     lacking = joined("AND", [sql("reference_value IS NULL"), compared])
+    branches.append((is_reference, exp.Null()))
+    if plan.baselines:
+        has_one = plan.is_check(each.name for each in plan.baselines)
+        lacks_one = sql("x AND baseline_at IS NULL AND estimate IS NOT NULL", x=has_one)
+        branches.append((lacks_one, text(change.NO_BASELINE)))
     branches += [
-        (is_reference, exp.Null()),
         (sql("reference_group IS NULL"), text(no_reference)),
         (sql("estimate IS NULL"), "undefined_when"),
         (lacking, sql("'the reference has ' || undefined_when")),

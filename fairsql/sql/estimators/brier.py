@@ -59,7 +59,7 @@ class Brier(Estimator):
         return {self.name: sql("brier_squares / (scored_positive + scored_negative)")}
 
     def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
-        """A class's squared misses are its squares about the origin, moved to its end of the scale."""
+        """A class's squares about the origin are moved to its own end of the scale."""
         (low, high), origin = resolve.score_range(self.plan.spec), self.plan.layout.origin
         misses = (
             sql(

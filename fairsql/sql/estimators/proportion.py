@@ -103,10 +103,11 @@ class Standardised(Proportion):
             over(sql(_SUMS[part], **own, share=self._share), keys) for part in ("sum", "weight")
         )
         is_small = self.plan.too_small(own["whole_size"])
+        extreme = is_extreme(self.plan.attribute_keys, own["whole"], number(end), is_small)
         return {
             own["whole"]: sql("a / b", **dict(zip("ab", sums, strict=True))),
             own["whole_size"]: totalled(self.design.size(self.denominators()[0]), keys),
-            marker: is_extreme(self.plan.attribute_keys, own["whole"], number(end), is_small),
+            **self.plan.as_in_baseline(marker, extreme),
         }
 
     def _means(self) -> dict[str, tuple[str, str]]:

@@ -58,4 +58,4 @@ def from_stored(
         derived.verdicts = stored_disparities(plan, disparities, where)
     else:
         derived = Derivation(table.narrowed(plan), roll_up.stored(plan, tally, where))
-    return table.select(derived, ordered=False)
+    return table.select(derived, is_stored=True)

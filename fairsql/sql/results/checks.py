@@ -6,43 +6,48 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from fairsql.spec import Spec
-from fairsql.spec.checklist import NamedCheck, checklist
-from fairsql.spec.fields import span_hours
+from fairsql.spec import Spec, expectations
+from fairsql.spec.checklist import VANISHING_SIZE, checklist, has_checks
+from fairsql.sql.columns import Column, check_columns
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
     Columns,
+    all_of,
     case,
     col,
     flag,
     joined,
     lookup,
     number,
-    one_of,
     over,
     position,
     sql,
     text,
-    texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import Derivation, verdicts
+from fairsql.sql.derive import Derivation, change, episodes, verdicts
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.disparities import Disparities
 from fairsql.sql.results.table import Query, group_order, worst_first
+from fairsql.sql.tally import periods
 
+VANISHED = "the group has vanished"
 _NO_ROWS = "no rows to judge"
 _ONE_GROUP = "only one group, so there is nothing to compare"
-_GROUP = ("check_name", "attribute", "group_name", "group_key")
+_PLACE = ("check_name", "attribute", "group_name", "group_key", "periods_ago", "gone_since")
 
 
 class Checks(Disparities):
     name = "checks"
     description = "A row for each check, group and slice."
     own = ("check_name", "criterion", *Disparities.own, "severity", "offending", "blocking")
+    is_for_dashboards = False
 
     def lacks(self, spec: Spec) -> str | None:
-        return None if spec.checks else "needs checks in the spec"
+        return None if has_checks(spec) else "needs checks in the spec"
+
+    def columns(self, spec: Spec) -> list[Column]:
+        return [*super().columns(spec), *check_columns(spec)]
 
     def narrowed(self, plan: Plan) -> Plan:
         checks = tuple(checklist(plan.spec))
@@ -51,52 +56,67 @@ class Checks(Disparities):
 
     def query(self, derived: Derivation) -> Query:
         plan = derived.plan
-        rows = _with_offences(_every_check(plan, _decided(plan, derived.verdicts)))
+        rows = _with_offences(plan, _every_check(plan, _decided(plan, derived.verdicts)))
+        notes = {each.name: text(each.check.note) for each in plan.checks if each.check.note}
         given = {
             "offending": sql("offends = 1"),
             "blocking": sql("offends = 1 AND severity = 'error'"),
+            "accepted_until": plan.native(plan.dialect.date, "accepted_before"),
+            "note": lookup("check_name", notes),
         }
         order = [position("check_name", (check.name for check in plan.checks)), *group_order(plan)]
         return Query(rows, order, given)
 
 
 def _decided(plan: Plan, rows: Rows) -> Rows:
-    """A row for each check and group."""
-    subjects = [
-        {"subject_check": check.name, "subject_metric": metric}
-        for check in plan.checks
-        for metric in check.metrics or [plan.metrics[0].name]
-    ]
-    names = [name for name in rows.columns if name not in ("metric_number", "newest")]
+    """A row for each check, slice and group."""
     rows = rows.extend(
         "check_metrics",
         "The metrics that each check names, the worst verdict first.",
-        worst_first(plan),
-        join=pipeline.constants("subjects", subjects),
-        on=sql("subject_check = check_name AND subject_metric = metric"),
+        worst_first(plan) | _expectation_columns(plan, rows),
+        where=sql("is_baseline = 0") if plan.baselines else None,
     )
-    ages = [check for check in plan.checks if check.max_age]
-    columns = _age_columns(plan, ages, names) if ages else {}
-    columns["peers"] = over(sql("COUNT(*)"), [*plan.slices, "attribute"])
-    purpose = "A row for each check and group."
-    return rows.extend("decided", purpose, columns, where=sql("place = 1")).only([*names, "peers"])
-
-
-def _age_columns(plan: Plan, ages: list[NamedCheck], names: list[str]) -> Columns:
-    """A check of age has one row, whose value is the newest row's age in days."""
-    is_age = one_of("check_name", texts(check.name for check in ages))
-    columns = {n: case([(sql("NOT x", x=is_age), n)]) for n in names if n not in _GROUP}
-    age = sql("now - newest", now=plan.native(plan.dialect.now))
-    seconds = {c.name: number(3600 * (span_hours(c.max_age or "") or 0)) for c in ages}
-    fresh = sql("age <= most", age=age, most=lookup("check_name", seconds, complete=True))
-    too_old = {check.name: text(f"no row is newer than {check.max_age}") for check in ages}
-    own = {
-        "metric": text("age_in_days"),
-        "value": sql("age / 86400", age=age),
-        "verdict": case([(fresh, text("pass"))], text("fail")),
-        "reason": case([(fresh, exp.Null())], lookup("check_name", too_old, complete=True)),
+    slice_ = [*plan.slices, "attribute"]
+    has_rows = sql("gone_since IS NULL OR n > 0") if plan.spec.period else None
+    columns = {
+        "is_found": number(1),
+        "peers": over(sql("COUNT(x)", x=case([(has_rows, 1)]) if has_rows else exp.Star()), slice_),
     }
-    return columns | {name: case([(is_age, value)], name) for name, value in own.items()}
+    columns |= episodes.earlier_verdicts(plan) if plan.spec.period else {}
+    rows = rows.extend(
+        "decided", "A row for each check and group.", columns, where=sql("place = 1")
+    )
+    return episodes.dated(plan, rows) if plan.spec.period else rows
+
+
+def _expectation_columns(plan: Plan, rows: Rows) -> Columns:
+    """A check of the data has one row, whose value is what was measured."""
+    each = {check.name: check.expectation for check in plan.checks if check.expectation}
+    if not each:
+        return {}
+
+    def by_check(values: dict[str, exp.Expr]) -> exp.Expr:
+        return lookup("check_name", values, complete=True)
+
+    of_data = plan.is_check(each)
+    blanked = [name for name in rows.columns if name not in (*_PLACE, *plan.slices)]
+    columns = {name: case([(sql("NOT x", x=of_data), name)]) for name in blanked}
+    ages = [name for name, own in each.items() if own.metric == expectations.AGE]
+    if ages and plan.spec.period:
+        columns["period"] = case([(sql("NOT x", x=plan.is_check(ages)), "period")])
+    margins = {
+        name: sql("x - measured" if own.is_ceiling else "measured - x", x=own.limit)
+        for name, own in each.items()
+    }
+    is_met = sql("x >= -1e-12", x=by_check(margins))
+    reasons = by_check({name: text(own.reason) for name, own in each.items()})
+    own = {
+        "metric": by_check({name: text(own.metric) for name, own in each.items()}),
+        "value": col("measured"),
+        "verdict": case([(is_met, text("pass"))], text("fail")),
+        "reason": case([(is_met, exp.Null())], reasons),
+    }
+    return columns | {name: case([(of_data, value)], name) for name, value in own.items()}
 
 
 def _every_check(plan: Plan, decided: Rows) -> Rows:
@@ -108,35 +128,64 @@ def _every_check(plan: Plan, decided: Rows) -> Rows:
         for attribute in each.attributes
     ]
     # A missed outer join gives 0 or '' on ClickHouse, so each column is made NULL by hand.
-    found = sql("peers > 0")
+    found = sql("is_found = 1")
     alone = sql("peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'")
+    undefined: list[tuple[exp.Expr, exp.Expr]] = [(alone, text(_ONE_GROUP))]
+    on = sql("check_name = listed_check AND attribute = listed_attribute")
+    if plan.spec.period:
+        why = plan.by_rules(
+            lambda rules: text(
+                f"{VANISHED}: it has no rows now, and had "
+                f"{VANISHING_SIZE * rules.min_group_size or 1:,} or more before"
+            )
+        )
+        undefined.insert(0, (sql("has_vanished = 1"), why))
+        on = sql("x AND is_shown = 1", x=on)
+    unjudged = joined("OR", (test for test, _ in undefined))
     columns = {name: case([(found, name)]) for name in decided.columns} | {
         "check_name": col("listed_check"),
         "attribute": col("listed_attribute"),
         "criterion": sql("NULLIF(listed_criterion, '-')"),
-        "verdict": case([(alone, text("undefined")), (found, "verdict")], text("undefined")),
-        "reason": case([(alone, text(_ONE_GROUP)), (found, "reason")], text(_NO_ROWS)),
+        "verdict": case([(unjudged, text("undefined")), (found, "verdict")], text("undefined")),
+        "reason": case([*undefined, (found, "reason")], text(_NO_ROWS)),
     }
     rows = pipeline.constants("check_list", listed)
-    on = sql("check_name = listed_check AND attribute = listed_attribute")
     rows = rows.extend("every_check", "A check with no rows still gets one.", columns)
     return rows.joined_to(decided, on, is_outer=True)
 
 
-def _with_offences(rows: Rows) -> Rows:
+def _accepted_before(plan: Plan) -> exp.Expr:
+    """The day from which the row's fail blocks again, if it was ever accepted."""
+    branches = (
+        (
+            sql("check_name = a AND group_key = b", a=text(each.name), b=text(accepted.group)),
+            periods.day_number(plan, accepted.until),
+        )
+        for each in plan.checks
+        for accepted in sorted(each.check.accept, key=lambda own: own.until, reverse=True)
+    )
+    return case(branches)
+
+
+def _with_offences(plan: Plan, rows: Rows) -> Rows:
     # A reference that is judged on its own calibration has been compared with nothing.
     compared = sql("attribute = '(all)' OR group_name <> reference_group")
     judged = flag(sql("verdict IN ('pass', 'fail', 'inconclusive') AND x", x=compared))
-    any_judged = over(sql("MAX(x)", x=judged), ["check_name", "attribute"])
-    rows = rows.extend(
-        "outcomes_of_checks", "Whether each could judge anything.", {"any_judged": any_judged}
-    )
+    columns = {"any_judged": over(sql("MAX(x)", x=judged), ["check_name", "attribute"])}
+    # Otherwise, losing the rows of a group that is harmed would turn the gate green.
+    is_failing = "verdict = 'fail'" + " OR vanished_failing = 1" * bool(plan.spec.period)
+    is_open = None
+    if any(each.check.accept for each in plan.checks):
+        columns["accepted_before"] = _accepted_before(plan)
+        is_open = sql("accepted_before IS NULL OR accepted_before <= x", x=periods.tonight(plan))
+    rows = rows.extend("outcomes_of_checks", "Whether each could judge anything.", columns)
     unsound = [sql("any_judged = 0 OR reason = why", why=text(verdicts.INVALID))]
     unsound += [sql("problem IS NOT NULL")] * ("problem" in rows)
-    offends = sql(
-        "verdict = 'fail' OR (is_strict = 1 AND verdict IN ('inconclusive', 'undefined'))"
-        " OR (verdict = 'undefined' AND unsound)",
-        unsound=joined("OR", unsound),
-    )
+    is_news = sql("reason <> x", x=text(change.NO_CHANGE)) if plan.baselines else None
+    offences = [
+        all_of(sql(is_failing), is_open),
+        all_of(sql("is_strict = 1 AND verdict IN ('inconclusive', 'undefined')"), is_news),
+        sql("verdict = 'undefined' AND x", x=joined("OR", unsound)),
+    ]
     purpose = "A check that could judge nothing offends, strict or not."
-    return rows.extend("offences", purpose, {"offends": flag(offends)})
+    return rows.extend("offences", purpose, {"offends": flag(joined("OR", offences))})

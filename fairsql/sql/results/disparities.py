@@ -21,6 +21,7 @@ class Disparities(Table):
     own: ClassVar[Sequence[str]] = verdicts.SHOWN
     meanings: ClassVar[Mapping[str, str]] = {"n": "The metric's denominator."}
     optional = tuple(name for name in own if name.startswith(("ratio", "standardized", "p_value")))
+    is_for_dashboards: ClassVar[bool] = True
 
     def query(self, derived: Derivation) -> Query:
         return Query(derived.verdicts, [*group_order(derived.plan), "metric_number"])

@@ -13,6 +13,7 @@ class Findings(Disparities):
     description = "The failing comparisons, ranked by how far they lie beyond the tolerance."
     own = (*Disparities.own, "rank")
     follows_disparities = True
+    is_for_dashboards = False
 
     def query(self, derived: Derivation) -> Query:
         order = [descending(rounded("excess")), *group_order(derived.plan), "metric_number"]

@@ -21,6 +21,7 @@ class Groups(Table):
         *("tp", "fp", "tn", "fn"),
     )
     optional = (*own, *_LAST)
+    is_for_dashboards = True
 
     def columns(self, spec: Spec) -> list[Column]:
         metrics = (

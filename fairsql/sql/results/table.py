@@ -10,9 +10,9 @@ from typing import ClassVar
 from sqlglot import exp
 
 from fairsql.metrics.criteria import VERDICTS
-from fairsql.spec import Spec, direction
+from fairsql.spec import Spec, direction, resolve
 from fairsql.sql import axes
-from fairsql.sql.columns import COMMON, DIRECTION, Column
+from fairsql.sql.columns import COMMON, DIRECTION, PERIOD_COMPLETE, Column
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import (
     Columns,
@@ -29,7 +29,8 @@ from fairsql.sql.core.expressions import (
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive import Derivation
 from fairsql.sql.plan import Plan
-from fairsql.values import TOTAL
+from fairsql.sql.tally import periods
+from fairsql.values import TOTAL, unused_name
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Table(ABC):
     optional: ClassVar[Sequence[str]] = ()
     # Whether all that it needs is in `disparities`, so that stored rows of that can serve.
     follows_disparities: ClassVar[bool] = False
+    # Whether its stored form has the columns that a BI tool filters on.
+    is_for_dashboards: ClassVar[bool] = False
 
     def lacks(self, spec: Spec) -> str | None:
         """Why the spec can't give this table, or None if it can."""
@@ -81,17 +84,44 @@ class Table(ABC):
     def kinds(self, spec: Spec) -> dict[str, str]:
         return {column.name: column.kind for column in self.columns(spec)}
 
-    def select(self, derived: Derivation, *, ordered: bool = True) -> exp.Select:
+    def filters(self, spec: Spec) -> dict[str, Column]:
+        """By their names in the SQL. A column of the user's that has the name keeps it."""
+        keys, taken = axes.attribute_keys(spec), self.kinds(spec)
+        found = [
+            Column(
+                keys[name], "text", f"The value of {name}; NULL if missing, or not in the group."
+            )
+            for name in resolve.attribute_names(spec)
+        ]
+        found.append(PERIOD_COMPLETE)
+        return {c.name: replace(c, name=unused_name(c.name, taken)) for c in found}
+
+    def stored_columns(self, spec: Spec) -> list[Column]:
+        return [
+            *self.columns(spec),
+            *(self.filters(spec).values() if self.is_for_dashboards else ()),
+        ]
+
+    def select(
+        self, derived: Derivation, *, is_stored: bool = False, working: Columns | None = None
+    ) -> exp.Select:
+        """Rows that are to be stored come in no order. `working` are more columns, at the end."""
         plan, dialect, query = derived.plan, derived.plan.dialect, self.query(derived)
         casts = {"text": dialect.shown, "integer": dialect.integer, "boolean": dialect.boolean}
         keys = {axis.column.name: axis.key for axis in plan.axes}
-        outputs: dict[str | exp.Identifier, exp.Expr] = {}
-        for name, kind in self.kinds(plan.spec).items():
-            value = query.given.get(name) or col(keys.get(name, name))
+        given, outputs = dict(query.given), dict[str | exp.Identifier, exp.Expr]()
+        if is_stored and self.is_for_dashboards:
+            for key, column in self.filters(plan.spec).items():
+                is_value = key != PERIOD_COMPLETE.name
+                given[column.name] = col(key) if is_value else periods.is_complete(plan)
+        for column in (self.stored_columns if is_stored else self.columns)(plan.spec):
+            name, kind = column.name, column.kind
+            value = col(keys[name]) if name in keys else given.get(name) or col(name)
             if name in self.optional and name not in query.rows and name not in query.given:
                 value = exp.Null() if kind == "integer" else plan.double(exp.Null())
             outputs[output_name(plan, name)] = plan.native(casts.get(kind, "x"), value)
-        order = query.order if ordered else ()
+        outputs.update((working or {}).items())
+        order = () if is_stored else query.order
         return query.rows.select(dialect, outputs, where=query.where, order=order)
 
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import datetime
+import math
 
 from sqlglot import exp
 
-from fairsql.spec.calendar import MONTHS_IN, period_holding, span_days
+from fairsql.spec.calendar import ARCHIVED_AFTER, MONTHS_IN, period_holding, span_days, span_periods
 from fairsql.sql.core.expressions import sql
 from fairsql.sql.plan import Plan
 
 # The period number of rows without a time. Not NULL, since dbt replaces rows by this key.
 UNDATED = -1_000_000
+_DAY_0 = datetime.date(1970, 1, 1)
 # A period starts within half its mean length of a multiple of it, which numbers the periods.
 _MEAN_DAYS = {"day": 1, "week": 7, "month": 30.436875, "quarter": 91.310625, "year": 365.2425}
 
@@ -61,17 +63,51 @@ def day_in_period(plan: Plan, number: exp.Expr) -> exp.Expr:
     return sql("FLOOR((n + 0.5) * days)", n=plan.double(number), days=length)
 
 
+def number_of(plan: Plan, first_day: datetime.date) -> int:
+    """What `period_number` gives for that date."""
+    return math.floor((first_day - _DAY_0).days / _MEAN_DAYS[plan.spec.period or "day"] + 0.5)
+
+
+def start_of(plan: Plan, number: exp.Expr) -> exp.Expr:
+    """The date on which the period of this number starts."""
+    return period_start(plan, number if plan.spec.period == "day" else day_in_period(plan, number))
+
+
+def tonight(plan: Plan) -> exp.Expr:
+    """Today, or the past day that a date in `until` replays."""
+    if not isinstance(plan.spec.until, datetime.date):
+        return today(plan)
+    return sql("LEAST(a, b)", a=today(plan), b=day_number(plan, plan.spec.until))
+
+
+def last_due(plan: Plan, open_period: exp.Expr, last_ended: exp.Expr) -> exp.Expr:
+    """The number of the last period that should have rows by now, whether or not it has any."""
+    due = sql("n - 1", n=period_number(plan, day_of(plan, open_period)))
+    if plan.spec.until:
+        return due
+    template = "CASE WHEN due - last_ <= most THEN due ELSE last_ END"
+    most = span_periods(ARCHIVED_AFTER, plan.spec.period)
+    return sql(template, due=due, last_=last_ended, most=most)
+
+
 def first_open_period(plan: Plan) -> exp.Expr:
     """The start of the first period that has not ended, or that the scan saw only part of."""
     day = today(plan)
     for until in filter(None, [_bound(plan, plan.spec.until), plan.scanned_until]):
-        end = _day_number(plan, until) if isinstance(until, datetime.date) else until
+        end = day_number(plan, until) if isinstance(until, datetime.date) else until
         day = sql("LEAST(a, b)", a=day, b=end)
     return period_start(plan, day)
 
 
-def _day_number(plan: Plan, day: datetime.date) -> exp.Expr:
-    return plan.double((day - datetime.date(1970, 1, 1)).days)
+def is_complete(plan: Plan) -> exp.Expr:
+    """NULL for rows without a period."""
+    if not plan.spec.period:
+        return sql("x = 1", x=plan.native(plan.dialect.integer, exp.Null()))
+    return sql("period < x", x=first_open_period(plan))
+
+
+def day_number(plan: Plan, day: datetime.date) -> exp.Expr:
+    return plan.double((day - _DAY_0).days)
 
 
 def _bound(plan: Plan, bound: datetime.date | str | None) -> datetime.date | exp.Expr | None:
@@ -112,7 +148,7 @@ def _compare(
         outer = plan.native(dialect.midnight.format(day=day + days))
         if dialect.midnight_is_utc:
             return [sql(template, a=bare, b=outer)]
-        day = _day_number(plan, day)
+        day = day_number(plan, day)
     else:
         outer = plan.native(dialect.date, sql("d - 1" if margin < 0 else "d + 1", d=day))
     return [sql(template, a=bare, b=outer), sql(template, a=day_of(plan, time), b=day)]

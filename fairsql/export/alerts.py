@@ -1,0 +1,66 @@
+"""One row of `checks` in words: what was found, and since when."""
+
+from __future__ import annotations
+
+from fairsql.export.gaps import Gap
+from fairsql.export.sentences import evidence, in_baseline, period_name, sentence
+from fairsql.export.text import amount, opening, slice_title
+from fairsql.run.local_database import Record
+from fairsql.spec import Spec, expectations
+from fairsql.spec.checklist import NamedCheck
+from fairsql.sql.axes import slice_names
+
+
+def is_new(row: Record) -> bool:
+    """Whether the row offends, and did not in the periods before."""
+    return bool(row["offending"] and row.get("period") and row["failing_since"] == row["period"])
+
+
+def is_accepted(row: Record) -> bool:
+    return bool(row["verdict"] == "fail" and not row["offending"])
+
+
+def alert(spec: Spec, check: NamedCheck, row: Record, gap: Gap | None) -> str:
+    parts = [_age(row), _finding(spec, check, row, gap), _acceptance(check, row)]
+    return " ".join(filter(None, parts))
+
+
+def _age(row: Record) -> str:
+    if not (row.get("period") and row["failing_since"]):
+        return ""
+    is_first = row["failing_since"] == row["period"]
+    return f"{'New' if is_first else 'Ongoing'}, since {row['failing_since']}."
+
+
+def _finding(spec: Spec, check: NamedCheck, row: Record, gap: Gap | None) -> str:
+    if check.expectation and row["value"] is not None:
+        return _measurement(spec, check.expectation, row)
+    if gap is None or row["value"] is None:
+        known = [name for name in slice_names(spec) if row[name] is not None]
+        where = f"At {slice_title(row, known)}: " if known else ""
+        who = f"{row['group_name']} ({row['attribute']})" if row["group_name"] else row["attribute"]
+        return f"{where}{who}: {row['verdict']}, {row['reason']}."
+    why = f"Inconclusive: {row['reason']}." if row["verdict"] == "inconclusive" else ""
+    return " ".join(filter(None, [sentence(gap), in_baseline(gap), evidence(gap), why]))
+
+
+def _measurement(spec: Spec, expectation: expectations.Expectation, row: Record) -> str:
+    value = row["value"]
+    if expectation.metric == expectations.AGE:
+        return f"The newest row is {value:,.1f} days old."
+    found = {
+        expectations.ROWS: f"there are {amount(value)} rows",
+        expectations.MISSING_SHARE: f"{value:.1%} of the rows lack their {expectation.attribute}",
+        expectations.LABELLED_SHARE: f"{value:.1%} of the rows have a label",
+    }
+    when = f"in {period_name(spec, row['period'])}, " if spec.period else ""
+    return opening(f"{when}{found[expectation.metric]}.")
+
+
+def _acceptance(check: NamedCheck, row: Record) -> str:
+    if row["verdict"] != "fail" or not row.get("accepted_until"):
+        return ""
+    own = (each for each in check.check.accept if each.group == row["group_key"])
+    reason = max(own, key=lambda each: each.until).reason
+    state = "It is accepted until" if is_accepted(row) else "Its acceptance ended on"
+    return f"{state} {row['accepted_until']}{f': {reason}' if reason else ''}".rstrip(".") + "."

@@ -1,0 +1,82 @@
+"""Notes on what the latest period brought that the ones before did not: signs of broken data."""
+
+from __future__ import annotations
+
+import datetime
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from sqlglot import exp
+
+from fairsql.errors import listing
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.run.notes.groups import MOST_OF_A_KIND
+from fairsql.spec import resolve
+from fairsql.spec.calendar import ARCHIVED_AFTER, last_night, period_holding, span_periods
+from fairsql.spec.checklist import VANISHING_SIZE
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import recent_groups
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import periods
+
+# An older empty period is no longer news.
+_RECENT_PERIODS = 30
+# A jump is by this factor, by this share of the rows, and by this many standard errors.
+_JUMP_FACTOR, _JUMP_SHARE, _JUMP_Z = 1.5, 0.01, 3
+
+
+def notes(tally: Tally) -> Iterator[str]:
+    return on_tally(tally.plan, tally.rows, tally.database.records)
+
+
+def on_tally(plan: Plan, tally: Rows, fetch: Callable[[exp.Select], list[Record]]) -> Iterator[str]:
+    spec = plan.spec
+    if not spec.period:
+        return
+    night = min(last_night(spec), plan.scanned_until or datetime.date.max)
+    due = period_holding(night, spec.period, back=1)
+    days = (str(row["period"])[:10] for row in fetch(recent_groups.with_rows(plan, tally)))
+    ended = sorted(day for day in map(datetime.date.fromisoformat, days) if day <= due)
+    if not ended:
+        return
+    oldest_live = period_holding(due, spec.period, span_periods(ARCHIVED_AFTER, spec.period))
+    last = due if spec.until or ended[-1] >= oldest_live else ended[-1]
+    recent = (period_holding(last, spec.period, back) for back in range(_RECENT_PERIODS))
+    if empty := [str(day) for day in recent if day > ended[0] and day not in ended]:
+        kind = f"{spec.period}{'s' * (len(empty) > 1)}"
+        yield f"there are no rows for the {kind} of {listing(empty, MOST_OF_A_KIND)}."
+    if len(ended) > 1:
+        before, now = (periods.number_of(plan, day) for day in ended[-2:])
+        by_attribute = defaultdict(list)
+        for row in fetch(recent_groups.sizes(plan, tally, before, now)):
+            by_attribute[row["attribute"]].append(row)
+        for name in resolve.coarsest_groupings(spec):
+            yield from _on_attribute(plan, name, by_attribute[name], *ended[-2:])
+
+
+def _on_attribute(
+    plan: Plan, name: str, groups: list[Record], before: datetime.date, now: datetime.date
+) -> Iterator[str]:
+    earlier, latest = (sum(g[size] for g in groups) for size in ("n_before", "n_now"))
+    if not (earlier and latest):
+        return
+    when, named = f"the {plan.spec.period} of {now}", [g for g in groups if g["is_named"]]
+    least = max(VANISHING_SIZE * plan.spec.min_group_size, 1)
+    gone = (g for g in named if g["n_before"] >= least and not g["n_now"])
+    if shown := listing(
+        (f"{g['group_name']} ({g['n_before']:,.0f})" for g in gone), MOST_OF_A_KIND
+    ):
+        yield f"{name} has lost a group in {when}. These had rows in that of {before}: {shown}."
+    new = (g for g in named if g["n_now"] and not g["n_ever_before"])
+    if shown := listing((f"{g['group_name']} ({g['n_now']:,.0f})" for g in new), MOST_OF_A_KIND):
+        yield f"{name} has a new group in {when}, with this many rows: {shown}."
+    was = 1 - sum(g["n_before"] for g in named) / earlier
+    share = 1 - sum(g["n_now"] for g in named) / latest
+    pooled = (was * earlier + share * latest) / (earlier + latest)
+    noise = abs(pooled * (1 - pooled) * (1 / earlier + 1 / latest)) ** 0.5
+    if share >= _JUMP_FACTOR * was and share - was >= max(_JUMP_SHARE, _JUMP_Z * noise):
+        yield (
+            f"{name} is (missing){' or unknown' * bool(plan.spec.unknown)} in {share:.1%} of the "
+            f"rows in {when}, up from {was:.1%}. Check the join or the load that supplies it."
+        )

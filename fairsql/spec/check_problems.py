@@ -1,0 +1,78 @@
+"""What can be wrong with a spec's checks, once all its other fields are known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from fairsql.metrics import Metric, Scale
+from fairsql.metrics.criteria import CRITERIA
+from fairsql.spec import resolve
+from fairsql.spec.calendar import whole_periods
+from fairsql.spec.checklist import rules_of
+from fairsql.spec.parts import Check
+from fairsql.spec.schema import Fields
+
+_TOLERANCES = {field for scale in Scale for field in scale.fields}
+
+
+def gaps(spec: Fields) -> Iterator[str]:
+    declared = resolve.declared_metrics(spec)
+    for number, check in enumerate(spec.checks, start=1):
+        names = CRITERIA[check.criterion].metrics if check.criterion else (check.metric,)
+        metrics = [declared[name] for name in names if name]
+        for problem in _of_check(spec, check, metrics):
+            yield f"checks[{number}]: {problem}"
+    if spec.label_delay and not spec.period:
+        yield "label_delay moves checks and rescans by whole periods. Give --time and --period."
+    needs_labels = {
+        "label_delay": spec.label_delay,
+        "expect.min_labelled": spec.expect.min_labelled,
+    }
+    for field, given in needs_labels.items():
+        if given is not None and not spec.label:
+            yield f"{field} needs a label. Name its column with --label."
+
+
+def _of_check(spec: Fields, check: Check, metrics: list[Metric]) -> Iterator[str]:
+    for metric in metrics:
+        if reason := resolve.lacks(spec, metric):
+            yield f"{metric.name} {reason}."
+    applicable = [field for metric in metrics for field in metric.scale.fields]
+    if check.baseline:
+        applicable = ["max_change", *(f for f in applicable if f == "max_difference")]
+        yield from _of_baseline(spec, check, metrics)
+    for field in sorted(check.model_fields_set & _TOLERANCES - set(applicable)):
+        instead = f"Use {' or '.join(dict.fromkeys(applicable))}." if applicable else "Remove it."
+        yield f"{field} does not apply to this check. {instead}"
+    if not spec.period and (check.lag or check.window > 1 or check.periods == "all"):
+        yield "lag, window and periods need --time and --period."
+    if check.max_age and not spec.time:
+        yield "max_age needs a time. Name its column with --time."
+    audited = {frozenset(grouping): grouping for grouping in resolve.groupings(spec)}
+    judged = [audited.get(frozenset(g), g) for g in check.by] or list(audited.values())
+    for each in check.accept:
+        parts = [part.partition("=") for part in each.group.split("&")]
+        named = tuple(unquote(name) for name, sign, _ in parts if sign)
+        if (check.by and named not in judged) or len(named) < len(parts):
+            example = "&".join(f"{name}=VALUE" for name in next(iter(judged), ("sex",)))
+            yield f'accept: "{each.group}" is no group_key of this check. Write it as {example}.'
+
+
+def _of_baseline(spec: Fields, check: Check, metrics: list[Metric]) -> Iterator[str]:
+    assert check.baseline is not None
+    if not spec.period:
+        yield "baseline needs --time and --period."
+    elif not whole_periods(check.baseline.since, check.baseline.until, spec.period):
+        yield f"baseline holds no whole {spec.period}. Move its since back, or its until on."
+    if check.max_change is not None:
+        return
+    units = {Scale.STANDARDIZED: "standard deviations"}
+    for metric in metrics:
+        if metric.scale is not Scale.RATIO or rules_of(spec, check).max_difference is not None:
+            scale = "value" if metric.scale is Scale.VALUE else "difference"
+            yield (
+                f"{metric.name} is judged on its {scale} here, so baseline needs max_change in "
+                f"{units.get(metric.scale, 'those units')}, as in max_change: 0.02."
+            )
+            return

@@ -1,0 +1,54 @@
+"""Since when a group has failed a check. A verdict near the limit flaps, so fails that are at most
+a window apart are one episode."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.sql.core.expressions import Columns, descending, flag, number, over, sql
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.plan import Plan
+
+
+def _so_far(plan: Plan, aggregate: exp.Expr, *, with_own: bool) -> exp.Expr:
+    series = [*plan.series_slices, "attribute", "group_key"]
+    window = over(aggregate, series, [descending("periods_ago")])
+    end = {"end": "CURRENT ROW"} if with_own else {"end": "1", "end_side": "PRECEDING"}
+    window.set(
+        "spec", exp.WindowSpec(kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", **end)
+    )
+    return window
+
+
+def earlier_verdicts(plan: Plan) -> Columns:
+    """For a row of each check, period and group: how many periods ago it was last judged."""
+    fails = sql("MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)")
+    return {
+        "last_fail": _so_far(plan, fails, with_own=False),
+        "last_verdict": _so_far(plan, sql("MIN(periods_ago)"), with_own=False),
+    }
+
+
+def dated(plan: Plan, rows: Rows) -> Rows:
+    """With `failing_since`, which for what has no rows is the first period without any."""
+    window = plan.by_check(lambda each: number(each.window))
+    continues = sql("COALESCE(last_fail - periods_ago, 1e9) <= x", x=window)
+    starts = sql("MAX(CASE WHEN verdict = 'fail' AND NOT x THEN period END)", x=continues)
+    has_vanished = sql("gone_since IS NOT NULL AND attribute <> '(all)'")
+    was_failing = sql("verdict = 'fail' OR x OR last_fail = last_verdict", x=continues)
+    rolling = [c.name for c in plan.checks if c.check.periods == "all" and not c.expectation]
+    is_shown = sql("periods_ago = 0")
+    columns = {
+        "failing_since": sql(
+            "COALESCE(gone_since, CASE WHEN verdict = 'fail' THEN x END)",
+            x=_so_far(plan, starts, with_own=True),
+        ),
+        "has_vanished": flag(has_vanished),
+        "vanished_failing": flag(sql("a AND b", a=has_vanished, b=was_failing)),
+        "is_shown": flag(
+            sql("a OR b", a=is_shown, b=plan.is_check(rolling)) if rolling else is_shown
+        ),
+    }
+    return rows.extend(
+        "episodes", "Fails that are at most a window apart are one episode.", columns
+    )

@@ -1,0 +1,32 @@
+"""Which periods have rows, and each group's size in the last two."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.sql.core.expressions import col, sql, total
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive.outcomes import is_named
+from fairsql.sql.plan import Plan
+
+
+def with_rows(plan: Plan, tally: Rows) -> exp.Select:
+    dated = sql("attribute = '(all)' AND period IS NOT NULL")
+    rows = tally.extend("totals", "The cells of all groups.", {}, where=dated, merging="merge")
+    return rows.aggregate("periods", "Each once.", ["period"], {}).select(plan.dialect, ["period"])
+
+
+def sizes(plan: Plan, tally: Rows, before: int, now: int) -> exp.Select:
+    """`before` and `now` are the numbers of two periods."""
+    size = "weight" if plan.spec.weight_type == "frequency" else "n_rows"
+    tests = {"n_now": "= now", "n_before": "= before_", "n_ever_before": "<= before_"}
+    sums = {
+        name: plan.double(total(size, sql(f"period_number {test}", now=now, before_=before)))
+        for name, test in tests.items()
+    }
+    names = ["attribute", "group_name", "group_key"]
+    marks, dated = {"is_named": is_named(plan)}, sql("period IS NOT NULL")
+    rows = tally.extend("dated_cells", "Those with a time.", marks, where=dated, merging="merge")
+    rows = rows.aggregate("group_sizes", "Each group's rows.", [*names, "is_named"], sums)
+    shown = {name: plan.native(plan.dialect.shown, name) for name in names}
+    return rows.select(plan.dialect, shown | {n: col(n) for n in (*sums, "is_named")}, order=names)

@@ -1,0 +1,53 @@
+"""A period that no run will scan again keeps the labels that it has."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from fairsql.errors import listing
+from fairsql.spec import Spec
+from fairsql.sql.core.expressions import sql
+from fairsql.store import history
+from fairsql.store.warehouse import Warehouse, as_date
+
+# Enough to reach past a run of periods that all lack their labels.
+_NEIGHBOURS = 90
+# Far fewer is under this part of the usual share, where at least so many labels were due.
+_FAR_FEWER, _FEWEST_DUE = 0.5, 10
+
+
+def warnings(
+    warehouse: Warehouse, spec: Spec, sizes: history.Sizes, leaving: Sequence[datetime.date]
+) -> Iterator[str]:
+    if not (spec.label and leaving):
+        return
+    totals = exp.select("period", "SUM(n_missing_label)", "SUM(n)")
+    totals = totals.from_(warehouse.table("groups")).group_by("period")
+    found = warehouse.fetch(totals.where(sql("attribute = '(all)' AND period IS NOT NULL")))
+    shares = {as_date(period): 1 - float(missing) / float(n) for period, missing, n in found}
+    best = max(shares.values())
+
+    def usual(period: datetime.date) -> float:
+        """The upper quartile of its neighbours' shares."""
+        near = sorted(shares.keys() - {period}, key=lambda other: abs(other - period))
+        ranked = sorted((shares[other] for other in near[:_NEIGHBOURS]), reverse=True)
+        return (ranked[len(ranked) // 4] or ranked[0]) if ranked else 0
+
+    def lacks_labels(period: datetime.date) -> bool:
+        if shares[period] >= _FAR_FEWER * best:
+            return best == 0
+        due = usual(period)
+        return shares[period] < _FAR_FEWER * due and due * sizes[period] >= _FEWEST_DUE
+
+    if lacking := list(filter(lacks_labels, leaving)):
+        last, flags = lacking[-1], history.restating(spec, lacking)
+        against = f"against {usual(last):.0%} nearby" if best else "as has every stored period"
+        longer = f"longer than {spec.label_delay}" if spec.label_delay else "to how long they take"
+        yield (
+            f"no later run will scan {listing(map(str, reversed(lacking)), 3)} again, and {last} "
+            f"has labels for {shares[last]:.0%} of its rows, {against}. If labels come late, set "
+            f"label_delay {longer}, and once they are in, run with {flags}"
+        )

@@ -1,0 +1,52 @@
+"""The stored tables' columns, and the statements that create and widen them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from fairsql.spec.checklist import has_checks
+from fairsql.sql import results
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally.roll_up import tally_kinds
+from fairsql.store.warehouse import LOG_COLUMNS, LoggedRun, Warehouse
+
+RESULTS = ("groups", "disparities", "criteria", "calibration", "checks")
+CHECK_LOG = "check_log"
+RUN_COLUMNS = {name: LOG_COLUMNS[name] for name in ("run_number", "ran_at")}
+# The kinds of each table's columns.
+Schemas = dict[str, dict[str, str]]
+
+
+def schemas(plan: Plan) -> Schemas:
+    found = {"tally": tally_kinds(plan)}
+    for name in RESULTS:
+        found[name] = {c.name: c.kind for c in results.TABLES[name].stored_columns(plan.spec)}
+    return found | {CHECK_LOG: RUN_COLUMNS | found["checks"]}
+
+
+def is_check_log(columns: Sequence[str]) -> bool:
+    return {*RUN_COLUMNS, "check_name", "group_key", "blocking"} <= set(columns)
+
+
+def preparations(
+    warehouse: Warehouse,
+    plan: Plan,
+    wanted: Schemas,
+    existing: Mapping[str, Sequence[str]],
+    logged: LoggedRun | None,
+) -> Iterator[str]:
+    """Tables are only created and widened, never dropped, so that views on them survive."""
+    earlier = schemas(Plan.for_storage(logged.spec, warehouse.dialect)) if logged else {}
+    for part, kinds in wanted.items():
+        if part not in existing:
+            if part != CHECK_LOG or has_checks(plan.spec):
+                yield warehouse.create(warehouse.table(part), kinds)
+            continue
+        present = {name.lower() for name in existing[part]}
+        for name, kind in kinds.items():
+            retyped = kind != "integer" and earlier.get(part, {}).get(name, kind) != kind
+            if name.lower() not in present:
+                add = "ALTER TABLE {table} ADD COLUMN {column} {type}"
+                yield warehouse.alter(add, part, name, kind)
+            elif retyped and warehouse.storage.retype:
+                yield warehouse.alter(warehouse.storage.retype, part, name, kind)
