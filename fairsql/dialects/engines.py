@@ -75,7 +75,8 @@ POSTGRES = Dialect(
     collated='x COLLATE "C"',
     # A literal in quotes takes the column's type, and true is not 1 here.
     is_flag="x = '{digit}'",
-    parsed=f"CASE WHEN x ~ '{_NUMBER}' THEN CAST(x AS DOUBLE PRECISION) END",
+    # The pattern is slow, and most outcomes are 0 or 1.
+    parsed=f"CASE WHEN x IN ('0', '1') OR x ~ '{_NUMBER}' THEN CAST(x AS DOUBLE PRECISION) END",
     # EXTRACT goes through NUMERIC, which is slow. Unqualified, sqlglot would turn this into that.
     epoch="pg_catalog.date_part('epoch', x)",
     now="CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION)",

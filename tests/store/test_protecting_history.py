@@ -115,15 +115,14 @@ def test_a_source_that_began_in_mid_month_goes_on_growing(source):
     assert source.sizes() == {"01-01": 100}
 
 
-def test_a_day_that_was_deleted_gets_a_warning_whose_statement_removes_it(source):
+def test_a_day_that_was_deleted_gets_a_warning_whose_flags_remove_it(source):
     source.spec["period"] = "day"
     source.add(range(5))
     source.run()
     source.delete("t < '2025-01-02' OR (t >= '2025-01-03' AND t < '2025-01-04')")
     warning = source.run("--since", "2025-01-02")
     assert ("no rows for 2025-01-03. " in warning, "01-03" in source.sizes()) == (True, True)
-    source.engine.execute(re.search("DELETE .*", warning)[0])
-    source.run("--no-scan")
+    source.run(*re.search("--restate.*", warning)[0].split())
     assert sorted(source.sizes()) == ["01-01", "01-02", "01-04", "01-05"]
 
 

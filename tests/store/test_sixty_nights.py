@@ -103,6 +103,7 @@ def test_the_gate_fails_on_the_right_nights_for_the_right_reasons(postgres, tmp_
     assert SECOND_GAP + DAYS_TO_A_LABEL <= errors[0] <= SECOND_GAP + DAYS_TO_A_LABEL + 5
     expected = {night: set() for night in gates}
     expected[BROKEN_JOIN] = {("max_missing_group_by_sex", "(all)"), ("change", "F")}
+    expected[BROKEN_JOIN] |= {("level", "(missing)"), ("change", "(missing)")}
     expected[EMPTY] = {("min_rows", "(all)")}
     for first, alert in [
         (rise[0], ("change", "South")),

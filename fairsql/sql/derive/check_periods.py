@@ -35,6 +35,7 @@ from fairsql.sql.tally import periods
 
 # The same on all of a group's rows. `periods_ago` is 0 in the window that a check judges now.
 FACTS = ("measured", "periods_ago", "is_baseline", "gone_since")
+_IN_BASELINE = "period_number BETWEEN baseline_first AND baseline_last"
 
 
 def sums(plan: Plan) -> Columns:
@@ -49,8 +50,8 @@ def pooled(plan: Plan, counts: Rows, merged: Columns, facts: Sequence[str]) -> R
     keys = [*plan.series_slices, "attribute", "group_key", *plan.cell_keys]
     is_counted = None
     if spec.period:
-        rows, is_counted = _in_windows(plan, _with_sightings(plan, rows)), sql("use_as <> 'gone'")
-        keys += ["last_judged", "judged_period", "gone_after"]
+        rows, is_counted = _in_windows(plan, _with_absences(plan, rows)), sql("use_as <> 'gone'")
+        keys = ["judged_period", *keys, "last_judged", "gone_after"]
     elif not any(each.expectation for each in plan.checks):
         return rows
     columns = {}
@@ -129,13 +130,13 @@ def _for_each_check(plan: Plan, counts: Rows) -> Rows:
     if of_data:
         columns["measured"] = lookup("check_name", {n: col(x) for n, x in measures.items()})
         # A check of the data has one row, whatever the slices.
-        is_sliced = sql("NOT x", x=plan.is_check(of_data))
+        is_sliced = sql("attribute <> '(all)'")
         columns |= {key: case([(is_sliced, key)]) for key in plan.series_slices[1:]}
     if spec.period:
         columns["last_judged"] = plan.by_check(lambda each: _last_judged(plan, each))
     if spec.period and (ages := _having(plan, expectations.AGE)):
         columns["period_number"] = case([(plan.is_check(ages), 0)], "period_number")
-    names = pipeline.constants("check_names", [{"check_name": each.name} for each in plan.checks])
+    listed = pipeline.constants("check_scopes", [_scope(plan, each) for each in plan.checks])
     # Bonferroni's correction counts the comparisons of every attribute.
     needed = where_listed(
         plan,
@@ -145,7 +146,19 @@ def _for_each_check(plan: Plan, counts: Rows) -> Rows:
         ),
     )
     purpose = "The counts once for each check."
-    return rows.extend("check_counts", purpose, columns, join=names, where=needed, merging="merge")
+    return rows.extend("check_counts", purpose, columns, join=listed, where=needed, merging="merge")
+
+
+def _scope(plan: Plan, each: NamedCheck) -> dict[str, str | float]:
+    # Without a baseline, its first period comes after its last.
+    ends = [periods.number_of(plan, day) for day in each.baseline_periods] or [0, -1]
+    return {
+        "check_name": each.name,
+        "window_periods": each.window,
+        "baseline_first": ends[0],
+        "baseline_last": ends[-1],
+        "many_rows": VANISHING_SIZE * each.rules.min_group_size,
+    }
 
 
 def _last_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
@@ -160,85 +173,73 @@ def _last_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
     return sql("last_ended - n" if each.check.lag else "last_ended", n=each.check.lag)
 
 
-def _baseline_ends(plan: Plan) -> dict[str, exp.Expr]:
-    def end(which: int) -> exp.Expr:
-        days = {each.name: each.baseline_periods[which] for each in plan.baselines}
-        numbers = {name: number(periods.number_of(plan, day)) for name, day in days.items()}
-        return lookup("check_name", numbers, complete=len(days) == len(plan.checks))
-
-    return {"first_": end(0), "last_": end(-1)}
-
-
-def _with_sightings(plan: Plan, rows: Rows) -> Rows:
+def _with_absences(plan: Plan, rows: Rows) -> Rows:
+    """`gone_after` is a group's last period, if it had too many rows to have none now by chance."""
     group = [*plan.series_slices, "attribute", "group_key"]
 
     def latest(test: str, keys: Sequence[str], **parts: exp.Expr) -> exp.Expr:
         return over(sql(f"MAX(CASE WHEN {test} THEN period_number END)", **parts), keys)
 
-    is_large = "period_number <= last_judged AND group_rows >= least"
+    is_large = "period_number <= last_judged AND group_rows >= many_rows"
     if any(rules.min_share for rules in plan.all_rules):
         is_large += " AND group_rows >= share * slice_rows"
     share = plan.by_rules(lambda rules: number(rules.min_share, as_double=True))
     columns = {
         "last_seen": latest("period_number <= last_judged", group),
-        "last_large": latest(is_large, group, least=_vanishing_size(plan), share=share),
+        "last_large": latest(is_large, group, share=share),
         "last_with_rows": latest("period_number <= last_judged", ["check_name"]),
         "period_before": latest("period_number < last_judged", ["check_name"]),
     }
-    if plan.baselines:
-        inside = sql("period_number BETWEEN first_ AND last_", **_baseline_ends(plan))
-        columns["baseline_rows"] = over(total(_size(plan), inside), group)
-    return rows.extend("sightings", "When each group last had rows, and last had many.", columns)
-
-
-def _vanishing_size(plan: Plan) -> exp.Expr:
-    return plan.by_rules(lambda rules: number(VANISHING_SIZE * rules.min_group_size))
-
-
-def _is_gone(plan: Plan) -> exp.Expr:
-    """Whether a group has no rows now, though it had too many for that to be chance."""
-    parts = {"least": _vanishing_size(plan), "span": plan.by_check(lambda c: number(c.window))}
     was_large = (
-        "last_large = last_seen AND (last_seen = period_before OR last_seen >= last_judged - span)"
+        "last_large = last_seen"
+        " AND (last_seen = period_before OR last_seen >= last_judged - window_periods)"
     )
     if plan.baselines:
-        parts["length"] = plan.by_check(lambda each: number(len(each.baseline_periods) or 1))
+        columns["baseline_rows"] = over(total(_size(plan), sql(_IN_BASELINE)), group)
         was_large += (
-            " OR last_seen <= last_judged - span AND baseline_rows > 0"
-            " AND baseline_rows * span >= least * length"
+            " OR last_seen <= last_judged - window_periods AND baseline_rows > 0"
+            " AND baseline_rows * window_periods >= many_rows * (baseline_last - baseline_first + 1)"
         )
-    is_gone = sql(f"last_with_rows = last_judged AND is_named = 1 AND ({was_large})", **parts)
+    has_vanished = sql(f"last_with_rows = last_judged AND is_named = 1 AND ({was_large})")
     counting = _having(plan, expectations.ROWS)
-    is_gone = joined("OR", [is_gone, plan.is_check(counting) if counting else None])
-    return sql("last_seen < last_judged AND x", x=is_gone)
+    is_gone = joined("OR", [has_vanished, plan.is_check(counting) if counting else None])
+    gone_after = sql("CASE WHEN last_seen < last_judged AND x THEN last_seen END", x=is_gone)
+    steps = [
+        ("sightings", "When each group last had rows, and last had many."),
+        ("absences", "A group is gone if it has no rows now, and lately had many."),
+    ]
+    return rows.layered(steps, columns | {"gone_after": gone_after})
 
 
 def _in_windows(plan: Plan, rows: Rows) -> Rows:
     """A period's counts are in as many windows as a window has periods."""
-    roles = [("window", i) for i in range(max(each.window for each in plan.checks))]
-    roles += [("gone", 0), *[("baseline", 0)] * bool(plan.baselines)]
-    listed = pipeline.constants("uses", [{"use_as": role, "periods_on": i} for role, i in roles])
-    kept = [
-        sql(
-            "use_as = 'window' AND periods_on < span AND period_number + periods_on <= last_judged",
-            span=plan.by_check(lambda each: number(each.window)),
-        ),
-        sql("use_as = 'gone' AND period_number = last_seen AND x", x=_is_gone(plan)),
+    others = [("gone", 0), *[("baseline", 0)] * bool(plan.baselines)]
+    uses: pipeline.Constants = [
+        {"use_window": window, "use_as": use, "periods_on": i}
+        for window in sorted({each.window for each in plan.checks})
+        for use, i in [*(("window", i) for i in range(window)), *others]
     ]
     judged = "WHEN 'window' THEN period_number + periods_on WHEN 'gone' THEN last_judged"
+    kept = "use_as = 'window' OR use_as = 'gone' AND period_number = gone_after"
     if plan.baselines:
         # Under the period after the last, which keeps it apart from every window.
         judged += " ELSE last_judged + 1"
-        inside = "period_number BETWEEN first_ AND last_ AND period_number <= last_judged"
-        kept.append(sql(f"use_as = 'baseline' AND {inside}", **_baseline_ends(plan)))
-    is_now = "(use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_judged)"
+        kept += f" OR use_as = 'baseline' AND {_IN_BASELINE}"
+    is_now = "use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_judged"
     columns = {
         "judged_period": sql(f"CASE use_as {judged} END"),
-        "gone_after": sql(f"CASE WHEN {is_now} AND x THEN last_seen END", x=_is_gone(plan)),
+        "gone_after": sql(f"CASE WHEN {is_now} THEN gone_after END"),
     }
     if "measured" in rows:
         # A period that is gone has no rows. Only a check of the data has measured any.
         columns["measured"] = sql("CASE WHEN use_as = 'gone' THEN 0 * measured ELSE measured END")
-    dated = sql("period_number > undated AND x", undated=periods.UNDATED, x=joined("OR", kept))
-    purpose = "Each period's counts in every window that holds them."
-    return rows.extend("windows", purpose, columns, join=listed, where=dated, merging="merge")
+    has_ended = "period_number > undated AND period_number + periods_on <= last_judged"
+    return rows.extend(
+        "windows",
+        "Each period's counts in every window that holds them.",
+        columns,
+        join=pipeline.constants("uses", uses),
+        on=sql("use_window = window_periods"),
+        where=sql(f"{has_ended} AND ({kept})", undated=periods.UNDATED),
+        merging="merge",
+    )

@@ -43,8 +43,8 @@ def without_interval(plan: Plan) -> list[str]:
 
 
 def _shares(estimator: Estimator) -> dict[str, list[str]]:
-    """For each denominator, the name of a bucket's share of it."""
-    sets = enumerate(estimator.denominators(), start=1)
+    """For each denominator, the name of a bucket's share of it. Without an interval, all rows."""
+    sets = enumerate(estimator.denominators() if estimator.swing() else [["n"]], start=1)
     return {f"{estimator.name}_part{i}": counts for i, counts in sets}
 
 

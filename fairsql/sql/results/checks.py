@@ -34,7 +34,7 @@ from fairsql.sql.tally import periods
 VANISHED = "the group has vanished"
 _NO_ROWS = "no rows to judge"
 _ONE_GROUP = "only one group, so there is nothing to compare"
-_PLACE = ("check_name", "attribute", "group_name", "group_key", "periods_ago", "gone_since")
+_OF_DATA = ("period", "group_name", "group_key", "metric", "value", "failing_since")
 
 
 class Checks(Disparities):
@@ -73,13 +73,14 @@ def _decided(plan: Plan, rows: Rows) -> Rows:
     rows = rows.extend(
         "check_metrics",
         "The metrics that each check names, the worst verdict first.",
-        worst_first(plan) | _expectation_columns(plan, rows),
+        worst_first(plan) | _expectation_columns(plan),
         where=sql("is_baseline = 0") if plan.baselines else None,
     )
     slice_ = [*plan.slices, "attribute"]
     has_rows = sql("gone_since IS NULL OR n > 0") if plan.spec.period else None
     columns = {
         "is_found": number(1),
+        "is_of_groups": flag(sql("attribute <> '(all)'")),
         "peers": over(sql("COUNT(x)", x=case([(has_rows, 1)]) if has_rows else exp.Star()), slice_),
     }
     columns |= episodes.earlier_verdicts(plan) if plan.spec.period else {}
@@ -89,7 +90,7 @@ def _decided(plan: Plan, rows: Rows) -> Rows:
     return episodes.dated(plan, rows) if plan.spec.period else rows
 
 
-def _expectation_columns(plan: Plan, rows: Rows) -> Columns:
+def _expectation_columns(plan: Plan) -> Columns:
     """A check of the data has one row, whose value is what was measured."""
     each = {check.name: check.expectation for check in plan.checks if check.expectation}
     if not each:
@@ -98,9 +99,7 @@ def _expectation_columns(plan: Plan, rows: Rows) -> Columns:
     def by_check(values: dict[str, exp.Expr]) -> exp.Expr:
         return lookup("check_name", values, complete=True)
 
-    of_data = plan.is_check(each)
-    blanked = [name for name in rows.columns if name not in (*_PLACE, *plan.slices)]
-    columns = {name: case([(sql("NOT x", x=of_data), name)]) for name in blanked}
+    of_data, columns = sql("attribute = '(all)'"), Columns()
     ages = [name for name, own in each.items() if own.metric == expectations.AGE]
     if ages and plan.spec.period:
         columns["period"] = case([(sql("NOT x", x=plan.is_check(ages)), "period")])
@@ -142,7 +141,9 @@ def _every_check(plan: Plan, decided: Rows) -> Rows:
         undefined.insert(0, (sql("has_vanished = 1"), why))
         on = sql("x AND is_shown = 1", x=on)
     unjudged = joined("OR", (test for test, _ in undefined))
-    columns = {name: case([(found, name)]) for name in decided.columns} | {
+    has_data_checks = any(each.expectation for each in plan.checks)
+    of_groups = sql("is_of_groups = 1") if has_data_checks else found
+    columns = {n: case([(found if n in _OF_DATA else of_groups, n)]) for n in decided.columns} | {
         "check_name": col("listed_check"),
         "attribute": col("listed_attribute"),
         "criterion": sql("NULLIF(listed_criterion, '-')"),

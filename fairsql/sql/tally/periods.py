@@ -93,7 +93,7 @@ def last_due(plan: Plan, open_period: exp.Expr, last_ended: exp.Expr) -> exp.Exp
 def first_open_period(plan: Plan) -> exp.Expr:
     """The start of the first period that has not ended, or that the scan saw only part of."""
     day = today(plan)
-    for until in filter(None, [_bound(plan, plan.spec.until), plan.scanned_until]):
+    for until in dict.fromkeys(filter(None, [_bound(plan, plan.spec.until), plan.scanned_until])):
         end = day_number(plan, until) if isinstance(until, datetime.date) else until
         day = sql("LEAST(a, b)", a=day, b=end)
     return period_start(plan, day)

@@ -42,11 +42,13 @@ WITH check_list AS (
     CAST(COALESCE(FLOOR(FLOOR(pg_catalog.date_part('epoch', period) / 86400) / 30.436875 + 0.5), -1000000) AS BIGINT)
       AS period_number,
     LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
-    CASE WHEN label
-                ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
+    CASE WHEN label IN ('0', '1')
+                OR label
+                     ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number,
-    CASE WHEN prediction
-                ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
+    CASE WHEN prediction IN ('0', '1')
+                OR prediction
+                     ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
   FROM group_cells
   GROUP BY by_sex, label, prediction, period, attribute
@@ -63,13 +65,14 @@ WITH check_list AS (
          WHEN NOT NULLIF(prediction_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
       AS prediction,
     CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS eligible,
+    CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS is_named,
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero
   FROM tally
 ), outcomes AS MATERIALIZED (
   /* Each cell's weight and bin, and what makes it invalid, if anything. */
   SELECT label, prediction, period, attribute, group_name, group_key, period_number, eligible,
-    CAST(n_rows AS DOUBLE PRECISION) AS weight,
+    is_named, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
@@ -79,38 +82,12 @@ WITH check_list AS (
 ), problems AS MATERIALIZED (
   /* A flaw in an outcome puts every group in doubt. */
   SELECT label, prediction, period, attribute, group_name, group_key, period_number, eligible,
-    weight, flaw,
-    MIN(flaw) OVER () AS problem,
-    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
-      AS open_period
+    is_named, weight, flaw,
+    MIN(flaw) OVER () AS problem
   FROM outcomes
-), dated_cells AS MATERIALIZED (
-  /* The newest row, and the last period to end. */
-  SELECT label, prediction, period, attribute, group_name, group_key, period_number, eligible,
-    weight, flaw, problem,
-    MAX(CASE WHEN period < open_period THEN period_number END) OVER () AS last_ended
-  FROM problems
-), check_scopes AS (
-  SELECT * FROM (VALUES ('fpr', 0, 3)) AS list(check_name, lag_periods, window_periods)
-), check_cells AS (
-  /* Each cell for each check, with the period under which it would be judged. */
-  SELECT label, prediction, period, attribute, group_name, group_key, period_number, eligible,
-    weight, flaw, problem, last_ended, check_name, lag_periods, window_periods,
-    last_ended - lag_periods AS judged_period
-  FROM dated_cells CROSS JOIN check_scopes
-), pooled_cells AS MATERIALIZED (
-  /* The periods that each check pools, under the date of the last of them. */
-  SELECT label, prediction, attribute, group_name, group_key, eligible, weight, flaw, problem,
-    check_name,
-    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(judged_period AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
-      AS period
-  FROM check_cells
-  WHERE
-    period IS NOT NULL AND judged_period <= last_ended - lag_periods
-      AND judged_period - period_number BETWEEN 0 AND window_periods - 1
 ), counts AS MATERIALIZED (
   /* Each group's counts and sums. */
-  SELECT check_name, period, attribute, group_key, group_name, eligible, problem,
+  SELECT period, attribute, group_key, group_name, eligible, problem, is_named, period_number,
     SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
@@ -119,23 +96,102 @@ WITH check_list AS (
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_with_prediction
-  FROM pooled_cells
-  GROUP BY check_name, period, attribute, group_key, group_name, eligible, problem
+      AS n_with_prediction,
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
+      AS open_period
+  FROM problems
+  GROUP BY period, attribute, group_key, group_name, eligible, problem, is_named, period_number
+), dated_counts AS MATERIALIZED (
+  /* What each period holds as a whole, and the last period to end. */
+  SELECT attribute, group_key, group_name, eligible, problem, is_named, period_number, n, tp, fp,
+    tn, fn, n_selected, n_invalid, n_with_prediction,
+    MAX(CASE WHEN period < open_period THEN period_number END) OVER () AS last_ended,
+    SUM(n) OVER (PARTITION BY period, attribute, group_key) AS group_rows
+  FROM counts
+), check_scopes AS (
+  SELECT * FROM (VALUES ('fpr', 3, 50)) AS list(check_name, window_periods, many_rows)
+), check_counts AS (
+  /* The counts once for each check. */
+  SELECT attribute, group_key, group_name, eligible, problem, is_named, period_number, n, tp, fp,
+    tn, fn, n_selected, n_invalid, n_with_prediction, group_rows, check_name, window_periods,
+    many_rows, last_ended AS last_judged
+  FROM dated_counts CROSS JOIN check_scopes
+  WHERE attribute = 'sex'
+), sightings AS MATERIALIZED (
+  /* When each group last had rows, and last had many. */
+  SELECT attribute, group_key, group_name, eligible, problem, is_named, period_number, n, tp, fp,
+    tn, fn, n_selected, n_invalid, n_with_prediction, check_name, window_periods, last_judged,
+    MAX(CASE WHEN period_number <= last_judged THEN period_number END)
+      OVER (PARTITION BY check_name, attribute, group_key) AS last_seen,
+    MAX(CASE WHEN period_number <= last_judged AND group_rows >= many_rows THEN period_number END)
+      OVER (PARTITION BY check_name, attribute, group_key) AS last_large,
+    MAX(CASE WHEN period_number <= last_judged THEN period_number END)
+      OVER (PARTITION BY check_name) AS last_with_rows,
+    MAX(CASE WHEN period_number < last_judged THEN period_number END)
+      OVER (PARTITION BY check_name) AS period_before
+  FROM check_counts
+), absences AS MATERIALIZED (
+  /* A group is gone if it has no rows now, and lately had many. */
+  SELECT attribute, group_key, group_name, eligible, problem, period_number, n, tp, fp, tn, fn,
+    n_selected, n_invalid, n_with_prediction, check_name, window_periods, last_judged,
+    CASE WHEN last_seen < last_judged
+                AND last_with_rows = last_judged AND is_named = 1
+                      AND (last_large = last_seen
+                             AND (last_seen = period_before
+                                    OR last_seen >= last_judged - window_periods)) THEN last_seen
+      END AS gone_after
+  FROM sightings
+), uses AS (
+  SELECT * FROM (VALUES
+    (3, 'window', 0), (3, 'window', 1), (3, 'window', 2), (3, 'gone', 0)
+  ) AS list(use_window, use_as, periods_on)
+), windows AS (
+  /* Each period's counts in every window that holds them. */
+  SELECT attribute, group_key, group_name, eligible, problem, n, tp, fp, tn, fn, n_selected,
+    n_invalid, n_with_prediction, check_name, last_judged, use_as,
+    CASE use_as WHEN 'window' THEN period_number + periods_on WHEN 'gone' THEN last_judged END
+      AS judged_period,
+    CASE WHEN use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_judged
+           THEN gone_after END AS gone_after
+  FROM absences
+  JOIN uses
+    ON use_window = window_periods
+  WHERE
+    period_number > -1000000 AND period_number + periods_on <= last_judged
+      AND (use_as = 'window' OR use_as = 'gone' AND period_number = gone_after)
+), pooled AS MATERIALIZED (
+  /* What each check pools, under the date of the last period. */
+  SELECT check_name, attribute, group_key, group_name, eligible, problem,
+    SUM(CASE WHEN use_as <> 'gone' THEN n ELSE 0 END) AS n,
+    SUM(CASE WHEN use_as <> 'gone' THEN tp ELSE 0 END) AS tp,
+    SUM(CASE WHEN use_as <> 'gone' THEN fp ELSE 0 END) AS fp,
+    SUM(CASE WHEN use_as <> 'gone' THEN tn ELSE 0 END) AS tn,
+    SUM(CASE WHEN use_as <> 'gone' THEN fn ELSE 0 END) AS fn,
+    SUM(CASE WHEN use_as <> 'gone' THEN n_selected ELSE 0 END) AS n_selected,
+    SUM(CASE WHEN use_as <> 'gone' THEN n_invalid ELSE 0 END) AS n_invalid,
+    SUM(CASE WHEN use_as <> 'gone' THEN n_with_prediction ELSE 0 END) AS n_with_prediction,
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(judged_period AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
+      AS period,
+    last_judged - judged_period AS periods_ago,
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(gone_after + 1 AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
+      AS gone_since
+  FROM windows
+  GROUP BY judged_period, check_name, attribute, group_key, last_judged, gone_after, group_name,
+    eligible, problem
 ), pooled_counts AS MATERIALIZED (
   /* Beside each count, those of the whole slice. */
-  SELECT check_name, period, attribute, group_key, group_name, eligible, problem, n, fp, tn,
-    n_invalid,
+  SELECT check_name, attribute, group_key, group_name, eligible, problem, n, fp, tn, n_invalid,
+    period, periods_ago, gone_since,
     SUM(n_selected) OVER (PARTITION BY check_name, period, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY check_name, period, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY check_name, period, attribute)
       AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY check_name, period, attribute) AS negative_labels
-  FROM counts
+  FROM pooled
 ), slice_facts AS MATERIALIZED (
   /* Whether the slice's labels and bins can bear its metrics. */
-  SELECT check_name, period, attribute, group_key, group_name, eligible, problem, n, fp, tn,
-    n_invalid,
+  SELECT check_name, attribute, group_key, group_name, eligible, problem, n, fp, tn, n_invalid,
+    period, periods_ago, gone_since,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
@@ -144,11 +200,12 @@ WITH check_list AS (
 ), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
-  SELECT check_name, period, attribute, group_key, group_name, problem, fp, tn, n_invalid,
-    unlabelled_side, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+  SELECT check_name, attribute, group_key, group_name, problem, fp, tn, n_invalid, period,
+    periods_ago, gone_since, unlabelled_side, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY check_name, period, attribute
-                      ORDER BY eligible DESC, n DESC, group_name, group_key) = 1 THEN eligible
+                      ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
+                AND (gone_since IS NULL OR n > 0) THEN eligible
          ELSE 0 END AS is_reference,
     CASE WHEN unlabelled_side IS NULL THEN fp / NULLIF(fp + tn, 0) END AS fpr
   FROM slice_facts
@@ -159,27 +216,31 @@ WITH check_list AS (
 ), estimates AS MATERIALIZED (
   /* A row for each metric. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    is_reference, z, n_invalid, metric, metric_number, undefined_when, fpr AS estimate,
+    periods_ago, gone_since, is_reference, z, n_invalid, metric, metric_number, undefined_when,
+    fpr AS estimate,
     tn + fp AS n
   FROM marked_groups CROSS JOIN metric_list
-  WHERE attribute <> '(all)'
+  WHERE metric = 'fpr'
 ), spreads AS MATERIALIZED (
   /* How much each estimate varies. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    is_reference, z, n_invalid, metric, metric_number, undefined_when, estimate, n,
+    periods_ago, gone_since, is_reference, z, n_invalid, metric, metric_number, undefined_when,
+    estimate, n,
     SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS MATERIALIZED (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    is_reference, n_invalid, metric, metric_number, undefined_when, estimate, n,
+    periods_ago, gone_since, is_reference, n_invalid, metric, metric_number, undefined_when,
+    estimate, n,
     n * POWER(estimate, 2) / NULLIF(n * estimate + z * z / 2 + z * spread, 0) AS low,
     1 - n * POWER(1 - estimate, 2) / NULLIF(n * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
   FROM spreads
 ), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    is_reference, n_invalid, metric, metric_number, undefined_when, estimate, n, low, high,
+    periods_ago, gone_since, is_reference, n_invalid, metric, metric_number, undefined_when,
+    estimate, n, low, high,
     MAX(CASE WHEN is_reference = 1 THEN group_name END)
       OVER (PARTITION BY check_name, period, attribute, metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END)
@@ -196,8 +257,8 @@ WITH check_list AS (
 ), gaps AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    is_reference, n_invalid, metric, metric_number, undefined_when, estimate, n, low, high,
-    reference_group, reference_value, reference_size, reference_invalid,
+    periods_ago, gone_since, is_reference, n_invalid, metric, metric_number, undefined_when,
+    estimate, n, low, high, reference_group, reference_value, reference_size, reference_invalid,
     estimate - reference_value AS difference, estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
@@ -212,9 +273,9 @@ WITH check_list AS (
 ), gap_margins AS MATERIALIZED (
   /* Its margins are recovered from those (MOVER). */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    is_reference, n_invalid, metric, metric_number, undefined_when, estimate, n, low, high,
-    reference_group, reference_value, reference_size, reference_invalid, difference, low_term,
-    reference_low_term, ratio,
+    periods_ago, gone_since, is_reference, n_invalid, metric, metric_number, undefined_when,
+    estimate, n, low, high, reference_group, reference_value, reference_size, reference_invalid,
+    difference, low_term, reference_low_term, ratio,
     CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
       END AS difference_low,
     CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
@@ -227,9 +288,9 @@ WITH check_list AS (
 ), comparisons AS MATERIALIZED (
   /* The bounds of the ratio. */
   /* Each row's limits, and why it can't be judged. */
-  SELECT check_name, period, attribute, group_key, group_name, problem, is_reference, metric,
-    metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    difference, ratio, difference_low, difference_high, z_score,
+  SELECT check_name, period, attribute, group_key, group_name, problem, periods_ago, gone_since,
+    is_reference, metric, metric_number, undefined_when, estimate, n, low, high, reference_group,
+    reference_value, difference, ratio, difference_low, difference_high, z_score,
     CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
          WHEN is_reference = 0 THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END
       AS ratio_low,
@@ -253,9 +314,10 @@ WITH check_list AS (
   FROM gap_margins
 ), verdicts AS MATERIALIZED (
   /* An undefined number is never a pass. */
-  SELECT check_name, period, attribute, group_key, group_name, problem, metric, metric_number,
-    undefined_when, estimate, n, low, high, reference_group, reference_value, difference, ratio,
-    difference_low, difference_high, z_score, ratio_low, ratio_high, why_undefined, is_small, t,
+  SELECT check_name, period, attribute, group_key, group_name, problem, periods_ago, gone_since,
+    metric, metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
+    difference, ratio, difference_low, difference_high, z_score, ratio_low, ratio_high,
+    why_undefined, is_small, t,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
@@ -276,7 +338,7 @@ WITH check_list AS (
   /* Why, and by how much. */
   SELECT check_name, period, attribute, group_name, group_key, metric, n, low, high,
     reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-    ratio_high, verdict, metric_number, problem, estimate AS value,
+    ratio_high, verdict, metric_number, problem, periods_ago, gone_since, estimate AS value,
     CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
          WHEN verdict <> 'inconclusive' THEN why_undefined
          WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
@@ -287,67 +349,92 @@ WITH check_list AS (
          WHEN z_score > 37 THEN 0
          ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value
   FROM verdicts
-), subjects AS (
-  SELECT * FROM (VALUES ('fpr', 'fpr')) AS list(subject_check, subject_metric)
 ), check_metrics AS MATERIALIZED (
   /* The metrics that each check names, the worst verdict first. */
   SELECT check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
     reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-    ratio_high, p_value, verdict, reason, excess, problem,
+    ratio_high, p_value, verdict, reason, excess, problem, periods_ago, gone_since,
     ROW_NUMBER()
       OVER (PARTITION BY check_name, period, attribute, group_key
             ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, metric_number)
       AS place
   FROM explained
-  JOIN subjects
-    ON subject_check = check_name AND subject_metric = metric
 ), decided AS MATERIALIZED (
   /* A row for each check and group. */
   SELECT check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
     reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-    ratio_high, p_value, verdict, reason, excess, problem,
-    COUNT(*) OVER (PARTITION BY check_name, period, attribute) AS peers
+    ratio_high, p_value, verdict, reason, excess, problem, periods_ago, gone_since, 1 AS is_found,
+    COUNT(CASE WHEN gone_since IS NULL OR n > 0 THEN 1 END)
+      OVER (PARTITION BY check_name, period, attribute) AS peers,
+    MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)
+      OVER (PARTITION BY check_name, attribute, group_key
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+      AS last_fail,
+    MIN(periods_ago)
+      OVER (PARTITION BY check_name, attribute, group_key
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+      AS last_verdict
   FROM check_metrics
   WHERE place = 1
+), episodes AS MATERIALIZED (
+  /* Fails that are at most a window apart are one episode. */
+  SELECT check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
+    reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
+    ratio_high, p_value, verdict, reason, excess, problem, is_found, peers,
+    COALESCE(gone_since, CASE WHEN verdict = 'fail' THEN MAX(CASE WHEN verdict = 'fail' AND NOT COALESCE(last_fail - periods_ago, 1e9) <= 3 THEN period END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) END)
+      AS failing_since,
+    CASE WHEN gone_since IS NOT NULL AND attribute <> '(all)' THEN 1 ELSE 0 END AS has_vanished,
+    CASE WHEN gone_since IS NOT NULL AND attribute <> '(all)'
+                AND (verdict = 'fail' OR COALESCE(last_fail - periods_ago, 1e9) <= 3
+                       OR last_fail = last_verdict) THEN 1
+         ELSE 0 END AS vanished_failing,
+    CASE WHEN periods_ago = 0 THEN 1 ELSE 0 END AS is_shown
+  FROM decided
 ), every_check AS MATERIALIZED (
   /* A check with no rows still gets one. */
   SELECT severity, is_strict, listed_check AS check_name,
-    CASE WHEN peers > 0 THEN period END AS period,
+    CASE WHEN is_found = 1 THEN period END AS period,
     listed_attribute AS attribute,
-    CASE WHEN peers > 0 THEN group_name END AS group_name,
-    CASE WHEN peers > 0 THEN group_key END AS group_key,
-    CASE WHEN peers > 0 THEN metric END AS metric,
-    CASE WHEN peers > 0 THEN n END AS n,
-    CASE WHEN peers > 0 THEN value END AS value,
-    CASE WHEN peers > 0 THEN low END AS low,
-    CASE WHEN peers > 0 THEN high END AS high,
-    CASE WHEN peers > 0 THEN reference_group END AS reference_group,
-    CASE WHEN peers > 0 THEN reference_value END AS reference_value,
-    CASE WHEN peers > 0 THEN difference END AS difference,
-    CASE WHEN peers > 0 THEN difference_low END AS difference_low,
-    CASE WHEN peers > 0 THEN difference_high END AS difference_high,
-    CASE WHEN peers > 0 THEN ratio END AS ratio,
-    CASE WHEN peers > 0 THEN ratio_low END AS ratio_low,
-    CASE WHEN peers > 0 THEN ratio_high END AS ratio_high,
-    CASE WHEN peers > 0 THEN p_value END AS p_value,
-    CASE WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined' THEN 'undefined'
-         WHEN peers > 0 THEN verdict
+    CASE WHEN is_found = 1 THEN group_name END AS group_name,
+    CASE WHEN is_found = 1 THEN group_key END AS group_key,
+    CASE WHEN is_found = 1 THEN metric END AS metric,
+    CASE WHEN is_found = 1 THEN n END AS n,
+    CASE WHEN is_found = 1 THEN value END AS value,
+    CASE WHEN is_found = 1 THEN low END AS low,
+    CASE WHEN is_found = 1 THEN high END AS high,
+    CASE WHEN is_found = 1 THEN reference_group END AS reference_group,
+    CASE WHEN is_found = 1 THEN reference_value END AS reference_value,
+    CASE WHEN is_found = 1 THEN difference END AS difference,
+    CASE WHEN is_found = 1 THEN difference_low END AS difference_low,
+    CASE WHEN is_found = 1 THEN difference_high END AS difference_high,
+    CASE WHEN is_found = 1 THEN ratio END AS ratio,
+    CASE WHEN is_found = 1 THEN ratio_low END AS ratio_low,
+    CASE WHEN is_found = 1 THEN ratio_high END AS ratio_high,
+    CASE WHEN is_found = 1 THEN p_value END AS p_value,
+    CASE WHEN has_vanished = 1 OR peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'
+           THEN 'undefined'
+         WHEN is_found = 1 THEN verdict
          ELSE 'undefined' END AS verdict,
-    CASE WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'
+    CASE WHEN has_vanished = 1
+           THEN 'the group has vanished: it has no rows now, and had 50 or more before'
+         WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'
            THEN 'only one group, so there is nothing to compare'
-         WHEN peers > 0 THEN reason
+         WHEN is_found = 1 THEN reason
          ELSE 'no rows to judge' END AS reason,
-    CASE WHEN peers > 0 THEN excess END AS excess,
-    CASE WHEN peers > 0 THEN problem END AS problem,
+    CASE WHEN is_found = 1 THEN excess END AS excess,
+    CASE WHEN is_found = 1 THEN problem END AS problem,
+    CASE WHEN is_found = 1 THEN failing_since END AS failing_since,
+    CASE WHEN is_found = 1 THEN vanished_failing END AS vanished_failing,
     NULLIF(listed_criterion, '-') AS criterion
   FROM check_list
-  LEFT JOIN decided
-    ON check_name = listed_check AND attribute = listed_attribute
+  LEFT JOIN episodes
+    ON check_name = listed_check AND attribute = listed_attribute AND is_shown = 1
 ), outcomes_of_checks AS MATERIALIZED (
   /* Whether each could judge anything. */
   SELECT severity, is_strict, check_name, period, attribute, group_name, group_key, metric, n,
     value, low, high, reference_group, reference_value, difference, difference_low, difference_high,
-    ratio, ratio_low, ratio_high, p_value, verdict, reason, excess, problem, criterion,
+    ratio, ratio_low, ratio_high, p_value, verdict, reason, excess, problem, failing_since,
+    vanished_failing, criterion,
     MAX(CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND (attribute = '(all)' OR group_name <> reference_group) THEN 1 ELSE 0 END)
       OVER (PARTITION BY check_name, attribute) AS any_judged
   FROM every_check
@@ -355,12 +442,13 @@ WITH check_list AS (
   /* A check that could judge nothing offends, strict or not. */
   SELECT severity, check_name, period, attribute, group_name, group_key, metric, n, value, low,
     high, reference_group, reference_value, difference, difference_low, difference_high, ratio,
-    ratio_low, ratio_high, p_value, verdict, reason, excess, criterion,
-    CASE WHEN verdict = 'fail' OR (is_strict = 1 AND verdict IN ('inconclusive', 'undefined'))
-                OR (verdict = 'undefined'
-                      AND (any_judged = 0
-                             OR reason = 'invalid values in this group or its reference'
-                             OR problem IS NOT NULL)) THEN 1
+    ratio_low, ratio_high, p_value, verdict, reason, excess, failing_since, criterion,
+    CASE WHEN verdict = 'fail' OR vanished_failing = 1
+                OR is_strict = 1 AND verdict IN ('inconclusive', 'undefined')
+                OR verdict = 'undefined'
+                     AND (any_judged = 0
+                            OR reason = 'invalid values in this group or its reference'
+                            OR problem IS NOT NULL) THEN 1
          ELSE 0 END AS offends
   FROM outcomes_of_checks
 )
@@ -372,7 +460,8 @@ SELECT period, attribute, group_name, group_key, check_name, criterion, metric,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_high, p_value, verdict, reason,
   excess, severity,
   offends = 1 AS offending,
-  offends = 1 AND severity = 'error' AS blocking
+  offends = 1 AND severity = 'error' AS blocking,
+  failing_since
 FROM offences
 ORDER BY check_name, CASE WHEN period IS NULL THEN 1 ELSE 0 END, period,
   CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key
