@@ -103,6 +103,15 @@ def groups(folder):
     yield Line("10,000 groups against 1,000, 10M rows", many["seconds"], few["seconds"], 10)
 
 
+def people(folder):
+    path = data.file(folder, 10 * MILLION, many_groups=True)
+    with_unit, without = medians(
+        *(contestant("fairsql", path, select=RATES, unit=name) for name in ("of_10000", None))
+    )
+    title = "Five rates with `unit`, against without, 10M rows"
+    yield Line(title, with_unit["seconds"], without["seconds"], 16)
+
+
 def small(folder):
     if not COMPAS.exists():
         print(f"COMPAS is left out, since it is not at {COMPAS}", file=sys.stderr)
@@ -170,6 +179,7 @@ MEASURES = (
     fairlearn,
     thresholds,
     groups,
+    people,
     small,
     days,
     wide,

@@ -5,6 +5,7 @@ import re
 import runpy
 import shlex
 
+import duckdb
 import pytest
 import yaml
 
@@ -28,6 +29,9 @@ def test_examples_give_what_the_page_shows(page):
         sessions = "\n".join(code for language, code in BLOCK.findall(text) if language == "pycon")
         test = doctest.DocTestParser().get_doctest(sessions, {}, page.name, None, 0)
         assert doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test).failed == 0
+        for language, code in BLOCK.findall(text) if page.name == "monitoring.md" else ():
+            with duckdb.connect("nights.duckdb") as warehouse:
+                assert language != "sql" or warehouse.execute(code).fetchall()
 
 
 @each_page

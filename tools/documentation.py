@@ -7,6 +7,7 @@ name in a comment is saved as that file, and a `console` block's commands are ru
 import contextlib
 import os
 import re
+import runpy
 import shlex
 import shutil
 import tempfile
@@ -17,7 +18,7 @@ from fairsql.metrics import METRICS, Higher
 from fairsql.metrics.criteria import CRITERIA
 from fairsql.metrics.formula import COUNTS
 from fairsql.spec.parts import Rules
-from fairsql.sql.columns import DIRECTION
+from fairsql.sql.columns import DIRECTION, OF_CHECKS
 from fairsql.sql.results import TABLES
 from tests.support import ROOT, command
 
@@ -69,7 +70,9 @@ def reference_table(name):
         if name in ("findings", "checks")
         else []
     )
-    rows = [(f"`{c.name}`", c.meaning) for c in TABLES[name].columns(Spec()) if c.name not in shown]
+    columns = TABLES[name].columns(Spec())
+    columns += [c for each in OF_CHECKS.values() for c in each.values()] * (name == "checks")
+    rows = [(f"`{c.name}`", c.meaning) for c in columns if c.name not in shown]
     return markdown(["Column", "Meaning"], rows)
 
 
@@ -125,6 +128,10 @@ def _rerun(block):
         return block[0]
     transcript = ""
     for line in commands(text):
+        if line.startswith("$ python "):
+            runpy.run_path(line.split()[2], run_name="__main__")
+            transcript += line
+            continue
         ran = command(*shlex.split(line.replace("\\\n", ""))[2:])
         transcript += line + ran.out + re.sub(r"(?m)^\w+\.\.\. \d+ s\n", "", ran.err)
     return f"```console\n{transcript}```"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fairsql.export.gaps import Gap
-from fairsql.export.sentences import evidence, in_baseline, period_name, sentence
+from fairsql.export.sentences import evidence, in_baseline, sentence, when
 from fairsql.export.text import amount, opening, slice_title
 from fairsql.run.local_database import Record
 from fairsql.spec import Spec, expectations
@@ -53,8 +53,8 @@ def _measurement(spec: Spec, expectation: expectations.Expectation, row: Record)
         expectations.MISSING_SHARE: f"{value:.1%} of the rows lack their {expectation.attribute}",
         expectations.LABELLED_SHARE: f"{value:.1%} of the rows have a label",
     }
-    when = f"in {period_name(spec, row['period'])}, " if spec.period else ""
-    return opening(f"{when}{found[expectation.metric]}.")
+    period = f"{when(spec, row['period'])}, " if spec.period else ""
+    return opening(f"{period}{found[expectation.metric]}.")
 
 
 def _acceptance(check: NamedCheck, row: Record) -> str:

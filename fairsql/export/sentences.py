@@ -64,15 +64,18 @@ def period_name(spec: Spec, start: str) -> str:
     return named.get(str(spec.period), f"the {spec.period} of {start}")
 
 
+def when(spec: Spec, start: str, window: int = 1) -> str:
+    if window > 1:
+        return f"in the {window} {spec.period}s to {period_name(spec, start)}"
+    return f"{'on' if spec.period == 'day' else 'in'} {period_name(spec, start)}"
+
+
 def _where(gap: Gap) -> str:
     place = gap.place
     others = [name for name in place if name != "period"]
     parts = [f"at {slice_title(place, others)}"] if others else []
     if "period" in place:
-        window = gap.window
-        period = period_name(gap.spec, str(place["period"]))
-        pooled = f"the {window} {gap.spec.period}s to {period}"
-        parts.append(f"in {pooled if window > 1 else period}")
+        parts.append(when(gap.spec, str(place["period"]), gap.window))
     parts += [f"allowing for {' and '.join(gap.spec.control)}"] * bool(gap.spec.control)
     return ", ".join([*parts, ""])
 

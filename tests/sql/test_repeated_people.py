@@ -162,9 +162,9 @@ def test_many_rows_of_few_people_prove_nothing():
 
 
 def test_min_group_size_counts_what_the_rows_are_worth():
-    rows = people(1, 100)
-    assert "min_group_size" in row(intervals(rows, unit="id", min_group_size=500), "a")["reason"]
-    assert "min_group_size" not in str(row(intervals(rows, min_group_size=500), "a")["reason"])
+    rows, spec = people(1, 100), {"min_group_size": 500, "reference": {"g": "b"}}
+    assert "min_group_size" in row(intervals(rows, unit="id", **spec), "a")["reason"]
+    assert "min_group_size" not in str(row(intervals(rows, **spec), "a")["reason"])
 
 
 def test_a_rate_of_zero_is_as_uncertain_as_its_people_are_few():

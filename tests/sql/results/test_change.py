@@ -73,7 +73,8 @@ def test_the_tolerance_runs_from_parity_to_the_baseline_s_gap(selected, settings
     audit = audited(rows, CHANGE | settings, favourable="negative", reference={"g": "a"})
     found = row(audit.checks, "b")
     assert (found["verdict"], found["blocking"]) == (verdict, verdict == "fail")
-    assert list(found[["baseline_value", "baseline_gap"]]) == pytest.approx([0.2, 0.2 / 0.12])
+    gap = 0.08 if "max_difference" in settings else 0.2 / 0.12
+    assert list(found[["baseline_value", "baseline_gap"]]) == pytest.approx([0.2, gap])
     assert verdict != "fail" or "In the baseline it was" in audit._summary.outcomes[0].details[0]
 
 
@@ -128,7 +129,7 @@ def test_scores_are_judged_in_their_own_units():
     random = np.random.default_rng(0)
     rows = frame(days(1, 5, a=(0, 3000), b=(0, 2000)))
     rows["s"] = random.random(len(rows)) / 2 + 0.1 * (rows["g"] == "b") * (
-        1 + (rows["t"] == day(5))
+        1 + 3 * (rows["t"] == day(5))
     )
     rows["y"] = random.random(len(rows)) < 0.25
     limits = {"mean_score": 0.1, "calibration_error": 0.01}
