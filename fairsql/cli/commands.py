@@ -238,6 +238,9 @@ def materialize(
     from fairsql.store import materialize as store
     from fairsql.store.options import Options
 
+    if restate and bool(given["since"]) != bool(given["until"]):
+        # With the other taken from the spec, it could remove months that have aged out.
+        raise SpecError("--restate needs both --since and --until.")
     spec = complete(*flags.read(target, given))
     options = Options(into, full_refresh, drop_history, not no_scan, dry_run, restate)
     with streams.progress("Materializing"):

@@ -75,8 +75,7 @@ POSTGRES = Dialect(
     collated='x COLLATE "C"',
     # A literal in quotes takes the column's type, and true is not 1 here.
     is_flag="x = '{digit}'",
-    # The pattern is slow, and most outcomes are 0 or 1.
-    parsed=f"CASE WHEN x IN ('0', '1') OR x ~ '{_NUMBER}' THEN CAST(x AS DOUBLE PRECISION) END",
+    parsed=f"CASE WHEN x ~ '{_NUMBER}' THEN CAST(x AS DOUBLE PRECISION) END",
     # EXTRACT goes through NUMERIC, which is slow. Unqualified, sqlglot would turn this into that.
     epoch="pg_catalog.date_part('epoch', x)",
     now="CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION)",
@@ -175,7 +174,7 @@ def _mysql_session(read_only_variable: str) -> Session:
         ),
         connection_id="SELECT CONNECTION_ID()",
         cancel="KILL QUERY {id}",
-        mistakes=r".*\((1054|1064|1146|1305), .*",
+        mistakes=r".*\((1054|1064|1146|1305), (?!.*MD5 does not exist).*",
         text_types="15|252|253|254",
         fraction_types="0|4|5|246",
         integer_types="1|2|3|8|9",

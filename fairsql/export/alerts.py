@@ -7,29 +7,27 @@ from fairsql.export.sentences import evidence, in_baseline, sentence, when
 from fairsql.export.text import amount, opening, slice_title
 from fairsql.run.local_database import Record
 from fairsql.spec import Spec, expectations
+from fairsql.spec.calendar import last_night
 from fairsql.spec.checklist import NamedCheck
 from fairsql.sql.axes import slice_names
 
 
-def is_new(row: Record) -> bool:
-    """Whether the row offends, and did not in the periods before."""
-    return bool(row["offending"] and row.get("period") and row["failing_since"] == row["period"])
+def age(spec: Spec, row: Record, latest: str | None) -> str | None:
+    """Whether a fail is new or ongoing. In a period before the `latest`, it is neither."""
+    if not (latest and row["period"] == latest and row["failing_since"]):
+        return None
+    has_lapsed = row.get("accepted_until") == str(last_night(spec))
+    return "new" if row["failing_since"] == latest or has_lapsed else "ongoing"
 
 
 def is_accepted(row: Record) -> bool:
     return bool(row["verdict"] == "fail" and not row["offending"])
 
 
-def alert(spec: Spec, check: NamedCheck, row: Record, gap: Gap | None) -> str:
-    parts = [_age(row), _finding(spec, check, row, gap), _acceptance(check, row)]
+def alert(spec: Spec, check: NamedCheck, row: Record, gap: Gap | None, its_age: str | None) -> str:
+    since = f"{opening(its_age)}, since {row['failing_since']}." if its_age else ""
+    parts = [since, _finding(spec, check, row, gap), _acceptance(check, row)]
     return " ".join(filter(None, parts))
-
-
-def _age(row: Record) -> str:
-    if not (row.get("period") and row["failing_since"]):
-        return ""
-    is_first = row["failing_since"] == row["period"]
-    return f"{'New' if is_first else 'Ongoing'}, since {row['failing_since']}."
 
 
 def _finding(spec: Spec, check: NamedCheck, row: Record, gap: Gap | None) -> str:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from fairsql.errors import listing
 from fairsql.export import screen
-from fairsql.export.alerts import alert, is_new
+from fairsql.export.alerts import age, alert
 from fairsql.export.gaps import gaps_in
 from fairsql.export.screen import Screen
 from fairsql.export.settings import change_tolerance, tolerance
@@ -76,9 +76,10 @@ def summarise(run: Run) -> list[Outcome]:
 
     outcomes = []
     for each in checklist(spec):
-        own = sorted(
-            (row for row in rows[each.name,] if row["verdict"] != "reference"), key=_urgency
-        )
+        own = [row for row in rows[each.name,] if row["verdict"] != "reference"]
+        latest = max(filter(None, (row.get("period") for row in own)), default=None)
+        ages = {id(row): age(spec, row, latest) for row in own}
+        own.sort(key=lambda row: (not row["offending"], ages[id(row)] != "new", *_severity(row)))
         told = [row for row in own if row["verdict"] != "pass" and row["reason"] != NO_CHANGE]
         failing = (whose(row) for row in own if row["verdict"] == "fail" and id(row) in gaps)
         # An accepted fail must not hide the row that offends.
@@ -89,9 +90,9 @@ def summarise(run: Run) -> list[Outcome]:
             offending=any(row["offending"] for row in own),
             blocking=any(row["blocking"] for row in own),
             rule=each.expectation.wanted if each.expectation else _rule(run, each, own),
-            details=[alert(spec, each, row, gaps.get(id(row))) for row in told],
+            details=[alert(spec, each, row, gaps.get(id(row)), ages[id(row)]) for row in told],
             failing=list(dict.fromkeys(failing)),
-            is_new=any(map(is_new, own)),
+            is_new=any(row["offending"] and ages[id(row)] == "new" for row in own),
             shows_no_change=not told and any(row["reason"] == NO_CHANGE for row in own),
             note=each.check.note,
         )
@@ -99,9 +100,8 @@ def summarise(run: Run) -> list[Outcome]:
     return outcomes
 
 
-def _urgency(row: Record) -> tuple[float, ...]:
-    worst = VERDICTS.index(row["verdict"]), -(row["excess"] or 0)
-    return not row["offending"], not is_new(row), *worst
+def _severity(row: Record) -> tuple[float, float]:
+    return VERDICTS.index(row["verdict"]), -(row["excess"] or 0)
 
 
 def _rule(run: Run, each: NamedCheck, rows: list[Record]) -> str:

@@ -85,9 +85,9 @@ def _decimals(size: float) -> int:
     return max(1 - math.floor(math.log10(size)), 0) if size else 0
 
 
-def _percentages(own: float, other: float) -> list[str]:
+def _percentages(own: float, other: float, least_gap: float = 0) -> list[str]:
     """With as few decimals as show the gap, and keep a rate apart from 0% and 100%."""
-    shared = _decimals(abs(own - other) * 200)
+    shared = _decimals(max(abs(own - other), least_gap) * 200)
 
     def written(rate: float) -> str:
         rest = 1 - rate if rate > 0.99 else rate
@@ -174,7 +174,9 @@ def in_baseline(gap: Gap) -> str:
     values = values[:: -1 if gap.is_turned else 1]
     if gap.metric.scale is Scale.VALUE:
         return f"In the baseline it was {gap.row['baseline_value'] * 100:.1f} points."
-    shown = _percentages(*values) if gap.metric.is_proportion else list(map(figure, values))
+    shown = list(map(figure, values))
+    if gap.metric.is_proportion:
+        shown = _percentages(values[0], values[1], least_gap=abs(gap.row["difference"]))
     return f"In the baseline it was {shown[0]} against {shown[1]}."
 
 
@@ -202,7 +204,7 @@ def evidence(gap: Gap) -> str:
         counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
     tests = (f"{_SCALES[j.column]} with a limit of {_limit(gap, j)}" for j in gap.judged())
     level = f" Its interval is at {gap.rules.confidence * 100:g}%."
-    level *= gap.rules.confidence != gap.spec.confidence
+    level *= gap.rules.confidence != gap.spec.confidence and gap.row["low"] is not None
     is_harm = gap.has_side and gap.row["verdict"] == "fail"
     return (
         f"{'Worse for them: a' if is_harm else 'A'} {'higher' if gap.is_higher else 'lower'} "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -38,8 +39,9 @@ def change_tolerance(check: NamedCheck, metrics: Iterable[Metric]) -> str:
     assert check.baseline is not None
     is_ratio = all(check.is_on_ratio(metric.scale) for metric in metrics)
     more = f"a factor of {1 + check.max_change:.3g}" if is_ratio else f"{check.max_change:.3g}"
-    days = f"{check.baseline.since} to before {check.baseline.until}"
-    return f"from parity to the gap of {days}, give or take {more}{_evidence(check.rules)}"
+    days = f"{check.baseline.since} to {check.baseline.until - datetime.timedelta(1)}"
+    limit = f"between parity and the baseline's gap ({days}), give or take {more}"
+    return limit + _evidence(check.rules)
 
 
 def _evidence(rules: Rules) -> str:
@@ -53,7 +55,7 @@ def _evidence(rules: Rules) -> str:
 def on_repeats(spec: Spec) -> str:
     if spec.unit:
         return "Intervals allow for people who have several rows."
-    return "Intervals assume one row a person."
+    return "Intervals assume one row a person. If people repeat, give unit."
 
 
 def settings(spec: Spec) -> Iterator[tuple[str, str]]:

@@ -29,6 +29,7 @@ _ADVICE = (
     (r"password|authentication|\(1045, ", "Check the user name and the password in the source."),
     (r"permission denied|denied to|access denied|privileges", "Ask for the privilege it names."),
     (r"refused|connect to|resolve|translate host", "Check the host and port, and that it is up."),
+    (r"MD5 does not exist", "unit needs it: INSTALL COMPONENT 'file://component_classic_hashing'"),
     (r"database is locked", "Wait for the other writer to finish, and run again."),
     (r"read.?only", "An audit only reads: take what writes out of the spec's SQL."),
 )

@@ -48,11 +48,17 @@ def on_restating(
 
 
 def still_whole(stored: Sizes, scanned: Sizes) -> list[datetime.date]:
-    """The stored periods, from the first of which the source has lost nothing."""
-    periods = [period for period in stored if period]
-    intact = {p: n for p, n in scanned.items() if p in stored and n >= stored[p]}
-    first = oldest(stored, intact)
-    return [period for period in periods if first and period >= first]
+    """The stored periods of which the source has lost nothing."""
+    return [period for period in stored if period and scanned.get(period, 0) >= stored[period]]
+
+
+def on_added(name: str, stored: Sizes, own: Sizes) -> str:
+    first = min(filter(None, own), default=None)
+    if first is None:
+        return f"{name} is added, and has no period yet. All other history is kept."
+    gaps = [str(period) for period in stored if period and period > first and period not in own]
+    lacks = f" It lacks {listing(gaps, 3)}, for which the source has lost rows." * bool(gaps)
+    return f"{name} is added, and starts at {first}.{lacks} All other history is kept."
 
 
 def most_strays(n_rows: int) -> int:

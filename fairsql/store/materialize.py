@@ -218,10 +218,8 @@ class _Refresh:
             outcome.notes += references.on_changes(plan, largest)
         outcome.notes += arrivals.on_tally(plan, tally, warehouse.records)
         for name in self._added if spec.period else ():
-            first = exp.select("MIN(period)").from_(warehouse.table("tally"))
-            [(day,)] = warehouse.fetch(first.where(sql("attribute = x", x=text(name))))
-            since = f"starts at {stored.as_date(day)}" if day else "has no period yet"
-            outcome.notes.append(f"{name} is added, and {since}. All other history is kept.")
+            own = warehouse.sizes(spec, attribute=name)
+            outcome.notes.append(history.on_added(name, sizes, own))
         final = history.resume_from(spec, self._scanned_until, sizes)
         if final and not self._options.is_repair:
             leaving = [p for p in sizes if p and (self._start or p) <= p < final]

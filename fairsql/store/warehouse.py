@@ -20,7 +20,7 @@ from fairsql.sql.core.expressions import Columns, col, number, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.store import fingerprint
 from fairsql.store.history import Sizes
-from fairsql.values import number_text
+from fairsql.values import TOTAL, number_text
 
 FORMAT_VERSION = 1
 LOG_COLUMNS = {
@@ -83,10 +83,10 @@ class Warehouse:
         names = select.named_selects
         return [dict(zip(names, row, strict=True)) for row in self.fetch(select)]
 
-    def sizes(self, spec: Spec, table: exp.Table | None = None) -> Sizes:
+    def sizes(self, spec: Spec, table: exp.Table | None = None, attribute: str = TOTAL) -> Sizes:
         """Of the stored tally, or of another table of its form."""
         totals = exp.select("SUM(n_rows)").from_(table.copy() if table else self.table("tally"))
-        totals = totals.where(sql("attribute = '(all)'"))
+        totals = totals.where(sql("attribute = x", x=text(attribute)))
         if not spec.period:
             return {None: int(self.fetch(totals)[0][0] or 0)}
         rows = self.fetch(totals.select("period").group_by("period").order_by("period"))

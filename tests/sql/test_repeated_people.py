@@ -75,7 +75,9 @@ def test_with_one_row_a_person_the_intervals_are_hardly_wider():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("size", "rate", "least"), [(200, 0.03, 0.9), (40, 0.3, 0.92)])
+@pytest.mark.parametrize(
+    ("size", "rate", "least"), [(200, 0.03, 0.9), (40, 0.3, 0.92), (10, 0.3, 0.9)]
+)
 def test_rare_outcomes_and_few_people_are_covered_a_little_less(size, rate, least):
     assert least <= coverage(intervals(people(1000, size, rate=rate), unit="id"), rate) <= 0.97
 
@@ -115,7 +117,7 @@ def jackknifed(rows, unit):
     """Wilson's bounds for the FPR at the effective size, from hashlib, pandas and SciPy."""
     rows = rows[rows["y"] == 0]
     buckets = np.array([
-        -1 if name is None else hashlib.md5(str(name).encode()).digest()[0] % 32  # noqa: S324
+        -1 if name is None else hashlib.md5(str(name).encode()).digest()[0] % 32
         for name in rows[unit]
     ])  # fmt: skip
     rate, without = rows["p"].mean(), [rows["p"][buckets != b].mean() for b in set(buckets)]
@@ -142,6 +144,15 @@ def test_every_engine_puts_people_in_the_same_buckets(engine, unit, reference):
         bounds = row(found, "b", metric="fpr")[["low", "high", "difference_high"]]
         assert list(bounds) == pytest.approx([low, high, newcombe], abs=1e-6)
         assert_matches(found, fairsql.audit(rows, **spec).disparities)
+
+
+def test_mysql_without_md5_is_told_how_to_get_it(mysql):
+    mysql.execute("UNINSTALL COMPONENT 'file://component_classic_hashing'")
+    spec = DECISIONS | {"table": table_in(mysql), "unit": "id"}
+    with pytest.raises(fairsql.FairsqlError, match="INSTALL COMPONENT") as refusal:
+        fairsql.audit(mysql.source, **spec)
+    mysql.execute(str(refusal.value).rpartition("needs it: ")[2])
+    assert fairsql.audit(mysql.source, **spec).groups["n"][0] == len(known_people())
 
 
 def test_a_file_s_ids_give_the_buckets_of_a_table_s(tmp_path):

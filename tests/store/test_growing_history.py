@@ -63,7 +63,9 @@ def test_restating_takes_whole_periods_and_refuses_what_it_cannot_do(on_postgres
     on_postgres.spec["period"] = "month"
     assert "nothing is stored" in on_postgres.run(*flags, code=2).err
     on_postgres.run()
-    assert "--until" in on_postgres.run(*flags[:3], code=2).err
+    on_postgres.spec["since"] = "2025-01-01"
+    assert "both" in on_postgres.run("--restate", *flags[3:], code=2).err
+    assert "--until" in on_postgres.run("--restate", code=2).err
     assert "Keep one" in on_postgres.run(*flags, "--full-refresh", code=2).err
     on_postgres.add(9)
     assert "from 2025-03-01 to before 2025-04-01" in on_postgres.run(*flags).out
@@ -90,6 +92,13 @@ def test_an_added_attribute_starts_at_the_first_whole_period_and_the_rest_is_kep
     refusal = history.run(code=2).err
     assert "by was [band, g], and is now band" in refusal
     assert "threshold was 0.5, and is now 0.7" in refusal
+
+
+def test_an_added_attribute_skips_a_period_that_has_lost_rows(on_postgres):
+    on_postgres.run()
+    on_postgres.change("DELETE FROM {} WHERE t = '2025-03-02' AND y = 1")
+    on_postgres.spec |= BAND
+    assert "starts at 2025-03-01. It lacks 2025-03-02," in on_postgres.run().err
 
 
 def test_older_periods_keep_their_simultaneous_intervals_when_an_attribute_is_added(on_postgres):

@@ -42,6 +42,11 @@ def on_tally(plan: Plan, tally: Rows, fetch: Callable[[exp.Select], list[Record]
         return
     oldest_live = period_holding(due, spec.period, span_periods(ARCHIVED_AFTER, spec.period))
     last = due if spec.until or ended[-1] >= oldest_live else ended[-1]
+    if last != due and spec.expect.min_rows:
+        yield (
+            f"there are no rows after the {spec.period} of {last}, so the table is taken for an "
+            "archive, and min_rows judges that one. To fail on this, set max_age."
+        )
     recent = (period_holding(last, spec.period, back) for back in range(_RECENT_PERIODS))
     if empty := [str(day) for day in recent if day > ended[0] and day not in ended]:
         kind = f"{spec.period}{'s' * (len(empty) > 1)}"

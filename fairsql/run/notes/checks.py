@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fairsql.errors import suggest
 from fairsql.run.derive import Tally
@@ -13,7 +14,7 @@ from fairsql.spec.checklist import checklist, checks_to_report
 
 def notes(tally: Tally) -> Iterator[str]:
     yield from _cut_windows(tally)
-    yield from _cut_baselines(tally)
+    yield from _partial_baselines(tally)
     yield from _unmatched_acceptances(tally)
 
 
@@ -33,16 +34,24 @@ def _cut_windows(tally: Tally) -> Iterator[str]:
             )
 
 
-def _cut_baselines(tally: Tally) -> Iterator[str]:
+def _partial_baselines(tally: Tally) -> Iterator[str]:
     spec = tally.spec
-    if not spec.since or tally.first_period:
-        return
-    start = period_holding(as_day(spec.since), spec.period)
-    for check in checks_to_report(spec):
-        if check.baseline and check.baseline_periods[0] < start:
+    checks = checks_to_report(spec) if any(check.baseline for check in spec.checks) else []
+    dated = replace(tally, first_period=None).distinct("period") if checks else []
+    periods = [period for (period,) in dated if period]
+    for check in (check for check in checks if check.baseline and periods):
+        first, last = (str(check.baseline_periods[end]) for end in (0, -1))
+        if first < periods[0]:
+            remedy = f"Give --since {first}" if spec.since else "Start the baseline there"
             yield (
-                f'check "{check.name}" lacks some or all of its baseline, because since starts the '
-                f"scan at {start}. Give --since {check.baseline_periods[0]}, or use --stored."
+                f'check "{check.name}" lacks some or all of its baseline, since the counts start '
+                f"at {periods[0]}. {remedy}."
+            )
+        own = (row["period"] for row in tally.checks if row["check_name"] == check.name)
+        if (judged := max(filter(None, own), default=None)) and judged <= last:
+            yield (
+                f'check "{check.name}" judges {judged}, which is not after its baseline, so it '
+                "can show little change. Check the baseline's until."
             )
 
 

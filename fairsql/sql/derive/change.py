@@ -14,7 +14,7 @@ from fairsql.sql.derive.tolerances import Tolerance, gap_column, outside_and_ins
 from fairsql.sql.plan import Plan
 
 NO_CHANGE = "no change shown"
-NO_BASELINE = "the baseline has no gap to compare with for this group"
+NO_BASELINE = "the baseline has no gap for this group; give one that has its rows"
 # Stands for the logarithm of 0, and of a ratio without bound.
 _FAR = 21
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from sqlglot import exp
 
 from fairsql.spec import expectations
+from fairsql.spec.calendar import ARCHIVED_AFTER, span_periods
 from fairsql.spec.checklist import VANISHING_SIZE, NamedCheck
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
@@ -34,7 +35,9 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
 # The same on all of a group's rows. `periods_ago` is 0 in the window that a check judges now.
-FACTS = ("measured", "periods_ago", "is_baseline", "gone_since")
+FACTS = ("measured", "periods_ago", "is_baseline", "absence", "periods_gone", "gone_since")
+# An `absence` that is reported, and one that is reported only if the group was failing.
+MISSED, WATCHED = 2, 1
 _IN_BASELINE = "period_number BETWEEN baseline_first AND baseline_last"
 
 
@@ -51,7 +54,7 @@ def pooled(plan: Plan, counts: Rows, merged: Columns, facts: Sequence[str]) -> R
     is_counted = None
     if spec.period:
         rows, is_counted = _in_windows(plan, _with_absences(plan, rows)), sql("use_as <> 'gone'")
-        keys = ["judged_period", *keys, "last_judged", "gone_after"]
+        keys = ["judged_period", *keys, "last_judged", "last_seen", "absence"]
     elif not any(each.expectation for each in plan.checks):
         return rows
     columns = {}
@@ -64,7 +67,10 @@ def pooled(plan: Plan, counts: Rows, merged: Columns, facts: Sequence[str]) -> R
             "period": periods.start_of(plan, col("judged_period")),
             "periods_ago": sql("last_judged - judged_period"),
             "is_baseline": flag(sql("judged_period > last_judged")),
-            "gone_since": periods.start_of(plan, sql("gone_after + 1")),
+            "periods_gone": sql("last_judged - last_seen"),
+            "gone_since": case(
+                [(sql("absence > 0"), periods.start_of(plan, sql("last_seen + 1")))]
+            ),
         }
     purpose = "What each check pools" + ", under the date of the last period" * bool(spec.period)
     return rows.aggregate("pooled", f"{purpose}.", keys, columns, facts=facts)
@@ -174,7 +180,7 @@ def _last_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
 
 
 def _with_absences(plan: Plan, rows: Rows) -> Rows:
-    """`gone_after` is a group's last period, if it had too many rows to have none now by chance."""
+    """With `absence`, for a group that had too many rows to have none now by chance."""
     group = [*plan.series_slices, "attribute", "group_key"]
 
     def latest(test: str, keys: Sequence[str], **parts: exp.Expr) -> exp.Expr:
@@ -190,25 +196,41 @@ def _with_absences(plan: Plan, rows: Rows) -> Rows:
         "last_with_rows": latest("period_number <= last_judged", ["check_name"]),
         "period_before": latest("period_number < last_judged", ["check_name"]),
     }
-    was_large = (
-        "last_large = last_seen"
-        " AND (last_seen = period_before OR last_seen >= last_judged - window_periods)"
+    # A join that breaks at noon leaves a small period after a large one.
+    was_large = "last_large >= last_seen - 1"
+    is_recent = "last_seen = period_before OR last_seen >= last_judged - window_periods"
+    is_missed, is_empty = (
+        f"{was_large} AND ({is_recent})",
+        "last_seen <= last_judged - window_periods",
     )
     if plan.baselines:
         columns["baseline_rows"] = over(total(_size(plan), sql(_IN_BASELINE)), group)
-        was_large += (
-            " OR last_seen <= last_judged - window_periods AND baseline_rows > 0"
-            " AND baseline_rows * window_periods >= many_rows * (baseline_last - baseline_first + 1)"
+        is_missed += (
+            f" OR {is_empty} AND baseline_rows > 0 AND baseline_rows * window_periods"
+            " >= many_rows * (baseline_last - baseline_first + 1)"
         )
-    has_vanished = sql(f"last_with_rows = last_judged AND is_named = 1 AND ({was_large})")
+    last_window = sql("period_number BETWEEN last_seen - window_periods + 1 AND last_seen")
+    is_watched = sql(
+        f"{is_empty} AND last_seen >= last_judged - window_periods - most"
+        f" AND ({was_large} OR in_last_window >= many_rows)",
+        most=span_periods(ARCHIVED_AFTER, plan.spec.period),
+        in_last_window=over(total(_size(plan), last_window), group),
+    )
+    is_absent = "last_seen < last_judged AND last_with_rows = last_judged AND is_named = 1"
     counting = _having(plan, expectations.ROWS)
-    is_gone = joined("OR", [has_vanished, plan.is_check(counting) if counting else None])
-    gone_after = sql("CASE WHEN last_seen < last_judged AND x THEN last_seen END", x=is_gone)
+    is_due = sql("x AND last_seen < last_judged", x=plan.is_check(counting)) if counting else None
+    columns["absence"] = case([
+        (joined("OR", [sql(f"{is_absent} AND ({is_missed})"), is_due]), MISSED),
+        (sql(f"{is_absent} AND x", x=is_watched), WATCHED),
+    ])  # fmt: skip
     steps = [
         ("sightings", "When each group last had rows, and last had many."),
-        ("absences", "A group is gone if it has no rows now, and lately had many."),
+        (
+            "absences",
+            f"A group with no rows now is {MISSED} if it is reported, {WATCHED} if only when failing.",
+        ),
     ]
-    return rows.layered(steps, columns | {"gone_after": gone_after})
+    return rows.layered(steps, columns)
 
 
 def _in_windows(plan: Plan, rows: Rows) -> Rows:
@@ -220,7 +242,7 @@ def _in_windows(plan: Plan, rows: Rows) -> Rows:
         for use, i in [*(("window", i) for i in range(window)), *others]
     ]
     judged = "WHEN 'window' THEN period_number + periods_on WHEN 'gone' THEN last_judged"
-    kept = "use_as = 'window' OR use_as = 'gone' AND period_number = gone_after"
+    kept = "use_as = 'window' OR use_as = 'gone' AND absence > 0 AND period_number = last_seen"
     if plan.baselines:
         # Under the period after the last, which keeps it apart from every window.
         judged += " ELSE last_judged + 1"
@@ -228,7 +250,7 @@ def _in_windows(plan: Plan, rows: Rows) -> Rows:
     is_now = "use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_judged"
     columns = {
         "judged_period": sql(f"CASE use_as {judged} END"),
-        "gone_after": sql(f"CASE WHEN {is_now} THEN gone_after END"),
+        "absence": sql(f"CASE WHEN {is_now} THEN absence END"),
     }
     if "measured" in rows:
         # A period that is gone has no rows. Only a check of the data has measured any.

@@ -5,8 +5,9 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import Columns, descending, flag, number, over, sql
+from fairsql.sql.core.expressions import Columns, descending, flag, joined, number, over, sql
 from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive.check_periods import MISSED
 from fairsql.sql.plan import Plan
 
 
@@ -32,12 +33,18 @@ def earlier_verdicts(plan: Plan) -> Columns:
 def dated(plan: Plan, rows: Rows) -> Rows:
     """With `failing_since`, which for what has no rows is the first period without any."""
     window = plan.by_check(lambda each: number(each.window))
-    continues = sql("COALESCE(last_fail - periods_ago, 1e9) <= x", x=window)
-    starts = sql("MAX(CASE WHEN verdict = 'fail' AND NOT x THEN period END)", x=continues)
-    has_vanished = sql("gone_since IS NOT NULL AND attribute <> '(all)'")
-    was_failing = sql("verdict = 'fail' OR x OR last_fail = last_verdict", x=continues)
+    # A period without rows is no sign that a fail has ended.
+    continues = sql("last_fail - periods_ago <= x OR last_fail = last_verdict", x=window)
+    starts = sql("MAX(CASE WHEN x THEN NULL WHEN verdict = 'fail' THEN period END)", x=continues)
+    has_vanished = sql("absence > 0 AND attribute <> '(all)'")
+    was_failing = sql("verdict = 'fail' OR last_fail <= periods_gone + x", x=window)
     rolling = [c.name for c in plan.checks if c.check.periods == "all" and not c.expectation]
-    is_shown = sql("periods_ago = 0")
+    is_shown = sql(
+        "asked AND (absence IS NULL OR absence = missed OR failing)",
+        asked=joined("OR", [sql("periods_ago = 0"), plan.is_check(rolling) if rolling else None]),
+        missed=MISSED,
+        failing=was_failing,
+    )
     columns = {
         "failing_since": sql(
             "COALESCE(gone_since, CASE WHEN verdict = 'fail' THEN x END)",
@@ -45,9 +52,7 @@ def dated(plan: Plan, rows: Rows) -> Rows:
         ),
         "has_vanished": flag(has_vanished),
         "vanished_failing": flag(sql("a AND b", a=has_vanished, b=was_failing)),
-        "is_shown": flag(
-            sql("a OR b", a=is_shown, b=plan.is_check(rolling)) if rolling else is_shown
-        ),
+        "is_shown": flag(is_shown),
     }
     return rows.extend(
         "episodes", "Fails that are at most a window apart are one episode.", columns

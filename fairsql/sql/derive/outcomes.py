@@ -42,6 +42,10 @@ def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
     spec, dialect, roles = plan.spec, plan.dialect, positives(plan)
     forms = {"text": dialect.folded, "number": dialect.parsed}
     spelt = {f"{role}_{form}": plan.native(forms[form], role) for form in forms for role in roles}
+    for role in roles if plan.layout.is_stored else ():
+        # A history is long, and where parsing takes a pattern it costs more than all the rest.
+        template = "CASE x WHEN '1' THEN 1 WHEN '0' THEN 0 ELSE parsed END"
+        spelt[f"{role}_number"] = sql(template, x=role, parsed=spelt[f"{role}_number"])
     rows = tally.also(spelt)
 
     columns = {role: _reading(plan, role, values) for role, values in roles.items()}

@@ -108,12 +108,16 @@ def _expectation_columns(plan: Plan) -> Columns:
         for name, own in each.items()
     }
     is_met = sql("x >= -1e-12", x=by_check(margins))
+    # Without any time there is no age, and that is a fail.
+    is_unknown = joined(
+        "AND", [sql("measured IS NULL"), sql("NOT x", x=plan.is_check(ages)) if ages else None]
+    )
     reasons = by_check({name: text(own.reason) for name, own in each.items()})
     own = {
         "metric": by_check({name: text(own.metric) for name, own in each.items()}),
         "value": col("measured"),
-        "verdict": case([(is_met, text("pass"))], text("fail")),
-        "reason": case([(is_met, exp.Null())], reasons),
+        "verdict": case([(is_met, text("pass")), (is_unknown, text("undefined"))], text("fail")),
+        "reason": case([(is_met, exp.Null()), (is_unknown, text(_NO_ROWS))], reasons),
     }
     return columns | {name: case([(of_data, value)], name) for name, value in own.items()}
 
@@ -183,9 +187,11 @@ def _with_offences(plan: Plan, rows: Rows) -> Rows:
     unsound = [sql("any_judged = 0 OR reason = why", why=text(verdicts.INVALID))]
     unsound += [sql("problem IS NOT NULL")] * ("problem" in rows)
     is_news = sql("reason <> x", x=text(change.NO_CHANGE)) if plan.baselines else None
+    # An accepted gap must not begin to block on a night when it looks smaller.
+    is_doubtful = joined("AND", [sql("verdict = 'inconclusive'"), is_news, is_open])
     offences = [
         all_of(sql(is_failing), is_open),
-        all_of(sql("is_strict = 1 AND verdict IN ('inconclusive', 'undefined')"), is_news),
+        sql("is_strict = 1 AND (verdict = 'undefined' OR x)", x=is_doubtful),
         sql("verdict = 'undefined' AND x", x=joined("OR", unsound)),
     ]
     purpose = "A check that could judge nothing offends, strict or not."

@@ -82,7 +82,8 @@ def tonight(plan: Plan) -> exp.Expr:
 
 def last_due(plan: Plan, open_period: exp.Expr, last_ended: exp.Expr) -> exp.Expr:
     """The number of the last period that should have rows by now, whether or not it has any."""
-    due = sql("n - 1", n=period_number(plan, day_of(plan, open_period)))
+    number = period_number(plan, day_of(plan, open_period))
+    due = sql("n - 1", n=plan.native(plan.dialect.integer, number))
     if plan.spec.until:
         return due
     template = "CASE WHEN due - last_ <= most THEN due ELSE last_ END"

@@ -33,7 +33,14 @@ def day_of(value):
 
 @pytest.mark.parametrize(
     ("verdicts", "window", "since"),
-    [("eeff", 1, 3), ("ffef", 1, 4), ("fffe", 1, None), ("eFeeF", 2, 2), ("eFeeeF", 2, 6)],
+    [
+        ("eeff", 1, 3),
+        ("ffef", 1, 4),
+        ("ef--f", 1, 2),
+        ("fffe", 1, None),
+        ("eFeeF", 2, 2),
+        ("eFeeeF", 2, 6),
+    ],
 )
 def test_fails_at_most_a_window_apart_are_one_episode(verdicts, window, since):
     found = row(audited(history(verdicts), RATE | {"window": window}).checks, "b")
@@ -43,6 +50,19 @@ def test_fails_at_most_a_window_apart_are_one_episode(verdicts, window, since):
 def test_each_period_of_a_rolling_check_has_its_own_start():
     found = audited(history("effef"), RATE | {"periods": "all"}).checks.query("group_name == 'b'")
     assert list(map(day_of, found["failing_since"])) == [None, 2, 2, None, 5]
+
+
+def test_only_the_latest_period_has_new_alerts_and_so_has_an_acceptance_that_ends(tmp_path):
+    assert "New" not in check(tmp_path, history("efe"), [RATE | {"periods": "all"}]).out
+    accepted = [RATE | {"accept": [{"group": "g=b", "until": day(3)}]}]
+    said = [check(tmp_path, history("fff"), accepted, "--until", day(n)).out for n in (2, 3, 4)]
+    assert [("blocks" in out, "New: " in out) for out in said] == [(0, 0), (1, 1), (1, 0)]
+
+
+def test_an_accepted_gap_that_looks_smaller_does_not_block_under_strict():
+    rows, strict = days(1, 1, a=A, b=(560, 900)), RATE | {"strict": True}
+    accept = {"accept": [{"group": "g=b", "until": "2999-01-01"}]}
+    assert [audited(rows, strict | more).passed for more in ({}, accept)] == [False, True]
 
 
 def test_new_alerts_come_first_with_their_counts_and_the_note(tmp_path):
@@ -96,6 +116,25 @@ def test_a_group_that_vanishes_is_undefined_and_blocks_if_it_was_failing(
     assert (found["verdict"], found["blocking"], audit.passed) == ("undefined", blocks, not blocks)
     assert ("vanished" in found["reason"], day_of(found["failing_since"])) == (True, 4)
     assert row(audit.checks, "c")["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("last_rows", "window", "nights", "blocks"),
+    [
+        (days(1, 3, b=HARMED), 1, 30, True),
+        (days(1, 3, b=HARMED), 1, 40, False),
+        (days(1, 3, b=EVEN), 1, 2, False),
+        (days(1, 2, b=HARMED) + days(3, 3, b=(4, 5)), 1, 5, True),
+        (days(1, 3, b=(40, 40)), 3, 9, True),
+        (days(1, 3, b=(40, 40)), 1, 1, False),
+    ],
+    ids=["a month", "longer", "not failing", "lost at noon", "large when pooled", "small"],
+)
+def test_a_failing_group_that_stays_away_blocks_for_a_month(last_rows, window, nights, blocks):
+    rows = last_rows + days(1, 3 + nights, a=A, c=EVEN)
+    found = audited(rows, RATE | {"window": window, "strict": True}).checks
+    assert list(found.query("group_name == 'b'")["blocking"]) == [True] * blocks
+    assert found["blocking"].any() == blocks
 
 
 @pytest.mark.parametrize(
@@ -161,6 +200,7 @@ def test_an_empty_night_fails_min_rows_unless_the_table_is_an_archive(tmp_path, 
     rows = [(*r[:3], TODAY - datetime.timedelta(days_ago)) for r in days(1, 1, a=A, b=EVEN)]
     ran = check(tmp_path, rows, [], "--expect", "min_rows=100")
     assert (ran.code, "there are no rows for the days of" in ran.err) == (code, bool(code))
+    assert ("taken for an archive" in ran.err) is (days_ago == 60)
     assert (f"Ongoing, since {TODAY - datetime.timedelta(2)}" in ran.out) is bool(code)
 
 

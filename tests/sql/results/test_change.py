@@ -125,6 +125,10 @@ def test_what_has_no_baseline_is_undefined():
     assert (cut.passed, any("lacks some or all" in note for note in cut.notes)) == (False, True)
 
 
+def test_a_baseline_that_has_not_ended_is_noted():
+    assert any("not after its baseline" in n for n in audited(KNOWN, RATE | baseline(1, 400)).notes)
+
+
 def test_scores_are_judged_in_their_own_units():
     random = np.random.default_rng(0)
     rows = frame(days(1, 5, a=(0, 3000), b=(0, 2000)))

@@ -42,13 +42,11 @@ WITH check_list AS (
     CAST(COALESCE(FLOOR(FLOOR(pg_catalog.date_part('epoch', period) / 86400) / 30.436875 + 0.5), -1000000) AS BIGINT)
       AS period_number,
     LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
-    CASE WHEN label IN ('0', '1')
-                OR label
-                     ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
+    CASE WHEN label
+                ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number,
-    CASE WHEN prediction IN ('0', '1')
-                OR prediction
-                     ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
+    CASE WHEN prediction
+                ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
   FROM group_cells
   GROUP BY by_sex, label, prediction, period, attribute
@@ -120,7 +118,8 @@ WITH check_list AS (
 ), sightings AS MATERIALIZED (
   /* When each group last had rows, and last had many. */
   SELECT attribute, group_key, group_name, eligible, problem, is_named, period_number, n, tp, fp,
-    tn, fn, n_selected, n_invalid, n_with_prediction, check_name, window_periods, last_judged,
+    tn, fn, n_selected, n_invalid, n_with_prediction, check_name, window_periods, many_rows,
+    last_judged,
     MAX(CASE WHEN period_number <= last_judged THEN period_number END)
       OVER (PARTITION BY check_name, attribute, group_key) AS last_seen,
     MAX(CASE WHEN period_number <= last_judged AND group_rows >= many_rows THEN period_number END)
@@ -131,15 +130,20 @@ WITH check_list AS (
       OVER (PARTITION BY check_name) AS period_before
   FROM check_counts
 ), absences AS MATERIALIZED (
-  /* A group is gone if it has no rows now, and lately had many. */
+  /* A group with no rows now is 2 if it is reported, 1 if only when failing. */
   SELECT attribute, group_key, group_name, eligible, problem, period_number, n, tp, fp, tn, fn,
-    n_selected, n_invalid, n_with_prediction, check_name, window_periods, last_judged,
-    CASE WHEN last_seen < last_judged
-                AND last_with_rows = last_judged AND is_named = 1
-                      AND (last_large = last_seen
-                             AND (last_seen = period_before
-                                    OR last_seen >= last_judged - window_periods)) THEN last_seen
-      END AS gone_after
+    n_selected, n_invalid, n_with_prediction, check_name, window_periods, last_judged, last_seen,
+    CASE WHEN last_seen < last_judged AND last_with_rows = last_judged AND is_named = 1
+                AND (last_large >= last_seen - 1
+                       AND (last_seen = period_before
+                              OR last_seen >= last_judged - window_periods)) THEN 2
+         WHEN last_seen < last_judged AND last_with_rows = last_judged AND is_named = 1
+                AND last_seen <= last_judged - window_periods
+                      AND last_seen >= last_judged - window_periods - 1
+                      AND (last_large >= last_seen - 1
+                             OR SUM(CASE WHEN period_number BETWEEN last_seen - window_periods + 1 AND last_seen THEN n ELSE 0 END)
+                                  OVER (PARTITION BY check_name, attribute, group_key)
+                                  >= many_rows) THEN 1 END AS absence
   FROM sightings
 ), uses AS (
   SELECT * FROM (VALUES
@@ -148,20 +152,20 @@ WITH check_list AS (
 ), windows AS (
   /* Each period's counts in every window that holds them. */
   SELECT attribute, group_key, group_name, eligible, problem, n, tp, fp, tn, fn, n_selected,
-    n_invalid, n_with_prediction, check_name, last_judged, use_as,
+    n_invalid, n_with_prediction, check_name, last_judged, last_seen, use_as,
     CASE use_as WHEN 'window' THEN period_number + periods_on WHEN 'gone' THEN last_judged END
       AS judged_period,
     CASE WHEN use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_judged
-           THEN gone_after END AS gone_after
+           THEN absence END AS absence
   FROM absences
   JOIN uses
     ON use_window = window_periods
   WHERE
     period_number > -1000000 AND period_number + periods_on <= last_judged
-      AND (use_as = 'window' OR use_as = 'gone' AND period_number = gone_after)
+      AND (use_as = 'window' OR use_as = 'gone' AND absence > 0 AND period_number = last_seen)
 ), pooled AS MATERIALIZED (
   /* What each check pools, under the date of the last period. */
-  SELECT check_name, attribute, group_key, group_name, eligible, problem,
+  SELECT check_name, attribute, group_key, absence, group_name, eligible, problem,
     SUM(CASE WHEN use_as <> 'gone' THEN n ELSE 0 END) AS n,
     SUM(CASE WHEN use_as <> 'gone' THEN tp ELSE 0 END) AS tp,
     SUM(CASE WHEN use_as <> 'gone' THEN fp ELSE 0 END) AS fp,
@@ -172,16 +176,17 @@ WITH check_list AS (
     SUM(CASE WHEN use_as <> 'gone' THEN n_with_prediction ELSE 0 END) AS n_with_prediction,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(judged_period AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
       AS period,
-    last_judged - judged_period AS periods_ago,
-    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(gone_after + 1 AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
-      AS gone_since
+    last_judged - judged_period AS periods_ago, last_judged - last_seen AS periods_gone,
+    CASE WHEN absence > 0
+           THEN CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(last_seen + 1 AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
+      END AS gone_since
   FROM windows
-  GROUP BY judged_period, check_name, attribute, group_key, last_judged, gone_after, group_name,
-    eligible, problem
+  GROUP BY judged_period, check_name, attribute, group_key, last_judged, last_seen, absence,
+    group_name, eligible, problem
 ), pooled_counts AS MATERIALIZED (
   /* Beside each count, those of the whole slice. */
-  SELECT check_name, attribute, group_key, group_name, eligible, problem, n, fp, tn, n_invalid,
-    period, periods_ago, gone_since,
+  SELECT check_name, attribute, group_key, absence, group_name, eligible, problem, n, fp, tn,
+    n_invalid, period, periods_ago, periods_gone, gone_since,
     SUM(n_selected) OVER (PARTITION BY check_name, period, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY check_name, period, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY check_name, period, attribute)
@@ -190,8 +195,8 @@ WITH check_list AS (
   FROM pooled
 ), slice_facts AS MATERIALIZED (
   /* Whether the slice's labels and bins can bear its metrics. */
-  SELECT check_name, attribute, group_key, group_name, eligible, problem, n, fp, tn, n_invalid,
-    period, periods_ago, gone_since,
+  SELECT check_name, attribute, group_key, absence, group_name, eligible, problem, n, fp, tn,
+    n_invalid, period, periods_ago, periods_gone, gone_since,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
@@ -200,8 +205,9 @@ WITH check_list AS (
 ), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
-  SELECT check_name, attribute, group_key, group_name, problem, fp, tn, n_invalid, period,
-    periods_ago, gone_since, unlabelled_side, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+  SELECT check_name, attribute, group_key, absence, group_name, problem, fp, tn, n_invalid,
+    period, periods_ago, periods_gone, gone_since, unlabelled_side,
+    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY check_name, period, attribute
                       ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
@@ -216,31 +222,31 @@ WITH check_list AS (
 ), estimates AS MATERIALIZED (
   /* A row for each metric. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    periods_ago, gone_since, is_reference, z, n_invalid, metric, metric_number, undefined_when,
-    fpr AS estimate,
+    periods_ago, absence, periods_gone, gone_since, is_reference, z, n_invalid, metric,
+    metric_number, undefined_when, fpr AS estimate,
     tn + fp AS n
   FROM marked_groups CROSS JOIN metric_list
   WHERE metric = 'fpr'
 ), spreads AS MATERIALIZED (
   /* How much each estimate varies. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    periods_ago, gone_since, is_reference, z, n_invalid, metric, metric_number, undefined_when,
-    estimate, n,
+    periods_ago, absence, periods_gone, gone_since, is_reference, z, n_invalid, metric,
+    metric_number, undefined_when, estimate, n,
     SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS MATERIALIZED (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    periods_ago, gone_since, is_reference, n_invalid, metric, metric_number, undefined_when,
-    estimate, n,
+    periods_ago, absence, periods_gone, gone_since, is_reference, n_invalid, metric, metric_number,
+    undefined_when, estimate, n,
     n * POWER(estimate, 2) / NULLIF(n * estimate + z * z / 2 + z * spread, 0) AS low,
     1 - n * POWER(1 - estimate, 2) / NULLIF(n * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
   FROM spreads
 ), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    periods_ago, gone_since, is_reference, n_invalid, metric, metric_number, undefined_when,
-    estimate, n, low, high,
+    periods_ago, absence, periods_gone, gone_since, is_reference, n_invalid, metric, metric_number,
+    undefined_when, estimate, n, low, high,
     MAX(CASE WHEN is_reference = 1 THEN group_name END)
       OVER (PARTITION BY check_name, period, attribute, metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END)
@@ -257,9 +263,10 @@ WITH check_list AS (
 ), gaps AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    periods_ago, gone_since, is_reference, n_invalid, metric, metric_number, undefined_when,
-    estimate, n, low, high, reference_group, reference_value, reference_size, reference_invalid,
-    estimate - reference_value AS difference, estimate - low AS below, high - estimate AS above,
+    periods_ago, absence, periods_gone, gone_since, is_reference, n_invalid, metric, metric_number,
+    undefined_when, estimate, n, low, high, reference_group, reference_value, reference_size,
+    reference_invalid, estimate - reference_value AS difference, estimate - low AS below,
+    high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -273,9 +280,9 @@ WITH check_list AS (
 ), gap_margins AS MATERIALIZED (
   /* Its margins are recovered from those (MOVER). */
   SELECT check_name, period, attribute, group_key, group_name, problem, unlabelled_side,
-    periods_ago, gone_since, is_reference, n_invalid, metric, metric_number, undefined_when,
-    estimate, n, low, high, reference_group, reference_value, reference_size, reference_invalid,
-    difference, low_term, reference_low_term, ratio,
+    periods_ago, absence, periods_gone, gone_since, is_reference, n_invalid, metric, metric_number,
+    undefined_when, estimate, n, low, high, reference_group, reference_value, reference_size,
+    reference_invalid, difference, low_term, reference_low_term, ratio,
     CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
       END AS difference_low,
     CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
@@ -288,9 +295,10 @@ WITH check_list AS (
 ), comparisons AS MATERIALIZED (
   /* The bounds of the ratio. */
   /* Each row's limits, and why it can't be judged. */
-  SELECT check_name, period, attribute, group_key, group_name, problem, periods_ago, gone_since,
-    is_reference, metric, metric_number, undefined_when, estimate, n, low, high, reference_group,
-    reference_value, difference, ratio, difference_low, difference_high, z_score,
+  SELECT check_name, period, attribute, group_key, group_name, problem, periods_ago, absence,
+    periods_gone, gone_since, is_reference, metric, metric_number, undefined_when, estimate, n, low,
+    high, reference_group, reference_value, difference, ratio, difference_low, difference_high,
+    z_score,
     CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
          WHEN is_reference = 0 THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END
       AS ratio_low,
@@ -314,10 +322,10 @@ WITH check_list AS (
   FROM gap_margins
 ), verdicts AS MATERIALIZED (
   /* An undefined number is never a pass. */
-  SELECT check_name, period, attribute, group_key, group_name, problem, periods_ago, gone_since,
-    metric, metric_number, undefined_when, estimate, n, low, high, reference_group, reference_value,
-    difference, ratio, difference_low, difference_high, z_score, ratio_low, ratio_high,
-    why_undefined, is_small, t,
+  SELECT check_name, period, attribute, group_key, group_name, problem, periods_ago, absence,
+    periods_gone, gone_since, metric, metric_number, undefined_when, estimate, n, low, high,
+    reference_group, reference_value, difference, ratio, difference_low, difference_high, z_score,
+    ratio_low, ratio_high, why_undefined, is_small, t,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
@@ -338,7 +346,8 @@ WITH check_list AS (
   /* Why, and by how much. */
   SELECT check_name, period, attribute, group_name, group_key, metric, n, low, high,
     reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-    ratio_high, verdict, metric_number, problem, periods_ago, gone_since, estimate AS value,
+    ratio_high, verdict, metric_number, problem, periods_ago, absence, periods_gone, gone_since,
+    estimate AS value,
     CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
          WHEN verdict <> 'inconclusive' THEN why_undefined
          WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
@@ -353,7 +362,8 @@ WITH check_list AS (
   /* The metrics that each check names, the worst verdict first. */
   SELECT check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
     reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-    ratio_high, p_value, verdict, reason, excess, problem, periods_ago, gone_since,
+    ratio_high, p_value, verdict, reason, excess, problem, periods_ago, absence, periods_gone,
+    gone_since,
     ROW_NUMBER()
       OVER (PARTITION BY check_name, period, attribute, group_key
             ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, metric_number)
@@ -363,7 +373,8 @@ WITH check_list AS (
   /* A row for each check and group. */
   SELECT check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
     reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-    ratio_high, p_value, verdict, reason, excess, problem, periods_ago, gone_since, 1 AS is_found,
+    ratio_high, p_value, verdict, reason, excess, problem, periods_ago, absence, periods_gone,
+    gone_since, 1 AS is_found,
     COUNT(CASE WHEN gone_since IS NULL OR n > 0 THEN 1 END)
       OVER (PARTITION BY check_name, period, attribute) AS peers,
     MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)
@@ -381,14 +392,16 @@ WITH check_list AS (
   SELECT check_name, period, attribute, group_name, group_key, metric, n, value, low, high,
     reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
     ratio_high, p_value, verdict, reason, excess, problem, is_found, peers,
-    COALESCE(gone_since, CASE WHEN verdict = 'fail' THEN MAX(CASE WHEN verdict = 'fail' AND NOT COALESCE(last_fail - periods_ago, 1e9) <= 3 THEN period END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) END)
+    COALESCE(gone_since, CASE WHEN verdict = 'fail' THEN MAX(CASE WHEN last_fail - periods_ago <= 3 OR last_fail = last_verdict THEN NULL WHEN verdict = 'fail' THEN period END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) END)
       AS failing_since,
-    CASE WHEN gone_since IS NOT NULL AND attribute <> '(all)' THEN 1 ELSE 0 END AS has_vanished,
-    CASE WHEN gone_since IS NOT NULL AND attribute <> '(all)'
-                AND (verdict = 'fail' OR COALESCE(last_fail - periods_ago, 1e9) <= 3
-                       OR last_fail = last_verdict) THEN 1
+    CASE WHEN absence > 0 AND attribute <> '(all)' THEN 1 ELSE 0 END AS has_vanished,
+    CASE WHEN absence > 0 AND attribute <> '(all)'
+                AND (verdict = 'fail' OR last_fail <= periods_gone + 3) THEN 1
          ELSE 0 END AS vanished_failing,
-    CASE WHEN periods_ago = 0 THEN 1 ELSE 0 END AS is_shown
+    CASE WHEN periods_ago = 0
+                AND (absence IS NULL OR absence = 2
+                       OR verdict = 'fail' OR last_fail <= periods_gone + 3) THEN 1
+         ELSE 0 END AS is_shown
   FROM decided
 ), every_check AS MATERIALIZED (
   /* A check with no rows still gets one. */
@@ -444,7 +457,7 @@ WITH check_list AS (
     high, reference_group, reference_value, difference, difference_low, difference_high, ratio,
     ratio_low, ratio_high, p_value, verdict, reason, excess, failing_since, criterion,
     CASE WHEN verdict = 'fail' OR vanished_failing = 1
-                OR is_strict = 1 AND verdict IN ('inconclusive', 'undefined')
+                OR is_strict = 1 AND (verdict = 'undefined' OR verdict = 'inconclusive')
                 OR verdict = 'undefined'
                      AND (any_judged = 0
                             OR reason = 'invalid values in this group or its reference'

@@ -48,9 +48,8 @@ WITH source_rows AS (
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
     LOWER(TRIM(label)) AS label_text,
-    CASE WHEN label IN ('0', '1')
-                OR label
-                     ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
+    CASE WHEN label
+                ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number
   FROM group_cells
   GROUP BY by_sex, label, score_cell, attribute

@@ -100,6 +100,10 @@ class MariaDB(MySQLFamily):
 class MySQL(MySQLFamily):
     name = "mysql"
 
+    def start(self):
+        super().start()
+        self.execute("INSTALL COMPONENT 'file://component_classic_hashing'")
+
     def initialise(self, options):
         server = require_installed("mysql/bin/mysqld", "test-all")
         run_program([server, *options, "--initialize-insecure"])
