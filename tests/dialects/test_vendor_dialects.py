@@ -27,6 +27,12 @@ SPEC = {
     "max_age": "2d",
     "checks": [{"criterion": "equal_fpr", "window": 2, "periods": "all"}],
 }
+CHANGE = {"metric": "fpr", "baseline": {"since": "2025-01-01", "until": "2025-07-01"}, "note": "x"}
+CHANGE["accept"] = [{"group": "sex=F", "until": "2030-01-01"}]
+NIGHTLY = {
+    "checks": {"unit": "person", "label_delay": "30d", "checks": [*SPEC["checks"], CHANGE]}
+    | {"expect": {"min_rows": 9, "max_missing_group": 0.1, "min_labelled": 0.5}}
+}
 # From each vendor's list, the words that could pass for the name of a stage or a column.
 RESERVED = {
     "sqlserver": "check current distinct end file function group index key offsets open order "
@@ -38,7 +44,7 @@ RESERVED = {
 
 @cache
 def written(dialect, result="groups"):
-    return fairsql.to_sql(dialect=dialect, result=result, **SPEC)
+    return fairsql.to_sql(dialect=dialect, result=result, **SPEC | NIGHTLY.get(result, {}))
 
 
 @cache

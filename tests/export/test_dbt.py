@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import fairsql
-from tests.support import BASIC, GYP, ROOT, command, write_spec
+from tests.support import BASIC, GYP, ROOT, command, nights, write_spec
 from tests.support.engines.base import unique_name
 from tests.support.oracle import assert_matches
 from tests.support.synthetic import COLUMNS, rows_of
@@ -234,3 +234,24 @@ def test_the_example_project_builds(dbt, tmp_path):
         "pass",
         "warn",
     ), log
+
+
+def test_a_nightly_gate_warns_on_change_and_broken_data_alone(project):
+    usual = {"a": (30, 150), "b": (60, 100), "c": (20, 100)}
+    columns = nights.COLUMNS | {"id": "int"}
+    rows = [(*row, i % 997) for i, row in enumerate(nights.days(1, 4, **usual))]
+    table, warn = project.engine.load(columns, rows), nights.RATE | {"severity": "warn"}
+    spec = nights.DAILY | {"unit": "id", "label_delay": "1d", "select": "selection_rate"}
+    spec["expect"] = {"max_missing_group": 0.1}
+    spec["checks"] = [
+        warn | {"name": "known", "accept": [{"group": "g=b", "until": "2999-01-01"}]},
+        warn | {"name": "change", "strict": True, "note": "{{ x }}", **nights.baseline(1, 3)},
+    ]
+    tests = ("known", "change", "max_missing_group")
+    assert list(map(project.build(table, spec).get, tests)) == ["pass"] * 3
+    broken = nights.days(5, 5, **usual | {"c": (100, 100), "none": (10, 50)})
+    project.engine.insert(table, columns, [(*row, i) for i, row in enumerate(broken)])
+    assert list(map(project.build(table, spec).get, tests)) == ["warn", "warn", "fail"]
+    project.assert_equals_an_audit(table, spec, ["disparities", "checks"])
+    found = project.engine.run(f"SELECT by_g, period_complete FROM {project.name}_groups")
+    assert {tuple(row.values()) for row in found} == {(name, True) for name in (*usual, None)}

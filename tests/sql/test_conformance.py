@@ -232,13 +232,18 @@ def test_selected_metrics_have_the_numbers_of_the_whole_audit(engine, scenario, 
         assert_matches(found, expected)
 
 
-def test_spark_s_analyzer_needs_at_most_80_of_its_100_passes(spark):
+@pytest.mark.parametrize(("passes", "is_nightly"), [(80, False), (90, True)])
+def test_spark_s_analyzer_needs_at_most_so_many_of_its_100_passes(spark, passes, is_nightly):
     spec = awkward.SCENARIOS["sweep"][0]()[0] | {"time": "at_utc", "period": "month"}
     spec |= {"metrics": {"mixed": "auc - mean_score + fp / n"}, "max_age": "2d"}
     subjects = ["mixed", "fpr_fnr_ratio", "brier", "mean_score", "calibration_gap", "fpr"]
     spec["checks"] = [{"metric": name, "window": 2, "periods": "all"} for name in subjects]
+    if is_nightly:
+        spec |= {"unit": "n", "expect": {"min_rows": 3}}
+        baseline = {"since": "2025-01-01", "until": "2025-02-01"}
+        spec["checks"].append({"metric": "fpr", "baseline": baseline})
     sql = fairsql.to_sql(dialect="spark", table=table_in(spark), result="checks", **spec)
-    spark.source.conf.set("spark.sql.analyzer.maxIterations", "80")
+    spark.source.conf.set("spark.sql.analyzer.maxIterations", str(passes))
     try:
         assert "blocking" in spark.source.sql(sql).columns
     finally:

@@ -227,7 +227,7 @@ def _with_absences(plan: Plan, rows: Rows) -> Rows:
         ("sightings", "When each group last had rows, and last had many."),
         (
             "absences",
-            f"A group with no rows now is {MISSED} if it is reported, {WATCHED} if only when failing.",
+            f"No rows now: {MISSED} is always reported, and {WATCHED} if it was failing.",
         ),
     ]
     return rows.layered(steps, columns)

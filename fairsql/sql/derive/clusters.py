@@ -136,8 +136,8 @@ def widened(plan: Plan, rows: Rows) -> Rows:
     return rows.extend("effective_sizes", "The evidence, cut down by that.", columns)
 
 
-# A margin that is k times as wide on the log scale. The bounds keep EXP from overflowing.
+# A margin that is k times as wide on the log scale. Past a factor of e^10, only rounding is left.
 _ON_LOG = {
-    "drop_by": "estimate * (1 - EXP(GREATEST(k * LN(GREATEST(1 - m / estimate, 1e-20)), -50)))",
-    "rise_by": "estimate * (EXP(LEAST(k * LN(1 + m / estimate), 50)) - 1)",
+    "drop_by": "estimate * (1 - EXP(GREATEST(k * LN(GREATEST(1 - m / estimate, 1e-9)), -10)))",
+    "rise_by": "estimate * (EXP(LEAST(k * LN(1 + m / estimate), 10)) - 1)",
 }

@@ -78,7 +78,7 @@ class Brier(Estimator):
     def evidence(self) -> Columns:
         evidence = super().evidence()
         # A thin sample can miss the rare large errors, so it takes each error to be 0 or 1.
-        template = "CASE WHEN size < z * z THEN brier_squares ELSE brier_fourths END / n"
+        template = "CASE WHEN size < z * z - 1e-9 THEN brier_squares ELSE brier_fourths END / n"
         mean_square = sql(template, size=evidence["sample_size"], n=evidence["n"])
         defined = case([(sql("x IS NOT NULL", x=self.name), mean_square)])
         return evidence | {"centre": col(self.name), "mean_square": defined}

@@ -40,7 +40,8 @@ class Calibration(Estimator):
             "rate_high": sql(statistics.WILSON_HIGH, **wilson),
             # Wilson's width is capped at 1, so in a thin bin it would stop growing with z.
             "half_width": sql(
-                "CASE WHEN n < z * z THEN z / (2 * SQRT(n)) ELSE z * spread / (n + z * z) END",
+                "CASE WHEN n < z * z - 1e-9 THEN z / (2 * SQRT(n))"
+                " ELSE z * spread / (n + z * z) END",
                 **wilson,
             ),
             **theirs,

@@ -130,7 +130,7 @@ WITH check_list AS (
       OVER (PARTITION BY check_name) AS period_before
   FROM check_counts
 ), absences AS MATERIALIZED (
-  /* A group with no rows now is 2 if it is reported, 1 if only when failing. */
+  /* No rows now: 2 is always reported, and 1 if it was failing. */
   SELECT attribute, group_key, group_name, eligible, problem, period_number, n, tp, fp, tn, fn,
     n_selected, n_invalid, n_with_prediction, check_name, window_periods, last_judged, last_seen,
     CASE WHEN last_seen < last_judged AND last_with_rows = last_judged AND is_named = 1

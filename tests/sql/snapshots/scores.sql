@@ -225,7 +225,7 @@ WITH source_rows AS (
     POWER(miss_negative, 2) + scatter_negative AS square_negative,
     POWER(miss_negative, 4) + 6 * POWER(miss_negative, 2) * scatter_negative
       + 3 * POWER(scatter_negative, 2) AS fourth_negative,
-    CASE WHEN bin_size < z * z THEN z / NULLIF(2 * SQRT(bin_size), 0)
+    CASE WHEN bin_size < z * z - 1e-9 THEN z / NULLIF(2 * SQRT(bin_size), 0)
          ELSE z * bin_spread / NULLIF(bin_size + z * z, 0) END AS half_width
   FROM part_spreads
 ), part_pairs AS MATERIALIZED (
@@ -587,7 +587,8 @@ WITH source_rows AS (
            THEN score_squares_negative / NULLIF(scored_negative, 0)
          WHEN metric = 'brier'
            THEN CASE WHEN brier IS NOT NULL
-                       THEN CASE WHEN scored_positive + scored_negative < z * z THEN brier_squares
+                       THEN CASE WHEN scored_positive + scored_negative < z * z - 1e-9
+                                   THEN brier_squares
                                  ELSE brier_fourths END
                               / NULLIF(scored_positive + scored_negative, 0) END
          ELSE NULL END AS mean_square,
