@@ -12,7 +12,11 @@ SELECT race, sex, age_band, score, (luck < score)::INT AS label {extra} FROM (
          {x} AS score, {y} AS luck, i
   FROM range({rows}) AS numbers(i))"""
 _UNIFORM = {name: f"((hash(i * 5 + {k}) >> 11) / 2 ^ 53)" for k, name in enumerate("uvwxy")}
-_MANY_GROUPS = ", 'g' || i % 1000 AS of_1000, 'g' || i % 10000 AS of_10000"
+_MANY_GROUPS = (
+    ", 'g' || i % 1000 AS of_1000, 'g' || i % 10000 AS of_10000"
+    # With few ids, DuckDB would hash each once, from Parquet's dictionary.
+    ", (hash(i) % 500000)::BIGINT AS person"
+)
 
 
 def file(folder, rows, suffix="parquet", *, many_groups=False):

@@ -184,6 +184,7 @@ def test_a_rate_of_zero_is_as_uncertain_as_its_people_are_few():
     assert row(intervals(rows, unit="id"), "a")["high"] == pytest.approx(exact, rel=0.5)
 
 
+@pytest.mark.slow
 def test_a_metric_whose_interval_cannot_allow_for_them_has_none_and_says_why(tmp_path):
     rows, spec = people(1, 200), DECISIONS | {"score": "s", "unit": "id"}
     audit = fairsql.audit(rows, **spec, checks=[{"criterion": "calibration_within_groups"}])

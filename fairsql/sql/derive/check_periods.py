@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Sequence
 from sqlglot import exp
 
 from fairsql.spec import expectations
-from fairsql.spec.calendar import ARCHIVED_AFTER, span_periods
 from fairsql.spec.checklist import VANISHING_SIZE, NamedCheck
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
@@ -31,14 +30,12 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive.absences import IN_BASELINE, size_column, with_absences
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
 # The same on all of a group's rows. `periods_ago` is 0 in the window that a check judges now.
 FACTS = ("measured", "periods_ago", "is_baseline", "absence", "periods_gone", "gone_since")
-# An `absence` that is reported, and one that is reported only if the group was failing.
-MISSED, WATCHED = 2, 1
-_IN_BASELINE = "period_number BETWEEN baseline_first AND baseline_last"
 
 
 def sums(plan: Plan) -> Columns:
@@ -53,7 +50,8 @@ def pooled(plan: Plan, counts: Rows, merged: Columns, facts: Sequence[str]) -> R
     keys = [*plan.series_slices, "attribute", "group_key", *plan.cell_keys]
     is_counted = None
     if spec.period:
-        rows, is_counted = _in_windows(plan, _with_absences(plan, rows)), sql("use_as <> 'gone'")
+        marked = with_absences(plan, rows, _having(plan, expectations.ROWS))
+        rows, is_counted = _in_windows(plan, marked), sql("use_as <> 'gone'")
         keys = ["judged_period", *keys, "last_judged", "last_seen", "absence"]
     elif not any(each.expectation for each in plan.checks):
         return rows
@@ -88,11 +86,6 @@ def where_listed(plan: Plan, key: str, values: Callable[[NamedCheck], Iterable[s
     return joined("OR", tests)
 
 
-def _size(plan: Plan) -> str:
-    """A frequency weight counts rows, and a sampling weight may be on any scale."""
-    return "n_rows" if plan.spec.weight_type == "sampling" else "n"
-
-
 def _having(plan: Plan, metric: str) -> list[str]:
     return [c.name for c in plan.checks if c.expectation and c.expectation.metric == metric]
 
@@ -104,7 +97,7 @@ def _measured(plan: Plan, expectation: expectations.Expectation) -> exp.Expr:
         return sql("(now - MAX(newest) OVER ()) / 86400", now=plan.native(plan.dialect.now))
     own = sql("attribute = x", x=text(expectation.attribute or "(all)"))
     if expectation.metric == expectations.ROWS:
-        return over(total(_size(plan), own), keys)
+        return over(total(size_column(plan), own), keys)
     part = total(sql("n - n_missing_label"), own)
     if expectation.metric == expectations.MISSING_SHARE:
         part = total("n", sql("x AND is_named = 0", x=own))
@@ -125,8 +118,8 @@ def _for_each_check(plan: Plan, counts: Rows) -> Rows:
                 latest.format("period IS NOT NULL AND period_number <= last_ended - delay"),
                 delay=max(each.delay for each in plan.checks),
             ),
-            "group_rows": over(total(_size(plan)), [*slice_, "group_key"]),
-            "slice_rows": over(total(_size(plan)), slice_),
+            "group_rows": over(total(size_column(plan)), [*slice_, "group_key"]),
+            "slice_rows": over(total(size_column(plan)), slice_),
         }
     steps = [
         ("dated_counts", "What each period holds as a whole, and the last period to end."),
@@ -179,60 +172,6 @@ def _last_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
     return sql("last_ended - n" if each.check.lag else "last_ended", n=each.check.lag)
 
 
-def _with_absences(plan: Plan, rows: Rows) -> Rows:
-    """With `absence`, for a group that had too many rows to have none now by chance."""
-    group = [*plan.series_slices, "attribute", "group_key"]
-
-    def latest(test: str, keys: Sequence[str], **parts: exp.Expr) -> exp.Expr:
-        return over(sql(f"MAX(CASE WHEN {test} THEN period_number END)", **parts), keys)
-
-    is_large = "period_number <= last_judged AND group_rows >= many_rows"
-    if any(rules.min_share for rules in plan.all_rules):
-        is_large += " AND group_rows >= share * slice_rows"
-    share = plan.by_rules(lambda rules: number(rules.min_share, as_double=True))
-    columns = {
-        "last_seen": latest("period_number <= last_judged", group),
-        "last_large": latest(is_large, group, share=share),
-        "last_with_rows": latest("period_number <= last_judged", ["check_name"]),
-        "period_before": latest("period_number < last_judged", ["check_name"]),
-    }
-    # A join that breaks at noon leaves a small period after a large one.
-    was_large = "last_large >= last_seen - 1"
-    is_recent = "last_seen = period_before OR last_seen >= last_judged - window_periods"
-    is_missed, is_empty = (
-        f"{was_large} AND ({is_recent})",
-        "last_seen <= last_judged - window_periods",
-    )
-    if plan.baselines:
-        columns["baseline_rows"] = over(total(_size(plan), sql(_IN_BASELINE)), group)
-        is_missed += (
-            f" OR {is_empty} AND baseline_rows > 0 AND baseline_rows * window_periods"
-            " >= many_rows * (baseline_last - baseline_first + 1)"
-        )
-    last_window = sql("period_number BETWEEN last_seen - window_periods + 1 AND last_seen")
-    is_watched = sql(
-        f"{is_empty} AND last_seen >= last_judged - window_periods - most"
-        f" AND ({was_large} OR in_last_window >= many_rows)",
-        most=span_periods(ARCHIVED_AFTER, plan.spec.period),
-        in_last_window=over(total(_size(plan), last_window), group),
-    )
-    is_absent = "last_seen < last_judged AND last_with_rows = last_judged AND is_named = 1"
-    counting = _having(plan, expectations.ROWS)
-    is_due = sql("x AND last_seen < last_judged", x=plan.is_check(counting)) if counting else None
-    columns["absence"] = case([
-        (joined("OR", [sql(f"{is_absent} AND ({is_missed})"), is_due]), MISSED),
-        (sql(f"{is_absent} AND x", x=is_watched), WATCHED),
-    ])  # fmt: skip
-    steps = [
-        ("sightings", "When each group last had rows, and last had many."),
-        (
-            "absences",
-            f"No rows now: {MISSED} is always reported, and {WATCHED} if it was failing.",
-        ),
-    ]
-    return rows.layered(steps, columns)
-
-
 def _in_windows(plan: Plan, rows: Rows) -> Rows:
     """A period's counts are in as many windows as a window has periods."""
     others = [("gone", 0), *[("baseline", 0)] * bool(plan.baselines)]
@@ -246,7 +185,7 @@ def _in_windows(plan: Plan, rows: Rows) -> Rows:
     if plan.baselines:
         # Under the period after the last, which keeps it apart from every window.
         judged += " ELSE last_judged + 1"
-        kept += f" OR use_as = 'baseline' AND {_IN_BASELINE}"
+        kept += f" OR use_as = 'baseline' AND {IN_BASELINE}"
     is_now = "use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_judged"
     columns = {
         "judged_period": sql(f"CASE use_as {judged} END"),

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from fairsql.sql.core.expressions import Columns, descending, flag, joined, number, over, sql
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive.check_periods import MISSED
+from fairsql.sql.derive.absences import MISSED
 from fairsql.sql.plan import Plan
 
 

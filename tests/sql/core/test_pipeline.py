@@ -38,6 +38,7 @@ def test_a_column_that_no_step_has_is_an_error_before_anything_runs():
 
 
 @pytest.mark.parametrize("dialect", dialects.ALL, ids=lambda dialect: dialect.name)
+@pytest.mark.slow
 def test_laying_out_changes_only_white_space(dialect):
     spec = awkward.SCENARIOS["sweep"][0]()[0] | {"reference": {"side": "a  b\n c" * 20}}
     plan = Plan(fairsql.Spec(**spec), dialect)
