@@ -26,7 +26,8 @@ def registered(connection: duckdb.DuckDBPyConnection, rows: Any, needs: Needs) -
     if _refusal(connection, rows):
         rows = _readable_columns(connection, rows, needs)
         connection.register(VIEW, rows)
-    return in_view(VIEW, _names(rows), connection.table(VIEW).columns, needs)
+    # DuckDB 1.4's table() reads a view whole, and can deadlock on a frame while it does.
+    return in_view(VIEW, _names(rows), connection.sql(f"FROM {VIEW}").columns, needs)
 
 
 def in_view(view: str, own: Sequence[str], found: Sequence[str], needs: Needs) -> Table:

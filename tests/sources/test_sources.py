@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 import sqlalchemy
 
@@ -39,6 +41,16 @@ def counts(audit):
 )
 def test_frames(make):
     assert counts(fairsql.audit(make(), **BASIC)) == (1, 2, 3, 4)
+
+
+def test_a_dataset_s_unused_column_is_never_read(tmp_path):
+    path = tmp_path / "t.parquet"
+    pq.write_table(pa.Table.from_pandas(FRAME.assign(notes="unread")), path)
+    notes = pq.read_metadata(path).row_group(0).column(len(GYP))
+    with path.open("r+b") as file:
+        file.seek(notes.dictionary_page_offset)
+        file.write(b"\xff" * notes.total_compressed_size)
+    assert counts(fairsql.audit(ds.dataset(path), **BASIC)) == (1, 2, 3, 4)
 
 
 def test_bands_from_pandas_cut_and_dates_as_text_work_in_a_frame():
