@@ -41,7 +41,7 @@ test-all: $(HEAVY_ENGINES) .engines/mysql/bin/mysqld .engines/trino/opt/trino-se
 	$(BIN)/python $(PYTEST) --engines all $(WHOLE_SUITE)
 
 test-lowest: .venv-lowest/.test
-	.venv-lowest/bin/python $(PYTEST) $(WHOLE_SUITE)
+	.venv-lowest/bin/python $(PYTEST) -m 'not simulation' $(WHOLE_SUITE)
 
 test-install: .venv/.test
 	$(BIN)/python -m tools.check_install

@@ -59,6 +59,7 @@ def exact_width(rows):
 
 
 @pytest.mark.slow
+@pytest.mark.simulation
 def test_intervals_cover_the_truth_at_nearly_the_exact_width():
     rows = people(1000, 200)
     found = intervals(rows, unit="id")
@@ -69,12 +70,14 @@ def test_intervals_cover_the_truth_at_nearly_the_exact_width():
 
 
 @pytest.mark.slow
+@pytest.mark.simulation
 def test_with_one_row_a_person_the_intervals_are_hardly_wider():
     rows = people(1000, 200, rows=1)
     assert 1 <= intervals(rows, unit="id")["width"].mean() / intervals(rows)["width"].mean() <= 1.15
 
 
 @pytest.mark.slow
+@pytest.mark.simulation
 @pytest.mark.parametrize(
     ("size", "rate", "least"), [(200, 0.03, 0.9), (40, 0.3, 0.92), (10, 0.3, 0.9)]
 )
@@ -83,6 +86,7 @@ def test_rare_outcomes_and_few_people_are_covered_a_little_less(size, rate, leas
 
 
 @pytest.mark.slow
+@pytest.mark.simulation
 @pytest.mark.parametrize(
     "spec",
     [

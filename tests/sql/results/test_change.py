@@ -37,11 +37,13 @@ def first_alarms(predictions):
 
 
 @pytest.mark.slow
+@pytest.mark.simulation
 def test_a_year_of_nights_rarely_has_a_false_alarm():
     assert len(first_alarms(years(400, 28 + 365, lambda _: 0.2, seed=1))) <= 0.05 * 400
 
 
 @pytest.mark.slow
+@pytest.mark.simulation
 def test_a_rise_is_seen_within_days():
     alarms = first_alarms(years(400, 120, lambda n: np.where(n > 40, 0.3, 0.2), seed=2))
     assert len(alarms) > 0.9 * 400
