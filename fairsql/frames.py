@@ -61,6 +61,16 @@ class Audit:
         return self._table("tradeoffs")
 
     @property
+    def confusion(self) -> pd.DataFrame:
+        """Under multiclass, a row for each group, true class and predicted class."""
+        return self._table("confusion")
+
+    @property
+    def by_score(self) -> pd.DataFrame:
+        """A row for each group, score bin and amount."""
+        return self._table("by_score")
+
+    @property
     def checks(self) -> pd.DataFrame:
         """A row for each check, group and slice. An error if the spec has no checks."""
         checklist(self._run.tally.spec)
@@ -108,8 +118,8 @@ class Audit:
     def chart(self, name: str, metric: str | None = None) -> alt.ConcatChart:
         """One of the report's charts, in Altair. It needs the `report` extra.
 
-        The names are rates, ratios, calibration, scores, thresholds, roc, trend and tradeoffs.
-        With a metric, rates, ratios, thresholds and trend show that one alone.
+        The names are rates, ratios, calibration, scores, thresholds, roc, trend, tradeoffs,
+        confusion and by_score. With a metric, those that have several show that one alone.
         """
         outline = self._outline
         from fairsql.export.report import charts

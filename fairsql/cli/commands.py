@@ -51,7 +51,6 @@ def audit(
     fairsql audit fairness.yml --format json
     """
     from fairsql.export import formats, terminal
-    from fairsql.spec.checklist import has_checks
     from fairsql.sql import results
 
     if result:
@@ -61,7 +60,7 @@ def audit(
         if result:
             results.required(run.tally.spec, result)
         if form == "json":
-            names = [n for n in results.TABLES if n != "checks" or has_checks(run.tally.spec)]
+            names = [n for n, table in results.TABLES.items() if table.is_asked_for(run.tally.spec)]
             output = formats.as_json(run.tally, names, run.notes)
         elif form == "table":
             output = terminal.one_table(run, result) if result else terminal.report(run)

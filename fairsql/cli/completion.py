@@ -35,10 +35,9 @@ def dialects() -> Iterable[str]:
 
 @among
 def metrics() -> Iterable[str]:
-    from fairsql.metrics import METRICS
-    from fairsql.metrics.criteria import CRITERIA
+    from fairsql.metrics import tasks
 
-    return [*METRICS, *CRITERIA]
+    return [*tasks.every_metric(), *tasks.every_criterion()]
 
 
 def of_field(name: str) -> Completer:

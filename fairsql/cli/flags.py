@@ -21,6 +21,8 @@ _REPEATED = (
     "by",
     "reference",
     "threshold",
+    "top",
+    "amounts",
     "positive",
     "predicted_positive",
     "missing",
@@ -39,13 +41,26 @@ _EXAMPLE_PAIRS = {
     "wording": "people=applicants",
     "expect": "min_rows=1000",
 }
-_OTHER_FLAGS = {"metrics": ["--metric"], "favourable": ["--favorable"]}
+_OTHER_FLAGS = {"metrics": ["--metric"], "amounts": ["--amount"], "favourable": ["--favorable"]}
 _PLACEHOLDERS = {
-    "COLUMN": ("label", "prediction", "score", "weight", "unit", "time", "per", "control"),
+    "COLUMN": (
+        "label",
+        "prediction",
+        "score",
+        "weight",
+        "unit",
+        "time",
+        "per",
+        "control",
+        "amounts",
+    ),
     "NAME": ("table", "dialect", "encoding", "sheet"),
     "SQL": ("query", "where"),
     "VALUE": ("positive", "predicted_positive", "missing", "unknown"),
     "A[,B]": ("by", "select"),
+    "SHARE|N": ("top",),
+    "LOWEST,...": ("classes",),
+    "KIND": ("task",),
     "LOW,HIGH": ("score_range",),
     "N|EDGES": ("bins",),
     "RULE|A=GROUP": ("reference",),
@@ -126,6 +141,8 @@ def read(target: str | None, flags: dict[str, Any]) -> tuple[Spec | None, dict[s
             if isinstance(fields[name], dict) and isinstance(getattr(spec, name), dict):
                 kept = getattr(spec, name) if name == "metrics" or "by" not in fields else {}
                 fields[name] = kept | fields[name]
+        if "amounts" in fields:
+            fields["amounts"] = Spec(amounts=fields["amounts"]).amounts | spec.amounts
         for name in {"wording", "expect"} & set(fields):
             fields[name] = getattr(spec, name).model_dump(exclude_unset=True) | fields[name]
         return spec, fields

@@ -22,8 +22,8 @@ result = click.option(
     "--result",
     metavar="TABLE",
     shell_complete=completion.results,
-    help="One table: groups, disparities, criteria, calibration, findings, tradeoffs or checks. "
-    "Default in SQL, CSV and Markdown: disparities.",
+    help="One table: groups, disparities, criteria, calibration, findings, tradeoffs, checks, "
+    "confusion or by_score. Default in SQL, CSV and Markdown: disparities.",
 )
 
 

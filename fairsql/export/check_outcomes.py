@@ -113,7 +113,7 @@ def _rule(run: Run, each: NamedCheck, rows: list[Record]) -> str:
         days = " to ".join(dict.fromkeys([periods[0], periods[-1]]))
         pooled = f" and the {each.window - 1} before" * (each.window > 1)
         parts.append(f"{run.tally.spec.period} of {days}{pooled}")
-    metrics = [metric for metric in run.tally.plan.metrics if metric.name in each.metrics]
+    metrics = each.judged
     parts.append(
         change_tolerance(each, metrics) if each.baseline else tolerance(each.rules, metrics)
     )

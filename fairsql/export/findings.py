@@ -16,6 +16,8 @@ from fairsql.export.text import grouped, shown_name, slice_value
 from fairsql.metrics import Higher, Interval, Metric
 from fairsql.run.derive import Tally
 from fairsql.spec import Spec, direction, resolve
+from fairsql.sql.axes import cut_axis, decision_axis
+from fairsql.values import TOTAL
 
 # These follow the base rates, and can point the other way from the error rates.
 _PREDICTIVE = ("ppv", "fdr", "npv", "false_omission_rate")
@@ -24,6 +26,9 @@ _SHIFT = {
     "negative": ("fpr", "tnr", "selection_rate", "tpr", "fnr"),
     "positive": ("tpr", "fnr", "selection_rate", "fpr", "tnr"),
 }
+# These have no side, and yet say how the model treats a group.
+_OF_THE_MODEL = ("under_rate", "over_rate", "mean_error", "mean_prediction")
+_OF_THE_DATA = ("base_rate", "mean_label")
 _MOST_NAMES = 3
 # An intersection's gap is news if it is this many times that of a group that holds it.
 _DEEPER = 1.5
@@ -42,13 +47,18 @@ def _kind(gap: Gap) -> str:
 
 def is_lesser(metric: Metric) -> bool:
     """Whether it says little of how the model treats a group."""
-    return not metric.is_users and (metric.higher is None or metric.name in _PREDICTIVE)
+    is_sideless = metric.higher is None and metric.name not in _OF_THE_MODEL
+    return not metric.is_users and (is_sideless or metric.name in _PREDICTIVE)
 
 
 def _plainness(gap: Gap) -> int:
     """Rates come first, and ratios of ratios last."""
     return (
-        0 if gap.metric.is_proportion else 2 if gap.metric.interval is Interval.LOG_FORMULA else 1
+        0
+        if gap.metric.is_proportion or gap.metric.is_amount
+        else 2
+        if gap.metric.interval is Interval.LOG_FORMULA
+        else 1
     )
 
 
@@ -63,9 +73,10 @@ def _leans_positive(gap: Gap) -> bool:
     return bool(gap.row["difference"] > 0) == (gap.metric.higher is Higher.LEANS_POSITIVE)
 
 
-def middle_threshold(spec: Spec) -> float | None:
-    """The one of several thresholds that is shown where only one can be."""
-    return spec.threshold[len(spec.threshold) // 2] if isinstance(spec.threshold, tuple) else None
+def _is_aside(gap: Gap) -> bool:
+    """Whether it is at another threshold or top than the middle one, or of a single class."""
+    axis = decision_axis(gap.spec)
+    return bool(axis and gap.place.get(axis.name) != axis.usual)
 
 
 @dataclass(eq=False)
@@ -85,10 +96,8 @@ class Finding:
         """From its gaps over all periods, in checks and in single periods, in that order."""
         gaps = next(filter(None, sources))
         spec = gaps[0].spec
-        middle, order = middle_threshold(spec), _SHIFT[spec.favourable or "negative"]
-        largest = min(
-            gaps, key=lambda g: (_plainness(g), g.place.get("threshold") != middle, -g.weight)
-        )
+        order = _SHIFT[(spec.favourable or "negative") if spec.task == "binary" else "positive"]
+        largest = min(gaps, key=lambda g: (_plainness(g), _is_aside(g), -g.weight))
         lead = min(
             (g for g in gaps if (g.row["group_key"], g.place) == _comparison(largest)),
             key=lambda g: (_plainness(g), (*order, g.metric.name).index(g.metric.name)),
@@ -111,7 +120,10 @@ class Finding:
     @property
     def rank(self) -> tuple[float, ...]:
         lead = self.lead
-        return self.is_lesser, self.is_brief, _plainness(lead), _is_forgone_error(lead), -lead.reach
+        is_second = _is_aside(lead) if lead.class_name else _is_forgone_error(lead)
+        # A prediction's mean may only follow the truth's, and its errors can't.
+        is_second |= lead.metric.name == "mean_prediction" and not lead.metric.is_users
+        return self.is_lesser, self.is_brief, _plainness(lead), is_second, -lead.reach
 
     @property
     def is_ratio_of_ratios(self) -> bool:
@@ -122,7 +134,8 @@ class Finding:
         """Whether a gap in the group's error rates would be enough to explain it."""
         metric = self.lead.metric
         is_quality = _kind(self.lead).startswith("quality") and not metric.is_users
-        return self.is_lesser or (is_quality and metric.name != "auc")
+        is_quality &= metric.name != "auc" and self.lead.class_name != TOTAL
+        return self.is_lesser or is_quality
 
     def holds(self, other: Finding) -> bool:
         """Whether the other is the same gap, in an intersection within this group."""
@@ -141,14 +154,14 @@ class Finding:
         own, theirs = (
             (g.metric.name, g.sides[1].key, g.is_higher) for g in (self.lead, other.lead)
         )
-        return own == theirs and own[0] == "base_rate"
+        return own == theirs and own[0] in _OF_THE_DATA
 
     def extent(self, spec: Spec, n_periods: int) -> Iterator[str]:
         """Where else the same gap shows."""
         lead = self.lead
         if lead.metric.name in _PREDICTIVE and not lead.metric.is_users:
             yield "It follows the base rates, and can point the other way from the error rates."
-        if lead.metric.name == "base_rate":
+        if lead.metric.name in _OF_THE_DATA and not lead.metric.is_users:
             yield "It describes the data, and not the model."
         pair = [g for g in self.gaps if g.row["group_key"] == lead.row["group_key"]]
         measures = len({g.metric.name for g in pair if g.per_values == lead.per_values}) - 1
@@ -156,7 +169,7 @@ class Finding:
         others = {
             "against": [g.sides[1].name for g in by_weight if g.sides[1].key != lead.sides[1].key],
             "for": [finding.lead.sides[0].name for finding in self.within],
-            f"at {', '.join(spec.per)}": [
+            f"at {', '.join([*spec.per, *['class'] * bool(lead.class_name)])}": [
                 " ".join(map(slice_value, gap.per_values))
                 for gap in by_weight
                 if gap.per_values != lead.per_values
@@ -171,8 +184,9 @@ class Finding:
         if places:
             yield f"It also shows {'; '.join(places)}."
         alike = (g for g in pair if g.metric == lead.metric and g.per_values == lead.per_values)
-        if len(cuts := sorted({g.row["threshold"] for g in alike if "threshold" in g.place})) > 1:
-            yield f"It fails at thresholds {listing(map(slice_value, cuts), 10)}."
+        axis, failing = cut_axis(spec), {g.place.get(g.cut_name or "") for g in alike}
+        if axis and len(cuts := [cut for cut in axis.values if cut in failing]) > 1:
+            yield f"It fails at {axis.name}s {listing(map(slice_value, cuts), 10)}."
         if self.periods:
             first, last = (sentences.period_name(spec, self.periods[i]) for i in (0, -1))
             when = f"first in {first} and last in {last}" if first != last else first
@@ -213,8 +227,7 @@ class Findings:
     def _lowest_errors(self) -> dict[Hashable, float]:
         sound = self.pooled.with_verdicts("pass", "inconclusive")
         own = (row for row in sound if row["metric"] == "calibration_error" and row["high"])
-        keys = [*(axis.column.name for axis in self.pooled.plan.axes), "attribute"]
-        keys = [key for key in keys if key != "threshold"]
+        keys = [*(axis.name for axis in self.pooled.plan.axes if not axis.values), "attribute"]
         return {key: min(r["high"] for r in rows) for key, rows in grouped(own, keys).items()}
 
     def _is_gap(self, gap: Gap) -> bool:

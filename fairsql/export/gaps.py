@@ -13,7 +13,7 @@ from fairsql.run.local_database import Record
 from fairsql.spec import Spec, direction
 from fairsql.spec.checklist import NamedCheck, checklist
 from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
-from fairsql.sql.axes import slice_names
+from fairsql.sql.axes import cut_axis, slice_names
 from fairsql.sql.derive.tolerances import gap_column
 
 REST = "(rest)"
@@ -39,7 +39,8 @@ def limits(rules: Rules, metric: Metric) -> list[Limit]:
     ratios = ratio_limits(rules) if metric.scale is Scale.RATIO else None
     found = [Limit("ratio", *ratios)] if ratios else []
     if rules.max_difference is not None or not ratios:
-        most = DEFAULT_MAX_DIFFERENCE if rules.max_difference is None else rules.max_difference
+        given = (metric.max_difference, rules.max_difference, DEFAULT_MAX_DIFFERENCE)
+        most = next(limit for limit in given if limit is not None)
         found.append(Limit("difference", -most, most))
     return found
 
@@ -131,23 +132,43 @@ class Gap:
         """Its slice, without a threshold that makes no difference to it."""
         names = (name for name in slice_names(self.spec) if self.row[name] is not None)
         is_cut = "prediction" in self.metric.needs
-        return {name: self.row[name] for name in names if is_cut or name != "threshold"}
+        return {name: self.row[name] for name in names if is_cut or name != self.cut_name}
+
+    @property
+    def cut_name(self) -> str | None:
+        """The column of several thresholds or tops."""
+        axis = cut_axis(self.spec)
+        return axis.name if axis else None
+
+    @property
+    def class_name(self) -> str | None:
+        """The class that is positive here, under multiclass."""
+        return self.row["class"] if self.spec.task == "multiclass" else None
 
     @property
     def per_values(self) -> tuple[object, ...]:
-        return tuple(v for name, v in self.place.items() if name not in ("period", "threshold"))
+        """Those of `per`, and then any class."""
+        return tuple(v for name, v in self.place.items() if name not in ("period", self.cut_name))
 
     def judged(self) -> Iterator[Judged]:
-        for column, least, most in self.limits:
-            figures = [self.row[column + end] for end in ("", "_low", "_high")]
-            limit = most if self.row["difference"] > 0 else least
-            if self.is_turned and column == "ratio":
-                estimate, high, low = (0 if x is None else 1 / x if x else None for x in figures)
-                figures, limit = [estimate, low, high], 1 / limit if limit else math.inf
-            elif self.is_turned:
-                estimate, high, low = (None if x is None else -x for x in figures)
-                figures, limit = [estimate, low, high], -limit
-            yield Judged(column, figures[0], figures[1], figures[2], limit)
+        return map(self._as_told, self.limits)
+
+    @property
+    def difference(self) -> Judged:
+        """In the metric's own units, whatever it was judged on."""
+        return self._as_told(Limit("difference", -math.inf, math.inf))
+
+    def _as_told(self, tolerated: Limit) -> Judged:
+        column, least, most = tolerated
+        figures = [self.row[column + end] for end in ("", "_low", "_high")]
+        limit = most if self.row["difference"] > 0 else least
+        if self.is_turned and column == "ratio":
+            estimate, high, low = (0 if x is None else 1 / x if x else None for x in figures)
+            figures, limit = [estimate, low, high], 1 / limit if limit else math.inf
+        elif self.is_turned:
+            estimate, high, low = (None if x is None else -x for x in figures)
+            figures, limit = [estimate, low, high], -limit
+        return Judged(column, figures[0], figures[1], figures[2], limit)
 
 
 def gaps_in(tally: Tally, table: str, verdicts: Sequence[str] = ("fail",)) -> list[Gap]:
@@ -158,15 +179,13 @@ def gaps_in(tally: Tally, table: str, verdicts: Sequence[str] = ("fail",)) -> li
     keys = [*["check_name"] * is_checks, *slice_names(spec), "attribute", "metric"]
     rows = tally.checks if is_checks else tally.with_verdicts(*verdicts, "reference")
     references = {tuple(r[key] for key in keys): r for r in rows if r["verdict"] == "reference"}
-    return [
-        Gap(
-            spec,
-            checks[row["check_name"]].rules if is_checks else spec,
-            metrics[row["metric"]],
-            row,
-            references.get(tuple(row[key] for key in keys)),
-            checks[row["check_name"]] if is_checks else None,
+
+    def gap(row: Record) -> Gap:
+        check, name = checks[row["check_name"]] if is_checks else None, row["metric"]
+        metric = next((m for m in check.judged if m.name == name), None) if check else None
+        reference = references.get(tuple(row[key] for key in keys))
+        return Gap(
+            spec, check.rules if check else spec, metric or metrics[name], row, reference, check
         )
-        for row in rows
-        if row["verdict"] in verdicts and row["metric"] in metrics
-    ]
+
+    return [gap(row) for row in rows if row["verdict"] in verdicts and row["metric"] in metrics]

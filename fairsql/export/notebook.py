@@ -50,6 +50,8 @@ def as_html(summary: Summary) -> str:
             for cell in cells:
                 _add(row, tag, cell)
     _add_section(root, summary.notes)
-    _add(root, "p", " ".join(f"{term}: {meaning}." for term, meaning in settings(summary.spec)))
+    _add(
+        root, "p", " ".join(f"{term}: {meaning}." for term, meaning in settings(summary.run.tally))
+    )
     _add(root, "p", "For more, see .summary(), .disparities, .chart('ratios') or .to_html(path).")
     return tostring(root, "unicode", method="html")

@@ -6,9 +6,10 @@ import math
 import re
 
 from fairsql.export.gaps import REST, Gap, Judged, Side
-from fairsql.export.text import amount, figure, opening, shown_name, slice_title
+from fairsql.export.text import amount, figure, limit_text, opening, shown_name, slice_title
 from fairsql.metrics import Metric, Scale
-from fairsql.spec import Spec
+from fairsql.spec import Spec, resolve
+from fairsql.values import TOTAL
 
 # "Female applicants" reads well, and "Other applicants" or "25 - 45 applicants" does not.
 _ADJECTIVE = re.compile(r"[^\W\d_]{3,}(?:[ '-][^\W\d_]+){0,2}")
@@ -22,23 +23,32 @@ _SCALES = {
 }
 
 
-def _phrase(spec: Spec, term: str) -> str:
+def _phrase(spec: Spec, term: str, class_name: str | None = None) -> str:
     phrases = {**spec.wording.model_dump(), "right": "got the right prediction"}
-    verb, _, rest = spec.wording.predicted.partition(" ")
+    phrases |= {side: f"were predicted {side} their true class" for side in ("below", "above")}
+    if spec.top and "predicted" not in spec.wording.model_fields_set:
+        phrases["predicted"] = "were in the top" + f" {spec.top}" * (len(resolve.tops(spec)) == 1)
+    if spec.task == "multiclass":
+        name = f'"{class_name}"' if class_name else "in the class"
+        phrases |= {"predicted": f"were predicted {name}", "positive": f"were truly {name}"}
+        phrases["negative"] = f"were not truly {name}"
+        if term == "right" and class_name not in (None, TOTAL):
+            return f"were rightly predicted {name} or not"
+    verb, _, rest = phrases["predicted"].partition(" ")
     # Only after such a verb can "not" be put in without knowing the grammar of the rest.
     is_plain = verb in ("were", "are") and rest
     opposite = f"{verb} not {rest}" if is_plain else f"were not among those who {verb} {rest}"
     return str(opposite.strip() if term == "not_predicted" else phrases[term])
 
 
-def meaning(spec: Spec, metric: Metric) -> str:
+def meaning(spec: Spec, metric: Metric, class_name: str | None = None) -> str:
     """What a metric measures, in the spec's own words where it is a share of people."""
     if not metric.told_as:
         return metric.meaning
     among, what = metric.told_as
     people = spec.wording.people
-    whose = f"{people} who {_phrase(spec, among)}" if among else f"all {people}"
-    return f"Of {whose}, the share who {_phrase(spec, what)}."
+    whose = f"{people} who {_phrase(spec, among, class_name)}" if among else f"all {people}"
+    return f"Of {whose}, the share who {_phrase(spec, what, class_name)}."
 
 
 def people(gap: Gap, side: Side, *, again: bool = False) -> str:
@@ -72,7 +82,9 @@ def when(spec: Spec, start: str, window: int = 1) -> str:
 
 def _where(gap: Gap) -> str:
     place = gap.place
-    others = [name for name in place if name != "period"]
+    # A share of people names its class by itself.
+    is_said = gap.class_name and (gap.class_name == TOTAL or gap.metric.told_as)
+    others = [name for name in place if name != "period" and not (is_said and name == "class")]
     parts = [f"at {slice_title(place, others)}"] if others else []
     if "period" in place:
         parts.append(when(gap.spec, str(place["period"]), gap.window))
@@ -94,6 +106,11 @@ def _percentages(own: float, other: float, least_gap: float = 0) -> list[str]:
         return f"{rate:.{min(max(shared, _decimals(rest * 100)), 6) if 0 < rate < 1 else 0}%}"
 
     return [written(own), written(other)]
+
+
+def _in_units(gap: Gap) -> str:
+    """The format that shows three digits of a gap in a column's own units."""
+    return f",.{min(_decimals(abs(gap.row['difference']) / 10), 12)}f"
 
 
 def _interval(low: float | None, high: float | None, form: str) -> str:
@@ -118,6 +135,7 @@ def _size(gap: Gap, judged: Judged) -> str:
     unit, form = " standard deviations", ".2f"
     if column == "difference":
         unit, form = (" percentage points", ".1f") if gap.metric.is_proportion else ("", ".3g")
+        form = _in_units(gap) if gap.metric.figure else form
     side = "higher" if gap.is_higher else "lower"
     return f"{abs((estimate or 0) * scale):{form}}{unit} {side} ({_interval(low, high, form)})"
 
@@ -149,13 +167,20 @@ def _body(gap: Gap) -> str:
     them = people(gap, other, again=True)
     sizes = " and ".join(_size(gap, judged) for judged in gap.judged()) + _count(gap)
     values = [figure(side.value) for side in gap.sides]
+    if metric.figure:
+        values = [f"{side.value:{_in_units(gap)}}" for side in gap.sides]
+    if metric.figure and metric.scale is Scale.STANDARDIZED:
+        in_sds = abs(gap.row["standardized_difference"])
+        sizes = f"{_size(gap, gap.difference)}, or {in_sds:.2f} standard deviations"
     values = _percentages(own.value, other.value) if gap.metric.is_proportion else values
     if metric.told_as:
         among, what = metric.told_as
-        whose = f"{who} who {_phrase(spec, among)}" if among else who
-        return (
-            f"{values[0]} of {whose} {_phrase(spec, what)}, against {values[1]} of {them}: {sizes}"
-        )
+        whose = f"{who} who {_phrase(spec, among, gap.class_name)}" if among else who
+        what = _phrase(spec, what, gap.class_name)
+        return f"{values[0]} of {whose} {what}, against {values[1]} of {them}: {sizes}"
+    if metric.among != "all":
+        among = metric.among.replace("selected", "predicted")
+        who += f" who {_phrase(spec, among, gap.class_name)}"
     title = metric.title
     if set(metric.terms.values()) == {"score"} and "all" not in metric.terms:
         title, who = "mean score", f"{who} who {_phrase(spec, *metric.terms)}"
@@ -174,7 +199,7 @@ def in_baseline(gap: Gap) -> str:
     values = values[:: -1 if gap.is_turned else 1]
     if gap.metric.scale is Scale.VALUE:
         return f"In the baseline it was {gap.row['baseline_value'] * 100:.1f} points."
-    shown = list(map(figure, values))
+    shown = [f"{x:{_in_units(gap)}}" if gap.metric.figure else figure(x) for x in values]
     if gap.metric.is_proportion:
         shown = _percentages(values[0], values[1], least_gap=abs(gap.row["difference"]))
     return f"In the baseline it was {shown[0]} against {shown[1]}."
@@ -202,6 +227,8 @@ def evidence(gap: Gap) -> str:
     if gap.metric.is_proportion and not gap.spec.control:
         each = (f"{amount(round(s.value * s.n, 6))} of {amount(s.n)}" for s in gap.sides if s.n)
         counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
+    elif gap.metric.figure and gap.sides[0].n:
+        counts = f" (of {' and '.join(amount(s.n) for s in gap.sides if s.n)} rows)"
     tests = (f"{_SCALES[j.column]} with a limit of {_limit(gap, j)}" for j in gap.judged())
     level = f" Its interval is at {gap.rules.confidence * 100:g}%."
     level *= gap.rules.confidence != gap.spec.confidence and gap.row["low"] is not None
@@ -214,4 +241,4 @@ def evidence(gap: Gap) -> str:
 
 def _limit(gap: Gap, judged: Judged) -> str:
     is_points = gap.metric.is_proportion and judged.column == "difference"
-    return f"{abs(judged.limit) * 100:.3g} points" if is_points else f"{abs(judged.limit):.3g}"
+    return f"{abs(judged.limit) * 100:.3g} points" if is_points else limit_text(abs(judged.limit))

@@ -6,7 +6,10 @@ import datetime
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from fairsql.errors import listing
+from fairsql.export.text import amount, limit_text
 from fairsql.metrics import Metric, Scale
+from fairsql.run.derive import Tally
 from fairsql.spec import Spec, resolve
 from fairsql.spec.calendar import as_day, period_holding
 from fairsql.spec.checklist import NamedCheck
@@ -17,28 +20,32 @@ from fairsql.values import MISSING, number_text
 def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
     """Every limit that applies to these metrics, and no other."""
     names: dict[Scale, list[str]] = defaultdict(list)
+    own = []
     for metric in metrics:
-        names[metric.scale].append(metric.name)
+        if metric.max_difference is None:
+            names[metric.scale].append(metric.name)
+        else:
+            own.append(f"{metric.name} within {limit_text(metric.max_difference)}")
     limits, difference, calibration = [], rules.max_difference, rules.max_calibration_error
     if Scale.RATIO in names and (ratios := ratio_limits(rules)):
         limits.append(f"ratio {ratios[0]:.3g} to {ratios[1]:.3g}")
     if difference is not None and names.keys() & {Scale.RATIO, Scale.DIFFERENCE}:
-        limits.append(f"difference up to {difference:.3g}")
+        limits.append(f"difference up to {limit_text(difference)}")
     elif Scale.DIFFERENCE in names:
-        which = f" in {', '.join(names[Scale.DIFFERENCE])}" * (len(names) > 1)
+        which = f" in {', '.join(names[Scale.DIFFERENCE])}" * (len(names) + len(own) > 1)
         limits.append(f"difference{which} up to {DEFAULT_MAX_DIFFERENCE}")
     if Scale.STANDARDIZED in names:
         limits.append(f"means within {rules.max_standardized_difference:.3g} standard deviations")
     if Scale.VALUE in names:
         bound = "a quarter of the base rate" if calibration is None else f"{calibration:.3g}"
         limits.append(f"calibration within {bound}")
-    return ", ".join(limits) + _evidence(rules)
+    return ", ".join(limits + own) + _evidence(rules)
 
 
 def change_tolerance(check: NamedCheck, metrics: Iterable[Metric]) -> str:
     assert check.baseline is not None
     is_ratio = all(check.is_on_ratio(metric.scale) for metric in metrics)
-    more = f"a factor of {1 + check.max_change:.3g}" if is_ratio else f"{check.max_change:.3g}"
+    more = f"a factor of {1 + check.max_change:.3g}" if is_ratio else limit_text(check.max_change)
     days = f"{check.baseline.since} to {check.baseline.until - datetime.timedelta(1)}"
     limit = f"between parity and the baseline's gap ({days}), give or take {more}"
     return limit + _evidence(check.rules)
@@ -58,7 +65,35 @@ def on_repeats(spec: Spec) -> str:
     return "Intervals assume one row a person. If people repeat, give unit."
 
 
-def settings(spec: Spec) -> Iterator[tuple[str, str]]:
+def _taken(tally: Tally) -> Iterator[str]:
+    """For each top, the cut that was found and the share that was really taken."""
+    spec, tops = tally.spec, resolve.tops(tally.spec)
+    totals = tally.of_totals(["cut", "n_selected", "n_with_prediction"])
+    within = " and ".join([*spec.per, *filter(None, [spec.period])])
+    for top in tops:
+        own = [row for row in totals if len(tops) == 1 or row["top"] == top]
+        cuts = sorted(row["cut"] for row in own if row["cut"] is not None)
+        taken, whole = (sum(row[n] for row in own) for n in ("n_selected", "n_with_prediction"))
+        found = "which takes nobody"
+        if cuts:
+            ends = " to ".join(dict.fromkeys(map(number_text, (cuts[0], cuts[-1]))))
+            found = (
+                f"{spec.score} >= {ends}, which takes {amount(taken)} rows ({taken / whole:.2%})"
+            )
+        yield f"the top {top}{f' of each {within}' * bool(within)}: {found}"
+
+
+def _outcomes(tally: Tally) -> Iterator[tuple[str, str]]:
+    spec = tally.spec
+    if spec.task != "binary":
+        noun = "class" if spec.task == "multiclass" else "value"
+        if spec.label:
+            yield f"True {noun}", spec.label
+        yield f"Predicted {noun}", spec.prediction or ""
+        if names := spec.classes or tally.plan.known_classes:
+            yield "Classes", " < ".join(names) if spec.classes else f"{listing(names)} (no order)"
+        return
+
     def positives(column: str, values: tuple[str, ...] | None) -> str:
         return f"{column} is {' or '.join(values) if values else '1, true or yes'}"
 
@@ -74,7 +109,20 @@ def settings(spec: Spec) -> Iterator[tuple[str, str]]:
             ", ".join(cuts) if len(cuts) <= 6 else f"{len(cuts)} values, {cuts[0]} to {cuts[-1]}"
         )
         yield "Predicted positive", f"{spec.score} >= {shown}"
-    if spec.favourable:
+    for taken in _taken(tally) if spec.top else ():
+        yield "Predicted positive", taken
+
+
+def settings(tally: Tally) -> Iterator[tuple[str, str]]:
+    spec = tally.spec
+    yield from _outcomes(tally)
+    for metric in (metric for metric in tally.plan.metrics if metric.is_amount):
+        better = spec.amounts[metric.name].better
+        yield (
+            "Amount",
+            f"{metric.name}: the {metric.formula}" + f"; {better} is better" * bool(better),
+        )
+    if spec.favourable and spec.task == "binary":
         yield "Good for the person", f"a {spec.favourable} prediction"
     if spec.where:
         yield "Rows", " ".join(spec.where.split())
@@ -86,7 +134,8 @@ def settings(spec: Spec) -> Iterator[tuple[str, str]]:
     if spec.unit:
         yield "One person", f"each {spec.unit}"
     if spec.control:
-        yield "Controlled for", f"{', '.join(spec.control)} (proportions only; counts are raw)"
+        kinds = "proportions" + " and means" * any(m.is_mean for m in tally.plan.metrics)
+        yield "Controlled for", f"{', '.join(spec.control)} ({kinds} only; counts are raw)"
     if spec.missing:
         yield "Missing", ", ".join(spec.missing)
     if spec.unknown:

@@ -20,9 +20,10 @@ MARKS["favoured"] = "\N{WHITE DIAMOND}"
 
 
 def _unjudged(spec: Spec) -> list[Metric]:
-    """The selected metrics that belong to none of the criteria."""
+    """The metrics that were asked for by name, and belong to none of the criteria."""
     judged = {name for criterion in resolve.criteria(spec) for name in criterion.metrics}
-    return [m for m in resolve.metrics(spec) if spec.select and m.name not in judged]
+    asked = (m for m in resolve.metrics(spec) if spec.select or m.is_amount or not m.of_each_class)
+    return [metric for metric in asked if metric.name not in judged]
 
 
 def criteria(spec: Spec) -> list[Criterion]:
@@ -40,7 +41,8 @@ def verdicts(tally: Tally) -> list[Record]:
 
 
 def worst(rows: Iterable[Record]) -> str:
-    return min((str(row["verdict"]) for row in rows), key=VERDICTS.index, default="reference")
+    """No verdict at all, where a slice does not have the criterion."""
+    return min((str(row["verdict"]) for row in rows), key=VERDICTS.index, default="")
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,8 @@ class Summary:
         if all(map(is_lesser, self.run.tally.plan.metrics)):
             main, lesser = lesser, []
         title = "Largest proven gaps" if spec.decide_by == "interval" else "Largest gaps"
-        if spec.favourable and all(finding.lead.has_side for finding in main[:_MOST_MAIN]):
+        has_sides = spec.favourable or (main and (spec.amounts or spec.task != "binary"))
+        if has_sides and all(finding.lead.has_side for finding in main[:_MOST_MAIN]):
             title = "Who is worse off"
         if spec.period and not any("period" in f.lead.place for f in main[:_MOST_MAIN]):
             title += f", over all {spec.period}s"
@@ -127,6 +128,9 @@ class Summary:
             yield tradeoffs.in_short(pooled.spec, row)
         if direction.lacks_favourable(self.spec):
             yield f"This does not say who is harmed. {direction.ASK}"
+        found = (finding.lead.metric for finding in self.findings.ranked)
+        if sideless := next((m.name for m in found if m.is_amount and not m.higher), None):
+            yield f"This does not say who is harmed by {sideless}. {direction.ask_better(sideless)}"
 
     def written(self, form: str) -> str:
         """A line for each paragraph, so that it can be pasted."""
@@ -137,7 +141,7 @@ class Summary:
             *self.gaps,
             *self.checks,
             self.notes,
-            Section("What was audited", [Item(f"{t}: {m}") for t, m in settings(self.spec)]),
+            Section("What was audited", [Item(f"{t}: {m}") for t, m in settings(self.run.tally)]),
         ]
         lines = [title + safe(self.title)]
         for name, items in sections:

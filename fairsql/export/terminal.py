@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from fairsql.export import screen, standings
@@ -19,10 +20,12 @@ from fairsql.export.text import (
     slice_title,
     slice_value,
 )
+from fairsql.metrics import Scale
 from fairsql.run import Run
 from fairsql.run.local_database import Record
 from fairsql.spec import direction, resolve
-from fairsql.sql.axes import slice_names
+from fairsql.sql.axes import decision_axis, slice_names
+from fairsql.sql.columns import CLASS, OF_TOP
 from fairsql.sql.results import TABLES
 from fairsql.values import TOTAL
 
@@ -34,6 +37,15 @@ _MAIN_METRICS = {
     "ppv": "PPV",
     "auc": "AUC",
     "mean_score": "score",
+}
+_MAIN_OF_ALL_CLASSES = {"accuracy": "accuracy", "under_rate": "under", "over_rate": "over"}
+_MAIN_OF_REGRESSION = {
+    "mean_label": "true",
+    "mean_prediction": "predicted",
+    "mean_error": "error",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "r2": "R2",
 }
 _LEFT_OUT_OF = {
     "base_rate": "n_missing_label",
@@ -64,11 +76,18 @@ def report(run: Run) -> str:
 def one_table(run: Run, name: str) -> str:
     """A result table's main columns."""
     out, spec = Screen(), run.tally.spec
-    columns = [*slice_names(spec), "group_name", *_MAIN_COLUMNS.get(name, TABLES[name].own)]
+    slices = (axis.name for axis in TABLES[name].slices(spec))
+    columns = [*slices, "group_name", *_MAIN_COLUMNS.get(name, TABLES[name].own)]
     kinds = run.tally.kinds(name)
     if direction.is_directed(spec) and "verdict" in kinds:
         columns.append("direction")
-    if name == "groups" and not {"label", "prediction"} <= resolve.inputs(spec):
+    metrics = run.tally.plan.metrics
+    if "ratio" in columns and any(metric.has_own_units for metric in metrics):
+        has_ratios = any(metric.scale is Scale.RATIO for metric in metrics)
+        place = columns.index("ratio")
+        columns[place : place + (not has_ratios)] = ["difference"]
+    has_counts = {"label", "prediction"} <= resolve.inputs(spec) and spec.task != "regression"
+    if name == "groups" and not has_counts:
         others = (
             "n_missing_prediction",
             "n_selected",
@@ -78,6 +97,8 @@ def one_table(run: Run, name: str) -> str:
         )
         filled = [c for c in others if any(row.get(c) for row in run.tally.records(name))]
         columns = [*columns[: columns.index("tp")], *filled]
+    if name == "groups":
+        columns += [m.name for m in metrics if m.figure] + [*OF_TOP] * bool(spec.top)
     numeric = {i for i, column in enumerate(columns) if kinds[column] in ("integer", "double")}
 
     def cell(column: str, value: Any) -> Cell:
@@ -108,22 +129,23 @@ class _Report:
 
     @cached_property
     def _by_claim(self) -> list[Key]:
-        """The latest period first, then what fails, then the thresholds from the middle out."""
+        """The latest period first, then what fails, then the cuts from the middle out."""
         spec, findings = self._spec, self._summary.findings
         gaps = [*findings.failing_checks, *(finding.lead for finding in findings.ranked)]
         failing = list(dict.fromkeys(gap.per_values for gap in gaps))
         claims = {values: i for i, values in enumerate(failing)}
-        cuts, start = resolve.thresholds(spec), int(bool(spec.period))
+        axis, start = decision_axis(spec), int(bool(spec.period))
+        has_classes = spec.task == "multiclass"
         latest_first = sorted({key[0] for key in self._groups if start and key[0]}, reverse=True)
         ages = {period: age for age, period in enumerate(latest_first)}
 
         def claim(key: Key) -> tuple[int, int, int]:
-            is_cut = "threshold" in self._slices
-            return (
-                ages.get(key[0], len(ages)) if start else 0,
-                claims.get(key[start : start + len(spec.per)], len(claims)),
-                abs(cuts.index(key[-1]) - len(cuts) // 2) if is_cut else 0,
-            )
+            age = ages.get(key[0], len(ages)) if start else 0
+            failure = claims.get(key[start : start + len(spec.per) + has_classes], len(claims))
+            if axis and axis.column is CLASS:
+                return age, key[-1] != TOTAL, failure
+            cuts = axis.values if axis else ()
+            return age, failure, abs(cuts.index(key[-1]) - len(cuts) // 2) if cuts else 0
 
         return sorted(self._groups, key=claim)
 
@@ -137,25 +159,56 @@ class _Report:
             self._section(section)
         criteria = grouped(standings.verdicts(run.tally), self._slices)
         judged = criteria or grouped(run.tally.records("disparities"), self._slices)
-        for key in self._shown if len(self._groups) <= 2 else self._by_claim[:1]:
+        for key in self._tabled():
             self._rates(key, judged.get(key, []))
         if criteria and self._slices:
             self._verdicts_by_slice(criteria)
         elif criteria:
             self._verdicts(summary.standings())
         out.heading("What was audited")
-        out.hanging(settings(self._spec))
+        out.hanging(settings(run.tally))
         out.line()
         for remark in summary.remarks:
             out.line(remark)
         if n_failing := len(run.tally.records("findings")):
             every = f"All {n_failing:,} failing comparisons" if n_failing > 1 else "The one fail"
             out.line(f"{every}: --result findings", "dim")
-        if self._spec.label and not (self._spec.select or self._spec.control):
+        if self._spec.task == "multiclass" and self._spec.label:
+            out.line("For what each class is taken for: --result confusion", "dim")
+        if run.tally.plan.has_amounts_by_score:
+            out.line("For each amount at equal scores: --result by_score", "dim")
+        is_whole = self._spec.select or self._spec.control or self._spec.task != "binary"
+        if self._spec.label and not is_whole:
             for role in sorted(_MORE.keys() - resolve.inputs(self._spec)):
                 out.line(_MORE[role], "dim")
         out.line("For every number, use --format csv or json.", "dim")
         return out.text()
+
+    def _tabled(self) -> list[Key]:
+        """The slices whose groups are shown: the first, and beside all classes, one class."""
+        if len(self._groups) <= 2:
+            return self._shown
+        first = self._by_claim[0]
+        others = (key for key in self._by_claim[1:] if key[:-1] == first[:-1])
+        return [first, *islice(others, self._spec.task == "multiclass")]
+
+    def _columns(self, key: Key) -> tuple[dict[str, str], list[str]]:
+        """The metrics of a slice's table, with their titles, and those left out."""
+        spec, given, titles = self._spec, self._metrics, _MAIN_METRICS
+        if spec.task == "multiclass":
+            given = {name: m for name, m in given.items() if m.is_given_for(key[-1])}
+            titles = _MAIN_OF_ALL_CLASSES if key[-1] == TOTAL else titles
+        elif spec.task == "regression":
+            titles = _MAIN_OF_REGRESSION
+        own = [name for name in resolve.own_names(spec) if name in given]
+        own = own[: 2 if resolve.inputs(spec) else _MOST_FIGURES]
+        main = [name for name in titles if name in given and name not in own]
+        names, left_out = main[: _MOST_FIGURES - len(own)] + own, list[str]()
+        if spec.select:
+            named = (m.name for subject in spec.select for m in resolve.metrics_of(spec, subject))
+            names = [name for name in dict.fromkeys([*named, *given]) if name in given]
+            names, left_out = names[:_MOST_FIGURES], names[_MOST_FIGURES:]
+        return {name: titles.get(name, name) for name in names}, left_out
 
     def _section(self, section: Section) -> None:
         self._screen.heading(section.title)
@@ -167,15 +220,9 @@ class _Report:
         self._screen.hanging(rows, gap=1)
 
     def _rates(self, key: Key, judged: list[Record]) -> None:
-        spec, titles = self._spec, {name: name for name in self._metrics} | _MAIN_METRICS
-        own = list(self._spec.metrics)[:2]
-        main = [name for name in _MAIN_METRICS if name in self._metrics and name not in own]
-        names = main[: _MOST_FIGURES - len(own)] + own
-        left_out: list[str] = []
-        if spec.select:
-            named = (m.name for subject in spec.select for m in resolve.metrics_of(spec, subject))
-            names = list(dict.fromkeys([*named, *self._metrics]))
-            names, left_out = names[:_MOST_FIGURES], names[_MOST_FIGURES:]
+        spec, (names, left_out) = self._spec, self._columns(key)
+        if not names:
+            return
         counts = {"n": "n"}
         if "selection_rate" in names and not spec.label:
             counts["n_selected"] = "selected"
@@ -204,7 +251,7 @@ class _Report:
             rows.append([f"and {more:,} more groupings"])
         marked = " (* is the reference)" if any(str(row[0]).endswith(" *") for row in rows) else ""
         self._screen.heading(f"Groups{' at ' + self._title(key) if key else ''}{marked}")
-        header = ["", *counts.values(), *(titles[name] for name in names)]
+        header = ["", *counts.values(), *names.values()]
         self._screen.table(header, rows, right=range(1, len(header)))
         if left_out:
             self._screen.line(
@@ -215,7 +262,7 @@ class _Report:
         """What reads as a share of `n` comes with its denominator, where that is another."""
         shown = figure(group[name], share=self._metrics[name].is_proportion)
         left_out = group[_LEFT_OUT_OF[name]] if name in _LEFT_OUT_OF else None
-        if name == "accuracy":
+        if name == "accuracy" and group["tp"] is not None:
             left_out = group["n"] - sum(group[count] for count in ("tp", "fp", "tn", "fn"))
         if group[name] is None or not left_out or left_out < 1e-9 * group["n"]:
             return shown
@@ -255,10 +302,14 @@ class _Report:
             rows.append(["overall n", *(amount(total["n"]) for total in totals)])
             for criterion in standings.criteria(self._spec):
                 worst = (
-                    standings.worst(r for r in criteria[key] if r["criterion"] == criterion.name)
+                    standings.worst(
+                        r for r in criteria.get(key, ()) if r["criterion"] == criterion.name
+                    )
                     for key in keys
                 )
-                rows.append([criterion.name, *(screen.verdict(v, _MARKS.get(v)) for v in worst)])
+                rows.append(
+                    [criterion.name, *(v and screen.verdict(v, _MARKS.get(v)) for v in worst)]
+                )
             out.table([self._slices[0], *labels[0]], rows, right=range(1, len(keys) + 1))
             out.line()
         out.line("? is inconclusive, n/a is undefined, and - has only one group.", "dim")

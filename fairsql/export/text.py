@@ -32,6 +32,10 @@ def figure(value: float | None, *, share: bool = False) -> str:
     return f"{value:,.1f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 
+def limit_text(limit: float) -> str:
+    return f"{limit:,.0f}" if limit >= 1000 else f"{limit:.3g}"
+
+
 def shown_name(name: str) -> str:
     """A group's name, in quotes if nothing else would show."""
     return visible(name) if name.strip() else f'"{visible(name)}"'

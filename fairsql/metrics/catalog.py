@@ -1,4 +1,4 @@
-"""Every metric, declared once. The compiler, `fairsql metrics` and the docs read this file."""
+"""Every metric of a yes-or-no decision and its score, declared once."""
 
 from __future__ import annotations
 
@@ -16,11 +16,14 @@ def _declare(metric: Metric) -> None:
     METRICS[metric.name] = metric
 
 
-def _read(name: str, title: str, formulas: Mapping[str, str], *texts: str) -> Metric:
-    trees = {m.name: m.tree for m in METRICS.values() if m.tree}
-    tree = formula.Reader(formulas, trees, METRICS.keys() - trees.keys()).read(name)
+def _read(
+    name: str, title: str, formulas: Mapping[str, str], *texts: str, known: Mapping[str, Metric]
+) -> Metric:
+    # The counts of all classes together mean something else than those of one.
+    trees = {m.name: m.tree for m in known.values() if m.tree and m.of_each_class}
+    tree = formula.Reader(formulas, trees, known.keys() - trees.keys()).read(name)
     written = " ".join(formulas[name].split())
-    return arithmetic(name, title, written, *texts, tree=tree, known=METRICS)
+    return arithmetic(name, title, written, *texts, tree=tree, known=known)
 
 
 def of_counts(name: str, title: str, written: str, *texts: str, **known: Any) -> Metric:
@@ -28,15 +31,16 @@ def of_counts(name: str, title: str, written: str, *texts: str, **known: Any) ->
 
     The texts are its meaning, when it is undefined, and its other names.
     """
-    return replace(_read(name, title, {name: written}, *texts), **known)
+    return replace(_read(name, title, {name: written}, *texts, known=METRICS), **known)
 
 
-def users_metric(name: str, formulas: Mapping[str, str], better: str | None = None) -> Metric:
-    """One of the user's formulas, which may name the others and the built-in metrics."""
-    undefined_when = "a zero divisor or an undefined part in the formula"
-    metric = _read(name, name, formulas, "A metric defined in the spec.", undefined_when, "")
-    sides = {"lower": Higher.IS_WORSE, "higher": Higher.IS_BETTER}
-    return replace(metric, is_users=True, higher=sides[better] if better else None)
+def users_metric(
+    name: str, formulas: Mapping[str, str], known: Mapping[str, Metric], better: str | None
+) -> Metric:
+    """One of the user's formulas, which may name the others and the known metrics."""
+    texts = "A metric defined in the spec.", "a zero divisor or an undefined part in the formula"
+    metric = _read(name, name, formulas, *texts, "", known=known)
+    return replace(metric, is_users=True, higher=Higher.given(better))
 
 
 _LABELLED_SCORE = frozenset({"label", "score"})

@@ -1,10 +1,8 @@
-"""Every fairness criterion, declared once as the metrics that must match the reference's."""
+"""The fairness criteria of a decision: each is the metrics that must match the reference's."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-
-from fairsql.metrics.catalog import METRICS
 
 
 @dataclass(frozen=True)
@@ -13,10 +11,6 @@ class Criterion:
     metrics: tuple[str, ...]
     question: str
     other_names: str
-
-    @property
-    def needs(self) -> frozenset[str]:
-        return frozenset(need for name in self.metrics for need in METRICS[name].needs)
 
 
 # fmt: off

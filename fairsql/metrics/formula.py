@@ -47,6 +47,10 @@ class Count:
     def needs(self) -> frozenset[str]:
         return frozenset(self.kinds)
 
+    @property
+    def tells_classes_apart(self) -> bool:
+        return any(kinds in ((POSITIVE,), (NEGATIVE,)) for kinds in self.kinds.values())
+
 
 COUNTS = {
     "n": Count(_ANY, _ANY, "All rows."),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from fairsql.metrics import formula
+from fairsql.values import TOTAL
 
 UNBOUNDED, NON_NEGATIVE = (-math.inf, math.inf), (0, math.inf)
 
@@ -23,6 +24,9 @@ class Interval(Enum):
     BRIER = "Student's t, with the variance from the score bins"
     CALIBRATION = "from the bins' Wilson intervals, widened for small-sample bias"
     AUC = "Wilson with DeLong's variance, plus the binning error"
+    AMOUNT = "Student's t, widened on the side of the longer tail"
+    ERROR = "Student's t, widened for the errors' longer tail"
+    R2 = "delta method over the moments"
 
 
 class Scale(Enum):
@@ -51,6 +55,11 @@ class Higher(Enum):
     LEANS_NEGATIVE = "leans to negative, which is adverse under favourable: positive"
     IS_WORSE = "is worse"
     IS_BETTER = "is better"
+
+    @classmethod
+    def given(cls, better: str | None) -> Higher | None:
+        """From a spec's `better`."""
+        return {"lower": cls.IS_WORSE, "higher": cls.IS_BETTER}.get(better or "")
 
     @property
     def leans(self) -> bool:
@@ -81,6 +90,14 @@ class Metric:
     higher: Higher | None = None
     # For a share of people: whose, and what is true of them, in the terms of `wording`.
     told_as: tuple[str | None, str] | None = None
+    # For a mean in a column's own units: the figure that each row gives, and which rows count.
+    figure: str | None = None
+    among: str = "all"
+    # A tolerance of its own, in those units.
+    max_difference: float | None = None
+    # Under multiclass: whether it is given for each class, and whether for the classes together.
+    of_each_class: bool = True
+    of_all_classes: bool = False
 
     def __post_init__(self) -> None:
         if self.interval is Interval.MEAN and not self.terms:
@@ -91,7 +108,29 @@ class Metric:
         return self.interval is Interval.PROPORTION
 
     @property
+    def is_mean(self) -> bool:
+        is_root = self.figure == "squared_error"
+        return self.interval in (Interval.MEAN, Interval.AMOUNT, Interval.ERROR) and not is_root
+
+    def is_given_for(self, class_name: str | None) -> bool:
+        """In the slice of that class, or of (all). None is for any other task."""
+        return class_name is None or (
+            self.of_all_classes if class_name == TOTAL else self.of_each_class
+        )
+
+    @property
+    def is_amount(self) -> bool:
+        return self.is_users and self.figure is not None
+
+    @property
+    def has_own_units(self) -> bool:
+        """Whether it is judged in standard deviations only for want of a limit in its units."""
+        return self.figure is not None and self.bounds == UNBOUNDED
+
+    @property
     def needs_scaled_scores(self) -> bool:
+        if self.figure:
+            return False
         if self.tree:
             return any(part.needs_scaled_scores for part in self.parts)
         return not self.terms or any("probability" in term for term in self.terms.values())
@@ -115,6 +154,8 @@ def arithmetic(
         bounds=UNBOUNDED if signed else (0, 1) if proportion else NON_NEGATIVE,
         tree=tree,
         parts=parts,
+        of_each_class=all(part.of_each_class for part in parts),
+        of_all_classes=len(parts) == len(names) and all(part.of_all_classes for part in parts),
     )
 
 

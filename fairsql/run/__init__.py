@@ -46,7 +46,7 @@ class Run:
         n_rows, unscaled, span = diagnosis.n_rows, diagnosis.unscaled, diagnosis.score_span
         if not problems:
             # What only the whole tally shows is now known, and no statement need look again.
-            tally = replace(tally, plan=replace(tally.plan, known_unscaled=unscaled))
+            tally = replace(tally, plan=diagnosis.known(tally.plan))
         return cls(tally, sql, description, engine, now, n_rows, unscaled, span, found, problems)
 
     @cached_property

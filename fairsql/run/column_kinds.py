@@ -21,13 +21,12 @@ from fairsql.values import slug
 def refuse_unreadable(
     spec: Spec, dialect: Dialect, spellings: Mapping[str, str], kinds: Mapping[str, ColumnKind]
 ) -> None:
-    banded = [a.column for a in resolve.keyed_attributes(spec).values() if a.edges]
-    numbers = [spec.score, spec.weight, *banded]
-    unfit: dict[ColumnKind, list[str | None]] = {
+    numbers = resolve.number_columns(spec)
+    unfit: dict[ColumnKind, list[str]] = {
         "list": numbers,
         "money": numbers,
         "json": [*spellings],
-        "bits": [spec.label, spec.prediction],
+        "bits": [*resolve.class_columns(spec).values()],
     }
     for name, field in resolve.source_columns(spec).items():
         kind = kinds[spellings[name]]

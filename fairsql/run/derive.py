@@ -19,6 +19,7 @@ from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive import Derivation, outcomes
 from fairsql.sql.plan import Plan
 from fairsql.sql.results import TABLES
+from fairsql.sql.results.table import group_order, own_side
 from fairsql.sql.tally.roll_up import tally_kinds
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ class Tally:
     relation: str = TALLY
     # Earlier periods are there only for the checks, as a baseline.
     first_period: datetime.date | None = None
+    # Under multiclass, the one class whose rows `records` gives.
+    shown_class: str | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tally, (replace(self.plan), self.database, TALLY, self.first_period)
@@ -119,6 +122,17 @@ class Tally:
         totals = parts.select(DUCKDB, [*self.plan.slices, name], where=sql("attribute = '(all)'"))
         return [row[name] for row in self.database.records(totals.distinct(copy=False))]
 
+    def of_totals(self, names: Sequence[str]) -> list[Record]:
+        """Each slice, with working columns of its total's row."""
+        tally = self.totals if self.plan.tally_slices else self
+        columns = {axis.name: col(axis.key) for axis in self.plan.axes} | {n: col(n) for n in names}
+        outputs = {exp.to_identifier(name, quoted=True): x for name, x in columns.items()}
+        where = own_side(self.plan, sql("attribute = '(all)'"))
+        select = tally._derivation.groups.select(
+            DUCKDB, outputs, where=where, order=group_order(self.plan)
+        )
+        return self.database.records(select)
+
     def reference_keys(self) -> set[str]:
         """The groups that are a reference for any metric, in any slice."""
         marked = sql("verdict = 'reference'")
@@ -149,7 +163,10 @@ class Tally:
             ]
         if table not in self._records:
             select = self._select(table)
-            self._records[table] = self.database.records(select) if select else []
+            rows = self.database.records(select) if select else []
+            if shown := self.shown_class:
+                rows = [row for row in rows if row.get("class", shown) == shown]
+            self._records[table] = rows
         return self._records[table]
 
     @cached_property

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from sqlglot import exp
 
+from fairsql import limits
 from fairsql.errors import as_flag, listing, suggest
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
+from fairsql.run.remedies import as_task
 from fairsql.spec import resolve
 from fairsql.sql.core.expressions import case, col, flag, sql
-from fairsql.sql.derive import outcomes
+from fairsql.sql.derive import classes, outcomes
+from fairsql.sql.plan import Plan
 from fairsql.sql.tally import spelling
 from fairsql.sql.tally.roll_up import merges
 from fairsql.sql.tally.spelling import allows_fractions
@@ -43,11 +48,15 @@ class Diagnosis:
         facts = {f"{role}_problem": case(tests) for role, tests in flaws.items()}
         for role, values in self._positives.items():
             for i, value in enumerate(values or ()):
-                facts[f"{role}_is_{i}"] = flag(spelling.is_outcome(role, [value]))
+                test = classes.is_listed if spec.classes else _is_outcome
+                facts[f"{role}_is_{i}"] = flag(test(role, value))
+        for role in self._positives if spec.task == "multiclass" and not spec.classes else ():
+            facts |= {name: col(name) for name in classes.identities(plan, role) if name in rows}
         if "score_min" in rows:
             facts["off_scale"] = flag(outcomes.off_scale(plan))
         rows = rows.extend("facts", "What the messages need.", facts)
-        keys = [*flaws, *(f"{role}_written" for role in flaws), *facts, "fault", "score_cell"]
+        keys = ["label", "prediction", *(f"{role}_written" for role in flaws), *facts]
+        keys += ["fault", "score_cell"]
         merged = {name: value for name, value in merges(plan).items() if type(value) is not exp.Sum}
         keys = [key for key in keys if key in rows]
         self._rows = tally.query(rows.aggregate("pooled", "Without slices.", keys, merged))
@@ -59,6 +68,22 @@ class Diagnosis:
     @property
     def unscaled(self) -> bool:
         return not self._spec.score_range and self._any("off_scale")
+
+    @cached_property
+    def classes(self) -> dict[str, list[str]] | None:
+        """Those that were found, where the spec names none: each name with its spellings."""
+        if self._spec.task != "multiclass" or self._spec.classes:
+            return None
+        names, spellings = defaultdict(set), defaultdict(set)
+        for role in self._positives:
+            for row in self._where(role, 1):
+                names[row[f"{role}_key"]].add(row[f"{role}_name"])
+                spellings[row[f"{role}_key"]].add(row[f"{role}_written"])
+        return {min(names[key]): sorted(spellings[key]) for key in sorted(names)}
+
+    def known(self, plan: Plan) -> Plan:
+        """The plan, with what a sound tally shows only as a whole."""
+        return replace(plan, known_unscaled=self.unscaled, known_classes=self.classes)
 
     @staticmethod
     def _count(rows: Iterable[Record]) -> int:
@@ -84,6 +109,11 @@ class Diagnosis:
         for role in self._positives:
             for problem in self._distinct(f"{role}_problem"):
                 yield self._outcome_problem(role, problem)
+        if len(self.classes or ()) > limits.MAX_CLASSES:
+            yield (
+                f"{classes.TOO_MANY}: {len(self.classes or ()):,}. Merge some in a query. "
+                + as_task(spec, "regression", "If they are numbers on a scale")
+            )
         for field in self._distinct("fault"):
             yield self._fault(field, self._where("fault", field))
         if spec.score and spec.score_range and self._any("off_scale"):
@@ -122,10 +152,13 @@ class Diagnosis:
         values = list(counts)
         subject = f'{role} column "{column}"'
         if any((as_number(value) or 0) % 1 for value in values) and not allows_fractions(positive):
-            remedy = f"use --score {column} --threshold 0.5 in place of --prediction"
-            if role == "label":
-                remedy = f"give it as --score {column}; a label is a class, such as 0 or 1"
-            return f"{subject} holds fractions. If they are scores or probabilities, {remedy}."
+            return self._on_fractions(role, subject)
+        if self._spec.classes:
+            strays = self._counts(role, self._where(role, -1))
+            return (
+                f"{subject} holds values that are not in classes: {_with_counts(strays)}.\n"
+                f"Add them there. {self._as_missing(list(strays)[:_MOST_VALUES_LISTED])}"
+            )
         shown = _with_counts(counts)
         holds = f"{subject} holds {len(values):,} value{'s' * (len(values) != 1)}: {shown}."
         field = "positive" if role == "label" else "predicted_positive"
@@ -136,9 +169,26 @@ class Diagnosis:
             holds += f" None is {named}." + f" {hint}" * hint.startswith("Did")
         elif not positive and (advice := self._on_strays(values)):
             return f"{holds}\n{advice}"
-        return (
-            f"{holds}\nSay which are positive with {field}, for example {as_flag(field, example)}"
-        )
+        named = f"which are positive with {field}, for example {as_flag(field, example)}"
+        if positive or len(values) < 3:
+            return f"{holds}\nSay {named}"
+        if len(values) > _MOST_VALUES_LISTED and None not in map(as_number, values):
+            advice = as_task(self._spec, "regression", "If the model predicts that number")
+            return f"{holds}\n{advice} If they are classes, the task is multiclass."
+        advice = as_task(self._spec, "multiclass", "If the model predicts each of them")
+        return f"{holds}\n{advice} Or say {named}"
+
+    def _on_fractions(self, role: str, subject: str) -> str:
+        spec, column = self._spec, getattr(self._spec, role)
+        regression = as_task(spec, "regression", "If the model predicts an amount")
+        if spec.task == "multiclass":
+            remedy = "If they are classes, list them in classes"
+            return f"{subject} holds fractions. {remedy}. {regression}"
+        remedy = f"use --score {column} --threshold 0.5 in place of --prediction"
+        if role == "label":
+            remedy = f"give it as --score {column}; a label is a class, such as 0 or 1"
+        scores = f"If they are scores or probabilities, {remedy}."
+        return f"{subject} holds fractions. {scores}\n{regression}"
 
     def _on_strays(self, values: list[str]) -> str | None:
         """Beside 1 and 0, text that is no number is more likely a gap than a third class."""
@@ -168,8 +218,11 @@ class Diagnosis:
                 f'weight column "{self._spec.weight}" is negative, missing or no number in {count}'
                 f"{example}. Mend them, or leave them out with --where."
             )
-        name = field.removeprefix("attributes.")
-        column = self._spec.score if field == "score" else self._spec.attributes[name].column
+        spec, (kind, _, name) = self._spec, field.partition(".")
+        if kind == "attributes":
+            column = spec.attributes[name].column
+        else:
+            column = resolve.amount_columns(spec)[name] if name else getattr(spec, field)
         advice = self._as_missing(sorted(examples)[:_MOST_VALUES_LISTED])
         return f'{field}: column "{column}" is not a number in {count}{example}. {advice}'
 
@@ -179,29 +232,58 @@ class Diagnosis:
             "label": "count in n and the selection rate, and in nothing that needs a label",
             "prediction": "count in n and the base rate, and in nothing that needs a prediction",
         }
-        for role, values in self._positives.items():
+        for role in (role for role in uses if getattr(spec, role)):
             if missing := self._count(self._where(role, None)):
                 where = f'{role} "{getattr(spec, role)}" is missing in {count_of_rows(missing)}'
-                yield f"{where}. They {uses[role]}."
-            for i, value in enumerate(values or ()):
-                if len(values or ()) > 1 and not self._any(f"{role}_is_{i}"):
-                    yield f'no {role} is "{value}", which is named as positive. Check its spelling.'
-            negatives = self._counts(role, self._where(role, 0))
-            if len({"no" if spelling.is_binary(v) else v.strip().lower() for v in negatives}) > 1:
-                yield (
-                    f"{len(negatives):,} values of {role} count as negative: "
-                    f"{_with_counts(negatives)}. Name any that means missing with --missing."
+                use = (
+                    uses[role] if spec.task == "binary" else f"count in nothing that needs a {role}"
                 )
-            readings = self._distinct(role)
-            if 0 in readings and 1 not in readings:
-                yield f'no row\'s {role} "{getattr(spec, role)}" is positive.'
+                yield f"{where}. They {use}."
+            if spec.task == "binary":
+                yield from self._on_positives(role)
+        if spec.task == "multiclass":
+            yield from self._on_classes()
         if spec.score:
             yield from self._score_notes()
+
+    def _on_classes(self) -> Iterator[str]:
+        found = {role: self._classes_in(role) for role in self._positives}
+        names = self._spec.classes or self.classes or ()
+        if len(found) > 1 and all(found.values()) and not found["label"] & found["prediction"]:
+            yield (
+                "no class is both a label and a prediction, so none is ever right. If the two "
+                "columns spell the classes differently, make them agree in a query."
+            )
+            return
+        for role, own in found.items():
+            if absent := [f'"{name}"' for name in names if name not in own]:
+                yield f"no row's {role} is {listing(absent)}, so some rates are undefined there."
+
+    def _classes_in(self, role: str) -> set[str]:
+        if names := self._spec.classes:
+            return {name for i, name in enumerate(names) if self._any(f"{role}_is_{i}")}
+        written = set(self._distinct(f"{role}_written"))
+        return {name for name, spelt in (self.classes or {}).items() if written & set(spelt)}
+
+    def _on_positives(self, role: str) -> Iterator[str]:
+        spec, values = self._spec, self._positives[role]
+        for i, value in enumerate(values or ()):
+            if len(values or ()) > 1 and not self._any(f"{role}_is_{i}"):
+                yield f'no {role} is "{value}", which is named as positive. Check its spelling.'
+        negatives = self._counts(role, self._where(role, 0))
+        if len({"no" if spelling.is_binary(v) else v.strip().lower() for v in negatives}) > 1:
+            yield (
+                f"{len(negatives):,} values of {role} count as negative: "
+                f"{_with_counts(negatives)}. Name any that means missing with --missing."
+            )
+        readings = self._distinct(role)
+        if 0 in readings and 1 not in readings:
+            yield f'no row\'s {role} "{getattr(spec, role)}" is positive.'
 
     def _score_notes(self) -> Iterator[str]:
         spec = self._spec
         if missing := self._count(self._where("score_cell", None)):
-            also = " or a prediction" if spec.threshold is not None else ""
+            also = " or a prediction" if spec.threshold is not None or spec.top else ""
             yield (
                 f'score "{spec.score}" is missing, NaN or infinite in {count_of_rows(missing)}. '
                 f"They count in nothing that needs a score{also}."
@@ -214,14 +296,19 @@ class Diagnosis:
         if self.unscaled and self._plan.may_be_unscaled:
             yield (
                 f"scores run from {self._score_span(' to ')}, not 0 to 1, so calibration, Brier "
-                "and AUC are undefined. Give the scale, as in "
+                f"and AUC are undefined{', and by_score is empty' * bool(spec.amounts)}. "
+                "Give the scale, as in "
                 f"--score-range {self._score_span(',')}"
             )
+        if self.unscaled and self._plan.has_amounts_by_score and not self._plan.may_be_unscaled:
+            scale = f"--score-range {self._score_span(',')}"
+            yield f"by_score is empty, as the scores are not from 0 to 1. Give {scale}"
         if (cuts_in_percent := resolve.percentages(spec)) and (self.score_span or (0, 0))[1] > 1:
             whole = f"{cuts_in_percent[0] * 100:.12g}"
             yield (
                 f"threshold {whole}% is read as {number_text(cuts_in_percent[0])}, and scores run "
                 f"from {self._score_span(' to ')}. It is a score, and no share of the rows. "
+                f"For those above that percentile, give --top {100 - float(whole):.12g}%. "
                 f"For a score of {whole}, give --threshold {whole}"
             )
         cuts = resolve.thresholds(spec)
@@ -234,6 +321,10 @@ class Diagnosis:
             span = self.score_span and f"scores run from {self._score_span(' to ')}, so "
             cut = number_text(cuts[0])
             yield f"{span or ''}at threshold {cut} every row gets the same prediction."
+
+
+def _is_outcome(role: str, value: str) -> exp.Expr:
+    return spelling.is_outcome(role, [value])
 
 
 def _with_counts(counts: dict[str, int]) -> str:

@@ -73,11 +73,15 @@ def _accepted(tally: Tally) -> Tally:
     n_rows = measured(plan, local, TALLY, sizes)["tally_row"]
     keys = {"n": ["group_key", *plan.tally_slices]}
     groups = counts(local, f"{TALLY} WHERE attribute <> '(all)'", keys)
-    cuts = max(len(resolve.thresholds(plan.spec)), 1)
+    cuts = max([1, *(len(axis.values) for axis in plan.axes)])
+    if plan.spec.task == "multiclass" and not plan.spec.classes:
+        found = counts(local, TALLY, {role: [role] for role in resolve.class_columns(plan.spec)})
+        cuts += min(max(found.values()), limits.MAX_CLASSES)
     if (comparisons := groups["n"] * cuts * len(plan.metrics)) > limits.MAX_COMPARISONS:
         raise DataError(
-            f"the groups, slices and thresholds give {comparisons:,} comparisons, over the limit "
-            f"of {limits.MAX_COMPARISONS:,}. Use fewer of any of them, or select fewer metrics."
+            f"the groups, slices and thresholds or classes give {comparisons:,} comparisons, over "
+            f"the limit of {limits.MAX_COMPARISONS:,}. Use fewer of any of them, or select fewer "
+            "metrics."
         )
     tally.database.suit(n_rows * cuts)
     return tally
@@ -86,8 +90,8 @@ def _accepted(tally: Tally) -> Tally:
 def _refuse_from_sample(plan: Plan, database: Database, source: Source) -> None:
     """A file's first rows often show an id or a probability, long before a scan would end."""
     spec = plan.spec
-    most = {r: limits.MAX_OUTCOME_VALUES for r in ("label", "prediction") if getattr(spec, r)}
-    columns = {role: getattr(spec, role) for role in most}
+    columns = resolve.class_columns(spec)
+    most = dict.fromkeys(columns, limits.MAX_OUTCOME_VALUES)
     for name in resolve.attribute_names(spec):
         if name not in spec.attributes and not spec.normalize_groups:
             most[plan.keys[name]], columns[plan.keys[name]] = spec.max_groups, name

@@ -94,6 +94,7 @@ def locate(spec: Spec, database: Database) -> Located:
 def _needs(spec: Spec, database: Database) -> Needs:
     attributes = resolve.keyed_attributes(spec)
     written = {f"attributes.{name}.sql": a.sql for name, a in attributes.items()}
+    written |= {f"amounts.{name}.sql": amount.sql for name, amount in spec.amounts.items()}
     written["where"] = spec.where
     trees = [user_sql.expression(f, text, database.dialect) for f, text in written.items() if text]
     if spec.query:
@@ -105,8 +106,8 @@ def _needs(spec: Spec, database: Database) -> Needs:
         groups=tuple(filter(None, grouped)),
         tidied=None if spec.query or not attributes else tuple(filter(None, read_by_row)),
         columns=tuple(resolve.source_columns(spec)),
-        numbers=tuple(filter(None, [spec.score, spec.weight, *banded])),
-        outcomes=tuple(filter(None, [spec.label, spec.prediction])),
+        numbers=tuple(resolve.number_columns(spec)),
+        outcomes=tuple(resolve.class_columns(spec).values()),
         in_sql=tuple(name for tree in trees for name in tree.names(exp.Column)),
         # A code is missing only in an outcome or a score, and may be a real value elsewhere.
         missing=tuple(word for word in resolve.missing_words(spec) if as_number(word) is None),

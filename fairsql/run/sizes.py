@@ -12,6 +12,7 @@ from sqlglot import exp
 from fairsql import limits
 from fairsql.dialects import DUCKDB
 from fairsql.errors import DataError, FairsqlError
+from fairsql.run.remedies import as_task
 from fairsql.sources.duck import Duck
 from fairsql.spec import resolve
 from fairsql.sql.core import pipeline
@@ -81,10 +82,12 @@ def refuse_size(plan: Plan, what: str) -> NoReturn:
         "slices": f"per and period give more than {limits.MAX_SLICES:,} slices. "
         "Use a longer period, --since, or fewer per columns.",
         "label": f'label column "{spec.label}" holds over {limits.MAX_OUTCOME_VALUES:,} values. '
-        "A label is a class: make one in a query, as in SELECT *, amount > 0 AS label.",
+        f"{as_task(spec, 'regression', 'If the model predicts that number')} "
+        "Or make a class of it in a query, as in SELECT *, amount > 0 AS label.",
         "prediction": f'prediction column "{spec.prediction}" holds over '
         f"{limits.MAX_OUTCOME_VALUES:,} values. If they are scores, "
-        f"use --score {spec.prediction} --threshold 0.5 in place of --prediction.",
+        f"use --score {spec.prediction} --threshold 0.5 in place of --prediction. "
+        + as_task(spec, "regression", "If they are predicted amounts"),
     }
     for name, key in plan.keys.items():
         is_group = name in resolve.attribute_names(spec)

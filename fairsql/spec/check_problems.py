@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from fairsql.metrics import Metric, Scale
-from fairsql.metrics.criteria import CRITERIA
 from fairsql.spec import resolve
 from fairsql.spec.calendar import whole_periods
-from fairsql.spec.checklist import rules_of
+from fairsql.spec.checklist import judged_metrics, rules_of
 from fairsql.spec.parts import Check
 from fairsql.spec.schema import Fields
 
@@ -17,11 +16,8 @@ _TOLERANCES = {field for scale in Scale for field in scale.fields}
 
 
 def gaps(spec: Fields) -> Iterator[str]:
-    declared = resolve.declared_metrics(spec)
     for number, check in enumerate(spec.checks, start=1):
-        names = CRITERIA[check.criterion].metrics if check.criterion else (check.metric,)
-        metrics = [declared[name] for name in names if name]
-        for problem in _of_check(spec, check, metrics):
+        for problem in _of_check(spec, check, list(judged_metrics(spec, check))):
             yield f"checks[{number}]: {problem}"
     if spec.label_delay and not spec.period:
         yield "label_delay moves checks and rescans by whole periods. Give --time and --period."

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import datetime
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairsql.errors import SpecError, suggest
-from fairsql.metrics import Scale
-from fairsql.metrics.criteria import CRITERIA
+from fairsql.metrics import Metric, Scale
 from fairsql.spec import expectations, resolve
 from fairsql.spec.calendar import span_periods, whole_periods
 from fairsql.spec.expectations import Expectation
@@ -30,12 +29,16 @@ class NamedCheck:
     name: str
     check: Check
     rules: Rules
-    metrics: tuple[str, ...] = ()
+    judged: tuple[Metric, ...] = ()
     attributes: tuple[str, ...] = (TOTAL,)
     expectation: Expectation | None = None
     # The periods that it waits for labels, and the first days of its baseline's periods.
     delay: int = 0
     baseline_periods: tuple[datetime.date, ...] = ()
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return tuple(metric.name for metric in self.judged)
 
     @property
     def window(self) -> int:
@@ -65,6 +68,19 @@ def rules_of(spec: Fields, check: Check) -> Rules:
     )
 
 
+def judged_metrics(spec: Fields, check: Check) -> tuple[Metric, ...]:
+    """The check's metrics. Its own `max_difference` is in their units, whatever those are."""
+    names = resolve.declared_criteria(spec)[check.criterion].metrics if check.criterion else ()
+    declared, limit = resolve.declared_metrics(spec), check.max_difference
+    metrics = (declared[name] for name in names or filter(None, [check.metric]))
+    return tuple(
+        replace(metric, scale=Scale.DIFFERENCE, max_difference=limit)
+        if metric.has_own_units and limit is not None
+        else metric
+        for metric in metrics
+    )
+
+
 def checklist(spec: Fields) -> list[NamedCheck]:
     """The checks in order. Each `max_age`, and each entry of `expect`, becomes one of its own."""
     if not has_checks(spec):
@@ -85,12 +101,11 @@ def checklist(spec: Fields) -> list[NamedCheck]:
         rules, subject = rules_of(spec, check), check.criterion or check.metric
         if subject:
             by = "_by_" + "_".join("_".join(names) for names in check.by) if check.by else ""
-            metrics = CRITERIA[subject].metrics if check.criterion else (subject,)
-            declared, days = resolve.declared_metrics(spec), check.baseline
+            metrics, days = judged_metrics(spec, check), check.baseline
             each = NamedCheck(
                 *(check.name or new_name(subject + by), check, rules, metrics),
                 attributes=_attributes(spec, check, number),
-                delay=delay * any("label" in declared[name].needs for name in metrics),
+                delay=delay * any("label" in metric.needs for metric in metrics),
                 baseline_periods=(*whole_periods(days.since, days.until, spec.period),)
                 if days
                 else (),

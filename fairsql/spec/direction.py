@@ -17,7 +17,8 @@ ASK = (
 def is_directed(spec: Fields) -> bool:
     """Whether the results tell adverse gaps from favourable ones."""
     own = (metric.better for metric in spec.metrics.values() if isinstance(metric, OwnMetric))
-    return bool(spec.favourable or any(own))
+    of_amounts = (amount.better for amount in spec.amounts.values())
+    return bool(spec.favourable or any(own) or any(of_amounts) or spec.task != "binary")
 
 
 def harm(spec: Fields, metric: Metric) -> int:
@@ -26,7 +27,7 @@ def harm(spec: Fields, metric: Metric) -> int:
         return 0
     if not metric.higher.leans:
         return 1 if metric.higher is Higher.IS_WORSE else -1
-    if spec.favourable is None:
+    if spec.favourable is None or spec.task != "binary":
         return 0
     is_toward_good = (metric.higher is Higher.LEANS_POSITIVE) == (spec.favourable == "positive")
     return -1 if is_toward_good else 1
@@ -34,7 +35,21 @@ def harm(spec: Fields, metric: Metric) -> int:
 
 def lacks_favourable(spec: Fields) -> bool:
     """Whether `favourable` would give some metric a side."""
-    return any(metric.higher and not harm(spec, metric) for metric in resolve.metrics(spec))
+    return _would_gain_a_side(spec, resolve.metrics(spec))
+
+
+def _would_gain_a_side(spec: Fields, metrics: Iterable[Metric]) -> bool:
+    return spec.task == "binary" and any(m.higher and not harm(spec, m) for m in metrics)
+
+
+def _wanted(spec: Fields) -> str:
+    if "prediction" in resolve.inputs(spec) or not spec.amounts:
+        return f"favourable. {ASK}"
+    return f"better. {ask_better(next(iter(spec.amounts)))}"
+
+
+def ask_better(amount: str) -> str:
+    return f"Say which is good for the person: amounts: {{{amount}: {{better: higher}}}}, or lower."
 
 
 def reference_end(spec: Fields, metric: Metric) -> int:
@@ -52,7 +67,7 @@ def has_reference_by_metric(spec: Fields) -> bool:
 def gaps(spec: Fields) -> Iterator[str]:
     """What `reference: best` and `adverse_only` need, and lack."""
     if spec.reference == "best" and not is_directed(spec):
-        yield f"reference: best needs favourable. {ASK}"
+        yield f"reference: best needs {_wanted(spec)}"
     if spec.adverse_only:
         yield from _one_sided_gaps(spec, "", resolve.attribute_names(spec), ())
     for number, check in enumerate(spec.checks, start=1):
@@ -66,8 +81,8 @@ def _one_sided_gaps(
     spec: Fields, place: str, attributes: Iterable[str], subjects: Iterable[str]
 ) -> Iterator[str]:
     metrics = [metric for subject in subjects for metric in resolve.metrics_of(spec, subject)]
-    if not is_directed(spec) or any(m.higher and not harm(spec, m) for m in metrics):
-        yield f"{place}adverse_only needs favourable. {ASK}"
+    if not is_directed(spec) or _would_gain_a_side(spec, metrics):
+        yield f"{place}adverse_only needs {_wanted(spec)}"
     named = resolve.named_references(spec)
     if spec.reference != "best" and (unnamed := [n for n in attributes if n not in named]):
         yield (

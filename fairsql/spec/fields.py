@@ -15,7 +15,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, WrapValidator
 
 from fairsql import addresses, limits
-from fairsql.values import as_number, number_text
+from fairsql.values import TOTAL, as_number, number_text
 
 _SPAN = re.compile(r"(\d{1,4})\s*(h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
 _HOURS = {"h": 1, "d": 24, "w": 168}
@@ -114,6 +114,47 @@ def _threshold(value: Any, _as_plain_floats: object) -> float | tuple[float, ...
     if not 1 <= len(cuts) <= limits.MAX_THRESHOLDS:
         raise ValueError(f"expected 1 to {limits.MAX_THRESHOLDS:,} thresholds, not {len(cuts):,}")
     return cuts
+
+
+def _one_top(value: Any) -> int | str:
+    text = str(value).strip()
+    if text.endswith("%") and 0 < (percent := as_number(text[:-1]) or 0) <= 100:
+        return f"{number_text(percent)}%"
+    number = as_number(text) or 0.0
+    # 1.0 could be one row or all of them.
+    if number.is_integer() and 1 <= number <= 10**15 and text != "1.0":
+        return int(number)
+    hint = f". For that share, write {number * 100:.12g}%" * (0 < number <= 1)
+    raise ValueError(
+        f"expected a share such as 3% or a count such as 500, not {_quoted(value)}{hint}"
+    )
+
+
+def _top(value: Any) -> int | str | tuple[int | str, ...]:
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return _one_top(value)
+    tops = set(map(_one_top, value))
+    if not 1 <= len(tops) <= limits.MAX_TOPS:
+        raise ValueError(f"expected 1 to {limits.MAX_TOPS} values, not {len(tops):,}")
+    if len(set(map(type, tops))) > 1:
+        raise ValueError("expected shares or counts, and not some of each")
+    return tuple(sorted(tops, key=lambda top: float(str(top).removesuffix("%"))))
+
+
+def _class_list(value: Any) -> list[Any]:
+    return [*map(str.strip, value.split(","))] if isinstance(value, str) else _listed(value)
+
+
+def _classes(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not 2 <= len(names) <= limits.MAX_CLASSES:
+        raise ValueError(f"expected 2 to {limits.MAX_CLASSES} classes, as in [low, medium, high]")
+    keys = [name.strip().lower() if (x := as_number(name)) is None else x for name in names]
+    for name, key in zip(names, keys, strict=True):
+        if key in ("", TOTAL):
+            raise ValueError(f'a class can\'t be called "{name}". Rename it in a query')
+        if keys.count(key) > 1:
+            raise ValueError(f'"{name}" is there twice, in some spelling. Keep one')
+    return names
 
 
 def span_hours(span: str) -> int | None:
@@ -232,6 +273,17 @@ Bins = Annotated[
 ]
 Threshold = Annotated[
     float | tuple[float, ...], WrapValidator(_threshold), _written_as(_NUMBER, _list_of(_NUMBER))
+]
+Top = Annotated[
+    int | str | tuple[int | str, ...],
+    BeforeValidator(_top),
+    _written_as(_NUMBER, _list_of(_NUMBER)),
+]
+Classes = Annotated[
+    tuple[Value, ...],
+    BeforeValidator(_class_list),
+    AfterValidator(_classes),
+    _written_as(_STRING, _list_of(_SCALAR)),
 ]
 Span = Annotated[str, BeforeValidator(_span), _written_as(_SPAN_TEXT)]
 Day = Annotated[datetime.date, BeforeValidator(_day), _written_as(_DAY_TEXT)]

@@ -7,8 +7,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from fairsql.metrics import METRICS
-from fairsql.metrics.criteria import CRITERIA
+from fairsql.metrics import tasks
 from fairsql.spec.parts import PARTS, Part
 from fairsql.spec.schema import ALIASES, Fields
 
@@ -40,7 +39,15 @@ def json_schema() -> dict[str, Any]:
                     if hasattr(constraint, bound):
                         entry[keyword] = getattr(constraint, bound)
     schema["properties"] |= {alias: schema["properties"][name] for alias, name in ALIASES.items()}
+    column = {"type": "string"}
+    amounts = schema["properties"]["amounts"]
+    each = {"anyOf": [amounts.pop("additionalProperties"), column, {"type": "null"}]}
+    amounts |= {
+        "type": ["object", "array", "string"],
+        "additionalProperties": each,
+        "items": column,
+    }
     check = schema["$defs"]["Check"]["properties"]
-    check["criterion"]["enum"] = list(CRITERIA)
-    check["metric"]["examples"] = list(METRICS)
+    check["criterion"]["enum"] = list(tasks.every_criterion())
+    check["metric"]["examples"] = list(tasks.every_metric())
     return {"$schema": _Generator.schema_dialect, **schema, "title": "fairsql spec"}

@@ -23,6 +23,8 @@ _REPLACES = (
     ("prediction", "threshold"),
     ("threshold", "prediction"),
     ("threshold", "predicted_positive"),
+    *(("top", other) for other in ("prediction", "predicted_positive", "threshold")),
+    *((other, "top") for other in ("prediction", "threshold")),
 )
 
 
@@ -43,6 +45,8 @@ class Spec(Fields):
             super().__init__(**given)
         except ValidationError as error:
             wrong = {found["loc"][0] for found in error.errors()}
+            if wrong & {"task", "classes", "amounts"}:
+                wrong |= {"metrics", "classes"}
             if "metrics" in wrong:
                 wrong.add("checks")
             rest = Fields(**{name: value for name, value in given.items() if name not in wrong})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, WrapValidator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
 
 from fairsql import limits
 from fairsql.spec.fields import (
@@ -21,6 +21,7 @@ from fairsql.spec.fields import (
     Value,
     Values,
 )
+from fairsql.values import slug, unused_name
 
 # For a metric that has no ratio.
 DEFAULT_MAX_DIFFERENCE = 0.1
@@ -44,7 +45,9 @@ class Rules(Part):
         None, ge=0, description="Largest tolerated difference. Alone, it replaces the ratio."
     )
     max_standardized_difference: Number = Field(
-        0.2, ge=0, description="Tolerance of the mean scores, in standard deviations. Default: 0.2."
+        0.2,
+        ge=0,
+        description="Tolerance of scores and amounts, in standard deviations. Default: 0.2.",
     )
     max_calibration_error: Number | None = Field(
         None,
@@ -118,6 +121,48 @@ def _own_metric(value: Any, as_either: Callable[[Any], str | OwnMetric]) -> str 
 
 
 Formula = Annotated[Value | OwnMetric, WrapValidator(_own_metric)]
+
+
+class Amount(Part):
+    """A number whose mean is compared between groups, in its own units."""
+
+    column: Text | None = Field(None, description="Its column. Default: the amount's name.")
+    sql: Text | None = Field(None, description="An expression, in place of a column.")
+    among: Annotated[Literal["all", "selected", "positive", "negative"], Keyword] = Field(
+        "all", description="The rows: all, those predicted positive (selected), or by their label."
+    )
+    better: Annotated[Literal["lower", "higher"], Keyword] | None = Field(
+        None, description="Which values are better for a person."
+    )
+    max_difference: Number | None = Field(
+        None, ge=0, description="The tolerance, in its own units. Default: that of mean scores."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if self.column and self.sql:
+            raise ValueError("give column or sql, not both")
+        return self
+
+
+def _amounts(value: Any) -> Any:
+    """A column's name by itself stands for its mean over all rows."""
+    if isinstance(value, Mapping):
+        own: dict[Any, Any] = {
+            name: {} if given is None else given for name, given in value.items()
+        }
+        return {name: {"column": x} if isinstance(x, str) else x for name, x in own.items()}
+    columns = [value] if isinstance(value, str) else value
+    if not (isinstance(columns, list | tuple) and all(isinstance(c, str) for c in columns)):
+        return value
+    found: dict[str, dict[str, str]] = {}
+    for column in dict.fromkeys(columns):
+        stem = slug(column) if slug(column)[0].isalpha() else f"x_{slug(column)}"
+        found[unused_name(stem[:27], found)] = {"column": column}
+    return found
+
+
+Amounts = Annotated[dict[Annotated[Text, Keyword], Amount], BeforeValidator(_amounts)]
 
 
 class Wording(Part):
@@ -209,5 +254,6 @@ PARTS: dict[str, type[Part]] = {
     "expect": Expect,
     "attributes": Attribute,
     "metrics": OwnMetric,
+    "amounts": Amount,
     "wording": Wording,
 }

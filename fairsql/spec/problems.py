@@ -4,29 +4,33 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from pydantic import ValidationError
 
 from fairsql import limits
 from fairsql.errors import SpecError, suggest
-from fairsql.metrics import METRICS, Metric
-from fairsql.metrics.criteria import CRITERIA
+from fairsql.metrics import Metric, tasks
 from fairsql.metrics.formula import COUNTS
-from fairsql.spec import check_problems, direction, resolve
+from fairsql.spec import check_problems, direction, resolve, task_problems
 from fairsql.spec.fields import span_hours
 from fairsql.spec.parts import PARTS
 from fairsql.spec.schema import Fields
 from fairsql.values import TOTAL, number_text
 
 _METRIC_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
-# The other columns of the groups table, and the metrics that criteria and trade-offs rest on.
-_RESERVED_NAMES = {
-    *COUNTS,
-    *("period", "threshold", "attribute", "group_name", "group_key"),
-    *("n_missing_score", "n_invalid", "base_rate"),
-    *(metric for criterion in CRITERIA.values() for metric in criterion.metrics),
-}
+
+
+def _reserved_names(spec: Fields) -> set[str]:
+    """The other columns of the groups table, and the metrics that criteria and trade-offs need."""
+    return {
+        *COUNTS,
+        *("period", "threshold", "attribute", "group_name", "group_key"),
+        *("n_missing_score", "n_invalid", "base_rate"),
+        *(("top", "cut", "share_taken") if spec.top else ()),
+        *(("class",) if spec.task == "multiclass" else ()),
+        *(name for each in resolve.declared_criteria(spec).values() for name in each.metrics),
+    }
 
 
 def refuse(problems: list[str]) -> None:
@@ -85,6 +89,7 @@ def conflicts(spec: Fields) -> Iterator[str]:
         yield f"since ({spec.since}) must be before until ({spec.until}), which is excluded."
     yield from _value_conflicts(spec)
     yield from _grouping_conflicts(spec)
+    yield from task_problems.conflicts(spec, _reserved_names(spec))
     yield from _metric_conflicts(spec)
     yield from _check_conflicts(spec)
 
@@ -120,7 +125,7 @@ def _metric_conflicts(spec: Fields) -> Iterator[str]:
     for name in spec.metrics:
         if not _METRIC_NAME.fullmatch(name):
             yield f"metrics.{name}: a name is a letter, then up to 39 letters, digits or _."
-        elif name in _RESERVED_NAMES:
+        elif name in _reserved_names(spec):
             yield f"metrics.{name}: a count, a column or a criterion uses that name. Rename it."
         else:
             try:
@@ -131,17 +136,20 @@ def _metric_conflicts(spec: Fields) -> Iterator[str]:
 
 def _check_conflicts(spec: Fields) -> Iterator[str]:
     names = [check.name.casefold() for check in spec.checks if check.name]
-    known_metrics = [*METRICS, *spec.metrics]
+    known_metrics = [*resolve.built_in_metrics(spec), *resolve.own_names(spec)]
+    criteria = resolve.declared_criteria(spec)
     for number, check in enumerate(spec.checks, start=1):
         if check.name and names.count(check.name.casefold()) > 1:
             yield f'checks: two are named "{check.name.casefold()}". Rename one.'
-        if check.criterion and check.criterion not in CRITERIA:
-            hint = suggest(check.criterion, CRITERIA)
+        if check.criterion and check.criterion not in criteria:
+            hint = _of_another_task(check.criterion) or suggest(check.criterion, criteria)
             if check.criterion in known_metrics:
                 hint = f"It is a metric: write metric: {check.criterion}."
             yield f'checks[{number}]: unknown criterion "{check.criterion}". {hint}'
         if check.metric and check.metric not in known_metrics:
-            hint = suggest(check.metric, known_metrics)
+            hint = _of_another_task(check.metric) or suggest(check.metric, known_metrics)
+            if check.metric in criteria:
+                hint = f"It is a criterion: write criterion: {check.metric}."
             yield f'checks[{number}]: unknown metric "{check.metric}". {hint}'
 
 
@@ -149,8 +157,11 @@ def gaps(spec: Fields) -> Iterator[str]:
     """Problems that a further field, given as a flag or a keyword, could mend."""
     if not spec.by:
         yield "by is missing. Name the attributes whose groups to compare, as in --by race."
-    if not (spec.prediction or spec.score):
-        yield "there is nothing to audit. Give --prediction, or --score with --threshold."
+    if not resolve.has_subject(spec) and spec.task == "binary":
+        yield (
+            "there is nothing to audit. Give --prediction, or --score with --threshold or --top, "
+            "or an --amount."
+        )
     if spec.threshold is not None and not spec.score:
         yield "threshold needs a score. Name its column with --score."
     if spec.positive and not spec.label and not spec.prediction:
@@ -169,12 +180,17 @@ def gaps(spec: Fields) -> Iterator[str]:
             yield f"{field} needs a time. Name its column with --time."
     if spec.lookback and not spec.period:
         yield "lookback counts periods. Give --time and --period."
-    if spec.control and "prediction" not in resolve.inputs(spec):
-        yield "control standardises proportions, which need --prediction or --threshold."
+    has_means = spec.control and any(metric.is_mean for metric in resolve.metrics(spec))
+    if spec.control and "prediction" not in resolve.inputs(spec) and not has_means:
+        yield (
+            "control standardises proportions, which need --prediction or --threshold, and the "
+            "means that are named, as in --select mean_score or --amount."
+        )
     named = resolve.named_references(spec) if spec.by else {}
     for name in named:
         if name not in (attributes := resolve.attribute_names(spec)):
             yield f'reference: "{name}" is not in by. {suggest(name, attributes)}'
+    yield from task_problems.gaps(spec)
     yield from _scale_gaps(spec)
     yield from _measurement_gaps(spec)
     yield from check_problems.gaps(spec)
@@ -191,12 +207,18 @@ def _scale_gaps(spec: Fields) -> Iterator[str]:
         yield f"threshold {number_text(outside[0])} lies outside {scale}. Correct one of them."
 
 
-def unknown_subject(name: str, metrics: Mapping[str, Metric]) -> str:
-    """What may have been meant by a name that is no metric or criterion."""
-    for metric in metrics.values():
+def _of_another_task(name: str) -> str | None:
+    setting = tasks.setting_for(name)
+    return setting and f"It needs {setting}."
+
+
+def unknown_subject(name: str, metrics: Iterable[Metric], criteria: Iterable[str]) -> str:
+    """What may have been meant by a name that is none of these."""
+    metrics = list(metrics)
+    for metric in metrics:
         if name.lower() in metric.other_names.replace(",", "").split():
             return f'Here it is called "{metric.name}".'
-    return suggest(name, [*metrics, *CRITERIA])
+    return _of_another_task(name) or suggest(name, [*(m.name for m in metrics), *criteria])
 
 
 def _measurement_gaps(spec: Fields) -> Iterator[str]:
@@ -204,10 +226,11 @@ def _measurement_gaps(spec: Fields) -> Iterator[str]:
     for name in spec.select:
         metrics = resolve.metrics_of(spec, name)
         if not metrics:
-            yield f'select: unknown metric or criterion "{name}". {unknown_subject(name, declared)}'
+            hint = unknown_subject(name, declared.values(), resolve.declared_criteria(spec))
+            yield f'select: unknown metric or criterion "{name}". {hint}'
         for metric in metrics:
             if reason := resolve.lacks(spec, metric):
                 yield f"select: {name} {reason}."
-    for name in spec.metrics:
+    for name in resolve.own_names(spec):
         if reason := resolve.lacks(spec, declared[name]):
-            yield f"metrics.{name}: it {reason}."
+            yield f"{'metrics' if name in spec.metrics else 'amounts'}.{name}: it {reason}."

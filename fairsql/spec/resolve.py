@@ -6,8 +6,8 @@ from fractions import Fraction
 from itertools import chain, combinations, islice
 
 from fairsql import limits
-from fairsql.metrics import DEFAULT_METRICS, METRICS, Metric, users_metric
-from fairsql.metrics.criteria import CRITERIA, Criterion
+from fairsql.metrics import Metric, formula, tasks, users_metric
+from fairsql.metrics.criteria import Criterion
 from fairsql.spec.fields import Percentage
 from fairsql.spec.parts import Attribute, OwnMetric
 from fairsql.spec.schema import Fields
@@ -65,7 +65,39 @@ def source_columns(spec: Fields) -> dict[str, str]:
         field = "per" if name in spec.per else "control" if name in spec.control else "by"
         if derived.column:
             named[derived.column] = f"attributes.{name}" if name in spec.attributes else field
-    return named
+    return {column: f"amounts.{name}" for name, column in amount_columns(spec).items()} | named
+
+
+def amount_columns(spec: Fields) -> dict[str, str]:
+    """The column of each amount that is no expression."""
+    return {name: each.column or name for name, each in spec.amounts.items() if not each.sql}
+
+
+def class_columns(spec: Fields) -> dict[str, str]:
+    """The label's and the prediction's columns, where the scan groups by their values."""
+    return {} if spec.task == "regression" else _outcome_columns(spec)
+
+
+def continuous_columns(spec: Fields) -> dict[str, str]:
+    """The same, where it sums them."""
+    return _outcome_columns(spec) if spec.task == "regression" else {}
+
+
+def _outcome_columns(spec: Fields) -> dict[str, str]:
+    return {role: name for role in ("label", "prediction") if (name := getattr(spec, role))}
+
+
+def number_columns(spec: Fields) -> list[str]:
+    """Every column that is read as a number."""
+    banded = (each.column for each in keyed_attributes(spec).values() if each.edges)
+    summed = [*amount_columns(spec).values(), *continuous_columns(spec).values()]
+    return list(filter(None, [spec.score, spec.weight, *banded, *summed]))
+
+
+def named_values(spec: Fields, role: str) -> tuple[str, ...] | None:
+    """The values that the spec names for the label or the prediction."""
+    own = spec.predicted_positive if role == "prediction" else None
+    return spec.classes or own or spec.positive
 
 
 def missing_words(spec: Fields) -> tuple[str, ...]:
@@ -83,6 +115,13 @@ def thresholds(spec: Fields) -> tuple[float, ...]:
     if spec.threshold is None:
         return ()
     return spec.threshold if isinstance(spec.threshold, tuple) else (spec.threshold,)
+
+
+def tops(spec: Fields) -> tuple[str, ...]:
+    """As in 3% or 500, the smallest first."""
+    if spec.top is None:
+        return ()
+    return tuple(map(str, spec.top if isinstance(spec.top, tuple) else (spec.top,)))
 
 
 def percentages(spec: Fields) -> list[float]:
@@ -112,29 +151,66 @@ def inputs(spec: Fields) -> frozenset[str]:
     """Which of label, prediction and score the spec supplies."""
     given = {
         "label": spec.label,
-        "prediction": spec.prediction or thresholds(spec),
+        "prediction": spec.prediction or thresholds(spec) or spec.top,
         "score": spec.score,
     }
     return frozenset(role for role, present in given.items() if present)
 
 
+def has_subject(spec: Fields) -> bool:
+    """Whether there is anything to audit."""
+    return bool(spec.prediction or spec.score or spec.amounts)
+
+
 def own_metric(spec: Fields, name: str) -> Metric:
     given = spec.metrics[name]
     formulas = {n: m.formula if isinstance(m, OwnMetric) else m for n, m in spec.metrics.items()}
-    return users_metric(name, formulas, given.better if isinstance(given, OwnMetric) else None)
+    better = given.better if isinstance(given, OwnMetric) else None
+    return users_metric(name, formulas, built_in_metrics(spec) | _amounts(spec), better)
+
+
+def built_in_metrics(spec: Fields) -> dict[str, Metric]:
+    return tasks.metrics_of_task(spec.task, is_ordered=bool(spec.classes))
+
+
+def _amounts(spec: Fields) -> dict[str, Metric]:
+    return {
+        name: tasks.amount(
+            name, " ".join((a.sql or a.column or name).split()), a.among, a.better, a.max_difference
+        )
+        for name, a in spec.amounts.items()
+    }
+
+
+def own_names(spec: Fields) -> list[str]:
+    """The metrics that the user has named."""
+    return [*spec.amounts, *spec.metrics]
 
 
 def declared_metrics(spec: Fields) -> dict[str, Metric]:
-    """The built-in metrics and the user's, which take precedence."""
-    return METRICS | {name: own_metric(spec, name) for name in spec.metrics}
+    """The task's metrics and the user's, which take precedence."""
+    own = {name: own_metric(spec, name) for name in spec.metrics}
+    return built_in_metrics(spec) | _amounts(spec) | own
+
+
+def declared_criteria(spec: Fields) -> dict[str, Criterion]:
+    return tasks.criteria_of_task(spec.task)
 
 
 def lacks(spec: Fields, metric: Metric) -> str | None:
     """Why the spec can't give this metric, or None if it can."""
     if missing := sorted(metric.needs - inputs(spec)):
         return "needs a " + " and a ".join(missing)
-    if spec.control and not metric.is_proportion:
-        return "is not a proportion, and control standardises proportions only"
+    if spec.control and not (metric.is_proportion or metric.is_mean):
+        return "is not a proportion or a mean, and control standardises only those"
+    counts = (
+        (formula.COUNTS.get(name) for name in formula.names(metric.tree)) if metric.tree else ()
+    )
+    is_of_classes = metric.among != "all" or any(c and c.tells_classes_apart for c in counts)
+    if spec.task == "regression" and is_of_classes:
+        return "needs positive and negative rows, which a regression lacks"
+    if spec.task == "multiclass" and not (metric.of_each_class or metric.of_all_classes):
+        return "mixes figures of one class with those of all classes together"
     return None
 
 
@@ -145,28 +221,36 @@ def subjects(spec: Fields) -> set[str]:
 
 def metrics_of(spec: Fields, subject: str) -> list[Metric]:
     """The metric of that name, and the metrics of the criterion of that name."""
-    names = (subject, *(CRITERIA[subject].metrics if subject in CRITERIA else ()))
+    criterion = declared_criteria(spec).get(subject)
+    names = (subject, *(criterion.metrics if criterion else ()))
     return [metric for metric in declared_metrics(spec).values() if metric.name in names]
 
 
 def asked_metrics(spec: Fields) -> list[Metric]:
     """Without `select`, these include some for which the spec may lack the inputs."""
-    names = subjects(spec)
-    names |= {name for subject in names & CRITERIA.keys() for name in CRITERIA[subject].metrics}
+    names = _named_metrics(spec)
     if not spec.select:
-        names |= {*DEFAULT_METRICS, *spec.metrics}
+        names |= {*(tasks.USUAL[spec.task] if inputs(spec) else ()), *own_names(spec)}
     return [metric for metric in declared_metrics(spec).values() if metric.name in names]
 
 
+def _named_metrics(spec: Fields) -> set[str]:
+    names, known = subjects(spec), declared_criteria(spec)
+    return names | {name for subject in names & known.keys() for name in known[subject].metrics}
+
+
 def metrics(spec: Fields) -> list[Metric]:
-    return [metric for metric in asked_metrics(spec) if not lacks(spec, metric)]
+    found = [metric for metric in asked_metrics(spec) if not lacks(spec, metric)]
+    # A spec with control must keep its results, so it has a mean score only if it names one.
+    return [m for m in found if not (spec.control and m.terms) or m.name in _named_metrics(spec)]
 
 
 def criteria(spec: Fields) -> list[Criterion]:
-    named = subjects(spec) if spec.select else set(CRITERIA)
+    known, computed = declared_criteria(spec), {metric.name for metric in metrics(spec)}
+    named = subjects(spec) if spec.select else set(known)
     return [
         criterion
-        for criterion in CRITERIA.values()
+        for criterion in known.values()
         if (criterion.name in named or named.issuperset(criterion.metrics))
-        and not any(lacks(spec, METRICS[name]) for name in criterion.metrics)
+        and computed.issuperset(criterion.metrics)
     ]

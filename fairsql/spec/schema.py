@@ -9,7 +9,7 @@ from pydantic import Field
 from fairsql import limits
 from fairsql.spec import fields
 from fairsql.spec.fields import Keyword, Text
-from fairsql.spec.parts import Attribute, Check, Expect, Formula, Rules, Wording
+from fairsql.spec.parts import Amounts, Attribute, Check, Expect, Formula, Rules, Wording
 
 Period = Literal["day", "week", "month", "quarter", "year"]
 # Other spellings of a field's name.
@@ -28,11 +28,23 @@ class Fields(Rules):
         None, gt=0, le=10**6, description="Seconds after which a statement is cancelled."
     )
 
+    task: Annotated[Literal["binary", "multiclass", "regression"], Keyword] = Field(
+        "binary",
+        description="What label and prediction hold: binary (default), multiclass or regression.",
+    )
+    classes: fields.Classes | None = Field(
+        None, description="Under multiclass, the classes in order, the lowest first."
+    )
     label: Text | None = Field(None, description="The column with the true outcome.")
     prediction: Text | None = Field(None, description="The column with the model's decision.")
     score: Text | None = Field(None, description="The column with the model's score.")
     threshold: fields.Threshold | None = Field(
         None, description="score >= threshold is predicted positive. Several may be given."
+    )
+    top: fields.Top | None = Field(
+        None,
+        description="In place of threshold: the highest scores, as in 3% or 500. "
+        "Several may be given.",
     )
     positive: fields.Values | None = Field(
         None, description="Label values that count as positive; all others are negative."
@@ -90,7 +102,13 @@ class Fields(Rules):
     )
     per: fields.Names = Field((), description="Repeat the audit within each value of this column.")
     control: fields.Names = Field(
-        (), description="Standardise proportions to the pooled mix of this column's values."
+        (),
+        description="Standardise proportions and means to the pooled mix of this column's values.",
+    )
+    amounts: Amounts = Field(
+        {},
+        max_length=limits.MAX_AMOUNTS,
+        description="Numbers whose means to compare, such as pay.",
     )
     metrics: dict[Annotated[Text, Keyword], Formula] = Field(
         {}, max_length=limits.MAX_USER_METRICS, description="Your own metrics, as formulas."

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fairsql.metrics import DEFAULT_METRICS
+from fairsql.metrics import DEFAULT_METRICS, tasks
 from fairsql.spec import Spec, direction, resolve
-from fairsql.sql.columns import COMMON, DIRECTION, Column, check_columns
-from fairsql.sql.core import pipeline
-from fairsql.sql.core.pipeline import Rows
-from fairsql.values import slug, unused_name
+from fairsql.sql.columns import (
+    CLASS,
+    COMMON,
+    DIRECTION,
+    OF_CONFUSION,
+    OF_TOP,
+    TOP,
+    Column,
+    check_columns,
+)
+from fairsql.values import TOTAL, slug, unused_name
 
 
 @dataclass(frozen=True)
@@ -18,11 +24,17 @@ class Axis:
     # Its name in the SQL, and its column in the results.
     key: str
     column: Column
-    # The values that the spec gives. Without any, they are those that the tally has.
-    values: Sequence[str | float] = ()
+    # For an axis whose every slice holds all the rows: the values that the spec gives, in order.
+    values: tuple[str | float, ...] = ()
 
-    def listed(self) -> Rows:
-        return pipeline.constants(f"{self.key}s", [{self.key: value} for value in self.values])
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def usual(self) -> str | float:
+        """The value that is shown where only one can be."""
+        return TOTAL if self.column is CLASS else self.values[len(self.values) // 2]
 
 
 def attribute_keys(spec: Spec) -> dict[str, str]:
@@ -41,14 +53,30 @@ def slice_axes(spec: Spec) -> list[Axis]:
     taken, keys = [*COMMON, *DEFAULT_METRICS, *spec.metrics, *spec.select], attribute_keys(spec)
     taken += DIRECTION if direction.is_directed(spec) else ()
     taken += (column.name for column in check_columns(spec))
+    taken += [*spec.amounts, *tasks.USUAL[spec.task], *([TOP.name, *OF_TOP] if spec.top else ())]
+    taken += [CLASS.name, *OF_CONFUSION] if spec.task == "multiclass" else ()
     for name in spec.per:
         # Its own name, unless a result column has that.
         stem = f"{name}_slice" if name.casefold() in taken else name
         shown = unused_name(stem, [*taken, *(axis.column.name for axis in axes)])
         axes.append(Axis(keys[name], Column(shown, "text", f"The value of {name}.")))
+    return [*axes, *filter(None, [decision_axis(spec)])]
+
+
+def decision_axis(spec: Spec) -> Axis | None:
+    """The last axis, along which the same rows are taken for positive in different ways."""
+    if spec.task == "multiclass":
+        return Axis("class_name", CLASS, (TOTAL, *(spec.classes or ())))
+    if isinstance(spec.top, tuple):
+        return Axis("top_size", TOP, resolve.tops(spec))
     if isinstance(spec.threshold, tuple):
-        axes.append(Axis("threshold", COMMON["threshold"], spec.threshold))
-    return axes
+        return Axis("threshold", COMMON["threshold"], spec.threshold)
+    return None
+
+
+def cut_axis(spec: Spec) -> Axis | None:
+    """That axis, if it only moves the cut, and so changes nothing but what needs a prediction."""
+    return decision_axis(spec) if spec.task == "binary" else None
 
 
 def slice_names(spec: Spec) -> list[str]:

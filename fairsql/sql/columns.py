@@ -45,7 +45,7 @@ COMMON = _declare(
     (
         "standardized_difference",
         "double",
-        "For a mean score, the difference in standard deviations.",
+        "For a mean score or an amount, the difference in standard deviations.",
     ),
     ("standardized_difference_low", "double", "The lower bound of the standardized difference."),
     ("standardized_difference_high", "double", "The upper bound of the standardized difference."),
@@ -76,6 +76,19 @@ DIRECTION = _declare(
     ("direction", "text", "adverse or favourable for the group; NULL without a gap or a side."),
     ("affected", "double", "For an adverse proportion, its denominator times the gap, in rows."),
 )
+# These are not common, so that their names are taken only in a spec that has their field.
+CLASS = Column("class", "text", "The class that is held against the rest, or (all) for every one.")
+TOP = Column("top", "text", "The share or the count of highest scores that is predicted positive.")
+OF_TOP = _declare(
+    ("cut", "double", "The lowest score that top took in this slice."),
+    ("share_taken", "double", "The share of the slice's rows with a score that it took."),
+)
+OF_CONFUSION = _declare(
+    ("label", "text", "The true class."),
+    ("prediction", "text", "The predicted class."),
+    ("share_of_label", "double", "Their share of the group's rows of that true class."),
+)
+DESCRIBED = COMMON | OF_TOP | OF_CONFUSION
 PERIOD_COMPLETE = Column(
     "period_complete", "boolean", "Whether the period had ended when the source was last scanned."
 )

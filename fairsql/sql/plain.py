@@ -23,7 +23,7 @@ from fairsql.values import unused_name
 
 _NOT_PLAIN = (
     *("positive", "predicted_positive", "weight", "per", "control", "normalize_groups"),
-    *("period", "since", "until", "missing"),
+    *("period", "since", "until", "missing", "top", "amounts"),
 )
 _INSTEAD = "leave out --plain, and use --result groups."
 
@@ -85,6 +85,8 @@ def _metrics(plan: Plan) -> list[Metric]:
             f"--plain reads clean 0/1 or boolean columns as they are, so it can't "
             f"apply {' or '.join(used)}. Do that in a query, or {_INSTEAD}"
         )
+    if spec.task != "binary":
+        raise SpecError(f"--plain is for a yes-or-no decision. For {spec.task}, {_INSTEAD}")
     if len(plan.groupings) > 1 or spec.attributes.keys() & set(resolve.attribute_names(spec)):
         raise SpecError(
             f"--plain takes one grouping of the table's own columns, as in --by sex "

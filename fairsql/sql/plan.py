@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -31,7 +31,7 @@ from fairsql.sql.core.expressions import (
 )
 from fairsql.sql.estimators import Estimator, estimator_of
 from fairsql.sql.estimators.sampling import Design, design_of
-from fairsql.sql.tally.measures import Layout
+from fairsql.sql.tally.measures import EXTREMES, Layout
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class Plan:
     known_unscaled: bool | None = None
     # For a stored tally: the first day that its last scan did not see whole.
     scanned_until: datetime.date | None = None
+    # For a tally whose classes are known: each one's name, and its spellings in the tally.
+    known_classes: Mapping[str, Sequence[str]] | None = None
+    # Whether each score bin is a slice of its own.
+    by_score: bool = False
 
     def require_standalone(self) -> None:
         """Refuse SQL that would run only on a connection of fairsql's."""
@@ -61,13 +65,19 @@ class Plan:
     def for_audit(cls, spec: Spec, dialect: Dialect) -> Plan:
         """Without `select`, the notes and the report may want any of the scores' measures."""
         plan = cls(spec, dialect)
+        by_score = replace(plan, by_score=plan.has_amounts_by_score)
         asked = (measure for estimator in plan.estimators for measure in estimator.measures())
-        return replace(plan, counted=plan.layout if spec.select else Layout.format_1(spec, asked))
+        return replace(
+            plan, counted=by_score.layout if spec.select else Layout.format_1(spec, asked)
+        )
 
     @classmethod
     def for_storage(cls, spec: Spec, dialect: Dialect) -> Plan:
         """A stored tally is the same whatever is selected, so a wider `select` needs no rescan."""
-        plan = cls(spec, dialect, replace(Layout.format_1(spec), is_stored=True))
+        plan = cls(spec, dialect)
+        in_units = (metric for metric in resolve.declared_metrics(spec).values() if metric.figure)
+        asked = (each for metric in in_units for each in estimator_of(plan, metric).measures())
+        plan = replace(plan, counted=replace(Layout.format_1(spec, asked), is_stored=True))
         for estimator in plan.estimators:
             if not set(estimator.measures()) <= set(plan.layout.measures):
                 raise SpecError(
@@ -106,7 +116,14 @@ class Plan:
     @cached_property
     def layout(self) -> Layout:
         asked = (measure for estimator in self.estimators for measure in estimator.measures())
+        if self.by_score:
+            return self.counted or Layout.of(self.spec, [*asked, *EXTREMES], binned=True)
         return self.counted or Layout.of(self.spec, asked, binned=self.is_binned)
+
+    @property
+    def has_amounts_by_score(self) -> bool:
+        has_amounts = any(metric.is_amount for metric in self.all_metrics)
+        return bool(has_amounts and self.spec.score and not self.spec.control)
 
     @cached_property
     def design(self) -> Design:
@@ -125,7 +142,7 @@ class Plan:
     def may_be_unscaled(self) -> bool:
         """Whether a metric needs the scores' scale, and they may lie off it."""
         is_open = not self.spec.score_range and self.known_unscaled is not False
-        return is_open and any(metric.needs_scaled_scores for metric in self.metrics)
+        return is_open and (self.by_score or any(m.needs_scaled_scores for m in self.metrics))
 
     @cached_property
     def groupings(self) -> dict[str, tuple[str, ...]]:
@@ -145,7 +162,8 @@ class Plan:
 
     @property
     def slices(self) -> list[str]:
-        return ["check_name"] * bool(self.checks) + [axis.key for axis in self.axes]
+        keys = [axis.key for axis in self.axes]
+        return ["check_name"] * bool(self.checks) + keys + ["score_bin"] * self.by_score
 
     @property
     def series_slices(self) -> list[str]:
@@ -187,6 +205,12 @@ class Plan:
     def by_rules(self, build: Callable[[Rules], exp.Expr]) -> exp.Expr:
         """An expression that depends on the rules in force, which each check may set."""
         return self.by_check(lambda each: build(each.rules)) if self.checks else build(self.spec)
+
+    def by_judged(self, build: Callable[[Rules, Sequence[Metric]], exp.Expr]) -> exp.Expr:
+        """The same, for what also depends on the metrics as they are judged."""
+        if self.checks:
+            return self.by_check(lambda each: build(each.rules, each.judged))
+        return build(self.spec, self.metrics)
 
     def by_check(self, build: Callable[[NamedCheck], exp.Expr]) -> exp.Expr:
         return lookup("check_name", {each.name: build(each) for each in self.checks}, complete=True)

@@ -46,7 +46,7 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
         if tally:
             largest = tally.database.records(largest_groups(tally.plan, tally.rows))
             guessed.pin(references.pinned(tally.plan, largest))
-    to_do += [*guessed.doubts, *guessed.on_repeats(), _FAVOURABLE]
+    to_do += [*guessed.doubts, *guessed.on_repeats(), *[_FAVOURABLE] * (guessed.task == "binary")]
     source, secrets = draft.portable_source(given.source or "", folder)
     to_do += [
         f"set {name} to the {secrets[name]}, as it is written in the URL." for name in secrets

@@ -15,10 +15,18 @@ from fairsql.starter.guesses import Guesses
 from fairsql.values import slug, unused_name, visible
 
 _ORDER = (
-    ("label", "positive", "prediction", "predicted_positive", "score", "score_range", "threshold"),
+    (
+        *("task", "label", "positive", "prediction", "predicted_positive"),
+        *("score", "score_range", "threshold"),
+    ),
     ("attributes", "by", "reference"),
     ("time",),
 )
+_CRITERIA = {
+    "binary": "equalized_odds",
+    "multiclass": "equal_opportunity",
+    "regression": "equal_error",
+}
 _COMMENT_COLUMN = 32
 
 
@@ -61,9 +69,11 @@ def text(given: Spec, guessed: Guesses) -> str:
         outcomes = _commented("# label: COLUMN", "what really happened, if it is known") + outcomes
     if not {"score", "prediction"} & set(fields):
         outcomes += _commented("# prediction: COLUMN", "needed, or else score and threshold")
-    outcomes += _commented(
-        "# favourable: negative", "to do: or positive; the prediction that is good for the person"
-    )
+    if guessed.task == "binary":
+        good = "to do: or positive; the prediction that is good for the person"
+        outcomes += _commented("# favourable: negative", good)
+    elif guessed.task == "multiclass":
+        outcomes += _commented("# classes: [LOWEST, HIGHEST]", "to do: if they have an order")
     if guessed.repeating_id:
         line = visible(as_yaml({"unit": guessed.repeating_id.name}).strip())
         outcomes += _commented(f"# {line}", "to do: if this is a person, who has several rows")
@@ -76,7 +86,7 @@ def text(given: Spec, guessed: Guesses) -> str:
     elif guessed.other_time:
         line = visible(as_yaml({"time": guessed.other_time}).strip())
         time = _commented(f"# {line}", "guess: it may need time_format")
-    criterion = "equalized_odds" if "label" in fields else "demographic_parity"
+    criterion = _CRITERIA[guessed.task] if "label" in fields else "demographic_parity"
     checks = (
         _commented("checks:", "what fairsql check gates on")
         + _commented(f"  - criterion: {criterion}", "guess: fairsql metrics lists the others")

@@ -12,6 +12,7 @@ from fairsql.run.notes.groups import means_unknown
 from fairsql.spec import Spec
 from fairsql.spec.model import complete
 from fairsql.sql.tally.spelling import is_binary
+from fairsql.starter import tasks
 from fairsql.starter.profiles import Profile
 from fairsql.values import slug, unused_name
 
@@ -64,12 +65,16 @@ class Guesses:
     # What to check, because it is little more than a guess.
     doubts: list[str] = field(default_factory=list)
 
+    @property
+    def task(self) -> str:
+        return str(self.fields.get("task", ("binary", ""))[0])
+
     def gaps(self) -> list[str]:
         gaps = []
         if not {"score", "prediction"} & set(self.fields):
             gaps.append(
                 "no column looks like a score or a prediction of two values. Name one in the file, "
-                "and for more classes the positive ones with predicted_positive."
+                "with task: multiclass or task: regression if it has more."
             )
         if "by" not in self.fields:
             gaps.append("no column looks like a group. Name one under by in the file.")
@@ -118,7 +123,7 @@ def _off_scale(span: tuple[float, float]) -> tuple[float, float] | None:
 
 def _rank(column: Profile, hints: Sequence[str]) -> int:
     """The place of the first hint that fits the column's name, or their number if none does."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
+    words = column.words
     fits = (i for i, hint in enumerate(hints) if any(re.fullmatch(hint, word) for word in words))
     return next(fits, len(hints))
 
@@ -138,23 +143,60 @@ def _is_repeating_id(column: Profile) -> bool:
     return bool(is_named) and _MOST_GROUPS < column.n_values < column.n_rows
 
 
-def guess(columns: Sequence[Profile]) -> Guesses:
-    found, free = Guesses(), list(columns)
+class _Free:
+    """The columns that have no part yet."""
+
+    def __init__(self, columns: Sequence[Profile]) -> None:
+        self._every, self.columns = columns, list(columns)
 
     def take(
+        self,
         hints: Sequence[str],
         possible: Callable[[Profile], object],
         likely: Callable[[Profile], object] = lambda _: False,
     ) -> Profile | None:
         """The possible column that is best named, or else the last of the likely ones."""
-        named = [c for c in free if possible(c) and _fits(c, hints)]
-        unnamed = [c for c in free if possible(c) and likely(c) and not _fits(c, _GROUP)]
+        named = [c for c in self.columns if possible(c) and _fits(c, hints)]
+        unnamed = [c for c in self.columns if possible(c) and likely(c) and not _fits(c, _GROUP)]
         named.sort(key=lambda c: bool(re.fullmatch(_OF_THE_NEGATIVE_CLASS, c.name)))
         chosen = min(named or unnamed[-1:], key=lambda c: _rank(c, hints), default=None)
         if chosen:
-            free.remove(chosen)
+            self.columns.remove(chosen)
         return chosen
 
+    def give_back(self, column: Profile) -> None:
+        self.columns = [c for c in self._every if c in self.columns or c is column]
+
+
+def guess(columns: Sequence[Profile]) -> Guesses:
+    found, free = Guesses(), _Free(columns)
+    is_binary_named = any(c.values and _fits(c, (_PREDICTION[0], *_LABEL[:2])) for c in columns)
+    if not is_binary_named and (pair := tasks.pair(columns)):
+        _add_task(found, pair)
+        free.columns = [c for c in columns if c not in (pair.label, pair.prediction)]
+    else:
+        _add_decision(found, free)
+    time = free.take(_TIME, lambda c: c.is_time and not _fits(c, _BIRTH), lambda _: True)
+    found.repeating_id = free.take(_PERSON, _is_repeating_id)
+    _add_groups(found, [c for c in free.columns if not c.is_time], [c.name for c in columns])
+    if time:
+        found.fields["time"] = time.name, "when the row was scored"
+    elif dated := free.take(("date|time.*",), lambda c: not c.span and not _fits(c, _BIRTH)):
+        found.other_time = dated.name
+    return found
+
+
+def _add_task(found: Guesses, pair: tasks.Pair) -> None:
+    holds = "numbers on a scale" if pair.task == "regression" else "several classes"
+    found.fields["task"] = pair.task, f"the label and the prediction hold {holds}"
+    found.fields["label"] = pair.label.name, "what really happened"
+    found.fields["prediction"] = pair.prediction.name, "what the model predicted"
+    if pair.task == "multiclass":
+        found.doubts.append("if the classes have an order, list them in classes, the lowest first.")
+
+
+def _add_decision(found: Guesses, free: _Free) -> None:
+    take = free.take
     prediction = take(_PREDICTION, lambda c: c.values)
     # Decisions can be audited by themselves, so beside them a column needs a telling name, or
     # the same two words.
@@ -175,7 +217,7 @@ def guess(columns: Sequence[Profile]) -> Guesses:
     if not (prediction or score):
         # There is nothing to audit without a decision, so a column of yes and no must be that.
         if label and not _fits(label, _LABEL):
-            free = [c for c in columns if c in free or c is label]
+            free.give_back(label)
             label = None
         prediction = take(_SCORE[:1], _is_yes_or_no, lambda _: True)
         if not prediction and label:
@@ -193,14 +235,6 @@ def guess(columns: Sequence[Profile]) -> Guesses:
     if score and score.span:
         found.fields["score"] = score.name, "the model's score"
         found.score_span = _off_scale(score.span)
-    time = take(_TIME, lambda c: c.is_time and not _fits(c, _BIRTH), lambda _: True)
-    found.repeating_id = take(_PERSON, _is_repeating_id)
-    _add_groups(found, [c for c in free if not c.is_time], [c.name for c in columns])
-    if time:
-        found.fields["time"] = time.name, "when the row was scored"
-    elif dated := take(("date|time.*",), lambda c: not c.span and not _fits(c, _BIRTH)):
-        found.other_time = dated.name
-    return found
 
 
 def _add_positive(found: Guesses, name: str, column: Profile, score: Profile | None) -> None:

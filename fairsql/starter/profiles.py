@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,6 +36,11 @@ class Profile:
     is_time: bool
     # For each of `values` that it could be found for, how it is written.
     spellings: dict[str, str]
+
+    @property
+    def words(self) -> list[str]:
+        """Those of its name, in lower case."""
+        return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).lower())
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from fairsql.spec import Spec, resolve
 from fairsql.sql.axes import attribute_keys
+from fairsql.sql.plan import Plan
 from fairsql.sql.tally.spelling import allows_fractions
 from fairsql.version import VERSION
 
@@ -28,9 +29,15 @@ def shape(spec: Spec) -> dict[str, Any]:
             for name in resolve.keyed_attributes(spec)
             if name in spec.attributes
         },
+        "task": spec.task if spec.task != "binary" else None,
+        "top": resolve.tops(spec),
+        "amounts": {name: a.sql or a.column or name for name, a in spec.amounts.items()},
         "positive": allows_fractions((*(spec.positive or ()), *(spec.predicted_positive or ()))),
+        "classes": allows_fractions(spec.classes),
         # Any other text is classified later, or could not have been read as a score.
-        "missing": resolve.missing_numbers(spec) if spec.score else None,
+        "missing": resolve.missing_numbers(spec)
+        if spec.score or spec.task == "regression"
+        else None,
     }
     return {field: value for field, value in parts.items() if value}
 
@@ -54,12 +61,12 @@ def tally_fingerprint(spec: Spec) -> str:
     return _digest(shape(spec))
 
 
-def results_fingerprint(spec: Spec, *, unscaled: bool) -> str:
+def results_fingerprint(plan: Plan) -> str:
     """Equal for two runs only if they derive the same rows from the same period's tally."""
     unrelated = {"source", "timeout", "checks", "max_age", "lookback", "since", "until"}
     unrelated |= {"expect", "label_delay"}
-    fields = spec.model_dump(mode="json", exclude=unrelated)
-    return _digest([VERSION, fields, unscaled])
+    fields = plan.spec.model_dump(mode="json", exclude=unrelated)
+    return _digest([VERSION, fields, bool(plan.known_unscaled), list(plan.known_classes or ())])
 
 
 def spec_text(spec: Spec) -> str:

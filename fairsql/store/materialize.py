@@ -30,7 +30,7 @@ from fairsql.store import fingerprint, history, late_labels, locking, mending, s
 from fairsql.store import warehouse as stored
 from fairsql.store.options import Options
 from fairsql.store.staging import Staging
-from fairsql.store.tables import CHECK_LOG, RESULTS
+from fairsql.store.tables import CHECK_LOG
 from fairsql.store.warehouse import Warehouse, between, from_period
 from fairsql.version import VERSION
 
@@ -63,8 +63,11 @@ class _Refresh:
     def __init__(self, spec: Spec, warehouse: Warehouse, options: Options) -> None:
         self._warehouse, self._options, self._outcome = warehouse, options, Outcome()
         self._ran_at = _utc_text(datetime.datetime.now(datetime.UTC).timestamp())
-        self._schemas = tables.schemas(Plan.for_storage(spec, warehouse.dialect))
+        plan = Plan.for_storage(spec, warehouse.dialect)
         self._logged = warehouse.last_run()
+        earlier = [self._logged.spec] if self._logged else []
+        self._schemas = tables.schemas(plan, *earlier)
+        self._derived = tables.derived(spec, *earlier)
         self._existing = self._own_tables()
         is_stored = self._logged and self._logged.complete and "tally" in self._existing
         self._last = last = self._logged if is_stored else None
@@ -99,7 +102,7 @@ class _Refresh:
             self._warehouse.database.fetch(statement)
 
     def run(self) -> Outcome:
-        spec, options, last = self._spec, self._options, self._last
+        options, last = self._options, self._last
         staged = self._stage() if options.scan else None
         self._prepare_tables()
         for statement in (
@@ -108,14 +111,15 @@ class _Refresh:
             self._write(statement)
         changed = bool(staged and self._store(staged))
         diagnosis = self._validate() if not options.dry_run else None
-        unscaled = diagnosis.unscaled if diagnosis else None
-        derivation = fingerprint.results_fingerprint(spec, unscaled=bool(unscaled))
+        plan = diagnosis.known(self._plan) if diagnosis else self._plan
+        derivation = fingerprint.results_fingerprint(plan)
         same_rules = bool(last and last.results_fingerprint == derivation)
-        reusable = same_rules and options.scan and self._existing.keys() >= set(RESULTS)
-        plan = replace(self._plan, known_unscaled=unscaled)
+        reusable = (
+            same_rules and options.scan and self._existing.keys() >= {*self._derived, "checks"}
+        )
         if changed or not reusable:
             recent = between(*self._restated) if self._restated else from_period(self._start)
-            for part in RESULTS[:-1]:
+            for part in self._derived:
                 self._derive(plan, part, recent if reusable else None)
         # These move with the calendar, whether or not any count has changed.
         self._mark_complete_periods()
@@ -201,7 +205,7 @@ class _Refresh:
         self._write(warehouse.insert(warehouse.table(part), self._schemas[part], select))
 
     def _mark_complete_periods(self) -> None:
-        for table in map(results.TABLES.__getitem__, RESULTS if self._spec.period else ()):
+        for table in map(results.TABLES.__getitem__, self._derived if self._spec.period else ()):
             if table.is_for_dashboards:
                 name = table.filters(self._spec)[PERIOD_COMPLETE.name].name
                 outdated = sql("a <> (b)", a=name, b=periods.is_complete(self._plan))

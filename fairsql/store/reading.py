@@ -12,7 +12,7 @@ from sqlglot import exp
 from fairsql import limits
 from fairsql.errors import DataError, SpecError
 from fairsql.run import Run, fetch, locate
-from fairsql.spec import Spec
+from fairsql.spec import Spec, resolve
 from fairsql.spec.calendar import as_day, period_holding
 from fairsql.spec.model import complete, given_fields, overridden
 from fairsql.sql.core.expressions import joined, sql, text
@@ -34,7 +34,7 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
                 f"nothing is stored as {name} in {database.description}. "
                 f"Run fairsql materialize --into {name} first."
             )
-        is_whole = given.by and (given.prediction or given.score)
+        is_whole = given.by and resolve.has_subject(given)
         spec = complete(base, fields) if is_whole else complete(run.spec, given_fields(given))
         remedy = "leave out --stored to read the predictions"
         grows = fingerprint.groupings_added(run.spec, spec)

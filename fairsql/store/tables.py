@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from fairsql.spec import Spec
 from fairsql.spec.checklist import has_checks
 from fairsql.sql import results
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import tally_kinds
 from fairsql.store.warehouse import LOG_COLUMNS, LoggedRun, Warehouse
 
-RESULTS = ("groups", "disparities", "criteria", "calibration", "checks")
+_ALWAYS = ("groups", "disparities", "criteria", "calibration")
+_WHEN_ASKED_FOR = ("confusion", "by_score")
 CHECK_LOG = "check_log"
 RUN_COLUMNS = {name: LOG_COLUMNS[name] for name in ("run_number", "ran_at")}
 # The kinds of each table's columns.
 Schemas = dict[str, dict[str, str]]
 
 
-def schemas(plan: Plan) -> Schemas:
+def derived(*specs: Spec) -> list[str]:
+    """The result tables that are kept for any of these specs, apart from `checks`."""
+    asked = (n for n in _WHEN_ASKED_FOR if any(map(results.TABLES[n].is_asked_for, specs)))
+    return [*_ALWAYS, *asked]
+
+
+def schemas(plan: Plan, *earlier: Spec) -> Schemas:
+    """A table that only an earlier spec had is still kept, so that it is emptied."""
     found = {"tally": tally_kinds(plan)}
-    for name in RESULTS:
+    for name in (*derived(plan.spec, *earlier), "checks"):
         found[name] = {c.name: c.kind for c in results.TABLES[name].stored_columns(plan.spec)}
     return found | {CHECK_LOG: RUN_COLUMNS | found["checks"]}
 

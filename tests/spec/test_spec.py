@@ -76,7 +76,7 @@ def test_all_of_a_spec_s_problems_are_reported_together():
         ({"reference": {"h": "a"}}, '"h" is not in by'),
         ({"control": "g"}, "both by and control"),
         ({"control": "d", "per": "d"}, "both per and control"),
-        ({"control": "d", "metrics": {"cost": "5 * fn / n"}}, "proportions only"),
+        ({"control": "d", "metrics": {"cost": "5 * fn / n"}}, "not a proportion or a mean"),
         ({"label": None, "metrics": {"cost": "fn / n"}}, "needs a label"),
         ({"metrics": {"fpr": "fn / n"}}, "Rename it"),
         ({"attributes": {"g": {"column": "a", "edges": [2, 1]}}}, "rising order"),

@@ -552,12 +552,13 @@ class Oracle:
         return "pass" if lowest - 1e-12 <= low and high <= highest + 1e-12 else "inconclusive"
 
 
-def assert_matches(actual, expected):
+def assert_matches(actual, expected, tolerance=1e-9):
     """Every column of `expected` is in `actual`, row for row: counts exactly, others to 1e-9."""
     actual = pd.DataFrame(actual)
     assert len(actual) == len(expected)
-    names = ("check_name", "period", "model", "threshold", "attribute", "group_name")
-    keys = [name for name in (*names, "metric", "criterion", "bin_low") if name in expected]
+    names = ("check_name", "period", "model", "threshold", "top", "class", "attribute")
+    names += ("group_name", "metric", "criterion", "bin_low", "label", "prediction")
+    keys = [name for name in names if name in expected]
 
     def comparable(frame):
         frame = frame[list(expected.columns)].astype(object)
@@ -574,7 +575,7 @@ def assert_matches(actual, expected):
             if value is None or found[name] is None or isinstance(value, str):
                 same = found[name] == value
             else:
-                same = math.isclose(_number(found[name]), value, rel_tol=1e-9, abs_tol=1e-9)
+                same = math.isclose(_number(found[name]), value, rel_tol=tolerance, abs_tol=1e-9)
             assert same, f"{name} is {found[name]!r}, not {value!r}, in {wanted}"
 
 

@@ -145,7 +145,10 @@ class Contents:
             yield f"{taken[-1]}.sql", self._file(config, self._template(rows))
 
     def _model_names(self) -> list[str]:
-        return [f"{self._name}_{table}" for table in ("tally", *results.TABLES)]
+        own = (
+            name for name, table in results.TABLES.items() if table.is_asked_for(self._plan.spec)
+        )
+        return [f"{self._name}_{table}" for table in ("tally", *own)]
 
     def _schema(self) -> str:
         plan, meanings = self._plan, {c.name: c.meaning for c in tally_columns(self._plan)}

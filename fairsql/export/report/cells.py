@@ -73,7 +73,8 @@ class Cells:
             return "\N{INFINITY}" if column == "ratio" else "-"
         if column != "difference":
             return f"{size:.2f}" if column == "ratio" else f"{size:+.2f}"
-        return f"{size * 100:+.1f}" if self.metric.is_proportion else f"{size:+.3g}"
+        form = ",.0f" if self.metric.figure and abs(size) >= 100 else ".3g"
+        return f"{size * 100:+.1f}" if self.metric.is_proportion else f"{size:+{form}}"
 
     def _unit(self, column: str) -> str:
         return _UNITS.get(column, " pts" * self.metric.is_proportion)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import altair as alt
 
 from fairsql.errors import SpecError, suggest
-from fairsql.export.report import drawing, group_charts, score_charts, trend_chart
+from fairsql.export.report import class_chart, drawing, group_charts, score_charts, trend_chart
 from fairsql.export.report.outline import Outline
 from fairsql.export.report.panels import Panels, Request
 
@@ -40,6 +40,12 @@ CHARTS = {
         True,
         _BINNED,
     ),
+    "confusion": Kind(class_chart.confusion, "task: multiclass, and a label"),
+    "by_score": Kind(
+        score_charts.amounts,
+        f"amounts, no control, {_SCALE}, and bins of min_group_size rows",
+        True,
+    ),
     "trend": Kind(trend_chart.trend, "time and period, and rows with a time", True),
     "tradeoffs": Kind(
         group_charts.forced_rates,
@@ -49,7 +55,7 @@ CHARTS = {
 }
 
 
-_BY_METRIC = ("rates", "ratios", "thresholds", "trend")
+_BY_METRIC = ("rates", "ratios", "thresholds", "trend", "by_score")
 
 
 def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatChart:
@@ -68,7 +74,9 @@ def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatC
     panels = [
         panel.chart.properties(
             title={
-                "text": drawing.inert(f"{panel.title} by {grouping.name}"),
+                "text": drawing.inert(
+                    f"{panel.title} {'in' if name == 'confusion' else 'by'} {grouping.name}"
+                ),
                 "subtitle": drawing.inert(view.title(name)),
             }
         )

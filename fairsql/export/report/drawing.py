@@ -31,6 +31,7 @@ _INK, _FAINT, _BAND = "#1F2328", "#E3E6EA", "#DFE7F0"
 _FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
 _WIDE, _LINE_HEIGHT, _CHARACTER_WIDTH = 680, 12, 5.8
 _LABEL_CELLS, _LABEL_LINES = 25, 4
+_CELL, _LEGIBLE_CELL, _CLASS_LABEL = 48, 24, 70
 _CONSOLE = Console()
 _UNUSED_ATTRIBUTES = re.compile(r' (?:class|role|pointer-events|xmlns(?::xlink)?)="[^"]*"')
 _TAG, _LONG_DECIMAL = re.compile(r"<[^<>]*>"), re.compile(r"(\.\d\d)\d+(?![\de])")
@@ -43,9 +44,10 @@ class Axis:
     domain: tuple[float, float] | None = None
     kind: str = "linear"
     ticks: Sequence[Any] | None = None
+    has_zero: bool = True
 
     def encode(self, channel: Any, field: str) -> Any:
-        scale: dict[str, Any] = {"type": self.kind}
+        scale: dict[str, Any] = {"type": self.kind} | ({} if self.has_zero else {"zero": False})
         if self.domain:
             scale |= {"domain": list(self.domain), "clamp": True, "nice": False}
         ticks: dict[str, Any] = {"values": list(self.ticks)} if self.ticks else {"tickCount": 4}
@@ -204,6 +206,28 @@ def lines_panel(
     ]
     width = (_WIDE if is_wide else _WIDTH) - 58
     return alt.layer(*layers).properties(width=width, height=_LINES_HEIGHT)
+
+
+def matrix_panel(names: Sequence[str], rows: Sequence[Record]) -> Chart:
+    """Each row has a `label` and a `prediction` among the names, and its `share` and `n`."""
+    ids = {name: f"{i:02} {inert(name)}" for i, name in enumerate(names)}
+    cells = [row | {key: ids[row[key]] for key in ("label", "prediction")} for row in rows]
+    side = min(_CELL, (_WIDTH - _CLASS_LABEL - 30) / len(names))
+    labels = {"labelExpr": "substring(datum.value, 3)", "labelLimit": _CLASS_LABEL, "ticks": False}
+    scale = {"domain": list(ids.values())}
+    is_upright = max(map(cell_len, names)) * _CHARACTER_WIDTH > side
+    across = {"title": "predicted", "orient": "top", "labelAngle": -90 if is_upright else 0}
+    base = alt.Chart({"values": cells}).encode(
+        x=alt.X("prediction:N", scale=scale, axis=labels | across),
+        y=alt.Y("label:N", scale=scale, axis=labels | {"title": "true"}),
+    )
+    shade = alt.Fill(
+        "share:Q", scale={"domain": [0, 1], "range": ["#FFFFFF", "#56B4E9"]}, legend=None
+    )
+    layers = [base.mark_rect(stroke=_FAINT).encode(fill=shade, tooltip=["note:N", "n:Q"])]
+    if side >= _LEGIBLE_CELL:
+        layers.append(base.mark_text(color=_INK, fontSize=10).encode(text="note:N"))
+    return alt.layer(*layers).properties(width=side * len(names), height=side * len(names))
 
 
 def styled(chart: Chart) -> Chart:

@@ -8,7 +8,7 @@ from fairsql.export import tradeoffs
 from fairsql.export.gaps import limits
 from fairsql.export.report.cells import Cells
 from fairsql.export.report.drawing import Axis, rows_panel
-from fairsql.export.report.panels import Panel, Panels, Request, pick, rows_of, value_axis
+from fairsql.export.report.panels import IN_UNITS, Panel, Panels, Request, pick, rows_of, value_axis
 from fairsql.export.text import figure, grouped
 from fairsql.run.local_database import Record
 from fairsql.spec import direction
@@ -55,7 +55,7 @@ def ratios(request: Request) -> Panels:
     for metric in request.metrics(tally, _JUDGED, 6):
         for column, *band in limits(tally.spec, metric):
             rows = [_gap(Cells(tally.spec, metric, row), column) for row in found[(metric.name,)]]
-            axis = Axis(format=".2~g")
+            axis = Axis(format=IN_UNITS if metric.figure else ".2~g")
             if column == "ratio":
                 axis = _ratio_axis(rows, (band[0], band[1]))
             side = direction.harm(tally.spec, metric) if tally.spec.adverse_only else 0
@@ -70,6 +70,8 @@ def _gap(cells: Cells, column: str) -> Record:
     row = cells.row
     point = pick(row, value=column, low=f"{column}_low", high=f"{column}_high")
     form = ".2f" if column == "ratio" else "+.3f" if column == "difference" else "+.2f"
+    if column == "difference" and cells.metric.figure and abs(row[column] or 0) >= 100:
+        form = "+,.0f"
     point["note"] = cells.mark + ("" if row[column] is None else f" {row[column]:{form}}")
     if row["verdict"] in ("reference", "undefined"):
         point |= {"low": None, "high": None}

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
-from fairsql.export.findings import middle_threshold
 from fairsql.export.summary import Summary
-from fairsql.export.text import grouped, shown_name
+from fairsql.export.text import grouped, shown_name, slice_value
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.spec import direction, resolve
-from fairsql.sql.axes import slice_names
+from fairsql.sql.axes import cut_axis, slice_names
 from fairsql.sql.core.expressions import sql
-from fairsql.values import TOTAL, number_text
+from fairsql.values import TOTAL
 
 MOST_VIEWS, MOST_CHARTED_ATTRIBUTES, MOST_CHARTED_GROUPS = 3, 6, 12
-_MOST_CUTS = 50
+_MOST_CUTS, _MOST_CLASSES = 50, 4
 
 
 @dataclass(frozen=True)
@@ -69,13 +68,19 @@ class Grouping:
 
 @dataclass(frozen=True)
 class View:
-    """One slice of `per` at one threshold. `tally` pools its periods, and `history` keeps them."""
+    """One slice of `per` at one cut or class. `tally` pools its periods; `history` keeps them."""
 
     key: tuple[Any, ...]
     place: tuple[str, ...]
     tally: Tally
     history: Tally | None
     curves: Tally | None
+
+    def of_class(self, name: str) -> View:
+        tally, history = (t and replace(t, shown_class=name) for t in (self.tally, self.history))
+        assert tally is not None
+        place = "all classes" if name == TOTAL else f"class {name}"
+        return View((*self.key, name), (*self.place, place), tally, history, None)
 
     def title(self, chart: str = "") -> str:
         pooled = self.history and chart != "trend" and f"all {self.history.spec.period}s together"
@@ -117,7 +122,14 @@ class Outline:
 
     @cached_property
     def views(self) -> list[View]:
-        return [self._view(values) for values in self.per_values[:MOST_VIEWS]]
+        if self.spec.task != "multiclass":
+            return [self._view(values) for values in self.per_values[:MOST_VIEWS]]
+        together = [self._view(values) for values in self.per_values[:MOST_VIEWS]]
+        first, claims = together[0], self.claims("class")
+        names = [*(self.spec.classes or self.run.tally.plan.known_classes or ())]
+        shown = sorted(names, key=lambda name: claims.get((name,), len(claims)))[:_MOST_CLASSES]
+        each = (first.of_class(name) for name in names if name in shown)
+        return [first.of_class(TOTAL), *each, *(view.of_class(TOTAL) for view in together[1:])]
 
     def _view(self, values: tuple[str, ...]) -> View:
         spec, tally = self.spec, self.run.tally
@@ -125,9 +137,9 @@ class Outline:
         if spec.per:
             tally = tally.slice(values)
         key: tuple[Any, ...] = values
-        if (cut := middle_threshold(spec)) is not None:
-            tally, key = tally.under(threshold=cut), (*values, cut)
-            titles.append(f"threshold {number_text(cut)}")
+        if axis := cut_axis(spec):
+            tally, key = tally.under(**{axis.name: axis.usual}), (*values, axis.usual)
+            titles.append(f"{axis.name} {slice_value(axis.usual)}")
         history = tally if spec.period else None
         if history:
             tally = history.pooled() if titles else self.pooled
@@ -139,7 +151,7 @@ class Outline:
             # Other cuts would hide that the labels come from one side of the real decision.
             rates = {"label": None, "select": ("selection_rate",), "checks": ()}
         curves = (
-            tally.under(prediction=None, threshold=self.cuts, **rates)
+            tally.under(prediction=None, top=None, threshold=self.cuts, **rates)
             if len(self.cuts) > 1
             else None
         )

@@ -22,6 +22,7 @@ from fairsql.export.report.tables import Tables
 from fairsql.export.text import amount, opening
 from fairsql.spec import direction, resolve
 from fairsql.spec.yaml_file import spec_as_yaml
+from fairsql.sql.axes import cut_axis
 from fairsql.values import visible
 from fairsql.version import VERSION
 
@@ -72,7 +73,9 @@ def as_html(outline: Outline) -> str:
         metrics={metric.name: metric for metric in metrics},
         meaning=partial(sentences.meaning, spec),
         judges_scores=any("score" in metric.needs for metric in metrics),
-        has_confusion={"label", "prediction"} <= resolve.inputs(spec),
+        has_confusion={"label", "prediction"} <= resolve.inputs(spec) and spec.task != "regression",
+        has_rates=not all(metric.figure for metric in metrics),
+        cuts=cut_axis(spec),
         pooled=Tables(outline, outline.pooled),
         periods=Tables(outline, run.tally) if spec.period else None,
         accounting=accounting(run.tally),

@@ -14,6 +14,8 @@ from fairsql.run.local_database import Record
 from fairsql.spec.checklist import checks_to_report
 
 _MOST_OWN_METRICS = 3
+# As many digits as a tick has, and never an exponent.
+IN_UNITS = ",.12~r"
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,15 @@ class Request:
 
     def metrics(self, tally: Tally, usual: Sequence[str], most: int) -> list[Metric]:
         """Those that are checked or found, and the selected or else the usual ones."""
-        spec, known = self.outline.spec, {metric.name: metric for metric in tally.plan.metrics}
+        spec = self.outline.spec
+        known = {m.name: m for m in tally.plan.metrics if m.is_given_for(tally.shown_class)}
         if self.metric:
             return [known[self.metric]] if self.metric in known else []
         if spec.select:
             names = [metric.name for metric in self.outline.run.tally.plan.metrics]
         else:
             names = [name for name in usual if name in known][:most]
+            names += [name for name, m in known.items() if m.figure or not m.of_each_class]
             names += list(spec.metrics)[:_MOST_OWN_METRICS]
         checks = checks_to_report(spec)
         own = (each for each in checks if self.grouping.name in each.attributes)
@@ -54,7 +58,7 @@ class Request:
         return [known[n] for n in dict.fromkeys([*checked, *found[:1], *names]) if n in known]
 
     def of(self, metric: Metric, chart: Chart, groups: Sequence[Group], unit: str = "") -> Panel:
-        meaning = sentences.meaning(self.outline.spec, metric)
+        meaning = sentences.meaning(self.outline.spec, metric, self.view.tally.shown_class)
         return Panel(metric.title + f" ({unit})" * bool(unit), chart, groups, meaning)
 
 
@@ -68,4 +72,6 @@ def pick(row: Record, **fields: str) -> Record:
 
 
 def value_axis(metric: Metric) -> Axis:
-    return Axis(format="~%" if metric.is_proportion else ".3~g")
+    if metric.has_own_units:
+        return Axis(format=IN_UNITS, has_zero=False)
+    return Axis(format="~%" if metric.is_proportion else IN_UNITS if metric.figure else ".3~g")

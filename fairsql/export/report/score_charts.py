@@ -35,7 +35,26 @@ def _score_axis(title: str, cuts: tuple[float, ...]) -> Axis:
 
 
 def _threshold(view: View) -> float | None:
+    if view.tally.spec.top and not view.history:
+        cut: float | None = view.tally.records("groups")[0]["cut"]
+        return cut
     return next(iter(resolve.thresholds(view.tally.spec)), None)
+
+
+def amounts(request: Request) -> Panels:
+    view, groups = request.view, request.grouping.coloured
+    found = grouped(rows_of(view.tally, "by_score", groups), ["metric"])
+    for metric in request.metrics(view.tally, (), 0):
+        own = [row for row in found[(metric.name,)] if row["n"] >= view.tally.spec.min_group_size]
+        rows = [
+            pick(row, y="value", low="low", high="high")
+            | {"x": (row["bin_low"] + row["bin_high"]) / 2}
+            for row in own
+        ]
+        if rows:
+            ends = min(row["bin_low"] for row in own), max(row["bin_high"] for row in own)
+            x, y = _score_axis("score", ends), value_axis(metric)
+            yield request.of(metric, lines_panel(groups, rows, x, y, mark=_threshold(view)), groups)
 
 
 def scores(request: Request) -> Panels:

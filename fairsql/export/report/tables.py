@@ -12,9 +12,10 @@ from fairsql.export.report.cells import Cells
 from fairsql.export.report.outline import Group, Outline, references_of
 from fairsql.export.text import Key, even_share, grouped, shown_name, slice_value
 from fairsql.metrics import Metric
+from fairsql.metrics.criteria import Criterion
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.sql.axes import slice_names
+from fairsql.sql.axes import cut_axis, slice_names
 from fairsql.values import TOTAL
 
 # Rows of the grids, of the tables of figures, and of the lists of slices and of fails.
@@ -110,9 +111,20 @@ class Slice:
     @cached_property
     def metrics(self) -> list[Metric]:
         """What no threshold changes is given once, at the first."""
-        cuts = self.tables.tally.spec.threshold
-        is_repeat = isinstance(cuts, tuple) and self.key[-1] != cuts[0]
-        return [m for m in self.tables.metrics.values() if not is_repeat or "prediction" in m.needs]
+        axis = cut_axis(self.tables.tally.spec)
+        is_repeat = axis and self.key[-1] != axis.values[0]
+        given = (m for m in self.tables.metrics.values() if m.is_given_for(self.class_name))
+        return [metric for metric in given if not is_repeat or "prediction" in metric.needs]
+
+    @property
+    def class_name(self) -> str | None:
+        return self.key[-1] if self.tables.tally.spec.task == "multiclass" else None
+
+    @property
+    def criteria(self) -> list[Criterion]:
+        """Those that the slice has."""
+        metrics, every = self.tables.metrics, self.tables.criteria
+        return [each for each in every if metrics[each.metrics[0]].is_given_for(self.class_name)]
 
     def figures(self, metric: Metric) -> Iterator[tuple[str, list[tuple[Group, Cells]]]]:
         for attribute, groups in self.members.items():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from fairsql.run.derive import Tally
 from fairsql.run.notes import (
+    amounts,
     arrivals,
     checks,
     groups,
@@ -16,6 +17,7 @@ from fairsql.run.notes import (
     settings,
     strata,
     times,
+    top,
 )
 from fairsql.run.notes.scores import inversion
 from fairsql.run.notes.times import on_undated
@@ -28,6 +30,8 @@ def notes(tally: Tally) -> Iterator[str]:
         settings,
         labels,
         scores,
+        top,
+        amounts,
         groups,
         references,
         times,

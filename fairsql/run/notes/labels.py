@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from fairsql.run.derive import Tally
+from fairsql.sql.axes import decision_axis
 from fairsql.values import TOTAL
 
 # A labelled share is worth a note under this part of another's, and this many errors below it.
@@ -26,14 +27,14 @@ def notes(tally: Tally) -> Iterator[str]:
             "side's predictive value stand."
         )
     rows = (tally.pooled() if tally.spec.period else tally).records("groups")
-    middle = rows[len(rows) // 2].get("threshold")
+    axis = decision_axis(tally.spec)
     sets: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
 
     def add(kind: str, name: str, labelled: float, whole: float) -> None:
         sets[kind][name][0] += labelled
         sets[kind][name][1] += whole
 
-    for row in (row for row in rows if row.get("threshold") == middle):
+    for row in (row for row in rows if not axis or row[axis.name] == axis.usual):
         if row["attribute"] in tally.plan.keys:
             name = f"{row['group_name']} ({row['attribute']})"
             add(row["attribute"], name, row["n"] - row["n_missing_label"], row["n"])

@@ -63,7 +63,7 @@ def _quantiles(cell: Record, n: float, origin: float, n_bins: int) -> Iterator[f
 def inversion(tally: Tally) -> Iterator[str]:
     """A model far worse than chance has usually been given the wrong way round."""
     spec = tally.spec
-    if not spec.label:
+    if not spec.label or spec.task != "binary":
         return
     # With many slices, deriving every group's rows for the sake of one total would cost far more.
     groups = (tally.totals if tally.plan.tally_slices else tally).records("groups")

@@ -12,15 +12,22 @@ from fairsql.sql.tally.spelling import is_binary, is_yes
 
 def notes(tally: Tally) -> Iterator[str]:
     spec = tally.spec
-    if not (spec.label or spec.select):
+    if not (spec.label or spec.select or spec.amounts):
+        of_binary = "accuracy, error rates, balance and calibration"
+        left_out = of_binary if spec.task == "binary" else "accuracy and errors"
         yield (
-            "no label is given, so accuracy, error rates, balance and calibration are left out. "
+            f"no label is given, so {left_out} are left out. "
             "Name the true outcome with --label, or say what is wanted with --select."
         )
-    used = dict.fromkeys(field for metric in resolve.metrics(spec) for field in metric.scale.fields)
+    if spec.favourable and spec.task != "binary":
+        yield f"favourable is for a yes-or-no decision, and changes nothing under {spec.task}."
+    metrics = resolve.metrics(spec)
+    used = dict.fromkeys(f for m in metrics if m.max_difference is None for f in m.scale.fields)
     for field in dict.fromkeys(field for scale in Scale for field in scale.fields):
         if field in spec.model_fields_set and field not in used:
-            yield f"{field} applies to none of these metrics. They take {' or '.join(used)}."
+            own = [f"amounts.{m.name}.max_difference" for m in metrics if m.is_amount]
+            instead = " or ".join([*used, *own])
+            yield f"{field} applies to none of these metrics. They take {instead}."
     is_inherited = spec.label and spec.prediction and not spec.predicted_positive
     values = spec.positive or ()
     if is_inherited and values and all(is_binary(v) and not is_yes(v) for v in values):

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import unquote
 
 from fairsql.errors import listing
-from fairsql.metrics.criteria import CRITERIA
+from fairsql.metrics.tasks import OF_ORDER
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.run.notes.groups import MOST_OF_A_KIND, on_continuous
-from fairsql.spec import direction
+from fairsql.spec import direction, resolve
 from fairsql.sql.axes import slice_names
 from fairsql.sql.core.expressions import sql
 from fairsql.values import MISSING
@@ -52,9 +53,13 @@ def _lacking_strata(tally: Tally) -> Iterator[str]:
         gaps = listing(
             (f"{group} lacks {shown(s)}" for group, s in lacking.items()), MOST_OF_A_KIND
         )
+        others = "the intervals allow for any rate in the others"
+        if means := [metric for metric in tally.plan.metrics if metric.is_mean]:
+            others = "a mean's interval is for those alone"
+            others += ". A rate's allows for any in the others" * (means != tally.plan.metrics)
         yield (
             f"some groups have no rows in some strata: {gaps}. Each is compared over the strata "
-            "that it shares with its reference, and the intervals allow for any rate in the others."
+            f"that it shares with its reference, and {others}."
         )
 
 
@@ -67,13 +72,15 @@ def _reversals(tally: Tally) -> Iterator[str]:
     if direction.has_reference_by_metric(tally.spec):
         tally = tally.under(reference="largest")
     keys = [*slice_names(tally.spec), "group_key", "metric"]
+    # The tally may lack the sums of what control leaves out.
+    plan = tally.plan.under(control=()).narrowed(metric.name for metric in tally.plan.metrics)
     raw = {
         tuple(row[key] for key in keys): row["difference"]
-        for row in tally.under(control=()).records("disparities")
+        for row in replace(tally, plan=plan).records("disparities")
         if _is_beyond_noise(row)
     }
-    judged = {name for c in CRITERIA.values() for name in c.metrics} | set(tally.spec.metrics)
-    judged.update(tally.spec.select)
+    judged = {name for c in resolve.declared_criteria(tally.spec).values() for name in c.metrics}
+    judged.update(resolve.own_names(tally.spec), tally.spec.select, OF_ORDER)
     reversals = [
         (before, row)
         for row in tally.records("disparities")

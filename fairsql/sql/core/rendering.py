@@ -16,11 +16,12 @@ def render(
 ) -> str:
     """The statement's text, led by a comment that identifies it in query logs. Consumes it."""
     target = sqlglot.Dialect.get_or_raise(dialect.sqlglot)
-    for leaf in [] if dialect.nests_with else list(statement.find_all(exp.Var)):
-        if users_steps := leaf.args.get("steps"):
-            steps = statement.args.get("with_") or exp.With(expressions=[])
-            steps.set("expressions", [exp.Var(this=users_steps), *steps.expressions])
-            statement.set("with_", steps)
+    leaves = [] if dialect.nests_with else statement.find_all(exp.Var)
+    # A query that two passes read has its steps written once.
+    for users_steps in dict.fromkeys(filter(None, (leaf.args.get("steps") for leaf in leaves))):
+        steps = statement.args.get("with_") or exp.With(expressions=[])
+        steps.set("expressions", [exp.Var(this=users_steps), *steps.expressions])
+        statement.set("with_", steps)
     for window in list(statement.find_all(exp.Window)) if dialect.partition_key else ():
         keys = window.args.get("partition_by") or []
         window.set("partition_by", [native(dialect, dialect.partition_key or "x", k) for k in keys])

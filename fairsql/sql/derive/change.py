@@ -21,9 +21,7 @@ _FAR = 21
 
 def _by_scale(plan: Plan, each: NamedCheck, ratio: exp.Expr, end: str) -> exp.Expr:
     """The ratio, or that end of whatever else the row's metric is judged on."""
-    scales = dict.fromkeys(
-        m.scale for m in plan.metrics if m.name in each.metrics and each.baseline
-    )
+    scales = dict.fromkeys(metric.scale for metric in each.judged if each.baseline)
     values = {s.value: ratio if each.is_on_ratio(s) else col(gap_column(s, end)) for s in scales}
     return lookup("judged_on", values, complete=True) if values else plan.double(exp.Null())
 
@@ -59,7 +57,7 @@ def tolerance(plan: Plan) -> Tolerance:
 
     def allowed(each: NamedCheck) -> exp.Expr:
         on_log = number(round(math.log1p(each.max_change), 14))
-        scales = dict.fromkeys(m.scale for m in plan.metrics if m.name in each.metrics)
+        scales = dict.fromkeys(metric.scale for metric in each.judged)
         sizes = {
             s.value: on_log if each.is_on_ratio(s) else number(each.max_change) for s in scales
         }

@@ -91,8 +91,8 @@ def _having(plan: Plan, metric: str) -> list[str]:
 
 
 def _measured(plan: Plan, expectation: expectations.Expectation) -> exp.Expr:
-    """Over a whole period. Each threshold repeats its rows."""
-    keys = [key for key in ("period", "threshold") if key in plan.slices]
+    """Over a whole period. Each threshold, top or class repeats its rows."""
+    keys = [axis.key for axis in plan.axes if axis.key == "period" or axis.values]
     if expectation.metric == expectations.AGE:
         return sql("(now - MAX(newest) OVER ()) / 86400", now=plan.native(plan.dialect.now))
     own = sql("attribute = x", x=text(expectation.attribute or "(all)"))

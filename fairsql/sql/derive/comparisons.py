@@ -29,11 +29,14 @@ def compared(plan: Plan, rows: Rows) -> Rows:
     fetched = {"group": "group_name", "value": "estimate", "low": "low", "high": "high"}
     fetched |= {"size": size, "trials": "trials", "invalid": "n_invalid"}
     fetched |= {"buckets": "buckets", "widening": "widening", "n": "n"}
+    fetched |= {"design_effect": "design_effect"}
     contrast = Contrast([*plan.comparison_keys, "metric"])
     pairs = contrast.beside(**{name: column for name, column in fetched.items() if column in rows})
     if plan.against_rest:
         pairs["reference_group"] = text("(rest)")
     rows = rows.extend("pairs", "Beside each estimate, the reference's.", pairs)
+    if "own_shared_mean_square" in rows:
+        rows = shared_strata.with_means_restated(rows)
 
     columns = {"difference": sql("estimate - reference_value")}
     for side, value in (("", "estimate"), ("reference_", "reference_value")):
@@ -58,7 +61,7 @@ def compared(plan: Plan, rows: Rows) -> Rows:
     ]
     own_side = sql("side = 'group'") if plan.against_rest else None
     if "own_shared" in rows:
-        rows = shared_strata.restated(rows.layered(steps, columns, where=own_side))
+        rows = shared_strata.restated(plan, rows.layered(steps, columns, where=own_side))
         return rows.layered([("tests", "The pooled z test.")], _pooled_test(plan, rows))
     return rows.layered(steps, columns | _pooled_test(plan, rows), where=own_side)
 

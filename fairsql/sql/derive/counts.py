@@ -27,7 +27,7 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import check_periods, clusters, obstacles
+from fairsql.sql.derive import check_periods, classes, clusters, decisions, obstacles
 from fairsql.sql.estimators import arithmetic, statistics
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import N_BUCKETS, NO_ID
@@ -56,23 +56,30 @@ def group_facts(plan: Plan) -> list[str]:
     """These are the same on all of a group's rows, so they travel with its key."""
     values = [plan.keys[name] for name in resolve.attribute_names(plan.spec)]
     own = ("group_name", "eligible", "is_known", "has_share", "problem")
-    return [*own, *obstacles.FACTS, *check_periods.FACTS, *values]
+    return [*own, *obstacles.FACTS, *decisions.TOP_FACTS, *check_periods.FACTS, *values]
 
 
 def sums(plan: Plan) -> Columns:
     """Aggregates over cells: what `groups` shows, and what the estimators ask for."""
     given = resolve.inputs(plan.spec)
-    found = arithmetic.counts(plan, (name for name in SHOWN_COUNTS if COUNTS[name].needs <= given))
+    shown = [name for name in SHOWN_COUNTS if COUNTS[name].needs <= given]
+    if plan.spec.task == "regression":
+        shown = [name for name in shown if not COUNTS[name].tells_classes_apart]
+    found = arithmetic.counts(plan, shown)
     if plan.spec.score:
         found["n_missing_score"] = total("weight", all_of(plan.if_valid, sql("score_cell IS NULL")))
     if not plan.is_sound:
         # Counted in rows, since a row may be invalid for want of a weight.
         rows = "n_rows" if plan.spec.weight else "weight"
         found["n_invalid"] = total(rows, sql("flaw IS NOT NULL"))
+    # For the share that top takes, and for the report's account of the rows.
+    others = arithmetic.counts(plan, ["n_with_prediction", "n_complete"])
     return (
         found
         | obstacles.label_sums(plan)
+        | decisions.top_sums(plan)
         | merged(estimator.sums() for estimator in plan.estimators)
+        | others
     )
 
 
@@ -80,7 +87,7 @@ def parts(plan: Plan, cells: Rows) -> Rows:
     """A row for each slice, group and part, with its sums, is_reference and z."""
     group, aggregates = [*plan.slices, "attribute", "group_key"], sums(plan)
     purpose, facts = "Each group's counts and sums.", group_facts(plan)
-    keys, cells = [*group, *plan.cell_keys], _decided(plan, cells)
+    keys, cells = [*group, *plan.cell_keys], decisions.decided(plan, cells)
     if plan.checks:
         each_period = aggregates | check_periods.sums(plan)
         more = [*facts, "is_named", "period_number"]
@@ -100,7 +107,9 @@ def parts(plan: Plan, cells: Rows) -> Rows:
         pooled["part_number"] = over(sql("ROW_NUMBER()"), group, plan.part_keys)
     if plan.layout.is_stored:
         pooled["nth_in_attribute"] = over(sql("ROW_NUMBER()"), group[:-1], ["group_key"])
-    pooled |= obstacles.label_coverage(plan) | _shares(plan, rows, group)
+    pooled |= (
+        obstacles.label_coverage(plan) | decisions.top_facts(plan) | _shares(plan, rows, group)
+    )
     rows = rows.layered(_POOLED_STEPS, pooled)
     is_simultaneous = any(rules.simultaneous for rules in plan.all_rules)
     marks = _bonferroni(plan, rows) if is_simultaneous else {}
@@ -132,22 +141,6 @@ def _shares(plan: Plan, rows: Rows, group: list[str]) -> Columns:
 def are_judged(rows: Rows) -> list[str]:
     """The tests that a group must meet to be compared."""
     return [f"{name} = 1" for name in ("is_known", "has_share") if name in rows]
-
-
-def _decided(plan: Plan, cells: Rows) -> Rows:
-    """With the prediction at each threshold. A cell lies wholly on one side of each."""
-    cuts = resolve.thresholds(plan.spec)
-    if not cuts:
-        return cells
-    firsts = [{"cut": cut, "first_cell": plan.layout.cells.first_at(cut)} for cut in cuts]
-    listed = pipeline.constants("thresholds", firsts) if "threshold" in plan.slices else None
-    prediction = sql(
-        "CASE WHEN score_cell >= first_ THEN 1 WHEN score_cell < first_ THEN 0 END",
-        first_="first_cell" if listed else firsts[0]["first_cell"],
-    )
-    columns = {"prediction": prediction} | ({"threshold": plan.double("cut")} if listed else {})
-    purpose = "Scores at or above the threshold are predicted positive."
-    return cells.extend("decisions", purpose, columns, join=listed, merging="merge")
 
 
 def _filled(
@@ -197,13 +190,16 @@ def _bonferroni(plan: Plan, rows: Rows) -> Columns:
     tests = ["attribute <> '(all)'", *["part_number = 1"] * ("part_number" in rows)]
     tests += ["side = 'group'"] * plan.against_rest + are_judged(rows)
     groups = over(total(1, joined("AND", [*map(sql, tests), *_has_rows(rows)])), plan.slices)
-    compared = sum(metric.is_compared for metric in plan.all_metrics)
-    spared: Operand = 0 if plan.against_rest else compared * len(plan.groupings)
+    compared = [metric for metric in plan.all_metrics if metric.is_compared]
+    spared: Operand = (
+        0 if plan.against_rest else classes.count_of(plan, compared * len(plan.groupings))
+    )
     if plan.layout.is_stored and not plan.against_rest:
         # An attribute that was added later is not in the older periods.
         is_first = sql("nth_in_attribute = 1 AND attribute <> '(all)'")
-        spared = over(total(compared, is_first), plan.slices)
-    count = sql("GREATEST(n_groups * m - spared, 1)", m=len(plan.all_metrics), spared=spared)
+        spared = over(total(classes.count_of(plan, compared), is_first), plan.slices)
+    each = classes.count_of(plan, plan.all_metrics)
+    count = sql("GREATEST(n_groups * m - spared, 1)", m=each, spared=spared)
     alpha = plan.by_rules(lambda rules: number(round(1 - rules.confidence, 12)))
     return {"n_groups": plan.double(groups), "log_log_tail": statistics.log_log_tail(alpha, count)}
 

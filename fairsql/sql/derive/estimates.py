@@ -7,9 +7,19 @@ import math
 from sqlglot import exp
 
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import Columns, all_of, col, lookup, number, sql, total
+from fairsql.sql.core.expressions import (
+    Columns,
+    all_of,
+    case,
+    col,
+    lookup,
+    number,
+    sql,
+    text,
+    total,
+)
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import check_periods, clusters, counts, obstacles
+from fairsql.sql.derive import check_periods, classes, clusters, counts, obstacles
 from fairsql.sql.derive.counts import group_facts, merged
 from fairsql.sql.estimators import delta_method, intervals, statistics
 from fairsql.sql.plan import Plan
@@ -36,7 +46,9 @@ def values(plan: Plan, rows: Rows) -> Rows:
         ("derived_metrics", "What follows from them."),
     ]
     columns = merged(estimator.of_groups() for estimator in plan.estimators)
-    return rows.layered(steps, obstacles.unless_obstructed(plan, columns))
+    return rows.layered(
+        steps, classes.where_given(plan, obstacles.unless_obstructed(plan, columns))
+    )
 
 
 def with_intervals(plan: Plan, rows: Rows) -> Rows:
@@ -48,6 +60,11 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
     is_wilson = all(own.keys() & {"trials", "drop_by"} == {"trials"} for own in each.values())
     for estimator in estimators if plan.spec.unit else ():
         each[estimator.metric.name] |= clusters.evidence(estimator, each[estimator.metric.name])
+    for stem in ("", "slice_"):
+        # Beside squares that are about some centre, the others are about 0.
+        if any(f"{stem}centre" in own for own in each.values()):
+            for own in (own for own in each.values() if f"{stem}mean_square" in own):
+                own.setdefault(f"{stem}centre", plan.double(0))
     for metric in () if is_wilson else plan.metrics:
         ends = zip(("lowest", "highest"), metric.bounds, strict=True)
         each[metric.name] |= {name: number(end) for name, end in ends if math.isfinite(end)}
@@ -77,7 +94,7 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
         ],
     )
     # The total is no group, but a check of the data is made on its row, under any one metric.
-    subjects = sql("attribute <> '(all)'")
+    subjects = None if plan.by_score else sql("attribute <> '(all)'")
     if plan.checks:
         any_one = [plan.metrics[0].name]
         subjects = check_periods.where_listed(plan, "metric", lambda each: each.metrics or any_one)
@@ -85,9 +102,11 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
         sql("move = 1") if formulas else None,
         *map(sql, counts.are_judged(rows)),
         subjects,
+        classes.has_metric(plan),
     )
     identity = [*plan.group_keys, *group_facts(plan), "is_reference", "z", "n_invalid"]
-    rows = rows.extend("estimates", "A row for each metric.", evidence, join=listed, where=kept)
+    columns = evidence | _scales_of_checks(plan)
+    rows = rows.extend("estimates", "A row for each metric.", columns, join=listed, where=kept)
     rows = rows.only([*identity, *listed.columns, *evidence])
     if plan.spec.unit:
         rows = clusters.widened(plan, rows)
@@ -106,11 +125,18 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
         template = f"CASE WHEN x {beyond} most THEN most ELSE x END"
         columns[end] = sql(template, x=f"raw_{end}", most=same_as.get(limit, limit))
     if "slice_size" in known:
-        columns["slice_variance"] = statistics.variance("slice_mean_square", "slice_centre")
+        of_slice = (same_as.get(name, name) for name in ("slice_mean_square", "slice_centre"))
+        squares, centre = of_slice
+        is_centred = "slice_centre" not in known
+        columns["slice_variance"] = (
+            col(squares) if is_centred else statistics.variance(squares, centre)
+        )
         # A variance that is so small beside the squares may be only their rounding.
         columns["slice_deviation"] = sql(
             "CASE WHEN slice_size > 1 AND slice_variance > 1e-10 * slice_mean_square"
-            " THEN SQRT(slice_variance * slice_size / (slice_size - 1)) END"
+            " THEN SQRT(slice_variance * slice_size / (slice_size - 1)) END",
+            slice_mean_square=squares,
+            slice_size=same_as.get("slice_size", "slice_size"),
         )
     # The sizes fall back on one another, so they need no second name.
     sizes = ("n", "sample_size")
@@ -118,3 +144,15 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
         n: col(to) for n, to in same_as.items() if n not in (*sizes, "trials") or to not in sizes
     }
     return rows.layered(_INTERVAL_STEPS, columns | twins)
+
+
+def _scales_of_checks(plan: Plan) -> Columns:
+    """A check may judge in its own units what is otherwise judged in standard deviations."""
+    usual = {metric.name: metric.scale for metric in plan.metrics}
+    branches = [
+        (sql("a AND metric = b", a=plan.is_check([each.name]), b=text(m.name)), text(m.scale.value))
+        for each in plan.checks
+        for m in each.judged
+        if m.scale is not usual[m.name]
+    ]
+    return {"judged_on": case(branches, "judged_on")} if branches else {}

@@ -19,6 +19,7 @@ from fairsql.sql.core.expressions import (
     total,
     totalled,
 )
+from fairsql.sql.derive import classes
 from fairsql.sql.estimators import arithmetic
 from fairsql.sql.plan import Plan
 
@@ -44,6 +45,13 @@ def obstacles(plan: Plan) -> list[Obstacle]:
         why = text("scores lie outside 0 to 1 and score_range is not given")
         scaled = [metric for metric in metrics if metric.needs_scaled_scores]
         found.append(Obstacle(sql("unscaled = 0"), why, scaled))
+    if plan.spec.top:
+        why = sql(
+            "'top takes nobody, as it never splits a tie; the smallest that works is ' || x",
+            x="smallest_top",
+        )
+        decided = [metric for metric in metrics if "prediction" in metric.needs]
+        found.append(Obstacle(sql("smallest_top IS NULL"), why, decided))
     for sides in ({*_SIDES}, {POSITIVE}, {NEGATIVE}) if _has_sides(plan) else ():
         clear = sql("unlabelled_side IS NULL")
         if len(sides) == 1:
@@ -67,7 +75,7 @@ def unless_obstructed(plan: Plan, columns: Columns) -> Columns:
 
 
 def _has_sides(plan: Plan) -> bool:
-    return {"label", "prediction"} <= resolve.inputs(plan.spec)
+    return {"label", "prediction"} <= resolve.inputs(plan.spec) and plan.spec.task != "regression"
 
 
 def _labelled_sides(metric: Metric) -> set[str]:
@@ -115,5 +123,6 @@ def label_coverage(plan: Plan) -> Columns:
             other_labels=f"{other}_labels",
             small=plan.too_small(size),
         )
-        branches.append((test, text(side)))
+        is_decision = sql(classes.IS_ONE) if plan.spec.task == "multiclass" else None
+        branches.append((joined("AND", [test, is_decision]), text(side)))
     return columns | {"unlabelled_side": case(branches)}

@@ -1,4 +1,7 @@
-"""Reads each cell's label and prediction as 1, 0, NULL for missing, or -1 for invalid."""
+"""Reads each cell's label and prediction as 1, 0, NULL for missing, or -1 for invalid.
+
+Any class, and in a regression any number, is read as 1 here.
+"""
 
 from __future__ import annotations
 
@@ -20,21 +23,22 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import classes
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import spelling
 from fairsql.sql.tally.roll_up import is_grouped_by
 
 UNRECOGNISED = "the {} column holds values that are not known as positive or negative"
 NEVER_POSITIVE = "no {} has a value named as positive"
+NO_CLASS = "the {} column holds fractions, or values that are not in classes"
 _UNUSABLE = "unusable number"
 Flaws = list[tuple[exp.Expr, exp.Expr]]
 
 
 def positives(plan: Plan) -> dict[str, tuple[str, ...] | None]:
-    """The values named as positive for each outcome column that the spec has."""
+    """The values named as positive, or as the classes, for each column that holds classes."""
     spec = plan.spec
-    named = {"label": spec.positive, "prediction": spec.predicted_positive or spec.positive}
-    return {role: values for role, values in named.items() if getattr(spec, role)}
+    return {role: resolve.named_values(spec, role) for role in resolve.class_columns(spec)}
 
 
 def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
@@ -46,9 +50,13 @@ def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
         # A history is long, and where parsing takes a pattern it costs more than all the rest.
         template = "CASE x WHEN '1' THEN 1 WHEN '0' THEN 0 ELSE parsed END"
         spelt[f"{role}_number"] = sql(template, x=role, parsed=spelt[f"{role}_number"])
-    rows = tally.also(spelt)
+    rows = tally.also(spelt) if spelt else tally
 
     columns = {role: _reading(plan, role, values) for role, values in roles.items()}
+    for role in resolve.continuous_columns(spec):
+        columns[role] = case([(sql("x = 1", x=f"has_{role}"), 1)])
+    for role in roles if spec.task == "multiclass" else ():
+        columns |= classes.identities(plan, role)
     columns["eligible"] = eligible(plan)
     columns["is_named"] = is_named(plan)
     if spec.unknown:
@@ -70,11 +78,15 @@ def classified(plan: Plan, tally: Rows) -> Rows:
     tests = [test for own in flaws.values() for test in own]
     tests += [(joined("OR", faults), text(_UNUSABLE))] if faults else []
     columns = dict.fromkeys(["weight", "n_rows"], plan.double("n_rows"))
-    columns |= {} if plan.is_sound else {"flaw": case(tests)}
+    columns |= (
+        {}
+        if plan.is_sound
+        else {"flaw": case(tests) if tests or spec.score else plan.native(plan.dialect.no_text)}
+    )
     for name in ("weight", "weight_squares") if spec.weight else ():
         columns[name] = sql("CASE WHEN fault = 'weight' THEN 0 ELSE x END", x=name)
     if spec.score:
-        edges = plan.layout.cells.edges[1:-1] if plan.is_binned else ()
+        edges = plan.layout.cells.edges[1:-1] if plan.is_binned or plan.by_score else ()
         starts = [plan.layout.cells.first_at(edge) for edge in edges]
         bins = ladder(col("score_cell"), starts, [number(i) for i in range(len(edges) + 1)])
         columns["score_bin"] = case([(sql("score_cell IS NULL"), -1)], bins)
@@ -95,15 +107,20 @@ def _reading(plan: Plan, role: str, positive: tuple[str, ...] | None) -> exp.Exp
     words = texts(filter(None, resolve.missing_words(plan.spec)))
     given = sql("NULLIF(x, '') NOT IN (words)", x=f"{role}_text", words=words)
     branches: list[tuple[exp.Expr, Operand]] = [(spelling.is_outcome(role, positive or ["1"]), 1)]
+    if plan.spec.task == "multiclass":
+        branches = [(classes.is_named(plan, role), 1)] if positive else []
     if plan.spec.missing:
         # First, since a text or a code for missing may also spell yes or no.
         codes = [number(code) for code in resolve.missing_numbers(plan.spec)]
         is_code = one_of(f"{role}_number", codes) if codes else None
         branches.insert(0, (joined("OR", [one_of(f"{role}_text", words), is_code]), exp.Null()))
+    is_fraction = sql("a AND x <> FLOOR(x)", a=given, x=f"{role}_number")
+    if plan.spec.task == "multiclass":
+        return case([*branches, *([(given, -1)] if positive else [(is_fraction, -1), (given, 1)])])
     if not positive:
         return case([*branches, (spelling.is_outcome(role, ["no"]), 0), (given, -1)])
     if not spelling.allows_fractions(positive):
-        branches.append((sql("a AND x <> FLOOR(x)", a=given, x=f"{role}_number"), -1))
+        branches.append((is_fraction, -1))
     return case([*branches, (given, 0)])
 
 
@@ -113,6 +130,8 @@ def _flaws(plan: Plan, role: str, beside_readings: Columns, after_readings: Colu
     unrecognised = text(UNRECOGNISED.format(role))
     if plan.is_sound:
         return []
+    if plan.spec.task == "multiclass":
+        return [(invalid, text(NO_CLASS.format(role)))]
 
     def any_row(name: str, condition: exp.Expr, facts: Columns = after_readings) -> str:
         facts[f"any_{role}_{name}"] = sql("MAX(x) OVER ()", x=flag(condition))

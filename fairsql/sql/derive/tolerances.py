@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
 
-from fairsql.metrics import Scale
+from fairsql.metrics import Metric, Scale
 from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
 from fairsql.sql.core.expressions import (
     Columns,
@@ -17,7 +17,9 @@ from fairsql.sql.core.expressions import (
     col,
     lookup,
     number,
+    one_of,
     sql,
+    texts,
 )
 from fairsql.sql.plan import Plan
 
@@ -109,22 +111,29 @@ def _on_ratio(plan: Plan) -> Tolerance | None:
 
 
 def _on_gap(plan: Plan) -> Tolerance | None:
-    scales = list(dict.fromkeys(metric.scale for metric in plan.metrics))
+    judged = [*plan.metrics, *(metric for each in plan.checks for metric in each.judged)]
+    scales = list(dict.fromkeys(metric.scale for metric in judged))
     if scales == [Scale.RATIO] and all(r.max_difference is None for r in plan.all_rules):
         return None
 
     def by_scale(values: dict[Scale, exp.Expr]) -> exp.Expr:
         return lookup("judged_on", {scale.value: values[scale] for scale in scales}, complete=True)
 
-    def max_gap(rules: Rules) -> exp.Expr:
+    def max_gap(rules: Rules, metrics: Sequence[Metric]) -> exp.Expr:
         given, calibration = rules.max_difference, rules.max_calibration_error
         quarter = sql("(0.5 - ABS(slice_base_rate - 0.5)) / 4")
-        return by_scale({
+        usual = by_scale({
             Scale.RATIO: plan.double(exp.Null() if given is None else given),
             Scale.DIFFERENCE: plan.double(DEFAULT_MAX_DIFFERENCE if given is None else given),
             Scale.STANDARDIZED: plan.double(rules.max_standardized_difference),
             Scale.VALUE: quarter if calibration is None else plan.double(calibration),
         })  # fmt: skip
+        own = {
+            m.name: plan.double(m.max_difference) for m in metrics if m.max_difference is not None
+        }
+        if len(own) == len(metrics) > 0:
+            return lookup("metric", own, complete=True)
+        return case(((one_of("metric", texts([name])), x) for name, x in own.items()), usual)
 
     def gap(end: str) -> exp.Expr:
         return by_scale({scale: col(gap_column(scale, end)) for scale in Scale})
@@ -136,7 +145,7 @@ def _on_gap(plan: Plan) -> Tolerance | None:
         " ELSE (GREATEST(gap_low, -gap_high) - max_gap) / GREATEST(max_gap, 0.01) END"
     )
     return Tolerance(
-        {"max_gap": plan.by_rules(max_gap), **columns},
+        {"max_gap": plan.by_judged(max_gap), **columns},
         *outside_and_inside(plan, "-max_gap", "max_gap", ends),
         applies="max_gap",
         working={"gap_excess": sql(beyond)},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
+from fairsql.metrics import Scale
 from fairsql.spec import direction
 from fairsql.sql.columns import DIRECTION, OF_CHECKS
 from fairsql.sql.core.expressions import (
@@ -31,6 +32,10 @@ from fairsql.sql.tally.buckets import FEWEST_BUCKETS
 
 INVALID = "invalid values in this group or its reference"
 _FEW_PEOPLE = f"too few people: a denominator fills under {FEWEST_BUCKETS} of unit's buckets"
+_NO_SPREAD = {
+    False: "the scores do not vary, or too little for their size; give score_range",
+    True: "the values do not vary, or too little for their size; judge them with max_difference",
+}
 # In `disparities`, after the slices and the group. A number that no metric has is left out.
 SHOWN = (
     *("metric", "n", "value", "low", "high", "reference_group", "reference_value"),
@@ -203,8 +208,9 @@ def _why_undefined(
         branches.append((lacks, text(clusters.NO_INTERVAL)))
     if "slice_deviation" in rows:
         no_spread = sql("judged_on = 'standardized difference' AND slice_deviation IS NULL")
-        why = "the scores do not vary, or too little for their size; give score_range"
-        branches.append((no_spread, text(why)))
+        means = (m for m in plan.metrics if m.scale is Scale.STANDARDIZED or m.has_own_units)
+        reasons = {m.name: text(_NO_SPREAD[m.has_own_units]) for m in means}
+        branches.append((no_spread, lookup("metric", reasons, complete=True)))
     if "min_ratio" in limits:
         applies = sql("x IS NOT NULL", x=limits["min_ratio"]) if "max_gap" in limits else None
         why = "both values are 0, so there is no ratio; use max_difference"

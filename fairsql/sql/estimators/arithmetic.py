@@ -12,6 +12,7 @@ from fairsql.metrics import Metric, formula
 from fairsql.metrics.formula import ABSENT, COUNTS, NEGATIVE, POSITIVE, Cell, Count
 from fairsql.spec import resolve
 from fairsql.sql.core.expressions import Columns, all_of, col, number, sql
+from fairsql.sql.estimators.estimator import working_name
 
 if TYPE_CHECKING:
     from fairsql.sql.plan import Plan
@@ -61,11 +62,12 @@ def count_names(plan: Plan, cells: Set[Cell]) -> list[str]:
 def compiled(metric: Metric, resolved: Callable[[str], exp.Expr] = col) -> exp.Expr:
     """The metric's formula, in which every name is a double."""
     signed = {part.name for part in metric.parts if part.bounds[0] < 0}
+    columns = {part.name: working_name(part) for part in metric.parts}
 
     def build(node: ast.expr | None) -> exp.Expr:
         match node:
             case ast.Name(name):
-                return resolved(name)
+                return resolved(columns.get(name, name))
             case ast.Constant(int() | float() as value):
                 return number(value, as_double=True)
             case ast.UnaryOp(_, operand):

@@ -131,7 +131,9 @@ def with_margins(groups: Rows, formulas: Sequence[Formula]) -> Rows:
     purpose = "For the formulas' intervals: each count in turn at its own lower and upper limit."
     rows = groups.extend("moved_counts", purpose, moved, join=listed)
     wider = {}
-    for name in (n for each in formulas for n in each.names if f"{n}_new" not in moved):
+    for name in (n for each in formulas for n in each.names if n in COUNTS):
+        if f"{name}_new" in moved:
+            continue
         own = (count for cell, count in cells.items() if cell in COUNTS[name].cells)
         changes = (sql("a - b", a=f"{count}_new", b=count) for count in own)
         wider[f"{name}_new"] = joined("+", [name, *changes])

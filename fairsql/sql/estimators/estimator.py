@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     from fairsql.sql.plan import Plan
 
 
+def working_name(metric: Metric) -> str:
+    """A user's name is kept from meeting a keyword or a working column."""
+    if metric.is_amount:
+        return f"amount_{metric.name}_mean"
+    return f"user_{metric.name}" if metric.is_users else metric.name
+
+
 class Estimator(ABC):
     """A group's parts are its score bins or strata. Without either it has one.
 
@@ -27,8 +34,7 @@ class Estimator(ABC):
 
     def __init__(self, plan: Plan, metric: Metric) -> None:
         self.plan, self.metric, self.design = plan, metric, plan.design
-        # The prefix keeps a user's name from meeting a keyword or a working column.
-        self.name = f"user_{metric.name}" if metric.is_users else metric.name
+        self.name = working_name(metric)
 
     def measures(self) -> list[Measure]:
         """What the scan must keep, beyond the counts."""
@@ -90,9 +96,40 @@ class Estimator(ABC):
         if "trials" in evidence:
             return sql("p * (1 - p) / n", p=self.name, n=evidence["trials"])
         if "mean_square" in evidence:
-            spread = statistics.variance(evidence["mean_square"], evidence["centre"])
-            return sql("v / n", v=spread, n=evidence["sample_size"])
+            return sql("v / n", v=spread(evidence), n=evidence["sample_size"])
         return None
+
+
+class Average(Estimator):
+    """A mean, which `control` can standardise."""
+
+    def moments(self) -> Columns:
+        """Columns that `shape` reads, on a row of sums. Each may read those before it."""
+        return {}
+
+    @abstractmethod
+    def shape(self, mean: str) -> Columns:
+        """The evidence on how the rows vary, where the column `mean` is their mean."""
+
+    def of_slice(self) -> tuple[Columns, Columns]:
+        """Columns of a group's row, and the evidence for the slice's standard deviation."""
+        return {}, {}
+
+    @abstractmethod
+    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr: ...
+
+    def of_groups(self) -> Columns:
+        return {self.name: self.of_sums(col)} | self.moments() | self.of_slice()[0]
+
+    def evidence(self) -> Columns:
+        return super().evidence() | self.shape(self.name) | self.of_slice()[1]
+
+
+def spread(evidence: Columns) -> exp.Expr:
+    """The rows' variance. Without a `centre`, the squares are about the mean already."""
+    if "centre" not in evidence:
+        return evidence["mean_square"]
+    return statistics.variance(evidence["mean_square"], evidence["centre"])
 
 
 def least(values: list[exp.Expr]) -> exp.Expr:

@@ -1,6 +1,7 @@
 """The interval that an estimator's evidence gives.
 
-`trials` gives Wilson's, and `centre` with `mean_square` gives Student's. `drop_by` and `rise_by`
+`trials` gives Wilson's, and `mean_square` gives Student's, about `centre` if it is not about the
+mean. `lean`, the third moment over the variance, widens that on one side. `drop_by` and `rise_by`
 widen either, or the bare estimate.
 """
 
@@ -30,18 +31,23 @@ def columns(
 
     found: Columns = {}
     wilson = {"p": own("estimate"), "n": own("trials"), "spread": own("spread")}
+    variance = own("variance" if has("centre") else "mean_square")
     if has("trials"):
         found[own("spread")] = sql(statistics.WILSON_SPREAD, **wilson)
     if has("mean_square"):
-        found[own("variance")] = statistics.variance(own("mean_square"), own("centre"))
+        if has("centre"):
+            found[variance] = statistics.variance(own("mean_square"), own("centre"))
         applies = sql("a IS NOT NULL AND n > 1.5", a=own("mean_square"), n=own("sample_size"))
         found[own("t_factor")] = case([(applies, statistics.t_factor(own("sample_size")))])
     sides = (("-", "drop_by", statistics.WILSON_LOW), ("+", "rise_by", statistics.WILSON_HIGH))
     for name, (sign, margin, wilson_bound) in zip(bounds, sides, strict=True):
         ways = {"trials": sql(wilson_bound, **wilson)} if has("trials") else {}
         if has("mean_square"):
-            parts = {"x": own("estimate"), "t": own("t_factor"), "v": own("variance")}
+            parts = {"x": own("estimate"), "t": own("t_factor"), "v": variance}
             ways["mean_square"] = sql(f"x {sign} t * SQRT(v)", **parts)
+        if has("lean"):
+            shift = statistics.skew_shift(own("lean"), own("sample_size"), is_upper=sign == "+")
+            ways["mean_square"] = sql("x + shift", x=ways["mean_square"], shift=shift)
         branches = ((sql("x IS NOT NULL", x=own(sign)), way) for sign, way in ways.items())
         bound = case(branches, own("estimate")) if is_mixed or not ways else ways.popitem()[1]
         if has(margin):

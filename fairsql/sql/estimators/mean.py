@@ -19,7 +19,7 @@ from fairsql.sql.core.expressions import (
     sql,
     total,
 )
-from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.estimators.estimator import Average
 from fairsql.sql.tally.measures import EXTREMES, SCORE_SQUARES, SCORE_SUM, Measure, sum_and_squares
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def from_origin(plan: Plan, score: Operand) -> exp.Expr:
     return sql("x - origin" if origin else "x", x=score, origin=origin)
 
 
-class Mean(Estimator):
+class Mean(Average):
     @property
     def _is_of_scores(self) -> bool:
         return set(self.metric.terms.values()) == {"score"}
@@ -77,31 +77,23 @@ class Mean(Estimator):
     def denominators(self) -> list[list[str]]:
         return [[f"scored_{rows}" for rows in self.metric.terms]]
 
-    def of_groups(self) -> Columns:
-        n = joined("+", self.denominators()[0])
-        columns = {self.name: sql("a / n", a=self._added(0), n=n)}
-        if self.metric.scale is Scale.STANDARDIZED:
-            keys = self.plan.attribute_keys
-            columns |= {f"slice_{name}": over(total(name), keys) for name in self.sums()}
-        return columns
-
     def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
         mean = sql("a / n", a=self._added(0), n=joined("+", self.denominators()[0]))
         return fill(mean, {name: named(name) for name in self.sums()})
 
-    def evidence(self) -> Columns:
-        [counts] = self.denominators()
-        evidence = super().evidence() | {
-            "centre": self._centred(self.name),
-            "mean_square": sql("a / n", a=self._added(1), n=joined("+", counts)),
-        }
-        if self.metric.scale is Scale.STANDARDIZED:
-            counts = [f"slice_{count}" for count in counts]
-            of_slice = {name: col(f"slice_{name}") for name in self.sums()}
-            mean, mean_square = (
-                sql("a / n", a=fill(self._added(which), of_slice), n=joined("+", counts))
-                for which in (0, 1)
-            )
-            evidence |= {"slice_centre": self._centred(mean), "slice_mean_square": mean_square}
-            evidence["slice_size"] = self.design.size(counts)
-        return evidence
+    def shape(self, mean: str) -> Columns:
+        mean_square = sql("a / n", a=self._added(1), n=joined("+", self.denominators()[0]))
+        return {"centre": self._centred(mean), "mean_square": mean_square}
+
+    def of_slice(self) -> tuple[Columns, Columns]:
+        if self.metric.scale is not Scale.STANDARDIZED:
+            return {}, {}
+        keys, counts = self.plan.attribute_keys, [f"slice_{n}" for n in self.denominators()[0]]
+        of_slice = {name: col(f"slice_{name}") for name in self.sums()}
+        mean, mean_square = (
+            sql("a / n", a=fill(self._added(which), of_slice), n=joined("+", counts))
+            for which in (0, 1)
+        )
+        evidence = {"slice_centre": self._centred(mean), "slice_mean_square": mean_square}
+        evidence["slice_size"] = self.design.size(counts)
+        return {f"slice_{name}": over(total(name), keys) for name in self.sums()}, evidence

@@ -8,6 +8,8 @@ from sqlglot import exp
 
 from fairsql.spec import Spec
 from fairsql.sql.core.expressions import Columns, joined, sql, total
+from fairsql.sql.tally import amounts
+from fairsql.sql.tally.measures import Measure
 
 
 class Design:
@@ -22,6 +24,16 @@ class Design:
             name + suffix: total(among + suffix if among else measure, only)
             for suffix, measure in self._summed
         }
+
+    def count_of(self, name: str, only: exp.Expr | None, figure: str) -> Columns:
+        """The same, for those of the rows that have a value of an amount."""
+        kept = zip(self._summed, self.measures_of(figure), strict=True)
+        return {name + suffix: total(measure.name, only) for (suffix, _), measure in kept}
+
+    def measures_of(self, figure: str) -> list[Measure]:
+        return [amounts.measure("rows", figure), amounts.squared_weights(figure)][
+            : len(self._summed)
+        ]
 
     def size(self, counts: Sequence[str]) -> exp.Expr:
         """How many equally weighted rows would carry the same evidence."""

@@ -63,6 +63,15 @@ def t_factor(n: Operand) -> exp.Expr:
     )
 
 
+def skew_shift(lean: Operand, n: Operand, *, is_upper: bool) -> exp.Expr:
+    """How far a long tail moves a mean's bound on its own side.
+
+    It is twice Cornish and Fisher's term, since a sample that misses the tail also shows less skew.
+    """
+    template = f"CASE WHEN x {'>' if is_upper else '<'} 0 THEN x * (2 * z * z + 1) / (3 * n)"
+    return sql(f"{template} ELSE 0 END", x=lean, n=n)
+
+
 def variance(mean_square: Operand, mean: Operand) -> exp.Expr:
     """What is left of equal scores after rounding counts as none, on every engine alike."""
     return sql(

@@ -8,8 +8,10 @@ from fairsql.errors import SpecError, suggest
 from fairsql.spec import Spec
 from fairsql.sql.derive import Derivation
 from fairsql.sql.plan import Plan
+from fairsql.sql.results.by_score import ByScore
 from fairsql.sql.results.calibration import Calibration
 from fairsql.sql.results.checks import Checks
+from fairsql.sql.results.confusion import Confusion
 from fairsql.sql.results.criteria import Criteria
 from fairsql.sql.results.disparities import Disparities, stored_disparities
 from fairsql.sql.results.findings import Findings
@@ -19,7 +21,10 @@ from fairsql.sql.results.tradeoffs import Tradeoffs
 from fairsql.sql.tally import roll_up
 from fairsql.sql.tally.source import Source
 
-_DECLARED = (Groups(), Disparities(), Criteria(), Calibration(), Findings(), Tradeoffs(), Checks())
+_DECLARED = (
+    *(Groups(), Disparities(), Criteria(), Calibration(), Findings(), Tradeoffs(), Checks()),
+    *(Confusion(), ByScore()),
+)
 TABLES: dict[str, Table] = {table.name: table for table in _DECLARED}
 
 

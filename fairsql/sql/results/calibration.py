@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import ClassVar
 
+from sqlglot import exp
+
 from fairsql.metrics import Interval
 from fairsql.spec import Spec, resolve
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import col, sql
+from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive import Derivation
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.table import Query, Table, group_order, own_side
@@ -51,19 +54,23 @@ class Calibration(Table):
 
     def query(self, derived: Derivation) -> Query:
         plan = derived.plan
-        edges = [
-            {"bin_number": i, "lower_edge": low, "upper_edge": high}
-            for i, (low, high) in enumerate(pairwise(plan.layout.cells.edges))
-        ]
-        scaled = sql("unscaled = 0") if "unscaled" in derived.parts else None
-        rows = derived.parts.extend(
-            "bin_rows",
-            "The bins that have rows, with their edges.",
-            {"bin_low": plan.double("lower_edge"), "bin_high": plan.double("upper_edge")},
-            join=pipeline.constants("edges", edges),
-            on=sql("bin_number = score_bin"),
-            where=own_side(plan, sql("scored_labelled > 0"), scaled),
-            merging="merge",
-        )
+        rows = with_edges(plan, derived.parts, sql("scored_labelled > 0"))
         given = {name: col(working) for name, working in _WORKING_NAMES.items()}
         return Query(rows, [*group_order(plan), "score_bin"], given)
+
+
+def with_edges(plan: Plan, rows: Rows, has_rows: exp.Expr) -> Rows:
+    """The bins that have rows. There are none while any score lies off the scale."""
+    edges = [
+        {"bin_number": i, "lower_edge": low, "upper_edge": high}
+        for i, (low, high) in enumerate(pairwise(plan.layout.cells.edges))
+    ]
+    return rows.extend(
+        "bin_rows",
+        "The bins that have rows, with their edges.",
+        {"bin_low": plan.double("lower_edge"), "bin_high": plan.double("upper_edge")},
+        join=pipeline.constants("edges", edges),
+        on=sql("bin_number = score_bin"),
+        where=own_side(plan, has_rows, sql("unscaled = 0") if "unscaled" in rows else None),
+        merging="merge",
+    )

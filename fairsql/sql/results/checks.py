@@ -46,6 +46,9 @@ class Checks(Disparities):
     def lacks(self, spec: Spec) -> str | None:
         return None if has_checks(spec) else "needs checks in the spec"
 
+    def is_asked_for(self, spec: Spec) -> bool:
+        return has_checks(spec)
+
     def columns(self, spec: Spec) -> list[Column]:
         return [*super().columns(spec), *check_columns(spec)]
 

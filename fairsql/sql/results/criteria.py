@@ -23,11 +23,10 @@ class Criteria(Table):
     def lacks(self, spec: Spec) -> str | None:
         if resolve.criteria(spec):
             return None
-        return (
-            "needs a criterion in select"
-            if spec.select
-            else "needs a prediction, a threshold or a label"
-        )
+        if spec.select:
+            return "needs a criterion in select"
+        wanted = "needs a prediction, a threshold or a label"
+        return wanted + ". An amount's verdict is in disparities" * bool(spec.amounts)
 
     def narrowed(self, plan: Plan) -> Plan:
         return plan.narrowed(name for c in resolve.criteria(plan.spec) for name in c.metrics)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from sqlglot import exp
 
 from fairsql.spec import Spec, resolve
-from fairsql.sql.columns import Column
-from fairsql.sql.core.expressions import col, number
-from fairsql.sql.derive import Derivation
+from fairsql.sql.columns import OF_TOP, Column
+from fairsql.sql.core.expressions import case, col, number, sql
+from fairsql.sql.derive import Derivation, classes
 from fairsql.sql.results.table import Query, Table, group_order, own_side
 
 _LAST = ("n_selected", "n_positive")
@@ -28,7 +28,8 @@ class Groups(Table):
             Column(metric.name, "double", f"{metric.meaning} Formula: {metric.formula}.")
             for metric in resolve.asked_metrics(spec)
         )
-        return [*super().columns(spec), *metrics, *(self.column(spec, name) for name in _LAST)]
+        last = (self.column(spec, name) for name in (*_LAST, *(OF_TOP if spec.top else ())))
+        return [*super().columns(spec), *metrics, *last]
 
     def query(self, derived: Derivation) -> Query:
         plan = derived.plan
@@ -36,5 +37,8 @@ class Groups(Table):
             metric.name: plan.double(exp.Null()) for metric in resolve.asked_metrics(plan.spec)
         }
         given |= {"n_invalid": number(0)} if plan.is_sound else {}
+        if plan.spec.task == "multiclass":
+            of_one = (name for name in ("tp", "fp", "tn", "fn", *_LAST) if name in derived.groups)
+            given |= {name: case([(sql(classes.IS_ONE), name)]) for name in of_one}
         given |= {e.metric.name: col(e.name) for e in plan.estimators if e.metric in plan.metrics}
         return Query(derived.groups, group_order(plan), given, own_side(plan))

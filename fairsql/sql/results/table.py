@@ -12,7 +12,7 @@ from sqlglot import exp
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.spec import Spec, direction, resolve
 from fairsql.sql import axes
-from fairsql.sql.columns import COMMON, DIRECTION, PERIOD_COMPLETE, Column
+from fairsql.sql.columns import CLASS, COMMON, DESCRIBED, DIRECTION, PERIOD_COMPLETE, Column
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import (
     Columns,
@@ -60,6 +60,10 @@ class Table(ABC):
         """Why the spec can't give this table, or None if it can."""
         return None
 
+    def is_asked_for(self, spec: Spec) -> bool:
+        """Whether JSON has it, though it may be empty."""
+        return True
+
     def narrowed(self, plan: Plan) -> Plan:
         """The plan, cut down to what the table rests on."""
         return plan
@@ -73,13 +77,15 @@ class Table(ABC):
             names.insert(names.index("excess") + 1, "coverage")
         last = DIRECTION.values() if "verdict" in names and direction.is_directed(spec) else ()
         own = (self.column(spec, name) for name in names)
-        return [*(axis.column for axis in axes.slice_axes(spec)), *own, *last]
+        return [*(axis.column for axis in self.slices(spec)), *own, *last]
+
+    def slices(self, spec: Spec) -> list[axes.Axis]:
+        return axes.slice_axes(spec)
 
     def column(self, spec: Spec, name: str) -> Column:
-        kind = COMMON[name].kind.replace("count", "double" if spec.weight else "integer")
-        return replace(
-            COMMON[name], kind=kind, meaning=self.meanings.get(name, COMMON[name].meaning)
-        )
+        known = DESCRIBED[name]
+        kind = known.kind.replace("count", "double" if spec.weight else "integer")
+        return replace(known, kind=kind, meaning=self.meanings.get(name, known.meaning))
 
     def kinds(self, spec: Spec) -> dict[str, str]:
         return {column.name: column.kind for column in self.columns(spec)}
@@ -127,16 +133,35 @@ class Table(ABC):
 
 def output_name(plan: Plan, name: str) -> exp.Identifier:
     """A result column's name, quoted if it is the user's, since that may be anything."""
-    if name in plan.spec.metrics or any(name == a.column.name not in COMMON for a in plan.axes):
+    if name in resolve.own_names(plan.spec) or any(
+        name == a.column.name not in COMMON for a in plan.axes
+    ):
         return exp.to_identifier(user_sql.column_spelling(name, plan.dialect), quoted=True)
     return exp.to_identifier(name)
 
 
-def group_order(plan: Plan) -> list[Operand]:
+def group_order(plan: Plan, slices: Sequence[axes.Axis] | None = None) -> list[Operand]:
     # Engines disagree on where NULL sorts.
     order: list[Operand] = [flag(sql("period IS NULL"))] if plan.spec.period else []
-    order += [axis.key for axis in plan.axes]
+    order += [
+        key for axis in (plan.axes if slices is None else slices) for key in _in_order(plan, axis)
+    ]
     return [*order, position("attribute", [TOTAL, *plan.groupings]), "group_name", "group_key"]
+
+
+def class_order(plan: Plan, column: str) -> list[Operand]:
+    """As the spec lists them, or else by number and by name."""
+    if plan.spec.classes:
+        return [position(column, [TOTAL, *plan.spec.classes])]
+    figure = sql("COALESCE(x, 1e99)", x=plan.native(plan.dialect.parsed, column))
+    return [flag(sql("x <> '(all)'", x=column)), figure, column]
+
+
+def _in_order(plan: Plan, axis: axes.Axis) -> list[Operand]:
+    if axis.column is CLASS:
+        return class_order(plan, axis.key)
+    is_listed_text = axis.values and axis.column.kind == "text"
+    return [position(axis.key, map(str, axis.values)) if is_listed_text else axis.key]
 
 
 def own_side(plan: Plan, *conditions: exp.Expr | None) -> exp.Expr | None:

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from fairsql.spec import Spec, direction, resolve
 from fairsql.sql.core.expressions import joined, sql, text
-from fairsql.sql.derive import Derivation
+from fairsql.sql.derive import Derivation, classes
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.table import Query, Table, group_order
 
@@ -24,6 +24,8 @@ class Tradeoffs(Table):
     def lacks(self, spec: Spec) -> str | None:
         if spec.control:
             return "is not standardised, so control leaves it out"
+        if spec.task == "regression":
+            return "is of error rates, which a regression lacks"
         if not {"label", "prediction"} <= resolve.inputs(spec):
             return "needs a label and a prediction"
         absent = [name for name in _METRICS if name not in (m.name for m in resolve.metrics(spec))]
@@ -63,4 +65,5 @@ class Tradeoffs(Table):
                 " * (1 - reference_fnr)"
             ),
         }
-        return Query(rows, group_order(plan), given)
+        of_a_class = sql(classes.IS_ONE) if plan.spec.task == "multiclass" else None
+        return Query(rows, group_order(plan), given, of_a_class)

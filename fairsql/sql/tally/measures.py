@@ -6,7 +6,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from fairsql.dialects import Dialect
 from fairsql.spec import Spec, resolve
+from fairsql.sql.core.expressions import Columns, native, sql
 from fairsql.sql.tally.score_cells import ScoreCells
 
 # More are found faster by arithmetic on the bins' grid than by a comparison for each.
@@ -24,10 +26,24 @@ class Measure:
     power: int = 1
     is_weighted: bool = False
     kind: str = "double"
+    # In place of a figure: the product of these parts of the row's amounts.
+    factors: tuple[str, ...] = ()
 
     @property
     def is_of_score(self) -> bool:
         return self.figure == "score" or self.term is not None
+
+
+def merged(measures: Iterable[Measure], dialect: Dialect, *, is_steady: bool = True) -> Columns:
+    """How cells combine in each measure."""
+    found = {}
+    for measure in measures:
+        found[measure.name] = sql(f"{measure.merged_by}(x)", x=measure.name)
+        if measure.kind == "integer":
+            found[measure.name] = native(dialect, dialect.integer, found[measure.name])
+        elif measure.merged_by == "SUM" and is_steady:
+            found[measure.name] = native(dialect, dialect.steady_sum, measure.name)
+    return found
 
 
 def sum_and_squares(stem: str, term: str) -> list[Measure]:
@@ -57,6 +73,9 @@ EXTREMES = [
     Measure("score_min", "Their lowest score.", "MIN", "score"),
     Measure("score_max", "Their highest score.", "MAX", "score"),
 ]
+HIGHEST_TIE = Measure(
+    "highest_tie", "Those that share the highest score, if the smallest top can't take them."
+)
 _LATEST = Measure("latest_time", "The period's latest time, in Unix seconds.", "MAX", "seconds")
 _STORED = [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
 
@@ -69,20 +88,23 @@ class Layout:
     cells: ScoreCells
     # Scores are squared about this point, so that a far-off scale keeps its precision.
     origin: float
+    tops: tuple[str, ...] = ()
     is_stored: bool = False
 
     @classmethod
     def of(cls, spec: Spec, asked: Iterable[Measure], *, binned: bool) -> Layout:
         """The measures that are asked for, and those that tell whether the rows are valid."""
         banded = any(attribute.edges for attribute in resolve.keyed_attributes(spec).values())
-        in_doubt = spec.score_range or resolve.percentages(spec)
-        of_score = dict.fromkeys([*asked, *(EXTREMES if in_doubt else ())])
-        measures = [_FAULT] * bool(spec.score or spec.weight or banded)
-        measures += [_ROWS, *(_WEIGHTS if spec.weight else ()), *(of_score if spec.score else ())]
-        measures += [_LATEST] * bool(spec.time)
+        needs_extremes = spec.score_range or resolve.percentages(spec) or spec.top
+        wanted = dict.fromkeys([*asked, *(EXTREMES if needs_extremes else ())])
+        measures = [_FAULT] * bool(resolve.number_columns(spec) or banded)
+        measures += [_ROWS, *(_WEIGHTS if spec.weight else ())]
+        measures += [measure for measure in wanted if spec.score or not measure.is_of_score]
+        measures += [HIGHEST_TIE] * bool(spec.top) + [_LATEST] * bool(spec.time)
         cuts = resolve.thresholds(spec)
         edges = resolve.bin_edges(spec) if binned or len(cuts) > _FEW_THRESHOLDS else ()
-        return cls(tuple(measures), ScoreCells(cuts, tuple(edges)), score_origin(spec))
+        cells = ScoreCells(cuts, tuple(edges))
+        return cls(tuple(measures), cells, score_origin(spec), resolve.tops(spec))
 
     @classmethod
     def format_1(cls, spec: Spec, more: Iterable[Measure] = ()) -> Layout:

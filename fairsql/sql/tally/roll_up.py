@@ -24,7 +24,8 @@ from fairsql.sql.core.expressions import (
 )
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import periods, spelling
+from fairsql.sql.tally import measures, periods
+from fairsql.sql.tally.attribute_texts import NAMES_STEP, attribute_texts, spelt
 from fairsql.sql.tally.scan import Resume, scan
 from fairsql.sql.tally.source import Source
 from fairsql.values import MISSING, TOTAL
@@ -46,11 +47,14 @@ def _keys(plan: Plan) -> Iterator[Column]:
         yield Column("stratum", "text", "A key for the values of the control columns.")
     if spec.unit:
         yield Column("bucket", "integer", "0 to 31, from the MD5 of the person's id; -1 for none.")
-    for role in ("label", "prediction"):
-        if getattr(spec, role):
-            yield Column(role, "text", f"The raw {role}, as text.")
+    for role in resolve.class_columns(spec):
+        yield Column(role, "text", f"The raw {role}, as text.")
+    for role in resolve.continuous_columns(spec):
+        yield Column(f"has_{role}", "integer", f"1 for rows with a {role}, 0 for those without.")
     if spec.score:
         yield Column("score_cell", "integer", "The score's place among the edges and thresholds.")
+    if plan.layout.tops:
+        yield Column("top_cell", "integer", "The place of the smallest top that takes the rows.")
     if any(measure.name == "fault_value" for measure in plan.layout.measures):
         yield Column("fault", "text", "The field whose value is unusable in these rows, if any.")
 
@@ -65,14 +69,7 @@ def tally_kinds(plan: Plan) -> dict[str, str]:
 
 def merges(plan: Plan) -> Columns:
     """How rows of the tally combine in each measure."""
-    merged = {}
-    for measure in plan.layout.measures:
-        merged[measure.name] = sql(f"{measure.merged_by}(x)", x=measure.name)
-        if measure.kind == "integer":
-            merged[measure.name] = plan.native(plan.dialect.integer, merged[measure.name])
-        elif measure.merged_by == "SUM":
-            merged[measure.name] = plan.native(plan.dialect.steady_sum, measure.name)
-    return merged
+    return measures.merged(plan.layout.measures, plan.dialect)
 
 
 def tally(plan: Plan, source: Source, resume: Resume = None) -> Rows:
@@ -102,36 +99,10 @@ def stored(plan: Plan, table: exp.Table, where: exp.Expr | None = None) -> Rows:
 
 
 def as_text(plan: Plan, source: Source, rows: Rows) -> Rows:
-    dialect, spec = plan.dialect, plan.spec
-
-    def spelt(name: str | None, key: str, template: str | None = None) -> exp.Expr:
-        if name in source.readings:
-            return source.read(name, col(key))
-        is_text = name in source.text_columns
-        return plan.native(dialect.text if is_text or not template else template, key)
-
-    attributes = resolve.keyed_attributes(spec)
-    columns = {
-        plan.keys[name]: spelt(attribute.column, plan.keys[name], dialect.group_text)
-        for name, attribute in attributes.items()
-    }
-    if spec.normalize_groups:
-        names = {key: spelling.plain_name(dialect, value) for key, value in columns.items()}
-        rows = rows.extend("names", "Names in lower case, with plain spaces and accents.", names)
-        columns = {key: spelling.plain_code(dialect, col(key)) for key in names}
-    for name, attribute in attributes.items():
-        value, groups = columns[plan.keys[name]], attribute.map or {}
-        listed = {member for members in groups.values() for member in members}
-        renames = [
-            (spelling.is_group(value, own, folded=spec.normalize_groups, others=listed), text(new))
-            for new, own in groups.items()
-        ]
-        value = case(renames, value)
-        if name in spec.per:
-            template = "CASE WHEN x IS NULL THEN gap WHEN x = gap THEN quoted ELSE x END"
-            value = sql(template, x=value, gap=text(MISSING), quoted=text(f'"{MISSING}"'))
-        columns[plan.keys[name]] = value
-    columns |= {r: spelt(getattr(spec, r), r) for r in ("label", "prediction") if r in rows}
+    names, columns = attribute_texts(plan, source)
+    rows = rows.extend(*NAMES_STEP, names) if names else rows
+    for role, name in resolve.class_columns(plan.spec).items():
+        columns[role] = spelt(plan, source, name, role)
     for name in (measure.name for measure in plan.layout.measures if measure.is_of_score):
         columns[name] = sql("CASE WHEN score_cell IS NOT NULL THEN x END", x=name)
     return rows.extend("cells", "Values as text, so that what follows suits any type.", columns)

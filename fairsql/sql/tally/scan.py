@@ -11,8 +11,8 @@ from fairsql.spec import resolve
 from fairsql.sql.core.expressions import Columns, Operand, case, col, flag, joined, sql
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import buckets, periods
-from fairsql.sql.tally.measures import Measure
+from fairsql.sql.tally import amounts, buckets, periods, top
+from fairsql.sql.tally.measures import HIGHEST_TIE, Measure, merged
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
 from fairsql.sql.tally.source_row import SourceRow
@@ -33,11 +33,11 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:
         cells["score_cell"] = plan.layout.cells.of(plan.dialect, col("score"))
     if spec.unit:
         cells["bucket"] = plan.native(plan.dialect.integer, buckets.of_digest("digest"))
-    measures = {
-        m.name: _aggregate(plan, m, values)
-        for m in plan.layout.measures
-        if m.name != "fault_value" or "fault" in cells
-    }
+    present, parts = amounts.parts([*resolve.continuous_columns(spec), *spec.amounts])
+    cells |= {f"has_{role}": present[f"has_{role}"] for role in resolve.continuous_columns(spec)}
+    kept = [m for m in plan.layout.measures if m.name != "fault_value" or "fault" in cells]
+    kept = [m for m in kept if m != HIGHEST_TIE]
+    measures = {m.name: _aggregate(plan, m, values) for m in kept}
     scanned = Rows("scanned", "The one scan: the rows, counted by their raw values.")
     scanned = replace(scanned, keys=[*keys, *cells], merging="scan")
     if not figures and all(isinstance(key, exp.Column) for key in keys.values()):
@@ -50,20 +50,27 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:
     rows = replace(rows, merging="merge" if is_bare else "fence").extend(
         "row_cells",
         "The cell that each row falls in. A score of NaN or infinity has none.",
-        cells | values,
+        cells | values | present,
         # A row of weight 0 stands for nobody.
         where=sql("weight IS NULL OR weight <> 0") if spec.weight else None,
         merging="fence",
     )
-    return replace(scanned, carried=scanned.keys, defined=measures, source=rows)
+    purpose = "Each amount as a short lead and a tail, whose sums keep a small variance."
+    rows = rows.extend("row_parts", purpose, parts, merging="fence")
+    if not spec.top:
+        return replace(scanned, carried=scanned.keys, defined=measures, source=rows)
+    rows, sides = top.with_sides(plan, source, rows)
+    finer = [*scanned.keys, *sides]
+    rows = replace(scanned, keys=finer, carried=finer, defined=measures, source=rows)
+    return top.placed(plan, rows, list(scanned.keys), merged(kept, plan.dialect, is_steady=False))
 
 
 def _aggregate(plan: Plan, measure: Measure, values: Columns) -> exp.Expr:
     """Adds what it reads of each row to `values`."""
-    if measure.figure is None:
+    if measure.figure is None and not measure.factors:
         return sql("COUNT(*)")
     if measure.merged_by != "SUM":
-        return sql(f"{measure.merged_by}(x)", x=measure.figure)
+        return sql(f"{measure.merged_by}(x)", x=measure.figure or "")
 
     def factor(name: str, value: exp.Expr) -> Operand:
         # Without weights, only a score that has no cell can spoil a sum, and those are dropped.
@@ -75,10 +82,14 @@ def _aggregate(plan: Plan, measure: Measure, values: Columns) -> exp.Expr:
         values.setdefault(name, value)
         return name
 
-    factors = [factor(measure.figure, _term(plan, measure))] * measure.power
+    factors = [factor(name, col(name)) if name == "weight" else name for name in measure.factors]
+    if measure.figure:
+        factors = [factor(measure.figure, _term(plan, measure))] * measure.power
     if measure.is_weighted and plan.spec.weight:
         factors.append(factor("weight", col("weight")))
-    return sql("SUM(x)", x=joined("*", factors))
+    summed = sql("SUM(x)", x=joined("*", factors))
+    is_count = len(factors) == 1 and str(factors[0]).startswith("has_")
+    return plan.double(summed) if is_count else summed
 
 
 def _term(plan: Plan, measure: Measure) -> exp.Expr:

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from fairsql.spec import resolve
 from fairsql.spec.fields import LARGEST_NUMBER
-from fairsql.spec.parts import Attribute
+from fairsql.spec.parts import Amount, Attribute
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import (
     Columns,
@@ -56,13 +56,14 @@ class SourceRow:
             plan.keys[name]: self._attribute(name, attribute)
             for name, attribute in resolve.keyed_attributes(spec).items()
         }
-        if spec.label:
-            keys["label"] = self._outcome(spec.label, spec.positive)
-        if spec.prediction:
-            positive = spec.predicted_positive or spec.positive
-            keys["prediction"] = self._outcome(spec.prediction, positive)
+        for role, name in resolve.class_columns(spec).items():
+            keys[role] = self._outcome(name, resolve.named_values(spec, role))
+        for role, name in resolve.continuous_columns(spec).items():
+            self._note_unreadable(name, role, f"number_{role}", has_codes=True)
+        for amount, name in resolve.amount_columns(spec).items():
+            self._note_unreadable(name, f"amounts.{amount}", f"number_{amount}")
         if spec.score:
-            self._note_unreadable(spec.score, "score", "score")
+            self._note_unreadable(spec.score, "score", "score", has_codes=True)
         if spec.weight:
             unusable = sql("NOT COALESCE(weight, -1) BETWEEN 0 AND most", most=LARGEST_NUMBER)
             self._faults["weight"] = unusable, self._given(spec.weight, "weight")
@@ -71,9 +72,11 @@ class SourceRow:
     def figures(self) -> Columns:
         spec, figures = self._plan.spec, {}
         if spec.score:
-            score, codes = self.number(spec.score), resolve.missing_numbers(spec)
-            is_code = one_of(score, [number(x, as_double=True) for x in codes]) if codes else None
-            figures["score"] = case([(is_code, exp.Null())], score) if is_code else score
+            figures["score"] = self._unless_code(spec.score)
+        for role, name in resolve.continuous_columns(spec).items():
+            figures[f"number_{role}"] = self._unless_code(name)
+        for name, amount in spec.amounts.items():
+            figures[f"number_{name}"] = self._amount(name, amount)
         if spec.weight:
             figures["weight"] = self.number(spec.weight)
         if spec.time:
@@ -81,6 +84,20 @@ class SourceRow:
         if spec.unit:
             figures["digest"] = self._digest(spec.unit)
         return self._for_faults | figures
+
+    def _unless_code(self, name: str) -> exp.Expr:
+        value, codes = self.number(name), resolve.missing_numbers(self._plan.spec)
+        is_code = one_of(value, [number(x, as_double=True) for x in codes]) if codes else None
+        return case([(is_code, exp.Null())], value) if is_code else value
+
+    def _amount(self, name: str, amount: Amount) -> exp.Expr:
+        if not amount.sql:
+            return self.number(amount.column or name)
+        own = user_sql.expression(f"amounts.{name}.sql", amount.sql, self._dialect)
+        value: exp.Expr = exp.Paren(this=own.node())
+        if own.is_condition:
+            value = sql("CASE WHEN x THEN 1 WHEN NOT x THEN 0 END", x=value)
+        return self._plan.double(value)
 
     def _digest(self, name: str) -> exp.Expr:
         dialect, is_text = self._dialect, name in self._source.text_columns
@@ -137,12 +154,14 @@ class SourceRow:
         cast, is_numeric = self._plan.double(self.column(name)), self._is_numeric(name)
         return cast if is_numeric is None else case([(is_numeric, cast)], parsed)
 
-    def _note_unreadable(self, name: str, field: str, figure: str) -> None:
+    def _note_unreadable(
+        self, name: str, field: str, figure: str, *, has_codes: bool = False
+    ) -> None:
         if name in self._source.text_columns or self._dialect.is_numeric:
             given = self._given(name, figure)
-            if figure == "score" and resolve.missing_numbers(self._plan.spec):
-                # A code for missing has been read, though it leaves no score.
-                figure = "score_or_code"
+            if has_codes and resolve.missing_numbers(self._plan.spec):
+                # A code for missing has been read, though it leaves no number.
+                figure += "_or_code"
             self._for_faults[figure] = self.number(name)
             # Inside the list's operand, since an engine may work that out for every row.
             unread = sql("CASE WHEN x IS NULL THEN given END", x=col(figure), given=given)

@@ -230,9 +230,6 @@ WITH scanned AS (
     metric, metric_number, undefined_when,
     CASE WHEN metric = 'fpr' THEN fpr ELSE selection_rate END AS estimate,
     CASE WHEN metric = 'fpr' THEN tn + fp ELSE n_with_prediction END AS n,
-    CASE WHEN metric = 'fpr' THEN fpr_shrunk * (fpr_weight - fpr_shrunk) / NULLIF(fpr_variance, 0)
-         ELSE selection_rate_shrunk * (selection_rate_weight - selection_rate_shrunk)
-                / NULLIF(selection_rate_variance, 0) END AS trials,
     CASE WHEN metric = 'fpr' THEN 1 - fpr_lacking ELSE 1 - selection_rate_lacking END AS coverage,
     CASE WHEN metric = 'fpr' THEN fpr_lacking * fpr
          ELSE selection_rate_lacking * selection_rate END AS drop_by,
@@ -240,6 +237,9 @@ WITH scanned AS (
          ELSE selection_rate_lacking * (1 - selection_rate) END AS rise_by,
     CASE WHEN metric = 'fpr' THEN LEAST(fpr_own_shared_n, fpr_their_shared_n)
          ELSE LEAST(selection_rate_own_shared_n, selection_rate_their_shared_n) END AS shared_size,
+    CASE WHEN metric = 'fpr' THEN fpr_shrunk * (fpr_weight - fpr_shrunk) / NULLIF(fpr_variance, 0)
+         ELSE selection_rate_shrunk * (selection_rate_weight - selection_rate_shrunk)
+                / NULLIF(selection_rate_variance, 0) END AS trials,
     CASE WHEN metric = 'fpr'
            THEN fpr_own_shared_shrunk * (fpr_own_shared_weight - fpr_own_shared_shrunk)
                   / NULLIF(fpr_own_shared_variance, 0)
@@ -270,8 +270,8 @@ WITH scanned AS (
 ), spreads AS (
   /* How much each estimate varies. */
   SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, z, n_invalid,
-    metric, metric_number, undefined_when, estimate, n, trials, coverage, drop_by, rise_by,
-    shared_size, own_shared_trials, own_shared, their_shared_trials, their_shared, lowest, highest,
+    metric, metric_number, undefined_when, estimate, n, coverage, drop_by, rise_by, shared_size,
+    trials, own_shared_trials, own_shared, their_shared_trials, their_shared, lowest, highest,
     SQRT(ABS(trials * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS (

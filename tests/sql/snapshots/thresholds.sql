@@ -87,13 +87,13 @@ WITH source_rows AS (
     MAX(CASE WHEN score_min < 0 OR score_min > 1 THEN 1 ELSE 0 END) OVER () AS unscaled
   FROM readings
 ), thresholds AS (
-  SELECT * FROM (VALUES (0.3, 4), (0.5, 6)) AS list(cut, first_cell)
+  SELECT * FROM (VALUES (0.3, 4), (0.5, 6)) AS list(cut_at, first_cell)
 ), decisions AS (
   /* Scores at or above the threshold are predicted positive. */
   SELECT label, score_cell, attribute, score_sum, score_squares, score_min, score_max, group_name,
     group_key, eligible, weight, flaw, score_bin, unscaled,
     CASE WHEN score_cell >= first_cell THEN 1 WHEN score_cell < first_cell THEN 0 END AS prediction,
-    CAST(cut AS DOUBLE) AS threshold
+    CAST(cut_at AS DOUBLE) AS threshold
   FROM outcomes CROSS JOIN thresholds
 ), counts AS (
   /* Each group's counts and sums. */

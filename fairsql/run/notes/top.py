@@ -1,0 +1,50 @@
+"""Notes on a top that ties have made smaller."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.spec import resolve
+from fairsql.values import number_text
+
+# A top is worth a note when it lacks this share of its rows, and more than rounding down would.
+_SHORT = 0.05
+
+
+def notes(tally: Tally) -> Iterator[str]:
+    tops = resolve.tops(tally.spec)
+    names = ["cut", "smallest_top", "n_selected", "n_with_prediction"]
+    rows = tally.of_totals(names) if tops else []
+    for top in tops:
+        yield from _on_top(top, [row for row in rows if len(tops) == 1 or row["top"] == top])
+
+
+def _on_top(top: str, slices: list[Record]) -> Iterator[str]:
+    def where(found: list[Record]) -> str:
+        return f" in {len(found):,} of {len(slices):,} slices" * (len(slices) > 1)
+
+    if empty := [row for row in slices if row["smallest_top"]]:
+        least = max((row["smallest_top"] for row in empty), key=lambda t: float(t.rstrip("%")))
+        yield (
+            f"top {top} takes nobody{where(empty)}, as it never splits a row or a tie, so what "
+            f"needs a prediction is undefined. The smallest that works is --top {least}"
+        )
+    if short := [row for row in slices if row["n_selected"] and _is_short(top, row)]:
+        row = min(short, key=lambda row: row["n_selected"] / _wanted(top, row))
+        taken, bound = row["n_selected"], "as few as " * (len(short) > 1)
+        yield (
+            f"ties make top {top} smaller{where(short)}: it takes {bound}{taken:,.0f} rows "
+            f"({taken / row['n_with_prediction']:.1%}), down to a score of "
+            f"{number_text(row['cut'])}, since the rows with the next score would not all fit."
+        )
+
+
+def _wanted(top: str, row: Record) -> float:
+    whole = row["n_with_prediction"]
+    return float(whole * float(top[:-1]) / 100 if top.endswith("%") else min(int(top), whole))
+
+
+def _is_short(top: str, row: Record) -> bool:
+    return bool(_wanted(top, row) - row["n_selected"] >= max(_SHORT * _wanted(top, row), 1))

@@ -1,0 +1,85 @@
+"""Gives each cell its prediction, 1 or 0, once for each threshold, top or class."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.spec import resolve
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import Columns, all_of, case, col, joined, over, sql, text, total
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import classes
+from fairsql.sql.plan import Plan
+
+# The same on all of a slice's rows.
+TOP_FACTS = ("cut", "share_taken", "smallest_top")
+
+
+def decided(plan: Plan, cells: Rows) -> Rows:
+    if plan.spec.task == "multiclass":
+        return classes.each_against_the_rest(plan, cells)
+    if plan.spec.top:
+        return _by_top(plan, cells)
+    return _by_threshold(plan, cells) if resolve.thresholds(plan.spec) else cells
+
+
+def _by_threshold(plan: Plan, cells: Rows) -> Rows:
+    """A cell lies wholly on one side of each."""
+    cuts = resolve.thresholds(plan.spec)
+    firsts = [{"cut_at": cut, "first_cell": plan.layout.cells.first_at(cut)} for cut in cuts]
+    listed = pipeline.constants("thresholds", firsts) if "threshold" in plan.slices else None
+    prediction = sql(
+        "CASE WHEN score_cell >= first_ THEN 1 WHEN score_cell < first_ THEN 0 END",
+        first_="first_cell" if listed else firsts[0]["first_cell"],
+    )
+    columns = {"prediction": prediction} | ({"threshold": plan.double("cut_at")} if listed else {})
+    purpose = "Scores at or above the threshold are predicted positive."
+    return cells.extend("decisions", purpose, columns, join=listed, merging="merge")
+
+
+def _by_top(plan: Plan, cells: Rows) -> Rows:
+    places = {top: plan.layout.tops.index(top) + 1 for top in resolve.tops(plan.spec)}
+    tops: pipeline.Constants = [{"top_size": top, "last_cell": i} for top, i in places.items()]
+    listed = pipeline.constants("tops", tops) if "top_size" in plan.slices else None
+    prediction = sql(
+        "CASE WHEN top_cell <= last_ THEN 1 WHEN top_cell > last_ THEN 0 END",
+        last_="last_cell" if listed else min(places.values()),
+    )
+    purpose = "The rows that top takes are predicted positive."
+    return cells.extend(
+        "decisions", purpose, {"prediction": prediction}, join=listed, merging="merge"
+    )
+
+
+def top_sums(plan: Plan) -> Columns:
+    if not plan.spec.top:
+        return {}
+    is_taken = all_of(plan.if_valid, sql("prediction = 1"))
+    assert is_taken is not None
+    lowest = sql("MIN(x)", x=case([(is_taken, "score_min")]))
+    return {"lowest_taken": lowest, "highest_tie": total("highest_tie")}
+
+
+def top_facts(plan: Plan) -> Columns:
+    """What was taken of a whole slice, and if that is nobody, the smallest top that takes any."""
+    if not plan.spec.top:
+        return {}
+    keys = [*plan.slices, "attribute"]
+    sums = {name: over(total(name), keys) for name in ("n_selected", "n_with_prediction")}
+    tie = over(total("highest_tie"), keys)
+
+    def digits(value: exp.Expr) -> exp.Expr:
+        return plan.native(plan.dialect.text, plan.native(plan.dialect.integer, value))
+
+    smallest = digits(col("least_top"))
+    if resolve.tops(plan.spec)[0].endswith("%"):
+        tie = sql("10000 * a / b", a=tie, b=sums["n_with_prediction"])
+        whole = sql("FLOOR(least_top / 100)")
+        cents = sql("SUBSTRING(x, 2, 2)", x=digits(sql("100 + least_top - 100 * x", x=whole)))
+        smallest = joined("||", [digits(whole), text("."), cents, text("%")])
+    return {
+        "cut": over(sql("MIN(lowest_taken)"), keys),
+        "share_taken": sql("n_selected / n_with_prediction", **sums),
+        "least_top": plan.double(sql("CEIL(x * 0.999999999999e0)", x=tie)),
+        "smallest_top": case([(sql("share_taken = 0"), smallest)]),
+    }

@@ -1,0 +1,53 @@
+"""The mean of a column in its own units: an amount, or a regression's label or prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+from sqlglot import exp
+
+from fairsql.metrics import Metric
+from fairsql.sql.core.expressions import Columns, sql, total
+from fairsql.sql.estimators.estimator import Average
+from fairsql.sql.estimators.moments import Moments
+from fairsql.sql.tally.measures import Measure
+
+
+def absent_column(amount: Metric) -> str:
+    """The rows that would count in its mean, if they had a value."""
+    return f"absent_{amount.name}"
+
+
+class Amount(Average):
+    @cached_property
+    def rows(self) -> Moments:
+        metric = self.metric
+        assert metric.figure is not None
+        among = metric.among if metric.is_amount else f"with_{metric.figure}"
+        return Moments(self.plan, metric.figure, among)
+
+    def measures(self) -> list[Measure]:
+        return self.rows.measures("cubes")
+
+    def sums(self) -> Columns:
+        sums = self.rows.sums(self.measures())
+        if self.metric.is_amount:
+            absent = sql("weight - x", x=self.measures()[0].name)
+            sums[absent_column(self.metric)] = total(absent, self.rows.condition)
+        return sums
+
+    def denominators(self) -> list[list[str]]:
+        return [[self.rows.count]]
+
+    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+        return self.rows.mean(named)
+
+    def moments(self) -> Columns:
+        return self.rows.columns()
+
+    def shape(self, mean: str) -> Columns:
+        return {"mean_square": self.rows.variance, "lean": self.rows.lean}
+
+    def of_slice(self) -> tuple[Columns, Columns]:
+        return self.rows.of_slice()

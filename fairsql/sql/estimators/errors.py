@@ -1,0 +1,138 @@
+"""A regression's errors: their mean, their mean size, their root mean square, and R-squared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+from sqlglot import exp
+
+from fairsql.metrics import Scale
+from fairsql.sql.core.expressions import Columns, col, fill, sql
+from fairsql.sql.estimators import statistics
+from fairsql.sql.estimators.estimator import Average
+from fairsql.sql.estimators.moments import IS_NEAR_ZERO, Moments
+from fairsql.sql.tally import amounts
+from fairsql.sql.tally.measures import Measure
+
+# By figure: the stems of the sums of it, of its squares, and of any cubes.
+_POWERS = {
+    "error": ("sum", "squares", "cubes"),
+    "absolute_error": ("size", "squares"),
+    "squared_error": ("squares", "fourths"),
+}
+
+
+class Errors(Average):
+    @cached_property
+    def labels(self) -> Moments:
+        return Moments(self.plan, "label", "complete")
+
+    @property
+    def _of_errors(self) -> list[Measure]:
+        return [amounts.measure(stem, "error") for stem in _POWERS[self.metric.figure or ""]]
+
+    def _mean(self, power: int, named: Callable[[str], exp.Expr] = col) -> exp.Expr:
+        summed = named(f"complete_{self._of_errors[power - 1].name}")
+        return sql("a / n", a=summed, n=named(self.labels.count))
+
+    @property
+    def _is_signed(self) -> bool:
+        return self.metric.figure == "error"
+
+    def measures(self) -> list[Measure]:
+        return self._of_errors + self.labels.measures() * self._is_signed
+
+    def sums(self) -> Columns:
+        return self.labels.sums(self.measures())
+
+    def denominators(self) -> list[list[str]]:
+        return [[self.labels.count]]
+
+    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+        mean = self._mean(1, named)
+        return mean if self.metric.is_mean else sql("SQRT(ABS(x))", x=mean)
+
+    @property
+    def _variance(self) -> str:
+        return f"{self.name}_row_variance"
+
+    def moments(self) -> Columns:
+        return {self._variance: statistics.variance(self._mean(2), self._mean(1))}
+
+    def shape(self, mean: str) -> Columns:
+        parts = {"mean_": mean, "variance_": self._variance}
+        if self._is_signed:
+            third = "cubes_ - 3 * mean_ * variance_ - POWER(mean_, 3)"
+            lean = f"CASE WHEN {IS_NEAR_ZERO} THEN ({third}) / variance_ ELSE 0 END"
+            return {
+                "mean_square": col(self._variance),
+                "lean": sql(lean, cubes_=self._mean(3), **parts),
+            }
+        # Sizes are taken to be as skewed as a gamma of their mean and variance.
+        variance, lean = "variance_", "2 * variance_ / mean_"
+        if not self.metric.is_mean:
+            variance, lean = "variance_ / (4 * POWER(mean_, 2))", "variance_ / POWER(mean_, 3)"
+        return {
+            name: sql(f"CASE WHEN variance_ = 0 THEN 0 ELSE {template} END", **parts)
+            for name, template in (("mean_square", variance), ("lean", lean))
+        }
+
+    def of_slice(self) -> tuple[Columns, Columns]:
+        return self.labels.of_slice() if self.metric.scale is Scale.STANDARDIZED else ({}, {})
+
+
+class RSquared(Errors):
+    """One less the ratio of two mean squares, whose logarithm is given the delta method."""
+
+    def measures(self) -> list[Measure]:
+        joint = [amounts.errors_by_label(power) for power in (1, 2)]
+        return [*self._of_errors, *self.labels.measures("cubes", "fourths"), *joint]
+
+    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+        variance = self.labels.proven_variance
+        for name, value in reversed(self.labels.columns(named).items()):
+            variance = fill(variance, {name: value})
+        return sql("1 - a / b", a=self._mean(1, named), b=variance)
+
+    def of_groups(self) -> Columns:
+        labels = self.labels
+        means = {
+            f"{stem}_": sql("a / n", a=name, n=labels.count)
+            for stem, name in {
+                "cubes": labels.name("cubes"),
+                "fourths": labels.name("fourths"),
+                "by_label1": "complete_squares_by_label1",
+                "by_label2": "complete_squares_by_label2",
+            }.items()
+        }
+        parts = {
+            "mean_": col(labels.name("mean")),
+            "variance_": col(labels.name("spread")),
+            **means,
+        }
+        own = {"square_": self._mean(1), "error_fourths": self._mean(2)}
+        fourth = (
+            "fourths_ - 4 * mean_ * cubes_ + 6 * POWER(mean_, 2) * variance_ + 3 * POWER(mean_, 4)"
+        )
+        joint = "by_label2_ - 2 * mean_ * by_label1_ + POWER(mean_, 2) * square_"
+        of_labels = f"({fourth}) / variance_ / variance_ - 2 * ({joint}) / square_ / variance_"
+        # Far from 0, the labels are taken to be normal, and unrelated to the errors' size.
+        template = (
+            "ABS(error_fourths / square_ / square_"
+            f" + CASE WHEN {IS_NEAR_ZERO} THEN {of_labels} ELSE 1 END)"
+        )
+        return labels.columns() | {
+            self.name: sql("1 - a / b", a=self._mean(1), b=labels.proven_variance),
+            f"{self.name}_log_variance": sql(template, **parts, **own),
+        }
+
+    def shape(self, mean: str) -> Columns:
+        parts = {
+            "left_": sql("1 - x", x=mean),
+            "v": sql("COALESCE(x, 0)", x=f"{mean}_log_variance"),
+        }
+        return {
+            "mean_square": sql("POWER(left_, 2) * v", **parts),
+            "lean": sql("-left_ * v", **parts),
+        }

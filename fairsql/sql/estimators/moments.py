@@ -1,0 +1,130 @@
+"""The mean, variance and skew of a figure, from the sums of its leads and tails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from fairsql.sql.core.expressions import Columns, all_of, col, over, sql, total
+from fairsql.sql.tally import amounts
+from fairsql.sql.tally.measures import Measure
+
+if TYPE_CHECKING:
+    from fairsql.sql.plan import Plan
+
+_AMONG = {
+    "selected": "prediction = 1",
+    "positive": "label = 1",
+    "negative": "label = 0",
+    "with_label": "label = 1",
+    "with_prediction": "prediction = 1",
+    "complete": "label = 1 AND prediction = 1",
+}
+_STEMS = ("lead", "tail", "lead2", "cross", "tail2")
+# Within so many standard deviations of 0, sums of third and fourth powers keep enough digits.
+IS_NEAR_ZERO = "POWER(mean_, 2) < 1e6 * variance_"
+Named = Callable[[str], exp.Expr]
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of the rows `among`. A regression's cells are keyed by whether they have each figure."""
+
+    plan: Plan
+    figure: str
+    among: str
+    # "slice_" for the rows of all the groups together.
+    scope: str = ""
+
+    @property
+    def _is_keyed(self) -> bool:
+        return self.figure not in self.plan.spec.amounts
+
+    @property
+    def count(self) -> str:
+        return f"{self.among}_rows" + f"_of_{self.figure}" * (not self._is_keyed)
+
+    def name(self, stem: str) -> str:
+        return f"{self.scope}{self.among}_{stem}_of_{self.figure}"
+
+    def measures(self, *more: str) -> list[Measure]:
+        counts = [] if self._is_keyed else self.plan.design.measures_of(self.figure)
+        return [*counts, *(amounts.measure(stem, self.figure) for stem in (*_STEMS, *more))]
+
+    @property
+    def condition(self) -> exp.Expr | None:
+        return all_of(self.plan.if_valid, sql(_AMONG[self.among]) if self.among in _AMONG else None)
+
+    def sums(self, measures: Sequence[Measure]) -> Columns:
+        """The count of these rows, and their sums of any of the measures."""
+        design, only = self.plan.design, self.condition
+        sums = {f"{self.among}_{m.name}": total(m.name, only) for m in measures}
+        if self._is_keyed:
+            return design.count(self.count, only) | sums
+        return sums | design.count_of(self.count, only, self.figure)
+
+    def mean(self, named: Named = col) -> exp.Expr:
+        return sql("lead_ / n + tail_ / n", **self._sums(named, "lead", "tail"))
+
+    def _sums(self, named: Named, *stems: str) -> Columns:
+        sums = {f"{stem}_": named(self.name(stem)) for stem in stems}
+        return sums | {"n": named(self.scope + self.count)}
+
+    def columns(self, named: Named = col) -> Columns:
+        """Each may read those before it."""
+        own = {f"{stem}_": self.name(stem) for stem in ("mean", "pivot", "spread", "blur")}
+        parts = self._sums(named, *_STEMS) | {word: col(name) for word, name in own.items()}
+        # Where every value has one lead, all the spread is in the tails. Weights round the sums.
+        slack = "1e-13 * POWER(pivot_, 2) * n" if self.plan.spec.weight else "0"
+        leads = "(lead2_ - pivot_ * lead_ - pivot_ * (lead_ - pivot_ * n))"
+        of_both = (
+            f"({leads} + 2 * (cross_ - pivot_ * tail_) + tail2_) / n"
+            " - POWER((lead_ - pivot_ * n + tail_) / n, 2)"
+        )
+        blur = "1e-13" if self.plan.spec.weight else "1e-19"
+        either = f"CASE WHEN {leads} <= {slack} THEN {{}} ELSE {{}} END"
+        return {
+            own["mean_"]: self.mean(named),
+            own["pivot_"]: amounts.leading_bits(sql("lead_ / n", **parts)),
+            own["spread_"]: sql(
+                either.format("tail2_ / n - POWER(tail_ / n, 2)", of_both), **parts
+            ),
+            # A spread under this may be only rounding.
+            own["blur_"]: sql(
+                either.format("1e-12 * tail2_ / n", f"{blur} * POWER(pivot_, 2)"), **parts
+            ),
+        }
+
+    @property
+    def variance(self) -> exp.Expr:
+        """Never too small, so that an interval is never too narrow."""
+        return self._over("CASE WHEN spread_ > blur_ THEN spread_ ELSE blur_ END")
+
+    @property
+    def proven_variance(self) -> exp.Expr:
+        """NULL where the values may all be equal."""
+        return self._over("CASE WHEN spread_ > blur_ THEN spread_ END")
+
+    @property
+    def lean(self) -> exp.Expr:
+        """The third central moment over the variance."""
+        third = "cubes_ / n - 3 * mean_ * variance_ - POWER(mean_, 3)"
+        return self._over(f"CASE WHEN {IS_NEAR_ZERO} THEN ({third}) / variance_ ELSE 0 END")
+
+    def _over(self, template: str) -> exp.Expr:
+        names = {f"{stem}_": self.name(stem) for stem in ("mean", "spread", "blur", "cubes")}
+        return sql(template, **names, variance_=names["spread_"], n=self.scope + self.count)
+
+    def of_slice(self) -> tuple[Columns, Columns]:
+        """Columns of a group's row, and the evidence for the slice's standard deviation."""
+        whole = Moments(self.plan, self.figure, self.among, "slice_")
+        keys = self.plan.attribute_keys
+        sums = {f"slice_{name}": over(total(name), keys) for name in self.sums(self.measures())}
+        size = self.plan.design.size([f"slice_{self.count}"])
+        return sums | whole.columns(), {
+            "slice_mean_square": whole.proven_variance,
+            "slice_size": size,
+        }

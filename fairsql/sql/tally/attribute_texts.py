@@ -1,0 +1,49 @@
+"""The attributes' values as the text that names their groups, slices and strata."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.spec import resolve
+from fairsql.sql.core.expressions import Columns, case, col, sql, text
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import spelling
+from fairsql.sql.tally.source import Source
+from fairsql.values import MISSING
+
+
+def spelt(
+    plan: Plan, source: Source, name: str | None, key: str, template: str | None = None
+) -> exp.Expr:
+    """The scan's `key`, which holds the source's column `name`, as text."""
+    if name in source.readings:
+        return source.read(name, col(key))
+    is_text = name in source.text_columns
+    return plan.native(plan.dialect.text if is_text or not template else template, key)
+
+
+def attribute_texts(plan: Plan, source: Source, prefix: str = "") -> tuple[Columns, Columns]:
+    """Columns for two steps. The first has none unless names are normalised."""
+    dialect, spec, attributes = plan.dialect, plan.spec, resolve.keyed_attributes(plan.spec)
+    names, columns = Columns(), Columns()
+    for name, attribute in attributes.items():
+        key = prefix + plan.keys[name]
+        value = spelt(plan, source, attribute.column, plan.keys[name], dialect.group_text)
+        if spec.normalize_groups:
+            names[key] = spelling.plain_name(dialect, value)
+            value = spelling.plain_code(dialect, col(key))
+        groups = attribute.map or {}
+        listed = {member for members in groups.values() for member in members}
+        renames = [
+            (spelling.is_group(value, own, folded=spec.normalize_groups, others=listed), text(new))
+            for new, own in groups.items()
+        ]
+        value = case(renames, value)
+        if name in spec.per:
+            template = "CASE WHEN x IS NULL THEN gap WHEN x = gap THEN quoted ELSE x END"
+            value = sql(template, x=value, gap=text(MISSING), quoted=text(f'"{MISSING}"'))
+        columns[key] = value
+    return names, columns
+
+
+NAMES_STEP = "names", "Names in lower case, with plain spaces and accents."

@@ -1,0 +1,144 @@
+"""Which rows `top` takes in each slice: the highest scores that fit, without splitting a tie.
+
+To sort every score would take many times as long as a scan. So a first pass counts the scores in
+narrow bands, and finds the band in which each top ends. The scan then keeps apart only the scores
+in those bands, and the cut is found among its cells.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    case,
+    col,
+    descending,
+    flag,
+    joined,
+    number,
+    over,
+    sql,
+    total,
+)
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import periods
+from fairsql.sql.tally.amounts import leading_bits
+from fairsql.sql.tally.attribute_texts import NAMES_STEP, attribute_texts
+from fairsql.sql.tally.measures import HIGHEST_TIE
+from fairsql.sql.tally.score_cells import is_finite
+from fairsql.sql.tally.source import Source
+
+# A band is about a two-thousandth of its scores wide. More would no longer fit the caches.
+_BAND_BITS = 12
+
+
+def _slices(plan: Plan) -> list[str]:
+    spec = plan.spec
+    # Rows without a time are left out of bounded time, so they must not fill the top.
+    is_dated = spec.period or spec.since or spec.until
+    return [f"slice_{plan.keys[name]}" for name in spec.per] + ["slice_time"] * bool(is_dated)
+
+
+def _fits(plan: Plan, top: str, running: str) -> exp.Expr:
+    """Whether so many rows are within the top. The allowance is for rounding."""
+    slack = 1 + (1e-9 if plan.spec.weight else 1e-13)
+    if top.endswith("%"):
+        return sql("x <= whole * share", x=running, share=float(top[:-1]) / 100 * slack)
+    return sql("x <= most", x=running, most=int(top) * slack if plan.spec.weight else int(top))
+
+
+def _size(plan: Plan, size: Operand, has_score: exp.Expr) -> exp.Expr:
+    is_usable = sql("weight BETWEEN 0 AND 1e50") if plan.spec.weight else None
+    return plan.double(case([(joined("AND", [has_score, is_usable]), size)], 0))
+
+
+def with_sides(plan: Plan, source: Source, rows: Rows) -> tuple[Rows, list[str]]:
+    """The source's rows with their side of each top's last band, and the keys that this adds."""
+    names, columns = attribute_texts(plan, source, "slice_")
+    columns["slice_time"] = col("has_time")
+    if plan.spec.period:
+        day = periods.day_of(plan, col("period"))
+        columns["slice_time"] = sql("COALESCE(x, undated)", x=day, undated=periods.UNDATED)
+    columns["band"] = case([(is_finite(col("score")), leading_bits("score", _BAND_BITS))])
+    rows = rows.extend(*NAMES_STEP, names, merging="merge")
+    purpose = "Each row's slice, and its score rounded to a narrow band."
+    rows = rows.extend("banded_rows", purpose, columns, merging="fence")
+
+    slices, ends = _slices(plan), _last_bands(plan, rows)
+    sides = {
+        f"side_{i}": sql(
+            "CASE WHEN band < x THEN -1 WHEN band = x THEN 0 WHEN band IS NOT NULL THEN 1 END",
+            x=f"last_band_{i}",
+        )
+        for i in range(1, len(plan.layout.tops) + 1)
+    }
+    is_close = sql("band IN (xs)", xs=[col(name.replace("side", "last_band")) for name in sides])
+    sides["close_score"] = case([(is_close, "score")])
+    purpose = "Whether each score is above or below the band in which top ends, or else the score."
+    rows = rows.extend("sided_rows", purpose, sides, merging="fence")
+    same = [sql("a = b", a=key, b=f"end_{key}") for key in slices]
+    on = joined("AND", same) if same else None
+    return rows.joined_to(ends, on, is_outer=bool(on)), [*slices, *sides]
+
+
+def _last_bands(plan: Plan, rows: Rows) -> Rows:
+    """A row for each slice. A top that takes every score has no last band."""
+    slices = _slices(plan)
+    size = plan.double(sql("COUNT(band)"))
+    if plan.spec.weight:
+        size = total(_size(plan, "weight", sql("band IS NOT NULL")))
+    purpose = "A first pass, for top: the rows in each band."
+    bands = rows.aggregate("bands", purpose, [*slices, "band"], {"band_size": size})
+    columns = {
+        "running": over(total("band_size"), slices, [descending("band")]),
+        "whole": over(total("band_size"), slices),
+        "nth_band": over(sql("ROW_NUMBER()"), slices, [descending("band")]),
+    }
+    ends = {f"end_{key}": col(key) for key in slices}
+    for i, top in enumerate(plan.layout.tops, start=1):
+        beyond = sql("MAX(CASE WHEN NOT fits THEN band END)", fits=_fits(plan, top, "running"))
+        ends[f"last_band_{i}"] = over(beyond, slices)
+    bands = bands.extend("running_bands", "The rows in it and above it.", columns)
+    bands = bands.extend("band_ends", "The highest band that does not fit whole.", ends)
+    firsts = bands.extend("last_bands", "Once for each slice.", {}, where=sql("nth_band = 1"))
+    return firsts.only(ends)
+
+
+def placed(plan: Plan, cells: Rows, keys: list[str], merges: Columns) -> Rows:
+    """The scan's cells by these keys and `top_cell`. All tops from that place on take a cell."""
+    slices, has_score = _slices(plan), sql("side_1 IS NOT NULL")
+    columns = {
+        "cell_size": _size(plan, "weight" if plan.spec.weight else "n_rows", has_score),
+        "height": case([(has_score, "score_min")]),
+    }
+    columns |= {
+        "so_far": over(total("cell_size"), slices, [descending("height")]),
+        "whole": over(total("cell_size"), slices),
+        "highest": over(sql("MAX(height)"), slices),
+        "running": over(sql("MAX(so_far)"), [*slices, "height"]),
+    }
+    takes = [
+        sql("x = 1 OR x = 0 AND fits", x=f"side_{i}", fits=_fits(plan, top, "running"))
+        for i, top in enumerate(plan.layout.tops, start=1)
+    ]
+    places = [
+        *((test, number(i)) for i, test in enumerate(takes, 1)),
+        (has_score, number(len(takes) + 1)),
+    ]
+    columns["top_cell"] = case(places)
+    columns["is_highest"] = flag(sql("height = highest"))
+    steps = [
+        ("sized_cells", "Each cell's size and lowest score."),
+        ("ranked_cells", "The rows up to it, from the highest score down."),
+        ("tied_cells", "Equal scores are taken together, or not at all."),
+        ("top_cells", "The smallest top that takes it."),
+    ]
+    merges = merges | {HIGHEST_TIE.name: total("cell_size", sql("is_highest = 1 AND top_cell > 1"))}
+    purpose = "The cells, without the scores that were kept apart."
+    rows = cells.layered(steps, columns).aggregate("placed", purpose, [*keys, "top_cell"], merges)
+    return replace(rows, merging="scan")
