@@ -6,10 +6,12 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.support import ROOT
 from tests.support.compas import PATH as COMPAS
 from tests.support.engines import ENGINES, MissingEngine
 from tests.support.engines.base import require_installed
 
+HEALTH = ROOT.parent / "shared" / "data" / "health.csv"
 DEFAULT_ENGINES = {"duckdb", "sqlite", "postgres"}
 # A fixture called duckdb would shadow the module in every test that uses both.
 FIXTURE_OF = {name: "duck" if name == "duckdb" else name for name in [*ENGINES, "dbt"]}
@@ -135,6 +137,13 @@ def compas():
     if not COMPAS.exists():
         pytest.skip("the COMPAS data is not at ../shared/data/compas.csv")
     return COMPAS
+
+
+@pytest.fixture(scope="session")
+def health():
+    if not HEALTH.exists():
+        pytest.skip("the health data is not at ../shared/data/health.csv")
+    return HEALTH
 
 
 @pytest.fixture(scope="module")

@@ -14,11 +14,11 @@ import tempfile
 from unittest import mock
 
 from fairsql import Spec, limits
-from fairsql.metrics import METRICS, Higher
+from fairsql.metrics import METRICS, Higher, tasks
 from fairsql.metrics.criteria import CRITERIA
 from fairsql.metrics.formula import COUNTS
-from fairsql.spec.parts import Rules
-from fairsql.sql.columns import DIRECTION, OF_CHECKS
+from fairsql.spec.parts import Amount, Rules
+from fairsql.sql.columns import DIRECTION, OF_CHECKS, OF_TOP
 from fairsql.sql.results import TABLES
 from tests.support import ROOT, command
 
@@ -34,20 +34,22 @@ def markdown(header, rows):
 
 
 def reference_table(name):
-    if name == "metrics":
-        rows = [
-            (f"`{m.name}`", f"`{m.formula}`", m.meaning, m.other_names) for m in METRICS.values()
-        ]
+    if name in METRIC_TABLES:
+        metrics = METRIC_TABLES[name].values()
+        rows = [(f"`{m.name}`", f"`{m.formula}`", m.meaning, m.other_names) for m in metrics]
         return markdown(["Metric", "Formula", "Meaning", "Other names"], rows)
-    if name == "definitions":
+    if name in CRITERION_TABLES:
         rows = [
             (f"`{c.name}`", ", ".join(f"`{m}`" for m in c.metrics), c.question, c.other_names)
-            for c in CRITERIA.values()
+            for c in CRITERION_TABLES[name].values()
         ]
         return markdown(["Criterion", "Metrics", "Question", "Other names"], rows)
     if name == "sides":
         rows = [
-            (", ".join(f"`{m.name}`" for m in METRICS.values() if m.higher is side), words)
+            (
+                ", ".join(f"`{m.name}`" for m in tasks.every_metric().values() if m.higher is side),
+                words,
+            )
             for side, words in SIDES.items()
         ]
         return markdown(["Metrics", "A higher value is"], rows)
@@ -60,6 +62,9 @@ def reference_table(name):
         rows = [(f"`{n}`", field.description) for n, field in Spec.model_fields.items()]
         n_rules = len(Rules.model_fields)
         return markdown(["Field", "Meaning"], rows[n_rules:] + rows[:n_rules])
+    if name == "amount":
+        rows = [(f"`{n}`", field.description) for n, field in Amount.model_fields.items()]
+        return markdown(["Field", "Meaning"], rows)
     if name == "limits":
         return markdown(
             ["What", "Most"], [(w, f"{getattr(limits, n):,}") for n, w in LIMITS.items()]
@@ -72,10 +77,13 @@ def reference_table(name):
     )
     columns = TABLES[name].columns(Spec())
     columns += [c for each in OF_CHECKS.values() for c in each.values()] * (name == "checks")
+    columns += [*OF_TOP.values()] * (name == "groups")
     rows = [(f"`{c.name}`", c.meaning) for c in columns if c.name not in shown]
     return markdown(["Column", "Meaning"], rows)
 
 
+METRIC_TABLES = {"metrics": METRICS, "regression_metrics": tasks.OF_REGRESSION}
+CRITERION_TABLES = {"definitions": CRITERIA, "regression_criteria": tasks.CRITERIA_OF_REGRESSION}
 SIDES = {
     Higher.LEANS_POSITIVE: "Adverse with `favourable: negative`, and favourable with `positive`",
     Higher.LEANS_NEGATIVE: "Adverse with `favourable: positive`, and favourable with `negative`",
@@ -93,6 +101,9 @@ LIMITS = {
     "MAX_TALLY_ROWS": "Tally rows",
     "MAX_COMPARISONS": "Rows of `disparities`",
     "MAX_THRESHOLDS": "Thresholds",
+    "MAX_TOPS": "Values of `top`",
+    "MAX_CLASSES": "Classes",
+    "MAX_AMOUNTS": "Amounts",
     "MAX_BINS": "Score bins, or edges of an attribute",
     "MAX_CHECKS": "Checks",
     "MAX_WINDOW": "Periods in a `lag` or a `window`",

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 from fairsql.export import screen, standings
+from fairsql.export.group_tables import GroupTables
 from fairsql.export.screen import Cell, Screen
 from fairsql.export.settings import settings
 from fairsql.export.summary import Section, Summary
 from fairsql.export.text import (
     Key,
     amount,
-    even_share,
     figure,
     grouped,
-    shown_name,
-    slice_title,
     slice_value,
 )
 from fairsql.metrics import Scale
@@ -29,29 +26,6 @@ from fairsql.sql.columns import CLASS, OF_TOP
 from fairsql.sql.results import TABLES
 from fairsql.values import TOTAL
 
-_MAIN_METRICS = {
-    "base_rate": "base",
-    "selection_rate": "select",
-    "tpr": "TPR",
-    "fpr": "FPR",
-    "ppv": "PPV",
-    "auc": "AUC",
-    "mean_score": "score",
-}
-_MAIN_OF_ALL_CLASSES = {"accuracy": "accuracy", "under_rate": "under", "over_rate": "over"}
-_MAIN_OF_REGRESSION = {
-    "mean_label": "true",
-    "mean_prediction": "predicted",
-    "mean_error": "error",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "r2": "R2",
-}
-_LEFT_OUT_OF = {
-    "base_rate": "n_missing_label",
-    "selection_rate": "n_missing_prediction",
-    "mean_score": "n_missing_score",
-}
 _MAIN_COLUMNS = {
     "groups": ("attribute", "n", "tp", "fp", "tn", "fn"),
     "disparities": ("metric", "value", "reference_value", "ratio", "verdict"),
@@ -66,7 +40,7 @@ _MORE = {
     "prediction": "For selection and error rates, add --threshold.",
     "score": "For balance and calibration, add --score.",
 }
-_MOST_FIGURES, _MOST_GROUPS, _MOST_ATTRIBUTES, _MOST_SLICES, _MOST_BLOCKS = 6, 14, 5, 24, 2
+_MOST_SLICES, _MOST_BLOCKS = 24, 2
 
 
 def report(run: Run) -> str:
@@ -98,7 +72,8 @@ def one_table(run: Run, name: str) -> str:
         filled = [c for c in others if any(row.get(c) for row in run.tally.records(name))]
         columns = [*columns[: columns.index("tp")], *filled]
     if name == "groups":
-        columns += [m.name for m in metrics if m.figure] + [*OF_TOP] * bool(spec.top)
+        added = [m.name for m in metrics if m.figure] + [*OF_TOP] * bool(spec.top)
+        columns = [c for c in columns if c != "attribute" or len(added) < 3] + added[:7]
     numeric = {i for i, column in enumerate(columns) if kinds[column] in ("integer", "double")}
 
     def cell(column: str, value: Any) -> Cell:
@@ -149,9 +124,6 @@ class _Report:
 
         return sorted(self._groups, key=claim)
 
-    def _title(self, key: Key) -> str:
-        return slice_title(dict(zip(self._slices, key, strict=True)), self._slices)
-
     def text(self) -> str:
         out, run, summary = self._screen, self._run, self._summary
         out.line(summary.title, "bold")
@@ -159,8 +131,12 @@ class _Report:
             self._section(section)
         criteria = grouped(standings.verdicts(run.tally), self._slices)
         judged = criteria or grouped(run.tally.records("disparities"), self._slices)
-        for key in self._tabled():
-            self._rates(key, judged.get(key, []))
+        tables = GroupTables(out, run.tally, self._groups, judged)
+        if self._spec.task == "multiclass":
+            tables.of_classes(self._by_claim)
+        else:
+            for key in self._shown if len(self._groups) <= 2 else self._by_claim[:1]:
+                tables.of_slice(key)
         if criteria and self._slices:
             self._verdicts_by_slice(criteria)
         elif criteria:
@@ -184,32 +160,6 @@ class _Report:
         out.line("For every number, use --format csv or json.", "dim")
         return out.text()
 
-    def _tabled(self) -> list[Key]:
-        """The slices whose groups are shown: the first, and beside all classes, one class."""
-        if len(self._groups) <= 2:
-            return self._shown
-        first = self._by_claim[0]
-        others = (key for key in self._by_claim[1:] if key[:-1] == first[:-1])
-        return [first, *islice(others, self._spec.task == "multiclass")]
-
-    def _columns(self, key: Key) -> tuple[dict[str, str], list[str]]:
-        """The metrics of a slice's table, with their titles, and those left out."""
-        spec, given, titles = self._spec, self._metrics, _MAIN_METRICS
-        if spec.task == "multiclass":
-            given = {name: m for name, m in given.items() if m.is_given_for(key[-1])}
-            titles = _MAIN_OF_ALL_CLASSES if key[-1] == TOTAL else titles
-        elif spec.task == "regression":
-            titles = _MAIN_OF_REGRESSION
-        own = [name for name in resolve.own_names(spec) if name in given]
-        own = own[: 2 if resolve.inputs(spec) else _MOST_FIGURES]
-        main = [name for name in titles if name in given and name not in own]
-        names, left_out = main[: _MOST_FIGURES - len(own)] + own, list[str]()
-        if spec.select:
-            named = (m.name for subject in spec.select for m in resolve.metrics_of(spec, subject))
-            names = [name for name in dict.fromkeys([*named, *given]) if name in given]
-            names, left_out = names[:_MOST_FIGURES], names[_MOST_FIGURES:]
-        return {name: titles.get(name, name) for name in names}, left_out
-
     def _section(self, section: Section) -> None:
         self._screen.heading(section.title)
         rows: list[list[Cell]] = []
@@ -218,55 +168,6 @@ class _Report:
             if evidence:
                 rows.append(["", screen.plain(evidence, "dim")])
         self._screen.hanging(rows, gap=1)
-
-    def _rates(self, key: Key, judged: list[Record]) -> None:
-        spec, (names, left_out) = self._spec, self._columns(key)
-        if not names:
-            return
-        counts = {"n": "n"}
-        if "selection_rate" in names and not spec.label:
-            counts["n_selected"] = "selected"
-        verdicts = grouped(judged, ["group_key"])
-        fixed = not direction.has_reference_by_metric(spec)
-        by_attribute = list(grouped(self._groups[key], ["attribute"]).items())
-        rows: list[list[Cell]] = []
-        shown = by_attribute[: _MOST_ATTRIBUTES + 1]
-        most = even_share([len(groups) for _, groups in shown], _MOST_GROUPS)
-        for (attribute,), groups in shown:
-            if attribute != TOTAL:
-                rows.append([screen.plain(attribute, "bold"), *[""] * (len(names) + len(counts))])
-            for group in sorted(groups, key=lambda group: -group["n"])[:most]:
-                own_rows = verdicts.get((group["group_key"],), [])
-                is_reference = fixed and any(row["verdict"] == "reference" for row in own_rows)
-                name = (
-                    "  " * (attribute != TOTAL)
-                    + shown_name(group["group_name"])
-                    + " *" * is_reference
-                )
-                figures = (self._figure(group, metric) for metric in names)
-                rows.append([name, *(amount(group[count]) for count in counts), *figures])
-            if len(groups) > most:
-                rows.append([f"  and {len(groups) - most:,} smaller"])
-        if (more := len(by_attribute) - _MOST_ATTRIBUTES - 1) > 0:
-            rows.append([f"and {more:,} more groupings"])
-        marked = " (* is the reference)" if any(str(row[0]).endswith(" *") for row in rows) else ""
-        self._screen.heading(f"Groups{' at ' + self._title(key) if key else ''}{marked}")
-        header = ["", *counts.values(), *names.values()]
-        self._screen.table(header, rows, right=range(1, len(header)))
-        if left_out:
-            self._screen.line(
-                f"For {', '.join(left_out)}, use --format csv --result groups.", "dim"
-            )
-
-    def _figure(self, group: Record, name: str) -> str:
-        """What reads as a share of `n` comes with its denominator, where that is another."""
-        shown = figure(group[name], share=self._metrics[name].is_proportion)
-        left_out = group[_LEFT_OUT_OF[name]] if name in _LEFT_OUT_OF else None
-        if name == "accuracy" and group["tp"] is not None:
-            left_out = group["n"] - sum(group[count] for count in ("tp", "fp", "tn", "fn"))
-        if group[name] is None or not left_out or left_out < 1e-9 * group["n"]:
-            return shown
-        return f"{shown} of {amount(group['n'] - left_out)}"
 
     def _verdicts(self, criteria: list[standings.Standing]) -> None:
         rows: list[list[Cell]] = []

@@ -255,3 +255,13 @@ def test_a_nightly_gate_warns_on_change_and_broken_data_alone(project):
     project.assert_equals_an_audit(table, spec, ["disparities", "checks"])
     found = project.engine.run(f"SELECT by_g, period_complete FROM {project.name}_groups")
     assert {tuple(row.values()) for row in found} == {(name, True) for name in (*usual, None)}
+
+
+def test_a_top_and_its_amounts_are_built_a_day_at_a_time(project):
+    table = project.engine.load(COLUMNS, [row for day in (1, 2) for row in rows_of(day)])
+    spec = {"score": "s", "top": "50%", "by": ["g"], "time": "t", "period": "day"}
+    spec |= {"amounts": {"need": {"column": "y", "among": "selected"}}, "select": ["need"]}
+    project.build(table, spec)
+    project.engine.insert(table, COLUMNS, rows_of(3))
+    assert set(project.build(table, spec).values()) == {"success", "pass"}, project.log
+    project.assert_equals_an_audit(table, spec, ["groups", "by_score"])

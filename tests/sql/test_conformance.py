@@ -181,6 +181,21 @@ def test_the_plan_has_one_scan(engine, table):
 
 
 @on_real_engines
+@pytest.mark.parametrize(
+    ("spec", "scans"),
+    [
+        ({"task": "multiclass", "label": "outcome", "prediction": "said", "amounts": "points"}, 1),
+        ({"score": "riskScore", "top": ["3%", "9%"], "per": "model"}, 2),
+    ],
+    ids=["classes and an amount", "top"],
+)
+def test_only_top_takes_a_second_scan(engine, spec, scans):
+    spec = spec | {"table": table_in(engine), "by": "group", "select": "selection_rate"}
+    sql = fairsql.to_sql(dialect=engine.dialect, result="groups", **spec)
+    assert engine.scans(sql, table_in(engine)) == scans
+
+
+@on_real_engines
 def test_a_query_is_audited_and_its_table_may_share_a_stage_s_name(engine):
     engine.load({"g": "text", "p": "int"}, [("a", 1), ("a", 0), ("b", 1), ("c", 1)], name="tally")
     spec = {"table": None, "query": "SELECT g, p FROM tally WHERE g <> 'c' -- not c", "by": "g"}

@@ -4,6 +4,7 @@ import datetime
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -291,3 +292,21 @@ def test_a_positive_class_that_nothing_points_to_is_a_to_do():
         "check positive",
         "check predicted_positive",
     ]
+
+
+@pytest.mark.parametrize(
+    ("columns", "task"),
+    [
+        (["cost", "predicted_cost"], "regression"),
+        (["conditions", "predicted_conditions"], "regression"),
+        (["urgency", "triage"], "multiclass"),
+    ],
+)
+def test_a_column_and_its_prediction_give_the_task(columns, task):
+    runpy.run_path(ROOT / "fixtures/make_care.py", run_name="__main__")
+    rows = pd.read_csv("care.csv")[["race", *columns]].rename(columns={"triage": "urgency_pred"})
+    rows.to_csv("pair.csv", index=False)
+    assert "favourable" not in command("init", "pair.csv").err
+    spec = yaml.safe_load(Path("fairness.yml").read_text())
+    assert [spec[name] for name in ("task", "label", "prediction")] == [task, *rows.columns[1:]]
+    assert command("audit", "fairness.yml").code == 0

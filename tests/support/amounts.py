@@ -7,9 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from tests.support import ROOT
-
-HEALTH = ROOT.parent / "shared" / "data" / "health.csv"
 LEVELS = ["low", "Mid", "high", "top"]
 Z = stats.norm.ppf(0.975)
 COLUMNS = {

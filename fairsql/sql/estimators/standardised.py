@@ -216,5 +216,5 @@ class StandardisedMean(Standardised[Average]):
         return {
             "sample_size": col(sums["n"]),
             "mean_square": sql("variance * ABS(n - 1) / POWER(weight, 2)", **sums),
-            "lean": sql("COALESCE(third * n / variance / weight, 0)", **sums),
+            "lean": sql("COALESCE(third * n / variance / weight * n / (n - 1), 0)", **sums),
         }

@@ -1,0 +1,58 @@
+"""Amounts, regression, classes and top, stored a few days at a time."""
+
+import datetime
+
+import numpy as np
+import pytest
+
+import fairsql
+from tests.support import command, write_spec
+from tests.support.amounts import COLUMNS, frame
+from tests.support.engines.base import unique_name
+from tests.support.oracle import assert_matches
+
+pytestmark = pytest.mark.slow
+BASELINE = {"baseline": {"since": "2025-03-01", "until": "2025-03-03"}, "max_change": 0.1}
+# By name: the spec, its tables, and a change that needs a rescan.
+KINDS = {
+    "top and amounts": (
+        {"score": "s", "score_range": [0, 2], "top": ["10%", "30%"], "select": ["pay", "stamp"]}
+        | {"amounts": {"pay": {"among": "selected", "max_difference": 1}, "stamp": {}}}
+        | {"checks": [{"metric": "pay", "window": 2, **BASELINE}]},
+        ("groups", "by_score", "checks"),
+        {"top": "20%"},
+    ),
+    "regression": (
+        {"task": "regression", "label": "cost", "prediction": "forecast"}
+        | {"checks": [{"criterion": "equal_error"}]},
+        ("disparities", "checks"),
+        {"amounts": ["pay"]},
+    ),
+    "classes": (
+        {"task": "multiclass", "label": "level", "prediction": "triage", "select": ["tpr"]},
+        ("disparities", "confusion"),
+        {"task": "binary", "positive": "high"},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_history_that_grows_equals_an_audit_and_refuses_another_shape(store_engine, kind, tmp_path):
+    engine, name, (spec, tables, change) = store_engine, unique_name("f"), KINDS[kind]
+    # The class "top" first shows on the last day, and then belongs to the earlier ones too.
+    days = np.where(frame()["level"] == "top", 6, 1 + np.arange(len(frame())) % 6)
+    rows = frame()[list(COLUMNS)].assign(t=[datetime.date(2025, 3, day) for day in days])
+    early, late = (list(rows[own].itertuples(index=False)) for own in (days < 6, days == 6))
+    table = engine.load(columns := COLUMNS | {"t": "date"}, early)
+    spec = spec | {"source": engine.source, "table": table, "by": "g", "time": "t", "period": "day"}
+    assert command("materialize", write_spec(tmp_path, **spec), "--into", name).code == 0
+    engine.execute(f"INSERT INTO {table} SELECT * FROM {engine.load(columns, late)}")
+    assert (
+        "Scanned from" in command("materialize", write_spec(tmp_path, **spec), "--into", name).out
+    )
+    audit, stored = fairsql.audit(**spec), fairsql.audit(engine.source, stored=name)
+    for part in tables:
+        assert_matches(engine.run(f"SELECT * FROM {name}_{part}"), getattr(audit, part))
+    assert_matches(stored.disparities, audit.disparities, tolerance=1e-5)
+    with pytest.raises(fairsql.FairsqlError, match=f"counted with another {next(iter(change))}"):
+        fairsql.audit(**spec | change, stored=name)
