@@ -26,6 +26,7 @@ _SHIFT = {
     "negative": ("fpr", "tnr", "selection_rate", "tpr", "fnr"),
     "positive": ("tpr", "fnr", "selection_rate", "fpr", "tnr"),
 }
+_IN_A_CLASS = ("tpr", "fnr", "fpr", "tnr", "selection_rate")
 # These have no side, and yet say how the model treats a group.
 _OF_THE_MODEL = ("under_rate", "over_rate", "mean_error", "mean_prediction")
 _OF_THE_DATA = ("base_rate", "mean_label")
@@ -79,6 +80,11 @@ def _is_aside(gap: Gap) -> bool:
     return bool(axis and gap.place.get(axis.name) != axis.usual)
 
 
+def _is_class_size(gap: Gap) -> bool:
+    """Whether it may only follow how common a class is in the group, as an error rate does not."""
+    return bool(gap.class_name and gap.metric.name == "selection_rate")
+
+
 @dataclass(eq=False)
 class Finding:
     """`lead` is told, and stands for the others."""
@@ -96,8 +102,10 @@ class Finding:
         """From its gaps over all periods, in checks and in single periods, in that order."""
         gaps = next(filter(None, sources))
         spec = gaps[0].spec
-        order = _SHIFT[(spec.favourable or "negative") if spec.task == "binary" else "positive"]
-        largest = min(gaps, key=lambda g: (_plainness(g), _is_aside(g), -g.weight))
+        order = _SHIFT[spec.favourable or "negative"] if spec.task == "binary" else _IN_A_CLASS
+        largest = min(
+            gaps, key=lambda g: (_plainness(g), _is_aside(g), _is_class_size(g), -g.weight)
+        )
         lead = min(
             (g for g in gaps if (g.row["group_key"], g.place) == _comparison(largest)),
             key=lambda g: (_plainness(g), (*order, g.metric.name).index(g.metric.name)),

@@ -117,6 +117,9 @@ class Gap:
     def weight(self) -> float:
         """Of the row's own group, so that a gap to a handful of people does not rank as large."""
         share = abs(self.row["difference"]) if self.metric.is_proportion else 1
+        if self.metric.is_amount:
+            # About the share of the rows that such a shift would move past the mean.
+            share = min(0.4 * abs(self.row["standardized_difference"] or 1), 0.5)
         return float(self.row["n"] * share)
 
     @property

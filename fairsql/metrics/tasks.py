@@ -140,7 +140,7 @@ def amount(
     rows = {"all": "", "selected": "predicted positive"}.get(among, f"truly {among}")
     whose = f" among the rows that are {rows}" * bool(rows)
     return Metric(
-        *(name, f"mean {name}", f"mean of {of}{whose}", f"The mean {name}{whose}."),
+        *(name, f"mean {name}", f"mean of {of}{whose}", f"The mean of {of}{whose}."),
         *(f"no rows with a value{f' that are {rows}' * bool(rows)}", "", Interval.AMOUNT),
         needs=frozenset({"all": [], "selected": ["prediction"]}.get(among, ["label"])),
         scale=Scale.STANDARDIZED if max_difference is None else Scale.DIFFERENCE,

@@ -72,6 +72,6 @@ def pick(row: Record, **fields: str) -> Record:
 
 
 def value_axis(metric: Metric) -> Axis:
-    if metric.has_own_units:
-        return Axis(format=IN_UNITS, has_zero=False)
-    return Axis(format="~%" if metric.is_proportion else IN_UNITS if metric.figure else ".3~g")
+    return Axis(
+        format="~%" if metric.is_proportion else IN_UNITS, has_zero=not metric.has_own_units
+    )

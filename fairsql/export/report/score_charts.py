@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from fairsql.export.report.drawing import Axis, Joined, lines_panel
 from fairsql.export.report.outline import View
-from fairsql.export.report.panels import Panel, Panels, Request, pick, rows_of, value_axis
+from fairsql.export.report.panels import IN_UNITS, Panel, Panels, Request, pick, rows_of, value_axis
 from fairsql.export.text import grouped
 from fairsql.run.derive import Tally
 from fairsql.spec import resolve
@@ -31,7 +31,7 @@ def calibration(request: Request) -> Panels:
 
 
 def _score_axis(title: str, cuts: tuple[float, ...]) -> Axis:
-    return Axis(title, ".4~g", (cuts[0], cuts[-1]))
+    return Axis(title, IN_UNITS, (cuts[0], cuts[-1]))
 
 
 def _threshold(view: View) -> float | None:
