@@ -12,7 +12,7 @@ import pandas as pd
 
 import fairsql
 from benchmarks import data
-from benchmarks.contestants import AEQUITAS_RATES, RATES, SPEC
+from benchmarks.contestants import AEQUITAS_RATES, RATES, SPEC, TABLES
 from benchmarks.incremental import history
 from benchmarks.race import Line, contestant, medians, program, release
 from tests.support import ROOT
@@ -112,6 +112,28 @@ def people(folder):
     yield Line(title, with_unit["seconds"], without["seconds"], 16)
 
 
+def tasks(folder):
+    path = data.file(folder, 100 * MILLION, tasks=True)
+    alone = dict.fromkeys(["label", "score", "threshold"])
+    regression = alone | {"task": "regression", "label": "cost", "prediction": "forecast"}
+    classes = alone | {"task": "multiclass", "label": "urgency", "prediction": "triage"}
+    kinds = {
+        "One amount": (alone | {"amounts": "cost"}, 2),
+        "A regression": (regression, 2),
+        "The same, with its errors selected": (regression | {"select": ["mae", "rmse"]}, 2),
+        "Four classes": (classes | {"tables": [*TABLES, "confusion"]}, 2),
+        "The top 3%": ({"threshold": None, "top": "3%"}, 4),
+    }
+    floor, *ours = medians(
+        contestant("floor", path),
+        *(contestant("fairsql", path, **spec) for spec, _ in kinds.values()),
+        shared=lambda figures: {g: {"n": own["n"]} for g, own in figures.items() if g != "(all)"},
+    )
+    for (title, (_, most)), own in zip(kinds.items(), ours, strict=True):
+        title += f", 100M rows ({own['peak']:.0f} MB), against the floor"
+        yield Line(title, own["seconds"], floor["seconds"], most)
+
+
 def small(folder):
     if not COMPAS.exists():
         print(f"COMPAS is left out, since it is not at {COMPAS}", file=sys.stderr)
@@ -180,6 +202,7 @@ MEASURES = (
     thresholds,
     groups,
     people,
+    tasks,
     small,
     days,
     wide,

@@ -19,10 +19,17 @@ _MANY_GROUPS = (
 )
 
 
-def file(folder, rows, suffix="parquet", *, many_groups=False):
-    path = folder / f"{rows}{'_groups' * many_groups}.{suffix}"
+_TASKS = (
+    ", 1000 * exp(3 * score + luck) AS cost, 1700 * exp(3 * score) AS forecast"
+    ", floor(3 * score + luck)::INT AS urgency, floor(4 * score)::INT AS triage"
+)
+
+
+def file(folder, rows, suffix="parquet", *, many_groups=False, tasks=False):
+    path = folder / f"{rows}{'_groups' * many_groups}{'_tasks' * tasks}.{suffix}"
     if not path.exists():
-        query = _ROWS.format(rows=rows, extra=_MANY_GROUPS * many_groups, **_UNIFORM)
+        extra = _MANY_GROUPS * many_groups + _TASKS * tasks
+        query = _ROWS.format(rows=rows, extra=extra, **_UNIFORM)
         with duckdb.connect() as connection:
             connection.execute("SET enable_progress_bar = false")
             connection.execute(f"COPY ({query}) TO '{path}'")

@@ -227,7 +227,7 @@ def evidence(gap: Gap) -> str:
     if gap.metric.is_proportion and not gap.spec.control:
         each = (f"{amount(round(s.value * s.n, 6))} of {amount(s.n)}" for s in gap.sides if s.n)
         counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
-    elif gap.metric.figure and gap.sides[0].n:
+    elif gap.metric.figure and gap.sides[0].n and not gap.spec.control:
         counts = f" (of {' and '.join(amount(s.n) for s in gap.sides if s.n)} rows)"
     tests = (f"{_SCALES[j.column]} with a limit of {_limit(gap, j)}" for j in gap.judged())
     level = f" Its interval is at {gap.rules.confidence * 100:g}%."

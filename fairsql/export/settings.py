@@ -74,12 +74,11 @@ def _taken(tally: Tally) -> Iterator[str]:
         own = [row for row in totals if len(tops) == 1 or row["top"] == top]
         cuts = sorted(row["cut"] for row in own if row["cut"] is not None)
         taken, whole = (sum(row[n] for row in own) for n in ("n_selected", "n_with_prediction"))
-        found = "which takes nobody"
+        found = "nobody"
         if cuts:
             ends = " to ".join(dict.fromkeys(map(number_text, (cuts[0], cuts[-1]))))
-            found = (
-                f"{spec.score} >= {ends}, which takes {amount(taken)} rows ({taken / whole:.2%})"
-            )
+            rows = f"{amount(taken)} row{'s' * (taken != 1)}"
+            found = f"{spec.score} >= {ends}, which takes {rows} ({taken / whole:.2%})"
         yield f"the top {top}{f' of each {within}' * bool(within)}: {found}"
 
 

@@ -80,14 +80,17 @@ class Summary:
         return items
 
     def _nothing(self, lesser: list[Finding]) -> str:
+        reasons = Counter(row["reason"] for row in self.findings.pooled.with_verdicts("undefined"))
         if not self.findings.pooled.compares_groups():
-            return "No group could be compared with another."
+            why = "".join(
+                f" The commonest reason: {reason}." for reason, _ in reasons.most_common(1)
+            )
+            return f"No group could be compared with another.{why}"
         what = "gap but those below" if lesser else "gap"
         said = (
             f"No {'adverse ' * self.spec.adverse_only}{what} is shown to lie beyond the "
             "tolerance. An inconclusive one may still."
         )
-        reasons = Counter(row["reason"] for row in self.findings.pooled.with_verdicts("undefined"))
         for reason, _ in reasons.most_common(1):
             n = reasons.total()
             said += f" {n:,} comparison{'s' * (n > 1)} could not be made"
@@ -127,7 +130,8 @@ class Summary:
         if row := tradeoffs.strongest(pooled):
             yield tradeoffs.in_short(pooled.spec, row)
         if direction.lacks_favourable(self.spec):
-            yield f"This does not say who is harmed. {direction.ASK}"
+            by = " by the decisions or the scores" * direction.is_directed(self.spec)
+            yield f"This does not say who is harmed{by}. {direction.ASK}"
         found = (finding.lead.metric for finding in self.findings.ranked)
         if sideless := next((m.name for m in found if m.is_amount and not m.higher), None):
             yield f"This does not say who is harmed by {sideless}. {direction.ask_better(sideless)}"

@@ -129,7 +129,7 @@ def setting_for(name: str) -> str | None:
     if name in OF_REGRESSION or name in CRITERIA_OF_REGRESSION:
         return "task: regression"
     if name in OF_ORDER:
-        return "task: multiclass, with classes"
+        return "classes, under task: multiclass"
     return "task: binary" if name in METRICS or name in CRITERIA else None
 
 

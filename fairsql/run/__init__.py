@@ -42,7 +42,7 @@ class Run:
     ) -> Run:
         diagnosis, now = Diagnosis(tally), datetime.datetime.now(datetime.UTC)
         problems = list(diagnosis.problems(description))
-        found = [*early_notes] + ([] if problems else [*diagnosis.notes()])
+        found = [*early_notes] + ([] if problems else [*notes.on_columns(diagnosis)])
         n_rows, unscaled, span = diagnosis.n_rows, diagnosis.unscaled, diagnosis.score_span
         if not problems:
             # What only the whole tally shows is now known, and no statement need look again.

@@ -1,8 +1,17 @@
-"""Advice for a label or a prediction that does not fit the spec's task."""
+"""Advice for a column that does not fit the spec's task, or can't be read as a number."""
 
 from __future__ import annotations
 
+import re
+
+from sqlglot import exp
+
 from fairsql.spec import Spec
+from fairsql.spec.yaml_file import as_yaml_line
+from fairsql.values import FALSE_WORDS, TRUE_WORDS
+
+# Commas that can only stand between thousands, and a currency's sign on either side.
+_MONEY = re.compile(r"-?([$£¥€₹]?)-?(?:\d{1,3}(,)\d{3}(?:,\d{3})*|\d+)(?:\.\d+)? ?([$£¥€₹]?)")
 
 
 def as_task(spec: Spec, task: str, condition: str) -> str:
@@ -12,3 +21,25 @@ def as_task(spec: Spec, task: str, condition: str) -> str:
     column = spec.score if task == "regression" else "COLUMN"
     prediction = f" --prediction {column}" * (not spec.prediction)
     return f"{condition}, give --task {task}{prediction}{f', without {dropped}' * bool(dropped)}."
+
+
+def as_amount(name: str, column: str, template: str) -> str:
+    """A line of the spec, with the column in the template's braces."""
+    return as_yaml_line("amounts", {name: {"sql": template.format(exp.column(column).sql())}})
+
+
+def as_number(column: str, examples: list[str], amount: str | None) -> str | None:
+    """For values that hold a figure, and so don't mean missing. None for any others."""
+    if amount and all(x.strip().lower() in (*TRUE_WORDS, *FALSE_WORDS) for x in examples):
+        is_true = f"LOWER({{}}) IN ({', '.join(map(repr, TRUE_WORDS))})"
+        return f"For the share that are true, write {as_amount(amount, column, is_true)}"
+    if not all(re.search(r"\d", example) for example in examples):
+        return None
+    found = [_MONEY.fullmatch(example.strip()) for example in examples]
+    signs = {sign for each in found if each for sign in each.groups() if sign}
+    if not (amount and signs and all(found)):
+        return f"Convert it to a number in {'its sql' if amount else 'a query'}."
+    template = "{}"
+    for sign in sorted(signs | {","}):
+        template = f"REPLACE({template}, '{sign}', '')"
+    return f"If its commas stand between thousands, write {as_amount(amount, column, template)}"

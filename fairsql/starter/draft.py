@@ -69,6 +69,7 @@ def text(given: Spec, guessed: Guesses) -> str:
         outcomes = _commented("# label: COLUMN", "what really happened, if it is known") + outcomes
     if not {"score", "prediction"} & set(fields):
         outcomes += _commented("# prediction: COLUMN", "needed, or else score and threshold")
+        outcomes += _commented("# amounts: [COLUMN]", "or a number to compare, such as pay")
     if guessed.task == "binary":
         good = "to do: or positive; the prediction that is good for the person"
         outcomes += _commented("# favourable: negative", good)

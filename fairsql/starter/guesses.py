@@ -74,7 +74,8 @@ class Guesses:
         if not {"score", "prediction"} & set(self.fields):
             gaps.append(
                 "no column looks like a score or a prediction of two values. Name one in the file, "
-                "with task: multiclass or task: regression if it has more."
+                "with task: multiclass or task: regression if it has more. To compare a number "
+                "such as pay, name it under amounts."
             )
         if "by" not in self.fields:
             gaps.append("no column looks like a group. Name one under by in the file.")

@@ -191,7 +191,7 @@ class _Refresh:
         diagnosis = Diagnosis(fetch.fetched(pooled, self._warehouse.database, statement))
         if problems := list(diagnosis.problems(self._spec.table or "the query")):
             raise DataError("\n".join([*problems, "Nothing that was stored has changed."]))
-        self._outcome.notes += diagnosis.notes()
+        self._outcome.notes += notes.on_columns(diagnosis)
         return diagnosis
 
     def _derive(self, plan: Plan, part: str, where: exp.Expr | None) -> None:

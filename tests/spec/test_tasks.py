@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import fairsql
 from tests.support import BASIC, command, row, write_spec
@@ -26,7 +27,7 @@ ROWS["Annual Pay"] = RANDOM.normal(50_000, 1_000, 1200) + 900 * (ROWS["g"] == "b
         ({**BASIC, "task": "regression", "score": "s"}, "score is for a yes-or-no decision"),
         ({**BASIC, "classes": ["a", "b"]}, "Give --task multiclass"),
         ({**BASIC, "task": "multiclass", "classes": ["1", "1.0"]}, "there twice"),
-        ({**BASIC, "task": "multiclass", "select": "under_rate"}, "multiclass, with classes"),
+        ({**BASIC, "task": "multiclass", "select": "under_rate"}, "It needs classes"),
         ({**BASIC, "checks": [{"criterion": "equal_error"}]}, "It needs task: regression"),
         ({**BASIC, "task": "regression", "metrics": {"m": "fp / n"}}, "which a regression lacks"),
         ({**BASIC, "task": "regression", "control": "d", "select": "r2"}, "or a mean"),
@@ -105,3 +106,24 @@ def test_an_amount_that_is_missing_is_counted_and_one_that_is_no_number_is_named
     ):
         fairsql.audit(rows.replace("NA", "tbd"), **spec)
     assert fairsql.audit(rows.replace("NA", "tbd"), **spec, missing="tbd").groups["apr"][0] == 4.5
+
+
+@pytest.mark.parametrize(
+    ("values", "mean"),
+    [(["$1,200.50", "$900", "$49.50"], 2150 / 3), (["True", "False", "True"], 2 / 3)],
+)
+def test_the_advice_for_an_amount_that_is_no_plain_number_works(values, mean, tmp_path):
+    pd.DataFrame({"g": "a", "Net Pay": values}).to_csv(path := tmp_path / "t.csv", index=False)
+    with pytest.raises(fairsql.FairsqlError) as refusal:
+        fairsql.audit(path, by="g", amounts="Net Pay")
+    advice = yaml.safe_load(str(refusal.value).partition(", write ")[2])
+    assert fairsql.audit(path, by="g", **advice).groups["net_pay"][0] == pytest.approx(mean)
+
+
+def test_settings_that_do_less_to_an_amount_than_they_seem_to_get_a_note():
+    rows = pd.DataFrame({"g": ["a", "b"] * 2, "pay": [-999, 5, 6, 7], "grade": 1})
+    spec = {"by": "g", "missing": -999, "control": "grade"}
+    on_code, on_control = fairsql.audit(rows, **spec, amounts="pay").notes
+    assert "Give the amount a max_difference" in on_control
+    advice = yaml.safe_load(on_code.partition(", write ")[2])
+    assert fairsql.audit(rows, **spec, **advice).groups["pay"][0] == pytest.approx(6)

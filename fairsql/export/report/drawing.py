@@ -222,7 +222,9 @@ def matrix_panel(names: Sequence[str], rows: Sequence[Record]) -> Chart:
         y=alt.Y("label:N", scale=scale, axis=labels | {"title": "true"}),
     )
     shade = alt.Fill(
-        "share:Q", scale={"domain": [0, 1], "range": ["#FFFFFF", "#56B4E9"]}, legend=None
+        "share:Q",
+        scale={"domain": [0, 1], "range": ["#FFFFFF", "#56B4E9"], "interpolate": "rgb"},
+        legend=None,
     )
     layers = [base.mark_rect(stroke=_FAINT).encode(fill=shade, tooltip=["note:N", "n:Q"])]
     if side >= _LEGIBLE_CELL:

@@ -19,10 +19,11 @@ from fairsql.run.notes import (
     times,
     top,
 )
+from fairsql.run.notes.columns import notes as on_columns
 from fairsql.run.notes.scores import inversion
 from fairsql.run.notes.times import on_undated
 
-__all__ = ["inversion", "notes", "on_undated"]
+__all__ = ["inversion", "notes", "on_columns", "on_undated"]
 
 
 def notes(tally: Tally) -> Iterator[str]:

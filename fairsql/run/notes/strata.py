@@ -55,8 +55,10 @@ def _lacking_strata(tally: Tally) -> Iterator[str]:
         )
         others = "the intervals allow for any rate in the others"
         if means := [metric for metric in tally.plan.metrics if metric.is_mean]:
-            others = "a mean's interval is for those alone"
-            others += ". A rate's allows for any in the others" * (means != tally.plan.metrics)
+            others = "a mean's interval is for those alone. Its mean in groups covers all its own"
+            others += ". A rate's interval allows for any in the others" * (
+                means != tally.plan.metrics
+            )
         yield (
             f"some groups have no rows in some strata: {gaps}. Each is compared over the strata "
             f"that it shares with its reference, and {others}."

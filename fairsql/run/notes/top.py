@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.run.derive import Tally
+from fairsql.run.diagnose import count_of_rows
 from fairsql.run.local_database import Record
 from fairsql.spec import resolve
 from fairsql.values import number_text
@@ -33,10 +34,11 @@ def _on_top(top: str, slices: list[Record]) -> Iterator[str]:
         )
     if short := [row for row in slices if row["n_selected"] and _is_short(top, row)]:
         row = min(short, key=lambda row: row["n_selected"] / _wanted(top, row))
-        taken, bound = row["n_selected"], "as few as " * (len(short) > 1)
+        taken = row["n_selected"]
+        rows = "as few as " * (len(short) > 1) + count_of_rows(round(taken))
         yield (
-            f"ties make top {top} smaller{where(short)}: it takes {bound}{taken:,.0f} rows "
-            f"({taken / row['n_with_prediction']:.1%}), down to a score of "
+            f"ties make top {top} smaller{where(short)}: it takes {rows} "
+            f"({taken / row['n_with_prediction']:.2%}), down to a score of "
             f"{number_text(row['cut'])}, since the rows with the next score would not all fit."
         )
 

@@ -19,7 +19,7 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import check_periods, classes, clusters, counts, obstacles
+from fairsql.sql.derive import check_periods, classes, clusters, counts, obstacles, thin_spreads
 from fairsql.sql.derive.counts import group_facts, merged
 from fairsql.sql.estimators import delta_method, intervals, statistics
 from fairsql.sql.plan import Plan
@@ -110,6 +110,8 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
     rows = rows.only([*identity, *listed.columns, *evidence])
     if plan.spec.unit:
         rows = clusters.widened(plan, rows)
+    if "lean" in rows:
+        rows = thin_spreads.floored(plan, rows, same_as)
 
     known = [*evidence, *same_as]
     clamps = {"low": ("<", "lowest"), "high": (">", "highest")}

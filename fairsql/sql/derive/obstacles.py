@@ -51,7 +51,7 @@ def obstacles(plan: Plan) -> list[Obstacle]:
             x="smallest_top",
         )
         decided = [metric for metric in metrics if "prediction" in metric.needs]
-        found.append(Obstacle(sql("smallest_top IS NULL"), why, decided))
+        found.append(Obstacle(sql("COALESCE(share_taken, 1) > 0"), why, decided))
     for sides in ({*_SIDES}, {POSITIVE}, {NEGATIVE}) if _has_sides(plan) else ():
         clear = sql("unlabelled_side IS NULL")
         if len(sides) == 1:

@@ -217,4 +217,8 @@ def _why_undefined(
         branches.append(
             (joined("AND", [sql("estimate = 0 AND reference_value = 0"), applies]), text(why))
         )
+    if "min_ratio" in limits and any(metric.figure for metric in plan.metrics):
+        is_exact = sql("judged_on = 'ratio' AND reference_high = 0")
+        why = "the reference's value is exactly 0, so there is no ratio; use max_difference"
+        branches.append((joined("AND", [is_exact, applies]), text(why)))
     return case(branches)

@@ -45,7 +45,8 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:
 
     # Each fence costs a little, and there is no need to keep a bare column from being read twice.
     is_bare = list(figures) == ["score"] and spec.score in source.double_columns
-    purpose = "The columns in use. Nothing else reads the source."
+    others = "top reads them twice." if spec.top else "Nothing else reads the source."
+    purpose = f"The columns in use. {others}"
     rows = Rows("source_rows", purpose, (), keys | figures, source.relation, where=where)
     rows = replace(rows, merging="merge" if is_bare else "fence").extend(
         "row_cells",
@@ -61,7 +62,10 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:
         return replace(scanned, carried=scanned.keys, defined=measures, source=rows)
     rows, sides = top.with_sides(plan, source, rows)
     finer = [*scanned.keys, *sides]
-    rows = replace(scanned, keys=finer, carried=finer, defined=measures, source=rows)
+    purpose = "The second pass: the rows, counted by their raw values."
+    rows = replace(
+        scanned, purpose=purpose, keys=finer, carried=finer, defined=measures, source=rows
+    )
     return top.placed(plan, rows, list(scanned.keys), merged(kept, plan.dialect, is_steady=False))
 
 

@@ -48,8 +48,11 @@ def _fits(plan: Plan, top: str, running: str) -> exp.Expr:
     """Whether so many rows are within the top. The allowance is for rounding."""
     slack = 1 + (1e-9 if plan.spec.weight else 1e-13)
     if top.endswith("%"):
-        return sql("x <= whole * share", x=running, share=float(top[:-1]) / 100 * slack)
-    return sql("x <= most", x=running, most=int(top) * slack if plan.spec.weight else int(top))
+        parts = {"percent_": float(top[:-1]), "slack": slack}
+        return sql("x <= whole * percent_ / 100 * slack", x=running, **parts)
+    return sql(
+        "x <= most" + " * slack" * bool(plan.spec.weight), x=running, most=int(top), slack=slack
+    )
 
 
 def _size(plan: Plan, size: Operand, has_score: exp.Expr) -> exp.Expr:

@@ -79,6 +79,30 @@ def test_with_one_stratum_control_changes_no_mean_and_no_interval():
         assert dict(support.row(found, "b", metric=name)[[*expected]]) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("more", [{}, {"control": "d"}], ids=["raw", "controlled"])
+@pytest.mark.parametrize(("size", "share"), [(12, 0.1), (30, 0.05)])
+def test_a_few_rows_of_a_rare_amount_prove_no_gap(size, share, more):
+    groups = np.r_[[-1] * 5_000, np.repeat(np.arange(400), size)]
+    fees = 1_000 * (np.random.default_rng(9).random(len(groups)) < share)
+    rows = pd.DataFrame({"g": groups, "fee": fees, "d": np.arange(len(groups)) % 2})
+    found = fairsql.audit(rows, by="g", amounts="fee", **more).disparities.query(
+        "group_name != '-1'"
+    )
+    assert (found["value"] == 0).mean() > 0.15
+    assert (found["verdict"] == "fail").mean() <= 0.01
+    assert ((found["difference_low"] <= 0) & (found["difference_high"] >= 0)).mean() >= 0.93
+
+
+def test_against_a_reference_without_error_there_is_no_ratio_and_no_pass():
+    rows = pd.DataFrame({"g": ["a", "b"] * 20, "y": np.arange(40.0)})
+    rows["p"] = rows["y"] - 30 * (rows["g"] == "b")
+    found = support.row(fairsql.audit(rows, **REGRESSION).disparities, "b", metric="mae")
+    assert (found["verdict"], found["reason"].endswith("use max_difference")) == ("undefined", True)
+    assert "fail" in set(
+        fairsql.audit(rows, **REGRESSION, select="mae", max_difference=1).findings["verdict"]
+    )
+
+
 def coverage_and_width(found, truth, stem=""):
     """The width is the median's, against the range that holds 95% of the estimates."""
     low, high = (found[f"{stem}_{end}".strip("_")] for end in ("low", "high"))
@@ -114,7 +138,6 @@ def test_an_amount_s_interval_covers_its_mean(weights):
         own = found[found["metric"] == name]
         covered, width = coverage_and_width(own, mean)
         of_gap, gap_width = coverage_and_width(own[own["group_name"] == "1"], 0, "difference")
-        print(name, covered, width, of_gap, gap_width)
         assert (covered >= least, of_gap >= 0.93) == (True, True), name
         assert max(width, gap_width) <= 1.25, name
 
@@ -146,7 +169,6 @@ def test_a_regression_s_intervals_cover_its_figures(labels, errors, least):
     }
     for name, truth in truths.items():
         covered, width = coverage_and_width(found[found["metric"] == name], truth)
-        print(name, covered, width)
         assert (covered >= least, width <= 1.25) == (True, True), name
 
 
@@ -162,7 +184,6 @@ def test_a_controlled_gap_s_interval_covers_it(n_strata):
     spec = {"by": "g", "per": "run", "control": "d", "reference": {"g": 0}, "amounts": "pay"}
     found = fairsql.audit(rows, **spec).disparities.query("group_name == '1'")
     covered, width = coverage_and_width(found, 1, "difference")
-    print(covered, width)
     assert (covered >= 0.93, width <= 1.25) == (True, True)
 
 
@@ -177,7 +198,6 @@ def test_under_unit_the_intervals_allow_for_repeated_people():
     truths = {"mean_label": 1, "mae": 0.5 * math.sqrt(2 / math.pi), "rmse": 0.5, "r2": 0.75}
     for name, truth in truths.items():
         covered, width = coverage_and_width(found[found["metric"] == name], truth)
-        print(name, covered, width)
         assert (covered >= 0.93, width <= 1.35) == (True, True), name
 
 
@@ -200,5 +220,4 @@ def test_the_intervals_of_a_top_and_of_ordered_classes_cover_their_rates():
         (under, 0.1, ""),
     ]:
         covered, width = coverage_and_width(found, truth, stem)
-        print(stem, covered, width)
         assert (covered >= 0.93, width <= 1.25) == (True, True)
