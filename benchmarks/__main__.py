@@ -25,6 +25,12 @@ MOST_MEGABYTES = 400
 AS_AEQUITAS = {"select": AEQUITAS_RATES, "tables": ["groups", "disparities", "criteria"]}
 
 
+def _apart_from_the_cut(figures):
+    """What another cut leaves as it is."""
+    names = ("n", "base_rate", "mean_score")
+    return {group: {name: own[name] for name in names} for group, own in figures.items()}
+
+
 def parquet(folder):
     large, small = data.file(folder, 100 * MILLION), data.file(folder, 10 * MILLION)
     names = ("fairsql", "statement", "floor")
@@ -45,10 +51,15 @@ def postgres(folder):
         statement = fairsql.audit(server.source, table="predictions", **SPEC).sql
         if "Parallel Seq Scan on predictions" not in str(server.run(f"EXPLAIN {statement}")):
             sys.exit("Postgres does not scan in parallel")
-        ours, floor = medians(*(contestant(name, server.source) for name in ("fairsql", "floor")))
+        ours, floor, top = medians(
+            *(contestant(name, server.source) for name in ("fairsql", "floor")),
+            contestant("fairsql", server.source, threshold=None, top="3%"),
+            shared=_apart_from_the_cut,
+        )
         release = server.run("SHOW server_version")[0]["server_version"].split()[0]
     title = f"Postgres {release}, 5M rows, against the floor"
     yield Line(title, ours["seconds"], floor["seconds"], 2.2)
+    yield Line("The same, with the top 3%", top["seconds"], floor["seconds"], 4)
 
 
 def csv(folder):

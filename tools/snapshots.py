@@ -22,6 +22,9 @@ SNAPSHOTS = {
     "checks": DECISIONS | MONTHS | {"result": "checks", "checks": [{"metric": "fpr", "window": 3}]},
     "control": RATES | {"control": "branch", "dialect": "bigquery"},
     "rest": RATES | {"reference": "rest", "weight": "w", "weight_type": "sampling"},
+    "amounts": {"table": "staff", "by": "sex", "amounts": "pay"},
+    "top": SCORES | {"result": "groups", "threshold": None, "top": "3%", "select": "tpr"},
+    "classes": RATES | {"result": "groups", "task": "multiclass", "classes": ["a", "b", "c"]},
     "named_positive": RATES | {"result": "groups", "positive": "bad", "dialect": "mysql"},
 }
 

@@ -50,6 +50,8 @@ class Plan:
     scanned_until: datetime.date | None = None
     # For a tally whose classes are known: each one's name, and its spellings in the tally.
     known_classes: Mapping[str, Sequence[str]] | None = None
+    # Whether it holds only sums of columns that the engine itself has read as numbers.
+    is_only_sums: bool = False
     # Whether each score bin is a slice of its own.
     by_score: bool = False
 
@@ -132,7 +134,7 @@ class Plan:
     @property
     def is_sound(self) -> bool:
         """Whether the tally is known to have no invalid cell, so that nothing need test for one."""
-        return self.known_unscaled is not None
+        return self.known_unscaled is not None or self.is_only_sums
 
     @property
     def if_valid(self) -> exp.Expr | None:

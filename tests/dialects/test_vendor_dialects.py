@@ -10,8 +10,9 @@ import fairsql
 from fairsql import dialects
 from tests.support.awkward import EVERY_TABLE
 
+pytestmark = pytest.mark.slow
 VENDORS = ["bigquery", "snowflake", "databricks", "redshift", "athena", "sqlserver", "oracle"]
-RESULTS = [*EVERY_TABLE, "checks"]
+RESULTS = [*EVERY_TABLE, "checks", "confusion", "by_score"]
 SPEC = {
     "table": "lake.ml.loans",
     "label": "defaulted",
@@ -29,9 +30,12 @@ SPEC = {
 }
 CHANGE = {"metric": "fpr", "baseline": {"since": "2025-01-01", "until": "2025-07-01"}, "note": "x"}
 CHANGE["accept"] = [{"group": "sex=F", "until": "2030-01-01"}]
-NIGHTLY = {
+# By result: what its spec has besides.
+MORE = {
+    "confusion": {"task": "multiclass", "prediction": "tier", "score": None, "threshold": None},
+    "by_score": {"threshold": None, "top": ["3%", "9%"], "amounts": {"apr": {"among": "selected"}}},
     "checks": {"unit": "person", "label_delay": "30d", "checks": [*SPEC["checks"], CHANGE]}
-    | {"expect": {"min_rows": 9, "max_missing_group": 0.1, "min_labelled": 0.5}}
+    | {"expect": {"min_rows": 9, "max_missing_group": 0.1, "min_labelled": 0.5}},
 }
 # From each vendor's list, the words that could pass for the name of a stage or a column.
 RESERVED = {
@@ -44,7 +48,7 @@ RESERVED = {
 
 @cache
 def written(dialect, result="groups"):
-    return fairsql.to_sql(dialect=dialect, result=result, **SPEC | NIGHTLY.get(result, {}))
+    return fairsql.to_sql(dialect=dialect, result=result, **SPEC | MORE.get(result, {}))
 
 
 @cache
@@ -163,7 +167,8 @@ def test_databricks_does_not_count_days_in_the_session_s_zone():
 
 
 def test_snowflake_tries_to_cast_only_text():
-    assert {cast.this.name for cast in every("snowflake", exp.TryCast)} == {"label"}
+    texts = {"label", "prediction", "class_name", "other_name"}
+    assert {cast.this.name for cast in every("snowflake", exp.TryCast)} == texts
 
 
 def test_athena_statements_are_trino_s():

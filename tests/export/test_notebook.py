@@ -32,6 +32,7 @@ def drawn(audit, chart, title, group, field):
     return [row[field] for row in rows if row["group"] == group]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CHARTS)
 def test_each_chart_is_valid_altair_that_renders(audit, name):
     chart = audit.chart(name)

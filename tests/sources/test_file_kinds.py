@@ -20,6 +20,8 @@ import fairsql
 from fairsql import FairsqlError
 from tests.support import BASIC, GYP, command
 
+pytestmark = pytest.mark.slow
+
 ROWS = pd.DataFrame({"g": ["a", "a", "b"], "y": [1, 0, 1], "p": [1, 1, 0]})
 COUNTS = {"a": (2, 1, 1, 0, 0), "b": (1, 0, 0, 0, 1)}
 FLAGS = ["--label", "y", "--prediction", "p", "--by", "g"]

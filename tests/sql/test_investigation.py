@@ -76,6 +76,8 @@ def test_a_gap_that_only_a_three_way_intersection_shows_comes_first(core_engine)
     assert list(audit.findings.columns) == [*audit.disparities.columns, "rank"]
 
 
+@pytest.mark.slow
+@pytest.mark.simulation
 def test_on_fair_data_at_most_5_percent_of_simultaneous_runs_report_anything():
     random, runs, size = np.random.default_rng(3), 200, 200 * 900
     table = pd.DataFrame({name: random.integers(0, 3, size) for name in "abc"})
@@ -86,6 +88,8 @@ def test_on_fair_data_at_most_5_percent_of_simultaneous_runs_report_anything():
     assert fairsql.audit(table, **spec).findings["run"].nunique() > 0.05 * runs
 
 
+@pytest.mark.slow
+@pytest.mark.simulation
 @pytest.mark.parametrize(("group_size", "reference_size"), [(10, 10), (10, 2000), (15, 2000)])
 def test_nor_do_calibrated_scores_in_many_tiny_groups(group_size, reference_size):
     random, runs = np.random.default_rng(4), 20
@@ -97,6 +101,7 @@ def test_nor_do_calibrated_scores_in_many_tiny_groups(group_size, reference_size
     assert audit.findings["run"].nunique() <= 0.05 * runs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("second", "applies"),
     [((300, 50, 350, 100), True), ((150, 80, 520, 50), False), ((400, 0, 400, 0), False)],

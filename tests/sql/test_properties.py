@@ -59,6 +59,7 @@ VALUES = st.recursive(
 FIELDS = st.sampled_from(sorted(set(fairsql.Spec.model_fields) - {"source"}))
 
 
+@pytest.mark.slow
 @seeded(250)
 @given(st.dictionaries(FIELDS, VALUES, min_size=2, max_size=3))
 def test_any_spec_gives_a_result_or_a_fairsql_error(fields):
@@ -79,6 +80,7 @@ FORMULAS = st.recursive(
 )
 
 
+@pytest.mark.slow
 @seeded(20)
 @given(FORMULAS | st.text("tpfn+-*/() .1e;", max_size=10))
 def test_any_formula_gives_finite_numbers_or_a_spec_error(formula):

@@ -135,7 +135,8 @@ def jackknifed(rows, unit):
 @pytest.mark.parametrize(("unit", "reference"), [("id", {"g": "a"}), ("name", "rest")])
 def test_every_engine_puts_people_in_the_same_buckets(engine, unit, reference):
     rows, spec = known_people(), DECISIONS | {"unit": unit, "reference": reference, "score": "s"}
-    spec |= {"select": ["fpr", "fn_fp_ratio", "brier", "auc"]}
+    # BigQuery's stand-in takes time in the square of the bins times the buckets.
+    spec |= {"select": ["fpr", "fn_fp_ratio", "brier", "auc"], "bins": 3}
     own, low, high = jackknifed(rows[rows["g"] == "b"], unit)
     theirs, their_low, _ = jackknifed(rows[rows["g"].isin(["a", *"c" * (unit == "name")])], unit)
     newcombe = own - theirs + np.hypot(high - own, theirs - their_low)

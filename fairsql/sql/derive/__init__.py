@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fairsql.sql.core.pipeline import Rows
@@ -17,6 +17,10 @@ class Derivation:
     tally: Rows
     # Where several tables come from one tally, this saves the rows that they share.
     keep: Callable[[Rows], Rows] | None = None
+
+    def __post_init__(self) -> None:
+        if not any(name in self.tally for name in ("label", "prediction", "score_cell", "fault")):
+            self.plan = replace(self.plan, is_only_sums=True)
 
     def _kept(self, rows: Rows) -> Rows:
         return self.keep(rows) if self.keep else rows

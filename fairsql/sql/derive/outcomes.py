@@ -65,7 +65,10 @@ def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
     seen: Columns = {}
     flaws = {role: _flaws(plan, role, columns, seen) for role in roles}
     dated = sql("has_time = 1") if (spec.since or spec.until) and not spec.period else None
-    purpose = "1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid."
+    purpose = "Which groups may be the reference."
+    if roles:
+        ones = "1, 1.0, true and Yes are all 1" if spec.task == "binary" else "Any class is 1"
+        purpose = f"{ones}. NULL is missing, and -1 is invalid."
     rows = rows.extend("readings", purpose, columns, where=dated)
     return rows.extend("column_facts", "What each whole column holds.", seen), flaws
 
@@ -78,11 +81,7 @@ def classified(plan: Plan, tally: Rows) -> Rows:
     tests = [test for own in flaws.values() for test in own]
     tests += [(joined("OR", faults), text(_UNUSABLE))] if faults else []
     columns = dict.fromkeys(["weight", "n_rows"], plan.double("n_rows"))
-    columns |= (
-        {}
-        if plan.is_sound
-        else {"flaw": case(tests) if tests or spec.score else plan.native(plan.dialect.no_text)}
-    )
+    columns |= {} if plan.is_sound else {"flaw": case(tests)}
     for name in ("weight", "weight_squares") if spec.weight else ():
         columns[name] = sql("CASE WHEN fault = 'weight' THEN 0 ELSE x END", x=name)
     if spec.score:

@@ -145,6 +145,8 @@ def width(rows, stem, estimate):
 WIDEST = {"calibration_error": 2.0, "calibration_gap": 2.0}
 
 
+@pytest.mark.slow
+@pytest.mark.simulation
 @pytest.mark.parametrize(
     "weights", [{}, {"weight": "w", "weight_type": "sampling"}], ids=["plain", "weighted"]
 )
@@ -171,6 +173,8 @@ def test_each_kind_of_interval_covers_93_percent_and_is_no_wider_than_that_takes
     assert {name: times for name, times in widths.items() if times > WIDEST.get(name, 1.2)} == {}
 
 
+@pytest.mark.slow
+@pytest.mark.simulation
 def test_controlled_intervals_cover_at_least_93_percent():
     random, size = np.random.default_rng(12), RUNS * GROUP_SIZE
     rates, mixes = np.array([0.1, 0.4, 0.7]), {"a": [0.7, 0.2, 0.1], "b": [0.1, 0.2, 0.7]}

@@ -59,6 +59,7 @@ def test_scores_on_and_beside_each_cut(core_engine, edges, thresholds):
     assert_exact(audit, scores, edges, thresholds)
 
 
+@pytest.mark.slow
 @seeded(25)
 @given(
     low=st.decimals(-(10**6), 10**6, places=3),
