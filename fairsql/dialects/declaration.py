@@ -155,6 +155,8 @@ class Dialect:
     materialize: Literal["keyword", "scan", "limit", None] = None
     # Whether OFFSET 0 keeps the expressions over source rows apart from the GROUP BY.
     fences_rows: bool = False
+    # How many steps one WITH may have.
+    most_steps: int | None = None
     # Said in the comment that leads a standalone statement.
     advice: str = ""
     folds_to: Literal["lower", "upper", None] = None

@@ -223,6 +223,7 @@ MARIADB = replace(
     name="mariadb",
     backends=("mariadb",),
     default_driver="mariadb+pymysql",
+    most_steps=64,
     session=_mysql_session("tx_read_only"),
     storage=Storage(
         {**_TYPES, "text": "MEDIUMTEXT", "timestamp": "DATETIME"},

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+import fairsql
 from tests import support
 from tests.support.amounts import LEVELS, mean_with_interval, numbers, table_in, taken
 from tests.support.oracle import Oracle, assert_matches
@@ -153,3 +154,12 @@ def test_by_score_has_each_bin_s_mean(engine):
     spec = {"score": "s", "score_range": [0, 1.5], "bins": [0, 0.5, 1.5], "amounts": "pay"}
     for found in both_ways(engine, "by_score", **spec):
         assert_matches(found, expected)
+
+
+def test_a_statement_too_long_for_mariadb_is_refused_and_an_audit_is_not(mariadb):
+    spec = {"table": table_in(mariadb), "by": "g", "per": "model", "reference": "rest", **SAMPLED}
+    spec |= {"label": "stars", "positive": 5, "score": "s", "top": [9, 99], "amounts": "pay"}
+    spec |= {"simultaneous": True, "normalize_groups": True, "unit": "cost"}
+    with pytest.raises(fairsql.FairsqlError, match=r"mariadb allows 64.*fairsql audit"):
+        fairsql.to_sql(dialect="mariadb", result="findings", **spec)
+    assert len(fairsql.audit(mariadb.source, **spec).findings) > 0

@@ -16,6 +16,7 @@ from typing import Any, Literal
 from sqlglot import exp
 
 from fairsql.dialects import Dialect
+from fairsql.errors import SpecError
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
@@ -224,6 +225,12 @@ class _Statement:
         select = self._select(Rows("the result", source=rows, where=where), outputs, sorting)
         for column, owner in self._shadowed:
             column.set("table", owner.copy())
+        if len(self._steps) > (most := self._dialect.most_steps or len(self._steps)):
+            raise SpecError(
+                f"this statement would have {len(self._steps)} steps, and {self._dialect.name} "
+                f"allows {most}. Select fewer metrics, or use fairsql audit, which sends only the "
+                "first of them."
+            )
         if self._steps:
             select.set("with_", exp.With(expressions=self._steps))
         return select
