@@ -33,7 +33,8 @@ def as_number(column: str, examples: list[str], amount: str | None) -> str | Non
     if amount and all(x.strip().lower() in (*TRUE_WORDS, *FALSE_WORDS) for x in examples):
         is_true = f"LOWER({{}}) IN ({', '.join(map(repr, TRUE_WORDS))})"
         return f"For the share that are true, write {as_amount(amount, column, is_true)}"
-    if not all(re.search(r"\d", example) for example in examples):
+    # A spreadsheet's #DIV/0! has a digit, and is no figure.
+    if not all(re.match(r"[^#]*\d", example) for example in examples):
         return None
     found = [_MONEY.fullmatch(example.strip()) for example in examples]
     signs = {sign for each in found if each for sign in each.groups() if sign}

@@ -102,10 +102,13 @@ def test_an_amount_that_is_missing_is_counted_and_one_that_is_no_number_is_named
     assert list(row(audit.groups, "a")[["apr", "monthly"]]) == [4.5, 0.375]
     assert "infinite in 1 row of those that are selected" in audit.notes[0]
     with pytest.raises(
-        fairsql.FairsqlError, match=r'amounts.apr: column "apr" is not a number.*tbd'
+        fairsql.FairsqlError, match=r'amounts.apr: column "apr" is not a number.*--missing .#DIV'
     ):
-        fairsql.audit(rows.replace("NA", "tbd"), **spec)
-    assert fairsql.audit(rows.replace("NA", "tbd"), **spec, missing="tbd").groups["apr"][0] == 4.5
+        fairsql.audit(rows.replace("NA", "#DIV/0!"), **spec)
+    assert (
+        fairsql.audit(rows.replace("NA", "#DIV/0!"), **spec, missing="#DIV/0!").groups["apr"][0]
+        == 4.5
+    )
 
 
 @pytest.mark.parametrize(
