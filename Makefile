@@ -12,6 +12,8 @@ INSTALL_NEWEST := $(BIN)/python $(INSTALL) -c $(PINS)/newest.txt
 TEST_EXTRAS := excel,mysql,postgres,report
 PYTEST := -m pytest -n 2 --dist worksteal $(PYTEST_ARGS)
 WHOLE_SUITE := --doctest-modules fairsql tests
+# Slow, and of wording and layout. Other tests run the same code at the lowest versions.
+NEWEST_ONLY := tests/test_docs.py tests/export/test_report_review.py
 HEAVY_ENGINES := .venv/.engines .engines/dbt/.installed .engines/snowflake/.installed
 
 .PHONY: demo test test-slow lint test-install test-engines test-all test-lowest bench
@@ -41,7 +43,7 @@ test-all: $(HEAVY_ENGINES) .engines/mysql/bin/mysqld .engines/trino/opt/trino-se
 	$(BIN)/python $(PYTEST) --engines all $(WHOLE_SUITE)
 
 test-lowest: .venv-lowest/.test
-	.venv-lowest/bin/python $(PYTEST) -m 'not simulation' $(WHOLE_SUITE)
+	.venv-lowest/bin/python $(PYTEST) -m 'not simulation' $(NEWEST_ONLY:%=--ignore=%) $(WHOLE_SUITE)
 
 test-install: .venv/.test
 	$(BIN)/python -m tools.check_install
