@@ -67,11 +67,9 @@ def on_repeats(spec: Spec) -> str:
 
 def _taken(tally: Tally) -> Iterator[str]:
     """For each top, the cut that was found and the share that was really taken."""
-    spec, tops = tally.spec, resolve.tops(tally.spec)
-    totals = tally.of_totals(["cut", "n_selected", "n_with_prediction"])
+    spec = tally.spec
     within = " and ".join([*spec.per, *filter(None, [spec.period])])
-    for top in tops:
-        own = [row for row in totals if len(tops) == 1 or row["top"] == top]
+    for top, own in tally.of_tops(["cut", "n_selected", "n_with_prediction"]).items():
         cuts = sorted(row["cut"] for row in own if row["cut"] is not None)
         taken, whole = (sum(row[n] for row in own) for n in ("n_selected", "n_with_prediction"))
         found = "nobody"

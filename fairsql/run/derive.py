@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from fairsql.dialects import DUCKDB
 from fairsql.run.local_database import TALLY, LocalDatabase, Record
-from fairsql.spec import Spec
+from fairsql.spec import Spec, resolve
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, all_of, col, flag, one_of, sql, text, texts
 from fairsql.sql.core.pipeline import Rows
@@ -132,6 +132,12 @@ class Tally:
             DUCKDB, outputs, where=where, order=group_order(self.plan)
         )
         return self.database.records(select)
+
+    def of_tops(self, names: Sequence[str]) -> dict[str, list[Record]]:
+        """For each top, its rows among `of_totals`. A single top is no slice, and has them all."""
+        tops = resolve.tops(self.spec)
+        rows = self.of_totals(names) if tops else []
+        return {top: [row for row in rows if len(tops) == 1 or row["top"] == top] for top in tops}
 
     def reference_keys(self) -> set[str]:
         """The groups that are a reference for any metric, in any slice."""

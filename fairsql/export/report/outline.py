@@ -122,9 +122,9 @@ class Outline:
 
     @cached_property
     def views(self) -> list[View]:
-        if self.spec.task != "multiclass":
-            return [self._view(values) for values in self.per_values[:MOST_VIEWS]]
         together = [self._view(values) for values in self.per_values[:MOST_VIEWS]]
+        if self.spec.task != "multiclass":
+            return together
         first, claims = together[0], self.claims("class")
         names = [*(self.spec.classes or self.run.tally.plan.known_classes or ())]
         shown = sorted(names, key=lambda name: claims.get((name,), len(claims)))[:_MOST_CLASSES]

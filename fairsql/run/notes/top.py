@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from fairsql.run.derive import Tally
 from fairsql.run.diagnose import count_of_rows
 from fairsql.run.local_database import Record
-from fairsql.spec import resolve
 from fairsql.values import number_text
 
 # A top is worth a note when it lacks this share of its rows, and more than rounding down would.
@@ -15,11 +14,9 @@ _SHORT = 0.05
 
 
 def notes(tally: Tally) -> Iterator[str]:
-    tops = resolve.tops(tally.spec)
     names = ["cut", "smallest_top", "n_selected", "n_with_prediction"]
-    rows = tally.of_totals(names) if tops else []
-    for top in tops:
-        yield from _on_top(top, [row for row in rows if len(tops) == 1 or row["top"] == top])
+    for top, slices in tally.of_tops(names).items():
+        yield from _on_top(top, slices)
 
 
 def _on_top(top: str, slices: list[Record]) -> Iterator[str]:

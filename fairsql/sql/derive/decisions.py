@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from fairsql.spec import resolve
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import Columns, all_of, case, col, joined, over, sql, text, total
+from fairsql.sql.core.expressions import Columns, case, col, joined, over, sql, text, total
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive import classes
 from fairsql.sql.plan import Plan
@@ -54,8 +54,7 @@ def _by_top(plan: Plan, cells: Rows) -> Rows:
 def top_sums(plan: Plan) -> Columns:
     if not plan.spec.top:
         return {}
-    is_taken = all_of(plan.if_valid, sql("prediction = 1"))
-    assert is_taken is not None
+    is_taken = joined("AND", [plan.if_valid, sql("prediction = 1")])
     lowest = sql("MIN(x)", x=case([(is_taken, "score_min")]))
     return {"lowest_taken": lowest, "highest_tie": total("highest_tie")}
 

@@ -11,7 +11,7 @@ from fairsql.metrics import Scale
 from fairsql.sql.core.expressions import Columns, col, fill, sql
 from fairsql.sql.estimators import statistics
 from fairsql.sql.estimators.estimator import Average
-from fairsql.sql.estimators.moments import IS_NEAR_ZERO, Moments
+from fairsql.sql.estimators.moments import IS_NEAR_ZERO, Moments, lean_template
 from fairsql.sql.tally import amounts
 from fairsql.sql.tally.measures import Measure
 
@@ -63,11 +63,9 @@ class Errors(Average):
     def shape(self, mean: str) -> Columns:
         parts = {"mean_": mean, "variance_": self._variance}
         if self._is_signed:
-            third = "cubes_ - 3 * mean_ * variance_ - POWER(mean_, 3)"
-            lean = f"CASE WHEN {IS_NEAR_ZERO} THEN ({third}) / variance_ ELSE 0 END"
             return {
                 "mean_square": col(self._variance),
-                "lean": sql(lean, cubes_=self._mean(3), **parts),
+                "lean": sql(lean_template("cubes_"), cubes_=self._mean(3), **parts),
             }
         # Sizes are taken to be as skewed as a gamma of their mean and variance.
         variance, lean = "variance_", "2 * variance_ / mean_"

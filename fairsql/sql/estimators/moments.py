@@ -29,6 +29,12 @@ IS_NEAR_ZERO = "POWER(mean_, 2) < 1e6 * variance_"
 Named = Callable[[str], exp.Expr]
 
 
+def lean_template(mean_cube: str) -> str:
+    """The third central moment over the variance, in terms of `mean_` and `variance_`."""
+    third = f"{mean_cube} - 3 * mean_ * variance_ - POWER(mean_, 3)"
+    return f"CASE WHEN {IS_NEAR_ZERO} THEN ({third}) / variance_ ELSE 0 END"
+
+
 @dataclass(frozen=True)
 class Moments:
     """Of the rows `among`. A regression's cells are keyed by whether they have each figure."""
@@ -110,9 +116,7 @@ class Moments:
 
     @property
     def lean(self) -> exp.Expr:
-        """The third central moment over the variance."""
-        third = "cubes_ / n - 3 * mean_ * variance_ - POWER(mean_, 3)"
-        return self._over(f"CASE WHEN {IS_NEAR_ZERO} THEN ({third}) / variance_ ELSE 0 END")
+        return self._over(lean_template("cubes_ / n"))
 
     def _over(self, template: str) -> exp.Expr:
         names = {f"{stem}_": self.name(stem) for stem in ("mean", "spread", "blur", "cubes")}

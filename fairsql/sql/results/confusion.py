@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from fairsql.spec import Spec
 from fairsql.sql.axes import Axis
-from fairsql.sql.core.expressions import all_of, case, col, over, sql, total
+from fairsql.sql.core.expressions import case, col, joined, over, sql, total
 from fairsql.sql.derive import Derivation, classes, outcomes
 from fairsql.sql.results.table import Query, Table, class_order, group_order
 
@@ -34,10 +34,8 @@ class Confusion(Table):
         plan = derived.plan
         cells = classes.with_classes(plan, outcomes.classified(plan, derived.tally))
         is_predicted = sql("MAX(CASE WHEN prediction_key = class_key THEN class_number END)")
-        is_counted = all_of(
-            plan.if_valid, sql("label = 1 AND prediction = 1 AND label_key = class_key")
-        )
-        assert is_counted is not None
+        is_of_class = sql("label = 1 AND prediction = 1 AND label_key = class_key")
+        is_counted = joined("AND", [plan.if_valid, is_of_class])
         cells = cells.extend(
             "class_pairs",
             "For a cell of this true class, the number of its predicted one.",
