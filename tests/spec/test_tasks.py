@@ -130,3 +130,10 @@ def test_settings_that_do_less_to_an_amount_than_they_seem_to_get_a_note():
     assert "Give the amount a max_difference" in on_control
     advice = yaml.safe_load(on_code.partition(", write ")[2])
     assert fairsql.audit(rows, **spec, **advice).groups["pay"][0] == pytest.approx(6)
+
+
+def test_the_advice_on_regression_asks_for_a_column_where_the_spec_has_no_score(tmp_path):
+    path = tmp_path / "costs.csv"
+    path.write_text("sex,need,cost\nF,1.5,10\nM,2.5,20\n")
+    with pytest.raises(fairsql.FairsqlError, match="give --task regression --prediction COLUMN"):
+        fairsql.audit(str(path), label="need", by=["sex"], amounts={"cost": {"column": "cost"}})
