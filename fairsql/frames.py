@@ -12,6 +12,7 @@ from fairsql.export.report.outline import Outline
 from fairsql.export.summary import Summary
 from fairsql.run import Run
 from fairsql.spec.checklist import checklist
+from fairsql.sql import results
 
 if TYPE_CHECKING:
     import altair as alt
@@ -69,6 +70,11 @@ class Audit:
     def by_score(self) -> pd.DataFrame:
         """A row for each group, score bin and amount."""
         return self._table("by_score")
+
+    @property
+    def impact(self) -> pd.DataFrame:
+        """A row for each group, with its impact ratio. An error if the spec has no `favourable`."""
+        return self._table(results.required(self._run.tally.spec, "impact").name)
 
     @property
     def checks(self) -> pd.DataFrame:

@@ -25,6 +25,7 @@ SNAPSHOTS = {
     "amounts": {"table": "staff", "by": "sex", "amounts": "pay"},
     "top": SCORES | {"result": "groups", "threshold": None, "top": "3%", "select": "tpr"},
     "classes": RATES | {"result": "groups", "task": "multiclass", "classes": ["a", "b", "c"]},
+    "impact": DECISIONS | {"result": "impact", "favourable": "negative", "control": "branch"},
     "named_positive": RATES | {"result": "groups", "positive": "bad", "dialect": "mysql"},
 }
 

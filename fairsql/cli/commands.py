@@ -60,7 +60,8 @@ def audit(
         if result:
             results.required(run.tally.spec, result)
         if form == "json":
-            names = [n for n, table in results.TABLES.items() if table.is_asked_for(run.tally.spec)]
+            tables, spec = results.TABLES.items(), run.tally.spec
+            names = [name for name, table in tables if table.is_asked_for(spec) or name == result]
             output = formats.as_json(run.tally, names, run.notes)
         elif form == "table":
             output = terminal.one_table(run, result) if result else terminal.report(run)
@@ -216,6 +217,7 @@ def check(
 @click.option(
     "--restate", is_flag=True, help="Make the periods from --since to --until equal to the source."
 )
+@options.results("Also keep this table, as in impact.")
 @click.option("--dry-run", is_flag=True, help="Print the statements, and change nothing.")
 @options.debug
 def materialize(
@@ -225,6 +227,7 @@ def materialize(
     drop_history: bool,
     no_scan: bool,
     restate: bool,
+    named: tuple[str, ...],
     dry_run: bool,
     **given: Any,
 ) -> None:
@@ -241,7 +244,7 @@ def materialize(
         # With the other taken from the spec, it could remove months that have aged out.
         raise SpecError("--restate needs both --since and --until.")
     spec = complete(*flags.read(target, given))
-    options = Options(into, full_refresh, drop_history, not no_scan, dry_run, restate)
+    options = Options(into, full_refresh, drop_history, not no_scan, dry_run, restate, named)
     with streams.progress("Materializing"):
         outcome = store.materialize(spec, options, streams.tell)
     streams.emit(
@@ -272,9 +275,15 @@ def materialize(
 @click.option(
     "--check", "only_check", is_flag=True, help="Change nothing; exit 1 if files are stale."
 )
+@options.results("Write only this table's model, and those that it and the tests read.")
 @options.debug
 def dbt(
-    spec_path: Path, project_dir: Path, dialect: str | None, name: str, only_check: bool
+    spec_path: Path,
+    project_dir: Path,
+    dialect: str | None,
+    name: str,
+    only_check: bool,
+    named: tuple[str, ...],
 ) -> int:
     """Write models and tests into a dbt project.
 
@@ -288,7 +297,7 @@ def dbt(
     spec = complete(Spec.load(spec_path), {"dialect": dialect} if dialect else {})
     if not (spec.dialect or spec.source):
         raise SpecError("say which SQL the project's adapter speaks, as in --dialect postgres.")
-    changes = project.changes(spec, spec_path, project_dir, api.dialect_of(spec), name)
+    changes = project.changes(spec, spec_path, project_dir, api.dialect_of(spec), name, named)
     if not only_check:
         changes.apply()
     verbs = ("stale", "outdated") if only_check else ("wrote", "removed")

@@ -23,8 +23,19 @@ result = click.option(
     metavar="TABLE",
     shell_complete=completion.results,
     help="One table: groups, disparities, criteria, calibration, findings, tradeoffs, checks, "
-    "confusion or by_score. Default in SQL, CSV and Markdown: disparities.",
+    "confusion, by_score or impact. Default in SQL, CSV and Markdown: disparities.",
 )
+
+
+def results(purpose: str) -> Decorator:
+    return click.option(
+        "--result",
+        "named",
+        metavar="TABLE",
+        multiple=True,
+        shell_complete=completion.results,
+        help=f"{purpose} Repeatable.",
+    )
 
 
 def file(*names: str, purpose: str, default: str | None = None) -> Decorator:

@@ -88,7 +88,23 @@ OF_CONFUSION = _declare(
     ("prediction", "text", "The predicted class."),
     ("share_of_label", "double", "Their share of the group's rows of that true class."),
 )
-DESCRIBED = COMMON | OF_TOP | OF_CONFUSION
+OF_IMPACT = _declare(
+    ("n_favourable", "count", "Those of them with the favourable prediction."),
+    ("rate", "double", "Their share: the selection rate, or with top: 50% the scoring rate."),
+    ("comparator", "text", "The group with the highest rate, among those that may be it."),
+    ("impact_ratio", "double", "The rate over the comparator's."),
+    ("impact_ratio_low", "double", "The lower bound of the impact ratio."),
+    ("impact_ratio_high", "double", "Its upper bound; NULL if it is unbounded."),
+    ("z", "double", "The pooled z against the comparator, below 0 for a lower rate."),
+    ("fisher_p", "double", "The two-sided p of Fisher's exact test against the comparator."),
+    ("shortfall", "double", "n times the two groups' pooled rate, less n_favourable."),
+    ("excluded", "boolean", "Whether it is only counted, being unknown or under min_share."),
+)
+OF_STRATIFIED_IMPACT = _declare(
+    ("mh_odds_ratio", "double", "Its odds over the comparator's, within strata (Mantel-Haenszel)."),
+    ("mh_p", "double", "The two-sided p of that test, with the continuity correction."),
+)
+DESCRIBED = COMMON | OF_TOP | OF_CONFUSION | OF_IMPACT | OF_STRATIFIED_IMPACT
 PERIOD_COMPLETE = Column(
     "period_complete", "boolean", "Whether the period had ended when the source was last scanned."
 )

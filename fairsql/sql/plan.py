@@ -52,8 +52,9 @@ class Plan:
     known_classes: Mapping[str, Sequence[str]] | None = None
     # Whether it holds only sums of columns that the engine itself has read as numbers.
     is_only_sums: bool = False
-    # Whether each score bin is a slice of its own.
+    # Whether each score bin is a slice of its own, and whether each of the tally's strata is.
     by_score: bool = False
+    by_stratum: bool = False
 
     def require_standalone(self) -> None:
         """Refuse SQL that would run only on a connection of fairsql's."""
@@ -165,7 +166,8 @@ class Plan:
     @property
     def slices(self) -> list[str]:
         keys = [axis.key for axis in self.axes]
-        return ["check_name"] * bool(self.checks) + keys + ["score_bin"] * self.by_score
+        inner = ["score_bin"] * self.by_score + ["stratum"] * self.by_stratum
+        return ["check_name"] * bool(self.checks) + keys + inner
 
     @property
     def series_slices(self) -> list[str]:

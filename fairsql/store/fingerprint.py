@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from fairsql.spec import Spec, resolve
@@ -61,12 +62,13 @@ def tally_fingerprint(spec: Spec) -> str:
     return _digest(shape(spec))
 
 
-def results_fingerprint(plan: Plan) -> str:
+def results_fingerprint(plan: Plan, named: Sequence[str]) -> str:
     """Equal for two runs only if they derive the same rows from the same period's tally."""
     unrelated = {"source", "timeout", "checks", "max_age", "lookback", "since", "until"}
     unrelated |= {"expect", "label_delay"}
     fields = plan.spec.model_dump(mode="json", exclude=unrelated)
-    return _digest([VERSION, fields, bool(plan.known_unscaled), list(plan.known_classes or ())])
+    known = [bool(plan.known_unscaled), list(plan.known_classes or ())]
+    return _digest([VERSION, fields, *known, *sorted(named)])
 
 
 def spec_text(spec: Spec) -> str:

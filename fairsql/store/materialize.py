@@ -66,8 +66,8 @@ class _Refresh:
         plan = Plan.for_storage(spec, warehouse.dialect)
         self._logged = warehouse.last_run()
         earlier = [self._logged.spec] if self._logged else []
-        self._schemas = tables.schemas(plan, *earlier)
-        self._derived = tables.derived(spec, *earlier)
+        self._schemas = tables.schemas(plan, *earlier, named=options.named)
+        self._derived = tables.derived(spec, *earlier, named=options.named)
         self._existing = self._own_tables()
         is_stored = self._logged and self._logged.complete and "tally" in self._existing
         self._last = last = self._logged if is_stored else None
@@ -86,7 +86,11 @@ class _Refresh:
 
     def _own_tables(self) -> dict[str, list[str]]:
         warehouse, logged = self._warehouse, self._logged
-        existing = warehouse.columns(("runs", *self._schemas))
+        existing = warehouse.columns(("runs", *self._schemas, *tables.WHEN_NAMED))
+        for part in existing.keys() - {"runs", *self._schemas}:
+            if set(results.TABLES[part].own) <= set(existing.pop(part)):
+                stale = f"{warehouse.title(part)} is brought up to date only with --result {part}."
+                self._outcome.warnings.append(stale)
         if CHECK_LOG in existing and not (logged and tables.is_check_log(existing[CHECK_LOG])):
             # A job that ran beside a table of this name must go on running.
             del existing[CHECK_LOG], self._schemas[CHECK_LOG]
@@ -112,7 +116,7 @@ class _Refresh:
         changed = bool(staged and self._store(staged))
         diagnosis = self._validate() if not options.dry_run else None
         plan = diagnosis.known(self._plan) if diagnosis else self._plan
-        derivation = fingerprint.results_fingerprint(plan)
+        derivation = fingerprint.results_fingerprint(plan, options.named)
         same_rules = bool(last and last.results_fingerprint == derivation)
         reusable = (
             same_rules and options.scan and self._existing.keys() >= {*self._derived, "checks"}

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from fairsql.errors import DataError, SpecError
 from fairsql.spec import Spec
 from fairsql.spec.calendar import as_day
-from fairsql.store import fingerprint
+from fairsql.sql import results
+from fairsql.store import fingerprint, tables
 from fairsql.store.warehouse import LoggedRun, Warehouse
 
 
@@ -19,6 +20,8 @@ class Options:
     scan: bool = True
     dry_run: bool = False
     restate: bool = False
+    # The tables that --result adds.
+    named: tuple[str, ...] = ()
 
     @property
     def is_repair(self) -> bool:
@@ -30,6 +33,10 @@ class Options:
         return "--restate" if self.restate else "--no-scan"
 
     def require_sense(self, spec: Spec) -> None:
+        for name in self.named:
+            results.required(spec, name)
+            if name not in (*tables.derived(spec), *tables.WHEN_NAMED, "checks"):
+                raise SpecError(f"{name} is not stored. Get it with fairsql audit --stored.")
         if self.drop_history and not self.full_refresh:
             raise SpecError("--drop-history applies only to a rebuild. Add --full-refresh.")
         if not self.scan and (self.full_refresh or self.restate):

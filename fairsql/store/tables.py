@@ -13,22 +13,23 @@ from fairsql.store.warehouse import LOG_COLUMNS, LoggedRun, Warehouse
 
 _ALWAYS = ("groups", "disparities", "criteria", "calibration")
 _WHEN_ASKED_FOR = ("confusion", "by_score")
+WHEN_NAMED = ("impact",)
 CHECK_LOG = "check_log"
 RUN_COLUMNS = {name: LOG_COLUMNS[name] for name in ("run_number", "ran_at")}
 # The kinds of each table's columns.
 Schemas = dict[str, dict[str, str]]
 
 
-def derived(*specs: Spec) -> list[str]:
+def derived(*specs: Spec, named: Sequence[str] = ()) -> list[str]:
     """The result tables that are kept for any of these specs, apart from `checks`."""
     asked = (n for n in _WHEN_ASKED_FOR if any(map(results.TABLES[n].is_asked_for, specs)))
-    return [*_ALWAYS, *asked]
+    return [*_ALWAYS, *asked, *(name for name in WHEN_NAMED if name in named)]
 
 
-def schemas(plan: Plan, *earlier: Spec) -> Schemas:
+def schemas(plan: Plan, *earlier: Spec, named: Sequence[str] = ()) -> Schemas:
     """A table that only an earlier spec had is still kept, so that it is emptied."""
     found = {"tally": tally_kinds(plan)}
-    for name in (*derived(plan.spec, *earlier), "checks"):
+    for name in (*derived(plan.spec, *earlier, named=named), "checks"):
         found[name] = {c.name: c.kind for c in results.TABLES[name].stored_columns(plan.spec)}
     return found | {CHECK_LOG: RUN_COLUMNS | found["checks"]}
 
@@ -45,7 +46,9 @@ def preparations(
     logged: LoggedRun | None,
 ) -> Iterator[str]:
     """Tables are only created and widened, never dropped, so that views on them survive."""
-    earlier = schemas(Plan.for_storage(logged.spec, warehouse.dialect)) if logged else {}
+    earlier: Schemas = {}
+    if logged:
+        earlier = schemas(Plan.for_storage(logged.spec, warehouse.dialect), named=list(wanted))
     for part, kinds in wanted.items():
         if part not in existing:
             if part != CHECK_LOG or has_checks(plan.spec):

@@ -12,7 +12,7 @@ from tests.support.awkward import EVERY_TABLE
 
 pytestmark = pytest.mark.slow
 VENDORS = ["bigquery", "snowflake", "databricks", "redshift", "athena", "sqlserver", "oracle"]
-RESULTS = [*EVERY_TABLE, "checks", "confusion", "by_score"]
+RESULTS = [*EVERY_TABLE, "checks", "confusion", "by_score", "impact"]
 SPEC = {
     "table": "lake.ml.loans",
     "label": "defaulted",
@@ -34,6 +34,7 @@ CHANGE["accept"] = [{"group": "sex=F", "until": "2030-01-01"}]
 MORE = {
     "confusion": {"task": "multiclass", "prediction": "tier", "score": None, "threshold": None},
     "by_score": {"threshold": None, "top": ["3%", "9%"], "amounts": {"apr": {"among": "selected"}}},
+    "impact": {"favourable": "negative", "weight_type": "frequency", "control": "job"},
     "checks": {"unit": "person", "label_delay": "30d", "checks": [*SPEC["checks"], CHANGE]}
     | {"expect": {"min_rows": 9, "max_missing_group": 0.1, "min_labelled": 0.5}},
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import yaml
 from sqlglot import exp
@@ -15,6 +15,7 @@ from fairsql.sql import results
 from fairsql.sql.core.expressions import col, over, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
+from fairsql.sql.results.table import Table
 from fairsql.sql.tally import periods
 from fairsql.sql.tally.roll_up import tally, tally_columns, tally_kinds, tally_select
 from fairsql.sql.tally.source import Source, spec_relation
@@ -24,8 +25,17 @@ from fairsql.values import slug, unused_name
 _LONG_AGO = -25_000
 
 
+def _tables(spec: Spec, named: Sequence[str]) -> list[Table]:
+    if not named:
+        return results.usual(spec)
+    chosen = [results.required(spec, name) for name in named]
+    read = ["groups", *["checks"] * has_checks(spec)]
+    read += ["disparities"] * any(table.follows_disparities for table in chosen)
+    return [table for name, table in results.TABLES.items() if name in (*named, *read)]
+
+
 class Contents:
-    def __init__(self, spec: Spec, dialect: Dialect, name: str) -> None:
+    def __init__(self, spec: Spec, dialect: Dialect, name: str, named: Sequence[str]) -> None:
         self._name, self._dialect, self._relations = name, dialect, jinja.Relations()
         self._marker = f"shape_{tally_fingerprint(spec)[:8]}"
         self._incremental = bool(spec.period) and dialect.dbt_incremental
@@ -37,6 +47,7 @@ class Contents:
         self._model = self._relations.name_for_table(spec.table) if spec.table else None
         self._plan = Plan.for_storage(spec.model_copy(update=changes), dialect)
         self._plan.require_standalone()
+        self._tables = _tables(spec, named)
 
     def _ref(self, part: str) -> exp.Table:
         return exp.table_(
@@ -62,7 +73,7 @@ class Contents:
     def models(self) -> Iterator[tuple[str, str]]:
         plan = self._plan
         yield f"{self._name}_tally.sql", self._tally()
-        for table in results.available(plan.spec):
+        for table in self._tables:
             select = results.from_stored(plan, table, self._ref("tally"), self._ref("disparities"))
             config = ["materialized='table'", *self._dialect.dbt_config]
             yield f"{self._name}_{table.name}.sql", self._file(config, self._template(select))
@@ -148,7 +159,8 @@ class Contents:
         own = (
             name for name, table in results.TABLES.items() if table.is_asked_for(self._plan.spec)
         )
-        return [f"{self._name}_{table}" for table in ("tally", *own)]
+        chosen = (table.name for table in self._tables)
+        return [f"{self._name}_{table}" for table in ("tally", *own, *chosen)]
 
     def _schema(self) -> str:
         plan, meanings = self._plan, {c.name: c.meaning for c in tally_columns(self._plan)}
@@ -164,7 +176,7 @@ class Contents:
                 table.description,
                 {c.name: c.meaning for c in table.stored_columns(plan.spec)},
             )
-            for table in results.available(plan.spec)
+            for table in self._tables
         ]
         models = [
             {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,14 +42,17 @@ class Changes:
             raise SpecError(f"can't remove {error.filename}: {error.strerror}.") from error
 
 
-def changes(spec: Spec, spec_path: Path, project: Path, dialect: Dialect, name: str) -> Changes:
+def changes(
+    spec: Spec, spec_path: Path, project: Path, dialect: Dialect, name: str, named: Sequence[str]
+) -> Changes:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name):
         raise SpecError("--name: expected a lower-case letter, then up to 29 letters, digits or _.")
     models, tests = (folder / name for folder in _folders(project))
     relative = Path(os.path.relpath(spec_path, project)).as_posix()
     command = ["fairsql", "dbt", relative, "--project-dir", ".", "--dialect", dialect.name]
     command += ["--name", name] * (name != "fairness")
-    contents = Contents(spec, dialect, name)
+    command += [word for table in named for word in ("--result", table)]
+    contents = Contents(spec, dialect, name, named)
     files = {models / file: body for file, body in contents.models()}
     files |= {tests / file: body for file, body in contents.tests()}
     wanted = {path: _header(path, shlex.join(command)) + body for path, body in files.items()}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sqlglot import exp
+
 from fairsql.metrics import Scale
 from fairsql.spec import direction
 from fairsql.sql.contrast import Contrast, is_extreme
@@ -110,15 +112,21 @@ def _pooled_test(plan: Plan, rows: Rows) -> Columns:
     }
 
 
+def is_too_small(plan: Plan, rows: Rows) -> exp.Expr:
+    """To be the reference for having the highest or the lowest value."""
+    is_small = plan.too_small(rows.first_of("sample_size", "n"))
+    if "buckets" not in rows:
+        return is_small
+    return sql("a OR buckets < fewest", a=is_small, fewest=FEWEST_BUCKETS)
+
+
 def _with_own_references(plan: Plan, rows: Rows) -> Rows:
     """A metric whose reference is at neither end keeps the largest group."""
     ends = {metric.name: direction.reference_end(plan.spec, metric) for metric in plan.metrics}
     if not any(ends.values()):
         return rows
     end = lookup("metric", {name: number(end) for name, end in ends.items() if end}, complete=True)
-    is_small = plan.too_small(rows.first_of("sample_size", "n"))
-    if "buckets" in rows:
-        is_small = sql("a OR buckets < fewest", a=is_small, fewest=FEWEST_BUCKETS)
+    is_small = is_too_small(plan, rows)
     extreme = is_extreme([*plan.attribute_keys, "metric"], "estimate", end, is_small)
     others = texts(name for name, end in ends.items() if not end)
     marker = case([(one_of("metric", others), "is_reference")] if others else [], extreme)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from sqlglot import exp
 
@@ -51,8 +52,11 @@ def values(plan: Plan, rows: Rows) -> Rows:
     )
 
 
-def with_intervals(plan: Plan, rows: Rows) -> Rows:
-    """A row for each slice, group and metric, with estimate, low and high."""
+def with_intervals(plan: Plan, rows: Rows, every_group_with: Sequence[str] = ()) -> Rows:
+    """A row for each slice, group and metric, with estimate, low and high.
+
+    Given some more columns to bring along, it keeps the groups that are not judged too.
+    """
     estimators = [each for each in plan.estimators if each.metric in plan.metrics]
     if formulas := [each for each in estimators if isinstance(each, delta_method.Formula)]:
         rows = delta_method.with_margins(rows, formulas)
@@ -100,14 +104,14 @@ def with_intervals(plan: Plan, rows: Rows) -> Rows:
         subjects = check_periods.where_listed(plan, "metric", lambda each: each.metrics or any_one)
     kept = all_of(
         sql("move = 1") if formulas else None,
-        *map(sql, counts.are_judged(rows)),
+        *map(sql, () if every_group_with else counts.are_judged(rows)),
         subjects,
         classes.has_metric(plan),
     )
     identity = [*plan.group_keys, *group_facts(plan), "is_reference", "z", "n_invalid"]
     columns = evidence | _scales_of_checks(plan)
     rows = rows.extend("estimates", "A row for each metric.", columns, join=listed, where=kept)
-    rows = rows.only([*identity, *listed.columns, *evidence])
+    rows = rows.only([*identity, *every_group_with, *listed.columns, *evidence])
     if plan.spec.unit:
         rows = clusters.widened(plan, rows)
     if "lean" in rows:

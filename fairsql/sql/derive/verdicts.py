@@ -66,7 +66,7 @@ def judged(plan: Plan, rows: Rows) -> Rows:
     if direction.is_directed(plan.spec):
         columns |= _sides(plan)
     if "z_score" in rows:
-        columns["t"] = sql("4 / (4 + z_score)")
+        columns["t"] = statistics.tail_argument("z_score")
     rows = rows.extend("evidence", "Each row's limits, and why it can't be judged.", columns)
 
     by_limits, excess = _rulings(tolerances)
@@ -112,11 +112,7 @@ def judged(plan: Plan, rows: Rows) -> Rows:
             joined("AND", tests + [sql("problem IS NULL")] * ("problem" in rows))
         )
     if "t" in rows:
-        # Past 37, EXP underflows, which is an error on Postgres.
-        columns["p_value"] = sql(
-            "CASE WHEN z_score < 1e-9 THEN 1 WHEN z_score > 37 THEN 0"
-            " ELSE t * EXP(log_tail - z_score * z_score / 2) END"
-        )
+        columns["p_value"] = statistics.two_sided_p("z_score", "t", "log_tail")
     if "harm" in rows:
         columns |= _direction(plan)
     rows = rows.extend("explained", "Why, and by how much.", columns)
@@ -169,9 +165,8 @@ def _direction(plan: Plan) -> Columns:
     }
 
 
-def _why_undefined(
-    plan: Plan, rows: Rows, is_reference: exp.Expr, compared: exp.Expr | None, limits: Columns
-) -> exp.Expr:
+def unsound(plan: Plan, rows: Rows) -> list[tuple[exp.Expr, Operand]]:
+    """What in the data leaves a comparison without meaning, each with its reason."""
     branches: list[tuple[exp.Expr, Operand]] = []
     if "problem" in rows:
         branches.append((sql("problem IS NOT NULL"), "problem"))
@@ -182,6 +177,13 @@ def _why_undefined(
             among = one_of("metric", texts(names)) if len(names) < len(plan.metrics) else None
             is_met = sql("NOT x", x=obstacle.is_absent)
             branches.append((joined("AND", [is_met, among]), obstacle.reason))
+    return branches
+
+
+def _why_undefined(
+    plan: Plan, rows: Rows, is_reference: exp.Expr, compared: exp.Expr | None, limits: Columns
+) -> exp.Expr:
+    branches = unsound(plan, rows)
     if "shares_nothing" in rows:
         branches.append(
             (sql("shares_nothing = 1"), text("no stratum in common with the reference"))

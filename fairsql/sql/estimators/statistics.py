@@ -47,8 +47,22 @@ def normal_quantile(log_log: Operand) -> exp.Expr:
 
 
 def log_tail(t: Operand) -> exp.Expr:
-    """Of t = 4 / (4 + z). The two-sided p is t * EXP(this - z * z / 2)."""
+    """Of a `tail_argument`. Both are columns of their own, as each is read several times."""
     return _polynomial(_TAIL, t)
+
+
+def tail_argument(z: Operand) -> exp.Expr:
+    return sql("4 / (4 + x)", x=z)
+
+
+def two_sided_p(z: Operand, t: Operand, its_log_tail: Operand) -> exp.Expr:
+    # Past 37, EXP underflows, which is an error on Postgres.
+    return sql(
+        "CASE WHEN x < 1e-9 THEN 1 WHEN x > 37 THEN 0 ELSE t * EXP(tail - x * x / 2) END",
+        x=z,
+        t=t,
+        tail=its_log_tail,
+    )
 
 
 def t_factor(n: Operand) -> exp.Expr:

@@ -16,6 +16,7 @@ from fairsql.sql.results.criteria import Criteria
 from fairsql.sql.results.disparities import Disparities, stored_disparities
 from fairsql.sql.results.findings import Findings
 from fairsql.sql.results.groups import Groups
+from fairsql.sql.results.impact import Impact
 from fairsql.sql.results.table import Table
 from fairsql.sql.results.tradeoffs import Tradeoffs
 from fairsql.sql.tally import roll_up
@@ -23,7 +24,7 @@ from fairsql.sql.tally.source import Source
 
 _DECLARED = (
     *(Groups(), Disparities(), Criteria(), Calibration(), Findings(), Tradeoffs(), Checks()),
-    *(Confusion(), ByScore()),
+    *(Confusion(), ByScore(), Impact()),
 )
 TABLES: dict[str, Table] = {table.name: table for table in _DECLARED}
 
@@ -36,12 +37,13 @@ def named(name: str) -> Table:
 
 def required(spec: Spec, name: str) -> Table:
     if reason := named(name).lacks(spec):
-        raise SpecError(f"the {name} table {reason}.")
+        raise SpecError(f"the {name} table {reason.removesuffix('.')}.")
     return TABLES[name]
 
 
-def available(spec: Spec) -> list[Table]:
-    return [table for table in TABLES.values() if not table.lacks(spec)]
+def usual(spec: Spec) -> list[Table]:
+    """Those that the spec gives without their being named."""
+    return [t for t in TABLES.values() if t.is_asked_for(spec) and not t.lacks(spec)]
 
 
 def from_source(plan: Plan, table: Table, source: Source) -> exp.Select:

@@ -31,7 +31,7 @@ def stored_disparities(plan: Plan, table: exp.Table, where: exp.Expr | None) -> 
     """The rows of `Derivation.verdicts`, from a table that holds them."""
     keys, columns = {axis.column.name: axis.key for axis in plan.axes}, {}
     for name, kind in Disparities().kinds(plan.spec).items():
-        stored = exp.Column(this=output_name(plan, name))
+        stored = exp.Column(this=output_name(plan, name, keys))
         columns[keys.get(name, name)] = plan.native(
             plan.dialect.collated if kind == "text" else "x", stored
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -61,7 +61,7 @@ class Table(ABC):
         return None
 
     def is_asked_for(self, spec: Spec) -> bool:
-        """Whether JSON has it, though it may be empty."""
+        """Whether JSON has it without its being named, though it may be empty."""
         return True
 
     def narrowed(self, plan: Plan) -> Plan:
@@ -114,7 +114,7 @@ class Table(ABC):
         """Rows that are to be stored come in no order. `working` are more columns, at the end."""
         plan, dialect, query = derived.plan, derived.plan.dialect, self.query(derived)
         casts = {"text": dialect.shown, "integer": dialect.integer, "boolean": dialect.boolean}
-        keys = {axis.column.name: axis.key for axis in plan.axes}
+        keys = {axis.name: axis.key for axis in self.slices(plan.spec)}
         given, outputs = dict(query.given), dict[str | exp.Identifier, exp.Expr]()
         if is_stored and self.is_for_dashboards:
             for key, column in self.filters(plan.spec).items():
@@ -125,17 +125,15 @@ class Table(ABC):
             value = col(keys[name]) if name in keys else given.get(name) or col(name)
             if name in self.optional and name not in query.rows and name not in query.given:
                 value = exp.Null() if kind == "integer" else plan.double(exp.Null())
-            outputs[output_name(plan, name)] = plan.native(casts.get(kind, "x"), value)
+            outputs[output_name(plan, name, keys)] = plan.native(casts.get(kind, "x"), value)
         outputs.update((working or {}).items())
         order = () if is_stored else query.order
         return query.rows.select(dialect, outputs, where=query.where, order=order)
 
 
-def output_name(plan: Plan, name: str) -> exp.Identifier:
+def output_name(plan: Plan, name: str, slices: Container[str] = ()) -> exp.Identifier:
     """A result column's name, quoted if it is the user's, since that may be anything."""
-    if name in resolve.own_names(plan.spec) or any(
-        name == a.column.name not in COMMON for a in plan.axes
-    ):
+    if name in resolve.own_names(plan.spec) or (name in slices and name not in COMMON):
         return exp.to_identifier(user_sql.column_spelling(name, plan.dialect), quoted=True)
     return exp.to_identifier(name)
 
