@@ -11,6 +11,7 @@ from fairsql.frames import Audit
 from fairsql.run import Run, locate, scan
 from fairsql.spec import Spec
 from fairsql.spec.model import complete, source_address
+from fairsql.spec.suppression import refuse_outside_audit
 from fairsql.sql import results
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plain import plain_select
@@ -40,10 +41,16 @@ def run(source: object, spec: Spec | None, stored: str | None, fields: dict[str,
     if stored:
         from fairsql.store.reading import read_stored
 
-        return read_stored(spec, fields, source, stored)
-    spec = complete(spec, fields)
-    with locate.connect(spec, source) as database:
-        return scan(spec, database)
+        found = read_stored(spec, fields, source, stored)
+    else:
+        spec = complete(spec, fields)
+        with locate.connect(spec, source) as database:
+            found = scan(spec, database)
+    if not found.tally.spec.suppress_below:
+        return found
+    from fairsql.run import suppression
+
+    return suppression.applied(found)
 
 
 def to_sql(
@@ -59,6 +66,7 @@ def to_sql(
     """
     spec = complete(spec, fields)
     plan = Plan(spec, dialect_of(spec))
+    refuse_outside_audit(spec, "fairsql sql")
     if plain and result not in (None, "groups"):
         raise SpecError(f"--plain gives each group's counts and rates, and no {result}. Keep one.")
     if plain:

@@ -138,4 +138,5 @@ class Audit:
         return notebook.as_html(self._summary)
 
     def __repr__(self) -> str:
-        return f"<fairsql.Audit of {self._run.n_rows:,} rows from {self._run.description}>"
+        size = "" if self._run.n_rows is None else f"{self._run.n_rows:,} rows from "
+        return f"<fairsql.Audit of {size}{self._run.description}>"

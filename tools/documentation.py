@@ -100,6 +100,7 @@ LIMITS = {
     "MAX_SCAN_CELLS": "Combinations of all the columns that the scan groups by",
     "MAX_TALLY_ROWS": "Tally rows",
     "MAX_COMPARISONS": "Rows of `disparities`",
+    "MAX_SMALL_CELLS": "Combinations of slice and attributes that are under `suppress_below`",
     "MAX_THRESHOLDS": "Thresholds",
     "MAX_TOPS": "Values of `top`",
     "MAX_CLASSES": "Classes",

@@ -17,6 +17,7 @@ from fairsql.metrics.criteria import VERDICTS
 from fairsql.run import Run
 from fairsql.run.local_database import Record
 from fairsql.spec.checklist import NamedCheck, checklist
+from fairsql.sql.axes import slice_names
 from fairsql.sql.derive.change import NO_CHANGE
 from fairsql.values import visible
 
@@ -70,9 +71,10 @@ def summarise(run: Run) -> list[Outcome]:
     gaps = {id(gap.row): gap for gap in gaps_in(run.tally, "checks", ("fail", "inconclusive"))}
 
     def whose(row: Record) -> str:
-        gap = gaps[id(row)]
-        names = [name for name in gap.place if name != "period"]
-        return shown_name(gap.sides[0].name) + f" at {slice_title(row, names)}" * bool(names)
+        gap = gaps.get(id(row))
+        names = [name for name in (gap.place if gap else slice_names(spec)) if name != "period"]
+        who = shown_name(gap.sides[0].name if gap else row["group_name"])
+        return who + f" at {slice_title(row, names)}" * bool(names)
 
     outcomes = []
     for each in checklist(spec):
@@ -81,7 +83,7 @@ def summarise(run: Run) -> list[Outcome]:
         ages = {id(row): age(spec, row, latest) for row in own}
         own.sort(key=lambda row: (not row["offending"], ages[id(row)] != "new", *_severity(row)))
         told = [row for row in own if row["verdict"] != "pass" and row["reason"] != NO_CHANGE]
-        failing = (whose(row) for row in own if row["verdict"] == "fail" and id(row) in gaps)
+        failing = (whose(row) for row in own if row["verdict"] == "fail" and not each.expectation)
         # An accepted fail must not hide the row that offends.
         decisive = [row for row in own if row["offending"]] or own
         outcome = Outcome(
@@ -146,7 +148,7 @@ def conclusion(outcomes: list[Outcome], run: Run) -> str:
 
 def for_terminal(outcomes: list[Outcome], run: Run) -> str:
     out = Screen()
-    out.line(f"Checks of {run.description}: {run.n_rows:,} rows", "bold")
+    out.line(f"Checks of {run.subject}", "bold")
     for outcome in _new_first(outcomes):
         out.line()
         out.line(

@@ -13,6 +13,7 @@ from fairsql.export.text import (
     even_share,
     figure,
     grouped,
+    is_hidden,
     opening,
     shown_name,
     slice_title,
@@ -121,15 +122,19 @@ class GroupTables:
         for (attribute,), groups in shown:
             if attribute != TOTAL:
                 rows.append([screen.plain(attribute, "bold"), *[""] * (len(columns) + len(counts))])
-            for group in sorted(groups, key=lambda group: -group["n"])[:most]:
+            for group in sorted(groups, key=lambda group: -(group["n"] or 0))[:most]:
                 own = (group["group_key"],)
                 is_reference = fixed and any(row["verdict"] == "reference" for row in verdicts[own])
                 name = "  " * (attribute != TOTAL) + shown_name(group["group_name"])
+                if is_hidden(group):
+                    rows.append([name, screen.plain("hidden", "dim")])
+                    continue
                 figures = (self._figure(by_key[c.key][own][0], c.metric) for c in columns)
                 sizes = (amount(group[count]) for count in counts)
                 rows.append([name + " *" * is_reference, *sizes, *figures])
             if len(groups) > most:
-                rows.append([f"  and {len(groups) - most:,} smaller"])
+                others = "more" if spec.suppress_below else "smaller"
+                rows.append([f"  and {len(groups) - most:,} {others}"])
         if (more := len(by_attribute) - _MOST_ATTRIBUTES - 1) > 0:
             rows.append([f"and {more:,} more groupings"])
         marked = " (* is the reference)" if any(str(row[0]).endswith(" *") for row in rows) else ""

@@ -65,10 +65,19 @@ def on_repeats(spec: Spec) -> str:
     return "Intervals assume one row a person. If people repeat, give unit."
 
 
+def on_hiding(spec: Spec) -> str:
+    return f"groups of under {spec.suppress_below:,} rows, and others that would give them away"
+
+
 def _taken(tally: Tally) -> Iterator[str]:
     """For each top, the cut that was found and the share that was really taken."""
     spec = tally.spec
     within = " and ".join([*spec.per, *filter(None, [spec.period])])
+    of_each = f" of each {within}" * bool(within)
+    if spec.suppress_below:
+        # The cut is one person's score.
+        yield f"the top {resolve.tops(spec)[0]}{of_each}, by {spec.score}"
+        return
     for top, own in tally.of_tops(["cut", "n_selected", "n_with_prediction"]).items():
         cuts = sorted(row["cut"] for row in own if row["cut"] is not None)
         taken, whole = (sum(row[n] for row in own) for n in ("n_selected", "n_with_prediction"))
@@ -77,7 +86,7 @@ def _taken(tally: Tally) -> Iterator[str]:
             ends = " to ".join(dict.fromkeys(map(number_text, (cuts[0], cuts[-1]))))
             rows = f"{amount(taken)} row{'s' * (taken != 1)}"
             found = f"{spec.score} >= {ends}, which takes {rows} ({taken / whole:.2%})"
-        yield f"the top {top}{f' of each {within}' * bool(within)}: {found}"
+        yield f"the top {top}{of_each}: {found}"
 
 
 def _outcomes(tally: Tally) -> Iterator[tuple[str, str]]:
@@ -137,6 +146,8 @@ def settings(tally: Tally) -> Iterator[tuple[str, str]]:
         yield "Missing", ", ".join(spec.missing)
     if spec.unknown:
         yield "Not compared", ", ".join(dict.fromkeys([*spec.unknown, MISSING]))
+    if spec.suppress_below:
+        yield "Hidden", on_hiding(spec)
     if spec.select:
         yield "Selected", ", ".join(dict.fromkeys(spec.select))
     against = {"highest": "each metric's highest group", "rest": "everyone else"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fairsql.export.text import grouped
+from fairsql.export.text import grouped, is_hidden
 from fairsql.metrics import Metric
 from fairsql.metrics.criteria import VERDICTS, Criterion
 from fairsql.run.derive import Tally
@@ -42,7 +42,9 @@ def verdicts(tally: Tally) -> list[Record]:
 
 def worst(rows: Iterable[Record]) -> str:
     """No verdict at all, where a slice does not have the criterion."""
-    return min((str(row["verdict"]) for row in rows), key=VERDICTS.index, default="")
+    every = list(rows)
+    shown = [row for row in every if not is_hidden(row)] or every
+    return min((str(row["verdict"]) for row in shown), key=VERDICTS.index, default="")
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,9 @@ class Standing:
 
 def standings(tally: Tally, shared_errors: set[str]) -> Iterator[Standing]:
     """`shared_errors` are the keys of groups whose calibration fails no worse than the others'."""
-    sizes = {group["group_key"]: group["n"] for group in tally.records("groups")}
+    sizes = {group["group_key"]: group["n"] or 0 for group in tally.records("groups")}
     for (criterion,), rows in grouped(verdicts(tally), ["criterion"]).items():
-        judged = [row for row in rows if row["verdict"] != "reference"]
+        judged = [row for row in rows if row["verdict"] != "reference" and not is_hidden(row)]
         judged.sort(key=lambda row: -sizes[row["group_key"]])
         verdict = worst(judged) if judged else "undefined"
         names = [_side(row, shared_errors) for row in judged if row["verdict"] == verdict != "pass"]

@@ -12,7 +12,7 @@ from fairsql.export import check_outcomes, sentences, tradeoffs
 from fairsql.export.findings import Finding, Findings, is_lesser
 from fairsql.export.settings import on_repeats, settings
 from fairsql.export.standings import Standing, standings
-from fairsql.export.text import markdown_cell
+from fairsql.export.text import is_hidden, markdown_cell
 from fairsql.run import Run
 from fairsql.spec import direction
 from fairsql.spec.checklist import checks_to_report
@@ -45,7 +45,7 @@ class Summary:
 
     @property
     def title(self) -> str:
-        return f"Audit of {self.run.description}: {self.run.n_rows:,} rows"
+        return f"Audit of {self.run.subject}"
 
     @cached_property
     def gaps(self) -> list[Section]:
@@ -124,6 +124,8 @@ class Summary:
             yield f"{brackets} {on_repeats(self.spec)}"
         else:
             yield on_repeats(self.spec)
+        if self.spec.suppress_below and any(map(is_hidden, self.run.tally.records("groups"))):
+            yield "Hidden groups are in none of the gaps and criteria. Only a check judges them."
         if shared := self.findings.shared_errors:
             yield sentences.shared_error(max(shared, key=lambda gap: gap.weight))
         pooled = self.findings.pooled

@@ -15,6 +15,7 @@ from fairsql.export.text import (
     amount,
     figure,
     grouped,
+    is_hidden,
     slice_value,
 )
 from fairsql.metrics import Scale
@@ -33,6 +34,7 @@ _MAIN_COLUMNS = {
     "calibration": ("bin_low", "n", "expected_rate", "observed_rate"),
     "findings": ("rank", "metric", "value", "reference_value", "ratio"),
     "tradeoffs": ("base_rate", "reference_base_rate", "implied_fpr", "reference_fpr"),
+    "impact": ("n", "n_favourable", "rate", "impact_ratio", "z", "fisher_p"),
     "checks": ("check_name", "value", "ratio", "verdict"),
 }
 _MARKS = {"inconclusive": "?", "undefined": "n/a", "reference": "-"}
@@ -74,6 +76,8 @@ def one_table(run: Run, name: str) -> str:
     if name == "groups":
         added = [m.name for m in metrics if m.figure] + [*OF_TOP] * bool(spec.top)
         columns = [c for c in columns if c != "attribute" or len(added) < 3] + added[:7]
+    if name == "impact":
+        columns += ["mh_odds_ratio", "mh_p"] * bool(spec.control)
     numeric = {i for i, column in enumerate(columns) if kinds[column] in ("integer", "double")}
 
     def cell(column: str, value: Any) -> Cell:
@@ -83,8 +87,14 @@ def one_table(run: Run, name: str) -> str:
             return figure(value)
         return f"{value:,}" if type(value) is int else str(value)
 
-    rows = ([cell(column, row[column]) for column in columns] for row in run.tally.records(name))
+    def cells(row: Record) -> list[Cell]:
+        blank = next((c for c in columns if row[c] is None and kinds[c] != "date"), None)
+        return ["hidden" if is_hidden(row) and c == blank else cell(c, row[c]) for c in columns]
+
+    rows = map(cells, run.tally.records(name))
     out.table([column.replace("reference", "ref") for column in columns], rows, right=numeric)
+    if name == "impact":
+        out.line("For a page with the exclusions and their reasons: fairsql report --layout impact")
     out.line("For every column, use --format csv, markdown or json.", "dim")
     return out.text()
 
@@ -96,6 +106,7 @@ class _Report:
         self._slices = slice_names(self._spec)
         self._groups = grouped(run.tally.records("groups"), self._slices)
         self._summary = Summary(run)
+        self._no_pair = "only one group" + " is shown" * bool(self._spec.suppress_below)
         values = (slice_value(value) for key in self._groups for value in key)
         self._widest = min(max([7, *map(len, values)]), 24)
         self._abreast = max((self._screen.width - 26) // (self._widest + 2), 1)
@@ -172,7 +183,7 @@ class _Report:
     def _verdicts(self, criteria: list[standings.Standing]) -> None:
         rows: list[list[Cell]] = []
         for s in criteria:
-            which = _fitted(s.names, self._screen.width - 50) if s.judged else "only one group"
+            which = _fitted(s.names, self._screen.width - 50) if s.judged else self._no_pair
             rows.append([s.criterion, screen.verdict(s.verdict), f"{s.passing}/{s.judged}", which])
         self._screen.heading("Criteria")
         self._screen.table(["", "worst", "pass", "groups with the worst"], rows, right=[2])

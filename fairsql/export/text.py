@@ -24,6 +24,11 @@ def amount(count: float | None) -> str:
     return f"{count:,.0f}" if count >= 100 or float(count).is_integer() else f"{count:.3g}"
 
 
+def is_hidden(row: Record) -> bool:
+    """Whether `suppress_below` has left its figures NULL. Otherwise the name may be a user's."""
+    return row.get("suppressed") is True
+
+
 def figure(value: float | None, *, share: bool = False) -> str:
     if value is None:
         return "-"

@@ -25,7 +25,8 @@ class Run:
     description: str
     engine: str
     made_at: datetime.datetime
-    n_rows: int
+    # None where it would give away a hidden total.
+    n_rows: int | None
     unscaled: bool
     score_span: tuple[float, float] | None
     first_notes: list[str]
@@ -53,6 +54,11 @@ class Run:
     def notes(self) -> list[str]:
         """Some rest on the result tables, which are not derived until they are wanted."""
         return self.first_notes + ([] if self.problems else [*notes.notes(self.tally)])
+
+    @property
+    def subject(self) -> str:
+        """What was audited, and its size."""
+        return self.description + ("" if self.n_rows is None else f": {self.n_rows:,} rows")
 
     def require_sound(self) -> Run:
         if self.problems:

@@ -16,7 +16,7 @@ from fairsql.spec import Spec, resolve
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, all_of, col, flag, one_of, sql, text, texts
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import Derivation, outcomes
+from fairsql.sql.derive import Derivation, hiding, outcomes
 from fairsql.sql.plan import Plan
 from fairsql.sql.results import TABLES
 from fairsql.sql.results.table import group_order, own_side
@@ -56,7 +56,8 @@ class Tally:
 
     @property
     def _every_row(self) -> Rows:
-        return pipeline.table(exp.table_(self.relation), tally_kinds(self.plan))
+        marks = [hiding.MARK, *[hiding.POOLED_MARK] * bool(self.spec.period)] * self.plan.is_marked
+        return pipeline.table(exp.table_(self.relation), [*tally_kinds(self.plan), *marks])
 
     def under(self, **fields: Any) -> Tally:
         """The same counts under a spec that needs no others."""
@@ -70,7 +71,9 @@ class Tally:
 
     def pooled(self) -> Tally:
         """The same counts, with all periods as one."""
-        return self._viewed({"has_time": flag(sql("period IS NOT NULL"))}).under(period=None)
+        columns = {"has_time": flag(sql("period IS NOT NULL"))}
+        columns |= {hiding.MARK: col(hiding.POOLED_MARK)} if self.plan.is_marked else {}
+        return self._viewed(columns).under(period=None)
 
     def slice(self, values: Sequence[str]) -> Tally:
         """The counts for these values of `per`, from a tally that was found sound as a whole."""
@@ -125,6 +128,7 @@ class Tally:
     def of_totals(self, names: Sequence[str]) -> list[Record]:
         """Each slice, with working columns of its total's row."""
         tally = self.totals if self.plan.tally_slices else self
+        assert not self.plan.is_marked, "working columns are not kept from a hidden group"
         columns = {axis.name: col(axis.key) for axis in self.plan.axes} | {n: col(n) for n in names}
         outputs = {exp.to_identifier(name, quoted=True): x for name, x in columns.items()}
         where = own_side(self.plan, sql("attribute = '(all)'"))
@@ -150,6 +154,8 @@ class Tally:
         parts = self._derivation_for(table).parts
         names = [n for n in ("check_name", "attribute", "group_name", "group_key") if n in parts]
         is_small = sql("has_share = 0" + " AND periods_ago = 0" * ("periods_ago" in parts))
+        if self.plan.is_marked:
+            is_small = sql("a AND NOT b", a=is_small, b=hiding.is_hidden())
         select = parts.select(DUCKDB, names, where=is_small, order=names)
         return self.database.records(select.distinct(copy=False))
 

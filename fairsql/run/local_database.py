@@ -97,6 +97,21 @@ class LocalDatabase:
         self._execute(f"CREATE TEMPORARY {kind} {name} AS {select}")
         return pipeline.table(exp.table_(name), rows.columns)
 
+    def keep_only(self, attributes: list[str]) -> None:
+        """Delete the tally's other groupings."""
+        others = exp.column("attribute").isin(*attributes).not_()
+        self._execute(render(exp.delete(TALLY, where=others), DUCKDB, laid_out=False))
+
+    def mark_all_but(self, column: str, keys: list[str], spared: list[tuple[Any, ...]]) -> None:
+        """Give the tally a column that is 0 where the keys have these values, and otherwise 1."""
+        import pandas as pd
+
+        self._execute(f"ALTER TABLE {TALLY} ADD COLUMN {column} BIGINT DEFAULT 1")
+        self.duck.connection.register("spared", pd.DataFrame(spared, columns=keys, dtype=object))
+        same = (f"{TALLY}.{key}::TEXT IS NOT DISTINCT FROM spared.{key}::TEXT" for key in keys)
+        self._execute(f"UPDATE {TALLY} SET {column} = 0 FROM spared WHERE {' AND '.join(same)}")
+        self.duck.connection.unregister("spared")
+
     def records(self, select: exp.Select) -> list[Record]:
         with self._running(select) as result:
             described = {name: str(kind) for name, kind, *_ in result.description}

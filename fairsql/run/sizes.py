@@ -78,7 +78,9 @@ def refuse_size(plan: Plan, what: str) -> NoReturn:
         "If one is an id or is continuous, band it with edges.",
         "tally_row": f"the tally would have over {limits.MAX_TALLY_ROWS:,} rows. {fewer}",
         "groups": f"by gives more than {spec.max_groups:,} groups in all. Use fewer intersections, "
-        "band a continuous column with edges, or raise --max-groups.",
+        "band a continuous column with edges, or raise --max-groups."
+        + " suppress_below adds the intersection of all."
+        * bool(spec.suppress_below),
         "slices": f"per and period give more than {limits.MAX_SLICES:,} slices. "
         "Use a longer period, --since, or fewer per columns.",
         "label": f'label column "{spec.label}" holds over {limits.MAX_OUTCOME_VALUES:,} values. '

@@ -12,7 +12,7 @@ from fairsql import limits
 from fairsql.errors import SpecError, suggest
 from fairsql.metrics import Metric, tasks
 from fairsql.metrics.formula import COUNTS
-from fairsql.spec import check_problems, direction, resolve, task_problems
+from fairsql.spec import check_problems, direction, resolve, suppression, task_problems
 from fairsql.spec.fields import span_hours
 from fairsql.spec.parts import PARTS
 from fairsql.spec.schema import Fields
@@ -28,6 +28,7 @@ def _reserved_names(spec: Fields) -> set[str]:
         *("period", "threshold", "attribute", "group_name", "group_key"),
         *("n_missing_score", "n_invalid", "base_rate"),
         *(("top", "cut", "share_taken") if spec.top else ()),
+        *(("suppressed",) if spec.suppress_below else ()),
         *(("class",) if spec.task == "multiclass" else ()),
         *(name for each in resolve.declared_criteria(spec).values() for name in each.metrics),
     }
@@ -90,6 +91,7 @@ def conflicts(spec: Fields) -> Iterator[str]:
     yield from _value_conflicts(spec)
     yield from _grouping_conflicts(spec)
     yield from task_problems.conflicts(spec, _reserved_names(spec))
+    yield from suppression.conflicts(spec)
     yield from _metric_conflicts(spec)
     yield from _check_conflicts(spec)
 

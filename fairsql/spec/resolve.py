@@ -11,6 +11,7 @@ from fairsql.metrics.criteria import Criterion
 from fairsql.spec.fields import Percentage
 from fairsql.spec.parts import Attribute, OwnMetric
 from fairsql.spec.schema import Fields
+from fairsql.spec.suppression import splits_scores
 from fairsql.values import MISSING_WORDS, as_number, folded_spellings
 
 
@@ -203,6 +204,8 @@ def lacks(spec: Fields, metric: Metric) -> str | None:
         return "needs a " + " and a ".join(missing)
     if spec.control and not (metric.is_proportion or metric.is_mean):
         return "is not a proportion or a mean, and control standardises only those"
+    if spec.suppress_below and splits_scores(metric):
+        return "splits a group's scores by label or bin, which suppress_below can't protect"
     counts = (
         (formula.COUNTS.get(name) for name in formula.names(metric.tree)) if metric.tree else ()
     )

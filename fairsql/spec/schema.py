@@ -100,6 +100,12 @@ class Fields(Rules):
         le=limits.MAX_TALLY_ROWS,
         description="Most groups allowed. Default: 10,000.",
     )
+    suppress_below: int | None = Field(
+        None,
+        ge=2,
+        le=10**6,
+        description="Hide groups with fewer rows, and others from which their counts would follow.",
+    )
     per: fields.Names = Field((), description="Repeat the audit within each value of this column.")
     control: fields.Names = Field(
         (),

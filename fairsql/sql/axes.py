@@ -12,6 +12,7 @@ from fairsql.sql.columns import (
     DIRECTION,
     OF_CONFUSION,
     OF_TOP,
+    SUPPRESSED,
     TOP,
     Column,
     check_columns,
@@ -55,6 +56,7 @@ def slice_axes(spec: Spec) -> list[Axis]:
     taken += (column.name for column in check_columns(spec))
     taken += [*spec.amounts, *tasks.USUAL[spec.task], *([TOP.name, *OF_TOP] if spec.top else ())]
     taken += [CLASS.name, *OF_CONFUSION] if spec.task == "multiclass" else ()
+    taken += [SUPPRESSED.name] if spec.suppress_below else ()
     for name in spec.per:
         # Its own name, unless a result column has that.
         stem = f"{name}_slice" if name.casefold() in taken else name

@@ -98,13 +98,14 @@ OF_IMPACT = _declare(
     ("z", "double", "The pooled z against the comparator, below 0 for a lower rate."),
     ("fisher_p", "double", "The two-sided p of Fisher's exact test against the comparator."),
     ("shortfall", "double", "n times the two groups' pooled rate, less n_favourable."),
-    ("excluded", "boolean", "Whether it is only counted, being unknown or under min_share."),
+    ("excluded", "boolean", "Whether it is left out: unknown, under min_share, or hidden."),
 )
 OF_STRATIFIED_IMPACT = _declare(
     ("mh_odds_ratio", "double", "Its odds over the comparator's, within strata (Mantel-Haenszel)."),
     ("mh_p", "double", "The two-sided p of that test, with the continuity correction."),
 )
 DESCRIBED = COMMON | OF_TOP | OF_CONFUSION | OF_IMPACT | OF_STRATIFIED_IMPACT
+SUPPRESSED = Column("suppressed", "boolean", "Whether suppress_below hides the row's figures.")
 PERIOD_COMPLETE = Column(
     "period_complete", "boolean", "Whether the period had ended when the source was last scanned."
 )

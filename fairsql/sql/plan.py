@@ -55,6 +55,8 @@ class Plan:
     # Whether each score bin is a slice of its own, and whether each of the tally's strata is.
     by_score: bool = False
     by_stratum: bool = False
+    # Under `suppress_below`: whether the tally's hidden groups have been found and marked.
+    is_marked: bool = False
 
     def require_standalone(self) -> None:
         """Refuse SQL that would run only on a connection of fairsql's."""
@@ -126,7 +128,8 @@ class Plan:
     @property
     def has_amounts_by_score(self) -> bool:
         has_amounts = any(metric.is_amount for metric in self.all_metrics)
-        return bool(has_amounts and self.spec.score and not self.spec.control)
+        is_left_out = self.spec.control or self.spec.suppress_below
+        return bool(has_amounts and self.spec.score and not is_left_out)
 
     @cached_property
     def design(self) -> Design:
@@ -149,7 +152,16 @@ class Plan:
 
     @cached_property
     def groupings(self) -> dict[str, tuple[str, ...]]:
-        return {resolve.grouping_name(g): g for g in resolve.groupings(self.spec)}
+        """To choose the groups to hide takes the finest cells, even if they are not shown."""
+        is_stored = self.counted and self.counted.is_stored
+        is_choosing = bool(self.spec.suppress_below and not self.is_marked and not is_stored)
+        counted = [*resolve.groupings(self.spec), *[self.finest_grouping] * is_choosing]
+        return {resolve.grouping_name(grouping): grouping for grouping in counted}
+
+    @cached_property
+    def finest_grouping(self) -> tuple[str, ...]:
+        names = tuple(resolve.attribute_names(self.spec))
+        return next((g for g in resolve.groupings(self.spec) if len(g) == len(names)), names)
 
     @cached_property
     def keys(self) -> dict[str, str]:

@@ -65,7 +65,7 @@ def tally_fingerprint(spec: Spec) -> str:
 def results_fingerprint(plan: Plan, named: Sequence[str]) -> str:
     """Equal for two runs only if they derive the same rows from the same period's tally."""
     unrelated = {"source", "timeout", "checks", "max_age", "lookback", "since", "until"}
-    unrelated |= {"expect", "label_delay"}
+    unrelated |= {"expect", "label_delay", "suppress_below"}
     fields = plan.spec.model_dump(mode="json", exclude=unrelated)
     known = [bool(plan.known_unscaled), list(plan.known_classes or ())]
     return _digest([VERSION, fields, *known, *sorted(named)])

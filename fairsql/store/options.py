@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fairsql.errors import DataError, SpecError
 from fairsql.spec import Spec
 from fairsql.spec.calendar import as_day
+from fairsql.spec.suppression import refuse_outside_audit
 from fairsql.sql import results
 from fairsql.store import fingerprint, tables
 from fairsql.store.warehouse import LoggedRun, Warehouse
@@ -33,6 +34,7 @@ class Options:
         return "--restate" if self.restate else "--no-scan"
 
     def require_sense(self, spec: Spec) -> None:
+        refuse_outside_audit(spec, "fairsql materialize")
         for name in self.named:
             results.required(spec, name)
             if name not in (*tables.derived(spec), *tables.WHEN_NAMED, "checks"):

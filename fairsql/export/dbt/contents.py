@@ -11,6 +11,7 @@ from fairsql.dialects import Dialect
 from fairsql.export.dbt import jinja
 from fairsql.spec import Spec
 from fairsql.spec.checklist import checklist, has_checks, reach
+from fairsql.spec.suppression import refuse_outside_audit
 from fairsql.sql import results
 from fairsql.sql.core.expressions import col, over, sql, text
 from fairsql.sql.core.rendering import render
@@ -36,6 +37,7 @@ def _tables(spec: Spec, named: Sequence[str]) -> list[Table]:
 
 class Contents:
     def __init__(self, spec: Spec, dialect: Dialect, name: str, named: Sequence[str]) -> None:
+        refuse_outside_audit(spec, "fairsql dbt")
         self._name, self._dialect, self._relations = name, dialect, jinja.Relations()
         self._marker = f"shape_{tally_fingerprint(spec)[:8]}"
         self._incremental = bool(spec.period) and dialect.dbt_incremental

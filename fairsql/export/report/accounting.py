@@ -12,6 +12,8 @@ from fairsql.sql.axes import cut_axis
 def accounting(tally: Tally) -> Iterator[tuple[str, int, bool]]:
     """Kinds of row, their number, and whether they are one of the parts that add up to all."""
     spec, given = tally.spec, resolve.inputs(tally.spec)
+    if spec.suppress_below:
+        return
     whole = tally.pooled() if spec.period else tally
     axis = cut_axis(spec)
     one_cut = {axis.name: axis.usual} if axis else {}

@@ -55,6 +55,7 @@ CHARTS = {
 }
 
 
+_OF_BINS = ("calibration", "scores", "thresholds", "roc", "by_score")
 _BY_METRIC = ("rates", "ratios", "thresholds", "trend", "by_score")
 
 
@@ -86,6 +87,8 @@ def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatC
     ]
     if not panels and metric and name in ("ratios", "thresholds"):
         raise SpecError(f'the {name} chart has nothing to draw for {metric}. Use chart("rates").')
+    if not panels and outline.spec.suppress_below and name in _OF_BINS:
+        raise SpecError(f"the {name} chart is of score bins, which suppress_below can't protect.")
     if not panels:
         wanted = CHARTS[name].selected if outline.spec.select else None
         selected = f". It also needs {wanted} in select" if wanted else ""

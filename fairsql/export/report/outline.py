@@ -10,12 +10,13 @@ from itertools import chain, repeat
 from typing import Any
 
 from fairsql.export.summary import Summary
-from fairsql.export.text import grouped, shown_name, slice_value
+from fairsql.export.text import grouped, is_hidden, shown_name, slice_value
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.spec import direction, resolve
 from fairsql.sql.axes import cut_axis, slice_names
-from fairsql.sql.core.expressions import sql
+from fairsql.sql.core.expressions import sql, total
+from fairsql.sql.derive import hiding
 from fairsql.values import TOTAL
 
 MOST_VIEWS, MOST_CHARTED_ATTRIBUTES, MOST_CHARTED_GROUPS = 3, 6, 12
@@ -115,7 +116,9 @@ class Outline:
     def per_values(self) -> list[tuple[str, ...]]:
         """Each slice of `per`: those that fail first, and then the largest."""
         keys = [self.run.tally.plan.keys[name] for name in self.spec.per]
-        totals = self.run.tally.summary({"n": sql("SUM(n_rows)")}, *keys)
+        # Even their order must not tell of hidden rows.
+        shown = sql("NOT x", x=hiding.is_hidden()) if self.spec.suppress_below else None
+        totals = self.run.tally.summary({"n": total("n_rows", shown)}, *keys)
         sizes = {tuple(row[key] for key in keys): row["n"] for row in totals}
         claims = self.claims(*slice_names(self.pooled.spec)[: len(keys)])
         return sorted(sizes, key=lambda key: (claims.get(key, len(claims)), -sizes[key], key))
@@ -160,7 +163,8 @@ class Outline:
     @property
     def shows_scores(self) -> bool:
         """Under `select`, only if it names a metric of the score bins."""
-        return bool(self.spec.score) and (not self.spec.select or self.run.tally.plan.is_binned)
+        is_narrowed = self.spec.select or self.spec.suppress_below
+        return bool(self.spec.score) and (not is_narrowed or self.run.tally.plan.is_binned)
 
     @cached_property
     def lower_edges(self) -> list[float]:
@@ -181,12 +185,14 @@ class Outline:
         sizes = Counter[str]()
         rows = self.pooled.records("groups")
         for row in rows:
-            sizes[row["group_key"]] += row["n"]
+            sizes[row["group_key"]] += row["n"] or 0
         references = set[str]()
         for view in self.views:
             references |= references_of(view.tally, view.tally.records("disparities"))
         claims = self.claims("group_key")
-        compared = {row["group_key"] for row in self.pooled.records("disparities")}
+        compared = {
+            row["group_key"] for row in self.pooled.records("disparities") if not is_hidden(row)
+        }
 
         def order(key: str) -> tuple[bool, int, float]:
             return key not in references, claims.get((key,), len(claims)), -sizes[key]

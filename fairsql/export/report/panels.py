@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fairsql.export import sentences
 from fairsql.export.report.drawing import Axis, Chart
 from fairsql.export.report.outline import Group, Grouping, Outline, View
+from fairsql.export.text import is_hidden
 from fairsql.metrics import Metric
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
@@ -64,7 +65,7 @@ class Request:
 
 def rows_of(tally: Tally, table: str, groups: Sequence[Group]) -> list[Record]:
     keys = {group.key for group in groups}
-    return [row for row in tally.records(table) if row["group_key"] in keys]
+    return [row for row in tally.records(table) if row["group_key"] in keys and not is_hidden(row)]
 
 
 def pick(row: Record, **fields: str) -> Record:

@@ -10,7 +10,7 @@ from functools import cached_property
 from fairsql.export import standings
 from fairsql.export.report.cells import Cells
 from fairsql.export.report.outline import Group, Outline, references_of
-from fairsql.export.text import Key, even_share, grouped, shown_name, slice_value
+from fairsql.export.text import Key, even_share, grouped, is_hidden, shown_name, slice_value
 from fairsql.metrics import Metric
 from fairsql.metrics.criteria import Criterion
 from fairsql.run.derive import Tally
@@ -30,6 +30,10 @@ class Line:
     counts: Record
     # For each criterion, the metric that decided it.
     criteria: list[Cells]
+
+    @property
+    def is_hidden(self) -> bool:
+        return is_hidden(self.counts)
 
 
 @dataclass(eq=False)
@@ -52,8 +56,8 @@ class Slice:
         return ", ".join(f"{n} {shown_name(slice_value(v))}" for n, v in self.place.items())
 
     @property
-    def n(self) -> float:
-        return float(self.groups[0]["n"])
+    def n(self) -> float | None:
+        return None if is_hidden(self.groups[0]) else float(self.groups[0]["n"])
 
     @property
     def comparisons(self) -> list[Record]:
@@ -160,7 +164,8 @@ class Tables:
             return sorted(latest_first, key=lambda s: (s.key not in offending, not s.n_failing))
         charted, claims = [v.key for v in self.outline.views], self.outline.claims(*self.names)
         return sorted(
-            self.slices, key=lambda s: (s.key not in charted, claims.get(s.key, len(claims)), -s.n)
+            self.slices,
+            key=lambda s: (s.key not in charted, claims.get(s.key, len(claims)), -(s.n or 0)),
         )
 
     def _share_out(self, figures: int) -> None:

@@ -27,6 +27,11 @@ __all__ = ["inversion", "notes", "on_columns", "on_undated"]
 
 
 def notes(tally: Tally) -> Iterator[str]:
+    if tally.plan.is_marked:
+        # Only these hold no figure of any rows.
+        for own in (settings.notes, groups.notes, references.small_groups, checks.notes):
+            yield from own(tally)
+        return
     for subject in (
         settings,
         labels,

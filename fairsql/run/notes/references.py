@@ -20,7 +20,7 @@ def notes(tally: Tally) -> Iterator[str]:
     if may_change(tally.spec):
         largest = tally.database.records(largest_groups(tally.plan, tally.rows))
         yield from on_changes(tally.plan, largest)
-    yield from _small_groups(tally)
+    yield from small_groups(tally)
     yield from _harmed_references(tally)
 
 
@@ -59,7 +59,7 @@ def on_changes(plan: Plan, largest: list[Record]) -> Iterator[str]:
     )
 
 
-def _small_groups(tally: Tally) -> Iterator[str]:
+def small_groups(tally: Tally) -> Iterator[str]:
     spec = tally.spec
     if spec.min_share:
         where = " in some slices" if tally.plan.tally_slices else ""

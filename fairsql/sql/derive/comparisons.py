@@ -19,7 +19,7 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import shared_strata
+from fairsql.sql.derive import counts, hiding, shared_strata
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import FEWEST_BUCKETS
 
@@ -31,7 +31,7 @@ def compared(plan: Plan, rows: Rows) -> Rows:
     fetched = {"group": "group_name", "value": "estimate", "low": "low", "high": "high"}
     fetched |= {"size": size, "trials": "trials", "invalid": "n_invalid"}
     fetched |= {"buckets": "buckets", "widening": "widening", "n": "n"}
-    fetched |= {"design_effect": "design_effect"}
+    fetched |= {"design_effect": "design_effect", "hidden": hiding.MARK}
     contrast = Contrast([*plan.comparison_keys, "metric"])
     pairs = contrast.beside(**{name: column for name, column in fetched.items() if column in rows})
     if plan.against_rest:
@@ -127,7 +127,8 @@ def _with_own_references(plan: Plan, rows: Rows) -> Rows:
         return rows
     end = lookup("metric", {name: number(end) for name, end in ends.items() if end}, complete=True)
     is_small = is_too_small(plan, rows)
-    extreme = is_extreme([*plan.attribute_keys, "metric"], "estimate", end, is_small)
+    keys = [*plan.attribute_keys, "metric"]
+    extreme = is_extreme(keys, "estimate", end, is_small, counts.last_resorts(plan, "n"))
     others = texts(name for name, end in ends.items() if not end)
     marker = case([(one_of("metric", others), "is_reference")] if others else [], extreme)
     purpose = f"Each metric's reference is its {plan.spec.reference} group."

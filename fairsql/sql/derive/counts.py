@@ -27,7 +27,7 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import check_periods, classes, clusters, decisions, obstacles
+from fairsql.sql.derive import check_periods, classes, clusters, decisions, hiding, obstacles
 from fairsql.sql.estimators import arithmetic, statistics
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import N_BUCKETS, NO_ID
@@ -72,6 +72,8 @@ def sums(plan: Plan) -> Columns:
         # Counted in rows, since a row may be invalid for want of a weight.
         rows = "n_rows" if plan.spec.weight else "weight"
         found["n_invalid"] = total(rows, sql("flaw IS NOT NULL"))
+    if plan.is_marked:
+        found[hiding.MARK] = total(hiding.MARK)
     # For the share that top takes, and for the report's account of the rows.
     others = arithmetic.counts(plan, ["n_with_prediction", "n_complete"])
     return (
@@ -175,8 +177,15 @@ def _is_reference(plan: Plan, rows: Rows) -> exp.Expr:
         return flag(sql("side = 'rest'"))
     size = rows.first_of("group_size", "n")
     order: list[Operand] = [descending("eligible"), descending(size), "group_name", "group_key"]
+    order[1:1] = last_resorts(plan, size)
     place = over(sql("DENSE_RANK()"), plan.attribute_keys, order)
     return case([(joined("AND", [sql("x = 1", x=place), *_has_rows(rows)]), "eligible")], 0)
+
+
+def last_resorts(plan: Plan, size: str) -> list[Operand]:
+    """A sort key. With no other reference, a check takes a hidden one, and does not show it."""
+    is_unfit = sql("a OR x = 0", a=hiding.is_hidden(), x=size)
+    return [flag(is_unfit)] if plan.is_marked and plan.checks else []
 
 
 def _has_rows(rows: Rows) -> list[exp.Expr]:

@@ -20,7 +20,15 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import check_periods, classes, clusters, counts, obstacles, thin_spreads
+from fairsql.sql.derive import (
+    check_periods,
+    classes,
+    clusters,
+    counts,
+    hiding,
+    obstacles,
+    thin_spreads,
+)
 from fairsql.sql.derive.counts import group_facts, merged
 from fairsql.sql.estimators import delta_method, intervals, statistics
 from fairsql.sql.plan import Plan
@@ -108,7 +116,7 @@ def with_intervals(plan: Plan, rows: Rows, every_group_with: Sequence[str] = ())
         subjects,
         classes.has_metric(plan),
     )
-    identity = [*plan.group_keys, *group_facts(plan), "is_reference", "z", "n_invalid"]
+    identity = [*plan.group_keys, *group_facts(plan), "is_reference", "z", "n_invalid", hiding.MARK]
     columns = evidence | _scales_of_checks(plan)
     rows = rows.extend("estimates", "A row for each metric.", columns, join=listed, where=kept)
     rows = rows.only([*identity, *every_group_with, *listed.columns, *evidence])

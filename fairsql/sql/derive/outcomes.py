@@ -23,7 +23,7 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import classes
+from fairsql.sql.derive import classes, hiding
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import spelling
 from fairsql.sql.tally.roll_up import is_grouped_by
@@ -58,6 +58,8 @@ def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
     for role in roles if spec.task == "multiclass" else ():
         columns |= classes.identities(plan, role)
     columns["eligible"] = eligible(plan)
+    if plan.is_marked and not plan.checks:
+        columns["eligible"] = case([(hiding.is_hidden(), 0)], columns["eligible"])
     columns["is_named"] = is_named(plan)
     if spec.unknown:
         columns["is_known"] = is_named(plan)

@@ -23,7 +23,7 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import change, check_periods, clusters
+from fairsql.sql.derive import change, check_periods, clusters, hiding
 from fairsql.sql.derive.obstacles import obstacles
 from fairsql.sql.derive.tolerances import Tolerance, tolerances_of
 from fairsql.sql.estimators import statistics
@@ -115,10 +115,22 @@ def judged(plan: Plan, rows: Rows) -> Rows:
         columns["p_value"] = statistics.two_sided_p("z_score", "t", "log_tail")
     if "harm" in rows:
         columns |= _direction(plan)
+    if plan.is_marked and plan.checks:
+        columns[hiding.MARK] = _hidden_in_comparison(plan)
     rows = rows.extend("explained", "Why, and by how much.", columns)
     others = ["coverage", "metric_number", "problem", "is_valid", *DIRECTION, *plan.keys.values()]
+    others += [hiding.MARK]
     others += [*check_periods.FACTS, *OF_CHECKS["baseline"], "reference_n"] if plan.checks else []
     return rows.only([*plan.slices, "attribute", "group_name", "group_key", *SHOWN, *others])
+
+
+def _hidden_in_comparison(plan: Plan) -> exp.Expr:
+    """A check's figures rest on the group and its reference, in the window and in any baseline."""
+    now = sql("own + COALESCE(reference_hidden, 0)", own=hiding.MARK)
+    if not plan.baselines:
+        return now
+    [before] = plan.baseline_contrast("metric").beside(hidden=now).values()
+    return sql("a + COALESCE(b, 0)", a=now, b=before)
 
 
 def _rulings(tolerances: list[Tolerance]) -> tuple[list[tuple[exp.Expr, str]], exp.Expr]:
@@ -166,8 +178,10 @@ def _direction(plan: Plan) -> Columns:
 
 
 def unsound(plan: Plan, rows: Rows) -> list[tuple[exp.Expr, Operand]]:
-    """What in the data leaves a comparison without meaning, each with its reason."""
+    """What keeps any comparison from being made, whatever its rules, each with its reason."""
     branches: list[tuple[exp.Expr, Operand]] = []
+    if plan.is_marked and not plan.checks:
+        branches.append((hiding.is_hidden(), text(hiding.HIDDEN)))
     if "problem" in rows:
         branches.append((sql("problem IS NOT NULL"), "problem"))
     if "n_invalid" in rows:
@@ -193,6 +207,7 @@ def _why_undefined(
         no_reference = "no group is large enough to be the reference"
     elif any(rules.min_share for rules in plan.all_rules):
         no_reference += " or under min_share"
+    no_reference += ", or it is hidden" * (plan.is_marked and not plan.checks)
     lacking = joined("AND", [sql("reference_value IS NULL"), compared])
     branches.append((is_reference, exp.Null()))
     if plan.baselines:

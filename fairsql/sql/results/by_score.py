@@ -10,7 +10,7 @@ from fairsql.spec import Spec, resolve
 from fairsql.sql.core.expressions import col, sql
 from fairsql.sql.derive import Derivation, estimates
 from fairsql.sql.plan import Plan
-from fairsql.sql.results.calibration import with_edges
+from fairsql.sql.results.calibration import UNPROTECTED, with_edges
 from fairsql.sql.results.table import Query, Table, group_order
 
 
@@ -33,6 +33,8 @@ class ByScore(Table):
             return "needs amounts and a score"
         if spec.control:
             return "is not standardised, so control leaves it out"
+        if spec.suppress_below:
+            return UNPROTECTED
         return None if _amounts(spec) else "needs an amount in select"
 
     def is_asked_for(self, spec: Spec) -> bool:

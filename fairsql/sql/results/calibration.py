@@ -17,6 +17,7 @@ from fairsql.sql.derive import Derivation
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.table import Query, Table, group_order, own_side
 
+UNPROTECTED = "is of score bins, which suppress_below can't protect"
 _WORKING_NAMES = {
     "n": "scored_labelled",
     "mean_score": "bin_mean",
@@ -45,6 +46,8 @@ class Calibration(Table):
     def lacks(self, spec: Spec) -> str | None:
         if spec.control:
             return "is not standardised, so control leaves it out"
+        if spec.suppress_below:
+            return UNPROTECTED
         if not (spec.label and spec.score):
             return "needs a label and a score"
         return None if _metrics(spec) else "needs calibration_error or calibration_gap in select"

@@ -23,9 +23,10 @@ from fairsql.sql.core.expressions import (
     position,
     sql,
     text,
+    texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import Derivation, change, episodes, verdicts
+from fairsql.sql.derive import Derivation, change, episodes, hiding, verdicts
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.disparities import Disparities
 from fairsql.sql.results.table import Query, group_order, worst_first
@@ -49,8 +50,15 @@ class Checks(Disparities):
     def is_asked_for(self, spec: Spec) -> bool:
         return has_checks(spec)
 
-    def columns(self, spec: Spec) -> list[Column]:
-        return [*super().columns(spec), *check_columns(spec)]
+    def own_columns(self, spec: Spec) -> list[Column]:
+        return [*super().own_columns(spec), *check_columns(spec)]
+
+    def is_hidden(self) -> exp.Expr:
+        # A check of the data measures rows across the slices, and groups that may be hidden.
+        of_data = sql(
+            "attribute = '(all)' AND COALESCE(metric <> age, TRUE)", age=text(expectations.AGE)
+        )
+        return sql("COALESCE(a, FALSE) OR b", a=hiding.is_hidden(), b=of_data)
 
     def narrowed(self, plan: Plan) -> Plan:
         checks = tuple(checklist(plan.spec))
@@ -68,7 +76,24 @@ class Checks(Disparities):
             "note": lookup("check_name", notes),
         }
         order = [position("check_name", (check.name for check in plan.checks)), *group_order(plan)]
-        return Query(rows, order, given)
+        if not plan.is_marked:
+            return Query(rows, order, given)
+        is_told = sql("verdict <> 'reference' OR NOT x", x=hiding.is_hidden())
+        return Query(rows, order, given | _verdict_alone(), is_told)
+
+
+def _verdict_alone() -> Columns:
+    """Which metric decided, and that a denominator is small, both tell of a hidden group."""
+    is_telling = sql(
+        "x AND NOT COALESCE(reason IN (reasons) OR reason LIKE vanished, FALSE)",
+        x=hiding.is_hidden(),
+        reasons=texts([change.NO_CHANGE, _ONE_GROUP]),
+        vanished=text(f"{VANISHED}%"),
+    )
+    return {
+        "metric": case([(hiding.is_hidden(), exp.Null())], "metric"),
+        "reason": case([(is_telling, text(hiding.HIDDEN))], "reason"),
+    }
 
 
 def _decided(plan: Plan, rows: Rows) -> Rows:

@@ -9,7 +9,7 @@ from typing import ClassVar
 from fairsql.spec import Spec
 from fairsql.sql.axes import Axis
 from fairsql.sql.core.expressions import case, col, joined, over, sql, total
-from fairsql.sql.derive import Derivation, classes, outcomes
+from fairsql.sql.derive import Derivation, classes, hiding, outcomes
 from fairsql.sql.results.table import Query, Table, class_order, group_order
 
 
@@ -44,6 +44,7 @@ class Confusion(Table):
         )
         group = [*plan.tally_slices, "attribute", "group_name", "group_key"]
         keys = [*group, "class_name", "class_number", "n_classes"]
+        keys += [hiding.MARK] * plan.is_marked
         rows = cells.aggregate(
             "pair_counts",
             "The pairs that occur.",

@@ -23,13 +23,13 @@ class Groups(Table):
     optional = (*own, *_LAST)
     is_for_dashboards = True
 
-    def columns(self, spec: Spec) -> list[Column]:
+    def own_columns(self, spec: Spec) -> list[Column]:
         metrics = (
             Column(metric.name, "double", f"{metric.meaning} Formula: {metric.formula}.")
             for metric in resolve.asked_metrics(spec)
         )
         last = (self.column(spec, name) for name in (*_LAST, *(OF_TOP if spec.top else ())))
-        return [*super().columns(spec), *metrics, *last]
+        return [*super().own_columns(spec), *metrics, *last]
 
     def query(self, derived: Derivation) -> Query:
         plan = derived.plan
@@ -40,5 +40,8 @@ class Groups(Table):
         if plan.spec.task == "multiclass":
             of_one = (name for name in ("tp", "fp", "tn", "fn", *_LAST) if name in derived.groups)
             given |= {name: case([(sql(classes.IS_ONE), name)]) for name in of_one}
+        if plan.spec.suppress_below and plan.spec.top:
+            # It is one person's score.
+            given["cut"] = plan.double(exp.Null())
         given |= {e.metric.name: col(e.name) for e in plan.estimators if e.metric in plan.metrics}
         return Query(derived.groups, group_order(plan), given, own_side(plan))

@@ -13,7 +13,7 @@ from fairsql.sql.axes import Axis
 from fairsql.sql.columns import OF_IMPACT, OF_STRATIFIED_IMPACT, Column
 from fairsql.sql.core.expressions import Columns, Operand, case, col, flag, joined, sql, text
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import Derivation, selection_rates, verdicts
+from fairsql.sql.derive import Derivation, hiding, selection_rates, verdicts
 from fairsql.sql.estimators import fisher, mantel_haenszel
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.table import Query, Table, group_order
@@ -43,8 +43,11 @@ class Impact(Table):
     def is_asked_for(self, spec: Spec) -> bool:
         return False
 
-    def columns(self, spec: Spec) -> list[Column]:
-        return [*super().columns(spec), *(OF_STRATIFIED_IMPACT.values() if spec.control else ())]
+    def own_columns(self, spec: Spec) -> list[Column]:
+        return [
+            *super().own_columns(spec),
+            *(OF_STRATIFIED_IMPACT.values() if spec.control else ()),
+        ]
 
     def slices(self, spec: Spec) -> list[Axis]:
         """No field reserves this table's names, so a `per` column gives way to them here alone."""
@@ -90,6 +93,9 @@ def _counts_people(plan: Plan) -> bool:
 
 def _why_not_compared(plan: Plan, rows: Rows) -> exp.Expr:
     branches: list[tuple[exp.Expr, Operand]] = [(sql("is_known = 0"), text(UNKNOWN))]
+    if plan.is_marked:
+        # Before min_share, which would tell of its size.
+        branches.append((hiding.is_hidden(), text(hiding.HIDDEN)))
     if "has_share" in rows:
         share = f"it is under {plan.spec.min_share * 100:g}% of the rows (min_share)"
         branches.append((sql("has_share = 0"), text(share)))
@@ -113,6 +119,7 @@ def _figures(plan: Plan, rows: Rows) -> Columns:
     of_pair = {name: case([(sql(_IS_COMPARED), value)]) for name, value in of_pair.items()}
     shortfall = sql("(n * cell_other_yes - cell_yes * reference_n) / (n + reference_n)")
     is_left_out = [sql("x = 0", x=name) for name in ("is_known", "has_share") if name in rows]
+    is_left_out += [hiding.is_hidden()] * plan.is_marked
     return {
         **of_pair,
         **({} if _counts_people(plan) else {"fisher_p": nothing, "mh_p": nothing}),

@@ -12,12 +12,21 @@ from sqlglot import exp
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.spec import Spec, direction, resolve
 from fairsql.sql import axes
-from fairsql.sql.columns import CLASS, COMMON, DESCRIBED, DIRECTION, PERIOD_COMPLETE, Column
+from fairsql.sql.columns import (
+    CLASS,
+    COMMON,
+    DESCRIBED,
+    DIRECTION,
+    PERIOD_COMPLETE,
+    SUPPRESSED,
+    Column,
+)
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
     all_of,
+    case,
     col,
     descending,
     flag,
@@ -27,7 +36,7 @@ from fairsql.sql.core.expressions import (
     sql,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import Derivation
+from fairsql.sql.derive import Derivation, hiding
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 from fairsql.values import TOTAL, unused_name
@@ -71,7 +80,14 @@ class Table(ABC):
     @abstractmethod
     def query(self, derived: Derivation) -> Query: ...
 
+    def is_hidden(self) -> exp.Expr:
+        """Whether a row's figures are hidden, in a tally that is marked."""
+        return hiding.is_hidden()
+
     def columns(self, spec: Spec) -> list[Column]:
+        return [*self.own_columns(spec), *[SUPPRESSED] * bool(spec.suppress_below)]
+
+    def own_columns(self, spec: Spec) -> list[Column]:
         names = ["attribute", "group_name", "group_key", *self.own]
         if spec.control and "excess" in names:
             names.insert(names.index("excess") + 1, "coverage")
@@ -116,6 +132,13 @@ class Table(ABC):
         casts = {"text": dialect.shown, "integer": dialect.integer, "boolean": dialect.boolean}
         keys = {axis.name: axis.key for axis in self.slices(plan.spec)}
         given, outputs = dict(query.given), dict[str | exp.Identifier, exp.Expr]()
+        if plan.spec.suppress_below:
+            given[SUPPRESSED.name] = self.is_hidden() if plan.is_marked else exp.false()
+
+        def shown(name: str, value: exp.Expr) -> exp.Expr:
+            is_figure = plan.is_marked and name not in keys and name not in hiding.SHOWN
+            return case([(sql("NOT x", x=self.is_hidden()), value)]) if is_figure else value
+
         if is_stored and self.is_for_dashboards:
             for key, column in self.filters(plan.spec).items():
                 is_value = key != PERIOD_COMPLETE.name
@@ -125,8 +148,10 @@ class Table(ABC):
             value = col(keys[name]) if name in keys else given.get(name) or col(name)
             if name in self.optional and name not in query.rows and name not in query.given:
                 value = exp.Null() if kind == "integer" else plan.double(exp.Null())
-            outputs[output_name(plan, name, keys)] = plan.native(casts.get(kind, "x"), value)
-        outputs.update((working or {}).items())
+            outputs[output_name(plan, name, keys)] = plan.native(
+                casts.get(kind, "x"), shown(name, value)
+            )
+        outputs.update((name, shown(name, x)) for name, x in (working or {}).items())
         order = () if is_stored else query.order
         return query.rows.select(dialect, outputs, where=query.where, order=order)
 

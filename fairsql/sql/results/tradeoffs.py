@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from fairsql.spec import Spec, direction, resolve
 from fairsql.sql.core.expressions import joined, sql, text
-from fairsql.sql.derive import Derivation, classes
+from fairsql.sql.derive import Derivation, classes, hiding
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.table import Query, Table, group_order
 
@@ -54,7 +54,11 @@ class Tradeoffs(Table):
         }
         keys = [*plan.slices, "attribute", "group_name", "group_key"]
         rows = rows.aggregate(
-            "base_rates", "Each base rate beside the reference's rates.", keys, columns
+            "base_rates",
+            "Each base rate beside the reference's rates.",
+            keys,
+            columns,
+            facts=[hiding.MARK],
         )
         given = {
             "base_rates_differ": sql(

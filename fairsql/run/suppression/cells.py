@@ -1,0 +1,108 @@
+"""The finest cells of a tally: the rows that agree in their slice and in every attribute."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from sqlglot import exp
+
+from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
+from fairsql.run.suppression.inference import Numbers
+from fairsql.spec import resolve
+from fairsql.sql.core.expressions import Columns, col, flag, sql, text, total
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import decisions, outcomes
+from fairsql.sql.estimators.amount import Amount
+from fairsql.sql.plan import Plan
+
+ALL_ROWS = "rows"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Each cell's rows that have one outcome, such as a false positive."""
+
+    counts: Numbers
+    # That a group has no row without a label says nothing of anyone. That none was hired does.
+    is_telling: bool
+
+
+class Cells:
+    def __init__(self, tally: Tally) -> None:
+        plan = tally.plan
+        self.columns = [*plan.tally_slices, *map(plan.keys.__getitem__, plan.finest_grouping)]
+        rows = outcomes.classified(plan, tally.rows)
+        rows = rows if plan.spec.task == "multiclass" else decisions.decided(plan, rows)
+        kinds, counted = _kinds(plan, rows), dict(_populations(plan))
+        finest = sql("attribute = x", x=text(resolve.grouping_name(plan.finest_grouping)))
+        rows = rows.extend("finest", "The cells, with their outcomes.", kinds, where=finest)
+        sums = {f"size_{i}": value for i, value in enumerate(counted.values())}
+        self._found = tally.query(rows.aggregate("sizes", "Theirs.", [*self.columns, *kinds], sums))
+
+        distinct = sorted({self._key(row) for row in self._found}, key=repr)
+        self.values = [dict(zip(self.columns, key, strict=True)) for key in distinct]
+        self._places = {key: i for i, key in enumerate(distinct)}
+        # By what they are called: each cell's rows among those that some figure rests on.
+        self.populations = {
+            name: self._summed(self._found, size) for name, size in zip(counted, sums, strict=True)
+        }
+        self.outcomes = list(self._outcomes(plan, list(kinds)))
+
+    def _key(self, row: Record) -> tuple[Hashable, ...]:
+        return tuple(row[name] for name in self.columns)
+
+    def _summed(self, rows: list[Record], column: str) -> Numbers:
+        places = [self._places[self._key(row)] for row in rows]
+        return np.bincount(places, [row[column] for row in rows], len(self.values)).astype(float)
+
+    def _outcomes(self, plan: Plan, kinds: list[str]) -> Iterator[Outcome]:
+        # Each side of the decision is an outcome too, where labels are missing on it.
+        for columns in filter(None, [kinds, [k for k in kinds if k == "prediction_kind"]]):
+            alike = defaultdict(list)
+            for row in self._found:
+                alike[tuple(row[name] for name in columns)].append(row)
+            for kind in sorted(alike, key=repr):
+                is_telling = plan.spec.task == "binary" and None not in kind
+                yield Outcome(self._summed(alike[kind], "size_0"), is_telling)
+
+
+def _kinds(plan: Plan, rows: Rows) -> Columns:
+    """What the counts tell apart."""
+    roles = sorted(resolve.inputs(plan.spec) - {"score"})
+    kinds = {f"{role}_kind": col(rows.first_of(f"{role}_key", role)) for role in roles}
+    if plan.spec.score:
+        kinds["score_kind"] = sql("NULLIF(x, 0)", x=flag(sql("score_cell IS NOT NULL")))
+    return kinds
+
+
+def _populations(plan: Plan) -> Iterator[tuple[str, exp.Expr]]:
+    # A frequency weight counts people, and a sampling weight may be on any scale.
+    is_sampled = plan.spec.weight_type == "sampling"
+    size = "n_rows" if is_sampled else "weight"
+    yield ALL_ROWS, total(size)
+    if "prediction" in resolve.inputs(plan.spec):
+        yield "rows with a prediction", total(size, sql("prediction IS NOT NULL"))
+    if plan.spec.task == "regression" and plan.spec.label:
+        # The means are over different rows, so one less another is the mean of these.
+        for name, test in _OF_REGRESSION.items():
+            yield f"rows with {name}", total(size, sql(test))
+    for estimator in plan.estimators:
+        name = f"rows in the mean of {estimator.metric.name}"
+        if estimator.metric.terms:
+            yield name, total(size, sql("score_cell IS NOT NULL"))
+        elif estimator.metric.is_amount and isinstance(estimator, Amount):
+            weights = [m.name for m in plan.design.measures_of(estimator.rows.figure)]
+            # The tally counts no rows with a value, and Kish's size is never more than they are.
+            count = sql("COALESCE(w * w / squares, 0)", w=weights[0], squares=weights[-1])
+            yield name, total(count if is_sampled else weights[0], estimator.rows.condition)
+
+
+_OF_REGRESSION = {
+    "a label and a prediction": "label = 1 AND prediction = 1",
+    "a label and no prediction": "label = 1 AND prediction IS NULL",
+    "a prediction and no label": "label IS NULL AND prediction = 1",
+}
