@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairsql.export import report, saving
+from fairsql.export import document, report, saving
+from fairsql.export.impact_page import impact_page
 from fairsql.export.report.outline import Outline
 from fairsql.export.summary import Summary
 from fairsql.run import Run
@@ -113,13 +114,31 @@ class Audit:
         report.require_extra()
         return Outline(self._summary)
 
-    def to_html(self, path: str | os.PathLike[str]) -> None:
-        """Write the report: one file that opens offline. It needs the `report` extra."""
+    def to_html(
+        self, path: str | os.PathLike[str], *, layout: str = "full", description: str | None = None
+    ) -> None:
+        """Write the report: one file that opens offline. The full one needs the `report` extra.
+
+        The layout "impact" is a short page, where `description` is the auditor's, of the data.
+        """
+        report.require_layout(layout, "html", description)
         saving.require_room(Path(path), saving.HTML)
+        if layout == "impact":
+            text = document.as_html(impact_page(self._run, description))
+            saving.save({Path(path): text}, saving.HTML)
+            return
         outline = self._outline
         from fairsql.export.report import page
 
         saving.save({Path(path): page.as_html(outline)}, saving.HTML)
+
+    def to_markdown(
+        self, path: str | os.PathLike[str], *, layout: str, description: str | None = None
+    ) -> None:
+        """Write the same as Markdown, which only the layout "impact" has."""
+        report.require_layout(layout, "markdown", description)
+        text = document.as_markdown(impact_page(self._run, description))
+        saving.save({Path(path): text}, saving.MARKDOWN)
 
     def chart(self, name: str, metric: str | None = None) -> alt.ConcatChart:
         """One of the report's charts, in Altair. It needs the `report` extra.

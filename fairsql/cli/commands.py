@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,9 +57,7 @@ def audit(
     if result:
         results.named(result)
     with streams.progress("Auditing"):
-        run = _look(target, stored, given, needs_checks=result == "checks")
-        if result:
-            results.required(run.tally.spec, result)
+        run = _look(target, stored, given, result)
         if form == "json":
             tables, spec = results.TABLES.items(), run.tally.spec
             names = [name for name, table in tables if table.is_asked_for(spec) or name == result]
@@ -72,42 +71,71 @@ def audit(
     streams.tell_each("note", run.notes)
 
 
-def _look(
-    target: str | None, stored: str | None, given: dict[str, Any], *, needs_checks: bool = False
-) -> Run:
+def _look(target: str | None, stored: str | None, given: dict[str, Any], table: str | None) -> Run:
+    """A sound run that has the table, with any notes on that."""
     from fairsql import api
+    from fairsql.run import notes
     from fairsql.spec.checklist import checks_within
-    from fairsql.spec.model import overridden
+    from fairsql.spec.model import complete, overridden
+    from fairsql.sql import results
 
     spec, fields = flags.read(target, given)
-    if spec and "by" in fields and not needs_checks:
+    if spec and "by" in fields and table != "checks":
         fields["checks"] = checks_within(overridden(spec, fields | {"checks": ()}), spec.checks)
         if dropped := len(spec.checks) - len(fields["checks"]):
             streams.tell(f"note: --by leaves out the attributes of {dropped} of the file's checks.")
-    return api.run(None, spec, stored, fields).require_sound()
+    if table and not stored:
+        results.required(complete(spec, fields), table)
+    run = api.run(None, spec, stored, fields).require_sound()
+    if table:
+        results.required(run.tally.spec, table)
+    if table != "impact":
+        return run
+    return replace(run, first_notes=[*run.first_notes, *notes.on_impact(run.tally)])
 
 
 @fairsql.command(cls=flags.SpecCommand)
-@options.file("-o", "--output", purpose="Where to write it.", default="report.html")
+@options.file("-o", "--output", purpose="Where to write it. Default: report.html, or report.md.")
+@options.choice("--layout", "full", "impact", purpose="impact is a short page to publish.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["html", "markdown"], case_sensitive=False),
+    help="Default: html, but markdown for an impact page that is named .md.",
+)
+@click.option("--description", metavar="TEXT", help="For the impact page, an account of the data.")
 @options.stored
 @options.debug
-def report(target: str | None, output: Path, stored: str | None, **given: Any) -> None:
-    """Write an audit as one HTML file, for a reviewer.
+def report(
+    target: str | None,
+    output: Path | None,
+    layout: str,
+    form: str | None,
+    description: str | None,
+    stored: str | None,
+    **given: Any,
+) -> None:
+    """Write an audit as one file, for a reviewer or to publish.
 
     \b
     fairsql report fairness.yml -o report.html
-    fairsql report loans.csv --label defaulted --score risk --threshold 0.5 --by sex
+    fairsql report hiring.yml --layout impact --suppress-below 11 -o impact.md
     """
     from fairsql.export import saving
-    from fairsql.export.report import require_extra
+    from fairsql.export.report import require_layout
     from fairsql.frames import Audit
 
+    table = "impact" if layout == "impact" else None
+    is_named_markdown = table and output and output.suffix.lower() in (".md", ".markdown")
+    form = form or ("markdown" if is_named_markdown else "html")
+    output = output or Path("report.html" if form == "html" else "report.md")
     # Both are known before the scan, which may be long and may be billed.
-    require_extra()
-    saving.require_room(output, saving.HTML)
+    require_layout(layout, form, description)
+    saving.require_room(output, saving.HTML if form == "html" else saving.MARKDOWN)
     with streams.progress("Auditing"):
-        run = _look(target, stored, given)
-        Audit(run).to_html(output)
+        run = _look(target, stored, given, table)
+        write = Audit.to_html if form == "html" else Audit.to_markdown
+        write(Audit(run), output, layout=layout, description=description)
     streams.tell_each("note", run.notes)
     streams.tell(f"wrote {output}")
 

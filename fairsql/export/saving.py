@@ -24,6 +24,10 @@ HTML = Kind(
     lambda path, _: path.suffix.lower() in (".html", ".htm"),
     "exists and is no .html file, so it is kept. Name another.",
 )
+MARKDOWN = Kind(
+    lambda _, head: head.startswith("# Adverse-impact table\n"),
+    "exists and holds no impact table, so it is kept. Name another.",
+)
 JUNIT = Kind(
     lambda path, head: "<testsuite" in head or (path.suffix.lower() == ".xml" and "<" not in head),
     "exists and holds no JUnit results, so it is kept. Name another, as in --junit results.xml",

@@ -20,10 +20,11 @@ from fairsql.run.notes import (
     top,
 )
 from fairsql.run.notes.columns import notes as on_columns
+from fairsql.run.notes.impact import notes as on_impact
 from fairsql.run.notes.scores import inversion
 from fairsql.run.notes.times import on_undated
 
-__all__ = ["inversion", "notes", "on_columns", "on_undated"]
+__all__ = ["inversion", "notes", "on_columns", "on_impact", "on_undated"]
 
 
 def notes(tally: Tally) -> Iterator[str]:

@@ -97,7 +97,7 @@ def _why_not_compared(plan: Plan, rows: Rows) -> exp.Expr:
         # Before min_share, which would tell of its size.
         branches.append((hiding.is_hidden(), text(hiding.HIDDEN)))
     if "has_share" in rows:
-        share = f"it is under {plan.spec.min_share * 100:g}% of the rows (min_share)"
+        share = f"under {plan.spec.min_share * 100:g}% of the rows (min_share)"
         branches.append((sql("has_share = 0"), text(share)))
     return case([
         *branches,
@@ -147,7 +147,7 @@ def _reason(plan: Plan) -> exp.Expr:
 def _limits(plan: Plan) -> Iterator[tuple[str, str]]:
     """For a group that is compared: each test, and what is then to be said."""
     spec = plan.spec
-    yield "is_small = 1 AND ratio > 1", "it is too small to be the comparator (min_group_size)"
+    yield "is_small = 1 AND ratio > 1", "too small to be the comparator (min_group_size)"
     yield "pooled_rate = 1", "both rates are 100%, so there is no z"
     tests = "exact or Mantel-Haenszel test" if plan.by_stratum else "exact test"
     if spec.unit:
