@@ -28,6 +28,8 @@ def main():
             run("env/bin/pip", "install", "-qq", package, cwd=folder)
             if run("env/bin/fairsql", *audit, cwd=folder) != expected:
                 sys.exit(f"Installed from {package}, fairsql gives another audit.")
+        impact = ("--layout", "impact", "--suppress-below", "11")
+        run("env/bin/fairsql", "report", LENDING, *impact, cwd=folder)
         run("env/bin/pip", "install", "-qq", f"{wheel}[report]", cwd=folder)
         run("env/bin/fairsql", "report", LENDING, cwd=folder)
     print("The wheel and the git URL give the same audit as the checkout.")

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import fairsql
-from tests.support import BASIC, GYP, ROOT, command, nights, write_spec
+from tests.support import BASIC, GYP, ROOT, command, confusion, nights, write_spec
 from tests.support.engines.base import unique_name
 from tests.support.oracle import assert_matches
 from tests.support.synthetic import COLUMNS, rows_of
@@ -66,6 +66,18 @@ def test_check_finds_stale_files_and_regenerating_removes_only_its_own(tmp_path)
     }
 
 
+def test_result_chooses_the_models_and_the_header_repeats_it(tmp_path):
+    spec = BASIC | {"table": "t", "favourable": "positive"}
+    generate(tmp_path, **spec)
+    assert "sql/fairness/fairness_impact.sql" not in files(tmp_path)
+    assert generate(tmp_path, "--result", "impact", **spec).code == 0
+    written = files(tmp_path)
+    assert {name for name in written if name.startswith("sql/fairness/f")} == {
+        f"sql/fairness/fairness_{model}.sql" for model in ("tally", "groups", "impact")
+    }
+    assert all("--dialect duckdb --result impact" in text for text in written.values())
+
+
 def test_a_file_of_the_user_s_is_never_overwritten(tmp_path):
     (tmp_path / "sql/fairness").mkdir(parents=True)
     (tmp_path / "sql/fairness/fairness_groups.sql").write_text("select 1")
@@ -109,7 +121,7 @@ class Project:
         profile = {"p": {"target": "t", "outputs": {"t": output}}}
         (folder / "profiles.yml").write_text(yaml.safe_dump(profile))
 
-    def build(self, table, spec, *flags, dialect=None):
+    def build(self, table, spec, *flags, dialect=None, results=()):
         source = {
             "name": "ml",
             "schema": self.schema,
@@ -120,9 +132,8 @@ class Project:
             yaml.safe_dump({"version": 2, "sources": [source]})
         )
         spec = {"table": "source('ml', 'scored')"} | spec
-        ran = generate(
-            self.folder, "--name", self.name, dialect=dialect or self.engine.dialect, **spec
-        )
+        options = ["--name", self.name, *(f"--result={name}" for name in results)]
+        ran = generate(self.folder, *options, dialect=dialect or self.engine.dialect, **spec)
         assert ran.code == 0, ran.err
         statuses, self.log = run_dbt(self.dbt, self.folder, "build", *flags)
         return {node.removeprefix(f"{self.name}_"): status for node, status in statuses.items()}
@@ -159,6 +170,14 @@ def test_on_compas_the_models_equal_an_audit_and_equal_fpr_fails_the_build(proje
     }
     assert statuses == dict.fromkeys(["tally", *MODELS], "success") | tests, project.log
     project.assert_equals_an_audit(table, spec)
+
+
+def test_the_impact_model_equals_an_audit(project):
+    rows = confusion("a", 5, 7, 20, 8) + confusion("b", 30, 18, 22, 10)
+    table, spec = project.engine.load(GYP, rows), BASIC | {"favourable": "positive"}
+    statuses = project.build(table, spec, results=["impact", "findings"])
+    assert set(statuses.values()) == {"success", "pass"}, project.log
+    project.assert_equals_an_audit(table, spec, ["impact", "findings"])
 
 
 def test_an_incremental_run_equals_a_full_refresh_and_jinja_in_values_stays_text(project):

@@ -1,4 +1,4 @@
-"""Amounts, regression, classes and top, stored a few days at a time."""
+"""Amounts, regression, classes, top and the impact table, stored a few days at a time."""
 
 import datetime
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fairsql
-from tests.support import command, write_spec
+from tests.support import command, nights, write_spec
 from tests.support.amounts import COLUMNS, frame
 from tests.support.engines.base import unique_name
 from tests.support.oracle import assert_matches
@@ -56,3 +56,16 @@ def test_history_that_grows_equals_an_audit_and_refuses_another_shape(store_engi
     assert_matches(stored.disparities, audit.disparities, tolerance=1e-5)
     with pytest.raises(fairsql.FairsqlError, match=f"counted with another {next(iter(change))}"):
         fairsql.audit(**spec | change, stored=name)
+
+
+def test_the_impact_table_is_stored_when_named_and_never_left_with_a_gap(store_engine, tmp_path):
+    engine, name = store_engine, unique_name("f")
+    table = engine.load(nights.COLUMNS, nights.days(1, 2, a=(30, 100), b=(6, 50)))
+    spec = nights.DAILY | {"source": engine.source, "table": table, "favourable": "positive"}
+    line = ("materialize", write_spec(tmp_path, **spec), "--into", name)
+    assert command(*line).code == command(*line, "--result", "impact").code == 0
+    assert_matches(engine.run(f"SELECT * FROM {name}_impact"), fairsql.audit(**spec).impact)
+    engine.insert(table, nights.COLUMNS, nights.days(3, 6, a=(20, 100), b=(25, 50)))
+    assert "brought up to date only with --result impact" in command(*line).err
+    assert command(*line, "--result", "impact").code == 0
+    assert_matches(engine.run(f"SELECT * FROM {name}_impact"), fairsql.audit(**spec).impact)
