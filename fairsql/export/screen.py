@@ -18,6 +18,7 @@ VERDICT_STYLES = {
     "reference": "dim",
 }
 Cell = str | Text
+_NARROWEST_TEXT, _GAP = 8, 2
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -64,15 +65,20 @@ class Screen:
         right: Collection[int],
     ) -> None:
         cells = [[plain(c) if isinstance(c, str) else c for c in row] for row in rows]
+        least = -_GAP
         for i in range(len(header or (cells[0] if cells else ()))):
             title = plain(header[i] if header else "")
+            widest = max(cell.cell_len for cell in (title, *(row[i] for row in cells)))
+            least += _GAP + (widest if i in right else min(widest, _NARROWEST_TEXT))
             if i in right:
                 table.add_column(title, justify="right", no_wrap=True)
             else:
                 table.add_column(title, overflow="fold")
         for row in cells:
             table.add_row(*row)
-        self._console.print(table)
+        # A line that runs over the edge can be read, and a name of one letter to a line can't.
+        table.width = least if least > self.width else None
+        self._console.print(table, crop=False)
 
     def text(self) -> str:
         return "".join(line.rstrip() + "\n" for line in self._console.end_capture().splitlines())

@@ -37,6 +37,14 @@ _MAIN_COLUMNS = {
     "impact": ("n", "n_favourable", "rate", "impact_ratio", "z", "fisher_p"),
     "checks": ("check_name", "value", "ratio", "verdict"),
 }
+_SHORT_TITLES = {
+    "reference_value": "ref_value",
+    "reference_base_rate": "ref_base_rate",
+    "reference_fpr": "ref_fpr",
+    "n_favourable": "favourable",
+    "impact_ratio": "ratio",
+    "mh_odds_ratio": "mh_odds",
+}
 _MARKS = {"inconclusive": "?", "undefined": "n/a", "reference": "-"}
 _MORE = {
     "prediction": "For selection and error rates, add --threshold.",
@@ -92,7 +100,7 @@ def one_table(run: Run, name: str) -> str:
         return ["hidden" if is_hidden(row) and c == blank else cell(c, row[c]) for c in columns]
 
     rows = map(cells, run.tally.records(name))
-    out.table([column.replace("reference", "ref") for column in columns], rows, right=numeric)
+    out.table([_SHORT_TITLES.get(column, column) for column in columns], rows, right=numeric)
     if name == "impact":
         out.line("For a page with the exclusions and their reasons: fairsql report --layout impact")
     out.line("For every column, use --format csv, markdown or json.", "dim")

@@ -47,6 +47,13 @@ def test_the_report_fits_80_columns_and_finds_the_planted_gap():
     assert not {"fair", "compliant"} & set(text.lower().split())
 
 
+def test_a_table_that_is_too_wide_keeps_its_names_and_figures_whole(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    ran = command("audit", LENDING, "--by", "sex", "--result", "groups")
+    [female] = [line.split() for line in ran.out.splitlines() if line.startswith("Female")]
+    assert (female[2], female[4]) == ("5,243", "913")
+
+
 def test_colour_is_used_where_it_is_wanted(monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
@@ -221,7 +228,7 @@ def test_two_runs_print_the_same_bytes():
     ("arguments", "unwanted"),
     [
         (["--help"], {"duckdb", "sqlglot", "pydantic", "rich", "yaml"}),
-        (["audit", LENDING], {"pandas", "numpy", "sqlalchemy", "altair"}),
+        (["audit", LENDING], {"pandas", "numpy", "scipy", "sqlalchemy", "altair"}),
     ],
 )
 def test_a_command_imports_only_what_it_needs(arguments, unwanted):
