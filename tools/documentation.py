@@ -18,7 +18,7 @@ from fairsql.metrics import METRICS, Higher, tasks
 from fairsql.metrics.criteria import CRITERIA
 from fairsql.metrics.formula import COUNTS
 from fairsql.spec.parts import Amount, Rules
-from fairsql.sql.columns import DIRECTION, OF_CHECKS, OF_TOP
+from fairsql.sql.columns import DIRECTION, OF_CHECKS, OF_STRATIFIED_IMPACT, OF_TOP
 from fairsql.sql.results import TABLES
 from tests.support import ROOT, command
 
@@ -77,6 +77,7 @@ def reference_table(name):
     )
     columns = TABLES[name].columns(Spec())
     columns += [c for each in OF_CHECKS.values() for c in each.values()] * (name == "checks")
+    columns += [*OF_STRATIFIED_IMPACT.values()] * (name == "impact")
     columns += [*OF_TOP.values()] * (name == "groups")
     rows = [(f"`{c.name}`", c.meaning) for c in columns if c.name not in shown]
     return markdown(["Column", "Meaning"], rows)
