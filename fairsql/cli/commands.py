@@ -129,6 +129,8 @@ def report(
     is_named_markdown = table and output and output.suffix.lower() in (".md", ".markdown")
     form = form or ("markdown" if is_named_markdown else "html")
     output = output or Path("report.html" if form == "html" else "report.md")
+    if table and output.suffix.lower() == ".pdf":
+        raise SpecError("fairsql writes no PDF. Name an .html file, and print that from a browser.")
     # Both are known before the scan, which may be long and may be billed.
     require_layout(layout, form, description)
     saving.require_room(output, saving.HTML if form == "html" else saving.MARKDOWN)
@@ -137,6 +139,8 @@ def report(
         write = Audit.to_html if form == "html" else Audit.to_markdown
         write(Audit(run), output, layout=layout, description=description)
     streams.tell_each("note", run.notes)
+    if table and not description:
+        streams.tell("note: the page has a blank for an account of the data. Give --description.")
     streams.tell(f"wrote {output}")
 
 

@@ -10,6 +10,7 @@ from fairsql.spec import Spec, expectations
 from fairsql.spec.calendar import last_night
 from fairsql.spec.checklist import NamedCheck
 from fairsql.sql.axes import slice_names
+from fairsql.values import TOTAL
 
 
 def age(spec: Spec, row: Record, latest: str | None) -> str | None:
@@ -36,7 +37,8 @@ def _finding(spec: Spec, check: NamedCheck, row: Record, gap: Gap | None) -> str
     if gap is None or row["value"] is None:
         known = [name for name in slice_names(spec) if row[name] is not None]
         where = f"At {slice_title(row, known)}: " if known else ""
-        who = f"{row['group_name']} ({row['attribute']})" if row["group_name"] else row["attribute"]
+        is_group = row["group_name"] and row["attribute"] != TOTAL
+        who = f"{row['group_name']} ({row['attribute']})" if is_group else row["attribute"]
         return f"{where}{who}: {row['verdict']}, {row['reason']}."
     why = f"Inconclusive: {row['reason']}." if row["verdict"] == "inconclusive" else ""
     return " ".join(filter(None, [sentence(gap), in_baseline(gap), evidence(gap), why]))

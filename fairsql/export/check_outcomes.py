@@ -139,10 +139,10 @@ def conclusion(outcomes: list[Outcome], run: Run) -> str:
     if new := [each.name for each in _new_first(outcomes) if each.is_new]:
         text += f" New: {listing(new, _MOST_NAMES)}."
     if any(each.verdict == "inconclusive" and not each.shows_no_change for each in outcomes):
-        how = (
-            "window: N" if run.tally.spec.period else "more rows, or window: N with time and period"
-        )
-        text += f" An inconclusive check lacks the evidence to decide: pool more with {how}."
+        how = "pool more with window: N"
+        if not run.tally.spec.period:
+            how = "give it more rows, or pool periods with time, period and window: N"
+        text += f" An inconclusive check lacks the evidence to decide: {how}."
     return text
 
 

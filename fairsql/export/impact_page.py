@@ -19,13 +19,14 @@ from fairsql.export.text import (
 )
 from fairsql.run import Run
 from fairsql.run.local_database import Record
+from fairsql.run.notes.impact import passed_over
 from fairsql.spec import resolve
 from fairsql.spec.parts import ratio_limits
 from fairsql.sql import results
 from fairsql.sql.axes import slice_names
 from fairsql.sql.derive.hiding import HIDDEN
 from fairsql.sql.results.impact import COMPARATOR, UNKNOWN
-from fairsql.values import TOTAL
+from fairsql.values import TOTAL, number_text
 from fairsql.version import VERSION
 
 TITLE = "Adverse-impact table"
@@ -55,10 +56,11 @@ class _Page:
         self._is_scoring = resolve.tops(self._spec) == ("50%",)
         self._is_scoring &= self._spec.favourable == "positive"
         self._people = "rows" if self._spec.unit else self._spec.wording.people
-        self._counted = "weight" if self._spec.weight_type == "sampling" else self._people
+        self._counted = "weighted " * (self._spec.weight_type == "sampling") + self._people
+        self._decision = "a decision" if self._spec.prediction else "a score"
 
     def document(self, description: str | None) -> Section:
-        paragraphs = re.split(r"\n\s*\n", (description or "").strip())
+        paragraphs = re.split(r"\n\s*(?:\n|(?=[-*] |\d+[.)] ))", (description or "").strip())
         about = [Paragraph(" ".join(text.split())) for text in paragraphs if text]
         blocks: list[Section | Paragraph | Facts] = [
             Paragraph(self._overview()),
@@ -76,20 +78,30 @@ class _Page:
     def _overview(self) -> str:
         ratios = [row for row in self._rows if row["comparator"] and row["reason"] != COMPARATOR]
         ratios = [row for row in ratios if row["impact_ratio"] is not None]
-        hidden = " Hidden categories have no ratio here." * any(map(is_hidden, self._rows))
-        if not ratios:
-            return f"No category could be compared with another.{hidden}"
-        low = sorted(filter(self._is_low, ratios), key=lambda row: -row["shortfall"])
-        names = (
-            f"{shown_name(row['group_name'])} ({self._where(row)}{self._ratio(row)})" for row in low
-        )
-        which = f": {listing(names, _MOST_NAMES)}" * bool(low)
-        count = f"{len(low):,} of {len(ratios):,}" if low else f"none of {len(ratios):,}"
-        noun = "comparisons" if len(ratios) > 1 else "comparison"
-        return f"The impact ratio is under {self._limit:g} in {count} {noun}{which}.{hidden}"
+        said = "No category could be compared with another."
+        if low := sorted(filter(self._is_low, ratios), key=lambda row: row["impact_ratio"]):
+            names = listing((self._named(row, self._ratio(row)) for row in low), _MOST_NAMES)
+            count = f"{len(low):,} of {len(ratios):,} comparison{'s' * (len(ratios) > 1)}"
+            said = f"The impact ratio is under {self._limit:g} in {count}: {names}."
+        elif ratios:
+            said = f"No impact ratio below is under {self._limit:g}."
+        if higher := passed_over(self._rows):
+            rates = (self._named(row, figure(row["rate"], share=True)) for row in higher)
+            said += (
+                f" Too small to be the comparator, but with a higher rate: "
+                f"{listing(rates, _MOST_NAMES)}. Against that rate, the ratios would be lower."
+            )
+        return said + " Hidden categories have no ratio here." * any(map(is_hidden, self._rows))
 
-    def _where(self, row: Record) -> str:
-        return f"{slice_title(row, self._slices)}: " * bool(self._slices)
+    def _named(self, row: Record, value: str) -> str:
+        where = f"{self._title(row)}: " * bool(self._slices)
+        return f"{shown_name(row['group_name'])} ({where}{value})"
+
+    def _title(self, row: Record) -> str:
+        parts = [slice_title(row, [name]) for name in self._slices]
+        if period := self._spec.period:
+            parts[0] = f"the {period} from {row['period']}" if row["period"] else "no date"
+        return ", ".join(parts)
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         run, spec = self._run, self._spec
@@ -98,30 +110,42 @@ class _Page:
         given = list(settings.settings(run.tally))
         for term, meaning in given:
             if term == "Predicted positive":
-                opposite = "any decision but this: " * (spec.favourable == "negative")
-                yield "Favourable outcome", opposite + meaning
+                kind = "Favourable" if spec.favourable == "positive" else "Unfavourable"
+                yield f"{kind} outcome", meaning
         yield from ((term, meaning) for term, meaning in given if term in _SETTINGS)
         if spec.suppress_below:
             yield "Hidden", settings.on_hiding(spec)
 
     def _every_slice(self) -> Iterator[Section]:
-        groups = self._run.tally.records("groups")
-        totals = grouped((g for g in groups if g["attribute"] == TOTAL), slice_names(self._spec))
+        groups = grouped(self._run.tally.records("groups"), [*slice_names(self._spec), "attribute"])
         for key, rows in grouped(self._rows, self._slices).items():
-            size, by_attribute = Paragraph(self._size(*totals[key])), grouped(rows, ["attribute"])
-            tables = [self._table(attribute, own) for (attribute,), own in by_attribute.items()]
-            title = opening(slice_title(rows[0], self._slices)) or "Results"
-            yield Section(title, [size, *tables])
+            tables = [
+                self._table(attribute, own, groups[*key, attribute])
+                for (attribute,), own in grouped(rows, ["attribute"]).items()
+            ]
+            size = Paragraph(self._size(*groups[*key, TOTAL]))
+            yield Section(opening(self._title(rows[0])) or "Results", [size, *tables])
 
     def _size(self, total: Record) -> str:
         if is_hidden(total):
             return "Every figure here is hidden."
         undecided = total["n_missing_prediction"]
-        lacking = "a decision" if self._spec.prediction else "a score"
-        others = f" Without {lacking}, and so in no table: {amount(undecided)}." * bool(undecided)
-        return f"{opening(self._counted)} in all: {amount(total['n'] - undecided)}.{others}"
+        said = f"{opening(self._counted)} in all: {amount(total['n'] - undecided)}."
+        if undecided:
+            said += f" Without {self._decision}, and so in no table: {amount(undecided)}."
+        if self._slices and total.get("cut") is not None and self._spec.top:
+            said += f" The lowest score taken: {number_text(total['cut'])}."
+        return said
 
-    def _table(self, attribute: str, rows: list[Record]) -> Section:
+    def _undecided(self, groups: list[Record]) -> Iterator[str]:
+        lacking = [row for row in groups if row["n_missing_prediction"]]
+        if counts := [
+            f"{shown_name(row['group_name'])} {amount(row['n_missing_prediction'])}"
+            for row in lacking
+        ]:
+            yield f"Not counted, for want of {self._decision}: {', '.join(counts)}."
+
+    def _table(self, attribute: str, rows: list[Record], groups: list[Record]) -> Section:
         known = [row for row in rows if row["reason"] != UNKNOWN]
         outcome = ["Selected", "Selection rate"]
         if self._is_scoring:
@@ -133,9 +157,11 @@ class _Page:
         header += ["Adjusted odds ratio", "Adjusted p"] * bool(self._spec.control)
         lines = [(self._cells(row) + [""] * len(header))[: len(header)] for row in known]
         unknown = [row for row in rows if row["reason"] == UNKNOWN]
-        remarks = [_unknowns(attribute, unknown), *_reasons(known)]
+        remarks = [_unknowns(attribute, unknown), *_reasons(known), *self._undecided(groups)]
         asides = [Paragraph(text, "aside") for text in remarks]
-        return Section(f"By {attribute}", [Figures(header, lines), *asides])
+        # A slice may run over several printed pages.
+        where = f" ({self._title(rows[0])})" * bool(self._slices)
+        return Section(f"By {attribute}{where}", [Figures(header, lines), *asides])
 
     def _ratio(self, row: Record) -> str:
         """With enough digits that a ratio under the limit does not read as the limit."""
@@ -166,16 +192,14 @@ class _Page:
 
     def _method(self) -> Iterator[str]:
         spec = self._spec
-        unfit = [f"under {spec.min_share * 100:g}% of the data"] * bool(spec.min_share)
+        unfit = ["unknown", *["excluded"] * bool(spec.min_share)]
         unfit += ["hidden"] * bool(spec.suppress_below)
-        few = (
-            f" Nor can one of fewer than {spec.min_group_size:,} {self._people}, beside a larger."
-            * (spec.min_group_size > 1)
-        )
+        few = f" Nor does one of under {spec.min_group_size:,} {self._people}, unless all are."
         yield (
             "The impact ratio is a category's rate over that of the comparator, which has the "
-            f"highest rate. A category that is {', or '.join(['unknown', *unfit])} can't be the "
-            f"comparator.{few}"
+            f"highest rate. No {' or '.join(unfit)} category serves as the comparator."
+            + few
+            * (spec.min_group_size > 1)
         )
         rule = ", as in the four-fifths rule of thumb" * (self._limit == _FOUR_FIFTHS)
         yield (
@@ -219,4 +243,5 @@ def _reasons(rows: list[Record]) -> Iterator[str]:
             names = ", ".join(shown_name(row["group_name"]) for row in own)
             # A reader of the page has no use for the name of a field.
             words = re.sub(r" \((min_share|min_group_size|unit)\)", "", reason)
+            words = words.replace("its slice", "this section's total")
             yield f"{names}: {'excluded from the ratios, being ' * is_excluded}{words}."

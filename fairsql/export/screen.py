@@ -68,7 +68,7 @@ class Screen:
         least = -_GAP
         for i in range(len(header or (cells[0] if cells else ()))):
             title = plain(header[i] if header else "")
-            widest = max(cell.cell_len for cell in (title, *(row[i] for row in cells)))
+            widest = max(cell.cell_len for cell in (title, *(r[i] for r in cells if r[i:])))
             least += _GAP + (widest if i in right else min(widest, _NARROWEST_TEXT))
             if i in right:
                 table.add_column(title, justify="right", no_wrap=True)

@@ -85,6 +85,7 @@ def _taken(tally: Tally) -> Iterator[str]:
         if cuts:
             ends = " to ".join(dict.fromkeys(map(number_text, (cuts[0], cuts[-1]))))
             rows = f"{amount(taken)} row{'s' * (taken != 1)}"
+            rows = f"a weight of {amount(taken)}" if spec.weight else rows
             found = f"{spec.score} >= {ends}, which takes {rows} ({taken / whole:.2%})"
         yield f"the top {top}{of_each}: {found}"
 

@@ -87,9 +87,11 @@ class Summary:
             )
             return f"No group could be compared with another.{why}"
         what = "gap but those below" if lesser else "gap"
+        is_partial = any(map(is_hidden, self.findings.pooled.records("groups")))
+        among = ", among the groups that are not hidden" * is_partial
         said = (
             f"No {'adverse ' * self.spec.adverse_only}{what} is shown to lie beyond the "
-            "tolerance. An inconclusive one may still."
+            f"tolerance{among}. An inconclusive one may still."
         )
         for reason, _ in reasons.most_common(1):
             n = reasons.total()

@@ -86,6 +86,8 @@ def one_table(run: Run, name: str) -> str:
         columns = [c for c in columns if c != "attribute" or len(added) < 3] + added[:7]
     if name == "impact":
         columns += ["mh_odds_ratio", "mh_p"] * bool(spec.control)
+        if len(run.tally.plan.groupings) > 1:
+            columns.insert(columns.index("group_name"), "attribute")
     numeric = {i for i, column in enumerate(columns) if kinds[column] in ("integer", "double")}
 
     def cell(column: str, value: Any) -> Cell:

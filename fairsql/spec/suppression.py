@@ -31,10 +31,12 @@ def conflicts(spec: Fields) -> Iterator[str]:
             "suppress_below can't protect control: its figures give away the counts in single "
             "strata. Give those columns as per, which protects each stratum."
         )
-    rows_of = defaultdict(set, {spec.score: {"all"}})
+    # Most engines take a name in any case.
+    rows_of = defaultdict(set, {(spec.score or "").casefold(): {"all"}})
     for name, amount in spec.amounts.items():
-        rows_of[column := amount.sql or amount.column or name].add(amount.among)
-        if len(rows_of[column]) > 1:
+        column = amount.sql or amount.column or name
+        (own := rows_of[column.strip().casefold()]).add(amount.among)
+        if len(own) > 1:
             yield (
                 f"suppress_below can't protect amounts.{name}: {column} also has a mean over other "
                 "rows, and one less the other gives those between them. Keep one."

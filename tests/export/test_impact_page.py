@@ -52,7 +52,7 @@ def test_it_has_every_category_the_unknowns_the_exclusions_and_the_date(tmp_path
         "White|80|48|60.0%|1.000|comparator",
     ]
     assert "Unknown race, and so in no category: 9." in page
-    assert "Other: excluded from the ratios, being under 2% of the rows." in page
+    assert "Other: excluded from the ratios, being under 2% of the data." in page
     text = "\n".join(page)
     assert any(f"Date of the audit: {day}" in text for day in days)
     assert "neither legal advice nor an independent audit" in text
@@ -64,6 +64,34 @@ def test_every_slice_has_its_own_comparator(tmp_path):
     page = page_of(tmp_path, applicants(BERKELEY, "sex job"), by="sex", per="job")
     higher = [max(("men", "women"), key=lambda sex: _rate(sex, job)) for job in range(6)]
     assert [line.split("|")[0] for line in page if line.endswith("|comparator")] == higher
+
+
+def test_an_exclusion_and_a_median_are_said_to_be_of_their_slice(tmp_path):
+    rows = pd.DataFrame({"job": ["x"] * 100 + ["y"] * 100, "s": range(200)})
+    rows["g"] = ["f"] + ["m"] * 99 + ["f", "m"] * 50
+    spec = {"score": "s", "top": "50%", "per": "job", "min_share": "2%", "favourable": "positive"}
+    fairsql.audit(rows, by="g", **spec).to_markdown(tmp_path / "i.md", layout="impact")
+    page = lines(rendered(tmp_path / "i.md"))
+    assert "f: excluded from the ratios, being under 2% of this section's total." in page
+    assert "People in all: 100. The lowest score taken: 150." in page
+
+
+@pytest.mark.parametrize("hired", [0, 4])
+def test_a_higher_rate_that_is_passed_over_is_in_the_headline(hired, tmp_path):
+    rows = applicants({"men": (hired, 40), "women": (9, 9)}, "sex")
+    assert "but with a higher rate: women (100.0%)" in page_of(tmp_path, rows, by="sex")[1]
+    ran = command("audit", tmp_path / "fairness.yml", "--result", "impact")
+    assert "give --min-group-size 1" in ran.err
+    page = page_of(tmp_path, rows, "--min-group-size", 1, by="sex")
+    assert page[1].endswith(f"1 of 1 comparison: men ({hired / 40:.3f}).")
+
+
+def test_the_headline_has_the_lowest_ratio_first_and_the_undecided_are_counted(tmp_path):
+    rows = applicants({"top": (500, 1000), "many": (350, 1000), "few": (1, 20)}, "g")
+    rows.loc[len(rows)] = ["few", None, 28]
+    page = page_of(tmp_path, rows, by="g")
+    assert page[1].endswith(": few (0.100), many (0.700).")
+    assert "Not counted, for want of a decision: few 28." in page
 
 
 def _rate(sex, job):
@@ -132,6 +160,11 @@ def test_it_replaces_its_own_markdown_and_no_other(tmp_path):
     path.write_text("# My notes\n")
     ran = command("report", spec, *IMPACT, "-o", path)
     assert (ran.code, path.read_text()) == (2, "# My notes\n")
+
+
+def test_html_is_not_written_under_the_name_of_a_pdf(tmp_path):
+    spec, path = spec_of(tmp_path, applicants(SMALL, "race"), by="race"), tmp_path / "i.pdf"
+    assert (command("report", spec, *IMPACT, "-o", path).code, path.exists()) == (2, False)
 
 
 def test_an_unknown_that_is_not_declared_gets_a_note(tmp_path):

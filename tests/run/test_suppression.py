@@ -115,6 +115,14 @@ def test_a_cover_is_no_cover_if_nobody_in_it_has_the_outcome():
     assert hidden(audit) == {"few", "mid"}
 
 
+def test_nor_is_it_if_all_in_it_are_predicted_one_class():
+    classes = ["lo", "mid", "hi"]
+    every = {"big": classes * 40, "mid": classes * 20, "low": ["hi"] * 20, "few": ["hi"] * 3}
+    rows = pd.DataFrame([(a, p) for a in every for p in every[a]], columns=["a", "p"])
+    audit = fairsql.audit(rows, task="multiclass", prediction="p", by="a", suppress_below=LEAST)
+    assert hidden(audit) == {"few", "mid"}
+
+
 def test_the_difference_between_two_attributes_is_protected():
     rows = people(young_junior=60, old_senior=50, young_senior=3, middle_midway=40)
     audit = fairsql.audit(rows, by=["a", "b"], **SPEC)
@@ -132,10 +140,26 @@ def test_a_month_does_not_follow_from_the_others_and_all_of_them_together(tmp_pa
     assert monthly["suppressed"].sum() + pooled["suppressed"].sum() == 4
 
 
+@pytest.mark.parametrize("reference", ["largest", "rest"])
+def test_a_window_s_spread_does_not_give_away_a_hidden_month(reference):
+    def checked(pay):
+        months = [people(big=80, mid=40), people(few=1), people(big=80, mid=40)]
+        rows = pd.concat(each.assign(t=f"2025-0{i}-01") for i, each in enumerate(months, start=1))
+        rows["pay"] = (rows.index % 7 + 3.0 * (rows["a"] == "mid")).where(rows["a"] != "few", pay)
+        spec = {"amounts": "pay", "time": "t", "period": "month", "reference": reference}
+        checks = [{"metric": "pay", "window": window, "name": f"w{window}"} for window in (1, 3)]
+        return fairsql.audit(rows, by="a", checks=checks, **SPEC, **spec).checks
+
+    low, high = checked(1.0), checked(9.0)
+    pd.testing.assert_frame_equal(low, high)
+    assert row(low, "mid", check_name="w1")["standardized_difference"] > 0
+
+
 def test_a_small_slice_takes_the_number_of_all_rows_with_it():
     rows = people(big_north=60, mid_north=40, big_south=3, mid_south=4)
     audit = fairsql.audit(rows, by="a", per="b", **SPEC)
     assert audit.groups.groupby("b")["suppressed"].sum().to_dict() == {"north": 0, "south": 3}
+    assert "rows follows: b south." in audit.summary()
     assert "107" not in audit.summary() + repr(audit) + audit._repr_html_()
 
 
@@ -150,7 +174,30 @@ def test_the_rest_does_not_give_away_a_few_unknowns():
 def test_a_mean_of_few_rows_is_hidden_in_a_large_group():
     rows = people(big=90, mid=60, low=40).assign(pay=1.5)
     rows.loc[rows.index[-38:], "pay"] = None
-    assert hidden(fairsql.audit(rows, by="a", amounts="pay", **SPEC)) == {"low", "mid"}
+    audit = fairsql.audit(rows, by="a", amounts="pay", **SPEC)
+    assert hidden(audit) == {"low", "mid"}
+    assert "hidden for having few rows in the mean of pay" in audit.summary()
+
+
+def test_a_few_missing_labels_matter_only_where_two_means_differ_by_them():
+    rows = people(big=90, mid=60, low=40).assign(y=lambda r: (r.index % 9).where(r.index % 10 > 0))
+    spec = SPEC | {"task": "regression", "by": "a"}
+    assert hidden(fairsql.audit(rows, **spec)) == {"big", "mid", "low"}
+    assert hidden(fairsql.audit(rows, select="mae", **spec)) == set()
+
+
+def test_the_summary_says_that_its_all_clear_and_a_named_reference_are_limited():
+    rows = people(big=900, mid=800, low=20, few=4)
+    assert "among the groups that are not hidden" in fairsql.audit(rows, by="a", **SPEC).summary()
+    audit = fairsql.audit(rows, by="a", reference={"a": "few"}, **SPEC)
+    assert audit.disparities["reference_value"].isna().all()
+    assert "where the reference few (a) is hidden" in audit.summary()
+
+
+def test_the_terminal_marks_a_hidden_group(tmp_path):
+    people(big=90, mid=40, low=20, few=4).to_csv(tmp_path / "d.csv", index=False)
+    ran = command("audit", write_spec(tmp_path, source="d.csv", by="a", **SPEC))
+    assert re.findall(r"(\w+) +hidden\n", ran.out) == ["few", "low"]
 
 
 @pytest.mark.parametrize(
@@ -308,7 +355,7 @@ def test_what_splits_the_scores_is_left_out_and_so_are_notes_with_figures():
         ({"threshold": 0.2, "control": "p"}, "as per"),
         ({"select": "auc"}, "auc splits"),
         ({"checks": [{"criterion": "balance_positive_class"}]}, "mean_score_positive splits"),
-        ({"threshold": 0.2, "amounts": {"x": {"column": "s", "among": "selected"}}}, "amounts.x"),
+        ({"threshold": 0.2, "amounts": {"x": {"column": "S", "among": "selected"}}}, "amounts.x"),
         ({"suppress_below": 500}, "fewer than 500 rows in all"),
     ],
 )

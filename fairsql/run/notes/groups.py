@@ -20,7 +20,8 @@ _MOST_DISCRETE_VALUES = 50
 _MEANS_UNKNOWN = re.compile(
     "|".join(map(re.escape, MISSING_WORDS))
     + r"|none|nil|missing|blank|\(blank\)|<na>|\\n|[-.?_]+|-1|-9+|unk|unknown.*|unspecified"
-    r"|undisclosed|refused|declined.*|prefer not.*"
+    r"|undisclosed|refused|decline.*|prefer not.*"
+    r"|(i )?(do not|don.t) (wish|want) to .*"
     r"|(.+ )?not (known|given|stated|provided|reported|available|applicable|specified).*"
 )
 

@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from fairsql.errors import as_flag
+from fairsql.errors import as_flag, listing
 from fairsql.run.derive import Tally
+from fairsql.run.local_database import Record
 from fairsql.run.notes.groups import means_unknown
 from fairsql.spec import resolve
 from fairsql.sql.core.expressions import sql
 from fairsql.sql.derive.outcomes import is_named
+from fairsql.sql.results.impact import PASSED_OVER
+
+
+def passed_over(rows: Iterable[Record]) -> list[Record]:
+    """Those with a higher rate than the comparator's, for being too small to be it."""
+    return [row for row in rows if (row["reason"] or "").startswith(PASSED_OVER)]
 
 
 def notes(tally: Tally) -> Iterator[str]:
+    if higher := dict.fromkeys(row["group_name"] for row in passed_over(tally.records("impact"))):
+        yield (
+            f"too small to be the comparator, though the rate is higher: {listing(higher)}. "
+            "To let a group of any size be it, give --min-group-size 1"
+        )
     spec, known = tally.spec, sql("x = 1", x=is_named(tally.plan))
     for name in resolve.attribute_names(spec):
         key = tally.plan.keys[name]
         values = (row[key] for row in tally.summary({}, key, where=known))
         if doubtful := [value for value in values if value is not None and means_unknown(value)]:
+            names = listing(f'"{value}"' for value in doubtful)
             yield (
-                f'"{doubtful[0]}" is taken for a category of {name}, and so may be the comparator. '
+                f"compared like any category of {name}, and so a possible comparator: {names}. "
                 f"If it means not known, give {as_flag('unknown', *spec.unknown or (), *doubtful)}"
             )

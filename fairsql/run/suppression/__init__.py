@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
-from fairsql.errors import DataError, listing
+from fairsql.errors import DataError
 from fairsql.run import Run, notes
 from fairsql.run.derive import Tally
+from fairsql.run.suppression import explanations
 from fairsql.run.suppression.groups import POOLED, Group, Groups
 from fairsql.spec import resolve
 from fairsql.sql.derive import hiding
 from fairsql.values import TOTAL
-
-_MOST_NAMES = 8
 
 
 def applied(run: Run) -> Run:
@@ -24,7 +23,8 @@ def applied(run: Run) -> Run:
             "suppress_below needs the intersection of all the attributes, and the stored tally "
             f"lacks it. Leave out --stored, or materialize with [{', '.join(finest)}] in by."
         )
-    hidden = Groups(tally).hidden()
+    groups = Groups(tally)
+    hidden = groups.hidden()
     marked = _marked(tally, hidden)
     private = {*run.first_notes, *notes.notes(tally.under(suppress_below=None))}
     private -= {*notes.notes(marked)}
@@ -34,7 +34,10 @@ def applied(run: Run) -> Run:
         run,
         tally=marked,
         n_rows=run.n_rows if has_every_total else None,
-        first_notes=list(_notes(marked, hidden, len(private))),
+        first_notes=[
+            *explanations.on_groups(marked, hidden, groups.scarce_populations()),
+            *explanations.on_omissions(marked, len(private)),
+        ],
     )
 
 
@@ -49,22 +52,3 @@ def _marked(tally: Tally, hidden: Mapping[Group, bool]) -> Tally:
         pooled = [(*group.per, group.key) for group in shown if group.period == POOLED]
         tally.database.mark_all_but(hiding.POOLED_MARK, keys[1:], pooled)
     return replace(tally, plan=plan)
-
-
-def _notes(tally: Tally, hidden: Mapping[Group, bool], n_private: int) -> Iterator[str]:
-    spec, keys = tally.spec, {group.key for group in hidden if hidden[group]}
-    groups = tally.distinct("attribute", "group_name", "group_key")
-    if names := [name for _, name, key in groups if key in keys]:
-        where = ", in some slices" * bool(tally.plan.tally_slices)
-        yield (
-            f"hidden{where}, so that no figure of fewer than {spec.suppress_below:,} rows follows: "
-            f"{listing(names, _MOST_NAMES)}. Only a check judges a hidden group."
-        )
-    unsuppressed = resolve.metrics(spec.model_copy(update={"suppress_below": None}))
-    if left_out := [m.name for m in unsuppressed if m not in tally.plan.metrics]:
-        yield f"suppress_below leaves out what splits a group's scores: {listing(left_out)}."
-    if spec.unit:
-        yield "suppress_below counts rows, and all those of a shown group may be one person's."
-    if n_private:
-        count = f"{n_private} notes are" if n_private > 1 else "1 note is"
-        yield f"{count} left out, as notes may hold any figure. Read them without suppress_below."

@@ -66,7 +66,7 @@ class Cells:
             for row in self._found:
                 alike[tuple(row[name] for name in columns)].append(row)
             for kind in sorted(alike, key=repr):
-                is_telling = plan.spec.task == "binary" and None not in kind
+                is_telling = plan.spec.task != "regression" and None not in kind
                 yield Outcome(self._summed(alike[kind], "size_0"), is_telling)
 
 
@@ -88,7 +88,8 @@ def _populations(plan: Plan) -> Iterator[tuple[str, exp.Expr]]:
         yield "rows with a prediction", total(size, sql("prediction IS NOT NULL"))
     if plan.spec.task == "regression" and plan.spec.label:
         # The means are over different rows, so one less another is the mean of these.
-        for name, test in _OF_REGRESSION.items():
+        sides = {metric.figure for metric in plan.metrics} & {"label", "prediction"}
+        for name, test in (_WITH_BOTH | (_WITH_ONE if sides else {})).items():
             yield f"rows with {name}", total(size, sql(test))
     for estimator in plan.estimators:
         name = f"rows in the mean of {estimator.metric.name}"
@@ -101,8 +102,8 @@ def _populations(plan: Plan) -> Iterator[tuple[str, exp.Expr]]:
             yield name, total(count if is_sampled else weights[0], estimator.rows.condition)
 
 
-_OF_REGRESSION = {
-    "a label and a prediction": "label = 1 AND prediction = 1",
+_WITH_BOTH = {"a label and a prediction": "label = 1 AND prediction = 1"}
+_WITH_ONE = {
     "a label and no prediction": "label = 1 AND prediction IS NULL",
     "a prediction and no label": "label IS NULL AND prediction = 1",
 }

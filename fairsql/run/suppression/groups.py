@@ -31,6 +31,7 @@ _SIZE_COST, _PLAIN_COST, _REFERENCE_COST, _TOTAL_COST = 0.4, 0.2, 0.6, 1000
 # Each trial of another pattern takes time in step with the small cells.
 _TRIALS_TIMES_CELLS = 200
 _KNOWN = "(known)"
+LEAVE_OUT = "Leave those rows out with --where, or the metrics that rest on them with --select."
 
 
 class Group(NamedTuple):
@@ -74,10 +75,16 @@ class Groups:
                 found |= zip(groups, table.hidden(settled, trials).tolist(), strict=True)
         return {group: is_hidden for group, is_hidden in found.items() if group.key != _KNOWN}
 
+    def scarce_populations(self) -> list[str]:
+        """The rows behind some figure, where a cell that is large enough has too few of them."""
+        least, populations = self._least - SLACK, self._cells.populations
+        is_large = populations[ALL_ROWS] >= least
+        return [name for name, n in populations.items() if (is_large & (n > 0) & (n < least)).any()]
+
     def _require_sense(self, n_small: int) -> None:
         for name, sizes in self._cells.populations.items():
             if 0 < sizes.sum() < self._least - SLACK:
-                remedy = "" if name == ALL_ROWS else " Leave them out with --where or --select."
+                remedy = f" {LEAVE_OUT}" * (name != ALL_ROWS)
                 raise DataError(
                     f"there are fewer than {self._least:,} {name} in all, so under suppress_below "
                     f"nothing could be shown.{remedy}"

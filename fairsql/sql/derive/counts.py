@@ -94,7 +94,10 @@ def parts(plan: Plan, cells: Rows) -> Rows:
         each_period = aggregates | check_periods.sums(plan)
         more = [*facts, "is_named", "period_number"]
         rows = cells.aggregate("counts", purpose, keys[1:], each_period, facts=more)
-        rows = check_periods.pooled(plan, rows, aggregates, facts)
+        if plan.is_marked and plan.spec.period:
+            rows = _pooled_with_hidden_periods(plan, rows, aggregates, facts)
+        else:
+            rows = check_periods.pooled(plan, rows, aggregates, facts)
     else:
         rows = cells.aggregate("counts", purpose, keys, aggregates, facts=facts)
     if plan.against_rest and plan.is_binned:
@@ -123,6 +126,22 @@ def parts(plan: Plan, cells: Rows) -> Rows:
     if plan.spec.unit:
         rows = clusters.without_buckets(plan, rows, additive, facts)
     return rows.layered(_PART_STEPS, marks | merged(each.of_parts() for each in plan.estimators))
+
+
+def _pooled_with_hidden_periods(
+    plan: Plan, rows: Rows, aggregates: Columns, facts: list[str]
+) -> Rows:
+    """A window's standard deviation is of all its rows, so a hidden period hides every group."""
+    keys = [*plan.slices, "attribute"]
+    whole = {"in_hidden_period": over(sql("MIN(x)", x=hiding.MARK), keys[1:])}
+    rows = rows.extend("hidden_periods", "Whether all of a period's groups are hidden.", whole)
+    sums = aggregates | {name: total(name) for name in whole}
+    spread = over(total("in_hidden_period"), keys)
+    return check_periods.pooled(plan, rows, sums, facts).extend(
+        "hidden_windows",
+        "Each group of a window that holds such a period.",
+        {hiding.MARK: sql("a + b", a=hiding.MARK, b=spread)},
+    )
 
 
 def _shares(plan: Plan, rows: Rows, group: list[str]) -> Columns:

@@ -20,6 +20,7 @@ from fairsql.sql.results.table import Query, Table, group_order
 from fairsql.sql.tally.buckets import FEWEST_BUCKETS
 from fairsql.values import unused_name
 
+PASSED_OVER = "too small to be the comparator (min_group_size)"
 UNKNOWN, COMPARATOR = "its group is not known", "it is the comparator"
 _IS_COMPARED = "why_not IS NULL AND is_reference = 0"
 
@@ -97,7 +98,8 @@ def _why_not_compared(plan: Plan, rows: Rows) -> exp.Expr:
         # Before min_share, which would tell of its size.
         branches.append((hiding.is_hidden(), text(hiding.HIDDEN)))
     if "has_share" in rows:
-        share = f"under {plan.spec.min_share * 100:g}% of the rows (min_share)"
+        whole = "its slice" if plan.tally_slices else "the data"
+        share = f"under {plan.spec.min_share * 100:g}% of {whole} (min_share)"
         branches.append((sql("has_share = 0"), text(share)))
     return case([
         *branches,
@@ -123,7 +125,7 @@ def _figures(plan: Plan, rows: Rows) -> Columns:
     return {
         **of_pair,
         **({} if _counts_people(plan) else {"fisher_p": nothing, "mh_p": nothing}),
-        "n_favourable": col("cell_yes"),
+        "n_favourable": sql("CASE WHEN estimate IS NOT NULL OR n = 0 THEN cell_yes END"),
         "rate": col("estimate"),
         "comparator": case([(is_judged, "reference_group")]),
         "impact_ratio": case([(is_judged, "ratio")]),
@@ -138,6 +140,10 @@ def _reason(plan: Plan) -> exp.Expr:
     limits = sql("NULLIF(SUBSTRING(x, 3, 1000), '')", x=joined("||", each))
     firsts: list[tuple[exp.Expr, Operand]] = [
         (sql("why_not IS NOT NULL"), "why_not"),
+        (
+            sql("reference_value = 0 AND is_small = 1 AND estimate > 0"),
+            text(f"{PASSED_OVER}, whose rate is 0"),
+        ),
         (sql("reference_value = 0"), text("the comparator's rate is 0")),
         (sql("is_reference = 1"), text(COMPARATOR)),
     ]
@@ -147,7 +153,7 @@ def _reason(plan: Plan) -> exp.Expr:
 def _limits(plan: Plan) -> Iterator[tuple[str, str]]:
     """For a group that is compared: each test, and what is then to be said."""
     spec = plan.spec
-    yield "is_small = 1 AND ratio > 1", "too small to be the comparator (min_group_size)"
+    yield "is_small = 1 AND ratio > 1", PASSED_OVER
     yield "pooled_rate = 1", "both rates are 100%, so there is no z"
     tests = "exact or Mantel-Haenszel test" if plan.by_stratum else "exact test"
     if spec.unit:

@@ -356,7 +356,8 @@ WITH scanned AS MATERIALIZED (
     why_not, least_margin
 )
 SELECT attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
-  CAST(cell_yes AS BIGINT) AS n_favourable, estimate AS rate,
+  CAST(CASE WHEN estimate IS NOT NULL OR n = 0 THEN cell_yes END AS BIGINT) AS n_favourable,
+  estimate AS rate,
   CASE WHEN why_not IS NULL THEN reference_group END AS comparator,
   CASE WHEN why_not IS NULL THEN ratio END AS impact_ratio,
   CASE WHEN why_not IS NULL AND is_reference = 0
@@ -370,6 +371,8 @@ SELECT attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
     AS shortfall,
   is_known = 0 AS excluded,
   CASE WHEN why_not IS NOT NULL THEN why_not
+       WHEN reference_value = 0 AND is_small = 1 AND estimate > 0
+         THEN 'too small to be the comparator (min_group_size), whose rate is 0'
        WHEN reference_value = 0 THEN 'the comparator''s rate is 0'
        WHEN is_reference = 1 THEN 'it is the comparator'
        ELSE NULLIF(SUBSTRING(CASE WHEN is_small = 1 AND ratio > 1 THEN '; too small to be the comparator (min_group_size)' ELSE '' END || CASE WHEN pooled_rate = 1 THEN '; both rates are 100%, so there is no z' ELSE '' END || CASE WHEN least_margin > 1000 THEN '; every margin is over 1,000, so z stands for Fisher''s test' ELSE '' END || CASE WHEN mh_for + mh_against = 0 THEN '; no stratum has both groups and both outcomes' ELSE '' END || CASE WHEN mh_for > 0 AND mh_against = 0 THEN '; the odds ratio within strata is unbounded' ELSE '' END FROM 3 FOR 1000), '')
