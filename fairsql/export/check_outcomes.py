@@ -12,7 +12,7 @@ from fairsql.export.alerts import age, alert
 from fairsql.export.gaps import gaps_in
 from fairsql.export.screen import Screen
 from fairsql.export.settings import change_tolerance, tolerance
-from fairsql.export.text import grouped, markdown_cell, shown_name, slice_title
+from fairsql.export.text import grouped, markdown_cell, markdown_row, shown_name, slice_title
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.run import Run
 from fairsql.run.local_database import Record
@@ -166,7 +166,7 @@ def as_markdown(outcomes: list[Outcome], run: Run) -> str:
     for outcome in _new_first(outcomes):
         evidence = " ".join([outcome.rule + ".", *outcome.abridged()])
         cells = (outcome.name, outcome.status, evidence)
-        lines.append("| " + " | ".join(map(markdown_cell, cells)) + " |")
+        lines.append(markdown_row(map(markdown_cell, cells)))
     return "\n".join([*lines, "", conclusion(outcomes, run), ""])
 
 

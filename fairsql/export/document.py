@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from fairsql.export.text import markdown_cell
+from fairsql.export.text import markdown_cell, markdown_row
 from fairsql.values import visible
 from fairsql.version import VERSION
 
@@ -106,7 +106,7 @@ def _markdown_blocks(section: Section, level: int) -> Iterator[str]:
         else:
             header, *rows = ([*map(markdown_cell, row)] for row in (block.header, *block.rows))
             rule = ["---", *["---:"] * (len(header) - 1)]
-            yield "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+            yield "\n".join(map(markdown_row, (header, rule, *rows)))
 
 
 def _line(text: str) -> str:

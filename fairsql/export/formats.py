@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from fairsql.export.text import markdown_cell
+from fairsql.export.text import markdown_cell, markdown_row
 from fairsql.run.derive import Tally
 from fairsql.values import as_number, visible
 
@@ -46,4 +46,4 @@ def as_markdown(tally: Tally, table: str) -> str:
     kinds = tally.kinds(table)
     rule = ["---:" if kind in ("integer", "double") else "---" for kind in kinds.values()]
     rows = [map(cell, kinds), rule, *(map(cell, r.values()) for r in tally.records(table))]
-    return "".join("| " + " | ".join(row) + " |\n" for row in rows)
+    return "".join(markdown_row(row) + "\n" for row in rows)

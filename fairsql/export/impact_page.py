@@ -76,8 +76,8 @@ class _Page:
         return bool(row["impact_ratio"] is not None and row["impact_ratio"] < self._limit - 1e-12)
 
     def _overview(self) -> str:
-        ratios = [row for row in self._rows if row["comparator"] and row["reason"] != COMPARATOR]
-        ratios = [row for row in ratios if row["impact_ratio"] is not None]
+        others = (row for row in self._rows if row["reason"] != COMPARATOR)
+        ratios = [row for row in others if row["impact_ratio"] is not None]
         said = "No category could be compared with another."
         if low := sorted(filter(self._is_low, ratios), key=lambda row: row["impact_ratio"]):
             names = listing((self._named(row, self._ratio(row)) for row in low), _MOST_NAMES)

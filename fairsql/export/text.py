@@ -18,6 +18,10 @@ def markdown_cell(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", visible(text))
 
 
+def markdown_row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
 def amount(count: float | None) -> str:
     if count is None:
         return "-"
