@@ -12,9 +12,8 @@ import click
 from fairsql import addresses
 from fairsql.cli import streams
 from fairsql.cli.commands import fairsql
+from fairsql.cli.exit_codes import BAD_INPUT, DATABASE_FAILED, INTERRUPTED, TERMINATED
 from fairsql.errors import DatabaseError, FairsqlError
-
-BAD_INPUT, DATABASE_FAILED, INTERRUPTED, TERMINATED = 2, 3, 130, 143
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -49,13 +49,11 @@ def file(*names: str, purpose: str, default: str | None = None) -> Decorator:
     )
 
 
-def choice(flag: str, *choices: str, purpose: str) -> Decorator:
-    kinds = click.Choice(choices, case_sensitive=False)
-    return click.option(
-        flag, type=kinds, default=choices[0], help=f"{purpose} Default: {choices[0]}."
-    )
+def choice(*names: str, among: list[str], default: str | None, purpose: str) -> Decorator:
+    kinds = click.Choice(among, case_sensitive=False)
+    return click.option(*names, type=kinds, default=default, help=purpose)
 
 
 def output_format(*choices: str) -> Decorator:
-    kinds = click.Choice(["table", *choices], case_sensitive=False)
-    return click.option("--format", "form", type=kinds, default="table", help="Default: table.")
+    among = ["table", *choices]
+    return choice("--format", "form", among=among, default="table", purpose="Default: table.")

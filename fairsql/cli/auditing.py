@@ -1,0 +1,175 @@
+"""The commands that run an audit and show it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fairsql.cli import flags, options, streams
+from fairsql.cli.exit_codes import CHECK_FAILED
+from fairsql.errors import FairsqlError, SpecError
+
+if TYPE_CHECKING:
+    from fairsql.run import Run
+
+
+@click.command(cls=flags.SpecCommand)
+@options.output_format("json", "csv", "markdown")
+@options.result
+@options.stored
+@options.debug
+def audit(
+    target: str | None, form: str, result: str | None, stored: str | None, **given: Any
+) -> None:
+    """Compare groups on every metric and criterion, with one scan.
+
+    \b
+    fairsql audit loans.csv --label defaulted --score risk --threshold 0.5 --by sex
+    fairsql audit fairness.yml --format json
+    """
+    from fairsql.export import formats, terminal
+    from fairsql.sql import results
+
+    if result:
+        results.named(result)
+    with streams.progress("Auditing"):
+        run = _look(target, stored, given, result)
+        if form == "json":
+            tables, spec = results.TABLES.items(), run.tally.spec
+            names = [name for name, table in tables if table.is_asked_for(spec) or name == result]
+            output = formats.as_json(run.tally, names, run.notes)
+        elif form == "table":
+            output = terminal.one_table(run, result) if result else terminal.report(run)
+        else:
+            write = formats.as_csv if form == "csv" else formats.as_markdown
+            output = write(run.tally, result or "disparities")
+    streams.emit(output)
+    streams.tell_each("note", run.notes)
+
+
+def _look(target: str | None, stored: str | None, given: dict[str, Any], table: str | None) -> Run:
+    """A sound run that has the table, with any notes on that."""
+    from fairsql import api
+    from fairsql.run import notes
+    from fairsql.spec.checklist import checks_within
+    from fairsql.spec.model import complete, overridden
+    from fairsql.sql import results
+
+    spec, fields = flags.read(target, given)
+    if spec and "by" in fields and table != "checks":
+        fields["checks"] = checks_within(overridden(spec, fields | {"checks": ()}), spec.checks)
+        if dropped := len(spec.checks) - len(fields["checks"]):
+            streams.tell(f"note: --by leaves out the attributes of {dropped} of the file's checks.")
+    if table and not stored:
+        results.required(complete(spec, fields), table)
+    run = api.run(None, spec, stored, fields).require_sound()
+    if table:
+        results.required(run.tally.spec, table)
+    if table != "impact":
+        return run
+    return replace(run, first_notes=[*run.first_notes, *notes.on_impact(run.tally)])
+
+
+@click.command(cls=flags.SpecCommand)
+@options.file("-o", "--output", purpose="Where to write it. Default: report.html, or report.md.")
+@options.choice(
+    "--layout",
+    among=["full", "impact"],
+    default="full",
+    purpose="impact is a short page to publish. Default: full.",
+)
+@options.choice(
+    "--format",
+    "form",
+    among=["html", "markdown"],
+    default=None,
+    purpose="Default: html, but markdown for an impact page that is named .md.",
+)
+@click.option("--description", metavar="TEXT", help="For the impact page, an account of the data.")
+@options.stored
+@options.debug
+def report(
+    target: str | None,
+    output: Path | None,
+    layout: str,
+    form: str | None,
+    description: str | None,
+    stored: str | None,
+    **given: Any,
+) -> None:
+    """Write an audit as one file, for a reviewer or to publish.
+
+    \b
+    fairsql report fairness.yml -o report.html
+    fairsql report hiring.yml --layout impact --suppress-below 11 -o impact.md
+    """
+    from fairsql.export import saving
+    from fairsql.export.report import require_layout
+    from fairsql.frames import Audit
+
+    table = "impact" if layout == "impact" else None
+    is_named_markdown = table and output and output.suffix.lower() in (".md", ".markdown")
+    form = form or ("markdown" if is_named_markdown else "html")
+    output = output or Path("report.html" if form == "html" else "report.md")
+    if table and output.suffix.lower() == ".pdf":
+        raise SpecError("fairsql writes no PDF. Name an .html file, and print that from a browser.")
+    # Both are known before the scan, which may be long and may be billed.
+    require_layout(layout, form, description)
+    saving.require_room(output, saving.HTML if form == "html" else saving.MARKDOWN)
+    with streams.progress("Auditing"):
+        run = _look(target, stored, given, table)
+        write = Audit.to_html if form == "html" else Audit.to_markdown
+        write(Audit(run), output, layout=layout, description=description)
+    streams.tell_each("note", run.notes)
+    if table and not description:
+        streams.tell("note: the page has a blank for an account of the data. Give --description.")
+    streams.tell(f"wrote {output}")
+
+
+@click.command(cls=flags.SpecCommand)
+@options.output_format("json", "markdown")
+@options.file("--junit", purpose="Also write JUnit XML to this file.")
+@options.stored
+@options.debug
+def check(
+    target: str | None, form: str, junit: Path | None, stored: str | None, **given: Any
+) -> int:
+    """Run the spec's checks, and exit 1 if any blocks.
+
+    \b
+    fairsql check fairness.yml --junit results.xml
+    """
+    from fairsql import api
+    from fairsql.export import check_outcomes, formats, saving
+    from fairsql.spec.checklist import checklist
+    from fairsql.spec.model import complete
+
+    if junit:
+        saving.require_room(junit, saving.JUNIT)
+    try:
+        spec, fields = flags.read(target, given)
+        if spec or not stored:
+            checklist(complete(spec, fields))
+        with streams.progress("Checking"):
+            run = api.run(None, spec, stored, fields)
+            outcomes = check_outcomes.summarise(run)
+    except FairsqlError as error:
+        if junit:
+            # Left as it was, the file would show the last run's outcome as this one's.
+            saving.save({junit: check_outcomes.as_junit([], str(error))}, saving.JUNIT)
+        raise
+    if junit:
+        saving.save({junit: check_outcomes.as_junit(outcomes)}, saving.JUNIT)
+    if form == "json":
+        overview = [each.as_record(is_monitored=bool(run.tally.spec.period)) for each in outcomes]
+        remarks = run.problems + run.notes
+        streams.emit(formats.as_json(run.tally, ["checks"], remarks, summary=overview))
+    else:
+        write = check_outcomes.for_terminal if form == "table" else check_outcomes.as_markdown
+        streams.emit(write(outcomes, run))
+    streams.tell_each("problem", run.problems)
+    streams.tell_each("note", run.notes)
+    return CHECK_FAILED if any(outcome.blocking for outcome in outcomes) else 0

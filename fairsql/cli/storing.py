@@ -1,0 +1,115 @@
+"""The commands that keep results in the warehouse."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fairsql.cli import completion, flags, options, streams
+from fairsql.cli.exit_codes import CHECK_FAILED
+from fairsql.errors import SpecError
+
+
+@click.command(cls=flags.SpecCommand)
+@click.option("--into", required=True, metavar="SCHEMA.NAME", help="The tables' schema and prefix.")
+@click.option("--full-refresh", is_flag=True, help="Rebuild everything from the source.")
+@click.option(
+    "--drop-history", is_flag=True, help="Let a rebuild drop periods the source has lost."
+)
+@click.option(
+    "--no-scan", is_flag=True, help="Only derive the results again, from the stored tally."
+)
+@click.option(
+    "--restate", is_flag=True, help="Make the periods from --since to --until equal to the source."
+)
+@options.results("Also keep this table, as in impact.")
+@click.option("--dry-run", is_flag=True, help="Print the statements, and change nothing.")
+@options.debug
+def materialize(
+    target: str | None,
+    into: str,
+    full_refresh: bool,
+    drop_history: bool,
+    no_scan: bool,
+    restate: bool,
+    named: tuple[str, ...],
+    dry_run: bool,
+    **given: Any,
+) -> None:
+    """Keep the tally and its results as tables in the warehouse.
+
+    \b
+    fairsql materialize fairness.yml --into ml.fairness
+    """
+    from fairsql.spec.model import complete
+    from fairsql.store import materialize as store
+    from fairsql.store.options import Options
+
+    if restate and bool(given["since"]) != bool(given["until"]):
+        # With the other taken from the spec, it could remove months that have aged out.
+        raise SpecError("--restate needs both --since and --until.")
+    spec = complete(*flags.read(target, given))
+    options = Options(into, full_refresh, drop_history, not no_scan, dry_run, restate, named)
+    with streams.progress("Materializing"):
+        outcome = store.materialize(spec, options, streams.tell)
+    streams.emit(
+        "".join(f"{s};\n\n" for s in outcome.statements) if dry_run else outcome.summary + "\n"
+    )
+    streams.tell_each("warning", outcome.warnings)
+    streams.tell_each("note", outcome.notes)
+
+
+@click.command()
+@click.argument("spec_path", metavar="SPEC.yml", type=Path, shell_complete=completion.files)
+@click.option(
+    "--project-dir",
+    type=click.Path(path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The dbt project. Default: .",
+)
+@click.option(
+    "--dialect",
+    metavar="NAME",
+    shell_complete=completion.dialects,
+    help="The SQL of the project's adapter.",
+)
+@click.option(
+    "--name", default="fairness", metavar="NAME", help="The models' prefix. Default: fairness."
+)
+@click.option(
+    "--check", "only_check", is_flag=True, help="Change nothing; exit 1 if files are stale."
+)
+@options.results("Write only this table's model, and those that it and the tests read.")
+@options.debug
+def dbt(
+    spec_path: Path,
+    project_dir: Path,
+    dialect: str | None,
+    name: str,
+    only_check: bool,
+    named: tuple[str, ...],
+) -> int:
+    """Write models and tests into a dbt project.
+
+    \b
+    fairsql dbt fairness.yml --project-dir analytics --dialect postgres
+    """
+    from fairsql import api
+    from fairsql.export.dbt import project
+    from fairsql.spec.model import Spec, complete
+
+    spec = complete(Spec.load(spec_path), {"dialect": dialect} if dialect else {})
+    if not (spec.dialect or spec.source):
+        raise SpecError("say which SQL the project's adapter speaks, as in --dialect postgres.")
+    changes = project.changes(spec, spec_path, project_dir, api.dialect_of(spec), name, named)
+    if not only_check:
+        changes.apply()
+    verbs = ("stale", "outdated") if only_check else ("wrote", "removed")
+    lines = [f"{verbs[0]} {path}\n" for path in changes.write]
+    lines += [f"{verbs[1]} {path}\n" for path in changes.remove]
+    streams.emit("".join(lines) or "The generated files are up to date.\n")
+    streams.tell_each("note", spec._notes)
+    return CHECK_FAILED if only_check and lines else 0
