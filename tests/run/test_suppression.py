@@ -295,6 +295,7 @@ def test_every_output_is_the_same_whatever_the_hidden_groups_hold(name, tmp_path
         ]
         if flags:
             lines += [["audit"], ["report", "-o", tmp_path / "full.html"]]
+            lines += [["audit", "--format", form] for form in ("csv", "markdown")]
             lines += [["check"]] * ("checks" in spec)
             lines += [["report", "--layout", "impact", "-o", tmp_path / "i.html"]] * (
                 name != "classes"
