@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Audit:
     """The result tables as pandas DataFrames, each derived from the one scan when first used.
 
-    A table for which the spec lacks the inputs has its columns and no rows.
+    A table for which the spec lacks the inputs has its columns and no rows, unless it says so.
     """
 
     def __init__(self, run: Run) -> None:
@@ -31,6 +31,9 @@ class Audit:
 
     def _table(self, name: str) -> pd.DataFrame:
         return self._run.tally.frame(name)
+
+    def _required(self, name: str) -> pd.DataFrame:
+        return self._table(results.required(self._run.tally.spec, name).name)
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -75,7 +78,22 @@ class Audit:
     @property
     def impact(self) -> pd.DataFrame:
         """A row for each group, with its impact ratio. An error if the spec has no `favourable`."""
-        return self._table(results.required(self._run.tally.spec, "impact").name)
+        return self._required("impact")
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """Under `models`, a row for each later model, group and metric, against the first."""
+        return self._table("changes")
+
+    @property
+    def frontier(self) -> pd.DataFrame:
+        """A row for each model and cut, with its utility and worst gap. It needs `select`."""
+        return self._required("frontier")
+
+    @property
+    def drivers(self) -> pd.DataFrame:
+        """Each raw gap, split by stratum. An error if the spec has no `control`."""
+        return self._required("drivers")
 
     @property
     def checks(self) -> pd.DataFrame:
@@ -144,7 +162,7 @@ class Audit:
         """One of the report's charts, in Altair. It needs the `report` extra.
 
         The names are rates, ratios, calibration, scores, thresholds, roc, trend, tradeoffs,
-        confusion and by_score. With a metric, those that have several show that one alone.
+        confusion, by_score and frontier. With a metric, those that have several show it alone.
         """
         outline = self._outline
         from fairsql.export.report import charts

@@ -47,4 +47,4 @@ def of_field(name: str) -> Completer:
         field = json_schema()["properties"][name]
         return [word for form in field.get("anyOf", [field]) for word in form.get("enum", ())]
 
-    return {"dialect": dialects, "select": metrics}.get(name) or among(keywords)
+    return {"dialect": dialects, "select": metrics, "utility": metrics}.get(name) or among(keywords)

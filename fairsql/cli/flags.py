@@ -14,8 +14,8 @@ from fairsql.errors import SpecError
 if TYPE_CHECKING:
     from fairsql.spec import Spec
 
-# The source is the argument, and these two nest too deeply for a flag.
-_WITHOUT_FLAG = ("source", "attributes", "checks")
+# The source is the argument, and the others nest too deeply for a flag.
+_WITHOUT_FLAG = ("source", "attributes", "models", "checks")
 _FOR_READING = ("table", "query", "dialect", "timeout", "delimiter", "encoding", "decimal", "sheet")
 _REPEATED = (
     "by",
@@ -61,6 +61,7 @@ _PLACEHOLDERS = {
     "SHARE|N": ("top",),
     "LOWEST,...": ("classes",),
     "KIND": ("task",),
+    "METRIC": ("utility",),
     "LOW,HIGH": ("score_range",),
     "N|EDGES": ("bins",),
     "RULE|A=GROUP": ("reference",),
@@ -150,10 +151,16 @@ def read(target: str | None, flags: dict[str, Any]) -> tuple[Spec | None, dict[s
 
 
 def _field(name: str, given: bool | tuple[str, ...]) -> Any:
+    from fairsql.spec.yaml_file import as_yaml_line
+
     if isinstance(given, bool):
         return given
     if name not in _REPEATED and len(set(given)) > 1:
-        raise SpecError(f"{flag_name(name)} is given twice, and takes one value. Keep one.")
+        problem = f"{flag_name(name)} is given twice, and takes one value. Keep one."
+        if name in ("score", "prediction"):
+            both = {"champion": {name: given[0]}, "challenger": {name: given[-1]}}
+            problem += f" To compare them, put this in a spec file: {as_yaml_line('models', both)}"
+        raise SpecError(problem)
     if name == "by":
         return [next(csv.reader([names], skipinitialspace=True), []) for names in given]
     is_rule = name == "reference" and len(given) == 1 and "=" not in given[0]

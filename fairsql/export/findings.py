@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -16,7 +16,7 @@ from fairsql.export.text import grouped, shown_name, slice_value
 from fairsql.metrics import Higher, Interval, Metric
 from fairsql.run.derive import Tally
 from fairsql.spec import Spec, direction, resolve
-from fairsql.sql.axes import cut_axis, decision_axis
+from fairsql.sql.axes import cut_axis, decision_axis, usual_cut
 from fairsql.values import TOTAL
 
 # These follow the base rates, and can point the other way from the error rates.
@@ -44,6 +44,10 @@ def _kind(gap: Gap) -> str:
         return f"quality {gap.is_higher == (metric.higher is Higher.IS_BETTER)}"
     is_toward_positive = gap.is_higher == (metric.higher is Higher.LEANS_POSITIVE)
     return f"{'predictive' if metric.name in _PREDICTIVE else 'shift'} {is_toward_positive}"
+
+
+def story(gap: Gap) -> Hashable:
+    return gap.row["attribute"], gap.sides[0].key, _kind(gap)
 
 
 def is_lesser(metric: Metric) -> bool:
@@ -77,7 +81,13 @@ def _leans_positive(gap: Gap) -> bool:
 def _is_aside(gap: Gap) -> bool:
     """Whether it is at another threshold or top than the middle one, or of a single class."""
     axis = decision_axis(gap.spec)
-    return bool(axis and gap.place.get(axis.name) != axis.usual)
+    usual = axis and (axis.usual if gap.class_name else usual_cut(gap.spec, gap.row))
+    return bool(axis and gap.place.get(axis.name) != usual)
+
+
+def _model_number(gap: Gap) -> int:
+    """The first model is the one in use, and its gaps are told."""
+    return [*gap.spec.models].index(gap.row["model"]) if gap.spec.models else 0
 
 
 def _is_class_size(gap: Gap) -> bool:
@@ -104,7 +114,14 @@ class Finding:
         spec = gaps[0].spec
         order = _SHIFT[spec.favourable or "negative"] if spec.task == "binary" else _IN_A_CLASS
         largest = min(
-            gaps, key=lambda g: (_plainness(g), _is_aside(g), _is_class_size(g), -g.weight)
+            gaps,
+            key=lambda g: (
+                _plainness(g),
+                _model_number(g),
+                _is_aside(g),
+                _is_class_size(g),
+                -g.weight,
+            ),
         )
         lead = min(
             (g for g in gaps if (g.row["group_key"], g.place) == _comparison(largest)),
@@ -174,10 +191,11 @@ class Finding:
         pair = [g for g in self.gaps if g.row["group_key"] == lead.row["group_key"]]
         measures = len({g.metric.name for g in pair if g.per_values == lead.per_values}) - 1
         by_weight = sorted(self.gaps, key=lambda gap: -gap.weight)
+        slices = [*spec.per, *["model"] * bool(spec.models), *["class"] * bool(lead.class_name)]
         others = {
             "against": [g.sides[1].name for g in by_weight if g.sides[1].key != lead.sides[1].key],
             "for": [finding.lead.sides[0].name for finding in self.within],
-            f"at {', '.join([*spec.per, *['class'] * bool(lead.class_name)])}": [
+            f"at {', '.join(slices)}": [
                 " ".join(map(slice_value, gap.per_values))
                 for gap in by_weight
                 if gap.per_values != lead.per_values
@@ -235,7 +253,8 @@ class Findings:
     def _lowest_errors(self) -> dict[Hashable, float]:
         sound = self.pooled.with_verdicts("pass", "inconclusive")
         own = (row for row in sound if row["metric"] == "calibration_error" and row["high"])
-        keys = [*(axis.name for axis in self.pooled.plan.axes if not axis.values), "attribute"]
+        slices = (axis for axis in self.pooled.plan.axes if axis != cut_axis(self.spec))
+        keys = [*(axis.name for axis in slices), "attribute"]
         return {key: min(r["high"] for r in rows) for key, rows in grouped(own, keys).items()}
 
     def _is_gap(self, gap: Gap) -> bool:
@@ -246,11 +265,16 @@ class Findings:
 
     @cached_property
     def ranked(self) -> list[Finding]:
+        return self.among(self.failing, self.failing_checks, self.failing_periods)
+
+    def among(
+        self, pooled: Sequence[Gap], checks: Sequence[Gap] = (), periods: Sequence[Gap] = ()
+    ) -> list[Finding]:
         """Plain rates before other measures, and many people before few."""
         stories: dict[Hashable, list[list[Gap]]] = defaultdict(lambda: [[], [], []])
-        for i, source in enumerate([self.failing, self.failing_checks, self.failing_periods]):
+        for i, source in enumerate([pooled, checks, periods]):
             for gap in filter(self._is_gap, source):
-                stories[gap.row["attribute"], gap.sides[0].key, _kind(gap)][i].append(gap)
+                stories[story(gap)][i].append(gap)
         findings = map(Finding.of, stories.values())
         return self._without_repeats(sorted(findings, key=lambda finding: finding.rank))
 

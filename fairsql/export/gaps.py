@@ -150,7 +150,7 @@ class Gap:
 
     @property
     def per_values(self) -> tuple[object, ...]:
-        """Those of `per`, and then any class."""
+        """Those of `per`, and then any model and class."""
         return tuple(v for name, v in self.place.items() if name not in ("period", self.cut_name))
 
     def judged(self) -> Iterator[Judged]:

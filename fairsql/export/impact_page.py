@@ -20,7 +20,7 @@ from fairsql.export.text import (
 from fairsql.run import Run
 from fairsql.run.local_database import Record
 from fairsql.run.notes.impact import passed_over
-from fairsql.spec import resolve
+from fairsql.spec import models, resolve
 from fairsql.spec.parts import ratio_limits
 from fairsql.sql import results
 from fairsql.sql.axes import slice_names
@@ -53,11 +53,11 @@ class _Page:
         self._slices = [axis.name for axis in table.slices(self._spec)]
         self._rows = run.tally.records(table.name)
         self._limit = (ratio_limits(self._spec) or [_FOUR_FIFTHS])[0]
-        self._is_scoring = resolve.tops(self._spec) == ("50%",)
+        self._is_scoring = all(models.tops(own) == ("50%",) for own in models.every(self._spec))
         self._is_scoring &= self._spec.favourable == "positive"
         self._people = "rows" if self._spec.unit else self._spec.wording.people
         self._counted = "weighted " * (self._spec.weight_type == "sampling") + self._people
-        self._decision = "a decision" if self._spec.prediction else "a score"
+        self._decision = "a decision" if models.columns(self._spec, "prediction") else "a score"
 
     def document(self, description: str | None) -> Section:
         paragraphs = re.split(r"\n\s*(?:\n|(?=[-*] |\d+[.)] ))", (description or "").strip())
@@ -133,7 +133,7 @@ class _Page:
         said = f"{opening(self._counted)} in all: {amount(total['n'] - undecided)}."
         if undecided:
             said += f" Without {self._decision}, and so in no table: {amount(undecided)}."
-        if self._slices and total.get("cut") is not None and self._spec.top:
+        if self._slices and total.get("cut") is not None and resolve.tops(self._spec):
             said += f" The lowest score taken: {number_text(total['cut'])}."
         return said
 

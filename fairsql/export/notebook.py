@@ -6,8 +6,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from fairsql.errors import listing
 from fairsql.export import standings
+from fairsql.export.sections import Section
 from fairsql.export.settings import settings
-from fairsql.export.summary import Section, Summary
+from fairsql.export.summary import Summary
 from fairsql.export.text import shown_name
 from fairsql.sql.axes import slice_names
 from fairsql.values import visible
@@ -35,7 +36,7 @@ def as_html(summary: Summary) -> str:
     # Without these classes, the text between two dollar signs would be set as mathematics.
     root = Element("div", {"class": "tex2jax_ignore mathjax_ignore"})
     _add(_add(root, "p"), "b", summary.title)
-    for section in [*summary.gaps, *summary.checks]:
+    for section in [*summary.answers, *summary.checks]:
         _add_section(root, section)
     if criteria := summary.standings():
         table = _add(root, "table")

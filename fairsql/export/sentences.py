@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-import math
 import re
 
 from fairsql.export.gaps import REST, Gap, Judged, Side
-from fairsql.export.text import amount, figure, limit_text, opening, shown_name, slice_title
+from fairsql.export.text import (
+    amount,
+    decimals,
+    figure,
+    limit_text,
+    opening,
+    shown_name,
+    slice_title,
+)
 from fairsql.metrics import Metric, Scale
-from fairsql.spec import Spec, resolve
+from fairsql.spec import Spec, models, resolve
 from fairsql.values import TOTAL
 
 # "Female applicants" reads well, and "Other applicants" or "25 - 45 applicants" does not.
@@ -26,8 +33,10 @@ _SCALES = {
 def _phrase(spec: Spec, term: str, class_name: str | None = None) -> str:
     phrases = {**spec.wording.model_dump(), "right": "got the right prediction"}
     phrases |= {side: f"were predicted {side} their true class" for side in ("below", "above")}
-    if spec.top and "predicted" not in spec.wording.model_fields_set:
-        phrases["predicted"] = "were in the top" + f" {spec.top}" * (len(resolve.tops(spec)) == 1)
+    is_top = all(model.top for model in models.every(spec))
+    if is_top and "predicted" not in spec.wording.model_fields_set:
+        first, *others = resolve.tops(spec)
+        phrases["predicted"] = "were in the top" + f" {first}" * (not others)
     if spec.task == "multiclass":
         name = f'"{class_name}"' if class_name else "in the class"
         phrases |= {"predicted": f"were predicted {name}", "positive": f"were truly {name}"}
@@ -92,25 +101,20 @@ def _where(gap: Gap) -> str:
     return ", ".join([*parts, ""])
 
 
-def _decimals(size: float) -> int:
-    """Enough to show two digits of so small a figure."""
-    return max(1 - math.floor(math.log10(size)), 0) if size else 0
-
-
 def _percentages(own: float, other: float, least_gap: float = 0) -> list[str]:
     """With as few decimals as show the gap, and keep a rate apart from 0% and 100%."""
-    shared = _decimals(max(abs(own - other), least_gap) * 200)
+    shared = decimals(max(abs(own - other), least_gap) * 200)
 
     def written(rate: float) -> str:
         rest = 1 - rate if rate > 0.99 else rate
-        return f"{rate:.{min(max(shared, _decimals(rest * 100)), 6) if 0 < rate < 1 else 0}%}"
+        return f"{rate:.{min(max(shared, decimals(rest * 100)), 6) if 0 < rate < 1 else 0}%}"
 
     return [written(own), written(other)]
 
 
 def _in_units(gap: Gap) -> str:
     """The format that shows three digits of a gap in a column's own units."""
-    return f",.{min(_decimals(abs(gap.row['difference']) / 10), 12)}f"
+    return f",.{min(decimals(abs(gap.row['difference']) / 10), 12)}f"
 
 
 def _interval(low: float | None, high: float | None, form: str) -> str:
@@ -127,7 +131,7 @@ def _size(gap: Gap, judged: Judged) -> str:
             return f"at least {low:.2f} {times}" if low else "no ratio"
         # A bound that was rounded onto the limit would seem to deny the verdict.
         is_clear = low is not None and min(low - 1.2, abs(low - limit), estimate - low) > 0.1
-        form = ",.1f" if is_clear else f".{max(_decimals(estimate), 2)}f"
+        form = ",.1f" if is_clear else f".{max(decimals(estimate), 2)}f"
         return f"{estimate:{form}} {times} ({_interval(low, high, form)})"
     scale = (100 if gap.metric.is_proportion else 1) * (1 if gap.is_higher else -1)
     low, high = (None if end is None else end * scale for end in (low, high))

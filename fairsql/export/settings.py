@@ -120,9 +120,18 @@ def _outcomes(tally: Tally) -> Iterator[tuple[str, str]]:
         yield "Predicted positive", taken
 
 
+def _of_each_model(tally: Tally) -> Iterator[tuple[str, str]]:
+    """What they all share stands once."""
+    yield from (line for line in _outcomes(tally.once) if not line[0].startswith("Predicted"))
+    for name, own in tally.of_models.items():
+        lines = [line for line in _outcomes(own) if line[0].startswith("Predicted")]
+        for term, meaning in lines or [("Score", own.spec.score or "")]:
+            yield term, f"in {name}, {meaning}"
+
+
 def settings(tally: Tally) -> Iterator[tuple[str, str]]:
     spec = tally.spec
-    yield from _outcomes(tally)
+    yield from _of_each_model(tally) if spec.models else _outcomes(tally)
     for metric in (metric for metric in tally.plan.metrics if metric.is_amount):
         better = spec.amounts[metric.name].better
         yield (

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 from fairsql.errors import SpecError, listing
-from fairsql.export import check_outcomes, sentences, tradeoffs
+from fairsql.export import check_outcomes, choices, model_changes, raw_gaps, sentences, tradeoffs
 from fairsql.export.findings import Finding, Findings, is_lesser
+from fairsql.export.sections import Item, Section
 from fairsql.export.settings import on_repeats, settings
 from fairsql.export.standings import Standing, standings
 from fairsql.export.text import is_hidden, markdown_cell
@@ -24,16 +24,6 @@ _FORMS: dict[str, tuple[Callable[[str], str], str, str, str]] = {
     "text": (visible, "", "", ""),
     "markdown": (markdown_cell, "## ", "### ", "**"),
 }
-
-
-class Item(NamedTuple):
-    sentence: str
-    evidence: str = ""
-
-
-class Section(NamedTuple):
-    title: str
-    items: list[Item]
 
 
 class Summary:
@@ -63,6 +53,20 @@ class Summary:
             title += f", over all {spec.period}s"
         first = Section(title, self._items(main, _MOST_MAIN) or [Item(self._nothing(lesser))])
         return [first, *[Section("Other gaps", self._items(lesser, _MOST_LESSER))] * bool(lesser)]
+
+    @cached_property
+    def choices(self) -> list[choices.Choices]:
+        return choices.worth_telling(self.findings.pooled)
+
+    @cached_property
+    def answers(self) -> list[Section]:
+        """The gaps, what accounts for them, and which model or cut would narrow them."""
+        return [
+            *self.gaps,
+            *raw_gaps.sections(self.findings),
+            *model_changes.sections(self.findings),
+            *choices.sections(self.choices, self.spec.period),
+        ]
 
     def _items(self, findings: list[Finding], most: int) -> list[Item]:
         dated = self.run.tally.distinct("period") if self.spec.period else []
@@ -146,7 +150,7 @@ class Summary:
             raise SpecError(f'unknown format "{form}". Give "text" or "markdown".')
         safe, title, heading, bold = _FORMS[form]
         sections = [
-            *self.gaps,
+            *self.answers,
             *self.checks,
             self.notes,
             Section("What was audited", [Item(f"{t}: {m}") for t, m in settings(self.run.tally)]),

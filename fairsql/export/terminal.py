@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from fairsql.export import screen, standings
 from fairsql.export.group_tables import GroupTables
 from fairsql.export.screen import Cell, Screen
+from fairsql.export.sections import Section
 from fairsql.export.settings import settings
-from fairsql.export.summary import Section, Summary
+from fairsql.export.summary import Summary
 from fairsql.export.text import (
     Key,
     amount,
@@ -21,8 +23,8 @@ from fairsql.export.text import (
 from fairsql.metrics import Scale
 from fairsql.run import Run
 from fairsql.run.local_database import Record
-from fairsql.spec import direction, resolve
-from fairsql.sql.axes import decision_axis, slice_names
+from fairsql.spec import choice, direction, models, resolve
+from fairsql.sql.axes import cut_axis, cuts_in, decision_axis, slice_names
 from fairsql.sql.columns import CLASS, OF_TOP
 from fairsql.sql.results import TABLES
 from fairsql.values import TOTAL
@@ -35,6 +37,9 @@ _MAIN_COLUMNS = {
     "findings": ("rank", "metric", "value", "reference_value", "ratio"),
     "tradeoffs": ("base_rate", "reference_base_rate", "implied_fpr", "reference_fpr"),
     "impact": ("n", "n_favourable", "rate", "impact_ratio", "z", "fisher_p"),
+    "changes": ("metric", "first_value", "value", "change", "difference_change", "ratio_change"),
+    "frontier": ("utility", "gap", "metric", "verdict", "on_frontier"),
+    "drivers": ("metric", "stratum", "contribution", "mix", "within"),
     "checks": ("check_name", "value", "ratio", "verdict"),
 }
 _SHORT_TITLES = {
@@ -44,6 +49,8 @@ _SHORT_TITLES = {
     "n_favourable": "favourable",
     "impact_ratio": "ratio",
     "mh_odds_ratio": "mh_odds",
+    "first_value": "first",
+    "difference_change": "diff_change",
 }
 _MARKS = {"inconclusive": "?", "undefined": "n/a", "reference": "-"}
 _MORE = {
@@ -63,7 +70,10 @@ def one_table(run: Run, name: str) -> str:
     slices = (axis.name for axis in TABLES[name].slices(spec))
     columns = [*slices, "group_name", *_MAIN_COLUMNS.get(name, TABLES[name].own)]
     kinds = run.tally.kinds(name)
-    if direction.is_directed(spec) and "verdict" in kinds:
+    if name == "frontier":
+        # The group is only the one with the worst gap.
+        columns.insert(-2, columns.pop(columns.index("group_name")))
+    if direction.is_directed(spec) and "direction" in kinds and "verdict" in kinds:
         columns.append("direction")
     metrics = run.tally.plan.metrics
     if "ratio" in columns and any(metric.has_own_units for metric in metrics):
@@ -131,16 +141,16 @@ class _Report:
         failing = list(dict.fromkeys(gap.per_values for gap in gaps))
         claims = {values: i for i, values in enumerate(failing)}
         axis, start = decision_axis(spec), int(bool(spec.period))
-        has_classes = spec.task == "multiclass"
+        n_named = len(spec.per) + bool(spec.models) + (spec.task == "multiclass")
         latest_first = sorted({key[0] for key in self._groups if start and key[0]}, reverse=True)
         ages = {period: age for age, period in enumerate(latest_first)}
 
         def claim(key: Key) -> tuple[int, int, int]:
             age = ages.get(key[0], len(ages)) if start else 0
-            failure = claims.get(key[start : start + len(spec.per) + has_classes], len(claims))
+            failure = claims.get(key[start : start + n_named], len(claims))
             if axis and axis.column is CLASS:
                 return age, key[-1] != TOTAL, failure
-            cuts = axis.values if axis else ()
+            cuts = cuts_in(spec, self._groups[key][0]) if axis else ()
             return age, failure, abs(cuts.index(key[-1]) - len(cuts) // 2) if cuts else 0
 
         return sorted(self._groups, key=claim)
@@ -148,7 +158,7 @@ class _Report:
     def text(self) -> str:
         out, run, summary = self._screen, self._run, self._summary
         out.line(summary.title, "bold")
-        for section in [*summary.gaps, *summary.checks]:
+        for section in [*summary.answers, *summary.checks]:
             self._section(section)
         criteria = grouped(standings.verdicts(run.tally), self._slices)
         judged = criteria or grouped(run.tally.records("disparities"), self._slices)
@@ -156,7 +166,11 @@ class _Report:
         if self._spec.task == "multiclass":
             tables.of_classes(self._by_claim)
         else:
-            for key in self._shown if len(self._groups) <= 2 else self._by_claim[:1]:
+            for key in (
+                self._shown
+                if len(self._groups) <= max(2, len(self._spec.models))
+                else self._by_claim[:1]
+            ):
                 tables.of_slice(key)
         if criteria and self._slices:
             self._verdicts_by_slice(criteria)
@@ -174,12 +188,25 @@ class _Report:
             out.line("For what each class is taken for: --result confusion", "dim")
         if run.tally.plan.has_amounts_by_score:
             out.line("For each amount at equal scores: --result by_score", "dim")
+        for line in self._further_tables():
+            out.line(line, "dim")
         is_whole = self._spec.select or self._spec.control or self._spec.task != "binary"
         if self._spec.label and not is_whole:
             for role in sorted(_MORE.keys() - resolve.inputs(self._spec)):
                 out.line(_MORE[role], "dim")
         out.line("For every number, use --format csv or json.", "dim")
         return out.text()
+
+    def _further_tables(self) -> Iterator[str]:
+        spec = self._spec
+        if spec.control:
+            yield "For each raw gap, stratum by stratum: --result drivers"
+        if len(spec.models) > 1:
+            yield "For every change, with its interval: --result changes"
+        if self._summary.choices:
+            yield "For every choice: --result frontier"
+        elif cut_axis(spec) and models.n_choices(spec) > 1 and (why := choice.lacks_frontier(spec)):
+            yield f"To choose among the cuts, the frontier {why}."
 
     def _section(self, section: Section) -> None:
         self._screen.heading(section.title)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fairsql.run.local_database import Record
@@ -41,6 +42,11 @@ def figure(value: float | None, *, share: bool = False) -> str:
     return f"{value:,.1f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 
+def decimals(size: float) -> int:
+    """Enough to show two digits of so small a figure."""
+    return max(1 - math.floor(math.log10(size)), 0) if size else 0
+
+
 def limit_text(limit: float) -> str:
     return f"{limit:,.0f}" if limit >= 1000 else f"{limit:.3g}"
 
@@ -75,6 +81,10 @@ def even_share(sizes: list[int], room: int) -> int:
     while each < room and sum(min(size, each + 1) for size in sizes) <= room:
         each += 1
     return each
+
+
+def thinned(values: Sequence[Any], most: int) -> list[Any]:
+    return list(values[:: -(-len(values) // most) or 1])
 
 
 def opening(text: str) -> str:

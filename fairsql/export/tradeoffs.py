@@ -7,6 +7,7 @@ from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.spec import Spec
 from fairsql.sql.axes import cut_axis, slice_axes, slice_names
+from fairsql.sql.columns import MODEL
 
 
 def is_bound(tradeoff: Record) -> bool:
@@ -32,7 +33,11 @@ def _reference(row: Record) -> str:
 
 def in_short(spec: Spec, row: Record) -> str:
     own, theirs = (figure(row[name], share=True) for name in ("base_rate", "reference_base_rate"))
-    slices = [axis.name for axis in slice_axes(spec) if axis != cut_axis(spec)]
+    slices = [
+        axis.name
+        for axis in slice_axes(spec)
+        if axis != cut_axis(spec) and axis.column is not MODEL
+    ]
     where = f" at {slice_title(row, slices)}" if slices else ""
     return (
         f"Base rates differ{where} ({own} for {row['group_name']}, {theirs} for {_reference(row)})"

@@ -108,6 +108,11 @@ class Metric:
         return self.interval is Interval.PROPORTION
 
     @property
+    def is_of_decisions(self) -> bool:
+        """Whether it follows from the counts alone, and moves with the predictions."""
+        return self.tree is not None and not self.parts and "prediction" in self.needs
+
+    @property
     def is_mean(self) -> bool:
         is_root = self.figure == "squared_error"
         return self.interval in (Interval.MEAN, Interval.AMOUNT, Interval.ERROR) and not is_root

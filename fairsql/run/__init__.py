@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from fairsql.errors import DataError
 from fairsql.run import fetch, locate, notes
 from fairsql.run.derive import Tally
-from fairsql.run.diagnose import Diagnosis
+from fairsql.run.each_model import Diagnoses
 from fairsql.sources.database import Database
 from fairsql.spec import Spec
 
@@ -27,7 +27,6 @@ class Run:
     made_at: datetime.datetime
     # None where it would give away a hidden total.
     n_rows: int | None
-    unscaled: bool
     score_span: tuple[float, float] | None
     first_notes: list[str]
     problems: list[str]
@@ -41,14 +40,14 @@ class Run:
         engine: str,
         early_notes: tuple[str, ...] = (),
     ) -> Run:
-        diagnosis, now = Diagnosis(tally), datetime.datetime.now(datetime.UTC)
-        problems = list(diagnosis.problems(description))
-        found = [*early_notes] + ([] if problems else [*notes.on_columns(diagnosis)])
-        n_rows, unscaled, span = diagnosis.n_rows, diagnosis.unscaled, diagnosis.score_span
+        diagnosis, now = Diagnoses(tally), datetime.datetime.now(datetime.UTC)
+        problems = diagnosis.problems(description)
+        found = [*early_notes] + ([] if problems else diagnosis.said(notes.on_columns))
+        n_rows, span = diagnosis.n_rows, diagnosis.score_span
         if not problems:
             # What only the whole tally shows is now known, and no statement need look again.
             tally = replace(tally, plan=diagnosis.known(tally.plan))
-        return cls(tally, sql, description, engine, now, n_rows, unscaled, span, found, problems)
+        return cls(tally, sql, description, engine, now, n_rows, span, found, problems)
 
     @cached_property
     def notes(self) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,9 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
+from fairsql import limits
 from fairsql.dialects import DUCKDB
+from fairsql.errors import DataError
 from fairsql.run.local_database import TALLY, LocalDatabase, Record
-from fairsql.spec import Spec, resolve
+from fairsql.spec import Spec, models, resolve
+from fairsql.sql import model_axis
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, all_of, col, flag, one_of, sql, text, texts
 from fairsql.sql.core.pipeline import Rows
@@ -82,6 +86,22 @@ class Tally:
         return self._viewed({}, all_of(*tests)).under(per=())
 
     @cached_property
+    def of_models(self) -> dict[str, Tally]:
+        """Each model's counts, under a spec of that model alone."""
+        found = {}
+        for name in self.spec.models:
+            own = self._viewed({}, model_axis.is_among([name]))
+            own = own.under(**models.alone(self.spec, name))
+            is_unscaled = self.plan.known_unscaled and name in self.plan.unscaled_models
+            found[name] = replace(own, plan=replace(own.plan, known_unscaled=is_unscaled))
+        return found
+
+    @property
+    def once(self) -> Tally:
+        """Counts that hold each of the source's rows once."""
+        return next(iter(self.of_models.values()), self)
+
+    @cached_property
     def totals(self) -> Tally:
         """The counts of all groups together."""
         return self._viewed({}, sql("attribute = '(all)'"))
@@ -98,7 +118,7 @@ class Tally:
 
     @cached_property
     def n_rows(self) -> int:
-        [total] = self.summary({"n": sql("SUM(n_rows)")}, where=sql("attribute = '(all)'"))
+        [total] = self.once.summary({"n": sql("SUM(n_rows)")}, where=sql("attribute = '(all)'"))
         return int(total["n"] or 0)
 
     def distinct(self, *names: str) -> list[tuple[Any, ...]]:
@@ -189,6 +209,20 @@ class Tally:
             return []
         return self.database.records(table.select(self._derivation_for("checks"), working=working))
 
+    def with_working(self, name: str, columns: Sequence[str]) -> list[Record]:
+        """A result table, with some of the columns that it is made from."""
+        working = {column: col(column) for column in columns}
+        select = TABLES[name].select(self._derivation_for(name), working=working)
+        return self.database.records(select)
+
+    @property
+    def n_stratum_rows(self) -> int:
+        """At most so many are in `drivers`, where a group also has the strata that it lacks."""
+        sizes = {name: sql("COUNT(DISTINCT x)", x=name) for name in ("group_key", "stratum")}
+        each = self.summary(sizes, *self.plan.tally_slices, "attribute")
+        repeats = math.prod(len(axis.values) or 1 for axis in self.plan.axes)
+        return sum(r["group_key"] * r["stratum"] for r in each) * repeats * len(self.plan.metrics)
+
     def with_verdicts(self, *verdicts: str) -> list[Record]:
         """Those rows of `disparities`. With many periods, the others are most of the work."""
         select = self._select("disparities")
@@ -220,7 +254,14 @@ class Tally:
 
     def _derivation_for(self, table: str) -> Derivation:
         own = TABLES[table].narrowed(self.plan)
-        is_shared = own.spec is self.spec and not own.checks
+        is_shared = own.spec is self.spec and replace(own, only=None) == replace(
+            self.plan, only=None
+        )
+        if own.has_every_stratum and (n_rows := self.n_stratum_rows) > limits.MAX_COMPARISONS:
+            raise DataError(
+                f"the {table} table would have up to {n_rows:,} rows, over the limit of "
+                f"{limits.MAX_COMPARISONS:,}. Use fewer strata or groups, or select fewer metrics."
+            )
         rows = self._every_row if own.checks else self.rows
         return self._derivation if is_shared else Derivation(own, rows)
 

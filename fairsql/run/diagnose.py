@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,10 +16,9 @@ from fairsql.run import remedies
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.run.remedies import as_task
-from fairsql.spec import resolve
+from fairsql.spec import Spec, models, resolve
 from fairsql.sql.core.expressions import case, col, flag, sql
 from fairsql.sql.derive import classes, outcomes
-from fairsql.sql.plan import Plan
 from fairsql.sql.tally import spelling
 from fairsql.sql.tally.roll_up import merges
 from fairsql.sql.tally.spelling import allows_fractions
@@ -34,8 +32,9 @@ MISSING_CODE = re.compile(r"(-9|-?99)9*(\.0+)?")
 class Diagnosis:
     """The total's rows of a tally, as the compiled SQL reads them."""
 
-    def __init__(self, tally: Tally) -> None:
-        self._tally, self.plan, self.spec = tally, tally.plan, tally.spec
+    def __init__(self, tally: Tally, whole: Spec) -> None:
+        """The tally is of one model. `whole` is the spec that it is one of, or its own."""
+        self._tally, self.plan, self.spec, self.whole = tally, tally.plan, tally.spec, whole
         plan, spec = self.plan, self.spec
         self.positives = outcomes.positives(plan)
         self._named = resolve.named_references(spec)
@@ -72,19 +71,7 @@ class Diagnosis:
 
     @cached_property
     def classes(self) -> dict[str, list[str]] | None:
-        """Those that were found, where the spec names none: each name with its spellings."""
-        if self.spec.task != "multiclass" or self.spec.classes:
-            return None
-        names, spellings = defaultdict(set), defaultdict(set)
-        for role in self.positives:
-            for row in self.where(role, 1):
-                names[row[f"{role}_key"]].add(row[f"{role}_name"])
-                spellings[row[f"{role}_key"]].add(row[f"{role}_written"])
-        return {min(names[key]): sorted(spellings[key]) for key in sorted(names)}
-
-    def known(self, plan: Plan) -> Plan:
-        """The plan, with what a sound tally shows only as a whole."""
-        return replace(plan, known_unscaled=self.unscaled, known_classes=self.classes)
+        return classes_found([self])
 
     @staticmethod
     def count(rows: Iterable[Record]) -> int:
@@ -181,11 +168,11 @@ class Diagnosis:
 
     def _on_fractions(self, role: str, subject: str) -> str:
         spec, column = self.spec, getattr(self.spec, role)
-        regression = as_task(spec, "regression", "If the model predicts an amount")
+        regression = as_task(self.whole, "regression", "If the model predicts an amount")
         if spec.task == "multiclass":
             remedy = "If they are classes, list them in classes"
             return f"{subject} holds fractions. {remedy}. {regression}"
-        remedy = f"use --score {column} --threshold 0.5 in place of --prediction"
+        remedy = remedies.as_score(column, in_models=bool(self.whole.models))
         if role == "label":
             remedy = f"give it as --score {column}; a label is a class, such as 0 or 1"
         scores = f"If they are scores or probabilities, {remedy}."
@@ -224,13 +211,29 @@ class Diagnosis:
         spec, (kind, _, name) = self.spec, field.partition(".")
         if kind == "attributes":
             column = spec.attributes[name].column
+        elif name:
+            column = resolve.amount_columns(spec)[name]
         else:
-            column = resolve.amount_columns(spec)[name] if name else getattr(spec, field)
+            numbers = resolve.continuous_columns(self.whole) | models.columns(self.whole, "score")
+            column, [kind] = numbers[field], resolve.roles([field])
+            field = kind
         strays = sorted(examples)[:_MOST_VALUES_LISTED]
         is_summed = kind not in ("score", "attributes") and column
         converted = is_summed and remedies.as_number(str(column), strays, name or None)
         advice = converted or self._as_missing(strays)
         return f'{field}: column "{column}" is not a number in {count}{example}. {advice}'
+
+
+def classes_found(each: Sequence[Diagnosis]) -> dict[str, list[str]] | None:
+    """Where the spec names none: each class's name, with its spellings."""
+    if each[0].spec.task != "multiclass" or each[0].spec.classes:
+        return None
+    names, spellings = defaultdict(set), defaultdict(set)
+    for found, role in ((own, role) for own in each for role in own.positives):
+        for row in found.where(role, 1):
+            names[row[f"{role}_key"]].add(row[f"{role}_name"])
+            spellings[row[f"{role}_key"]].add(row[f"{role}_written"])
+    return {min(names[key]): sorted(spellings[key]) for key in sorted(names)}
 
 
 def _is_outcome(role: str, value: str) -> exp.Expr:

@@ -16,7 +16,7 @@ from fairsql.run.locate import Located
 from fairsql.run.sizes import counts, measured, measured_cells, refuse_size
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
-from fairsql.spec import Spec, resolve
+from fairsql.spec import Spec, models, resolve
 from fairsql.sql.core.expressions import number, sql
 from fairsql.sql.core.pipeline import named
 from fairsql.sql.core.rendering import render
@@ -73,11 +73,14 @@ def _accepted(tally: Tally) -> Tally:
     n_rows = measured(plan, local, TALLY, sizes)["tally_row"]
     keys = {"n": ["group_key", *plan.tally_slices]}
     groups = counts(local, f"{TALLY} WHERE attribute <> '(all)'", keys)
-    cuts = max([1, *(len(axis.values) for axis in plan.axes)])
+    each_model = [len(models.cuts(model)) for model in models.every(plan.spec)]
+    cuts = len(plan.spec.classes or ()) + max(each_model)
     if plan.spec.task == "multiclass" and not plan.spec.classes:
-        found = counts(local, TALLY, {role: [role] for role in resolve.class_columns(plan.spec)})
+        found = counts(local, TALLY, {role: [role] for role in resolve.class_roles(plan.spec)})
         cuts += min(max(found.values()), limits.MAX_CLASSES)
-    if (comparisons := groups["n"] * cuts * len(plan.metrics)) > limits.MAX_COMPARISONS:
+    if (
+        comparisons := groups["n"] * len(each_model) * cuts * len(plan.metrics)
+    ) > limits.MAX_COMPARISONS:
         raise DataError(
             f"the groups, slices and thresholds or classes give {comparisons:,} comparisons, over "
             f"the limit of {limits.MAX_COMPARISONS:,}. Use fewer of any of them, or select fewer "
@@ -106,4 +109,4 @@ def _refuse_from_sample(plan: Plan, database: Database, source: Source) -> None:
     [found] = database.fetch(render(each, plan.dialect, "sample"))
     for key, distinct in zip(columns, found, strict=True):
         if distinct > most[key]:
-            refuse_size(plan, key)
+            refuse_size(plan, key if key in plan.keys.values() else resolve.roles([key])[0])

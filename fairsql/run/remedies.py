@@ -7,7 +7,7 @@ import re
 from sqlglot import exp
 
 from fairsql.spec import Spec
-from fairsql.spec.yaml_file import as_yaml_line
+from fairsql.spec.yaml_file import as_yaml, as_yaml_line
 from fairsql.values import FALSE_WORDS, TRUE_WORDS
 
 # Commas that can only stand between thousands, and a currency's sign on either side.
@@ -19,8 +19,15 @@ def as_task(spec: Spec, task: str, condition: str) -> str:
     unfit = ("score", "threshold", "top", "positive", "predicted_positive", "classes")
     dropped = " and ".join(field for field in unfit if getattr(spec, field) is not None)
     column = spec.score if spec.score and task == "regression" else "COLUMN"
-    prediction = f" --prediction {column}" * (not spec.prediction)
+    prediction = f" --prediction {column}" * (not (spec.prediction or spec.models))
     return f"{condition}, give --task {task}{prediction}{f', without {dropped}' * bool(dropped)}."
+
+
+def as_score(column: str, *, in_models: bool) -> str:
+    if in_models:
+        fields = as_yaml({"score": column, "threshold": 0.5}, in_braces=True)
+        return f"give that model {fields.strip()}"
+    return f"use --score {column} --threshold 0.5 in place of --prediction"
 
 
 def as_amount(name: str, column: str, template: str) -> str:

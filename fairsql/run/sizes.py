@@ -12,9 +12,9 @@ from sqlglot import exp
 from fairsql import limits
 from fairsql.dialects import DUCKDB
 from fairsql.errors import DataError, FairsqlError
-from fairsql.run.remedies import as_task
+from fairsql.run.remedies import as_score, as_task
 from fairsql.sources.duck import Duck
-from fairsql.spec import resolve
+from fairsql.spec import models, resolve
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.core.rendering import render
@@ -73,6 +73,8 @@ def refuse_size(plan: Plan, what: str) -> NoReturn:
     spec = plan.spec
     fewer = "Use fewer attributes, intersections, bins, thresholds or periods."
     fewer += " unit multiplies them by up to 32." * bool(spec.unit)
+    predictions = dict.fromkeys(models.columns(spec, "prediction").values())
+    quoted = " or ".join(f'"{column}"' for column in predictions)
     messages = {
         "scan_row": f"the columns in use form over {limits.MAX_SCAN_CELLS:,} combinations. {fewer} "
         "If one is an id or is continuous, band it with edges.",
@@ -86,9 +88,9 @@ def refuse_size(plan: Plan, what: str) -> NoReturn:
         "label": f'label column "{spec.label}" holds over {limits.MAX_OUTCOME_VALUES:,} values. '
         f"{as_task(spec, 'regression', 'If the model predicts that number')} "
         "Or make a class of it in a query, as in SELECT *, amount > 0 AS label.",
-        "prediction": f'prediction column "{spec.prediction}" holds over '
+        "prediction": f"prediction column {quoted} holds over "
         f"{limits.MAX_OUTCOME_VALUES:,} values. If they are scores, "
-        f"use --score {spec.prediction} --threshold 0.5 in place of --prediction. "
+        f"{as_score(next(iter(predictions), ''), in_models=bool(spec.models))}. "
         + as_task(spec, "regression", "If they are predicted amounts"),
     }
     for name, key in plan.keys.items():

@@ -45,6 +45,10 @@ class NamedCheck:
         return 1 if self.expectation else self.check.window
 
     @property
+    def model(self) -> str | None:
+        return None if self.expectation else self.check.model
+
+    @property
     def baseline(self) -> Baseline | None:
         return None if self.expectation else self.check.baseline
 
@@ -101,6 +105,7 @@ def checklist(spec: Fields) -> list[NamedCheck]:
         rules, subject = rules_of(spec, check), check.criterion or check.metric
         if subject:
             by = "_by_" + "_".join("_".join(names) for names in check.by) if check.by else ""
+            by += f"_of_{check.model}" * bool(check.model)
             metrics, days = judged_metrics(spec, check), check.baseline
             each = NamedCheck(
                 *(check.name or new_name(subject + by), check, rules, metrics),

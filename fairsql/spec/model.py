@@ -47,7 +47,7 @@ class Spec(Fields):
             wrong = {found["loc"][0] for found in error.errors()}
             if wrong & {"task", "classes", "amounts"}:
                 wrong |= {"metrics", "classes"}
-            if "metrics" in wrong:
+            if wrong & {"metrics", "models"}:
                 wrong.add("checks")
             rest = Fields(**{name: value for name, value in given.items() if name not in wrong})
             found = [*problems.field_problems(error), *problems.conflicts(rest)]

@@ -18,6 +18,8 @@ from fairsql.spec.fields import (
     Share,
     Span,
     Text,
+    Threshold,
+    Top,
     Value,
     Values,
 )
@@ -99,6 +101,21 @@ class Attribute(Part):
         listed = [value for values in (self.map or {}).values() for value in set(values)]
         if twice := sorted({value for value in listed if listed.count(value) > 1}):
             raise ValueError(f'map lists "{twice[0]}" under two names. Keep one')
+        return self
+
+
+class Model(Part):
+    """One of several models that were run on the same rows."""
+
+    score: Text | None = Field(None, description="The column with its score.")
+    prediction: Text | None = Field(None, description="The column with its decision.")
+    threshold: Threshold | None = Field(None, description="Its threshold, or several.")
+    top: Top | None = Field(None, description="In place of threshold: its highest scores.")
+
+    @model_validator(mode="after")
+    def _decides_one_way(self) -> Self:
+        if sum(way is not None for way in (self.prediction, self.threshold, self.top)) > 1:
+            raise ValueError("give one of prediction, threshold and top")
         return self
 
 
@@ -211,6 +228,7 @@ class Check(Rules):
     name: Text | None = Field(None, description="Default: made from what it checks.")
     criterion: Annotated[Text, Keyword] | None = Field(None, description="The criterion to check.")
     metric: Annotated[Text, Keyword] | None = Field(None, description="The metric to check.")
+    model: Value | None = Field(None, description="The one of models to judge. Default: all.")
     by: Groupings = Field((), description="Some of the spec's attributes. Default: all.")
     severity: Annotated[Literal["error", "warn"], Keyword] = Field(
         "error", description="Whether an offending row blocks, or only warns."
@@ -241,6 +259,8 @@ class Check(Rules):
             raise ValueError(
                 "max_change needs a baseline, as in baseline: {since: ..., until: ...}"
             )
+        if self.model and not (self.criterion or self.metric):
+            raise ValueError("model needs a criterion or a metric")
         if (self.baseline or self.accept) and not (self.criterion or self.metric):
             raise ValueError("baseline and accept need a criterion or a metric")
         return self
@@ -253,6 +273,7 @@ PARTS: dict[str, type[Part]] = {
     "accept": Acceptance,
     "expect": Expect,
     "attributes": Attribute,
+    "models": Model,
     "metrics": OwnMetric,
     "amounts": Amount,
     "wording": Wording,

@@ -12,7 +12,15 @@ from fairsql import limits
 from fairsql.errors import SpecError, suggest
 from fairsql.metrics import Metric, tasks
 from fairsql.metrics.formula import COUNTS
-from fairsql.spec import check_problems, direction, resolve, suppression, task_problems
+from fairsql.spec import (
+    check_problems,
+    direction,
+    model_problems,
+    models,
+    resolve,
+    suppression,
+    task_problems,
+)
 from fairsql.spec.fields import span_hours
 from fairsql.spec.parts import PARTS
 from fairsql.spec.schema import Fields
@@ -27,7 +35,8 @@ def _reserved_names(spec: Fields) -> set[str]:
         *COUNTS,
         *("period", "threshold", "attribute", "group_name", "group_key"),
         *("n_missing_score", "n_invalid", "base_rate"),
-        *(("top", "cut", "share_taken") if spec.top else ()),
+        *(("top", "cut", "share_taken") if resolve.tops(spec) else ()),
+        *(("model",) if spec.models else ()),
         *(("suppressed",) if spec.suppress_below else ()),
         *(("class",) if spec.task == "multiclass" else ()),
         *(name for each in resolve.declared_criteria(spec).values() for name in each.metrics),
@@ -76,7 +85,7 @@ def conflicts(spec: Fields) -> Iterator[str]:
         yield "table and query are both given. Keep one."
     if spec.prediction and spec.threshold is not None:
         yield "prediction and threshold both say what is predicted positive. Keep one."
-    if spec.predicted_positive and spec.threshold is not None:
+    if spec.predicted_positive and spec.threshold is not None and not spec.models:
         yield (
             "predicted_positive needs a prediction column: with a threshold, score >= threshold "
             "is positive. To flip it, use a query that selects score < threshold as the prediction."
@@ -92,6 +101,7 @@ def conflicts(spec: Fields) -> Iterator[str]:
     yield from _grouping_conflicts(spec)
     yield from task_problems.conflicts(spec, _reserved_names(spec))
     yield from suppression.conflicts(spec)
+    yield from model_problems.conflicts(spec)
     yield from _metric_conflicts(spec)
     yield from _check_conflicts(spec)
 
@@ -164,11 +174,12 @@ def gaps(spec: Fields) -> Iterator[str]:
             "there is nothing to audit. Give --prediction, or --score with --threshold or --top, "
             "or an --amount."
         )
-    if spec.threshold is not None and not spec.score:
+    if spec.threshold is not None and not (spec.score or spec.models):
         yield "threshold needs a score. Name its column with --score."
-    if spec.positive and not spec.label and not spec.prediction:
+    has_prediction = bool(models.columns(spec, "prediction"))
+    if spec.positive and not spec.label and not has_prediction:
         yield "positive needs a label or a prediction. Name its column with --label."
-    if spec.predicted_positive and not spec.prediction and spec.threshold is None:
+    if spec.predicted_positive and not has_prediction and (spec.models or spec.threshold is None):
         yield "predicted_positive needs a prediction. Name its column with --prediction."
     if spec.weight and not spec.weight_type:
         yield (
@@ -193,6 +204,7 @@ def gaps(spec: Fields) -> Iterator[str]:
         if name not in (attributes := resolve.attribute_names(spec)):
             yield f'reference: "{name}" is not in by. {suggest(name, attributes)}'
     yield from task_problems.gaps(spec)
+    yield from model_problems.gaps(spec)
     yield from _scale_gaps(spec)
     yield from _measurement_gaps(spec)
     yield from check_problems.gaps(spec)

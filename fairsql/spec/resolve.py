@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from fractions import Fraction
 from itertools import chain, combinations, islice
 
 from fairsql import limits
 from fairsql.metrics import Metric, formula, tasks, users_metric
 from fairsql.metrics.criteria import Criterion
+from fairsql.spec import models
 from fairsql.spec.fields import Percentage
 from fairsql.spec.parts import Attribute, OwnMetric
 from fairsql.spec.schema import Fields
@@ -62,6 +64,9 @@ def source_columns(spec: Fields) -> dict[str, str]:
     """Each column that the spec names, with the field that names it."""
     roles = ("label", "prediction", "score", "weight", "unit", "time")
     named = {getattr(spec, role): role for role in roles if getattr(spec, role)}
+    for name, model in models.named(spec).items():
+        own = ((role, getattr(model, role)) for role in ("prediction", "score"))
+        named = {column: f"models.{name}.{role}" for role, column in own if column} | named
     for name, derived in keyed_attributes(spec).items():
         field = "per" if name in spec.per else "control" if name in spec.control else "by"
         if derived.column:
@@ -75,7 +80,7 @@ def amount_columns(spec: Fields) -> dict[str, str]:
 
 
 def class_columns(spec: Fields) -> dict[str, str]:
-    """The label's and the prediction's columns, where the scan groups by their values."""
+    """By their names in the scan: the label's and predictions' columns, if it groups by them."""
     return {} if spec.task == "regression" else _outcome_columns(spec)
 
 
@@ -85,14 +90,28 @@ def continuous_columns(spec: Fields) -> dict[str, str]:
 
 
 def _outcome_columns(spec: Fields) -> dict[str, str]:
-    return {role: name for role in ("label", "prediction") if (name := getattr(spec, role))}
+    return ({"label": spec.label} if spec.label else {}) | models.columns(spec, "prediction")
+
+
+def roles(columns: Iterable[str]) -> list[str]:
+    """What those are called in the tally, where every model's prediction is in one column."""
+    return list(dict.fromkeys(key.partition("_")[0] for key in columns))
+
+
+def class_roles(spec: Fields) -> list[str]:
+    return roles(class_columns(spec))
+
+
+def continuous_roles(spec: Fields) -> list[str]:
+    return roles(continuous_columns(spec))
 
 
 def number_columns(spec: Fields) -> list[str]:
     """Every column that is read as a number."""
     banded = (each.column for each in keyed_attributes(spec).values() if each.edges)
+    scores = models.columns(spec, "score").values()
     summed = [*amount_columns(spec).values(), *continuous_columns(spec).values()]
-    return list(filter(None, [spec.score, spec.weight, *banded, *summed]))
+    return list(filter(None, [*scores, spec.weight, *banded, *summed]))
 
 
 def named_values(spec: Fields, role: str) -> tuple[str, ...] | None:
@@ -113,16 +132,14 @@ def missing_numbers(spec: Fields) -> list[float]:
 
 
 def thresholds(spec: Fields) -> tuple[float, ...]:
-    if spec.threshold is None:
-        return ()
-    return spec.threshold if isinstance(spec.threshold, tuple) else (spec.threshold,)
+    """Those of every model, the lowest first."""
+    return tuple(sorted({cut for model in models.every(spec) for cut in models.thresholds(model)}))
 
 
 def tops(spec: Fields) -> tuple[str, ...]:
-    """As in 3% or 500, the smallest first."""
-    if spec.top is None:
-        return ()
-    return tuple(map(str, spec.top if isinstance(spec.top, tuple) else (spec.top,)))
+    """Those of every model, as in 3% or 500, the smallest first."""
+    found = {top for model in models.every(spec) for top in models.tops(model)}
+    return tuple(sorted(found, key=lambda top: float(top.removesuffix("%"))))
 
 
 def percentages(spec: Fields) -> list[float]:
@@ -149,18 +166,17 @@ def bin_edges(spec: Fields) -> list[float]:
 
 
 def inputs(spec: Fields) -> frozenset[str]:
-    """Which of label, prediction and score the spec supplies."""
-    given = {
-        "label": spec.label,
-        "prediction": spec.prediction or thresholds(spec) or spec.top,
-        "score": spec.score,
-    }
-    return frozenset(role for role, present in given.items() if present)
+    """Which of label, prediction and score the spec supplies, for any of its models."""
+    return frozenset(["label"] * bool(spec.label)).union(*map(models.inputs, models.every(spec)))
+
+
+def has_score(spec: Fields) -> bool:
+    return "score" in inputs(spec)
 
 
 def has_subject(spec: Fields) -> bool:
     """Whether there is anything to audit."""
-    return bool(spec.prediction or spec.score or spec.amounts)
+    return bool(spec.prediction or spec.score or spec.amounts or spec.models)
 
 
 def own_metric(spec: Fields, name: str) -> Metric:
@@ -246,6 +262,11 @@ def metrics(spec: Fields) -> list[Metric]:
     found = [metric for metric in asked_metrics(spec) if not lacks(spec, metric)]
     # A spec with control must keep its results, so it has a mean score only if it names one.
     return [m for m in found if not (spec.control and m.terms) or m.name in _named_metrics(spec)]
+
+
+def metrics_of_model(spec: Fields, name: str) -> list[Metric]:
+    given = {"label", *models.inputs(models.named(spec)[name])}
+    return [metric for metric in metrics(spec) if metric.needs <= given]
 
 
 def criteria(spec: Fields) -> list[Criterion]:

@@ -9,7 +9,7 @@ from pydantic import Field
 from fairsql import limits
 from fairsql.spec import fields
 from fairsql.spec.fields import Keyword, Text
-from fairsql.spec.parts import Amounts, Attribute, Check, Expect, Formula, Rules, Wording
+from fairsql.spec.parts import Amounts, Attribute, Check, Expect, Formula, Model, Rules, Wording
 
 Period = Literal["day", "week", "month", "quarter", "year"]
 # Other spellings of a field's name.
@@ -45,6 +45,11 @@ class Fields(Rules):
         None,
         description="In place of threshold: the highest scores, as in 3% or 500. "
         "Several may be given.",
+    )
+    models: dict[fields.Value, Model] = Field(
+        {},
+        max_length=limits.MAX_MODELS,
+        description="Several models by name, each with its score and cut, or its prediction.",
     )
     positive: fields.Values | None = Field(
         None, description="Label values that count as positive; all others are negative."
@@ -121,6 +126,10 @@ class Fields(Rules):
     )
     select: fields.Selection = Field(
         (), description="The metrics and criteria to compute. Default: all that the columns allow."
+    )
+    utility: Annotated[Text, Keyword] | None = Field(
+        None,
+        description="What frontier holds gaps against, higher being better. Default: accuracy.",
     )
 
     time: Text | None = Field(None, description="The column with each row's date or time.")

@@ -26,6 +26,11 @@ def conflicts(spec: Fields) -> Iterator[str]:
                 f"suppress_below can't protect a list under {field}: one less another gives the "
                 "few rows between them. Give one."
             )
+    if spec.models:
+        yield (
+            "suppress_below can't protect models: one less another gives the few rows on which "
+            "they differ. Audit one, with score or prediction."
+        )
     if spec.control:
         yield (
             "suppress_below can't protect control: its figures give away the counts in single "

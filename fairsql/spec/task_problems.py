@@ -14,7 +14,8 @@ _BINARY_ONLY = ("score", "threshold", "top", "positive", "predicted_positive")
 
 
 def conflicts(spec: Fields, reserved: set[str]) -> Iterator[str]:
-    for field in ("prediction", "threshold", "predicted_positive") if spec.top else ():
+    others = ["threshold", *["prediction", "predicted_positive"] * (not spec.models)]
+    for field in sorted(others) if spec.top else ():
         if getattr(spec, field) is not None:
             yield f"top and {field} both say what is predicted positive. Keep one."
     for field in _BINARY_ONLY if spec.task != "binary" else ():
@@ -41,11 +42,11 @@ def conflicts(spec: Fields, reserved: set[str]) -> Iterator[str]:
 
 
 def gaps(spec: Fields) -> Iterator[str]:
-    if spec.top and not spec.score:
+    if spec.top and not (spec.score or spec.models):
         yield "top needs a score. Name its column with --score."
     if spec.classes and spec.task != "multiclass":
         yield "classes needs task: multiclass. Give --task multiclass."
-    if spec.task != "binary" and not spec.prediction:
+    if spec.task != "binary" and not (spec.prediction or spec.models):
         yield f"task: {spec.task} needs a prediction. Name its column with --prediction."
     for name in spec.classes or ():
         if name.casefold() in map(str.casefold, spec.missing or ()):

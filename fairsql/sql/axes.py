@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fairsql.metrics import DEFAULT_METRICS, tasks
-from fairsql.spec import Spec, direction, resolve
+from fairsql.spec import Spec, direction, models, resolve
+from fairsql.sql import model_axis
 from fairsql.sql.columns import (
     CLASS,
     COMMON,
     DIRECTION,
+    MODEL,
     OF_CONFUSION,
     OF_TOP,
     SUPPRESSED,
@@ -54,7 +57,8 @@ def slice_axes(spec: Spec) -> list[Axis]:
     taken, keys = [*COMMON, *DEFAULT_METRICS, *spec.metrics, *spec.select], attribute_keys(spec)
     taken += DIRECTION if direction.is_directed(spec) else ()
     taken += (column.name for column in check_columns(spec))
-    taken += [*spec.amounts, *tasks.USUAL[spec.task], *([TOP.name, *OF_TOP] if spec.top else ())]
+    taken += [*spec.amounts, *tasks.USUAL[spec.task], *[MODEL.name] * bool(spec.models)]
+    taken += [TOP.name, *OF_TOP] if resolve.tops(spec) else ()
     taken += [CLASS.name, *OF_CONFUSION] if spec.task == "multiclass" else ()
     taken += [SUPPRESSED.name] if spec.suppress_below else ()
     for name in spec.per:
@@ -62,6 +66,7 @@ def slice_axes(spec: Spec) -> list[Axis]:
         stem = f"{name}_slice" if name.casefold() in taken else name
         shown = unused_name(stem, [*taken, *(axis.column.name for axis in axes)])
         axes.append(Axis(keys[name], Column(shown, "text", f"The value of {name}.")))
+    axes += [Axis(model_axis.KEY, MODEL, tuple(spec.models))] * bool(spec.models)
     return [*axes, *filter(None, [decision_axis(spec)])]
 
 
@@ -69,16 +74,27 @@ def decision_axis(spec: Spec) -> Axis | None:
     """The last axis, along which the same rows are taken for positive in different ways."""
     if spec.task == "multiclass":
         return Axis("class_name", CLASS, (TOTAL, *(spec.classes or ())))
-    if isinstance(spec.top, tuple):
+    if models.listed_field(spec) == "top":
         return Axis("top_size", TOP, resolve.tops(spec))
-    if isinstance(spec.threshold, tuple):
-        return Axis("threshold", COMMON["threshold"], spec.threshold)
+    if models.listed_field(spec) == "threshold":
+        return Axis("threshold", COMMON["threshold"], resolve.thresholds(spec))
     return None
 
 
 def cut_axis(spec: Spec) -> Axis | None:
     """That axis, if it only moves the cut, and so changes nothing but what needs a prediction."""
     return decision_axis(spec) if spec.task == "binary" else None
+
+
+def cuts_in(spec: Spec, slice_: Mapping[str, object]) -> tuple[models.Cut, ...]:
+    """The values that the cut axis has in this slice's model, which may be only None."""
+    model = models.named(spec)[str(slice_[MODEL.name])] if spec.models else spec
+    return models.cuts(model) if models.cut_field(model) == models.listed_field(spec) else (None,)
+
+
+def usual_cut(spec: Spec, slice_: Mapping[str, object]) -> models.Cut:
+    cuts = cuts_in(spec, slice_)
+    return cuts[len(cuts) // 2]
 
 
 def slice_names(spec: Spec) -> list[str]:

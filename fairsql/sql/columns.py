@@ -78,6 +78,7 @@ DIRECTION = _declare(
 )
 # These are not common, so that their names are taken only in a spec that has their field.
 CLASS = Column("class", "text", "The class that is held against the rest, or (all) for every one.")
+MODEL = Column("model", "text", "The model, by its name in models.")
 TOP = Column("top", "text", "The share or the count of highest scores that is predicted positive.")
 OF_TOP = _declare(
     ("cut", "double", "The lowest score that top took in this slice."),
@@ -104,7 +105,34 @@ OF_STRATIFIED_IMPACT = _declare(
     ("mh_odds_ratio", "double", "Its odds over the comparator's, within strata (Mantel-Haenszel)."),
     ("mh_p", "double", "The two-sided p of that test, with the continuity correction."),
 )
+OF_CHANGES = _declare(
+    ("first_value", "double", "Its value in the first model."),
+    ("change", "double", "The value minus the first model's."),
+    ("change_low", "double", "The lower bound of the change."),
+    ("change_high", "double", "The upper bound of the change."),
+    ("difference_change", "double", "The difference to the reference, minus the first model's."),
+    ("difference_change_low", "double", "The lower bound of that change."),
+    ("difference_change_high", "double", "The upper bound of that change."),
+    ("ratio_change", "double", "The ratio to the reference, minus the first model's."),
+    ("ratio_change_low", "double", "The lower bound of that change."),
+    ("ratio_change_high", "double", "The upper bound of that change."),
+    ("paired", "boolean", "Whether the intervals allow for the same rows being in both models."),
+)
+OF_FRONTIER = _declare(
+    ("utility", "double", "The utility over all the slice's rows."),
+    ("gap", "double", "The worst estimate: a ratio turned to be at least 1, or a difference."),
+    ("on_frontier", "boolean", "Whether no other is as good in both, and better in one."),
+)
+OF_DRIVERS = _declare(
+    ("stratum", "text", "The values of the control columns, or (all) for every stratum."),
+    ("contribution", "double", "The stratum's part in the raw gap."),
+    ("mix", "double", "The contribution minus within: what the groups' mix of strata adds."),
+    ("within", "double", "The stratum's part in the controlled gap."),
+    ("share", "double", "The share of the group's denominator that is in the stratum."),
+    ("reference_share", "double", "The same for the reference."),
+)
 DESCRIBED = COMMON | OF_TOP | OF_CONFUSION | OF_IMPACT | OF_STRATIFIED_IMPACT
+DESCRIBED |= OF_CHANGES | OF_FRONTIER | OF_DRIVERS
 SUPPRESSED = Column("suppressed", "boolean", "Whether suppress_below hides the row's figures.")
 PERIOD_COMPLETE = Column(
     "period_complete", "boolean", "Whether the period had ended when the source was last scanned."

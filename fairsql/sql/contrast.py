@@ -25,10 +25,13 @@ class Contrast:
     keys: Sequence[str]
     # The other side is the row on which `is_<role>` is 1.
     role: str = "reference"
+    # Or else the row that meets this condition.
+    marked: exp.Expr | None = None
 
     def beside(self, **columns: Operand) -> Columns:
         """The other side's values of these columns, each as `<role>_<keyword>`."""
-        fetch, marker = "MAX(CASE WHEN marker = 1 THEN x END)", f"is_{self.role}"
+        fetch = "MAX(CASE WHEN marker THEN x END)"
+        marker = self.marked or sql("x = 1", x=f"is_{self.role}")
         return {
             f"{self.role}_{name}": over(sql(fetch, marker=marker, x=column), self.keys)
             for name, column in columns.items()

@@ -23,7 +23,7 @@ from fairsql.values import unused_name
 
 _NOT_PLAIN = (
     *("positive", "predicted_positive", "weight", "per", "control", "normalize_groups"),
-    *("period", "since", "until", "missing", "top", "amounts"),
+    *("period", "since", "until", "missing", "top", "amounts", "models"),
 )
 _INSTEAD = "leave out --plain, and use --result groups."
 

@@ -13,10 +13,10 @@ from sqlglot import exp
 from fairsql.dialects import Dialect
 from fairsql.errors import SpecError
 from fairsql.metrics import Metric
-from fairsql.spec import Spec, resolve
+from fairsql.spec import Spec, choice, direction, resolve
 from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Rules
-from fairsql.sql import axes
+from fairsql.sql import axes, model_axis
 from fairsql.sql.contrast import Contrast
 from fairsql.sql.core.expressions import (
     Columns,
@@ -42,10 +42,13 @@ class Plan:
     counted: Layout | None = None
     # The metrics to compute, where a table needs only some.
     only: frozenset[str] | None = None
+    # Metrics that are computed beside those, and are none of the audit's comparisons.
+    also: tuple[Metric, ...] = ()
     # The checks being compiled. Each is then a slice with rules of its own.
     checks: tuple[NamedCheck, ...] = ()
     # For a tally that was found sound as a whole: whether any score is off the scale.
     known_unscaled: bool | None = None
+    unscaled_models: tuple[str, ...] = ()
     # For a stored tally: the first day that its last scan did not see whole.
     scanned_until: datetime.date | None = None
     # For a tally whose classes are known: each one's name, and its spellings in the tally.
@@ -55,6 +58,12 @@ class Plan:
     # Whether each score bin is a slice of its own, and whether each of the tally's strata is.
     by_score: bool = False
     by_stratum: bool = False
+    # Whether the total of all groups has its estimates, like a group.
+    has_total: bool = False
+    # Whether a group has a part in every stratum, even one that it lacks.
+    has_every_stratum: bool = False
+    # Whether each model is to be held against the first, row by row.
+    is_paired: bool = False
     # Under `suppress_below`: whether the tally's hidden groups have been found and marked.
     is_marked: bool = False
 
@@ -69,12 +78,11 @@ class Plan:
     @classmethod
     def for_audit(cls, spec: Spec, dialect: Dialect) -> Plan:
         """Without `select`, the notes and the report may want any of the scores' measures."""
-        plan = cls(spec, dialect)
+        plan = cls(spec, dialect, is_paired=bool(spec.models))
+        plan = plan.with_utility() if spec.utility or spec.models else plan
         by_score = replace(plan, by_score=plan.has_amounts_by_score)
         asked = (measure for estimator in plan.estimators for measure in estimator.measures())
-        return replace(
-            plan, counted=by_score.layout if spec.select else Layout.format_1(spec, asked)
-        )
+        return cls(spec, dialect, by_score.layout if spec.select else Layout.format_1(spec, asked))
 
     @classmethod
     def for_storage(cls, spec: Spec, dialect: Dialect) -> Plan:
@@ -99,13 +107,17 @@ class Plan:
     def narrowed(self, names: Iterable[str]) -> Plan:
         return replace(self, only=frozenset(names))
 
+    def with_utility(self) -> Plan:
+        return replace(self, also=tuple(filter(None, [choice.utility(self.spec)])))
+
     @cached_property
     def all_metrics(self) -> list[Metric]:
         return resolve.metrics(self.spec)
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        return [m for m in self.all_metrics if self.only is None or m.name in self.only]
+        chosen = [m for m in self.all_metrics if self.only is None or m.name in self.only]
+        return chosen + [metric for metric in self.also if metric not in chosen]
 
     @cached_property
     def estimators(self) -> list[Estimator]:
@@ -120,16 +132,17 @@ class Plan:
 
     @cached_property
     def layout(self) -> Layout:
+        if self.counted:
+            return self.counted
         asked = (measure for estimator in self.estimators for measure in estimator.measures())
-        if self.by_score:
-            return self.counted or Layout.of(self.spec, [*asked, *EXTREMES], binned=True)
-        return self.counted or Layout.of(self.spec, asked, binned=self.is_binned)
+        wanted, binned = [*asked, *EXTREMES * self.by_score], self.by_score or self.is_binned
+        return Layout.of(self.spec, wanted, binned=binned, paired=self.is_paired)
 
     @property
     def has_amounts_by_score(self) -> bool:
         has_amounts = any(metric.is_amount for metric in self.all_metrics)
         is_left_out = self.spec.control or self.spec.suppress_below
-        return bool(has_amounts and self.spec.score and not is_left_out)
+        return bool(has_amounts and resolve.has_score(self.spec) and not is_left_out)
 
     @cached_property
     def design(self) -> Design:
@@ -241,11 +254,14 @@ class Plan:
     def baseline_contrast(self, *keys: str) -> Contrast:
         return Contrast([*self.series_slices, "attribute", "group_key", *keys], "baseline")
 
-    def as_in_baseline(self, marker: str, value: exp.Expr, *keys: str) -> Columns:
-        """A column that marks the reference. Under a baseline, the one that is marked there."""
+    def pinned(self, marker: str, value: exp.Expr, *keys: str) -> Columns:
+        """A column that marks the reference: for a change, the baseline's or the first model's."""
+        here = f"{marker}_here"
+        if self.is_paired and direction.has_reference_by_metric(self.spec):
+            first = model_axis.against_first(self.spec, [*self.group_keys, *keys])
+            return {here: value, marker: sql("COALESCE(x, 0)", x=first.beside(x=here)["first_x"])}
         if not self.baselines or self.against_rest:
             return {marker: value}
-        here = f"{marker}_here"
         [there] = self.baseline_contrast(*keys).beside(marker=here).values()
         has_one = self.is_check(each.name for each in self.baselines)
         return {here: value, marker: case([(has_one, sql("COALESCE(x, 0)", x=there))], here)}

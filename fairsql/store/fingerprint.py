@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from fairsql.spec import Spec, resolve
+from fairsql.spec import Spec, models, resolve
 from fairsql.sql.axes import attribute_keys
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.spelling import allows_fractions
@@ -23,7 +23,7 @@ def shape(spec: Spec) -> dict[str, Any]:
     """What a tally's rows depend on. Unset fields are left out, so new ones change nothing."""
     parts = {field: getattr(spec, field) for field in _AS_GIVEN} | {
         "threshold": resolve.thresholds(spec),
-        "bins": resolve.bin_edges(spec) if spec.score else None,
+        "bins": resolve.bin_edges(spec) if resolve.has_score(spec) else None,
         "by": sorted(resolve.groupings(spec)),
         "attributes": {
             name: spec.attributes[name].model_dump(exclude_none=True)
@@ -32,12 +32,17 @@ def shape(spec: Spec) -> dict[str, Any]:
         },
         "task": spec.task if spec.task != "binary" else None,
         "top": resolve.tops(spec),
+        # A list, since it matters which is first.
+        "models": [
+            {name: model.model_dump(exclude_none=True)}
+            for name, model in models.named(spec).items()
+        ],
         "amounts": {name: a.sql or a.column or name for name, a in spec.amounts.items()},
         "positive": allows_fractions((*(spec.positive or ()), *(spec.predicted_positive or ()))),
         "classes": allows_fractions(spec.classes),
         # Any other text is classified later, or could not have been read as a score.
         "missing": resolve.missing_numbers(spec)
-        if spec.score or spec.task == "regression"
+        if resolve.has_score(spec) or spec.task == "regression"
         else None,
     }
     return {field: value for field, value in parts.items() if value}
@@ -67,7 +72,7 @@ def results_fingerprint(plan: Plan, named: Sequence[str]) -> str:
     unrelated = {"source", "timeout", "checks", "max_age", "lookback", "since", "until"}
     unrelated |= {"expect", "label_delay", "suppress_below"}
     fields = plan.spec.model_dump(mode="json", exclude=unrelated)
-    known = [bool(plan.known_unscaled), list(plan.known_classes or ())]
+    known = [bool(plan.known_unscaled), list(plan.known_classes or ()), *plan.unscaled_models]
     return _digest([VERSION, fields, *known, *sorted(named)])
 
 

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from fairsql.errors import DataError, SpecError
 from fairsql.run import fetch, locate, notes
-from fairsql.run.diagnose import Diagnosis
+from fairsql.run.each_model import Diagnoses
 from fairsql.run.notes import arrivals, references
 from fairsql.sources.database import Writable
 from fairsql.sources.duck import Files
@@ -180,7 +180,7 @@ class _Refresh:
         staged.drop()
         return changed
 
-    def _validate(self) -> Diagnosis:
+    def _validate(self) -> Diagnoses:
         """Judge the whole history as `audit` would, from its periods pooled into a few rows."""
         timeless = dict.fromkeys(["time", "period", "since", "until", "unit"])
         pooled = Plan.for_storage(
@@ -192,10 +192,10 @@ class _Refresh:
             *(c for c in columns if c not in merged)
         )
         statement = render(select, pooled.dialect, "reading stored results")
-        diagnosis = Diagnosis(fetch.fetched(pooled, self._warehouse.database, statement))
-        if problems := list(diagnosis.problems(self._spec.table or "the query")):
+        diagnosis = Diagnoses(fetch.fetched(pooled, self._warehouse.database, statement))
+        if problems := diagnosis.problems(self._spec.table or "the query"):
             raise DataError("\n".join([*problems, "Nothing that was stored has changed."]))
-        self._outcome.notes += notes.on_columns(diagnosis)
+        self._outcome.notes += diagnosis.said(notes.on_columns)
         return diagnosis
 
     def _derive(self, plan: Plan, part: str, where: exp.Expr | None) -> None:
@@ -245,7 +245,7 @@ class _Refresh:
             "spec": fingerprint.spec_text(spec),
         }
 
-    def _log_completion(self, derivation: str, diagnosis: Diagnosis | None) -> None:
+    def _log_completion(self, derivation: str, diagnosis: Diagnoses | None) -> None:
         warehouse, options, spec, last = self._warehouse, self._options, self._spec, self._last
         run_number = self._logged.number + 1 if self._logged else 1
         if CHECK_LOG in self._schemas and has_checks(spec):

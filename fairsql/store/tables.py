@@ -12,8 +12,8 @@ from fairsql.sql.tally.roll_up import tally_kinds
 from fairsql.store.warehouse import LOG_COLUMNS, LoggedRun, Warehouse
 
 _ALWAYS = ("groups", "disparities", "criteria", "calibration")
-_WHEN_ASKED_FOR = ("confusion", "by_score")
-WHEN_NAMED = ("impact",)
+_WHEN_ASKED_FOR = ("confusion", "by_score", "changes", "frontier")
+WHEN_NAMED = ("impact", "frontier", "drivers")
 CHECK_LOG = "check_log"
 RUN_COLUMNS = {name: LOG_COLUMNS[name] for name in ("run_number", "ran_at")}
 # The kinds of each table's columns.
@@ -23,7 +23,7 @@ Schemas = dict[str, dict[str, str]]
 def derived(*specs: Spec, named: Sequence[str] = ()) -> list[str]:
     """The result tables that are kept for any of these specs, apart from `checks`."""
     asked = (n for n in _WHEN_ASKED_FOR if any(map(results.TABLES[n].is_asked_for, specs)))
-    return [*_ALWAYS, *asked, *(name for name in WHEN_NAMED if name in named)]
+    return list(dict.fromkeys([*_ALWAYS, *asked, *(n for n in WHEN_NAMED if n in named)]))
 
 
 def schemas(plan: Plan, *earlier: Spec, named: Sequence[str] = ()) -> Schemas:

@@ -15,6 +15,7 @@ from fairsql.errors import DataError, SpecError
 from fairsql.run.local_database import Record
 from fairsql.sources.database import Database, Row
 from fairsql.spec import Spec
+from fairsql.sql import model_axis
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import Columns, col, number, sql, text
 from fairsql.sql.core.rendering import render
@@ -86,7 +87,7 @@ class Warehouse:
     def sizes(self, spec: Spec, table: exp.Table | None = None, attribute: str = TOTAL) -> Sizes:
         """Of the stored tally, or of another table of its form."""
         totals = exp.select("SUM(n_rows)").from_(table.copy() if table else self.table("tally"))
-        totals = totals.where(sql("attribute = x", x=text(attribute)))
+        totals = totals.where(sql("attribute = x", x=text(attribute)), model_axis.once(spec))
         if not spec.period:
             return {None: int(self.fetch(totals)[0][0] or 0)}
         rows = self.fetch(totals.select("period").group_by("period").order_by("period"))

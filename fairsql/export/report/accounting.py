@@ -14,6 +14,10 @@ def accounting(tally: Tally) -> Iterator[tuple[str, int, bool]]:
     spec, given = tally.spec, resolve.inputs(tally.spec)
     if spec.suppress_below:
         return
+    for name, own in tally.of_models.items():
+        yield from ((f"{kind} ({name})", n, is_part) for kind, n, is_part in accounting(own))
+    if spec.models:
+        return
     whole = tally.pooled() if spec.period else tally
     axis = cut_axis(spec)
     one_cut = {axis.name: axis.usual} if axis else {}

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 import altair as alt
 
 from fairsql.errors import SpecError, suggest
+from fairsql.export import choices
 from fairsql.export.report import class_chart, drawing, group_charts, score_charts, trend_chart
+from fairsql.export.report.frontier_chart import frontier
 from fairsql.export.report.outline import Outline
 from fairsql.export.report.panels import Panels, Request
+from fairsql.sql import results
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,16 @@ _BY_METRIC = ("rates", "ratios", "thresholds", "trend", "by_score")
 
 def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatChart:
     """All the report's panels of one kind, or those of one metric."""
+    if name == "frontier":
+        return _joined(_frontiers(outline, metric), columns=3)
     known = [each.name for each in outline.run.tally.plan.metrics]
     if name == "thresholds" and (curves := outline.views[0].curves):
         known = [each.name for each in curves.plan.metrics if "prediction" in each.needs]
     if name not in CHARTS and name in known and not metric:
         name, metric = "rates", name
     if name not in CHARTS:
-        raise SpecError(f'unknown chart "{name}". {suggest(str(name), CHARTS)}')
+        hint = suggest(str(name), [*CHARTS, "frontier"])
+        raise SpecError(f'unknown chart "{name}". {hint}')
     if metric and name not in _BY_METRIC:
         raise SpecError(f"the {name} chart takes no metric. These do: {', '.join(_BY_METRIC)}.")
     if metric and metric not in known:
@@ -95,7 +101,28 @@ def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatC
         raise SpecError(
             f"the {name} chart has nothing to draw. It needs {CHARTS[name].needs}{selected}."
         )
-    joined = alt.concat(*panels, columns=1 if name == "trend" else 3)
+    return _joined(panels, columns=1 if name == "trend" else 3)
+
+
+def _frontiers(outline: Outline, metric: str | None) -> list[drawing.Chart]:
+    """It is of all the attributes and cuts at once, and so of no one view."""
+    results.required(outline.spec, "frontier")
+    if metric:
+        raise SpecError("the frontier chart takes no metric. Its gaps are those in select.")
+    each = choices.every_slice(outline.pooled)[: choices.MOST_SLICES]
+    drawn = [(own, panel) for own in each if (panel := frontier(own))]
+    if not drawn:
+        raise SpecError("the frontier chart has nothing to draw. Its table gives the reasons.")
+    return [
+        panel.chart.properties(
+            title={"text": drawing.inert(panel.title), "subtitle": drawing.inert(own.place)}
+        )
+        for own, panel in drawn
+    ]
+
+
+def _joined(panels: list[drawing.Chart], *, columns: int) -> alt.ConcatChart:
+    joined = alt.concat(*panels, columns=columns)
     joined = joined.resolve_scale(color="independent", shape="independent")
     whole: alt.ConcatChart = drawing.styled(joined)
     return whole

@@ -1,4 +1,4 @@
-"""The two kinds of panel: a row for each group, or a line for each. Both fit a phone's width."""
+"""The kinds of panel, such as a row for each group or a line for each. All fit a phone's width."""
 
 from __future__ import annotations
 
@@ -206,6 +206,25 @@ def lines_panel(
     ]
     width = (_WIDE if is_wide else _WIDTH) - 58
     return alt.layer(*layers).properties(width=width, height=_LINES_HEIGHT)
+
+
+def choices_panel(
+    groups: Sequence[Group], rows: Sequence[Record], x: Axis, y: Axis, band: Sequence[float]
+) -> Chart:
+    """Rows have `x`, `y`, a `name` and a `note`. Those that are `unbeaten` are joined."""
+    series = _Series(groups, [r | {n: inert(r[n]) for n in ("name", "note")} for r in rows])
+    place = {"x": x.encode(alt.X, "x"), "y": y.encode(alt.Y, "y")}
+    shaded = _guides([{"from": band[0], "to": band[1]}]).mark_rect(color=_BAND)
+    line = series.base.mark_line(color="#6E7781", strokeWidth=1.4)
+    strength = {"condition": {"test": "datum.unbeaten", "value": 1}, "value": 0.35}
+    points = series.points(legend=len(groups) > 1, size=60)
+    notes = series.base.mark_text(align="left", dx=7, dy=9, color=_INK)
+    return alt.layer(
+        shaded.encode(x=x.encode(alt.X, "from"), x2="to:Q"),
+        line.transform_filter("datum.unbeaten").encode(**place),
+        points.encode(**place, opacity=strength, tooltip=["name:N", "x:Q", "y:Q"]),
+        notes.encode(**place, text="note:N"),
+    ).properties(width=_WIDTH - 78, height=_LINES_HEIGHT + 50)
 
 
 def matrix_panel(names: Sequence[str], rows: Sequence[Record]) -> Chart:

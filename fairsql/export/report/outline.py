@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, islice, product, repeat
 from typing import Any
 
 from fairsql.export.summary import Summary
-from fairsql.export.text import grouped, is_hidden, shown_name, slice_value
+from fairsql.export.text import grouped, is_hidden, shown_name, slice_value, thinned
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.spec import direction, resolve
-from fairsql.sql.axes import cut_axis, slice_names
+from fairsql.sql.axes import cut_axis, slice_names, usual_cut
 from fairsql.sql.core.expressions import sql, total
 from fairsql.sql.derive import hiding
 from fairsql.values import TOTAL
@@ -31,7 +31,7 @@ class Marker:
 
 
 # Okabe and Ito's colours, without the yellow, which is faint on white.
-_MARKERS = (
+MARKERS = (
     Marker("#0072B2", "circle", "\N{BLACK CIRCLE}"),
     Marker("#D55E00", "square", "\N{BLACK SQUARE}"),
     Marker("#009E73", "triangle-up", "\N{BLACK UP-POINTING TRIANGLE}"),
@@ -64,24 +64,28 @@ class Grouping:
 
     @property
     def coloured(self) -> list[Group]:
-        return self.charted[: len(_MARKERS)]
+        return self.charted[: len(MARKERS)]
 
 
 @dataclass(frozen=True)
 class View:
-    """One slice of `per` at one cut or class. `tally` pools its periods; `history` keeps them."""
+    """One slice of `per` in one model, at one cut or class.
+
+    `tally` pools its periods; `history` keeps them."""
 
     key: tuple[Any, ...]
     place: tuple[str, ...]
     tally: Tally
     history: Tally | None
-    curves: Tally | None
+    curves: Tally | None = None
+    # Where the score bins start, if the scores are shown and have a known scale.
+    lower_edges: tuple[float, ...] = ()
 
     def of_class(self, name: str) -> View:
         tally, history = (t and replace(t, shown_class=name) for t in (self.tally, self.history))
         assert tally is not None
         place = "all classes" if name == TOTAL else f"class {name}"
-        return View((*self.key, name), (*self.place, place), tally, history, None)
+        return View((*self.key, name), (*self.place, place), tally, history)
 
     def title(self, chart: str = "") -> str:
         pooled = self.history and chart != "trend" and f"all {self.history.spec.period}s together"
@@ -125,7 +129,10 @@ class Outline:
 
     @cached_property
     def views(self) -> list[View]:
-        together = [self._view(values) for values in self.per_values[:MOST_VIEWS]]
+        places = product(self.per_values[:MOST_VIEWS], self.spec.models or [None])
+        together = [
+            self._view(*each) for each in islice(places, max(MOST_VIEWS, len(self.spec.models)))
+        ]
         if self.spec.task != "multiclass":
             return together
         first, claims = together[0], self.claims("class")
@@ -134,15 +141,22 @@ class Outline:
         each = (first.of_class(name) for name in names if name in shown)
         return [first.of_class(TOTAL), *each, *(view.of_class(TOTAL) for view in together[1:])]
 
-    def _view(self, values: tuple[str, ...]) -> View:
-        spec, tally = self.spec, self.run.tally
+    def _view(self, values: tuple[str, ...], model: str | None) -> View:
+        spec, tally = self.spec, self.run.tally.of_models[model] if model else self.run.tally
         titles = [f"{name} {value}" for name, value in zip(spec.per, values, strict=True)]
         if spec.per:
             tally = tally.slice(values)
         key: tuple[Any, ...] = values
+        if model:
+            key, titles = (*key, model), [*titles, f"model {model}"]
+        edges = _lower_edges(tally)
+        # The tally can be cut exactly at these, so curves need no second scan.
+        cuts = tuple(sorted({*edges, *thinned(resolve.thresholds(tally.spec), 2 * _MOST_CUTS)}))
         if axis := cut_axis(spec):
-            tally, key = tally.under(**{axis.name: axis.usual}), (*values, axis.usual)
-            titles.append(f"{axis.name} {slice_value(axis.usual)}")
+            key = (*key, cut := usual_cut(spec, {"model": model}))
+            if cut is not None:
+                tally = tally.under(**{axis.name: cut})
+                titles.append(f"{axis.name} {slice_value(cut)}")
         history = tally if spec.period else None
         if history:
             tally = history.pooled() if titles else self.pooled
@@ -153,31 +167,8 @@ class Outline:
         if any(tally.facts("unlabelled_side")):
             # Other cuts would hide that the labels come from one side of the real decision.
             rates = {"label": None, "select": ("selection_rate",), "checks": ()}
-        curves = (
-            tally.under(prediction=None, top=None, threshold=self.cuts, **rates)
-            if len(self.cuts) > 1
-            else None
-        )
-        return View(key, tuple(titles), tally, history, curves)
-
-    @property
-    def shows_scores(self) -> bool:
-        """Under `select`, only if it names a metric of the score bins."""
-        is_narrowed = self.spec.select or self.spec.suppress_below
-        return bool(self.spec.score) and (not is_narrowed or self.run.tally.plan.is_binned)
-
-    @cached_property
-    def lower_edges(self) -> list[float]:
-        """Where the score bins start, if the scores have a known scale."""
-        if not self.shows_scores or self.run.unscaled:
-            return []
-        return thinned(resolve.bin_edges(self.spec)[:-1], _MOST_CUTS)
-
-    @cached_property
-    def cuts(self) -> tuple[float, ...]:
-        """Thresholds at which the tally can be cut exactly, so curves need no second scan."""
-        thresholds = thinned(resolve.thresholds(self.spec), 2 * _MOST_CUTS)
-        return tuple(sorted({*self.lower_edges, *thresholds}))
+        curves = tally.under(prediction=None, top=None, threshold=cuts, **rates)
+        return View(key, tuple(titles), tally, history, curves if len(cuts) > 1 else None, edges)
 
     @cached_property
     def groupings(self) -> list[Grouping]:
@@ -202,7 +193,7 @@ class Outline:
             names = {row["group_key"]: shown_name(row["group_name"]) for row in own}
             keys = sorted(names, key=order)
             known = (key for key in keys if key in compared)
-            markers = zip(known, chain(_MARKERS, repeat(_GREY)), strict=False)
+            markers = zip(known, chain(MARKERS, repeat(_GREY)), strict=False)
             groups = [Group(key, names[key], marker, True) for key, marker in markers]
             groups += [Group(key, names[key], _GREY, False) for key in keys if key not in compared]
             groupings.append(Grouping(attribute, groups))
@@ -217,6 +208,18 @@ class Outline:
         return ranked[:MOST_CHARTED_ATTRIBUTES]
 
 
+def shows_scores(tally: Tally) -> bool:
+    """Under `select`, only if it names a metric of the score bins."""
+    is_narrowed = tally.spec.select or tally.spec.suppress_below
+    return bool(tally.spec.score) and (not is_narrowed or tally.plan.is_binned)
+
+
+def _lower_edges(tally: Tally) -> tuple[float, ...]:
+    if not shows_scores(tally) or tally.plan.known_unscaled:
+        return ()
+    return tuple(thinned(resolve.bin_edges(tally.spec)[:-1], _MOST_CUTS))
+
+
 def _places(keys: Iterable[Hashable]) -> dict[Hashable, int]:
     return {key: place for place, key in enumerate(dict.fromkeys(keys))}
 
@@ -226,7 +229,3 @@ def references_of(tally: Tally, comparisons: Iterable[Record]) -> set[str]:
     if direction.has_reference_by_metric(tally.spec):
         return set()
     return {row["group_key"] for row in comparisons if row["verdict"] == "reference"}
-
-
-def thinned(values: Sequence[Any], most: int) -> list[Any]:
-    return list(values[:: -(-len(values) // most) or 1])

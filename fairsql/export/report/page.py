@@ -12,10 +12,11 @@ import jinja2
 from markupsafe import Markup
 
 from fairsql.errors import listing
-from fairsql.export import check_outcomes, sentences, settings, standings, tradeoffs
+from fairsql.export import check_outcomes, choices, sentences, settings, standings, tradeoffs
 from fairsql.export.report import drawing
 from fairsql.export.report.accounting import accounting
 from fairsql.export.report.charts import CHARTS
+from fairsql.export.report.frontier_chart import frontier
 from fairsql.export.report.outline import Group, Grouping, Outline, View
 from fairsql.export.report.panels import Panel, Request
 from fairsql.export.report.tables import Tables
@@ -80,6 +81,8 @@ def as_html(outline: Outline) -> str:
         periods=Tables(outline, run.tally) if spec.period else None,
         accounting=accounting(run.tally),
         figures=figures,
+        frontiers=[_frontier(own) for own in outline.summary.choices[: choices.MOST_SLICES]],
+        has_top=bool(resolve.tops(spec)),
         tradeoff=tradeoff,
         spec_text=spec_as_yaml(spec),
         sql=run.sql(),
@@ -107,6 +110,11 @@ def _template() -> jinja2.Template:
         "opening": opening,
     }
     return environment.get_template("report.html")
+
+
+def _frontier(own: choices.Choices) -> tuple[choices.Choices, Panel | None, Markup]:
+    panel = frontier(own)
+    return own, panel, Markup(drawing.as_svg(panel.chart) if panel else "")
 
 
 def _figures(request: Request, names: tuple[str, ...]) -> Figures:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from fairsql.export.report.drawing import Axis, Joined, lines_panel
-from fairsql.export.report.outline import View
+from fairsql.export.report.outline import View, shows_scores
 from fairsql.export.report.panels import IN_UNITS, Panel, Panels, Request, pick, rows_of, value_axis
 from fairsql.export.text import grouped
 from fairsql.run.derive import Tally
@@ -59,9 +59,9 @@ def amounts(request: Request) -> Panels:
 
 def scores(request: Request) -> Panels:
     outline, view, groups = request.outline, request.view, request.grouping.coloured
-    if not (view.curves and outline.lower_edges):
+    if not (view.curves and view.lower_edges):
         return
-    edges = (*outline.lower_edges, resolve.score_range(outline.spec)[1])
+    edges = (*view.lower_edges, resolve.score_range(outline.spec)[1])
     rows = []
     for (key,), own in grouped(rows_of(view.curves, "groups", groups), ["group_key"]).items():
         reaching = {row["threshold"]: row["selection_rate"] for row in own} | {edges[-1]: 0}
@@ -80,7 +80,7 @@ def thresholds(request: Request) -> Panels:
     view, groups = request.view, request.grouping.coloured
     if not view.curves:
         return
-    places, is_stepped = _exact_places(view.curves, request.outline.cuts)
+    places, is_stepped = _exact_places(view.curves, resolve.thresholds(view.curves.spec))
     found = [r for r in rows_of(view.curves, "groups", groups) if r["threshold"] in places]
     ticks = list(places.values()) if is_stepped and len(places) <= _MOST_TICKS else None
     ends = sorted({*places.values(), *resolve.thresholds(view.tally.spec)})
@@ -114,8 +114,8 @@ def _exact_places(tally: Tally, cuts: Sequence[float]) -> tuple[dict[float, floa
 
 
 def roc(request: Request) -> Panels:
-    outline, view, groups = request.outline, request.view, request.grouping.coloured
-    if not (view.curves and view.curves.spec.label and outline.shows_scores):
+    view, groups = request.view, request.grouping.coloured
+    if not (view.curves and view.curves.spec.label and shows_scores(view.tally)):
         return
     rows = [
         pick(row, x="fpr", y="tpr")

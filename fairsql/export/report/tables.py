@@ -15,7 +15,7 @@ from fairsql.metrics import Metric
 from fairsql.metrics.criteria import Criterion
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.sql.axes import cut_axis, slice_names
+from fairsql.sql.axes import cut_axis, cuts_in, slice_names
 from fairsql.values import TOTAL
 
 # Rows of the grids, of the tables of figures, and of the lists of slices and of fails.
@@ -115,8 +115,8 @@ class Slice:
     @cached_property
     def metrics(self) -> list[Metric]:
         """What no threshold changes is given once, at the first."""
-        axis = cut_axis(self.tables.tally.spec)
-        is_repeat = axis and self.key[-1] != axis.values[0]
+        spec = self.tables.tally.spec
+        is_repeat = cut_axis(spec) and self.key[-1] != cuts_in(spec, self.place)[0]
         given = (m for m in self.tables.metrics.values() if m.is_given_for(self.class_name))
         return [metric for metric in given if not is_repeat or "prediction" in metric.needs]
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from statistics import median
 
 from fairsql.export.report.drawing import Axis, lines_panel
-from fairsql.export.report.outline import thinned
 from fairsql.export.report.panels import Panels, Request, pick, rows_of, value_axis
-from fairsql.export.text import grouped
+from fairsql.export.text import grouped, thinned
 
 _USUAL = ("selection_rate", "tpr", "fpr", "base_rate", "mean_score")
 _MOST_TICKS = 9

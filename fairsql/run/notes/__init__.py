@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.run.derive import Tally
+from fairsql.run.each_model import said_of_each
 from fairsql.run.notes import (
     amounts,
     arrivals,
@@ -25,6 +26,7 @@ from fairsql.run.notes.scores import inversion
 from fairsql.run.notes.times import on_undated
 
 __all__ = ["inversion", "notes", "on_columns", "on_impact", "on_undated"]
+_OF_A_MODEL, _OF_THE_ROWS = (labels, scores, top, amounts, strata), (times, people)
 
 
 def notes(tally: Tally) -> Iterator[str]:
@@ -47,4 +49,7 @@ def notes(tally: Tally) -> Iterator[str]:
         people,
         strata,
     ):
-        yield from subject.notes(tally)
+        if subject in _OF_A_MODEL:
+            yield from said_of_each(tally.of_models or {"": tally}, subject.notes)
+        else:
+            yield from subject.notes(tally.once if subject in _OF_THE_ROWS else tally)

@@ -10,6 +10,8 @@ from fairsql.spec import resolve
 from fairsql.sql.tally import spelling
 from fairsql.values import number_text
 
+_ONE_SCALE = " if it is every model's. Otherwise put the scores on one scale in a query."
+
 
 def notes(found: Diagnosis) -> Iterator[str]:
     spec = found.spec
@@ -85,7 +87,7 @@ def _score_notes(found: Diagnosis) -> Iterator[str]:
             f"scores run from {found.span_text(' to ')}, not 0 to 1, so calibration, Brier "
             f"and AUC are undefined{', and by_score is empty' * bool(spec.amounts)}. "
             "Give the scale, as in "
-            f"--score-range {found.span_text(',')}"
+            f"--score-range {found.span_text(',')}{_ONE_SCALE * bool(found.whole.models)}"
         )
     if found.unscaled and found.plan.has_amounts_by_score and not found.plan.may_be_unscaled:
         scale = f"--score-range {found.span_text(',')}"

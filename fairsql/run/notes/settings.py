@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from fairsql.metrics import Scale
 from fairsql.run.derive import Tally
-from fairsql.spec import resolve
+from fairsql.spec import models, resolve
 from fairsql.sql.tally.spelling import is_binary, is_yes
 
 
@@ -28,11 +28,12 @@ def notes(tally: Tally) -> Iterator[str]:
             own = [f"amounts.{m.name}.max_difference" for m in metrics if m.is_amount]
             instead = " or ".join([*used, *own])
             yield f"{field} applies to none of these metrics. They take {instead}."
-    is_inherited = spec.label and spec.prediction and not spec.predicted_positive
+    column = next(iter(models.columns(spec, "prediction").values()), None)
+    is_inherited = spec.label and column and not spec.predicted_positive
     values = spec.positive or ()
     if is_inherited and values and all(is_binary(v) and not is_yes(v) for v in values):
         yield (
-            f'positive applies to the prediction too, so "{spec.prediction}" is positive where it '
+            f'positive applies to the prediction too, so "{column}" is positive where it '
             f"is {values[0]}. Say which is meant with predicted_positive: "
             f"--predicted-positive 1, or --predicted-positive {values[0]}"
         )

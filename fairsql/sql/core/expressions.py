@@ -227,16 +227,30 @@ def over(
     function: exp.Expr, partition: Sequence[str] = (), order: Sequence[Operand] = ()
 ) -> exp.Expr:
     """A window. An ordered SUM runs from the first row to the present one."""
-    keys = [col(key) for key in partition]
-    window = exp.Window(this=node(function), partition_by=keys, over="OVER")
-    if order:
-        window.set("order", order_by(order))
     if order and isinstance(function, exp.Sum):
-        frame = exp.WindowSpec(
-            kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", end="CURRENT ROW"
-        )
-        window.set("spec", frame)
+        return running(function, partition, order)
+    return _window(function, partition, order)
+
+
+def running(
+    aggregate: exp.Expr,
+    partition: Sequence[str],
+    order: Sequence[Operand],
+    *,
+    with_own: bool = True,
+) -> exp.Expr:
+    """An aggregate from the first row to the present one, or to the one before it."""
+    end = {"end": "CURRENT ROW"} if with_own else {"end": "1", "end_side": "PRECEDING"}
+    window = _window(aggregate, partition, order)
+    window.set(
+        "spec", exp.WindowSpec(kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", **end)
+    )
     return window
+
+
+def _window(function: exp.Expr, partition: Sequence[str], order: Sequence[Operand]) -> exp.Expr:
+    keys, sorting = [col(key) for key in partition], order_by(order) if order else None
+    return exp.Window(this=node(function), partition_by=keys, order=sorting, over="OVER")
 
 
 def totalled(value: exp.Expr, keys: Sequence[str]) -> exp.Expr:

@@ -69,7 +69,7 @@ class Rows:
     def columns(self) -> list[str]:
         return list(self.offered or dict.fromkeys([*self.carried, *self.defined]))
 
-    def __contains__(self, column: str) -> bool:
+    def __contains__(self, column: object) -> bool:
         return column in self.columns
 
     @property

@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from fairsql.spec import expectations
 from fairsql.spec.checklist import VANISHING_SIZE, NamedCheck
+from fairsql.sql import model_axis
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
     Columns,
@@ -91,7 +92,7 @@ def _having(plan: Plan, metric: str) -> list[str]:
 
 
 def _measured(plan: Plan, expectation: expectations.Expectation) -> exp.Expr:
-    """Over a whole period. Each threshold, top or class repeats its rows."""
+    """Over a whole period. Each model, cut or class repeats its rows."""
     keys = [axis.key for axis in plan.axes if axis.key == "period" or axis.values]
     if expectation.metric == expectations.AGE:
         return sql("(now - MAX(newest) OVER ()) / 86400", now=plan.native(plan.dialect.now))
@@ -144,6 +145,9 @@ def _for_each_check(plan: Plan, counts: Rows) -> Rows:
             plan.groupings if each.rules.simultaneous and each.metrics else each.attributes
         ),
     )
+    if any(each.model for each in plan.checks):
+        judged = where_listed(plan, model_axis.KEY, lambda c: [c.model] if c.model else spec.models)
+        needed = joined("AND", [needed, judged])
     purpose = "The counts once for each check."
     return rows.extend("check_counts", purpose, columns, join=listed, where=needed, merging="merge")
 

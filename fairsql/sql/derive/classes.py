@@ -16,6 +16,7 @@ from fairsql.sql.core.expressions import (
     Columns,
     case,
     col,
+    fill,
     flag,
     joined,
     number,
@@ -94,7 +95,7 @@ def with_classes(plan: Plan, cells: Rows) -> Rows:
 
 def _with_found_classes(plan: Plan, cells: Rows) -> Rows:
     """To list the classes in a step of their own would scan the source again on some engines."""
-    roles = list(resolve.class_columns(plan.spec))
+    roles = resolve.class_roles(plan.spec)
 
     def of_role(part: str) -> exp.Expr:
         tests = (sql("of_role = name AND x = 1", name=text(role), x=role) for role in roles)
@@ -132,6 +133,15 @@ def _with_found_classes(plan: Plan, cells: Rows) -> Rows:
 
 
 def each_against_the_rest(plan: Plan, cells: Rows) -> Rows:
+    columns = _against_the_rest(plan)
+    if plan.is_paired:
+        first = {name: col(f"first_{name}") for name in ("prediction", "prediction_key")}
+        columns |= {f"first_{role}": fill(value, first) for role, value in columns.items()}
+    purpose = "A class is positive in its own slice. In (all), 1 and 1 is a right prediction."
+    return with_classes(plan, cells).extend("decisions", purpose, columns, merging="merge")
+
+
+def _against_the_rest(plan: Plan) -> Columns:
     if not plan.spec.label:
         together = {"prediction": number(1)}
     elif plan.spec.classes:
@@ -146,12 +156,10 @@ def each_against_the_rest(plan: Plan, cells: Rows) -> Rows:
         "CASE WHEN x IS NULL OR x < 0 THEN x WHEN class_number = 0 THEN together"
         " WHEN key_ = class_key THEN 1 ELSE 0 END"
     )
-    columns = {
+    return {
         role: sql(template, x=role, together=value, key_=f"{role}_key")
         for role, value in together.items()
     }
-    purpose = "A class is positive in its own slice. In (all), 1 and 1 is a right prediction."
-    return with_classes(plan, cells).extend("decisions", purpose, columns, merging="merge")
 
 
 def _scope(metric: Metric) -> exp.Expr | None:

@@ -23,6 +23,7 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import pairing
 from fairsql.sql.estimators import Estimator, statistics
 from fairsql.sql.estimators.estimator import least
 from fairsql.sql.plan import Plan
@@ -58,7 +59,7 @@ def sums(plan: Plan) -> Columns:
             found[f"{share}_squares"] = total(sql("POWER(x, 2)", x=share), once)
         if swing := estimator.swing():
             found[f"{estimator.name}_swings"] = total(sql("POWER(x, 2)", x=swing), once)
-    return found
+    return found | (pairing.columns(plan, lambda each: each.over_buckets(once)) if found else {})
 
 
 def without_buckets(plan: Plan, rows: Rows, additive: Sequence[str], facts: Sequence[str]) -> Rows:
@@ -84,6 +85,7 @@ def without_buckets(plan: Plan, rows: Rows, additive: Sequence[str], facts: Sequ
             size = joined("+", counts)
             columns[share] = sql("a / b", a=in_bucket(size), b=over(total(size), plan.group_keys))
         columns |= estimator.of_buckets()
+    columns |= pairing.columns(plan, pairing.Pairing.of_buckets)
     added = others | {name: total(name) for name in additive} | sums(plan)
     purpose = "The buckets added up, with how much they differ."
     return rows.layered(_STEPS, columns).aggregate("people", purpose, keys, added, facts=facts)

@@ -32,6 +32,7 @@ def compared(plan: Plan, rows: Rows) -> Rows:
     fetched |= {"size": size, "trials": "trials", "invalid": "n_invalid"}
     fetched |= {"buckets": "buckets", "widening": "widening", "n": "n"}
     fetched |= {"design_effect": "design_effect", "hidden": hiding.MARK}
+    fetched |= {"correlation": "correlation", "damping": "damping"}
     contrast = Contrast([*plan.comparison_keys, "metric"])
     pairs = contrast.beside(**{name: column for name, column in fetched.items() if column in rows})
     if plan.against_rest:
@@ -133,4 +134,4 @@ def _with_own_references(plan: Plan, rows: Rows) -> Rows:
     marker = case([(one_of("metric", others), "is_reference")] if others else [], extreme)
     purpose = f"Each metric's reference is its {plan.spec.reference} group."
     steps = [("ranked", purpose), ("as_in_baseline", "Under a baseline, it is the baseline's.")]
-    return rows.layered(steps, plan.as_in_baseline("is_reference", marker, "metric"))
+    return rows.layered(steps, plan.pinned("is_reference", marker, "metric"))

@@ -27,7 +27,16 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import check_periods, classes, clusters, decisions, hiding, obstacles
+from fairsql.sql.derive import (
+    check_periods,
+    classes,
+    clusters,
+    decisions,
+    every_stratum,
+    hiding,
+    obstacles,
+    pairing,
+)
 from fairsql.sql.estimators import arithmetic, statistics
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import N_BUCKETS, NO_ID
@@ -66,7 +75,7 @@ def sums(plan: Plan) -> Columns:
     if plan.spec.task == "regression":
         shown = [name for name in shown if not COUNTS[name].tells_classes_apart]
     found = arithmetic.counts(plan, shown)
-    if plan.spec.score:
+    if resolve.has_score(plan.spec):
         found["n_missing_score"] = total("weight", all_of(plan.if_valid, sql("score_cell IS NULL")))
     if not plan.is_sound:
         # Counted in rows, since a row may be invalid for want of a weight.
@@ -81,6 +90,7 @@ def sums(plan: Plan) -> Columns:
         | obstacles.label_sums(plan)
         | decisions.top_sums(plan)
         | merged(estimator.sums() for estimator in plan.estimators)
+        | pairing.columns(plan, pairing.Pairing.sums)
         | others
     )
 
@@ -90,6 +100,7 @@ def parts(plan: Plan, cells: Rows) -> Rows:
     group, aggregates = [*plan.slices, "attribute", "group_key"], sums(plan)
     purpose, facts = "Each group's counts and sums.", group_facts(plan)
     keys, cells = [*group, *plan.cell_keys], decisions.decided(plan, cells)
+    additive = [name for name, sum_ in aggregates.items() if type(sum_) is exp.Sum]
     if plan.checks:
         each_period = aggregates | check_periods.sums(plan)
         more = [*facts, "is_named", "period_number"]
@@ -100,6 +111,8 @@ def parts(plan: Plan, cells: Rows) -> Rows:
             rows = check_periods.pooled(plan, rows, aggregates, facts)
     else:
         rows = cells.aggregate("counts", purpose, keys, aggregates, facts=facts)
+    if plan.has_every_stratum:
+        rows = every_stratum.filled(plan, rows, additive)
     if plan.against_rest and plan.is_binned:
         bins = range(-1, len(plan.layout.cells.edges) - 1)
         rows = _filled(plan, rows, keys, "score_bin", bins, aggregates)
@@ -119,13 +132,14 @@ def parts(plan: Plan, cells: Rows) -> Rows:
     is_simultaneous = any(rules.simultaneous for rules in plan.all_rules)
     marks = _bonferroni(plan, rows) if is_simultaneous else {}
     marks["z"] = plan.by_rules(partial(_z, plan))
-    marks |= plan.as_in_baseline("is_reference", _is_reference(plan, rows))
-    additive = [name for name, sum_ in aggregates.items() if type(sum_) is exp.Sum]
+    marks |= plan.pinned("is_reference", _is_reference(plan, rows))
     if plan.against_rest:
         rows = _with_rest(plan, rows, additive)
     if plan.spec.unit:
         rows = clusters.without_buckets(plan, rows, additive, facts)
-    return rows.layered(_PART_STEPS, marks | merged(each.of_parts() for each in plan.estimators))
+    columns = merged(each.of_parts() for each in plan.estimators)
+    columns |= pairing.columns(plan, pairing.Pairing.moments) if plan.spec.control else {}
+    return rows.layered(_PART_STEPS, marks | columns)
 
 
 def _pooled_with_hidden_periods(

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.spec import resolve
+from fairsql.spec import models, resolve
+from fairsql.sql import model_axis
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, case, col, joined, over, sql, text, total
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import classes
+from fairsql.sql.derive import classes, model_decisions
 from fairsql.sql.plan import Plan
 
 # The same on all of a slice's rows.
@@ -18,6 +19,8 @@ TOP_FACTS = ("cut", "share_taken", "smallest_top")
 def decided(plan: Plan, cells: Rows) -> Rows:
     if plan.spec.task == "multiclass":
         return classes.each_against_the_rest(plan, cells)
+    if plan.spec.models:
+        return model_decisions.decided(plan, cells)
     if plan.spec.top:
         return _by_top(plan, cells)
     return _by_threshold(plan, cells) if resolve.thresholds(plan.spec) else cells
@@ -52,7 +55,7 @@ def _by_top(plan: Plan, cells: Rows) -> Rows:
 
 
 def top_sums(plan: Plan) -> Columns:
-    if not plan.spec.top:
+    if not resolve.tops(plan.spec):
         return {}
     is_taken = joined("AND", [plan.if_valid, sql("prediction = 1")])
     lowest = sql("MIN(x)", x=case([(is_taken, "score_min")]))
@@ -61,7 +64,7 @@ def top_sums(plan: Plan) -> Columns:
 
 def top_facts(plan: Plan) -> Columns:
     """What was taken of a whole slice, and if that is nobody, the smallest top that takes any."""
-    if not plan.spec.top:
+    if not resolve.tops(plan.spec):
         return {}
     keys = [*plan.slices, "attribute"]
     sums = {name: over(total(name), keys) for name in ("n_selected", "n_with_prediction")}
@@ -76,9 +79,14 @@ def top_facts(plan: Plan) -> Columns:
         whole = sql("FLOOR(least_top / 100)")
         cents = sql("SUBSTRING(x, 2, 2)", x=digits(sql("100 + least_top - 100 * x", x=whole)))
         smallest = joined("||", [digits(whole), text("."), cents, text("%")])
-    return {
+    taken = {
         "cut": over(sql("MIN(lowest_taken)"), keys),
         "share_taken": sql("n_selected / n_with_prediction", **sums),
+    }
+    by_top = [name for name, model in models.named(plan.spec).items() if model.top]
+    if len(by_top) < len(plan.spec.models):
+        taken = {name: case([(model_axis.is_among(by_top), x)]) for name, x in taken.items()}
+    return taken | {
         "least_top": plan.double(sql("CEIL(x * 0.999999999999e0)", x=tie)),
         "smallest_top": case([(sql("share_taken = 0"), smallest)]),
     }

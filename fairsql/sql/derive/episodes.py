@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import Columns, descending, flag, joined, number, over, sql
+from fairsql.sql.core.expressions import Columns, descending, flag, joined, number, running, sql
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive.absences import MISSED
 from fairsql.sql.plan import Plan
@@ -13,12 +13,7 @@ from fairsql.sql.plan import Plan
 
 def _so_far(plan: Plan, aggregate: exp.Expr, *, with_own: bool) -> exp.Expr:
     series = [*plan.series_slices, "attribute", "group_key"]
-    window = over(aggregate, series, [descending("periods_ago")])
-    end = {"end": "CURRENT ROW"} if with_own else {"end": "1", "end_side": "PRECEDING"}
-    window.set(
-        "spec", exp.WindowSpec(kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", **end)
-    )
-    return window
+    return running(aggregate, series, [descending("periods_ago")], with_own=with_own)
 
 
 def earlier_verdicts(plan: Plan) -> Columns:

@@ -27,6 +27,7 @@ from fairsql.sql.derive import (
     counts,
     hiding,
     obstacles,
+    pairing,
     thin_spreads,
 )
 from fairsql.sql.derive.counts import group_facts, merged
@@ -46,6 +47,7 @@ def values(plan: Plan, rows: Rows) -> Rows:
         earlier = counts.sums(plan) | clusters.sums(plan)
         sums = {name: total(name) for name, sum_ in earlier.items() if type(sum_) is exp.Sum}
         sums |= merged(estimator.totals() for estimator in plan.estimators)
+        sums |= pairing.columns(plan, pairing.Pairing.of_strata) if plan.spec.control else {}
         facts = [*group_facts(plan), "is_reference", "z"]
         rows = rows.aggregate(
             "totals", "Each group's parts, added up.", plan.group_keys, sums, facts=facts
@@ -55,6 +57,7 @@ def values(plan: Plan, rows: Rows) -> Rows:
         ("derived_metrics", "What follows from them."),
     ]
     columns = merged(estimator.of_groups() for estimator in plan.estimators)
+    columns |= {} if plan.spec.control else pairing.columns(plan, pairing.Pairing.moments)
     return rows.layered(
         steps, classes.where_given(plan, obstacles.unless_obstructed(plan, columns))
     )
@@ -72,6 +75,8 @@ def with_intervals(plan: Plan, rows: Rows, every_group_with: Sequence[str] = ())
     is_wilson = all(own.keys() & {"trials", "drop_by"} == {"trials"} for own in each.values())
     for estimator in estimators if plan.spec.unit else ():
         each[estimator.metric.name] |= clusters.evidence(estimator, each[estimator.metric.name])
+    for paired in pairing.pairings(plan):
+        each[paired.estimator.metric.name] |= paired.evidence()
     for stem in ("", "slice_"):
         # Beside squares that are about some centre, the others are about 0.
         if any(f"{stem}centre" in own for own in each.values()):
@@ -106,7 +111,7 @@ def with_intervals(plan: Plan, rows: Rows, every_group_with: Sequence[str] = ())
         ],
     )
     # The total is no group, but a check of the data is made on its row, under any one metric.
-    subjects = None if plan.by_score else sql("attribute <> '(all)'")
+    subjects = None if plan.by_score or plan.has_total else sql("attribute <> '(all)'")
     if plan.checks:
         any_one = [plan.metrics[0].name]
         subjects = check_periods.where_listed(plan, "metric", lambda each: each.metrics or any_one)

@@ -8,7 +8,8 @@ from sqlglot import exp
 
 from fairsql.metrics import Interval, Metric, formula
 from fairsql.metrics.formula import COUNTS, NEGATIVE, POSITIVE
-from fairsql.spec import resolve
+from fairsql.spec import models, resolve
+from fairsql.sql import model_axis
 from fairsql.sql.core.expressions import (
     Columns,
     case,
@@ -41,11 +42,16 @@ class Obstacle:
 
 def obstacles(plan: Plan) -> list[Obstacle]:
     metrics, found = [estimator.metric for estimator in plan.estimators], []
+    for role, what in (("score", "score"), ("prediction", "prediction, threshold or top")):
+        if 0 < len(having := models.having(plan.spec, role)) < len(plan.spec.models):
+            needing = [metric for metric in metrics if role in metric.needs]
+            why = text(f"this model has no {what}")
+            found.append(Obstacle(model_axis.is_among(having), why, needing))
     if plan.may_be_unscaled:
         why = text("scores lie outside 0 to 1 and score_range is not given")
         scaled = [metric for metric in metrics if metric.needs_scaled_scores]
         found.append(Obstacle(sql("unscaled = 0"), why, scaled))
-    if plan.spec.top:
+    if resolve.tops(plan.spec):
         why = sql(
             "'top takes nobody, as it never splits a tie; the smallest that works is ' || x",
             x="smallest_top",

@@ -8,6 +8,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from fairsql.spec import resolve
+from fairsql.sql import model_axis
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
@@ -18,6 +19,7 @@ from fairsql.sql.core.expressions import (
     ladder,
     number,
     one_of,
+    over,
     sql,
     text,
     texts,
@@ -26,6 +28,7 @@ from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive import classes, hiding
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import spelling
+from fairsql.sql.tally.measures import FIRST_PREDICTION
 from fairsql.sql.tally.roll_up import is_grouped_by
 
 UNRECOGNISED = "the {} column holds values that are not known as positive or negative"
@@ -38,12 +41,14 @@ Flaws = list[tuple[exp.Expr, exp.Expr]]
 def positives(plan: Plan) -> dict[str, tuple[str, ...] | None]:
     """The values named as positive, or as the classes, for each column that holds classes."""
     spec = plan.spec
-    return {role: resolve.named_values(spec, role) for role in resolve.class_columns(spec)}
+    return {role: resolve.named_values(spec, role) for role in resolve.class_roles(spec)}
 
 
 def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
     """The cells with each outcome read by itself, and the tests that show it to be in doubt."""
     spec, dialect, roles = plan.spec, plan.dialect, positives(plan)
+    if plan.is_paired and plan.layout.paired_by == FIRST_PREDICTION:
+        roles[FIRST_PREDICTION] = roles["prediction"]
     forms = {"text": dialect.folded, "number": dialect.parsed}
     spelt = {f"{role}_{form}": plan.native(forms[form], role) for form in forms for role in roles}
     for role in roles if plan.layout.is_stored else ():
@@ -53,7 +58,7 @@ def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
     rows = tally.also(spelt) if spelt else tally
 
     columns = {role: _reading(plan, role, values) for role, values in roles.items()}
-    for role in resolve.continuous_columns(spec):
+    for role in resolve.continuous_roles(spec):
         columns[role] = case([(sql("x = 1", x=f"has_{role}"), 1)])
     for role in roles if spec.task == "multiclass" else ():
         columns |= classes.identities(plan, role)
@@ -65,7 +70,7 @@ def readings(plan: Plan, tally: Rows) -> tuple[Rows, dict[str, Flaws]]:
         columns["is_known"] = is_named(plan)
     # Each window is a column of its own: MariaDB misreads one inside nested AND and OR.
     seen: Columns = {}
-    flaws = {role: _flaws(plan, role, columns, seen) for role in roles}
+    flaws = {role: _flaws(plan, role, columns, seen) for role in positives(plan)}
     dated = sql("has_time = 1") if (spec.since or spec.until) and not spec.period else None
     purpose = "Which groups may be the reference."
     if roles:
@@ -79,21 +84,20 @@ def classified(plan: Plan, tally: Rows) -> Rows:
     """The cells with their weight and score bin. One flaw makes all of a cell invalid."""
     spec, (rows, flaws) = plan.spec, readings(plan, tally)
     faults = [sql("fault IS NOT NULL")] if "fault" in rows else []
-    faults += [off_scale(plan)] if spec.score and spec.score_range else []
+    faults += [off_scale(plan)] if resolve.has_score(spec) and spec.score_range else []
     tests = [test for own in flaws.values() for test in own]
     tests += [(joined("OR", faults), text(_UNUSABLE))] if faults else []
     columns = dict.fromkeys(["weight", "n_rows"], plan.double("n_rows"))
     columns |= {} if plan.is_sound else {"flaw": case(tests)}
     for name in ("weight", "weight_squares") if spec.weight else ():
         columns[name] = sql("CASE WHEN fault = 'weight' THEN 0 ELSE x END", x=name)
-    if spec.score:
+    if resolve.has_score(spec):
         edges = plan.layout.cells.edges[1:-1] if plan.is_binned or plan.by_score else ()
         starts = [plan.layout.cells.first_at(edge) for edge in edges]
         bins = ladder(col("score_cell"), starts, [number(i) for i in range(len(edges) + 1)])
         columns["score_bin"] = case([(sql("score_cell IS NULL"), -1)], bins)
     if plan.may_be_unscaled:
-        anywhere = sql("MAX(x) OVER ()", x=flag(off_scale(plan)))
-        columns["unscaled"] = number(1) if plan.known_unscaled else anywhere
+        columns["unscaled"] = _is_unscaled(plan)
     purpose = "Each cell's weight and bin, and what makes it invalid, if anything."
     rows = rows.extend("outcomes", purpose, columns, merging="merge" if plan.is_sound else "apart")
     if plan.is_sound or not flaws:
@@ -101,6 +105,17 @@ def classified(plan: Plan, tally: Rows) -> Rows:
     of_column = sql("NULLIF(flaw, x)" if faults else "flaw", x=text(_UNUSABLE))
     problem = {"problem": sql("MIN(x) OVER ()", x=of_column)}
     return rows.extend("problems", "A flaw in an outcome puts every group in doubt.", problem)
+
+
+def _in_any_row(plan: Plan, condition: exp.Expr) -> exp.Expr:
+    """Of the same model, since each has columns of its own."""
+    return over(sql("MAX(x)", x=flag(condition)), model_axis.keys(plan.spec))
+
+
+def _is_unscaled(plan: Plan) -> exp.Expr:
+    if not plan.known_unscaled:
+        return _in_any_row(plan, off_scale(plan))
+    return flag(model_axis.is_among(plan.unscaled_models)) if plan.spec.models else number(1)
 
 
 def _reading(plan: Plan, role: str, positive: tuple[str, ...] | None) -> exp.Expr:
@@ -135,7 +150,7 @@ def _flaws(plan: Plan, role: str, beside_readings: Columns, after_readings: Colu
         return [(invalid, text(NO_CLASS.format(role)))]
 
     def any_row(name: str, condition: exp.Expr, facts: Columns = after_readings) -> str:
-        facts[f"any_{role}_{name}"] = sql("MAX(x) OVER ()", x=flag(condition))
+        facts[f"any_{role}_{name}"] = _in_any_row(plan, condition)
         return f"any_{role}_{name}"
 
     if not positive:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import col, sql, total
+from fairsql.sql import model_axis
+from fairsql.sql.core.expressions import all_of, col, sql, total
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive.outcomes import is_named
 from fairsql.sql.plan import Plan
@@ -25,7 +26,8 @@ def sizes(plan: Plan, tally: Rows, before: int, now: int) -> exp.Select:
         for name, test in tests.items()
     }
     names = ["attribute", "group_name", "group_key"]
-    marks, dated = {"is_named": is_named(plan)}, sql("period IS NOT NULL")
+    marks = {"is_named": is_named(plan)}
+    dated = all_of(sql("period IS NOT NULL"), model_axis.once(plan.spec))
     rows = tally.extend("dated_cells", "Those with a time.", marks, where=dated, merging="merge")
     rows = rows.aggregate("group_sizes", "Each group's rows.", [*names, "is_named"], sums)
     shown = {name: plan.native(plan.dialect.shown, name) for name in names}

@@ -26,19 +26,36 @@ _TESTS: dict[tuple[str, ...], str] = {
 _CELL_NAMES = {cell: f"n_{cell.label}_{cell.prediction}" for cell in COUNTS["n"].cells}
 _CELL_NAMES |= {min(count.cells): name for name, count in COUNTS.items() if len(count.cells) == 1}
 _KINDS = {name: Count((cell.label,), (cell.prediction,), "") for cell, name in _CELL_NAMES.items()}
-_KINDS |= COUNTS
+_KINDS |= COUNTS | {"n_not_selected": Count(COUNTS["n"].labels, (NEGATIVE,), "")}
+_BY_PREDICTION = ("n_selected", "n_not_selected", "n_missing_prediction")
 
 
 def counts(plan: Plan, names: Iterable[str]) -> Columns:
-    """Aggregates over cells whose outcomes are 1, 0 or NULL. Only n holds invalid rows."""
-    given, columns = resolve.inputs(plan.spec), Columns()
-    for name in names:
-        kinds = _KINDS[name].kinds.items()
-        tests = (
-            sql(_TESTS.get(own, "x IN (0, 1)"), x=role) for role, own in kinds if role in given
-        )
-        columns |= plan.design.count(name, all_of(None if name == "n" else plan.if_valid, *tests))
-    return columns
+    """Aggregates over cells whose outcomes are 1, 0 or NULL."""
+    each = (plan.design.count(name, condition(plan, name)) for name in names)
+    return {name: value for columns in each for name, value in columns.items()}
+
+
+def condition(plan: Plan, count: str, prefix: str = "") -> exp.Expr | None:
+    """Only n holds invalid rows. `prefix` marks the outcomes that are another model's."""
+    given, own = (
+        resolve.inputs(plan.spec),
+        ["prediction", *["label"] * (plan.spec.task != "binary")],
+    )
+    tests = (
+        sql(_TESTS.get(kinds, "x IN (0, 1)"), x=prefix * (role in own) + role)
+        for role, kinds in _KINDS[count].kinds.items()
+        if role in given
+    )
+    return all_of(None if count == "n" else plan.if_valid, *tests)
+
+
+def kinds_of_row(plan: Plan, metric: Metric) -> dict[str, Count]:
+    """Counts that split the rows which a formula depends on, as finely as it tells them apart."""
+    assert metric.tree is not None
+    cells = formula.cells_of(metric.tree)
+    names = cell_names(plan, cells).values() if "label" in metric.needs else _BY_PREDICTION
+    return {name: _KINDS[name] for name in names if _KINDS[name].cells <= cells}
 
 
 def cell_names(plan: Plan, cells: Set[Cell]) -> dict[Cell, str]:

@@ -39,6 +39,10 @@ class Design:
         """How many equally weighted rows would carry the same evidence."""
         return joined("+", counts)
 
+    def squared_weights(self, count: str) -> str:
+        """The name of their sum. A frequency weight stands for so many rows of weight 1."""
+        return count + self._summed[-1][0]
+
     def row_weight(self, count: str) -> exp.Expr | None:
         """What one more observation would add to the count, if not 1."""
         return None

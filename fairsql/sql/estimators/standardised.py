@@ -48,8 +48,15 @@ class Standardised(Estimator, Generic[Raw]):
         return self.raw.of_sums(named)
 
     @property
-    def _share(self) -> str:
+    def share(self) -> str:
+        """The column of a stratum's share in the pooled mix."""
         return "share_" + "_".join(self.denominators()[0])
+
+    @property
+    def reference_role(self) -> str:
+        """On a stratum's row, `is_<role>` marks this metric's reference."""
+        is_own = direction.reference_end(self.plan.spec, self.metric)
+        return f"{self.name}_{self.plan.spec.reference}" if is_own else "reference"
 
     def _own(self, *parts: str) -> dict[str, str]:
         return {part: f"{self.name}_{part}" for part in parts}
@@ -58,19 +65,18 @@ class Standardised(Estimator, Generic[Raw]):
         """The mix is that of the metric's own denominator: for a TPR, of the positive rows."""
         keys: list[str] = [*self.plan.slices, "attribute"]
         rows = total(joined("+", self.denominators()[0]))
-        here, everywhere = f"{self._share}_part", f"{self._share}_whole"
+        here, everywhere = f"{self.share}_part", f"{self.share}_whole"
         return {here: over(rows, [*keys, "stratum"]), everywhere: over(rows, keys)}
 
     def of_parts(self) -> Columns:
-        own, share = self._own("rate", "size"), self._share
+        own, share = self._own("rate", "size"), self.share
         columns = {
             share: sql("a / b", a=f"{share}_part", b=f"{share}_whole"),
             own["rate"]: self.of_sums(col),
             own["size"]: self.design.size(self.denominators()[0]),
         }
-        role = "reference"
+        role = self.reference_role
         if end := direction.reference_end(self.plan.spec, self.metric):
-            role = f"{self.name}_{self.plan.spec.reference}"
             columns |= self._extreme(f"is_{role}", end)
         contrast = Contrast([*self.plan.comparison_keys, "stratum"], role)
 
@@ -89,7 +95,7 @@ class Standardised(Estimator, Generic[Raw]):
 
     def of_buckets(self) -> Columns:
         """A bucket moves each stratum's rate, and so their weighted mean."""
-        parts = {"a": f"{self._share}_part", "b": f"{self._share}_whole"}
+        parts = {"a": f"{self.share}_part", "b": f"{self.share}_whole"}
         moved = sql("a / b * COALESCE(x, 0)", **parts, x=super().swing() or 0)
         return {f"{self.name}_swing": over(total(moved), [*self.plan.group_keys, "bucket"])}
 
@@ -102,22 +108,20 @@ class Standardised(Estimator, Generic[Raw]):
     def _extreme(self, marker: str, end: int) -> Columns:
         """The reference must be known stratum by stratum, before its parts are added up."""
         keys, own = self.plan.group_keys, self._own("rate", "size", "whole", "whole_size")
-        sums = (
-            over(sql(_SUMS[part], **own, share=self._share), keys) for part in ("sum", "weight")
-        )
+        sums = (over(sql(_SUMS[part], **own, share=self.share), keys) for part in ("sum", "weight"))
         is_small = self.plan.too_small(own["whole_size"])
         extreme = is_extreme(self.plan.attribute_keys, own["whole"], number(end), is_small)
         return {
             own["whole"]: sql("a / b", **dict(zip("ab", sums, strict=True))),
             own["whole_size"]: totalled(self.design.size(self.denominators()[0]), keys),
-            **self.plan.as_in_baseline(marker, extreme),
+            **self.plan.pinned(marker, extreme),
         }
 
     def _means(self) -> dict[str, tuple[str, str]]:
         """Each weighted mean of the strata's rates: whose rates they are, and their weights."""
         name, shared = self.name, f"{self.name}_shared"
         return {
-            name: (name, self._share),
+            name: (name, self.share),
             f"{name}_own_shared": (name, shared),
             f"{name}_their_shared": (f"{name}_their", shared),
         }

@@ -10,11 +10,14 @@ from fairsql.sql.derive import Derivation
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.by_score import ByScore
 from fairsql.sql.results.calibration import Calibration
+from fairsql.sql.results.changes import Changes
 from fairsql.sql.results.checks import Checks
 from fairsql.sql.results.confusion import Confusion
 from fairsql.sql.results.criteria import Criteria
 from fairsql.sql.results.disparities import Disparities, stored_disparities
+from fairsql.sql.results.drivers import Drivers
 from fairsql.sql.results.findings import Findings
+from fairsql.sql.results.frontier import Frontier
 from fairsql.sql.results.groups import Groups
 from fairsql.sql.results.impact import Impact
 from fairsql.sql.results.table import Table
@@ -24,7 +27,7 @@ from fairsql.sql.tally.source import Source
 
 _DECLARED = (
     *(Groups(), Disparities(), Criteria(), Calibration(), Findings(), Tradeoffs(), Checks()),
-    *(Confusion(), ByScore(), Impact()),
+    *(Confusion(), ByScore(), Impact(), Changes(), Frontier(), Drivers()),
 )
 TABLES: dict[str, Table] = {table.name: table for table in _DECLARED}
 

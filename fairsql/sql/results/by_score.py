@@ -29,7 +29,7 @@ class ByScore(Table):
     }
 
     def lacks(self, spec: Spec) -> str | None:
-        if not (spec.amounts and spec.score):
+        if not self.is_asked_for(spec):
             return "needs amounts and a score"
         if spec.control:
             return "is not standardised, so control leaves it out"
@@ -38,7 +38,7 @@ class ByScore(Table):
         return None if _amounts(spec) else "needs an amount in select"
 
     def is_asked_for(self, spec: Spec) -> bool:
-        return bool(spec.amounts and spec.score)
+        return bool(spec.amounts and resolve.has_score(spec))
 
     def narrowed(self, plan: Plan) -> Plan:
         # Nothing is compared here, so every group has its rows.

@@ -48,7 +48,7 @@ class Calibration(Table):
             return "is not standardised, so control leaves it out"
         if spec.suppress_below:
             return UNPROTECTED
-        if not (spec.label and spec.score):
+        if not (spec.label and resolve.has_score(spec)):
             return "needs a label and a score"
         return None if _metrics(spec) else "needs calibration_error or calibration_gap in select"
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from fairsql.spec import Spec
 from fairsql.sql.axes import Axis
+from fairsql.sql.columns import CLASS
 from fairsql.sql.core.expressions import case, col, joined, over, sql, total
 from fairsql.sql.derive import Derivation, classes, hiding, outcomes
 from fairsql.sql.results.table import Query, Table, class_order, group_order
@@ -28,7 +29,7 @@ class Confusion(Table):
         return spec.task == "multiclass"
 
     def slices(self, spec: Spec) -> list[Axis]:
-        return [axis for axis in super().slices(spec) if not axis.values]
+        return [axis for axis in super().slices(spec) if axis.column is not CLASS]
 
     def query(self, derived: Derivation) -> Query:
         plan = derived.plan
@@ -42,7 +43,12 @@ class Confusion(Table):
             {"predicted_number": case([(is_counted, over(is_predicted, ["prediction_key"]))], 0)},
             where=sql("class_number > 0"),
         )
-        group = [*plan.tally_slices, "attribute", "group_name", "group_key"]
+        group = [
+            *(axis.key for axis in self.slices(plan.spec)),
+            "attribute",
+            "group_name",
+            "group_key",
+        ]
         keys = [*group, "class_name", "class_number", "n_classes"]
         keys += [hiding.MARK] * plan.is_marked
         rows = cells.aggregate(

@@ -28,7 +28,8 @@ class Groups(Table):
             Column(metric.name, "double", f"{metric.meaning} Formula: {metric.formula}.")
             for metric in resolve.asked_metrics(spec)
         )
-        last = (self.column(spec, name) for name in (*_LAST, *(OF_TOP if spec.top else ())))
+        of_top = OF_TOP if resolve.tops(spec) else ()
+        last = (self.column(spec, name) for name in (*_LAST, *of_top))
         return [*super().own_columns(spec), *metrics, *last]
 
     def query(self, derived: Derivation) -> Query:

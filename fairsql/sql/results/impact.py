@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import ClassVar
 
 from sqlglot import exp
 
 from fairsql.spec import Spec, direction, resolve
-from fairsql.sql.axes import Axis
 from fairsql.sql.columns import OF_IMPACT, OF_STRATIFIED_IMPACT, Column
 from fairsql.sql.core.expressions import Columns, Operand, case, col, flag, joined, sql, text
 from fairsql.sql.core.pipeline import Rows
@@ -18,7 +16,6 @@ from fairsql.sql.estimators import fisher, mantel_haenszel
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.table import Query, Table, group_order
 from fairsql.sql.tally.buckets import FEWEST_BUCKETS
-from fairsql.values import unused_name
 
 PASSED_OVER = "too small to be the comparator (min_group_size)"
 UNKNOWN, COMPARATOR = "its group is not known", "it is the comparator"
@@ -33,6 +30,7 @@ class Impact(Table):
         "n": "Rows with a prediction.",
         "reason": "Why any of the figures is NULL, or what limits them.",
     }
+    reserved = OF_IMPACT | OF_STRATIFIED_IMPACT
 
     def lacks(self, spec: Spec) -> str | None:
         if spec.task != "binary":
@@ -48,19 +46,6 @@ class Impact(Table):
         return [
             *super().own_columns(spec),
             *(OF_STRATIFIED_IMPACT.values() if spec.control else ()),
-        ]
-
-    def slices(self, spec: Spec) -> list[Axis]:
-        """No field reserves this table's names, so a `per` column gives way to them here alone."""
-        axes, own = super().slices(spec), {*OF_IMPACT, *OF_STRATIFIED_IMPACT}
-        taken = [axis.name for axis in axes]
-        return [
-            replace(
-                axis, column=replace(axis.column, name=unused_name(f"{axis.name}_slice", taken))
-            )
-            if axis.name.casefold() in own
-            else axis
-            for axis in axes
         ]
 
     def narrowed(self, plan: Plan) -> Plan:

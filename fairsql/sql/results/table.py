@@ -60,6 +60,8 @@ class Table(ABC):
     meanings: ClassVar[Mapping[str, str]] = {}
     # Columns that are NULL where the spec gives them no value. To lack any other is a mistake.
     optional: ClassVar[Sequence[str]] = ()
+    # Its own names, to which a `per` column gives way in this table alone.
+    reserved: ClassVar[Container[str]] = ()
     # Whether all that it needs is in `disparities`, so that stored rows of that can serve.
     follows_disparities: ClassVar[bool] = False
     # Whether its stored form has the columns that a BI tool filters on.
@@ -96,7 +98,13 @@ class Table(ABC):
         return [*(axis.column for axis in self.slices(spec)), *own, *last]
 
     def slices(self, spec: Spec) -> list[axes.Axis]:
-        return axes.slice_axes(spec)
+        every, taken = axes.slice_axes(spec), axes.slice_names(spec)
+
+        def renamed(axis: axes.Axis) -> axes.Axis:
+            name = unused_name(f"{axis.name}_slice", taken)
+            return replace(axis, column=replace(axis.column, name=name))
+
+        return [renamed(axis) if axis.name.casefold() in self.reserved else axis for axis in every]
 
     def column(self, spec: Spec, name: str) -> Column:
         known = DESCRIBED[name]
@@ -163,12 +171,16 @@ def output_name(plan: Plan, name: str, slices: Container[str] = ()) -> exp.Ident
     return exp.to_identifier(name)
 
 
-def group_order(plan: Plan, slices: Sequence[axes.Axis] | None = None) -> list[Operand]:
+def slice_order(plan: Plan, slices: Sequence[axes.Axis] | None = None) -> list[Operand]:
     # Engines disagree on where NULL sorts.
     order: list[Operand] = [flag(sql("period IS NULL"))] if plan.spec.period else []
-    order += [
+    return order + [
         key for axis in (plan.axes if slices is None else slices) for key in _in_order(plan, axis)
     ]
+
+
+def group_order(plan: Plan, slices: Sequence[axes.Axis] | None = None) -> list[Operand]:
+    order = slice_order(plan, slices)
     return [*order, position("attribute", [TOTAL, *plan.groupings]), "group_name", "group_key"]
 
 

@@ -24,7 +24,7 @@ def cell_sizes(plan: Plan) -> Sizes:
     spec = plan.spec
     most = {plan.keys[name]: limits.MAX_SLICE_VALUES for name in (*spec.per, *spec.control)}
     most |= {plan.keys[name]: spec.max_groups for name in resolve.attribute_names(spec)}
-    most |= dict.fromkeys(resolve.class_columns(spec), limits.MAX_OUTCOME_VALUES)
+    most |= dict.fromkeys(resolve.class_roles(spec), limits.MAX_OUTCOME_VALUES)
     slices = {"slices": (plan.tally_slices, limits.MAX_SLICES)} if plan.tally_slices else {}
     return {**{name: ([name], limit) for name, limit in most.items()}, **slices}
 

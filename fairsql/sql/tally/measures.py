@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fairsql.dialects import Dialect
-from fairsql.spec import Spec, resolve
+from fairsql.spec import Spec, models, resolve
 from fairsql.sql.core.expressions import Columns, native, sql
 from fairsql.sql.tally.score_cells import ScoreCells
 
@@ -77,6 +77,10 @@ HIGHEST_TIE = Measure(
     "highest_tie", "Those that share the highest score, if the smallest top can't take them."
 )
 _LATEST = Measure("latest_time", "The period's latest time, in Unix seconds.", "MAX", "seconds")
+# The keys by which a later model's rows are paired with the first one's.
+FIRST_PREDICTION, FIRST_SCORE_CELL, FIRST_TOP_CELL = (
+    f"first_{key}" for key in ("prediction", "score_cell", "top_cell")
+)
 _STORED = [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
 
 
@@ -89,27 +93,39 @@ class Layout:
     # Scores are squared about this point, so that a far-off scale keeps its precision.
     origin: float
     tops: tuple[str, ...] = ()
+    paired_by: str | None = None
     is_stored: bool = False
 
     @classmethod
-    def of(cls, spec: Spec, asked: Iterable[Measure], *, binned: bool) -> Layout:
+    def of(cls, spec: Spec, asked: Iterable[Measure], *, binned: bool, paired: bool) -> Layout:
         """The measures that are asked for, and those that tell whether the rows are valid."""
         banded = any(attribute.edges for attribute in resolve.keyed_attributes(spec).values())
-        needs_extremes = spec.score_range or resolve.percentages(spec) or spec.top
+        tops, has_score = resolve.tops(spec), resolve.has_score(spec)
+        needs_extremes = spec.score_range or resolve.percentages(spec) or tops
         wanted = dict.fromkeys([*asked, *(EXTREMES if needs_extremes else ())])
         measures = [_FAULT] * bool(resolve.number_columns(spec) or banded)
         measures += [_ROWS, *(_WEIGHTS if spec.weight else ())]
-        measures += [measure for measure in wanted if spec.score or not measure.is_of_score]
-        measures += [HIGHEST_TIE] * bool(spec.top) + [_LATEST] * bool(spec.time)
+        measures += [measure for measure in wanted if has_score or not measure.is_of_score]
+        measures += [HIGHEST_TIE] * bool(tops) + [_LATEST] * bool(spec.time)
         cuts = resolve.thresholds(spec)
         edges = resolve.bin_edges(spec) if binned or len(cuts) > _FEW_THRESHOLDS else ()
         cells = ScoreCells(cuts, tuple(edges))
-        return cls(tuple(measures), cells, score_origin(spec), resolve.tops(spec))
+        return cls(
+            tuple(measures), cells, score_origin(spec), tops, _paired_by(spec) if paired else None
+        )
 
     @classmethod
     def format_1(cls, spec: Spec, more: Iterable[Measure] = ()) -> Layout:
         """Users store tallies of this layout, so a change to it needs a new format version."""
-        return cls.of(spec, [*_STORED, *more], binned=True)
+        return cls.of(spec, [*_STORED, *more], binned=True, paired=True)
+
+
+def _paired_by(spec: Spec) -> str | None:
+    first, *later = models.every(spec)
+    if not later or spec.task == "regression":
+        return None
+    by_cut = {"threshold": FIRST_SCORE_CELL, "top": FIRST_TOP_CELL, None: None}
+    return FIRST_PREDICTION if first.prediction else by_cut[models.cut_field(first)]
 
 
 def score_origin(spec: Spec) -> float:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from fairsql.spec import resolve
+from fairsql.sql import model_axis
 from fairsql.sql.columns import COMMON, Column
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
@@ -24,7 +25,7 @@ from fairsql.sql.core.expressions import (
 )
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import measures, periods
+from fairsql.sql.tally import each_model, measures, periods
 from fairsql.sql.tally.attribute_texts import NAMES_STEP, attribute_texts, spelt
 from fairsql.sql.tally.scan import Resume, scan
 from fairsql.sql.tally.source import Source
@@ -40,6 +41,8 @@ def _keys(plan: Plan) -> Iterator[Column]:
         yield Column("has_time", "integer", "1 for rows with a time, 0 for those without.")
     for name in spec.per:
         yield Column(plan.keys[name], "text", f"The value of {name}.")
+    if spec.models:
+        yield Column(model_axis.KEY, "text", "The model. Each of them counts every row.")
     yield from (COMMON[name] for name in ("attribute", "group_name", "group_key"))
     for name in resolve.attribute_names(spec):
         yield Column(plan.keys[name], "text", f"The value of {name}, if the grouping uses it.")
@@ -47,14 +50,17 @@ def _keys(plan: Plan) -> Iterator[Column]:
         yield Column("stratum", "text", "A key for the values of the control columns.")
     if spec.unit:
         yield Column("bucket", "integer", "0 to 31, from the MD5 of the person's id; -1 for none.")
-    for role in resolve.class_columns(spec):
+    for role in resolve.class_roles(spec):
         yield Column(role, "text", f"The raw {role}, as text.")
-    for role in resolve.continuous_columns(spec):
+    for role in resolve.continuous_roles(spec):
         yield Column(f"has_{role}", "integer", f"1 for rows with a {role}, 0 for those without.")
-    if spec.score:
+    if resolve.has_score(spec):
         yield Column("score_cell", "integer", "The score's place among the edges and thresholds.")
     if plan.layout.tops:
         yield Column("top_cell", "integer", "The place of the smallest top that takes the rows.")
+    if first := plan.layout.paired_by:
+        kind = "text" if first == measures.FIRST_PREDICTION else "integer"
+        yield Column(first, kind, "The same for the first model, by which changes are paired.")
     if any(measure.name == "fault_value" for measure in plan.layout.measures):
         yield Column("fault", "text", "The field whose value is unusable in these rows, if any.")
 
@@ -101,11 +107,14 @@ def stored(plan: Plan, table: exp.Table, where: exp.Expr | None = None) -> Rows:
 def as_text(plan: Plan, source: Source, rows: Rows) -> Rows:
     names, columns = attribute_texts(plan, source)
     rows = rows.extend(*NAMES_STEP, names) if names else rows
-    for role, name in resolve.class_columns(plan.spec).items():
-        columns[role] = spelt(plan, source, name, role)
+    for key, name in resolve.class_columns(plan.spec).items():
+        columns[key] = spelt(plan, source, name, key)
     for name in (measure.name for measure in plan.layout.measures if measure.is_of_score):
         columns[name] = sql("CASE WHEN score_cell IS NOT NULL THEN x END", x=name)
-    return rows.extend("cells", "Values as text, so that what follows suits any type.", columns)
+    step = "cells", "Values as text, so that what follows suits any type."
+    if plan.spec.models:
+        return each_model.as_text(plan, rows, step, columns)
+    return rows.extend(*step, columns)
 
 
 def roll_up(plan: Plan, cells: Rows) -> Rows:
@@ -170,7 +179,30 @@ def _group_key(plan: Plan, grouping: Sequence[str]) -> exp.Expr:
     """As in race=Asian&sex=%null, with % and & escaped as in a URL."""
     escaped = "COALESCE(REPLACE(REPLACE(x, '%', '%25'), '&', '%26'), '%null')"
     parts = []
-    for position, name in enumerate(grouping):
-        title = name.replace("%", "%25").replace("&", "%26").replace("=", "%3D")
-        parts += [text("&" * bool(position) + title + "="), sql(escaped, x=plan.keys[name])]
+    for start, name in zip(_key_starts(grouping), grouping, strict=True):
+        parts += [text(start), sql(escaped, x=plan.keys[name])]
     return joined("||", parts)
+
+
+def _key_starts(names: Sequence[str]) -> list[str]:
+    """What stands before each value in a key."""
+    titles = (name.replace("%", "%25").replace("&", "%26").replace("=", "%3D") for name in names)
+    return ["&" * bool(position) + title + "=" for position, title in enumerate(titles)]
+
+
+def stratum_name(plan: Plan, key: str) -> exp.Expr:
+    """As a group's, from the key, which is all that a tally keeps of a stratum."""
+    first, *later = _key_starts(plan.spec.control)
+    # With an & in front, the first name can't be taken for part of a value.
+    name = joined("||", [text("&"), key])
+    changes = {
+        f"&{first}": "",
+        **dict.fromkeys(later, " & "),
+        "%null": MISSING,
+        "%26": "&",
+        "%25": "%",
+    }
+    for old, new in changes.items():
+        name = sql("REPLACE(x, old, new_)", x=name, old=text(old), new_=text(new))
+    is_total = sql("x = y", x=key, y=text(first + TOTAL))
+    return case([(is_total, text(f'"{TOTAL}"'))], name)

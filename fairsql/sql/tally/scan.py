@@ -11,7 +11,7 @@ from fairsql.spec import resolve
 from fairsql.sql.core.expressions import Columns, Operand, case, col, flag, joined, sql
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import amounts, buckets, periods, top
+from fairsql.sql.tally import amounts, buckets, each_model, periods, top
 from fairsql.sql.tally.measures import HIGHEST_TIE, Measure, merged
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
@@ -29,12 +29,13 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:
         cells["period"] = periods.period_start(plan, periods.day_of_seconds(col("seconds")))
     elif spec.time:
         cells["has_time"] = flag(sql("seconds IS NOT NULL"))
-    if spec.score:
+    if resolve.has_score(spec):
         cells["score_cell"] = plan.layout.cells.of(plan.dialect, col("score"))
+    cells |= each_model.keys(plan)
     if spec.unit:
         cells["bucket"] = plan.native(plan.dialect.integer, buckets.of_digest("digest"))
-    present, parts = amounts.parts([*resolve.continuous_columns(spec), *spec.amounts])
-    cells |= {f"has_{role}": present[f"has_{role}"] for role in resolve.continuous_columns(spec)}
+    present, parts = amounts.parts([*resolve.continuous_roles(spec), *spec.amounts])
+    cells |= {f"has_{role}": present[f"has_{role}"] for role in resolve.continuous_roles(spec)}
     kept = [m for m in plan.layout.measures if m.name != "fault_value" or "fault" in cells]
     kept = [m for m in kept if m != HIGHEST_TIE]
     measures = {m.name: _aggregate(plan, m, values) for m in kept}
@@ -45,10 +46,11 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:
 
     # Each fence costs a little, and there is no need to keep a bare column from being read twice.
     is_bare = list(figures) == ["score"] and spec.score in source.double_columns
-    others = "top reads them twice." if spec.top else "Nothing else reads the source."
+    others = "top reads them twice." if plan.layout.tops else "Nothing else reads the source."
     purpose = f"The columns in use. {others}"
     rows = Rows("source_rows", purpose, (), keys | figures, source.relation, where=where)
-    rows = replace(rows, merging="merge" if is_bare else "fence").extend(
+    rows = replace(rows, merging="merge" if is_bare else "fence")
+    rows = each_model.repeated(plan, rows).extend(
         "row_cells",
         "The cell that each row falls in. A score of NaN or infinity has none.",
         cells | values | present,
@@ -58,7 +60,7 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:
     )
     purpose = "Each amount as a short lead and a tail, whose sums keep a small variance."
     rows = rows.extend("row_parts", purpose, parts, merging="fence")
-    if not spec.top:
+    if not plan.layout.tops:
         return replace(scanned, carried=scanned.keys, defined=measures, source=rows)
     rows, sides = top.with_sides(plan, source, rows)
     finer = [*scanned.keys, *sides]

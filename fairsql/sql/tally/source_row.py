@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from fairsql.spec import resolve
+from fairsql.spec import models, resolve
 from fairsql.spec.fields import LARGEST_NUMBER
 from fairsql.spec.parts import Amount, Attribute
 from fairsql.sql.core import user_sql
@@ -56,14 +56,14 @@ class SourceRow:
             plan.keys[name]: self._attribute(name, attribute)
             for name, attribute in resolve.keyed_attributes(spec).items()
         }
-        for role, name in resolve.class_columns(spec).items():
-            keys[role] = self._outcome(name, resolve.named_values(spec, role))
-        for role, name in resolve.continuous_columns(spec).items():
-            self._note_unreadable(name, role, f"number_{role}", has_codes=True)
+        for key, name in resolve.class_columns(spec).items():
+            keys[key] = self._outcome(name, resolve.named_values(spec, *resolve.roles([key])))
+        for key, name in resolve.continuous_columns(spec).items():
+            self._note_unreadable(name, key, f"number_{key}", has_codes=True)
         for amount, name in resolve.amount_columns(spec).items():
             self._note_unreadable(name, f"amounts.{amount}", f"number_{amount}")
-        if spec.score:
-            self._note_unreadable(spec.score, "score", "score", has_codes=True)
+        for key, name in models.columns(spec, "score").items():
+            self._note_unreadable(name, key, key, has_codes=True)
         if spec.weight:
             unusable = sql("NOT COALESCE(weight, -1) BETWEEN 0 AND most", most=LARGEST_NUMBER)
             self._faults["weight"] = unusable, self._given(spec.weight, "weight")
@@ -71,10 +71,10 @@ class SourceRow:
 
     def figures(self) -> Columns:
         spec, figures = self._plan.spec, {}
-        if spec.score:
-            figures["score"] = self._unless_code(spec.score)
-        for role, name in resolve.continuous_columns(spec).items():
-            figures[f"number_{role}"] = self._unless_code(name)
+        for key, name in models.columns(spec, "score").items():
+            figures[key] = self._unless_code(name)
+        for key, name in resolve.continuous_columns(spec).items():
+            figures[f"number_{key}"] = self._unless_code(name)
         for name, amount in spec.amounts.items():
             figures[f"number_{name}"] = self._amount(name, amount)
         if spec.weight:

@@ -26,10 +26,10 @@ from fairsql.sql.core.expressions import (
 )
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import periods
+from fairsql.sql.tally import each_model, periods
 from fairsql.sql.tally.amounts import leading_bits
 from fairsql.sql.tally.attribute_texts import NAMES_STEP, attribute_texts
-from fairsql.sql.tally.measures import HIGHEST_TIE
+from fairsql.sql.tally.measures import FIRST_TOP_CELL, HIGHEST_TIE
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
 
@@ -41,7 +41,21 @@ def _slices(plan: Plan) -> list[str]:
     spec = plan.spec
     # Rows without a time are left out of bounded time, so they must not fill the top.
     is_dated = spec.period or spec.since or spec.until
-    return [f"slice_{plan.keys[name]}" for name in spec.per] + ["slice_time"] * bool(is_dated)
+    keys = [f"slice_{plan.keys[name]}" for name in spec.per] + ["slice_time"] * bool(is_dated)
+    return keys + [each_model.NUMBER] * bool(spec.models)
+
+
+def _stems(plan: Plan) -> dict[str, str]:
+    """The scores to place, by their columns' prefix: the row's own, and the first model's."""
+    return {"": "score"} | (
+        {"first_": "score_1"} if plan.layout.paired_by == FIRST_TOP_CELL else {}
+    )
+
+
+def _in_first(plan: Plan, aggregate: str, value: exp.Expr) -> exp.Expr:
+    """Over the first model's rows of the same slice."""
+    own = sql(f"{aggregate}(CASE WHEN model = 1 THEN x END)", model=each_model.NUMBER, x=value)
+    return over(own, _slices(plan)[:-1])
 
 
 def _fits(plan: Plan, top: str, running: str) -> exp.Expr:
@@ -67,26 +81,27 @@ def with_sides(plan: Plan, source: Source, rows: Rows) -> tuple[Rows, list[str]]
     if plan.spec.period:
         day = periods.day_of(plan, col("period"))
         columns["slice_time"] = sql("COALESCE(x, undated)", x=day, undated=periods.UNDATED)
-    columns["band"] = case([(is_finite(col("score")), leading_bits("score", _BAND_BITS))])
+    for stem, score in _stems(plan).items():
+        columns[f"{stem}band"] = case([(is_finite(col(score)), leading_bits(score, _BAND_BITS))])
     rows = rows.extend(*NAMES_STEP, names, merging="merge")
     purpose = "Each row's slice, and its score rounded to a narrow band."
     rows = rows.extend("banded_rows", purpose, columns, merging="fence")
 
     slices, ends = _slices(plan), _last_bands(plan, rows)
-    sides = {
-        f"side_{i}": sql(
-            "CASE WHEN band < x THEN -1 WHEN band = x THEN 0 WHEN band IS NOT NULL THEN 1 END",
-            x=f"last_band_{i}",
-        )
-        for i in range(1, len(plan.layout.tops) + 1)
-    }
-    is_close = sql("band IN (xs)", xs=[col(name.replace("side", "last_band")) for name in sides])
-    sides["close_score"] = case([(is_close, "score")])
+    side = "CASE WHEN band < x THEN -1 WHEN band = x THEN 0 WHEN band IS NOT NULL THEN 1 END"
+    sides = Columns()
+    for stem, score in _stems(plan).items():
+        band = f"{stem}band"
+        lasts = {i: col(f"{stem}last_band_{i}") for i in range(1, len(plan.layout.tops) + 1)}
+        sides |= {f"{stem}side_{i}": sql(side, band=band, x=last) for i, last in lasts.items()}
+        is_close = sql("band IN (xs)", band=band, xs=[*lasts.values()])
+        sides[f"{stem}close_score"] = case([(is_close, score)])
     purpose = "Whether each score is above or below the band in which top ends, or else the score."
     rows = rows.extend("sided_rows", purpose, sides, merging="fence")
     same = [sql("a = b", a=key, b=f"end_{key}") for key in slices]
     on = joined("AND", same) if same else None
-    return rows.joined_to(ends, on, is_outer=bool(on)), [*slices, *sides]
+    added = [key for key in (*slices, *sides) if key != each_model.NUMBER]
+    return rows.joined_to(ends, on, is_outer=bool(on)), added
 
 
 def _last_bands(plan: Plan, rows: Rows) -> Rows:
@@ -106,6 +121,8 @@ def _last_bands(plan: Plan, rows: Rows) -> Rows:
     for i, top in enumerate(plan.layout.tops, start=1):
         beyond = sql("MAX(CASE WHEN NOT fits THEN band END)", fits=_fits(plan, top, "running"))
         ends[f"last_band_{i}"] = over(beyond, slices)
+        if "first_" in _stems(plan):
+            ends[f"first_last_band_{i}"] = _in_first(plan, "MAX", beyond.this)
     bands = bands.extend("running_bands", "The rows in it and above it.", columns)
     bands = bands.extend("band_ends", "The highest band that does not fit whole.", ends)
     firsts = bands.extend("last_bands", "Once for each slice.", {}, where=sql("nth_band = 1"))
@@ -135,13 +152,30 @@ def placed(plan: Plan, cells: Rows, keys: list[str], merges: Columns) -> Rows:
     ]
     columns["top_cell"] = case(places)
     columns["is_highest"] = flag(sql("height = highest"))
+    columns |= _in_first_model(plan)
     steps = [
         ("sized_cells", "Each cell's size and lowest score."),
         ("ranked_cells", "The rows up to it, from the highest score down."),
         ("tied_cells", "Equal scores are taken together, or not at all."),
         ("top_cells", "The smallest top that takes it."),
+        ("first_cuts", "The lowest score that each top takes in the first model."),
+        ("first_top_cells", "The smallest top that takes the cell there."),
     ]
     merges = merges | {HIGHEST_TIE.name: total("cell_size", sql("is_highest = 1 AND top_cell > 1"))}
     purpose = "The cells, without the scores that were kept apart."
-    rows = cells.layered(steps, columns).aggregate("placed", purpose, [*keys, "top_cell"], merges)
+    keys = [*keys, *(f"{stem}top_cell" for stem in _stems(plan))]
+    rows = cells.layered(steps, columns).aggregate("placed", purpose, keys, merges)
     return replace(rows, merging="scan")
+
+
+def _in_first_model(plan: Plan) -> Columns:
+    if "first_" not in _stems(plan):
+        return {}
+    columns, places = Columns(), []
+    for i in range(1, len(plan.layout.tops) + 1):
+        taken = sql("CASE WHEN top_cell <= i THEN height END", i=i)
+        columns[f"first_cut_{i}"] = _in_first(plan, "MIN", taken)
+        template = "x = 1 OR x = 0 AND first_close_score >= cut"
+        places.append((sql(template, x=f"first_side_{i}", cut=f"first_cut_{i}"), number(i)))
+    places.append((sql("first_side_1 IS NOT NULL"), number(len(places) + 1)))
+    return columns | {FIRST_TOP_CELL: case(places)}

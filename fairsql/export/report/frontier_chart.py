@@ -1,0 +1,55 @@
+"""Each model and cut's utility against its worst gap."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fairsql.export.choices import Choices
+from fairsql.export.report.drawing import Axis, choices_panel
+from fairsql.export.report.outline import MARKERS, Group
+from fairsql.export.report.panels import IN_UNITS, Panel, value_axis
+from fairsql.export.standings import MARKS
+from fairsql.export.text import shown_name, slice_value, thinned
+from fairsql.spec import choice
+from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, ratio_limits
+from fairsql.sql.axes import cut_axis
+
+_MOST_LABELS = 10
+
+
+def frontier(choices: Choices) -> Panel | None:
+    spec, axis = choices.tally.spec, cut_axis(choices.tally.spec)
+    drawn = [row for row in choices.rows if None not in (row["gap"], row["utility"])]
+    if not drawn:
+        return None
+    unbeaten = [row for row in choices.frontier if row["gap"] is not None]
+    named = thinned(unbeaten, _MOST_LABELS) if len(drawn) > _MOST_LABELS else drawn
+    named = [*named, *filter(None, [choices.best_passing])]
+    rows = []
+    for row in drawn:
+        cut = row[axis.name] if axis else None
+        label = shown_name(row["model"]) if cut is None else slice_value(cut)
+        rows.append(
+            {"group_key": row["model"] if spec.models else "", "x": row["gap"], "y": row["utility"]}
+            | {"unbeaten": row["on_frontier"], "name": choices.name(row)}
+            | {"note": f"{label} {MARKS[row['verdict']]}" if row in named else ""}
+        )
+    names = spec.models or [""]
+    groups = [
+        Group(n, shown_name(n) if n else "", m, True) for n, m in zip(names, MARKERS, strict=False)
+    ]
+    if ratios := choice.is_on_ratio(spec) and ratio_limits(spec):
+        x, band = (
+            Axis("worst gap, as a ratio", IN_UNITS, has_zero=False),
+            (1.0, min(ratios[1], 1 / ratios[0])),
+        )
+    else:
+        are_shares = all(metric.is_proportion for metric in choice.gap_metrics(spec))
+        x = Axis("worst gap, as a difference", "~%" if are_shares else IN_UNITS)
+        most = spec.max_difference
+        band = (0, DEFAULT_MAX_DIFFERENCE if most is None else most)
+    y = replace(value_axis(choices.utility), title=choices.utility.title, has_zero=False)
+    chart = choices_panel(groups, rows, x, y, band)
+    return Panel(
+        f"{choices.utility.title} against the worst gap", chart, groups if spec.models else []
+    )

@@ -1,0 +1,71 @@
+"""What a choice among models and cuts is made by: a utility, against the worst of some gaps."""
+
+from __future__ import annotations
+
+from fairsql.errors import suggest
+from fairsql.metrics import Higher, Metric, Scale
+from fairsql.spec import models, resolve
+from fairsql.spec.parts import ratio_limits
+from fairsql.spec.schema import Fields
+
+# A tiny group's estimates are mostly noise, and the worst gap would nearly always be its own.
+_DEFAULT_MIN_SHARE = 0.02
+_ERROR_RATES = ("fpr", "fnr", "fdr", "false_omission_rate", "under_rate", "over_rate")
+
+
+def utility(spec: Fields) -> Metric | None:
+    """The metric that says what a model or a cut costs, if the spec can give one."""
+    usual = "mae" if spec.task == "regression" else "accuracy"
+    metric = resolve.declared_metrics(spec).get(spec.utility or usual)
+    return None if metric is None or resolve.lacks(spec, metric) else metric
+
+
+def unfit_utility(spec: Fields) -> str | None:
+    name, declared = str(spec.utility), resolve.declared_metrics(spec)
+    if name not in declared:
+        return f'unknown metric "{name}". {suggest(name, declared)}'
+    if reason := resolve.lacks(spec, declared[name]):
+        return f"{name} {reason}."
+    metric = declared[name]
+    if metric.higher is Higher.IS_WORSE or (name in _ERROR_RATES and not metric.is_users):
+        return f"a higher {name} is worse. Name a metric of which more is better."
+    reason = None if len(spec.models) > 1 else lacks_frontier(spec)
+    return reason and f"it is for the frontier, which {reason}."
+
+
+def gap_metrics(spec: Fields) -> list[Metric]:
+    """The selected metrics of the decisions. To select the utility is only to show it.
+
+    It stays if a criterion brings it, or that criterion could pass with a gap unjudged.
+    """
+    selected = {m.name for subject in spec.select for m in resolve.metrics_of(spec, subject)}
+    every = [m for m in resolve.metrics(spec) if m.name in selected and m.is_of_decisions]
+    criteria = (each for each in resolve.criteria(spec) if each.name in spec.select)
+    judged = {name for criterion in criteria for name in criterion.metrics}
+    return [m for m in every if m != utility(spec) or m.name in judged] or every
+
+
+def is_on_ratio(spec: Fields) -> bool:
+    return bool(ratio_limits(spec)) and all(m.scale is Scale.RATIO for m in gap_metrics(spec))
+
+
+def min_share(spec: Fields) -> float:
+    return spec.min_share if "min_share" in spec.model_fields_set else _DEFAULT_MIN_SHARE
+
+
+def lacks_frontier(spec: Fields) -> str | None:
+    if spec.task != "binary":
+        return f"is of a yes-or-no decision, and the task is {spec.task}"
+    if models.n_choices(spec) < 2:
+        return "needs something to choose among: several thresholds, tops or models"
+    if not (gaps := gap_metrics(spec)):
+        return "needs select, with the metrics of the counts whose gaps matter, as in --select fpr"
+    if utility(spec) is None:
+        return "needs a utility. Give --label for accuracy, or name another metric with --utility"
+    if ratio_limits(spec) and len({metric.scale for metric in gaps}) > 1:
+        signed = next(metric.name for metric in gaps if metric.scale is not Scale.RATIO)
+        return (
+            f"needs one scale for its gaps, and {signed} has no ratio. Give max_difference as the "
+            "only tolerance"
+        )
+    return None

@@ -1,0 +1,62 @@
+"""What can be wrong with a spec's models, and with its utility."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fairsql.errors import suggest
+from fairsql.spec import choice, models, resolve
+from fairsql.spec.parts import Check, Model
+from fairsql.spec.schema import Fields
+
+
+def conflicts(spec: Fields) -> Iterator[str]:
+    names = [name.strip().casefold() for name in spec.models]
+    for name, key in zip(spec.models, names, strict=True):
+        if not key or names.count(key) > 1:
+            yield f'models: "{name}" is blank, or there twice in some spelling. Rename it.'
+    if not spec.models:
+        return
+    used = {field for own in spec.models.values() for field in models.inherited(spec, own)}
+    for field in Model.model_fields:
+        if getattr(spec, field) is not None and field not in used:
+            yield (
+                f"{field} is given beside models, and none of them takes it, as each says how it "
+                f"decides. Put it in one, as in models: {{{models.first_name(spec)}: "
+                f"{{{field}: ...}}}}, or remove it."
+            )
+    every = models.every(spec)
+    if all(any(isinstance(getattr(m, f), tuple) for m in every) for f in ("threshold", "top")):
+        yield "models: one has a list of thresholds and another of tops. Use one kind for both."
+    if len({top.endswith("%") for top in resolve.tops(spec)}) > 1:
+        yield "models: some tops are shares and others are counts. Use one kind for all."
+
+
+def gaps(spec: Fields) -> Iterator[str]:
+    for name, model in models.named(spec).items():
+        if spec.task != "binary" and (model.score or not model.prediction):
+            yield f"models.{name}: under {spec.task}, give its column as prediction, and no score."
+        elif not (model.score or model.prediction):
+            yield f"models.{name}: name its column, as score or as prediction."
+        elif resolve.metrics(spec) and not resolve.metrics_of_model(spec, name):
+            yield f"models.{name}: it gives none of the selected metrics. Select more."
+    for number, check in enumerate(spec.checks, start=1):
+        yield from (f"checks[{number}]: {problem}" for problem in _of_check(spec, check))
+    if spec.utility and (problem := choice.unfit_utility(spec)):
+        yield f"utility: {problem}"
+
+
+def _of_check(spec: Fields, check: Check) -> Iterator[str]:
+    if check.model and check.model not in spec.models:
+        hint = suggest(check.model, spec.models) if spec.models else "The spec has no models."
+        yield f'unknown model "{check.model}". {hint}'
+        return
+    judged = resolve.metrics_of(spec, check.criterion or check.metric or "")
+    for name in [check.model] if check.model else spec.models:
+        own = resolve.metrics_of_model(spec, name)
+        # Left in, the model would be undefined for ever, and the check would pass without it.
+        if absent := [m.name for m in judged if m not in own and not resolve.lacks(spec, m)]:
+            yield (
+                f"{absent[0]} needs what the model {name} lacks, a score or a decision. "
+                "Say which model to judge, with model."
+            )

@@ -1,0 +1,160 @@
+"""Each model and cut's utility against its worst gap, and which are not beaten on both."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import ClassVar
+
+from sqlglot import exp
+
+from fairsql.metrics.criteria import VERDICTS
+from fairsql.spec import Spec, choice, direction
+from fairsql.sql.columns import OF_FRONTIER, Column
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    case,
+    col,
+    descending,
+    flag,
+    lookup,
+    number,
+    one_of,
+    over,
+    position,
+    rounded,
+    running,
+    sql,
+    text,
+    texts,
+    total,
+)
+from fairsql.sql.derive import Derivation
+from fairsql.sql.plan import Plan
+from fairsql.sql.results.table import Query, Table, slice_order
+
+UNBOUNDED = "one of the two rates is 0, so their ratio has no bound"
+# Stands for a ratio without bound, which is worse than any other.
+_FAR = 1e30
+_STEPS = [
+    ("gap_sizes", "Each gap on the tolerance's scale, beside the utility over all rows."),
+    ("worst_gaps", "The widest gap of each choice, and its worst verdict."),
+]
+_RANKING_STEPS = [
+    ("choices", "A row for each model and cut."),
+    ("candidates", "One that leaves more comparisons undefined than another has no known gap."),
+    ("rivals", "The best that any other does on one count, while as good on the other."),
+]
+
+
+class Frontier(Table):
+    name = "frontier"
+    description = "A row for each model and cut, with its utility and its worst gap."
+    own = (
+        *("utility", "gap", "metric", "attribute", "group_name", "group_key"),
+        *("reference_group", "verdict", "on_frontier", "reason"),
+    )
+    meanings: ClassVar[Mapping[str, str]] = {
+        "metric": "The metric with the worst gap.",
+        "group_name": "The group with the worst gap.",
+        "verdict": "The worst verdict among all the groups and those metrics.",
+        "reason": "Why the utility or the gap is NULL, or the verdict is no pass or fail.",
+    }
+    reserved = OF_FRONTIER
+
+    def lacks(self, spec: Spec) -> str | None:
+        return choice.lacks_frontier(spec)
+
+    def is_asked_for(self, spec: Spec) -> bool:
+        return bool(spec.utility)
+
+    def own_columns(self, spec: Spec) -> list[Column]:
+        slices = (axis.column for axis in self.slices(spec))
+        return [*slices, *(self.column(spec, name) for name in self.own)]
+
+    def narrowed(self, plan: Plan) -> Plan:
+        spec = plan.spec.model_copy(update={"min_share": choice.min_share(plan.spec)})
+        plan = replace(plan, spec=spec, has_total=True).with_utility()
+        return plan.narrowed(metric.name for metric in choice.gap_metrics(spec))
+
+    def query(self, derived: Derivation) -> Query:
+        plan = derived.plan
+        rows = derived.verdicts.layered(_STEPS, _gaps(plan))
+        rows = rows.layered(_RANKING_STEPS, _ranking(plan), where=sql("place = 1"))
+        whose = ("metric", "attribute", "group_name", "group_key", "reference_group")
+        given = {name: case([(sql("known_gap IS NOT NULL"), name)]) for name in whose}
+        reasons: list[tuple[exp.Expr, Operand]] = [
+            (sql("utility IS NULL"), "utility_reason"),
+            (sql("size IS NULL AND worst_reason IS NULL"), text("no two groups can be compared")),
+            (sql("known_gap IS NULL"), sql("COALESCE(undefined_reason, worst_reason)")),
+            (sql("known_gap >= far", far=_FAR), text(UNBOUNDED)),
+        ]
+        is_unbeaten = "gap_rank <= least_gap AND utility_rank >= most_utility"
+        given |= {
+            "gap": sql("CASE WHEN known_gap < far THEN known_gap END", far=_FAR),
+            "verdict": sql("COALESCE(worst_verdict, 'undefined')"),
+            "on_frontier": sql(f"is_candidate = 1 AND {is_unbeaten}"),
+            "reason": case(reasons, "worst_reason"),
+        }
+        return Query(rows, slice_order(plan), given)
+
+
+def _size(plan: Plan) -> exp.Expr:
+    size, parity = sql("ABS(difference)"), 0
+    if choice.is_on_ratio(plan.spec):
+        template = "CASE WHEN ratio >= 1 THEN ratio WHEN ratio > 0 THEN 1 / ratio ELSE far END"
+        size, parity = sql(template, far=_FAR), 1
+    if not plan.spec.adverse_only:
+        return size
+    harms = {m.name: number(direction.harm(plan.spec, m)) for m in plan.metrics}
+    is_tolerated = sql("harm * difference < 0", harm=lookup("metric", harms, complete=True))
+    return case([(is_tolerated, parity)], size)
+
+
+def _gaps(plan: Plan) -> Columns:
+    [utility], keys = plan.also, plan.slices
+    gaps = one_of("metric", texts(metric.name for metric in choice.gap_metrics(plan.spec)))
+    is_compared = sql("x AND attribute <> '(all)' AND verdict <> 'reference'", x=gaps)
+
+    def where(condition: exp.Expr, value: Operand, aggregate: str = "MAX") -> exp.Expr:
+        return over(sql(f"{aggregate}(x)", x=case([(condition, value)])), keys)
+
+    def of_total(metric: str, value: Operand) -> exp.Expr:
+        return where(sql("attribute = '(all)' AND metric = x", x=text(metric)), value)
+
+    is_undefined = sql("x AND verdict = 'undefined'", x=is_compared)
+    order: list[Operand] = [flag(sql("size IS NULL")), descending(rounded("size"))]
+    order += [position("attribute", ["(all)", *plan.groupings]), "group_key", "metric_number"]
+    is_worst = sql("severity = worst_severity")
+    return {
+        "size": case([(sql("x AND verdict <> 'undefined'", x=is_compared), _size(plan))]),
+        "severity": case([(is_compared, position("verdict", VERDICTS))]),
+        "worst_severity": where(is_compared, position("verdict", VERDICTS), "MIN"),
+        "n_undefined": over(total(1, is_undefined), keys),
+        "undefined_reason": where(is_undefined, "reason", "MIN"),
+        "utility": of_total(utility.name, "value"),
+        "utility_reason": sql(
+            "'no utility: ' || COALESCE(x, usual)",
+            x=of_total(utility.name, sql("CASE WHEN verdict = 'undefined' THEN reason END")),
+            usual=text(utility.undefined_when),
+        ),
+        "worst_verdict": where(is_worst, "verdict"),
+        "worst_reason": where(is_worst, "reason", "MIN"),
+        "place": over(sql("ROW_NUMBER()"), keys, order),
+    }
+
+
+def _ranking(plan: Plan) -> Columns:
+    rivals = plan.tally_slices
+    fewest = sql("MIN(CASE WHEN size IS NOT NULL THEN n_undefined END)")
+    ranks = {"gap_rank": rounded("known_gap"), "utility_rank": rounded("utility")}
+    narrowest, best = col("gap_rank"), descending("utility_rank")
+    among = [*rivals, "is_candidate"]
+    return {
+        "known_gap": case([(sql("n_undefined = x", x=over(fewest, rivals)), "size")]),
+        "is_candidate": flag(sql("known_gap IS NOT NULL AND utility IS NOT NULL")),
+        **ranks,
+        "least_gap": running(sql("MIN(gap_rank)"), among, [best, narrowest]),
+        "most_utility": running(sql("MAX(utility_rank)"), among, [narrowest, best]),
+    }
