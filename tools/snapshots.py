@@ -8,6 +8,7 @@ DECISIONS = {"table": "loans", "label": "defaulted", "prediction": "declined", "
 SCORES = DECISIONS | {"prediction": None, "score": "risk", "threshold": 0.5}
 MONTHS = {"time": "scored_at", "period": "month"}
 RATES = DECISIONS | {"select": ["selection_rate", "fpr"]}
+MODELS = {"models": {"old": {"prediction": "declined"}, "new": {"score": "risk", "threshold": 0.5}}}
 SNAPSHOTS = {
     "plain": RATES | {"plain": True},
     "groups": RATES | {"result": "groups"},
@@ -26,6 +27,9 @@ SNAPSHOTS = {
     "top": SCORES | {"result": "groups", "threshold": None, "top": "3%", "select": "tpr"},
     "classes": RATES | {"result": "groups", "task": "multiclass", "classes": ["a", "b", "c"]},
     "impact": DECISIONS | {"result": "impact", "favourable": "negative", "control": "branch"},
+    "changes": DECISIONS | {"result": "changes", "prediction": None, "select": "fpr"} | MODELS,
+    "frontier": SCORES | {"result": "frontier", "threshold": [0.3, 0.5], "select": "fpr"},
+    "drivers": RATES | {"result": "drivers", "control": "branch"},
     "named_positive": RATES | {"result": "groups", "positive": "bad", "dialect": "mysql"},
 }
 

@@ -129,10 +129,10 @@ class Choices:
                 opening(f"{better[0]['reason']}."),
             )
         if last is best:
-            yield from [Item("None passes, and none has a narrower gap.")] * (not passing)
+            yield from [Item("None is shown to pass, and none has a narrower gap.")] * (not passing)
             return
         cost = self._units.size(best["utility"] - last["utility"])
-        opener = "The best that passes" if passing else "None passes. The narrowest gap"
+        opener = "The best that passes" if passing else "None is shown to pass. The narrowest gap"
         yield Item(
             f"{opener} is at {self.name(last)}, where the {title} is {self.utility_text(last)}: "
             f"{cost} less. {self._worst(last)}{self._if_idle(last)}"

@@ -9,10 +9,11 @@ from dataclasses import replace
 from fairsql.errors import listing
 from fairsql.export import sentences
 from fairsql.export.findings import Finding, Findings, story
+from fairsql.export.gap_changes import WORKING, Fate, GapChange, step
 from fairsql.export.gaps import Gap
 from fairsql.export.quantities import Quantities
 from fairsql.export.sections import Item, Section
-from fairsql.export.text import Key, decimals, opening, shown_name, slice_title
+from fairsql.export.text import Key, opening, shown_name, slice_title
 from fairsql.metrics import Higher, Metric, Scale
 from fairsql.run.local_database import Record
 from fairsql.spec import choice, models, resolve
@@ -20,17 +21,12 @@ from fairsql.sql.axes import cut_axis, slice_names, usual_cut
 from fairsql.values import TOTAL
 
 _MOST_GAPS, _MOST_NEW, _MOST_SLICES = 4, 2, 3
-# What becomes of a gap, as a verb and as an adjective.
-_NARROWS, _WIDENS = ("narrows", "narrower"), ("widens", "wider")
-_REVERSES, _UNCLEAR = ("reverses", "reversed"), ("shows no clear change", "not clearly changed")
-_UNKNOWN = ("can't be compared", "not comparable")
 _NOW = {
     "fail": "It still fails.",
     "pass": "It now passes.",
     "inconclusive": "It is now inconclusive.",
     "reference": "The group is now the reference.",
 }
-_WORKING = ("reference_value", "first_reference_value", "difference", "first_difference")
 
 
 def sections(findings: Findings) -> list[Section]:
@@ -41,7 +37,7 @@ def sections(findings: Findings) -> list[Section]:
     volume = resolve.declared_metrics(tally.spec).get("selection_rate")
     if volume and tally.spec.task == "binary" and not resolve.lacks(tally.spec, volume):
         plan = replace(plan, also=tuple({m.name: m for m in (*plan.also, volume)}.values()))
-    rows = replace(tally, plan=plan).with_working("changes", _WORKING)
+    rows = replace(tally, plan=plan).with_working("changes", WORKING)
     return [
         _Challenge(findings, name, rows, plan.also).section() for name in [*tally.spec.models][1:]
     ]
@@ -102,9 +98,8 @@ class _Challenge:
         if not failing:
             yield Item(f"No comparison fails in {shown_name(self._first)}, so none is to narrow.")
         elif len(failing) > len(ranked[:_MOST_GAPS]):
-            outcomes = Counter(map(self._outcome, failing))
-            order = (_NARROWS, _REVERSES, _WIDENS, _UNCLEAR, _UNKNOWN)
-            counts = ", ".join(f"{outcomes[x]:,} {x[1]}" for x in order if outcomes[x])
+            fates = Counter(self._change(gap).fate for gap in failing)
+            counts = ", ".join(f"{fates[x]:,} {x.value[1]}" for x in Fate if fates[x])
             now = [self._verdicts[self._name].get(self._key(gap.row)) for gap in failing]
             yield Item(
                 f"Of all {len(failing):,} comparisons that fail in {shown_name(self._first)}: "
@@ -116,115 +111,47 @@ class _Challenge:
             return story(gap), *self._key(gap.row)[:-2]
 
         known = set(map(subject, self._failing(self._first)))
-        every = self._findings.among(self._failing(self._name))
-        new = [[gap for gap in f.gaps if subject(gap) not in known] for f in every]
-        ranked = self._findings.among([gap for gaps in new for gap in gaps])
+        # Ranked with the others first, so that one which only follows from an old gap drops out.
+        every = (gap for f in self._findings.among(self._failing(self._name)) for gap in f.gaps)
+        ranked = self._findings.among([gap for gap in every if subject(gap) not in known])
         for lead in (finding.lead for finding in ranked[:_MOST_NEW]):
             was = str(self._verdicts[self._first].get(self._key(lead.row), "undefined"))
             said = {"pass": "it passes", "fail": "it fails the other way"}.get(was, f"it is {was}")
             said = "the group is the reference" if was == "reference" else said
             yield Item(
                 f"A new fail. {sentences.sentence(lead)}",
-                f"In {shown_name(self._first)} {said}. {self._evidence(lead)}".strip(),
+                f"In {shown_name(self._first)} {said}. {self._change(lead).evidence()}".strip(),
             )
         if others := listing((sentences.mention(f.lead) for f in ranked[_MOST_NEW:]), 3):
             yield Item(f"Further new fails: {others}.")
 
-    def _column(self, gap: Gap) -> str:
-        """The change that says whether it narrows, on the scale on which it is judged."""
-        row = self._changes[self._key(gap.row)]
-        if gap.metric.scale is Scale.VALUE:
-            return "change"
-        has_ratio = None not in (row["ratio_change_low"], row["ratio_change_high"])
-        return (
-            "ratio_change" if gap.limits[0].column == "ratio" and has_ratio else "difference_change"
-        )
-
-    def _outcome(self, gap: Gap) -> tuple[str, str]:
-        row = self._changes.get(self._key(gap.row))
-        if not row or row[column := self._column(gap)] is None:
-            return _UNKNOWN
-        ends = ("_low", "_high") if self._spec.decide_by == "interval" else ("", "")
-        low, high = (row[column + end] for end in ends)
-        if low is None or high is None or (low <= 1e-12 and high >= -1e-12):
-            return _UNCLEAR
-        before = 1 if column == "change" else row["first_difference"]
-        if column != "change" and before * row["difference"] < 0:
-            return _REVERSES
-        return _NARROWS if before * row[column] < 0 else _WIDENS
+    def _change(self, gap: Gap) -> GapChange:
+        return GapChange(gap, self._changes.get(self._key(gap.row), {}))
 
     def _on_finding(self, finding: Finding) -> Item:
-        gap, outcome = finding.lead, self._outcome(finding.lead)
+        gap, change = finding.lead, self._change(finding.lead)
         place = [name for name in self._slices if gap.row[name] != TOTAL]
-        where = f"At {slice_title(gap.row, place)}, " * bool(place)
+        where = f"at {slice_title(gap.row, place)}, " * bool(place)
         own, other = gap.sides
-        whom = (
-            f"between {sentences.people(gap, own)} and {sentences.people(gap, other, again=True)}"
-        )
-        subject = f"the gap in {gap.metric.title} {whom}"
+        who, them = sentences.people(gap, own), sentences.people(gap, other, again=True)
+        subject = f"the gap in {gap.metric.title} between {who} and {them}"
         if gap.metric.scale is Scale.VALUE:
-            subject = f"the {gap.metric.title} of {sentences.people(gap, own)}"
-        said = opening(f"{where}with {shown_name(self._name)}, {subject} {outcome[0]}")
-        if outcome == _UNKNOWN:
-            return Item(f"{said}: {self._changes.get(self._key(gap.row), {}).get('reason')}.")
+            subject = f"the {gap.metric.title} of {who}"
+        said = opening(f"{where}with {shown_name(self._name)}, {subject} {change.fate.value[0]}")
+        if change.fate is Fate.UNKNOWN:
+            return Item(f"{said}: {change.row.get('reason')}.")
         now = _NOW.get(self._verdicts[self._name].get(self._key(gap.row), ""), "")
-        return Item(
-            f"{said}: {self._sizes(gap)}. {now}".strip(),
-            " ".join([self._evidence(gap), *self._alongside(finding)]),
-        )
-
-    def _values(self, gap: Gap) -> list[tuple[float, float]]:
-        """Each side's values in the two models, in the order in which the gap is told."""
-        row = self._changes[self._key(gap.row)]
-        sides = [(row[f"first_{name}"], row[name]) for name in ("value", "reference_value")]
-        return sides[::-1] if gap.is_turned else sides
-
-    def _sizes(self, gap: Gap) -> str:
-        row, column = self._changes[self._key(gap.row)], self._column(gap)
-        units = Quantities(gap.metric, _step(row, column))
-        if column == "change":
-            return f"from {units.value(row['first_value'])} to {units.value(row['value'])}"
-        pairs = list(zip(*self._values(gap), strict=True))
-        if column == "ratio_change" and all(other for _, other in pairs):
-            before, after = (own / other for own, other in pairs)
-            return f"from a ratio of {before:.2f} to {after:.2f}"
-        before, after = (own - other for own, other in pairs)
-        units = Quantities(gap.metric, _step(row, "difference_change"))
-        return f"from {units.signed(before)} to {units.change(after)}"
-
-    def _evidence(self, gap: Gap) -> str:
-        row = self._changes.get(self._key(gap.row))
-        if not row or row[column := self._column(gap)] is None:
-            return ""
-        ends = [row[column + end] for end in ("_low", "_high")]
-        units, kind = (
-            Quantities(gap.metric, _step(row, column)),
-            "paired" if row["paired"] else "not paired",
-        )
-        group, reference = shown_name(row["group_name"]), shown_name(str(row["reference_group"]))
-        change = f"{units.change(row[column])} ({units.interval(*ends)}, {kind})"
-        if column == "change":
-            return f"It changes by {change}."
-        what = f"{group} less {reference}"
-        if column == "ratio_change":
-            form = f"+z.{min(max(decimals(_step(row, column)) - 1, 2), 6)}f"
-            what = f"The ratio of {group} to {reference}"
-            change = f"{row[column]:{form}} ({ends[0]:{form}} to {ends[1]:{form}}, {kind})"
-        units = Quantities(gap.metric, _step(row, "difference_change"))
-        own, other = (
-            f"from {units.value(row[f'first_{name}'])} to {units.value(row[name])}"
-            for name in ("value", "reference_value")
-        )
-        return f"{group} goes {own}, and {reference} {other}. {what} changes by {change}."
+        evidence = " ".join([change.evidence(), *self._alongside(finding)])
+        return Item(f"{said}: {change.sizes()}. {now}".strip(), evidence)
 
     def _alongside(self, finding: Finding) -> Iterator[str]:
         """The same groups' other failing metrics, which may move the other way."""
         lead, titles = finding.lead, defaultdict(list)
         for gap in finding.gaps:
             if gap is not lead and self._key(gap.row)[:-1] == self._key(lead.row)[:-1]:
-                titles[self._outcome(gap)].append(gap.metric.title)
-        for outcome, names in titles.items():
-            yield opening(f"{outcome[1]}: {listing(names, 3)}.")
+                titles[self._change(gap).fate].append(gap.metric.title)
+        for fate, names in titles.items():
+            yield opening(f"{fate.value[1]}: {listing(names, 3)}.")
 
     def _costs(self) -> Iterator[Item]:
         if choice.utility(self._spec) is None:
@@ -242,20 +169,14 @@ class _Challenge:
     def _cost(self, metric: Metric, row: Record) -> str:
         place = [name for name in self._slices if row[name] != TOTAL]
         over = f"over all rows{f' at {slice_title(row, place)}' * bool(place)}, the {metric.title}"
-        if metric == choice.utility(self._spec):
+        if (utility := choice.utility(self._spec)) and utility.name == metric.name:
             over = f"what it costs: {over}"
         if row["change"] is None:
             return opening(f"{over} can't be compared: {row['reason']}.")
-        units = Quantities(metric, _step(row, "change"))
+        units = Quantities(metric, step(row["change"], row["change_low"], row["change_high"]))
         bounds = units.interval(row["change_low"], row["change_high"])
         bounds += ", not paired" * (not row["paired"])
         return opening(
             f"{over} goes from {units.value(row['first_value'])} to {units.value(row['value'])}, "
             f"a change of {units.change(row['change'])} ({bounds})."
         )
-
-
-def _step(row: Record, column: str) -> float:
-    """About the least that can be told apart."""
-    low, high = row[f"{column}_low"], row[f"{column}_high"]
-    return float(abs(row[column] or 0) if low is None or high is None else (high - low) / 2)

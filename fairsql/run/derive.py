@@ -210,10 +210,11 @@ class Tally:
         return self.database.records(table.select(self._derivation_for("checks"), working=working))
 
     def with_working(self, name: str, columns: Sequence[str]) -> list[Record]:
-        """A result table, with some of the columns that it is made from."""
-        working = {column: col(column) for column in columns}
-        select = TABLES[name].select(self._derivation_for(name), working=working)
-        return self.database.records(select)
+        """A result table, with those of these columns that it is made from."""
+        table, derived = TABLES[name], self._derivation_for(name)
+        rows = table.query(derived).rows
+        working = {column: col(column) for column in columns if column in rows}
+        return self.database.records(table.select(derived, working=working))
 
     @property
     def n_stratum_rows(self) -> int:

@@ -42,7 +42,8 @@ def gap_metrics(spec: Fields) -> list[Metric]:
     every = [m for m in resolve.metrics(spec) if m.name in selected and m.is_of_decisions]
     criteria = (each for each in resolve.criteria(spec) if each.name in spec.select)
     judged = {name for criterion in criteria for name in criterion.metrics}
-    return [m for m in every if m != utility(spec) or m.name in judged] or every
+    shown = {own.name for own in filter(None, [utility(spec)])} - judged
+    return [metric for metric in every if metric.name not in shown] or every
 
 
 def is_on_ratio(spec: Fields) -> bool:

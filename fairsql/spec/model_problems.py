@@ -53,9 +53,9 @@ def _of_check(spec: Fields, check: Check) -> Iterator[str]:
         return
     judged = resolve.metrics_of(spec, check.criterion or check.metric or "")
     for name in [check.model] if check.model else spec.models:
-        own = resolve.metrics_of_model(spec, name)
+        own = {metric.name for metric in resolve.metrics_of_model(spec, name)}
         # Left in, the model would be undefined for ever, and the check would pass without it.
-        if absent := [m.name for m in judged if m not in own and not resolve.lacks(spec, m)]:
+        if absent := [m.name for m in judged if m.name not in own and not resolve.lacks(spec, m)]:
             yield (
                 f"{absent[0]} needs what the model {name} lacks, a score or a decision. "
                 "Say which model to judge, with model."

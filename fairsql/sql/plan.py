@@ -117,7 +117,8 @@ class Plan:
     @cached_property
     def metrics(self) -> list[Metric]:
         chosen = [m for m in self.all_metrics if self.only is None or m.name in self.only]
-        return chosen + [metric for metric in self.also if metric not in chosen]
+        names = {metric.name for metric in chosen}
+        return chosen + [metric for metric in self.also if metric.name not in names]
 
     @cached_property
     def estimators(self) -> list[Estimator]:

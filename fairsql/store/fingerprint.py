@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from fairsql.spec import Spec, models, resolve
+from fairsql.spec import Spec, choice, models, resolve
 from fairsql.sql.axes import attribute_keys
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.spelling import allows_fractions
@@ -73,7 +73,8 @@ def results_fingerprint(plan: Plan, named: Sequence[str]) -> str:
     unrelated |= {"expect", "label_delay", "suppress_below"}
     fields = plan.spec.model_dump(mode="json", exclude=unrelated)
     known = [bool(plan.known_unscaled), list(plan.known_classes or ()), *plan.unscaled_models]
-    return _digest([VERSION, fields, *known, *sorted(named)])
+    # The frontier tells a min_share of 0 from none.
+    return _digest([VERSION, fields, choice.min_share(plan.spec), *known, *sorted(named)])
 
 
 def spec_text(spec: Spec) -> str:

@@ -30,11 +30,15 @@ SPEC = {
 }
 CHANGE = {"metric": "fpr", "baseline": {"since": "2025-01-01", "until": "2025-07-01"}, "note": "x"}
 CHANGE["accept"] = [{"group": "sex=F", "until": "2030-01-01"}]
+MODELS = {"a": {"top": "3%"}, "b": {"threshold": [0.3, 0.6]}, "c": {"prediction": "said"}}
 # By result: what its spec has besides.
 MORE = {
     "confusion": {"task": "multiclass", "prediction": "tier", "score": None, "threshold": None},
     "by_score": {"threshold": None, "top": ["3%", "9%"], "amounts": {"apr": {"among": "selected"}}},
     "impact": {"favourable": "negative", "weight_type": "frequency", "control": "job"},
+    "changes": {"threshold": None, "models": MODELS, "select": ["fpr", "mcc"]},
+    "frontier": {"select": "equalized_odds"},
+    "drivers": {"control": ["job", "site"], "amounts": "pay"},
     "checks": {"unit": "person", "label_delay": "30d", "checks": [*SPEC["checks"], CHANGE]}
     | {"expect": {"min_rows": 9, "max_missing_group": 0.1, "min_labelled": 0.5}},
 }

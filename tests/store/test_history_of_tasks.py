@@ -1,4 +1,4 @@
-"""Amounts, regression, classes, top and the impact table, stored a few days at a time."""
+"""Amounts, regression, classes, top, models and the impact table, stored a few days at a time."""
 
 import datetime
 
@@ -27,6 +27,13 @@ KINDS = {
         | {"checks": [{"criterion": "equal_error"}]},
         ("disparities", "checks"),
         {"amounts": ["pay"]},
+    ),
+    "models": (
+        {"models": {"a": {"score": "s", "top": "30%"}, "b": {"score": "w", "threshold": [1, 2]}}}
+        | {"label": "stars", "positive": 5, "select": "fpr", "utility": "accuracy"}
+        | {"checks": [{"metric": "fpr", "model": "b", "window": 2}], "expect": {"min_rows": 150}},
+        ("groups", "changes", "frontier", "checks"),
+        {"models": {"b": {"score": "w", "threshold": [1, 2]}, "a": {"score": "s", "top": "30%"}}},
     ),
     "classes": (
         {"task": "multiclass", "label": "level", "prediction": "triage", "select": ["tpr"]},

@@ -557,7 +557,7 @@ def assert_matches(actual, expected, tolerance=1e-9):
     actual = pd.DataFrame(actual)
     assert len(actual) == len(expected)
     names = ("check_name", "period", "model", "threshold", "top", "class", "attribute")
-    names += ("group_name", "metric", "criterion", "bin_low", "label", "prediction")
+    names += ("group_name", "metric", "criterion", "bin_low", "label", "prediction", "stratum")
     keys = [name for name in names if name in expected]
 
     def comparable(frame):

@@ -60,4 +60,11 @@ def of_changes(rows: Container[str]) -> Columns:
         " / SQRT((POWER(own_width, 2) + POWER(theirs_width, 2))"
         " * (POWER(first_width, 2) + POWER(their_first_width, 2))), 0)"
     )
-    return columns | _change("ratio_change", _ends("ratio_"), _ends("first_ratio_"), "ratio_rho")
+    # For a summary, which tells a gap from the side that is worse off.
+    for stem in ("ratio", "first_ratio"):
+        for end, other in (("", ""), ("_low", "_high"), ("_high", "_low")):
+            columns[f"turned_{stem}{end}"] = sql("1 / x", x=stem + other)
+    for turned in ("", "turned_"):
+        now, before = _ends(f"{turned}ratio_"), _ends(f"{turned}first_ratio_")
+        columns |= _change(f"{turned}ratio_change", now, before, "ratio_rho")
+    return columns

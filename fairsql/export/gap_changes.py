@@ -1,0 +1,129 @@
+"""What becomes of one gap in a later model, seen from the side of the group that is worse off."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from fairsql.export.gaps import Gap
+from fairsql.export.quantities import Quantities
+from fairsql.export.text import decimals, shown_name
+from fairsql.metrics import Scale
+from fairsql.run.local_database import Record
+
+_ENDS = ("", "_low", "_high")
+# What a row of `changes` must have besides.
+WORKING = (
+    *("reference_value", "first_reference_value", "difference", "first_difference"),
+    *(f"turned_ratio_change{end}" for end in _ENDS),
+)
+
+
+class Fate(Enum):
+    """As a verb, and as an adjective."""
+
+    NARROWS = "narrows", "narrower"
+    REVERSES = "reverses", "reversed"
+    WIDENS = "widens", "wider"
+    UNCLEAR = "shows no clear change", "not clearly changed"
+    UNKNOWN = "can't be compared", "not comparable"
+
+
+def step(estimate: float | None, low: float | None, high: float | None) -> float:
+    """About the least change that can be told apart."""
+    return abs(estimate or 0) if low is None or high is None else (high - low) / 2
+
+
+@dataclass(frozen=True)
+class GapChange:
+    gap: Gap
+    row: Record
+
+    def _figures(self, column: str) -> list[float | None]:
+        return [self.row.get(column + end) for end in _ENDS]
+
+    @property
+    def _is_own_value(self) -> bool:
+        return self.gap.metric.scale is Scale.VALUE
+
+    @cached_property
+    def _ratio_change(self) -> list[float | None] | None:
+        """If that is what the gap is judged on, and neither side is 0."""
+        figures = self._figures("turned_" * self.gap.is_turned + "ratio_change")
+        is_judged = any(limit.column == "ratio" for limit in self.gap.limits)
+        has_ratio = self.row.get("ratio_change") is not None and None not in figures
+        return figures if is_judged and has_ratio else None
+
+    @cached_property
+    def _difference_change(self) -> list[float | None]:
+        figures = self._figures("change" if self._is_own_value else "difference_change")
+        if self._is_own_value or not self.gap.is_turned:
+            return figures
+        return [None if figures[i] is None else -(figures[i] or 0) for i in (0, 2, 1)]
+
+    @cached_property
+    def fate(self) -> Fate:
+        change, low, high = self._ratio_change or self._difference_change
+        if change is None:
+            return Fate.UNKNOWN
+        if self.gap.spec.decide_by == "estimate":
+            low = high = change
+        if low is None or high is None or (low <= 1e-12 and high >= -1e-12):
+            return Fate.UNCLEAR
+        if self._is_own_value:
+            return Fate.NARROWS if change < 0 else Fate.WIDENS
+        if self.row["first_difference"] * self.row["difference"] < 0:
+            return Fate.REVERSES
+        before = self.row["first_difference"] * (-1 if self.gap.is_turned else 1)
+        return Fate.NARROWS if before * change < 0 else Fate.WIDENS
+
+    @property
+    def _units(self) -> Quantities:
+        return Quantities(self.gap.metric, step(*self._difference_change))
+
+    @property
+    def _sides(self) -> list[tuple[str, float, float]]:
+        """Each side's name, and its values in the two models."""
+        row, names = self.row, {"value": "group_name", "reference_value": "reference_group"}
+        sides = [(shown_name(row[n]), row[f"first_{x}"], row[x]) for x, n in names.items()]
+        return sides[::-1] if self.gap.is_turned else sides
+
+    @property
+    def _ratio_places(self) -> int:
+        return min(max(decimals(step(*self._ratio_change or (0, 0, 0))) - 1, 2), 6)
+
+    def sizes(self) -> str:
+        units = self._units
+        if self._is_own_value:
+            return (
+                f"from {units.value(self.row['first_value'])} to {units.value(self.row['value'])}"
+            )
+        (_, *own), (_, *other) = self._sides
+        pairs = list(zip(own, other, strict=True))
+        if self._ratio_change:
+            before, after = (f"{a / b:.{self._ratio_places}f}" for a, b in pairs)
+            return f"from a ratio of {before} to {after}"
+        was, now = (a - b for a, b in pairs)
+        return f"from {units.signed(was)} to {units.change(now)}"
+
+    def evidence(self) -> str:
+        """With both sides' values, since a gap also narrows when the better off fare worse."""
+        (change, *ends), units = self._difference_change, self._units
+        if change is None:
+            return ""
+        size, bounds = units.change(change), units.interval(*ends)
+        if self._ratio_change:
+            size, low, high = (f"{x:+z.{self._ratio_places}f}" for x in self._ratio_change)
+            bounds = f"{low} to {high}"
+        what = (
+            "It" if self._is_own_value else "The ratio" if self._ratio_change else "The difference"
+        )
+        said = f"{what} changes by {size} ({bounds}, {'not ' * (not self.row['paired'])}paired)."
+        if self._is_own_value:
+            return said
+        own, other = (
+            f"from {units.value(before)} to {units.value(after)} for {name}"
+            for name, before, after in self._sides
+        )
+        return f"{said} The {self.gap.metric.title} goes {own}, and {other}."
