@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -16,6 +17,7 @@ _ENDS = ("", "_low", "_high")
 # What a row of `changes` must have besides.
 WORKING = (
     *("reference_value", "first_reference_value", "difference", "first_difference"),
+    *("difference_low", "difference_high"),
     *(f"turned_ratio_change{end}" for end in _ENDS),
 )
 
@@ -24,6 +26,7 @@ class Fate(Enum):
     """As a verb, and as an adjective."""
 
     NARROWS = "narrows", "narrower"
+    CROSSES = "narrows, and changes sides", "narrower on the other side"
     REVERSES = "reverses", "reversed"
     WIDENS = "widens", "wider"
     UNCLEAR = "shows no clear change", "not clearly changed"
@@ -53,7 +56,8 @@ class GapChange:
         figures = self._figures("turned_" * self.gap.is_turned + "ratio_change")
         is_judged = any(limit.column == "ratio" for limit in self.gap.limits)
         has_ratio = self.row.get("ratio_change") is not None and None not in figures
-        return figures if is_judged and has_ratio else None
+        is_positive = has_ratio and self.row["value"] > 0 and self.row["first_value"] > 0
+        return figures if is_judged and is_positive else None
 
     @cached_property
     def _difference_change(self) -> list[float | None]:
@@ -74,9 +78,26 @@ class GapChange:
         if self._is_own_value:
             return Fate.NARROWS if change < 0 else Fate.WIDENS
         if self.row["first_difference"] * self.row["difference"] < 0:
-            return Fate.REVERSES
+            return self._across()
         before = self.row["first_difference"] * (-1 if self.gap.is_turned else 1)
         return Fate.NARROWS if before * change < 0 else Fate.WIDENS
+
+    def _across(self) -> Fate:
+        """For a gap whose estimate has passed parity, which it may have done only by chance."""
+        before, after = (
+            abs(math.log(own / other) if self._ratio_change else own - other)
+            for own, other in self._pairs
+        )
+        if after >= before - 1e-12:
+            return Fate.REVERSES
+        is_shown = (self.row["difference_low"] or 0) * (self.row["difference_high"] or 0) > 0
+        return Fate.CROSSES if is_shown else Fate.NARROWS
+
+    @property
+    def _pairs(self) -> list[tuple[float, float]]:
+        """The two sides' values in the first model, and in this one."""
+        (_, *own), (_, *other) = self._sides
+        return list(zip(own, other, strict=True))
 
     @property
     def _units(self) -> Quantities:
@@ -99,12 +120,10 @@ class GapChange:
             return (
                 f"from {units.value(self.row['first_value'])} to {units.value(self.row['value'])}"
             )
-        (_, *own), (_, *other) = self._sides
-        pairs = list(zip(own, other, strict=True))
         if self._ratio_change:
-            before, after = (f"{a / b:.{self._ratio_places}f}" for a, b in pairs)
+            before, after = (f"{a / b:.{self._ratio_places}f}" for a, b in self._pairs)
             return f"from a ratio of {before} to {after}"
-        was, now = (a - b for a, b in pairs)
+        was, now = (a - b for a, b in self._pairs)
         return f"from {units.signed(was)} to {units.change(now)}"
 
     def evidence(self) -> str:

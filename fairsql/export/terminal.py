@@ -24,6 +24,7 @@ from fairsql.metrics import Scale
 from fairsql.run import Run
 from fairsql.run.local_database import Record
 from fairsql.spec import choice, direction, models, resolve
+from fairsql.spec.parts import ratio_limits
 from fairsql.sql.axes import cut_axis, cuts_in, decision_axis, slice_names
 from fairsql.sql.columns import CLASS, OF_TOP
 from fairsql.sql.results import TABLES
@@ -37,7 +38,7 @@ _MAIN_COLUMNS = {
     "findings": ("rank", "metric", "value", "reference_value", "ratio"),
     "tradeoffs": ("base_rate", "reference_base_rate", "implied_fpr", "reference_fpr"),
     "impact": ("n", "n_favourable", "rate", "impact_ratio", "z", "fisher_p"),
-    "changes": ("metric", "first_value", "value", "change", "difference_change", "ratio_change"),
+    "changes": ("metric", "first_value", "value", "change"),
     "frontier": ("utility", "gap", "metric", "verdict", "on_frontier"),
     "drivers": ("metric", "stratum", "contribution", "mix", "within"),
     "checks": ("check_name", "value", "ratio", "verdict"),
@@ -51,6 +52,7 @@ _SHORT_TITLES = {
     "mh_odds_ratio": "mh_odds",
     "first_value": "first",
     "difference_change": "diff_change",
+    **{f"{gap}_change_{end}": end for gap in ("difference", "ratio") for end in ("low", "high")},
 }
 _MARKS = {"inconclusive": "?", "undefined": "n/a", "reference": "-"}
 _MORE = {
@@ -70,6 +72,12 @@ def one_table(run: Run, name: str) -> str:
     slices = (axis.name for axis in TABLES[name].slices(spec))
     columns = [*slices, "group_name", *_MAIN_COLUMNS.get(name, TABLES[name].own)]
     kinds = run.tally.kinds(name)
+    if name == "changes":
+        has_ratios = ratio_limits(spec) and all(
+            m.scale is Scale.RATIO for m in resolve.metrics(spec)
+        )
+        gap = "ratio_change" if has_ratios else "difference_change"
+        columns += [gap, f"{gap}_low", f"{gap}_high"]
     if name == "frontier":
         # The group is only the one with the worst gap.
         columns.insert(-2, columns.pop(columns.index("group_name")))

@@ -128,8 +128,8 @@ OF_DRIVERS = _declare(
     ("contribution", "double", "The stratum's part in the raw gap."),
     ("mix", "double", "The contribution minus within: what the groups' mix of strata adds."),
     ("within", "double", "The stratum's part in the controlled gap."),
-    ("share", "double", "The share of the group's denominator that is in the stratum."),
-    ("reference_share", "double", "The same for the reference."),
+    ("stratum_share", "double", "The share of the group's denominator that is in the stratum."),
+    ("reference_stratum_share", "double", "The same for the reference."),
 )
 DESCRIBED = COMMON | OF_TOP | OF_CONFUSION | OF_IMPACT | OF_STRATIFIED_IMPACT
 DESCRIBED |= OF_CHANGES | OF_FRONTIER | OF_DRIVERS

@@ -46,6 +46,8 @@ MORE = {
 RESERVED = {
     "sqlserver": "check current distinct end file function group index key offsets open order "
     "over percent plan precision primary public rowcount rule schema set statistics top values",
+    "oracle": "access audit check column comment current date file group index level mode number "
+    "option order resource row rows session share size start uid user values view",
     "redshift": "check default delta end explicit group identity ignore interval limit minus new "
     "offset old open order partition percent primary raw snapshot system tag timestamp top",
 }
@@ -113,6 +115,7 @@ def test_names_are_quoted_in_the_case_that_the_engine_stores(dialect, table, col
     [
         "redshift",
         "sqlserver",
+        "oracle",
     ],
 )
 def test_no_unquoted_name_is_reserved(dialect):

@@ -12,7 +12,7 @@ from tests.support.oracle import Oracle, assert_matches
 from tests.support.pairs import paired_change, split
 
 MODELS = {
-    "O'Brien's": {"prediction": "said"},
+    "O'Brien é": {"prediction": "said"},
     "by score": {"score": "riskScore", "threshold": [0.3, 0.5]},
     "by flag": {"prediction": "decision"},
 }
@@ -31,7 +31,7 @@ def decisions():
     """By model and threshold: 1, 0, or -1 for none."""
     rows, risk = awkward.frame(), awkward._numbers("riskScore")
     by_score = {("by score", t): np.where(risk.isna(), -1, risk >= t) for t in (0.3, 0.5)}
-    return {("O'Brien's", None): rows["p"], **by_score, ("by flag", None): rows["p"]}
+    return {("O'Brien é", None): rows["p"], **by_score, ("by flag", None): rows["p"]}
 
 
 def test_each_model_has_the_figures_that_it_has_alone(engine):

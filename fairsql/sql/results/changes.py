@@ -32,7 +32,10 @@ from fairsql.sql.results.table import Query, Table, group_order
 NOT_PAIRED = "not paired, as it is no metric of the counts: the intervals take the models apart"
 _STEPS = [
     ("first_model", "Beside each estimate and gap, the first model's."),
-    ("changes", "Each change, with margins from the two intervals and their correlation (MOVER)."),
+    (
+        "own_changes",
+        "Each change, with margins from the two intervals and their correlation (MOVER).",
+    ),
     ("gap_changes", "The same for the difference and the ratio."),
 ]
 

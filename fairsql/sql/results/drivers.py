@@ -72,7 +72,7 @@ class Drivers(Table):
         rows = rows.layered(_STEPS, _split(plan, rows))
         is_shown = sql(
             "is_reference = 0 AND (is_whole = 1 AND nth_stratum = 1"
-            " OR is_whole = 0 AND size + COALESCE(reference_size, 0) > 0)"
+            " OR is_whole = 0 AND n_here + COALESCE(reference_n_here, 0) > 0)"
         )
         rows = rows.extend(
             "strata_and_whole",
@@ -93,7 +93,7 @@ def _of_each_metric(plan: Plan, parts: Rows) -> Rows:
         return lookup("metric", each, complete=True)
 
     columns = {
-        "size": by_metric(lambda each: joined("+", each.denominators()[0])),
+        "n_here": by_metric(lambda each: joined("+", each.denominators()[0])),
         "rate": by_metric(lambda each: each.of_sums(col)),
         "pooled_share": by_metric(lambda each: each.share),
         "is_reference": by_metric(lambda each: f"is_{each.reference_role}"),
@@ -119,7 +119,7 @@ def _split(plan: Plan, rows: Rows) -> Columns:
         return over(sql(f"SUM({template})"), group)
 
     columns = Contrast([*plan.comparison_keys, "metric", "stratum"]).beside(
-        size="size", rate="rate"
+        n_here="n_here", rate="rate"
     )
     whole = Contrast([*plan.comparison_keys, "metric"])
     columns |= whole.beside(group=text("(rest)") if plan.against_rest else "group_name")
@@ -127,20 +127,22 @@ def _split(plan: Plan, rows: Rows) -> Columns:
         columns |= whole.beside(invalid="n_invalid") | {
             "n_invalid": over(total("n_invalid"), group)
         }
-    columns["shared"] = sql("CASE WHEN size > 0 AND reference_size > 0 THEN pooled_share END")
+    columns["shared"] = sql("CASE WHEN n_here > 0 AND reference_n_here > 0 THEN pooled_share END")
     columns["nth_stratum"] = over(sql("ROW_NUMBER()"), group, ["stratum"])
     for side in ("", "reference_"):
-        own = {name: side + name for name in ("size", "rate", "all_rows", "raw_sum", "share")}
-        columns[own["all_rows"]] = summed(own["size"])
-        columns[own["raw_sum"]] = summed(f"{side}size * {side}rate")
+        own = {
+            name: side + name for name in ("n_here", "rate", "all_rows", "raw_sum", "stratum_share")
+        }
+        columns[own["all_rows"]] = summed(own["n_here"])
+        columns[own["raw_sum"]] = summed(f"{side}n_here * {side}rate")
         columns[f"{side}raw_value"] = sql("raw_sum / all_rows", **own)
-        columns[own["share"]] = sql("size / all_rows", **own)
+        columns[own["stratum_share"]] = sql("n_here / all_rows", **own)
     return columns | {
         "both_value": sql("(raw_sum + reference_raw_sum) / (all_rows + reference_all_rows)"),
         "all_shared": summed("shared"),
         "contribution": sql(
-            "COALESCE(share * (rate - both_value), 0)"
-            " - COALESCE(reference_share * (reference_rate - both_value), 0)"
+            "COALESCE(stratum_share * (rate - both_value), 0)"
+            " - COALESCE(reference_stratum_share * (reference_rate - both_value), 0)"
         ),
         "within": sql("COALESCE((rate - reference_rate) * shared / all_shared, 0)"),
         "all_within": summed("within"),
@@ -168,16 +170,16 @@ def _figures(plan: Plan) -> Columns:
     reasons: list[tuple[exp.Expr, Operand]] = [
         (sql("why_not IS NOT NULL"), "why_not"),
         (sql("all_shared IS NULL"), text("no stratum in common with the reference")),
-        (sql("is_whole = 0 AND size = 0"), text("the group lacks this stratum")),
-        (sql("is_whole = 0 AND reference_size = 0"), text("the reference lacks this stratum")),
+        (sql("is_whole = 0 AND n_here = 0"), text("the group lacks this stratum")),
+        (sql("is_whole = 0 AND reference_n_here = 0"), text("the reference lacks this stratum")),
     ]
     return {
         "stratum": case([(sql(_IS_WHOLE), text(TOTAL))], stratum_name(plan, "stratum_key")),
         "contribution": either(raw_gap, "contribution"),
         "mix": either(*mixes, shares),
         "within": either("all_within", "within", shares),
-        "share": either(plan.double(1), "share"),
-        "reference_share": either(plan.double(1), "reference_share"),
+        "stratum_share": either(plan.double(1), "stratum_share"),
+        "reference_stratum_share": either(plan.double(1), "reference_stratum_share"),
         "value": either("raw_value", "rate"),
         "reference_value": either("reference_raw_value", "reference_rate"),
         "reason": case(reasons),

@@ -86,7 +86,10 @@ class Frontier(Table):
         given = {name: case([(sql("known_gap IS NOT NULL"), name)]) for name in whose}
         reasons: list[tuple[exp.Expr, Operand]] = [
             (sql("utility IS NULL"), "utility_reason"),
-            (sql("size IS NULL AND worst_reason IS NULL"), text("no two groups can be compared")),
+            (
+                sql("gap_size IS NULL AND worst_reason IS NULL"),
+                text("no two groups can be compared"),
+            ),
             (sql("known_gap IS NULL"), sql("COALESCE(undefined_reason, worst_reason)")),
             (sql("known_gap >= far", far=_FAR), text(UNBOUNDED)),
         ]
@@ -124,11 +127,11 @@ def _gaps(plan: Plan) -> Columns:
         return where(sql("attribute = '(all)' AND metric = x", x=text(metric)), value)
 
     is_undefined = sql("x AND verdict = 'undefined'", x=is_compared)
-    order: list[Operand] = [flag(sql("size IS NULL")), descending(rounded("size"))]
+    order: list[Operand] = [flag(sql("gap_size IS NULL")), descending(rounded("gap_size"))]
     order += [position("attribute", ["(all)", *plan.groupings]), "group_key", "metric_number"]
     is_worst = sql("severity = worst_severity")
     return {
-        "size": case([(sql("x AND verdict <> 'undefined'", x=is_compared), _size(plan))]),
+        "gap_size": case([(sql("x AND verdict <> 'undefined'", x=is_compared), _size(plan))]),
         "severity": case([(is_compared, position("verdict", VERDICTS))]),
         "worst_severity": where(is_compared, position("verdict", VERDICTS), "MIN"),
         "n_undefined": over(total(1, is_undefined), keys),
@@ -147,12 +150,12 @@ def _gaps(plan: Plan) -> Columns:
 
 def _ranking(plan: Plan) -> Columns:
     rivals = plan.tally_slices
-    fewest = sql("MIN(CASE WHEN size IS NOT NULL THEN n_undefined END)")
+    fewest = sql("MIN(CASE WHEN gap_size IS NOT NULL THEN n_undefined END)")
     ranks = {"gap_rank": rounded("known_gap"), "utility_rank": rounded("utility")}
     narrowest, best = col("gap_rank"), descending("utility_rank")
     among = [*rivals, "is_candidate"]
     return {
-        "known_gap": case([(sql("n_undefined = x", x=over(fewest, rivals)), "size")]),
+        "known_gap": case([(sql("n_undefined = x", x=over(fewest, rivals)), "gap_size")]),
         "is_candidate": flag(sql("known_gap IS NOT NULL AND utility IS NOT NULL")),
         **ranks,
         "least_gap": running(sql("MIN(gap_rank)"), among, [best, narrowest]),

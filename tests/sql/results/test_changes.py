@@ -93,9 +93,8 @@ def test_paired_intervals_cover_the_truth_and_are_not_much_wider_than_they_must_
             low, high, true = own[f"{name}_low"], own[f"{name}_high"], truth.loc[metric, name]
             coverage = ((low <= true) & (true <= high)).mean()
             width = (high - low).median() / np.diff(own[name].quantile([0.025, 0.975]))[0]
-            print(setting, metric, name, round(coverage, 3), round(width, 2))
             assert coverage >= 0.93, (metric, name)
-            assert width <= 1.5, (metric, name)
+            assert width <= (1.15 if noise else 1.35), (metric, name)
 
 
 def test_models_that_agree_on_every_row_leave_room_for_a_few_changes():
@@ -197,6 +196,8 @@ def test_two_regressions_are_compared_by_their_errors():
         ((300, 300, 0, 400), "narrows: from a ratio of 2.00 to 1.00. It now passes."),
         ((600, 0, 150, 250), "widens: from a ratio of 2.00 to 2.50. It still fails."),
         ((590, 10, 10, 390), "shows no clear change: from a ratio of 2.00 to 2.00."),
+        ((295, 305, 0, 400), "narrows: from a ratio of 2.00 to 0.98. It now passes."),
+        ((200, 400, 0, 400), "narrows, and changes sides: from a ratio of 2.00 to 0.67."),
         ((150, 450, 0, 400), "reverses: from a ratio of 2.00 to 0.50. It still fails."),
     ],
 )

@@ -309,7 +309,7 @@ WITH source_rows AS (
          WHEN reference_correlation < 0 THEN reference_correlation
          ELSE 0 END AS reference_rho
   FROM comparisons
-), changes AS MATERIALIZED (
+), own_changes AS MATERIALIZED (
   /* Each change, with margins from the two intervals and their correlation (MOVER). */
   SELECT model_name, attribute, group_key, group_name, is_reference, metric, metric_number,
     undefined_when, estimate, reference_group, ratio, ratio_low, ratio_high, first_value,
@@ -359,7 +359,7 @@ WITH source_rows AS (
       AS difference_change_high,
     COALESCE((rho * own_width * first_width + reference_rho * theirs_width * their_first_width) / NULLIF(SQRT((POWER(own_width, 2) + POWER(theirs_width, 2)) * (POWER(first_width, 2) + POWER(their_first_width, 2))), 0), 0)
       AS ratio_rho
-  FROM changes
+  FROM own_changes
 ), gap_changes_2 AS MATERIALIZED (
   /* The same for the difference and the ratio. */
   SELECT model_name, attribute, group_key, group_name, is_reference, metric, metric_number,

@@ -188,7 +188,7 @@ WITH scanned AS MATERIALIZED (
   /* A row for each metric. */
   SELECT attribute, group_key, stratum, group_name, problem, n_invalid, n_strata, unlabelled_side,
     metric, metric_number, undefined_when,
-    CASE WHEN metric = 'fpr' THEN tn + fp ELSE n_with_prediction END AS size,
+    CASE WHEN metric = 'fpr' THEN tn + fp ELSE n_with_prediction END AS n_here,
     CASE WHEN metric = 'fpr' THEN fp / NULLIF(fp + tn, 0)
          ELSE n_selected / NULLIF(n_with_prediction, 0) END AS rate,
     CASE WHEN metric = 'fpr' THEN share_tn_fp ELSE share_n_with_prediction END AS pooled_share,
@@ -198,9 +198,9 @@ WITH scanned AS MATERIALIZED (
 ), stratum_pairs AS MATERIALIZED (
   /* Beside each group's rows and rate in a stratum, the reference's. */
   SELECT attribute, group_key, stratum, group_name, problem, n_strata, unlabelled_side,
-    is_reference, metric, metric_number, undefined_when, size, rate, pooled_share,
-    MAX(CASE WHEN is_reference = 1 THEN size END) OVER (PARTITION BY attribute, metric, stratum)
-      AS reference_size,
+    is_reference, metric, metric_number, undefined_when, n_here, rate, pooled_share,
+    MAX(CASE WHEN is_reference = 1 THEN n_here END) OVER (PARTITION BY attribute, metric, stratum)
+      AS reference_n_here,
     MAX(CASE WHEN is_reference = 1 THEN rate END) OVER (PARTITION BY attribute, metric, stratum)
       AS reference_rate,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY attribute, metric)
@@ -209,56 +209,57 @@ WITH scanned AS MATERIALIZED (
       AS reference_invalid,
     SUM(n_invalid) OVER (PARTITION BY attribute, group_key, metric) AS n_invalid,
     ROW_NUMBER() OVER (PARTITION BY attribute, group_key, metric ORDER BY stratum) AS nth_stratum,
-    SUM(size) OVER (PARTITION BY attribute, group_key, metric) AS all_rows,
-    SUM(size * rate) OVER (PARTITION BY attribute, group_key, metric) AS raw_sum
+    SUM(n_here) OVER (PARTITION BY attribute, group_key, metric) AS all_rows,
+    SUM(n_here * rate) OVER (PARTITION BY attribute, group_key, metric) AS raw_sum
   FROM stratum_rates
 ), raw_sums AS MATERIALIZED (
   /* Both sides' rows and sums over all strata. */
   SELECT attribute, group_key, stratum, group_name, problem, n_invalid, n_strata, unlabelled_side,
-    is_reference, metric, metric_number, undefined_when, size, rate, reference_size, reference_rate,
-    reference_group, reference_invalid, nth_stratum, all_rows, raw_sum,
-    CASE WHEN size > 0 AND reference_size > 0 THEN pooled_share END AS shared,
+    is_reference, metric, metric_number, undefined_when, n_here, rate, reference_n_here,
+    reference_rate, reference_group, reference_invalid, nth_stratum, all_rows, raw_sum,
+    CASE WHEN n_here > 0 AND reference_n_here > 0 THEN pooled_share END AS shared,
     raw_sum / NULLIF(all_rows, 0) AS raw_value,
-    size / NULLIF(all_rows, 0) AS share,
-    SUM(reference_size) OVER (PARTITION BY attribute, group_key, metric) AS reference_all_rows,
-    SUM(reference_size * reference_rate) OVER (PARTITION BY attribute, group_key, metric)
+    n_here / NULLIF(all_rows, 0) AS stratum_share,
+    SUM(reference_n_here) OVER (PARTITION BY attribute, group_key, metric) AS reference_all_rows,
+    SUM(reference_n_here * reference_rate) OVER (PARTITION BY attribute, group_key, metric)
       AS reference_raw_sum
   FROM stratum_pairs
 ), raw_means AS MATERIALIZED (
   /* Their raw means, and each one's share of its rows in the stratum. */
   SELECT attribute, group_key, stratum, group_name, problem, n_invalid, n_strata, unlabelled_side,
-    is_reference, metric, metric_number, undefined_when, size, rate, reference_size, reference_rate,
-    reference_group, reference_invalid, nth_stratum, shared, raw_value, share,
+    is_reference, metric, metric_number, undefined_when, n_here, rate, reference_n_here,
+    reference_rate, reference_group, reference_invalid, nth_stratum, shared, raw_value,
+    stratum_share,
     reference_raw_sum / NULLIF(reference_all_rows, 0) AS reference_raw_value,
-    reference_size / NULLIF(reference_all_rows, 0) AS reference_share,
+    reference_n_here / NULLIF(reference_all_rows, 0) AS reference_stratum_share,
     (raw_sum + reference_raw_sum) / NULLIF(all_rows + reference_all_rows, 0) AS both_value,
     SUM(shared) OVER (PARTITION BY attribute, group_key, metric) AS all_shared
   FROM raw_sums
 ), contributions AS MATERIALIZED (
   /* What the stratum adds to the raw gap, and to the controlled one. */
   SELECT attribute, group_key, stratum, group_name, problem, n_invalid, n_strata, unlabelled_side,
-    is_reference, metric, metric_number, undefined_when, size, rate, reference_size, reference_rate,
-    reference_group, reference_invalid, nth_stratum, raw_value, share, reference_raw_value,
-    reference_share, all_shared,
-    COALESCE(share * (rate - both_value), 0)
-      - COALESCE(reference_share * (reference_rate - both_value), 0) AS contribution,
+    is_reference, metric, metric_number, undefined_when, n_here, rate, reference_n_here,
+    reference_rate, reference_group, reference_invalid, nth_stratum, raw_value, stratum_share,
+    reference_raw_value, reference_stratum_share, all_shared,
+    COALESCE(stratum_share * (rate - both_value), 0)
+      - COALESCE(reference_stratum_share * (reference_rate - both_value), 0) AS contribution,
     COALESCE((rate - reference_rate) * shared / NULLIF(all_shared, 0), 0) AS within
   FROM raw_means
 ), summed_contributions AS MATERIALIZED (
   /* The same over all strata. */
   SELECT attribute, group_key, stratum, group_name, problem, n_invalid, n_strata, unlabelled_side,
-    is_reference, metric, metric_number, undefined_when, size, rate, reference_size, reference_rate,
-    reference_group, reference_invalid, nth_stratum, raw_value, share, reference_raw_value,
-    reference_share, all_shared, contribution, within,
+    is_reference, metric, metric_number, undefined_when, n_here, rate, reference_n_here,
+    reference_rate, reference_group, reference_invalid, nth_stratum, raw_value, stratum_share,
+    reference_raw_value, reference_stratum_share, all_shared, contribution, within,
     SUM(within) OVER (PARTITION BY attribute, group_key, metric) AS all_within
   FROM contributions
 ), copies AS (
   SELECT * FROM (VALUES (1), (0)) AS list(is_whole)
 ), strata_and_whole AS MATERIALIZED (
   /* Each stratum that either side has, and all of them together. */
-  SELECT attribute, group_key, group_name, metric, metric_number, size, rate, reference_size,
-    reference_rate, reference_group, raw_value, share, reference_raw_value, reference_share,
-    all_shared, contribution, within, all_within, is_whole,
+  SELECT attribute, group_key, group_name, metric, metric_number, n_here, rate, reference_n_here,
+    reference_rate, reference_group, raw_value, stratum_share, reference_raw_value,
+    reference_stratum_share, all_shared, contribution, within, all_within, is_whole,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
@@ -275,7 +276,7 @@ WITH scanned AS MATERIALIZED (
   WHERE
     is_reference = 0
       AND (is_whole = 1 AND nth_stratum = 1
-             OR is_whole = 0 AND size + COALESCE(reference_size, 0) > 0)
+             OR is_whole = 0 AND n_here + COALESCE(reference_n_here, 0) > 0)
 )
 SELECT attribute, group_name, group_key, metric,
   CASE WHEN is_whole = 1 THEN '(all)'
@@ -291,10 +292,11 @@ SELECT attribute, group_name, group_key, metric,
   CASE WHEN why_not IS NULL AND all_shared > 0
          THEN CASE WHEN is_whole = 1 THEN all_within ELSE within END END AS within,
   CASE WHEN why_not IS NULL
-         THEN CASE WHEN is_whole = 1 THEN CAST(1 AS DOUBLE PRECISION) ELSE share END END AS share,
+         THEN CASE WHEN is_whole = 1 THEN CAST(1 AS DOUBLE PRECISION) ELSE stratum_share END END
+    AS stratum_share,
   CASE WHEN why_not IS NULL
-         THEN CASE WHEN is_whole = 1 THEN CAST(1 AS DOUBLE PRECISION) ELSE reference_share END
-    END AS reference_share,
+         THEN CASE WHEN is_whole = 1 THEN CAST(1 AS DOUBLE PRECISION)
+                   ELSE reference_stratum_share END END AS reference_stratum_share,
   CASE WHEN why_not IS NULL THEN CASE WHEN is_whole = 1 THEN raw_value ELSE rate END END AS value,
   CASE WHEN why_not IS NULL
          THEN CASE WHEN is_whole = 1 THEN reference_raw_value ELSE reference_rate END END
@@ -302,8 +304,8 @@ SELECT attribute, group_name, group_key, metric,
   reference_group,
   CASE WHEN why_not IS NOT NULL THEN why_not
        WHEN all_shared IS NULL THEN 'no stratum in common with the reference'
-       WHEN is_whole = 0 AND size = 0 THEN 'the group lacks this stratum'
-       WHEN is_whole = 0 AND reference_size = 0 THEN 'the reference lacks this stratum' END
+       WHEN is_whole = 0 AND n_here = 0 THEN 'the group lacks this stratum'
+       WHEN is_whole = 0 AND reference_n_here = 0 THEN 'the reference lacks this stratum' END
     AS reason
 FROM strata_and_whole
 ORDER BY CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number,

@@ -238,7 +238,7 @@ WITH source_rows AS (
                 AND verdict <> 'undefined'
            THEN CASE WHEN ratio >= 1 THEN ratio
                      WHEN ratio > 0 THEN 1 / NULLIF(ratio, 0)
-                     ELSE 1e30 END END AS size,
+                     ELSE 1e30 END END AS gap_size,
     CASE WHEN metric = 'fpr' AND attribute <> '(all)' AND verdict <> 'reference'
            THEN CASE verdict
                      WHEN 'fail' THEN 0
@@ -260,29 +260,29 @@ WITH source_rows AS (
   FROM explained
 ), worst_gaps AS MATERIALIZED (
   /* The widest gap of each choice, and its worst verdict. */
-  SELECT threshold, attribute, group_name, group_key, metric, reference_group, size, n_undefined,
-    undefined_reason, utility, utility_reason,
+  SELECT threshold, attribute, group_name, group_key, metric, reference_group, gap_size,
+    n_undefined, undefined_reason, utility, utility_reason,
     MAX(CASE WHEN severity = worst_severity THEN verdict END) OVER (PARTITION BY threshold)
       AS worst_verdict,
     MIN(CASE WHEN severity = worst_severity THEN reason END) OVER (PARTITION BY threshold)
       AS worst_reason,
     ROW_NUMBER()
       OVER (PARTITION BY threshold
-            ORDER BY CASE WHEN size IS NULL THEN 1 ELSE 0 END, FLOOR(COALESCE(size, 0) * 1e9 + 0.5) DESC, CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_key, metric_number)
+            ORDER BY CASE WHEN gap_size IS NULL THEN 1 ELSE 0 END, FLOOR(COALESCE(gap_size, 0) * 1e9 + 0.5) DESC, CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_key, metric_number)
       AS place
   FROM gap_sizes
 ), choices AS MATERIALIZED (
   /* A row for each model and cut. */
-  SELECT threshold, attribute, group_name, group_key, metric, reference_group, size,
+  SELECT threshold, attribute, group_name, group_key, metric, reference_group, gap_size,
     undefined_reason, utility, utility_reason, worst_verdict, worst_reason,
-    CASE WHEN n_undefined = MIN(CASE WHEN size IS NOT NULL THEN n_undefined END) OVER () THEN size
-      END AS known_gap,
+    CASE WHEN n_undefined = MIN(CASE WHEN gap_size IS NOT NULL THEN n_undefined END) OVER ()
+           THEN gap_size END AS known_gap,
     FLOOR(COALESCE(utility, 0) * 1e9 + 0.5) AS utility_rank
   FROM worst_gaps
   WHERE place = 1
 ), candidates AS MATERIALIZED (
   /* One that leaves more comparisons undefined than another has no known gap. */
-  SELECT threshold, attribute, group_name, group_key, metric, reference_group, size,
+  SELECT threshold, attribute, group_name, group_key, metric, reference_group, gap_size,
     undefined_reason, utility, utility_reason, worst_verdict, worst_reason, known_gap, utility_rank,
     CASE WHEN known_gap IS NOT NULL AND utility IS NOT NULL THEN 1 ELSE 0 END AS is_candidate,
     FLOOR(COALESCE(known_gap, 0) * 1e9 + 0.5) AS gap_rank
@@ -307,7 +307,7 @@ SELECT threshold, utility,
                      ORDER BY gap_rank, utility_rank DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)
     AS on_frontier,
   CASE WHEN utility IS NULL THEN utility_reason
-       WHEN size IS NULL AND worst_reason IS NULL THEN 'no two groups can be compared'
+       WHEN gap_size IS NULL AND worst_reason IS NULL THEN 'no two groups can be compared'
        WHEN known_gap IS NULL THEN COALESCE(undefined_reason, worst_reason)
        WHEN known_gap >= 1e30 THEN 'one of the two rates is 0, so their ratio has no bound'
        ELSE worst_reason END AS reason
