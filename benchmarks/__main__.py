@@ -123,6 +123,17 @@ def people(folder):
     yield Line(title, with_unit["seconds"], without["seconds"], 16)
 
 
+def models(folder):
+    path = data.file(folder, 10 * MILLION, many_groups=True)
+    both = {"champion": {}, "challenger": {"score": "new_score"}}
+    two, one = medians(
+        contestant("fairsql", path, select=RATES, models=both, tables=[*TABLES, "changes"]),
+        contestant("fairsql", path, select=RATES),
+    )
+    title = "Five rates of two models with `changes`, against one model, 10M rows"
+    yield Line(title, two["seconds"], one["seconds"], 2)
+
+
 def tasks(folder):
     path = data.file(folder, 100 * MILLION, tasks=True)
     alone = dict.fromkeys(["label", "score", "threshold"])
@@ -213,6 +224,7 @@ MEASURES = (
     thresholds,
     groups,
     people,
+    models,
     tasks,
     small,
     days,

@@ -16,6 +16,7 @@ _MANY_GROUPS = (
     ", 'g' || i % 1000 AS of_1000, 'g' || i % 10000 AS of_10000"
     # With few ids, DuckDB would hash each once, from Parquet's dictionary.
     ", (hash(i) % 500000)::BIGINT AS person"
+    ", 0.8 * score + (hash(-i) % 1000) / 5000 AS new_score"
 )
 
 

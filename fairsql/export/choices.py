@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from fairsql.errors import listing
+from fairsql.export import sentences
+from fairsql.export.model_costs import on_other_rows
 from fairsql.export.quantities import Quantities
 from fairsql.export.sections import Item, Section
-from fairsql.export.text import Key, grouped, opening, shown_name, slice_title, thinned
+from fairsql.export.text import Key, figure, grouped, opening, shown_name, slice_title, thinned
 from fairsql.metrics import Metric
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.spec import choice, models, resolve
+from fairsql.spec import Spec, choice, models, resolve
 from fairsql.sql.axes import slice_names
 from fairsql.sql.results import TABLES
 from fairsql.values import TOTAL
@@ -53,6 +56,7 @@ class Choices:
     @cached_property
     def best_passing(self) -> Record | None:
         passing = (r for r in self.rows if r["verdict"] == "pass" and r["utility"] is not None)
+        passing = (row for row in passing if not self._if_idle(row))
         return max(passing, key=lambda row: (row["utility"], row["on_frontier"]), default=None)
 
     @cached_property
@@ -94,19 +98,21 @@ class Choices:
         if not row["metric"]:
             return str(row["reason"])
         title = resolve.declared_metrics(self.tally.spec)[row["metric"]].title
-        return (
-            f"{title}, {shown_name(row['group_name'])} against {shown_name(row['reference_group'])}"
-        )
+        own, other = (shown_name(row[name]) for name in ("group_name", "reference_group"))
+        return f"{title}, between {own} and {other}"
 
     def _worst(self, row: Record) -> str:
         verdict = _VERDICTS.get(row["verdict"], f"is {row['verdict']}")
         return f"It {verdict}, and its worst gap is {self.gap_text(row)} ({self.whose(row)})."
 
+    @cached_property
+    def _totals(self) -> dict[Key, list[Record]]:
+        rows = (row for row in self.tally.records("groups") if row["attribute"] == TOTAL)
+        return grouped(rows, slice_names(self.tally.spec))
+
     def _if_idle(self, row: Record) -> str:
         """To treat everyone alike leaves no gap, and is no choice of a model."""
-        names = slice_names(self.tally.spec)
-        own = (*self.key, *(row[name] for name in self._names), TOTAL)
-        [total] = grouped(self.tally.records("groups"), [*names, "attribute"])[own]
+        [total] = self._totals[(*self.key, *(row[name] for name in self._names))]
         share = total["n_selected"] / (total["n"] - total["n_missing_prediction"] or 1)
         whom = "everyone" if share > 1 - 1e-9 else "nobody"
         return f" It predicts {whom} positive." * (not 0 < share <= 1 - 1e-9)
@@ -116,7 +122,8 @@ class Choices:
         if not self.frontier:
             yield Item(f"None can be judged: {self.rows[0]['reason']}.")
             return
-        best, last = self.frontier[0], passing or self.frontier[-1]
+        best, *others = self.frontier
+        last = passing or [best, *(row for row in others if not self._if_idle(row))][-1]
         yield Item(
             f"The best {title}, {self.utility_text(best)}, is at {self.name(best)}. "
             f"{self._worst(best)}{self._if_idle(best)}"
@@ -128,14 +135,24 @@ class Choices:
                 f"Higher still, with a gap that is not known: {names}.",
                 opening(f"{better[0]['reason']}."),
             )
+        for row in (r for r in others if r["verdict"] == "pass" and self._if_idle(r)):
+            yield Item(
+                f"{opening(self.name(row))} passes, and is no real choice.{self._if_idle(row)}"
+            )
         if last is best:
-            yield from [Item("None is shown to pass, and none has a narrower gap.")] * (not passing)
+            yield from [Item("No real choice is shown to pass, or has a narrower gap.")] * (
+                not passing
+            )
             return
         cost = self._units.size(best["utility"] - last["utility"])
-        opener = "The best that passes" if passing else "None is shown to pass. The narrowest gap"
+        opener = (
+            "The best that passes"
+            if passing
+            else "No real choice is shown to pass. The narrowest gap"
+        )
         yield Item(
             f"{opener} is at {self.name(last)}, where the {title} is {self.utility_text(last)}: "
-            f"{cost} less. {self._worst(last)}{self._if_idle(last)}"
+            f"{cost} less. {self._worst(last)}"
         )
         between = [r for r in self.frontier if last["utility"] < r["utility"] < best["utility"]]
         if shown := thinned(between, _MOST_BETWEEN):
@@ -161,23 +178,36 @@ def every_slice(tally: Tally) -> list[Choices]:
     return [Choices(tally, *each) for each in grouped(tally.records(table.name), names).items()]
 
 
-def sections(each: list[Choices], period: str | None) -> list[Section]:
+def sections(each: list[Choices], whole: Spec) -> list[Section]:
+    """`whole` is the spec with its periods."""
     if not each:
         return []
-    tally, spec = each[0].tally, each[0].tally.spec
-    pooled = f", over all {period}s" * bool(period)
+    tally, spec, conditions = each[0].tally, each[0].tally.spec, sentences.conditions(whole)
     found = [
-        Section(f"Which {own.options}{f' at {own.place}' * bool(own.key)}{pooled}", [*own.items()])
+        Section(
+            f"Which {own.options}{f' at {own.place}' * bool(own.key)}{conditions}", [*own.items()]
+        )
         for own in each[:MOST_SLICES]
     ]
     scale = "ratios" if choice.is_on_ratio(spec) else "differences"
     gaps = listing(metric.title for metric in choice.gap_metrics(spec))
     terms = [f"Gaps are {scale} of the {gaps}, and another scale can change the choice."]
-    small = tally.small_groups("frontier") if choice.min_share(spec) else []
-    if names := dict.fromkeys(shown_name(row["group_name"]) for row in small):
-        share = f"{choice.min_share(spec) * 100:g}%"
-        terms.append(f"Left out, being under {share} of the rows (min_share): {listing(names, 5)}.")
     if more := len(each[MOST_SLICES:]):
         terms.append(f"The frontier table has {more:,} more slice{'s' * (more > 1)}.")
-    found[-1].items.append(Item(_CAUTION, " ".join(terms)))
+    other_rows = on_other_rows(tally, list(spec.models)) if spec.models else ()
+    found[-1].items.extend([*other_rows, *_left_out(tally), Item(_CAUTION, " ".join(terms))])
     return found
+
+
+def _left_out(tally: Tally) -> Iterator[Item]:
+    least = choice.min_share(tally.spec)
+    small = tally.small_groups("frontier") if least else []
+    if names := dict.fromkeys(shown_name(row["group_name"]) for row in small):
+        keys, sizes = {row["group_key"] for row in small}, Counter[tuple[str, bool]]()
+        for row in tally.records("groups"):
+            sizes[row["attribute"], row["group_key"] in keys] += row["n"]
+        share = max(n for (_, is_small), n in sizes.items() if is_small) / sizes[TOTAL, False]
+        yield Item(
+            f"These verdicts leave out the groups with under {least * 100:g}% of the rows, up to "
+            f"{figure(share, share=True)} together: {listing(names, 5)}. --min-share 0 keeps them."
+        )

@@ -46,10 +46,6 @@ def _kind(gap: Gap) -> str:
     return f"{'predictive' if metric.name in _PREDICTIVE else 'shift'} {is_toward_positive}"
 
 
-def story(gap: Gap) -> Hashable:
-    return gap.row["attribute"], gap.sides[0].key, _kind(gap)
-
-
 def is_lesser(metric: Metric) -> bool:
     """Whether it says little of how the model treats a group."""
     is_sideless = metric.higher is None and metric.name not in _OF_THE_MODEL
@@ -274,7 +270,7 @@ class Findings:
         stories: dict[Hashable, list[list[Gap]]] = defaultdict(lambda: [[], [], []])
         for i, source in enumerate([pooled, checks, periods]):
             for gap in filter(self._is_gap, source):
-                stories[story(gap)][i].append(gap)
+                stories[gap.row["attribute"], gap.sides[0].key, _kind(gap)][i].append(gap)
         findings = map(Finding.of, stories.values())
         return self._without_repeats(sorted(findings, key=lambda finding: finding.rank))
 

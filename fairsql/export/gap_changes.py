@@ -12,6 +12,7 @@ from fairsql.export.quantities import Quantities
 from fairsql.export.text import decimals, shown_name
 from fairsql.metrics import Scale
 from fairsql.run.local_database import Record
+from fairsql.sql.results.frontier import UNBOUNDED
 
 _ENDS = ("", "_low", "_high")
 # What a row of `changes` must have besides.
@@ -50,14 +51,26 @@ class GapChange:
     def _is_own_value(self) -> bool:
         return self.gap.metric.scale is Scale.VALUE
 
+    @property
+    def _is_on_ratio(self) -> bool:
+        return any(limit.column == "ratio" for limit in self.gap.limits)
+
+    @property
+    def _loses_its_bound(self) -> bool:
+        """Its difference may then narrow, while what is judged is as wide as can be."""
+        return self._is_on_ratio and not self._ratio_change and self._pairs[1].count(0) == 1
+
+    @property
+    def why_unknown(self) -> str:
+        is_known = self._difference_change[0] is not None
+        return UNBOUNDED if is_known else str(self.row.get("reason") or "it is undefined there")
+
     @cached_property
     def _ratio_change(self) -> list[float | None] | None:
-        """If that is what the gap is judged on, and neither side is 0."""
+        """If that is what the gap is judged on, and it has bounds in both models."""
         figures = self._figures("turned_" * self.gap.is_turned + "ratio_change")
-        is_judged = any(limit.column == "ratio" for limit in self.gap.limits)
         has_ratio = self.row.get("ratio_change") is not None and None not in figures
-        is_positive = has_ratio and self.row["value"] > 0 and self.row["first_value"] > 0
-        return figures if is_judged and is_positive else None
+        return figures if self._is_on_ratio and has_ratio else None
 
     @cached_property
     def _difference_change(self) -> list[float | None]:
@@ -69,7 +82,7 @@ class GapChange:
     @cached_property
     def fate(self) -> Fate:
         change, low, high = self._ratio_change or self._difference_change
-        if change is None:
+        if change is None or self._loses_its_bound:
             return Fate.UNKNOWN
         if self.gap.spec.decide_by == "estimate":
             low = high = change
@@ -85,7 +98,7 @@ class GapChange:
     def _across(self) -> Fate:
         """For a gap whose estimate has passed parity, which it may have done only by chance."""
         before, after = (
-            abs(math.log(own / other) if self._ratio_change else own - other)
+            abs((math.log(own / other) if own else math.inf) if self._ratio_change else own - other)
             for own, other in self._pairs
         )
         if after >= before - 1e-12:

@@ -52,6 +52,8 @@ class _Page:
         table = results.required(self._spec, "impact")
         self._slices = [axis.name for axis in table.slices(self._spec)]
         self._rows = run.tally.records(table.name)
+        if deciding := models.having(self._spec, "prediction"):
+            self._rows = [row for row in self._rows if row["model"] in deciding]
         self._limit = (ratio_limits(self._spec) or [_FOUR_FIFTHS])[0]
         self._is_scoring = all(models.tops(own) == ("50%",) for own in models.every(self._spec))
         self._is_scoring &= self._spec.favourable == "positive"
@@ -101,7 +103,7 @@ class _Page:
         parts = [slice_title(row, [name]) for name in self._slices]
         if period := self._spec.period:
             parts[0] = f"the {period} from {row['period']}" if row["period"] else "no date"
-        return ", ".join(parts)
+        return ", ".join(filter(None, parts))
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         run, spec = self._run, self._spec

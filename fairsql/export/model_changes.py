@@ -1,182 +1,188 @@
-"""Whether each later model narrows the first one's failing gaps, and what it costs."""
+"""Whether each later model narrows the first one's failing gaps, and whether it opens others."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from fairsql.errors import listing
-from fairsql.export import sentences
-from fairsql.export.findings import Finding, Findings, story
-from fairsql.export.gap_changes import WORKING, Fate, GapChange, step
+from fairsql.export import model_costs, sentences
+from fairsql.export.findings import Finding, Findings
+from fairsql.export.gap_changes import WORKING, Fate, GapChange
 from fairsql.export.gaps import Gap
-from fairsql.export.quantities import Quantities
 from fairsql.export.sections import Item, Section
 from fairsql.export.text import Key, opening, shown_name, slice_title
-from fairsql.metrics import Higher, Metric, Scale
+from fairsql.metrics import Scale
 from fairsql.run.local_database import Record
-from fairsql.spec import choice, models, resolve
+from fairsql.spec import models
 from fairsql.sql.axes import cut_axis, slice_names, usual_cut
 from fairsql.values import TOTAL
 
-_MOST_GAPS, _MOST_NEW, _MOST_SLICES = 4, 2, 3
-_NOW = {
-    "fail": "It still fails.",
-    "pass": "It now passes.",
-    "inconclusive": "It is now inconclusive.",
-    "reference": "The group is now the reference.",
-}
+_MOST_OLD, _MOST_NEW, _MOST_NAMES = 4, 2, 3
+_NOW = {"fail": "It still fails", "pass": "It now passes"}
+_BEFORE = {"fail": "it fails against another group", "pass": "it passes"}
+_BEFORE["reference"] = "the group is the reference"
+# A row of `changes`, after its slice.
+Placed = tuple[Record, Record]
 
 
 def sections(findings: Findings) -> list[Section]:
-    tally = findings.pooled
-    if len(tally.spec.models) < 2:
+    _, *later = findings.spec.models or [None]
+    if not later:
         return []
-    plan = tally.plan.with_utility()
-    volume = resolve.declared_metrics(tally.spec).get("selection_rate")
-    if volume and tally.spec.task == "binary" and not resolve.lacks(tally.spec, volume):
-        plan = replace(plan, also=tuple({m.name: m for m in (*plan.also, volume)}.values()))
-    rows = replace(tally, plan=plan).with_working("changes", WORKING)
-    return [
-        _Challenge(findings, name, rows, plan.also).section() for name in [*tally.spec.models][1:]
-    ]
+    tally = model_costs.with_overall_metrics(findings.pooled)
+    changes = tally.with_working("changes", WORKING)
+    return [_Challenge(findings, str(name), changes).section() for name in later]
 
 
 class _Challenge:
     """One later model against the first, each at one cut."""
 
-    def __init__(
-        self, findings: Findings, name: str, changes: list[Record], overall: tuple[Metric, ...]
-    ) -> None:
-        self._findings, self._name, self._overall = findings, name, overall
+    def __init__(self, findings: Findings, name: str, changes: list[Placed]) -> None:
+        self._findings, self._name = findings, name
         self._spec = spec = findings.pooled.spec
         self._first, axis = models.first_name(spec), cut_axis(spec)
-        self._cut_name = axis.name if axis else ""
+        self._cut_name, both = axis.name if axis else "", (self._first, name)
         self._slices = [n for n in slice_names(spec) if n not in ("model", self._cut_name)]
-        self._cuts = {
-            each: usual_cut(spec, {"model": each}) for each in (self._first, name) if axis
-        }
+        self._cuts = {each: usual_cut(spec, {"model": each}) for each in both if axis}
         if models.is_paired_by_cut(spec):
-            theirs, own = (models.cuts(models.named(spec)[each]) for each in self._cuts)
+            theirs, own = (models.cuts(models.named(spec)[each]) for each in both)
             if shared := [cut for cut in theirs if cut in own]:
-                self._cuts = dict.fromkeys(self._cuts, shared[len(shared) // 2])
-        self._changes = {self._key(row): row for row in changes if self._is_of(name, row)}
-        rows = findings.pooled.records("disparities")
-        self._verdicts = {
-            each: {self._key(row): row["verdict"] for row in rows if self._is_of(each, row)}
-            for each in (self._first, name)
+                self._cuts = dict.fromkeys(both, shared[len(shared) // 2])
+        self._changes = {
+            (*self._place(place), row["group_key"], row["metric"]): row
+            for place, row in changes
+            if self._is_of(name, place)
         }
+        rows = findings.pooled.records("disparities")
+        self._before, self._now = (
+            {self._key(row): row for row in rows if self._is_of(each, row)} for each in both
+        )
+        # No model changes a base rate.
+        failing = [gap for gap in findings.failing if gap.metric.needs - {"label"}]
+        self._old, later = ([g for g in failing if self._is_of(each, g.row)] for each in both)
+        known = {(*self._key(gap.row), gap.row["reference_group"]) for gap in self._old}
+        self._new = [g for g in later if (*self._key(g.row), g.row["reference_group"]) not in known]
 
     def _is_of(self, model: str, row: Record) -> bool:
         return row["model"] == model and row.get(self._cut_name) == self._cuts.get(model)
 
-    def _key(self, row: Record) -> Key:
-        return tuple(row[name] for name in (*self._slices, "group_key", "metric"))
+    def _place(self, row: Record) -> Key:
+        return tuple(row[name] for name in self._slices)
 
-    def _failing(self, model: str) -> list[Gap]:
-        return [gap for gap in self._findings.failing if self._is_of(model, gap.row)]
+    def _key(self, row: Record) -> Key:
+        return *self._place(row), row["group_key"], row["metric"]
+
+    def _where(self, place: Key) -> str:
+        named = {name: x for name, x in zip(self._slices, place, strict=True) if x != TOTAL}
+        return slice_title(named, list(named))
 
     def section(self) -> Section:
         def titled(model: str) -> str:
-            cut = self._cuts.get(model)
-            at = f" at {slice_title({self._cut_name: cut}, [self._cut_name])}"
-            return shown_name(model) + at * (cut is not None)
+            cut = slice_title({self._cut_name: self._cuts.get(model)}, [self._cut_name])
+            return shown_name(model) + f" at {cut}" * (self._cuts.get(model) is not None)
 
         title = f"From {titled(self._first)} to {titled(self._name)}"
-        if period := self._findings.spec.period:
-            title += f", over all {period}s"
+        title += sentences.conditions(self._findings.spec)
         if not any(row["change"] is not None for row in self._changes.values()):
             why = next((f": {row['reason']}" for row in self._changes.values()), "")
             return Section(title, [Item(f"They can't be compared{why}.")])
-        return Section(title, [*self._old_gaps(), *self._new_gaps(), *self._costs()])
+        other_rows = model_costs.on_other_rows(self._findings.pooled, [self._first, self._name])
+        return Section(
+            title, [*other_rows, *self._gaps(), *model_costs.items(self._spec, self._totals())]
+        )
 
-    def _old_gaps(self) -> Iterator[Item]:
-        failing = self._failing(self._first)
-        ranked = self._findings.among(failing)
-        yield from map(self._on_finding, ranked[:_MOST_GAPS])
-        if not failing:
-            yield Item(f"No comparison fails in {shown_name(self._first)}, so none is to narrow.")
-        elif len(failing) > len(ranked[:_MOST_GAPS]):
-            fates = Counter(self._change(gap).fate for gap in failing)
-            counts = ", ".join(f"{fates[x]:,} {x.value[1]}" for x in Fate if fates[x])
-            now = [self._verdicts[self._name].get(self._key(gap.row)) for gap in failing]
-            yield Item(
-                f"Of all {len(failing):,} comparisons that fail in {shown_name(self._first)}: "
-                f"{counts}. Still failing: {now.count('fail'):,}."
-            )
+    def _totals(self) -> list[tuple[str, Record]]:
+        """Under multiclass, those of all classes together, where a metric has that."""
+        return [
+            (self._where(tuple(place)), row)
+            for (*place, group, metric), row in self._changes.items()
+            if group == TOTAL and self._changes.get((*place[:-1], TOTAL, TOTAL, metric), row) is row
+        ]
 
-    def _new_gaps(self) -> Iterator[Item]:
-        def subject(gap: Gap) -> Key:
-            return story(gap), *self._key(gap.row)[:-2]
+    def _told(self, gaps: list[Gap]) -> list[Finding]:
+        """Slice by slice, as a gap may narrow in one and widen in another. The worse come first."""
+        by_place = defaultdict(list)
+        for gap in gaps:
+            by_place[self._place(gap.row)].append(gap)
+        findings = (finding for own in by_place.values() for finding in self._findings.among(own))
+        worse = (Fate.WIDENS, Fate.REVERSES)
+        return sorted(
+            findings, key=lambda f: (f.is_lesser, self._change(f.lead).fate not in worse, f.rank)
+        )
 
-        known = set(map(subject, self._failing(self._first)))
-        # Ranked with the others first, so that one which only follows from an old gap drops out.
-        every = (gap for f in self._findings.among(self._failing(self._name)) for gap in f.gaps)
-        ranked = self._findings.among([gap for gap in every if subject(gap) not in known])
-        for lead in (finding.lead for finding in ranked[:_MOST_NEW]):
-            was = str(self._verdicts[self._first].get(self._key(lead.row), "undefined"))
-            said = {"pass": "it passes", "fail": "it fails the other way"}.get(was, f"it is {was}")
-            said = "the group is the reference" if was == "reference" else said
-            yield Item(
-                f"A new fail. {sentences.sentence(lead)}",
-                f"In {shown_name(self._first)} {said}. {self._change(lead).evidence()}".strip(),
-            )
-        if others := listing((sentences.mention(f.lead) for f in ranked[_MOST_NEW:]), 3):
+    def _gaps(self) -> Iterator[Item]:
+        old, new = self._told(self._old)[:_MOST_OLD], self._told(self._new)
+        yield from map(self._on_old, old)
+        if not self._old:
+            yield Item(f"No gap of {shown_name(self._first)}'s fails, so none is to narrow.")
+        yield from map(self._on_new, new[:_MOST_NEW])
+        if others := listing((sentences.mention(f.lead) for f in new[_MOST_NEW:]), _MOST_NAMES):
             yield Item(f"Further new fails: {others}.")
+        if self._old and len(self._old) + len(self._new) > len(old) + len(new[:_MOST_NEW]):
+            yield Item(self._in_all())
+
+    def _in_all(self) -> str:
+        fates = Counter(self._change(gap).fate for gap in self._old)
+        now = Counter(self._verdict_now(gap) for gap in self._old)
+        return (
+            f"Comparisons that fail in {shown_name(self._first)}: {len(self._old):,}, with "
+            f"{', '.join(f'{fates[x]:,} {x.value[1]}' for x in Fate if fates[x])}. "
+            f"In {shown_name(self._name)} they are "
+            f"{', '.join(f'{n:,} {verdict}' for verdict, n in now.most_common())}. "
+            f"New fails: {len(self._new):,}."
+        )
+
+    def _verdict_now(self, gap: Gap) -> str:
+        return str(self._now.get(self._key(gap.row), {}).get("verdict", "undefined"))
 
     def _change(self, gap: Gap) -> GapChange:
-        return GapChange(gap, self._changes.get(self._key(gap.row), {}))
+        """Of nothing, if the gap is against another group than the first model's reference."""
+        row = self._changes.get(self._key(gap.row), {})
+        return GapChange(
+            gap, row if row.get("reference_group") == gap.row["reference_group"] else {}
+        )
 
-    def _on_finding(self, finding: Finding) -> Item:
+    def _on_old(self, finding: Finding) -> Item:
         gap, change = finding.lead, self._change(finding.lead)
-        place = [name for name in self._slices if gap.row[name] != TOTAL]
-        where = f"at {slice_title(gap.row, place)}, " * bool(place)
-        own, other = gap.sides
+        where, (own, other) = self._where(self._place(gap.row)), gap.sides
         who, them = sentences.people(gap, own), sentences.people(gap, other, again=True)
         subject = f"the gap in {gap.metric.title} between {who} and {them}"
         if gap.metric.scale is Scale.VALUE:
             subject = f"the {gap.metric.title} of {who}"
-        said = opening(f"{where}with {shown_name(self._name)}, {subject} {change.fate.value[0]}")
+        said = f"with {shown_name(self._name)}, {subject} {change.fate.value[0]}"
+        said = opening(f"at {where}, " * bool(where) + said)
         if change.fate is Fate.UNKNOWN:
-            return Item(f"{said}: {change.row.get('reason')}.")
-        now = _NOW.get(self._verdicts[self._name].get(self._key(gap.row), ""), "")
+            return Item(f"{said}: {change.why_unknown}.")
+        verdict, row = self._verdict_now(gap), self._now[self._key(gap.row)]
+        now = _NOW.get(verdict, f"It is now {verdict}")
+        if row["reference_group"] != gap.row["reference_group"]:
+            now = f"The reference is now {shown_name(str(row['reference_group']))}"
+            now += f", against which the verdict is {verdict}" * (verdict != "reference")
         evidence = " ".join([change.evidence(), *self._alongside(finding)])
-        return Item(f"{said}: {change.sizes()}. {now}".strip(), evidence)
+        return Item(f"{said}: {change.sizes()}. {now}.", evidence)
+
+    def _on_new(self, finding: Finding) -> Item:
+        gap, change = finding.lead, self._change(finding.lead)
+        was = self._before.get(self._key(gap.row), {"verdict": "undefined"})
+        said = _BEFORE.get(was["verdict"], f"it is {was['verdict']}")
+        if was.get("reference_group") not in (None, gap.row["reference_group"]):
+            said = f"the reference is {shown_name(was['reference_group'])}"
+        others = [other.metric.title for other in self._of_the_same_groups(finding)]
+        also = f"Also new: {listing(others, _MOST_NAMES)}." * bool(others)
+        evidence = filter(None, [f"In {shown_name(self._first)} {said}.", change.evidence(), also])
+        return Item(f"A new fail. {sentences.sentence(gap)}", " ".join(evidence))
+
+    def _of_the_same_groups(self, finding: Finding) -> list[Gap]:
+        lead = finding.lead
+        return [
+            g for g in finding.gaps if g is not lead and g.row["group_key"] == lead.row["group_key"]
+        ]
 
     def _alongside(self, finding: Finding) -> Iterator[str]:
         """The same groups' other failing metrics, which may move the other way."""
-        lead, titles = finding.lead, defaultdict(list)
-        for gap in finding.gaps:
-            if gap is not lead and self._key(gap.row)[:-1] == self._key(lead.row)[:-1]:
-                titles[self._change(gap).fate].append(gap.metric.title)
+        titles = defaultdict(list)
+        for gap in self._of_the_same_groups(finding):
+            titles[self._change(gap).fate].append(gap.metric.title)
         for fate, names in titles.items():
-            yield opening(f"{fate.value[1]}: {listing(names, 3)}.")
-
-    def _costs(self) -> Iterator[Item]:
-        if choice.utility(self._spec) is None:
-            yield Item("What it costs is not known. Give --label, or name a --utility.")
-        totals = [row for row in self._changes.values() if row["attribute"] == TOTAL]
-        for metric in self._overall:
-            rows = [row for row in totals if row["metric"] == metric.name]
-            rows = [row for row in rows if row.get("class") == TOTAL] or rows
-            if len(rows) > _MOST_SLICES:
-                # The worst for the later model.
-                side = -1 if metric.higher is Higher.IS_WORSE else 1
-                rows = sorted(rows, key=lambda row: side * (row["change"] or 0))[:1]
-            yield from (Item(self._cost(metric, row)) for row in rows)
-
-    def _cost(self, metric: Metric, row: Record) -> str:
-        place = [name for name in self._slices if row[name] != TOTAL]
-        over = f"over all rows{f' at {slice_title(row, place)}' * bool(place)}, the {metric.title}"
-        if (utility := choice.utility(self._spec)) and utility.name == metric.name:
-            over = f"what it costs: {over}"
-        if row["change"] is None:
-            return opening(f"{over} can't be compared: {row['reason']}.")
-        units = Quantities(metric, step(row["change"], row["change_low"], row["change_high"]))
-        bounds = units.interval(row["change_low"], row["change_high"])
-        bounds += ", not paired" * (not row["paired"])
-        return opening(
-            f"{over} goes from {units.value(row['first_value'])} to {units.value(row['value'])}, "
-            f"a change of {units.change(row['change'])} ({bounds})."
-        )
+            yield opening(f"{fate.value[1]}: {listing(names, _MOST_NAMES)}.")

@@ -95,6 +95,7 @@ def _item(gap: Gap, whole: Record, *strata: Record) -> Item:
 
     def largest(part: str) -> str:
         alike = (row for row in strata if row[part] * whole[part] > 0)
+        alike = (row for row in alike if units.signed(row[part]) != units.signed(0))
         rows = sorted(alike, key=lambda row: -abs(row[part]))[:_MOST_STRATA]
         return ", ".join(f"{shown_name(r['stratum'])} ({units.signed(r[part])})" for r in rows)
 

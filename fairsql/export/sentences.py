@@ -89,6 +89,12 @@ def when(spec: Spec, start: str, window: int = 1) -> str:
     return f"{'on' if spec.period == 'day' else 'in'} {period_name(spec, start)}"
 
 
+def conditions(spec: Spec) -> str:
+    """For the title of a section whose figures pool the periods, or are standardised."""
+    pooled = f", over all {spec.period}s" * bool(spec.period)
+    return pooled + f", allowing for {' and '.join(spec.control)}" * bool(spec.control)
+
+
 def _where(gap: Gap) -> str:
     place = gap.place
     # A share of people names its class by itself.

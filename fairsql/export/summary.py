@@ -65,7 +65,7 @@ class Summary:
             *self.gaps,
             *raw_gaps.sections(self.findings),
             *model_changes.sections(self.findings),
-            *choices.sections(self.choices, self.spec.period),
+            *choices.sections(self.choices, self.spec),
         ]
 
     def _items(self, findings: list[Finding], most: int) -> list[Item]:

@@ -120,7 +120,10 @@ def one_table(run: Run, name: str) -> str:
         return ["hidden" if is_hidden(row) and c == blank else cell(c, row[c]) for c in columns]
 
     rows = map(cells, run.tally.records(name))
-    out.table([_SHORT_TITLES.get(column, column) for column in columns], rows, right=numeric)
+    titles = _SHORT_TITLES | ({"group_name": "group"} if name == "changes" else {})
+    out.table([titles.get(column, column) for column in columns], rows, right=numeric)
+    if name == "changes":
+        out.line(f"low and high are the bounds of {columns[-3]}.", "dim")
     if name == "impact":
         out.line("For a page with the exclusions and their reasons: fairsql report --layout impact")
     out.line("For every column, use --format csv, markdown or json.", "dim")

@@ -57,7 +57,9 @@ def shown_name(name: str) -> str:
 
 
 def slice_title(row: Mapping[str, Any], columns: list[str]) -> str:
-    return ", ".join(f"{name} {slice_value(row[name])}" for name in columns)
+    """A model that has no such cut as another has is named without it."""
+    named = (n for n in columns if row[n] is not None or n not in ("threshold", "top"))
+    return ", ".join(f"{name} {slice_value(row[name])}" for name in named)
 
 
 def slice_value(value: Any) -> str:

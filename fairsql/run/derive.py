@@ -29,7 +29,8 @@ from fairsql.sql.tally.roll_up import tally_kinds
 if TYPE_CHECKING:
     import pandas as pd
 
-REFERENCE_N = "fairsql_reference_n"
+_WORKING = "fairsql_"
+REFERENCE_N = f"{_WORKING}reference_n"
 
 
 @dataclass
@@ -209,12 +210,20 @@ class Tally:
             return []
         return self.database.records(table.select(self._derivation_for("checks"), working=working))
 
-    def with_working(self, name: str, columns: Sequence[str]) -> list[Record]:
-        """A result table, with those of these columns that it is made from."""
+    def with_working(self, name: str, columns: Sequence[str]) -> list[tuple[Record, Record]]:
+        """Each row of a table: its slice, and the rest with any of these working columns.
+
+        They are kept apart, since a `per` column may have any name.
+        """
         table, derived = TABLES[name], self._derivation_for(name)
-        rows = table.query(derived).rows
-        working = {column: col(column) for column in columns if column in rows}
-        return self.database.records(table.select(derived, working=working))
+        rows, slices = table.query(derived).rows, [axis.name for axis in self.plan.axes]
+        working = {_WORKING + column: col(column) for column in columns if column in rows}
+        found = []
+        for row in self.database.records(table.select(derived, working=working)):
+            place = dict(zip(slices, row.values(), strict=False))
+            rest = [*row.items()][len(slices) :]
+            found.append((place, {key.removeprefix(_WORKING): x for key, x in rest}))
+        return found
 
     @property
     def n_stratum_rows(self) -> int:
@@ -255,9 +264,8 @@ class Tally:
 
     def _derivation_for(self, table: str) -> Derivation:
         own = TABLES[table].narrowed(self.plan)
-        is_shared = own.spec is self.spec and replace(own, only=None) == replace(
-            self.plan, only=None
-        )
+        # The rows that are kept have every metric, so a table that only wants fewer can use them.
+        is_shared = own.spec is self.spec and replace(own, only=self.plan.only) == self.plan
         if own.has_every_stratum and (n_rows := self.n_stratum_rows) > limits.MAX_COMPARISONS:
             raise DataError(
                 f"the {table} table would have up to {n_rows:,} rows, over the limit of "

@@ -16,7 +16,7 @@ from fairsql.run import remedies
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.run.remedies import as_task
-from fairsql.spec import Spec, models, resolve
+from fairsql.spec import models, resolve
 from fairsql.sql.core.expressions import case, col, flag, sql
 from fairsql.sql.derive import classes, outcomes
 from fairsql.sql.tally import spelling
@@ -32,9 +32,10 @@ MISSING_CODE = re.compile(r"(-9|-?99)9*(\.0+)?")
 class Diagnosis:
     """The total's rows of a tally, as the compiled SQL reads them."""
 
-    def __init__(self, tally: Tally, whole: Spec) -> None:
-        """The tally is of one model. `whole` is the spec that it is one of, or its own."""
-        self._tally, self.plan, self.spec, self.whole = tally, tally.plan, tally.spec, whole
+    def __init__(self, tally: Tally, every_model: Tally) -> None:
+        """The first tally is of one model. Without `models`, the two are the same."""
+        self._tally, self.plan, self.spec = tally, tally.plan, tally.spec
+        self._every_model, self.whole = every_model, every_model.spec
         plan, spec = self.plan, self.spec
         self.positives = outcomes.positives(plan)
         self._named = resolve.named_references(spec)
@@ -122,6 +123,12 @@ class Diagnosis:
         """The lowest and the highest score, if the tally kept them."""
         lowest, highest = self.distinct("score_min"), self.distinct("score_max")
         return (lowest[0], highest[-1]) if lowest else None
+
+    @property
+    def scale_text(self) -> str:
+        """A `score_range` that holds every model's scores."""
+        ends = {"low": sql("MIN(score_min)"), "high": sql("MAX(score_max)")}
+        return ",".join(map(number_text, self._every_model.summary(ends)[0].values()))
 
     def span_text(self, between: str) -> str:
         return between.join(map(number_text, self.score_span or ()))

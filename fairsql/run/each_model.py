@@ -28,7 +28,7 @@ def said_of_each(each: Mapping[str, Subject], say: Callable[[Subject], Iterable[
 class Diagnoses:
     def __init__(self, tally: Tally) -> None:
         tallies = tally.of_models or {"": tally}
-        self._each = {name: Diagnosis(own, tally.spec) for name, own in tallies.items()}
+        self._each = {name: Diagnosis(own, tally) for name, own in tallies.items()}
         first = next(iter(self._each.values()))
         self.n_rows, self.score_span = first.n_rows, first.score_span
 

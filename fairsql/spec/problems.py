@@ -26,6 +26,7 @@ from fairsql.spec.parts import PARTS
 from fairsql.spec.schema import Fields
 from fairsql.values import TOTAL, number_text
 
+_MODELS_EXAMPLE = ", as in models: {old: {prediction: p}, new: {score: s, threshold: 0.5}}"
 _METRIC_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 
@@ -76,7 +77,8 @@ def field_problems(error: ValidationError) -> Iterator[str]:
             message = found["msg"].removeprefix("Value error, ")
             message = re.sub(r"a valid dictionary.*", "a mapping of names to values", message)
             message = message.replace("Input should", "should").replace("a valid tuple", "a list")
-            yield f"{place}: {message}."
+            is_shapeless = path[0] == "models" and found["type"] in ("dict_type", "model_type")
+            yield f"{place}: {message}{_MODELS_EXAMPLE * is_shapeless}."
 
 
 def conflicts(spec: Fields) -> Iterator[str]:

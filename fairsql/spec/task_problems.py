@@ -27,7 +27,7 @@ def conflicts(spec: Fields, reserved: set[str]) -> Iterator[str]:
     taken = {*reserved, *spec.metrics, *resolve.built_in_metrics(spec)}
     taken |= resolve.declared_criteria(spec).keys()
     if spec.task == "regression":
-        taken |= {"label", "prediction", "error"}
+        taken |= {"label", "prediction", "error", *resolve.continuous_columns(spec)}
     for name in spec.amounts:
         if not _AMOUNT_NAME.fullmatch(name):
             yield (

@@ -180,6 +180,14 @@ def test_the_impact_model_equals_an_audit(project):
     project.assert_equals_an_audit(table, spec, ["impact", "findings"])
 
 
+def test_the_models_of_several_models_equal_an_audit(project):
+    table = project.engine.load(COLUMNS, rows_of(1))
+    spec = {"label": "y", "score": "s", "by": "g", "select": "fpr", "utility": "accuracy"}
+    spec["models"] = {"{{ old }}": {"threshold": 0.5}, "new": {"threshold": [0.3, 0.6]}}
+    assert set(project.build(table, spec).values()) == {"success", "pass"}, project.log
+    project.assert_equals_an_audit(table, spec, ["changes", "frontier"])
+
+
 def test_an_incremental_run_equals_a_full_refresh_and_jinja_in_values_stays_text(project):
     odd = "{{ x }} {% y %} {# z"
     columns = {odd: "text"} | {name: kind for name, kind in COLUMNS.items() if name != "g"}

@@ -10,6 +10,7 @@ from tests.support.amounts import LEVELS, numbers
 pytestmark = pytest.mark.slow
 ODD = "<b>low</b>"
 ROWS = numbers().replace({"level": {"low": ODD}, "triage": {"LOW": ODD}})
+MODELS = {ODD: {"score": "s", "threshold": [0.3, 0.6]}, "new": {"score": "w", "top": "40%"}}
 CLASSES = {"task": "multiclass", "label": "level", "prediction": "triage"}
 
 
@@ -32,8 +33,13 @@ CLASSES = {"task": "multiclass", "label": "level", "prediction": "triage"}
             "rates ratios confusion" + " rates ratios confusion" * 4,
             "who were truly &#34;&lt;b&gt;low&lt;/b&gt;&#34;",
         ),
+        (
+            {"label": "stars", "positive": 5, "select": "fpr", "models": MODELS},
+            "frontier rates ratios confusion thresholds rates ratios confusion",
+            "From &lt;b&gt;low&lt;/b&gt; at threshold 0.6 to new",
+        ),
     ],
-    ids=["amounts", "regression", "top", "classes"],
+    ids=["amounts", "regression", "top", "classes", "models"],
 )
 def test_each_kind_of_audit_has_its_sections(spec, sections, said, tmp_path):
     fairsql.audit(ROWS, by="g", **spec).to_html(path := tmp_path / "r.html")
@@ -43,7 +49,7 @@ def test_each_kind_of_audit_has_its_sections(spec, sections, said, tmp_path):
     assert not re.search(r"\b(None|nan|NaN)\b", page.partition('id="rows"')[0])
 
 
-def test_the_two_charts_draw_their_tables_rows():
+def test_the_charts_draw_their_tables_rows():
     def drawn(chart):
         return [row for rows in audit.chart(chart).to_dict()["datasets"].values() for row in rows]
 
@@ -54,3 +60,6 @@ def test_the_two_charts_draw_their_tables_rows():
     audit = fairsql.audit(ROWS, by="g", score="s", score_range=[0, 2], bins=1, amounts="pay")
     means = ROWS.dropna(subset="s").groupby("g")["pay"].mean()
     assert {row["group"]: row["y"] for row in drawn("by_score")} == pytest.approx(dict(means))
+    audit = fairsql.audit(ROWS, by="g", label="stars", positive=5, select="fpr", models=MODELS)
+    points = [(row["x"], row["y"], row["unbeaten"]) for row in drawn("frontier") if "x" in row]
+    assert points == list(audit.frontier[["gap", "utility", "on_frontier"]].itertuples(index=False))

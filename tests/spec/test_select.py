@@ -184,3 +184,11 @@ def test_dbt_models_hold_only_what_is_named_and_the_tally_all_that_is_stored(spe
     assert set(narrow) == {"tally", "groups", "disparities", "criteria", "findings"}
     assert narrow.pop("tally") == tally
     assert not re.search("auc|tpr|score_sum", "".join(narrow.values()))
+
+
+@pytest.mark.parametrize("stray", [-4, 5])
+def test_a_score_off_the_scale_is_found_and_counted_though_no_metric_needs_bins(stray):
+    rows = pd.DataFrame({"g": "a", "s": [0, 0.2, 0.7, 1, stray, stray]})
+    spec = {"score": "s", "threshold": 0.5, "score_range": [0, 1], "select": "selection_rate"}
+    with pytest.raises(fairsql.FairsqlError, match="has 2 rows outside score_range"):
+        fairsql.audit(rows, by="g", **spec)

@@ -9,12 +9,15 @@ from fairsql.export.report.drawing import Axis, choices_panel
 from fairsql.export.report.outline import MARKERS, Group
 from fairsql.export.report.panels import IN_UNITS, Panel, value_axis
 from fairsql.export.standings import MARKS
-from fairsql.export.text import shown_name, slice_value, thinned
+from fairsql.export.text import shown_name, slice_value
+from fairsql.run.local_database import Record
 from fairsql.spec import choice
 from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, ratio_limits
 from fairsql.sql.axes import cut_axis
 
-_MOST_LABELS = 10
+# The room that a label takes, as shares of the chart's width and height.
+_LABEL_WIDTH, _LABEL_HEIGHT = 0.14, 0.06
+_MOST_FULLY_NAMED = 12
 
 
 def frontier(choices: Choices) -> Panel | None:
@@ -22,9 +25,7 @@ def frontier(choices: Choices) -> Panel | None:
     drawn = [row for row in choices.rows if None not in (row["gap"], row["utility"])]
     if not drawn:
         return None
-    unbeaten = [row for row in choices.frontier if row["gap"] is not None]
-    named = thinned(unbeaten, _MOST_LABELS) if len(drawn) > _MOST_LABELS else drawn
-    named = [*named, *filter(None, [choices.best_passing])]
+    named = _with_room(drawn, [*filter(None, [choices.best_passing]), *choices.frontier])
     rows = []
     for row in drawn:
         cut = row[axis.name] if axis else None
@@ -34,9 +35,11 @@ def frontier(choices: Choices) -> Panel | None:
             | {"unbeaten": row["on_frontier"], "name": choices.name(row)}
             | {"note": f"{label} {MARKS[row['verdict']]}" if row in named else ""}
         )
+    # The first markers stand for groups in every other chart.
     names = spec.models or [""]
     groups = [
-        Group(n, shown_name(n) if n else "", m, True) for n, m in zip(names, MARKERS, strict=False)
+        Group(n, shown_name(n) if n else "", m, True)
+        for n, m in zip(names, MARKERS[2:], strict=False)
     ]
     if ratios := choice.is_on_ratio(spec) and ratio_limits(spec):
         x, band = (
@@ -53,3 +56,18 @@ def frontier(choices: Choices) -> Panel | None:
     return Panel(
         f"{choices.utility.title} against the worst gap", chart, groups if spec.models else []
     )
+
+
+def _with_room(drawn: list[Record], foremost: list[Record]) -> list[Record]:
+    """The points to label. Of two whose labels would overlap, the one that matters more."""
+    room = {
+        name: share * (max(row[name] for row in drawn) - min(row[name] for row in drawn))
+        for name, share in (("gap", _LABEL_WIDTH), ("utility", _LABEL_HEIGHT))
+    }
+    named: list[Record] = []
+    for row in [*foremost, *drawn * (len(drawn) <= _MOST_FULLY_NAMED)]:
+        if row["gap"] is not None and all(
+            any(abs(row[name] - other[name]) > room[name] for name in room) for other in named
+        ):
+            named.append(row)
+    return named

@@ -10,7 +10,7 @@ from functools import cached_property
 from fairsql.export import standings
 from fairsql.export.report.cells import Cells
 from fairsql.export.report.outline import Group, Outline, references_of
-from fairsql.export.text import Key, even_share, grouped, is_hidden, shown_name, slice_value
+from fairsql.export.text import Key, even_share, grouped, is_hidden, shown_name, slice_title
 from fairsql.metrics import Metric
 from fairsql.metrics.criteria import Criterion
 from fairsql.run.derive import Tally
@@ -53,7 +53,8 @@ class Slice:
 
     @property
     def title(self) -> str:
-        return ", ".join(f"{n} {shown_name(slice_value(v))}" for n, v in self.place.items())
+        shown = {n: shown_name(v) if isinstance(v, str) else v for n, v in self.place.items()}
+        return slice_title(shown, list(shown))
 
     @property
     def n(self) -> float | None:

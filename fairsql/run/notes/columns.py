@@ -10,7 +10,7 @@ from fairsql.spec import resolve
 from fairsql.sql.tally import spelling
 from fairsql.values import number_text
 
-_ONE_SCALE = " if it is every model's. Otherwise put the scores on one scale in a query."
+_ONE_SCALE = " for all the models. For calibration, first put their scores on one in a query."
 
 
 def notes(found: Diagnosis) -> Iterator[str]:
@@ -87,10 +87,10 @@ def _score_notes(found: Diagnosis) -> Iterator[str]:
             f"scores run from {found.span_text(' to ')}, not 0 to 1, so calibration, Brier "
             f"and AUC are undefined{', and by_score is empty' * bool(spec.amounts)}. "
             "Give the scale, as in "
-            f"--score-range {found.span_text(',')}{_ONE_SCALE * bool(found.whole.models)}"
+            f"--score-range {found.scale_text}{_ONE_SCALE * bool(found.whole.models)}"
         )
     if found.unscaled and found.plan.has_amounts_by_score and not found.plan.may_be_unscaled:
-        scale = f"--score-range {found.span_text(',')}"
+        scale = f"--score-range {found.scale_text}"
         yield f"by_score is empty, as the scores are not from 0 to 1. Give {scale}"
     if (cuts_in_percent := resolve.percentages(spec)) and (found.score_span or (0, 0))[1] > 1:
         whole = f"{cuts_in_percent[0] * 100:.12g}"

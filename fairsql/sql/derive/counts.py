@@ -45,6 +45,8 @@ SHOWN_COUNTS = (
     *("n", "n_missing_label", "n_missing_prediction", "tp", "fp", "tn", "fn"),
     *("n_selected", "n_positive"),
 )
+# By what a model gives: the count of the rows for which it gives none.
+UNDECIDED = {role: f"n_missing_{role}" for role in ("prediction", "score")}
 _POOLED_STEPS = [
     ("pooled_counts", "Beside each count, those of the whole slice."),
     ("slice_facts", "Whether the slice's labels and bins can bear its metrics."),
@@ -166,9 +168,11 @@ def _shares(plan: Plan, rows: Rows, group: list[str]) -> Columns:
     least = plan.by_rules(lambda rules: number(rules.min_share, as_double=True))
     is_small = sql("group_share < least - 1e-12", least=least)
     is_here = sql("gone_since IS NULL") if "gone_since" in rows else None
+    # Rows with an invalid weight count for nothing, and must not take their group out of sight.
+    is_valid = None if plan.is_sound else sql("x = 0", x=over(total("n_invalid"), group))
     return {
         "group_share": sql("own / everyone", own=own, everyone=everyone),
-        "has_share": case([(joined("AND", [is_small, is_here]), 0)], 1),
+        "has_share": case([(joined("AND", [is_small, is_here, is_valid]), 0)], 1),
         "eligible": case([(is_small, 0)], "eligible"),
     }
 

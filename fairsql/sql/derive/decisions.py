@@ -9,7 +9,7 @@ from fairsql.sql import model_axis
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, case, col, joined, over, sql, text, total
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import classes, model_decisions
+from fairsql.sql.derive import classes, cuts, model_decisions
 from fairsql.sql.plan import Plan
 
 # The same on all of a slice's rows.
@@ -27,14 +27,10 @@ def decided(plan: Plan, cells: Rows) -> Rows:
 
 
 def _by_threshold(plan: Plan, cells: Rows) -> Rows:
-    """A cell lies wholly on one side of each."""
-    cuts = resolve.thresholds(plan.spec)
-    firsts = [{"cut_at": cut, "first_cell": plan.layout.cells.first_at(cut)} for cut in cuts]
+    each = resolve.thresholds(plan.spec)
+    firsts = [{"cut_at": cut, "first_cell": plan.layout.cells.first_at(cut)} for cut in each]
     listed = pipeline.constants("thresholds", firsts) if "threshold" in plan.slices else None
-    prediction = sql(
-        "CASE WHEN score_cell >= first_ THEN 1 WHEN score_cell < first_ THEN 0 END",
-        first_="first_cell" if listed else firsts[0]["first_cell"],
-    )
+    prediction = cuts.prediction("threshold", "first_cell" if listed else firsts[0]["first_cell"])
     columns = {"prediction": prediction} | ({"threshold": plan.double("cut_at")} if listed else {})
     purpose = "Scores at or above the threshold are predicted positive."
     return cells.extend("decisions", purpose, columns, join=listed, merging="merge")
@@ -44,10 +40,7 @@ def _by_top(plan: Plan, cells: Rows) -> Rows:
     places = {top: plan.layout.tops.index(top) + 1 for top in resolve.tops(plan.spec)}
     tops: pipeline.Constants = [{"top_size": top, "last_cell": i} for top, i in places.items()]
     listed = pipeline.constants("tops", tops) if "top_size" in plan.slices else None
-    prediction = sql(
-        "CASE WHEN top_cell <= last_ THEN 1 WHEN top_cell > last_ THEN 0 END",
-        last_="last_cell" if listed else min(places.values()),
-    )
+    prediction = cuts.prediction("top", "last_cell" if listed else min(places.values()))
     purpose = "The rows that top takes are predicted positive."
     return cells.extend(
         "decisions", purpose, {"prediction": prediction}, join=listed, merging="merge"

@@ -2,42 +2,34 @@
 
 from __future__ import annotations
 
-from sqlglot import exp
-
 from fairsql.spec import models
 from fairsql.sql import model_axis
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, case, col, sql
 from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive import cuts
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import each_model
 from fairsql.sql.tally.measures import FIRST_PREDICTION
 from fairsql.sql.tally.score_cells import ScoreCells
 
-# In `edge`, the first score cell that is positive, or the last top cell.
-_TAKEN = {
-    "threshold": "CASE WHEN x >= edge THEN 1 WHEN x < edge THEN 0 END",
-    "top": "CASE WHEN x <= edge THEN 1 WHEN x > edge THEN 0 END",
-}
-_CELLS = {"threshold": "score_cell", "top": "top_cell"}
-
 
 def decided(plan: Plan, cells: Rows) -> Rows:
     spec, columns = plan.spec, Columns()
-    ways = {way: names for way in _TAKEN if (names := _deciding_by(plan, way))}
+    ways = {way: names for way in cuts.WAYS if (names := _deciding_by(plan, way))}
     if not ways:
         return cells
-    each = [(model_axis.is_among(names), _taken(way)) for way, names in ways.items()]
-    columns["prediction"] = case(each, "prediction" if "prediction" in cells else None)
-    if len(each) == 1 and len(*ways.values()) == len(spec.models):
-        columns["prediction"] = each[0][1]
+    each = [(model_axis.is_among(own), cuts.prediction(way, "edge")) for way, own in ways.items()]
+    is_one_way = [*ways.values()] == [[*spec.models]]
+    given = "prediction" if "prediction" in cells else None
+    columns["prediction"] = each[0][1] if is_one_way else case(each, given)
     if plan.is_paired and (way := models.cut_field(models.every(spec)[0])):
-        columns[FIRST_PREDICTION] = _taken(way, "first_")
+        columns[FIRST_PREDICTION] = cuts.prediction(way, "first_edge", "first_")
     if listed := models.listed_field(spec):
         key = "threshold" if listed == "threshold" else "top_size"
         cut = plan.double("cut_at") if listed == "threshold" else col("top_at")
         columns[key] = case([(model_axis.is_among(ways[listed]), cut)])
-    cuts = [
+    listed_cuts = [
         _cut(plan, name, cut)
         for name, own in models.named(spec).items()
         for cut in models.cuts(own)
@@ -46,7 +38,7 @@ def decided(plan: Plan, cells: Rows) -> Rows:
         "decisions",
         "Each model's rows that are predicted positive, at each of its cuts.",
         columns,
-        join=pipeline.constants("cuts", cuts),
+        join=pipeline.constants("cuts", listed_cuts),
         on=sql("cut_model = x", x=model_axis.KEY),
         merging="merge",
     )
@@ -54,10 +46,6 @@ def decided(plan: Plan, cells: Rows) -> Rows:
 
 def _deciding_by(plan: Plan, way: str) -> list[str]:
     return [name for name, own in models.named(plan.spec).items() if models.cut_field(own) == way]
-
-
-def _taken(way: str, stem: str = "") -> exp.Expr:
-    return sql(_TAKEN[way], x=stem + _CELLS[way], edge=f"{stem}edge")
 
 
 def _edge(plan: Plan, cells: ScoreCells, cut: models.Cut) -> int:

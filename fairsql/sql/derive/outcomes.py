@@ -103,7 +103,7 @@ def classified(plan: Plan, tally: Rows) -> Rows:
     if plan.is_sound or not flaws:
         return rows
     of_column = sql("NULLIF(flaw, x)" if faults else "flaw", x=text(_UNUSABLE))
-    problem = {"problem": sql("MIN(x) OVER ()", x=of_column)}
+    problem = {"problem": over(sql("MIN(x)", x=of_column), model_axis.keys(spec))}
     return rows.extend("problems", "A flaw in an outcome puts every group in doubt.", problem)
 
 

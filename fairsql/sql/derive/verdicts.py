@@ -23,7 +23,7 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import change, check_periods, clusters, hiding
+from fairsql.sql.derive import change, check_periods, clusters, counts, hiding
 from fairsql.sql.derive.obstacles import obstacles
 from fairsql.sql.derive.tolerances import Tolerance, tolerances_of
 from fairsql.sql.estimators import statistics
@@ -119,7 +119,7 @@ def judged(plan: Plan, rows: Rows) -> Rows:
         columns[hiding.MARK] = _hidden_in_comparison(plan)
     rows = rows.extend("explained", "Why, and by how much.", columns)
     others = ["coverage", "metric_number", "problem", "is_valid", *DIRECTION, *plan.keys.values()]
-    others += [hiding.MARK]
+    others += [hiding.MARK, *counts.UNDECIDED.values()]
     others += [*check_periods.FACTS, *OF_CHECKS["baseline"], "reference_n"] if plan.checks else []
     return rows.only([*plan.slices, "attribute", "group_name", "group_key", *SHOWN, *others])
 

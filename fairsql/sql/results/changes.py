@@ -24,7 +24,7 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import Derivation, comparisons, estimates, pairing, verdicts
+from fairsql.sql.derive import Derivation, comparisons, counts, estimates, pairing, verdicts
 from fairsql.sql.estimators import paired_intervals
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.table import Query, Table, group_order
@@ -91,6 +91,7 @@ def _is_paired(plan: Plan) -> exp.Expr:
 def _beside_the_first(plan: Plan, rows: Rows) -> Rows:
     fetched: dict[str, Operand] = {"value": "estimate", "is_there": 1}
     others = ["low", "high", "reference_value", "reference_low", "reference_high", "difference"]
+    others += [name for name in counts.UNDECIDED.values() if name in rows]
     others += ["ratio", "ratio_low", "ratio_high"] * ("ratio" in rows)
     fetched |= {name: name for name in others} | {
         "problem": case(verdicts.unsound(plan, rows), text(""))
@@ -142,6 +143,11 @@ def _reasons(plan: Plan, rows: Rows) -> Iterator[tuple[exp.Expr, Operand]]:
     yield sql(f"{of_gap} AND reference_group IS NULL"), text("there is no reference group")
     lacking = sql("'in one of the models, the reference has ' || undefined_when")
     yield sql(f"{of_gap} AND difference_change IS NULL"), lacking
+    for role, count in counts.UNDECIDED.items():
+        if count in rows and (names := [m.name for m in plan.metrics if role in m.needs]):
+            differs = sql("ABS(a - b) > 1e-9 * (a + b)", a=count, b=f"first_{count}")
+            why = f"the models lack a {role} for different rows, which may account for the change"
+            yield joined("AND", [_among(plan, names), differs]), text(why)
     yield sql("NOT x", x=_is_paired(plan)), text(NOT_PAIRED)
     if "ratio_change" in rows:
         has_ratio = _among(plan, [m.name for m in plan.metrics if m.scale is Scale.RATIO])

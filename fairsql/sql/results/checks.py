@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from fairsql.spec import Spec, expectations
 from fairsql.spec.checklist import VANISHING_SIZE, checklist, has_checks
+from fairsql.sql import model_axis
 from fairsql.sql.columns import Column, check_columns
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
@@ -204,7 +205,8 @@ def _with_offences(plan: Plan, rows: Rows) -> Rows:
     # A reference that is judged on its own calibration has been compared with nothing.
     compared = sql("attribute = '(all)' OR group_name <> reference_group")
     judged = flag(sql("verdict IN ('pass', 'fail', 'inconclusive') AND x", x=compared))
-    columns = {"any_judged": over(sql("MAX(x)", x=judged), ["check_name", "attribute"])}
+    keys = ["check_name", *model_axis.keys(plan.spec), "attribute"]
+    columns = {"any_judged": over(sql("MAX(x)", x=judged), keys)}
     # Otherwise, losing the rows of a group that is harmed would turn the gate green.
     is_failing = "verdict = 'fail'" + " OR vanished_failing = 1" * bool(plan.spec.period)
     is_open = None

@@ -18,6 +18,7 @@ from fairsql.sql.core.expressions import (
     col,
     descending,
     flag,
+    joined,
     lookup,
     number,
     one_of,
@@ -93,6 +94,9 @@ class Frontier(Table):
             (sql("known_gap IS NULL"), sql("COALESCE(undefined_reason, worst_reason)")),
             (sql("known_gap >= far", far=_FAR), text(UNBOUNDED)),
         ]
+        if plan.spec.models:
+            why = "it lacks a prediction for more rows than another model, which may flatter it"
+            reasons.append((sql("undecided > fewest_undecided * (1 + 1e-9)"), text(why)))
         is_unbeaten = "gap_rank <= least_gap AND utility_rank >= most_utility"
         given |= {
             "gap": sql("CASE WHEN known_gap < far THEN known_gap END", far=_FAR),
@@ -134,6 +138,7 @@ def _gaps(plan: Plan) -> Columns:
         "gap_size": case([(sql("x AND verdict <> 'undefined'", x=is_compared), _size(plan))]),
         "severity": case([(is_compared, position("verdict", VERDICTS))]),
         "worst_severity": where(is_compared, position("verdict", VERDICTS), "MIN"),
+        "undecided": of_total(utility.name, "n_missing_prediction"),
         "n_undefined": over(total(1, is_undefined), keys),
         "undefined_reason": where(is_undefined, "reason", "MIN"),
         "utility": of_total(utility.name, "value"),
@@ -145,7 +150,7 @@ def _gaps(plan: Plan) -> Columns:
         "worst_verdict": where(is_worst, "verdict"),
         "worst_reason": where(is_worst, "reason", "MIN"),
         "place": over(sql("ROW_NUMBER()"), keys, order),
-    }
+    } | ({} if plan.is_sound else {"all_valid": over(sql("MIN(is_valid)"), keys)})
 
 
 def _ranking(plan: Plan) -> Columns:
@@ -153,10 +158,13 @@ def _ranking(plan: Plan) -> Columns:
     fewest = sql("MIN(CASE WHEN gap_size IS NOT NULL THEN n_undefined END)")
     ranks = {"gap_rank": rounded("known_gap"), "utility_rank": rounded("utility")}
     narrowest, best = col("gap_rank"), descending("utility_rank")
+    tests = [sql("n_undefined = x", x=over(fewest, rivals))]
+    tests += [] if plan.is_sound else [sql("all_valid = 1")]
     among = [*rivals, "is_candidate"]
     return {
-        "known_gap": case([(sql("n_undefined = x", x=over(fewest, rivals)), "gap_size")]),
+        "known_gap": case([(joined("AND", tests), "gap_size")]),
         "is_candidate": flag(sql("known_gap IS NOT NULL AND utility IS NOT NULL")),
+        "fewest_undecided": over(sql("MIN(undecided)"), rivals),
         **ranks,
         "least_gap": running(sql("MIN(gap_rank)"), among, [best, narrowest]),
         "most_utility": running(sql("MAX(utility_rank)"), among, [narrowest, best]),

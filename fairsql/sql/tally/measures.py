@@ -109,7 +109,8 @@ class Layout:
         measures += [HIGHEST_TIE] * bool(tops) + [_LATEST] * bool(spec.time)
         cuts = resolve.thresholds(spec)
         edges = resolve.bin_edges(spec) if binned or len(cuts) > _FEW_THRESHOLDS else ()
-        cells = ScoreCells(cuts, tuple(edges))
+        # Scores off a given scale need cells of their own, in which they are found invalid.
+        cells = ScoreCells(cuts, tuple(edges or spec.score_range or ()))
         return cls(
             tuple(measures), cells, score_origin(spec), tops, _paired_by(spec) if paired else None
         )

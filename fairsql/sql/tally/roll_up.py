@@ -196,6 +196,7 @@ def stratum_name(plan: Plan, key: str) -> exp.Expr:
     # With an & in front, the first name can't be taken for part of a value.
     name = joined("||", [text("&"), key])
     changes = {
+        f"={MISSING}": f'="{MISSING}"',
         f"&{first}": "",
         **dict.fromkeys(later, " & "),
         "%null": MISSING,

@@ -28,7 +28,7 @@ class ScoreCells:
     """A cell's number is how many cuts are at or below it, and one more above the top edge."""
 
     thresholds: tuple[float, ...]
-    # The bins' edges, or none if nothing needs bins.
+    # The bins' edges. If nothing needs bins, the ends of a given scale, or none.
     edges: tuple[float, ...] = ()
 
     @property

@@ -1,5 +1,7 @@
 """Several models on the same rows, and what changes from the first to each later one."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -213,7 +215,68 @@ def test_the_summary_names_a_new_fail_and_the_cost_if_it_is_known():
     assert "A new fail. At model new, 60% of people" in said(rows)
     assert "What it costs is not known. Give --label" in said(rows)
     profit = {"label": "y", "metrics": {"profit": "tn - 2 * fn"}, "utility": "profit"}
-    assert "What it costs: over all rows, the profit goes from -735 to -585" in said(rows, **profit)
+    assert "It costs nothing: over all groups, the profit goes from -735 to -585" in said(
+        rows, **profit
+    )
+
+
+def test_a_new_fail_is_named_though_the_same_groups_already_fail_on_another_metric():
+    sizes = {("a", 1, 1, 1): 160, ("a", 0, 1, 1): 80, ("a", 0, 0, 0): 720, ("b", 1, 1, 1): 320}
+    sizes |= {("b", 0, 1, 1): 50, ("b", 0, 0, 1): 100, ("b", 0, 0, 0): 350}
+    rows = pd.DataFrame(
+        [k for k, n in sizes.items() for _ in range(n)], columns=["g", "y", "p1", "p2"]
+    )
+    text = said(rows, label="y", select=["fpr", "selection_rate"])
+    assert 'A new fail. At model new, 30% of people with g "b" who were truly negative' in text
+    assert "What it costs: over all groups, the accuracy goes from 92.7% to 87.1%" in text
+
+
+@pytest.mark.parametrize("column", ["region", "change", "first_difference"])
+def test_a_slice_in_which_the_gap_widens_is_told_before_one_in_which_it_narrows(column):
+    better = rows_of(a=(3300, 0, 0, 7700), b=(3000, 3000, 0, 4000)).assign(**{column: "S"})
+    worse = rows_of(a=(330, 0, 0, 770), b=(600, 0, 150, 250)).assign(**{column: "N"})
+    told = said(pd.concat([better, worse]), per=column).partition("From old to new\n")[2]
+    first, second = (line for line in told.splitlines() if "the gap in" in line)
+    assert re.match(f"- At {column} N, .* widens", first)
+    assert re.match(f"- At {column} S, .* narrows", second)
+
+
+def test_a_gap_whose_ratio_loses_its_bound_is_never_said_to_narrow():
+    rows = rows_of(a=(330, 0, 0, 770), b=(0, 550, 0, 450))
+    assert "reverses: from a ratio of 1.83 to 0.00" in said(rows)
+    assert "can't be compared: one of the two rates is 0" in said(rows, reference={"g": "b"})
+
+
+def test_a_fail_against_another_reference_has_no_evidence_about_the_old_one():
+    rows = rows_of(a=(500, 0, 0, 500), b=(490, 0, 0, 510), c=(480, 0, 420, 100))
+    text = said(rows, reference="highest")
+    assert "In old the reference is a.\n" in text
+    assert "changes by" not in text
+
+
+def test_models_that_lack_predictions_for_different_rows_are_said_to():
+    rows = rows_of(a=(330, 0, 0, 770), b=(600, 0, 0, 400))
+    rows["p2"] = rows["p2"].where(rows["p2"] == rows["y"])
+    audit = fairsql.audit(rows, **TWO, label="y", select="selection_rate", utility="accuracy")
+    assert audit.summary().count("not judged on the same rows: 100.0% in old, 50.0% in new") == 2
+    assert "lack a prediction for different rows" in row(audit.changes, "b")["reason"]
+    assert "more rows than another model" in row(audit.frontier, model="new")["reason"]
+
+
+def test_a_check_blocks_if_one_model_has_nothing_to_judge_and_not_for_another_s_flaw(duck):
+    rows = rows_of(a=(330, 0, 0, 770), b=(300, 0, 0, 700))
+    check = {"metric": "selection_rate"}
+    assert fairsql.audit(rows, **TWO, checks=[check]).passed
+    assert not fairsql.audit(rows.assign(p2=np.nan), **TWO, checks=[check]).passed
+    rows.loc[0, "p2"] = 7
+    table = duck.load(
+        {"g": "text"} | dict.fromkeys(["p1", "p2", "y"], "int"), rows.to_numpy().tolist()
+    )
+    found = duck.run(fairsql.to_sql(result="checks", table=table, **TWO, checks=[check]))
+    assert {r["model"]: r["verdict"] for r in found if r["group_name"] == "b"} == {
+        "old": "pass",
+        "new": "undefined",
+    }
 
 
 def test_a_check_judges_one_model_or_all_and_counts_the_rows_once(tmp_path):
@@ -239,6 +302,8 @@ def test_each_model_s_column_is_read_by_itself():
     audit = fairsql.audit(rows.assign(p2=rows["p2"] * 9), by="g", label="y", models=scores)
     assert list(audit.groups.query("group_name == 'a'")["auc"].notna()) == [True, False]
     assert any(note.startswith("in model new, scores run from 0 to 9") for note in audit.notes)
+    audit = fairsql.audit(rows.assign(p2=rows["p2"] + 5), by="g", label="y", models=scores)
+    assert any("--score-range 0,6 for all the models" in note for note in audit.notes)
     with pytest.raises(fairsql.FairsqlError, match='column "p2" is not a number'):
         fairsql.audit(rows.assign(p2="high"), by="g", models=scores)
 
@@ -263,6 +328,8 @@ def test_a_column_called_model_keeps_its_name_unless_there_are_models():
             {"models": {"a": {"score": "p1", "top": 3}, "b": {"score": "p1", "top": "3%"}}},
             "one kind",
         ),
+        ({"models": ["p1", "p2"]}, "as in models: "),
+        ({"task": "regression", "amounts": {"prediction_1": "y"}}, "uses that name"),
         ({"threshold": 0.5}, "threshold is given beside models"),
         ({"prediction": "p1"}, "prediction is given beside models"),
         ({"suppress_below": 5}, "can't protect models"),

@@ -10,6 +10,8 @@ from tests.support.hiring import BERKELEY, COUNTED, applicants
 from tests.support.oracle import assert_matches
 from tests.support.pairs import split
 
+QUOTED = '"(missing)"'
+
 
 def test_berkeley_s_gap_is_all_in_the_mix_of_departments():
     rows = applicants(BERKELEY, "sex department")
@@ -56,11 +58,11 @@ def test_with_no_stratum_in_common_only_the_raw_gap_is_known():
 
 
 def test_strata_are_named_as_groups_are_and_none_passes_for_the_whole():
-    names = ["(all)", "R&D 5%26", "&b=x", None]
+    names = ["(all)", "R&D 5%26", "&b=x", None, "(missing)"]
     rows = applicants({(g, name, "x"): (3, 9) for g in "ab" for name in names}, "g a b")
     one, two = (fairsql.audit(rows, **COUNTED, by="g", control=c).drivers for c in ("a", [*"ab"]))
-    assert set(one["stratum"]) == {"(all)", '"(all)"', "R&D 5%26", "&b=x", "(missing)"}
-    assert set(two["stratum"][1:]) == {f"{name or '(missing)'} & x" for name in names}
+    assert set(one["stratum"]) == {"(all)", '"(all)"', "R&D 5%26", "&b=x", "(missing)", QUOTED}
+    assert set(two["stratum"][1:]) == {f"{name} & x" for name in (*names[:3], "(missing)", QUOTED)}
 
 
 def test_it_needs_control_and_refuses_to_grow_past_the_limit():

@@ -40,7 +40,7 @@ def test_the_summary_gives_the_best_the_best_that_passes_and_those_between(compa
 def test_tiny_groups_are_left_out_and_named_unless_min_share_is_0(compas):
     audit = fairsql.audit(compas, **COMPAS)
     assert not {"Asian", "Native American"} & set(audit.frontier["group_name"])
-    assert "under 2% of the rows (min_share): Asian, Native American." in audit.summary()
+    assert "under 2% of the rows, up to 0.7% together: Asian, Native American." in audit.summary()
     assert "Asian" in set(audit.disparities["group_name"])
     assert "Asian" in set(fairsql.audit(compas, **COMPAS, min_share=0).frontier["group_name"])
 
@@ -76,7 +76,19 @@ def test_a_ratio_without_bound_is_null_and_the_worst():
     assert (pd.isna(found["gap"]), found["verdict"]) == (True, "fail")
     assert "has no bound" in found["reason"]
     assert list(audit.frontier["on_frontier"]) == [True, True, True]
-    assert "It predicts everyone positive." in audit.summary()
+    assert "Threshold 1 passes, and is no real choice. It predicts everyone" in audit.summary()
+    assert "The best that passes" not in audit.summary()
+
+
+@pytest.mark.parametrize("spoilt", [ROWS["g"] == "b", ROWS.index == 400])
+def test_in_standalone_sql_a_group_with_invalid_weights_leaves_no_gap_and_no_pass(duck, spoilt):
+    rows = pd.concat([ROWS.assign(w=1 - 2 * spoilt), ROWS[ROWS["g"] == "a"].assign(g="c", w=1)])
+    table = duck.load({"g": "text", "y": "int", "s": "int", "w": "int"}, rows.to_numpy().tolist())
+    spec = SPEC | {"table": table, "select": "fpr", "weight": "w", "weight_type": "frequency"}
+    found = duck.run(fairsql.to_sql(result="frontier", **spec))
+    assert {(r["gap"], r["verdict"], r["on_frontier"]) for r in found} == {
+        (None, "undefined", False)
+    }
 
 
 def test_a_cut_that_leaves_a_group_unjudged_is_not_on_the_frontier():

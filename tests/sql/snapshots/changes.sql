@@ -103,7 +103,7 @@ WITH source_rows AS (
   /* A flaw in an outcome puts every group in doubt. */
   SELECT label, score_cell, model_name, prediction, first_prediction, attribute, group_name,
     group_key, eligible, weight, flaw,
-    MIN(flaw) OVER () AS problem
+    MIN(flaw) OVER (PARTITION BY model_name) AS problem
   FROM outcomes
 ), cuts AS (
   SELECT * FROM (VALUES ('old', 0), ('new', 1)) AS list(cut_model, edge)
@@ -120,6 +120,8 @@ WITH source_rows AS (
 ), counts AS MATERIALIZED (
   /* Each group's counts and sums. */
   SELECT model_name, attribute, group_key, group_name, eligible, problem, SUM(weight) AS n,
+    SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END)
+      AS n_missing_prediction,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
@@ -144,8 +146,8 @@ WITH source_rows AS (
   GROUP BY model_name, attribute, group_key, group_name, eligible, problem
 ), pooled_counts AS MATERIALIZED (
   /* Beside each count, those of the whole slice. */
-  SELECT model_name, attribute, group_key, group_name, eligible, problem, n, fp, tn, n_invalid,
-    first_fp, first_tn, tn_was_tn, tn_was_fp, fp_was_tn, fp_was_fp,
+  SELECT model_name, attribute, group_key, group_name, eligible, problem, n, n_missing_prediction,
+    fp, tn, n_invalid, first_fp, first_tn, tn_was_tn, tn_was_fp, fp_was_tn, fp_was_fp,
     SUM(n_selected) OVER (PARTITION BY model_name, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY model_name, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY model_name, attribute) AS negative_rows,
@@ -153,8 +155,8 @@ WITH source_rows AS (
   FROM counts
 ), slice_facts AS MATERIALIZED (
   /* Whether the slice's labels and bins can bear its metrics. */
-  SELECT model_name, attribute, group_key, group_name, eligible, problem, n, fp, tn, n_invalid,
-    first_fp, first_tn, tn_was_tn, tn_was_fp, fp_was_tn, fp_was_fp,
+  SELECT model_name, attribute, group_key, group_name, eligible, problem, n, n_missing_prediction,
+    fp, tn, n_invalid, first_fp, first_tn, tn_was_tn, tn_was_fp, fp_was_tn, fp_was_fp,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
@@ -163,8 +165,8 @@ WITH source_rows AS (
 ), marked_groups AS MATERIALIZED (
   /* The reference is the largest group that may be one; ties break by name. */
   /* Each group's metrics. An empty denominator gives NULL. */
-  SELECT model_name, attribute, group_key, group_name, problem, fp, tn, n_invalid, first_fp,
-    first_tn, tn_was_tn, tn_was_fp, fp_was_tn, fp_was_fp, unlabelled_side,
+  SELECT model_name, attribute, group_key, group_name, problem, n_missing_prediction, fp, tn,
+    n_invalid, first_fp, first_tn, tn_was_tn, tn_was_fp, fp_was_tn, fp_was_fp, unlabelled_side,
     CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY model_name, attribute
@@ -180,8 +182,8 @@ WITH source_rows AS (
   FROM slice_facts
 ), derived_metrics AS MATERIALIZED (
   /* What follows from them. */
-  SELECT model_name, attribute, group_key, group_name, problem, fp, tn, n_invalid,
-    unlabelled_side, z, is_reference, fpr,
+  SELECT model_name, attribute, group_key, group_name, problem, n_missing_prediction, fp, tn,
+    n_invalid, unlabelled_side, z, is_reference, fpr,
     tn * POWER(fpr_pull_tn, 2) + fp * POWER(fpr_pull_fp, 2) AS fpr_own_spread,
     first_tn * POWER(fpr_first_pull_tn, 2) + first_fp * POWER(fpr_first_pull_fp, 2)
       AS fpr_first_spread,
@@ -197,7 +199,7 @@ WITH source_rows AS (
 ), estimates AS MATERIALIZED (
   /* A row for each metric. */
   SELECT model_name, attribute, group_key, group_name, problem, unlabelled_side, is_reference, z,
-    n_invalid, metric, metric_number, undefined_when, fpr AS estimate,
+    n_invalid, n_missing_prediction, metric, metric_number, undefined_when, fpr AS estimate,
     tn + fp AS n,
     fpr_covariance / NULLIF(SQRT(ABS(fpr_own_spread)) * SQRT(ABS(fpr_first_spread)), 0)
       AS correlation,
@@ -206,20 +208,23 @@ WITH source_rows AS (
 ), spreads AS MATERIALIZED (
   /* How much each estimate varies. */
   SELECT model_name, attribute, group_key, group_name, problem, unlabelled_side, is_reference, z,
-    n_invalid, metric, metric_number, undefined_when, estimate, n, correlation, damping,
+    n_invalid, n_missing_prediction, metric, metric_number, undefined_when, estimate, n,
+    correlation, damping,
     SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4)) AS spread
   FROM estimates
 ), intervals AS MATERIALIZED (
   /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
   SELECT model_name, attribute, group_key, group_name, problem, unlabelled_side, is_reference,
-    n_invalid, metric, metric_number, undefined_when, estimate, correlation, damping,
+    n_invalid, n_missing_prediction, metric, metric_number, undefined_when, estimate, correlation,
+    damping,
     n * POWER(estimate, 2) / NULLIF(n * estimate + z * z / 2 + z * spread, 0) AS low,
     1 - n * POWER(1 - estimate, 2) / NULLIF(n * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
   FROM spreads
 ), pairs AS MATERIALIZED (
   /* Beside each estimate, the reference's. */
   SELECT model_name, attribute, group_key, group_name, problem, unlabelled_side, is_reference,
-    n_invalid, metric, metric_number, undefined_when, estimate, correlation, damping, low, high,
+    n_invalid, n_missing_prediction, metric, metric_number, undefined_when, estimate, correlation,
+    damping, low, high,
     MAX(CASE WHEN is_reference = 1 THEN group_name END)
       OVER (PARTITION BY model_name, attribute, metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END)
@@ -238,10 +243,10 @@ WITH source_rows AS (
 ), gaps AS MATERIALIZED (
   /* Each gap, and how far the two intervals reach. */
   SELECT model_name, attribute, group_key, group_name, problem, unlabelled_side, is_reference,
-    n_invalid, metric, metric_number, undefined_when, estimate, correlation, damping, low, high,
-    reference_group, reference_value, reference_low, reference_high, reference_invalid,
-    reference_correlation, reference_damping, estimate - reference_value AS difference,
-    estimate - low AS below, high - estimate AS above,
+    n_invalid, n_missing_prediction, metric, metric_number, undefined_when, estimate, correlation,
+    damping, low, high, reference_group, reference_value, reference_low, reference_high,
+    reference_invalid, reference_correlation, reference_damping,
+    estimate - reference_value AS difference, estimate - low AS below, high - estimate AS above,
     low * (2 * estimate - low) AS low_term,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
@@ -251,9 +256,10 @@ WITH source_rows AS (
 ), gap_margins AS MATERIALIZED (
   /* Its margins are recovered from those (MOVER). */
   SELECT model_name, attribute, group_key, group_name, problem, unlabelled_side, is_reference,
-    n_invalid, metric, metric_number, undefined_when, estimate, correlation, damping, low, high,
-    reference_group, reference_value, reference_low, reference_high, reference_invalid,
-    reference_correlation, reference_damping, difference, low_term, reference_low_term, ratio,
+    n_invalid, n_missing_prediction, metric, metric_number, undefined_when, estimate, correlation,
+    damping, low, high, reference_group, reference_value, reference_low, reference_high,
+    reference_invalid, reference_correlation, reference_damping, difference, low_term,
+    reference_low_term, ratio,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * low_term)) AS low_root,
     SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * reference_low_term))
       AS high_root
@@ -261,9 +267,9 @@ WITH source_rows AS (
 ), comparisons AS MATERIALIZED (
   /* The bounds of the ratio. */
   SELECT model_name, attribute, group_key, group_name, problem, unlabelled_side, is_reference,
-    n_invalid, metric, metric_number, undefined_when, estimate, correlation, damping, low, high,
-    reference_group, reference_value, reference_low, reference_high, reference_invalid,
-    reference_correlation, reference_damping, difference, ratio,
+    n_invalid, n_missing_prediction, metric, metric_number, undefined_when, estimate, correlation,
+    damping, low, high, reference_group, reference_value, reference_low, reference_high,
+    reference_invalid, reference_correlation, reference_damping, difference, ratio,
     CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
          WHEN is_reference = 0 THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END
       AS ratio_low,
@@ -274,9 +280,9 @@ WITH source_rows AS (
 ), first_model AS MATERIALIZED (
   /* Beside each estimate and gap, the first model's. */
   SELECT model_name, attribute, group_key, group_name, problem, unlabelled_side, is_reference,
-    n_invalid, metric, metric_number, undefined_when, estimate, low, high, reference_group,
-    reference_value, reference_low, reference_high, reference_invalid, difference, ratio, ratio_low,
-    ratio_high,
+    n_invalid, n_missing_prediction, metric, metric_number, undefined_when, estimate, low, high,
+    reference_group, reference_value, reference_low, reference_high, reference_invalid, difference,
+    ratio, ratio_low, ratio_high,
     MAX(CASE WHEN model_name = 'old' THEN estimate END)
       OVER (PARTITION BY attribute, group_key, metric) AS first_value,
     MAX(CASE WHEN model_name = 'old' THEN low END) OVER (PARTITION BY attribute, group_key, metric)
@@ -291,6 +297,8 @@ WITH source_rows AS (
       OVER (PARTITION BY attribute, group_key, metric) AS first_reference_high,
     MAX(CASE WHEN model_name = 'old' THEN difference END)
       OVER (PARTITION BY attribute, group_key, metric) AS first_difference,
+    MAX(CASE WHEN model_name = 'old' THEN n_missing_prediction END)
+      OVER (PARTITION BY attribute, group_key, metric) AS first_n_missing_prediction,
     MAX(CASE WHEN model_name = 'old' THEN ratio END)
       OVER (PARTITION BY attribute, group_key, metric) AS first_ratio,
     MAX(CASE WHEN model_name = 'old' THEN ratio_low END)
@@ -311,10 +319,10 @@ WITH source_rows AS (
   FROM comparisons
 ), own_changes AS MATERIALIZED (
   /* Each change, with margins from the two intervals and their correlation (MOVER). */
-  SELECT model_name, attribute, group_key, group_name, is_reference, metric, metric_number,
-    undefined_when, estimate, reference_group, ratio, ratio_low, ratio_high, first_value,
-    first_ratio, first_ratio_low, first_ratio_high, rho, reference_rho,
-    estimate - first_value AS change,
+  SELECT model_name, attribute, group_key, group_name, is_reference, n_missing_prediction, metric,
+    metric_number, undefined_when, estimate, reference_group, ratio, ratio_low, ratio_high,
+    first_value, first_n_missing_prediction, first_ratio, first_ratio_low, first_ratio_high, rho,
+    reference_rho, estimate - first_value AS change,
     estimate - first_value
       - SQRT(ABS(POWER(estimate - low, 2) + POWER(first_high - first_value, 2) - 2 * rho * (estimate - low) * (first_high - first_value)))
       AS change_low,
@@ -347,10 +355,10 @@ WITH source_rows AS (
   WHERE NOT model_name = 'old'
 ), gap_changes AS MATERIALIZED (
   /* The same for the difference and the ratio. */
-  SELECT model_name, attribute, group_key, group_name, is_reference, metric, metric_number,
-    undefined_when, estimate, reference_group, ratio, ratio_low, ratio_high, first_value,
-    first_ratio, first_ratio_low, first_ratio_high, change, change_low, change_high,
-    difference_change, ratio_change, why_not,
+  SELECT model_name, attribute, group_key, group_name, is_reference, n_missing_prediction, metric,
+    metric_number, undefined_when, estimate, reference_group, ratio, ratio_low, ratio_high,
+    first_value, first_n_missing_prediction, first_ratio, first_ratio_low, first_ratio_high, change,
+    change_low, change_high, difference_change, ratio_change, why_not,
     change - reference_change
       - SQRT(ABS(POWER(change - change_low, 2) + POWER(reference_change_high - reference_change, 2) - 2 * 0 * (change - change_low) * (reference_change_high - reference_change)))
       AS difference_change_low,
@@ -362,9 +370,10 @@ WITH source_rows AS (
   FROM own_changes
 ), gap_changes_2 AS MATERIALIZED (
   /* The same for the difference and the ratio. */
-  SELECT model_name, attribute, group_key, group_name, is_reference, metric, metric_number,
-    undefined_when, estimate, reference_group, first_value, change, change_low, change_high,
-    difference_change, ratio_change, why_not, difference_change_low, difference_change_high,
+  SELECT model_name, attribute, group_key, group_name, is_reference, n_missing_prediction, metric,
+    metric_number, undefined_when, estimate, reference_group, first_value,
+    first_n_missing_prediction, change, change_low, change_high, difference_change, ratio_change,
+    why_not, difference_change_low, difference_change_high,
     ratio - first_ratio
       - SQRT(ABS(POWER(ratio - ratio_low, 2) + POWER(first_ratio_high - first_ratio, 2) - 2 * ratio_rho * (ratio - ratio_low) * (first_ratio_high - first_ratio)))
       AS ratio_change_low,
@@ -411,6 +420,10 @@ SELECT model_name AS "model", attribute, group_name, group_key, metric, estimate
          THEN 'there is no reference group'
        WHEN is_reference = 0 AND attribute <> '(all)' AND difference_change IS NULL
          THEN 'in one of the models, the reference has ' || undefined_when
+       WHEN 1 = 1
+              AND ABS(n_missing_prediction - first_n_missing_prediction)
+                    > 1e-9 * (n_missing_prediction + first_n_missing_prediction)
+         THEN 'the models lack a prediction for different rows, which may account for the change'
        WHEN NOT 1 = 1
          THEN 'not paired, as it is no metric of the counts: the intervals take the models apart'
        WHEN 1 = 1

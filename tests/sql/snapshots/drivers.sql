@@ -281,7 +281,7 @@ WITH scanned AS MATERIALIZED (
 SELECT attribute, group_name, group_key, metric,
   CASE WHEN is_whole = 1 THEN '(all)'
        ELSE CASE WHEN stratum_key = 'branch=(all)' THEN '"(all)"'
-                 ELSE REPLACE(REPLACE(REPLACE(REPLACE('&' || stratum_key, '&branch=', ''), '%null', '(missing)'), '%26', '&'), '%25', '%')
+                 ELSE REPLACE(REPLACE(REPLACE(REPLACE(REPLACE('&' || stratum_key, '=(missing)', '="(missing)"'), '&branch=', ''), '%null', '(missing)'), '%26', '&'), '%25', '%')
               END END AS stratum,
   CASE WHEN why_not IS NULL
          THEN CASE WHEN is_whole = 1 THEN raw_value - reference_raw_value ELSE contribution END

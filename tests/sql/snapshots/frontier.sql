@@ -107,7 +107,9 @@ WITH source_rows AS (
                 AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
                 AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
-    CASE WHEN group_share < 0.02e0 - 1e-12 THEN 0 ELSE 1 END AS has_share,
+    CASE WHEN group_share < 0.02e0 - 1e-12
+                AND SUM(n_invalid) OVER (PARTITION BY threshold, attribute, group_key) = 0 THEN 0
+         ELSE 1 END AS has_share,
     CASE WHEN group_share < 0.02e0 - 1e-12 THEN 0 ELSE eligible END AS eligible
   FROM pooled_counts
 ), marked_groups AS MATERIALIZED (
@@ -188,8 +190,8 @@ WITH source_rows AS (
 ), comparisons AS MATERIALIZED (
   /* The bounds of the ratio. */
   /* Each row's limits, and why it can't be judged. */
-  SELECT threshold, attribute, group_key, group_name, is_reference, metric, metric_number,
-    undefined_when, estimate, reference_group, ratio,
+  SELECT threshold, attribute, group_key, group_name, problem, is_reference, n_invalid, metric,
+    metric_number, undefined_when, estimate, reference_group, reference_invalid, ratio,
     CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
          WHEN is_reference = 0 THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END
       AS ratio_low,
@@ -212,8 +214,8 @@ WITH source_rows AS (
   FROM gap_margins
 ), verdicts AS MATERIALIZED (
   /* An undefined number is never a pass. */
-  SELECT threshold, attribute, group_key, group_name, metric, metric_number, undefined_when,
-    estimate, reference_group, ratio, why_undefined, is_small,
+  SELECT threshold, attribute, group_key, group_name, problem, n_invalid, metric, metric_number,
+    undefined_when, estimate, reference_group, reference_invalid, ratio, why_undefined, is_small,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
@@ -228,7 +230,9 @@ WITH source_rows AS (
     CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
          WHEN verdict <> 'inconclusive' THEN why_undefined
          WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
-         ELSE 'the interval straddles a limit' END AS reason
+         ELSE 'the interval straddles a limit' END AS reason,
+    CASE WHEN n_invalid = 0 AND COALESCE(reference_invalid, 0) = 0 AND problem IS NULL THEN 1
+         ELSE 0 END AS is_valid
   FROM verdicts
 ), gap_sizes AS MATERIALIZED (
   /* Each gap on the tolerance's scale, beside the utility over all rows. */
@@ -256,12 +260,13 @@ WITH source_rows AS (
       OVER (PARTITION BY threshold) AS utility,
     'no utility: '
       || COALESCE(MAX(CASE WHEN attribute = '(all)' AND metric = 'accuracy' THEN CASE WHEN verdict = 'undefined' THEN reason END END) OVER (PARTITION BY threshold), 'no rows with both a label and a prediction')
-      AS utility_reason
+      AS utility_reason,
+    MIN(is_valid) OVER (PARTITION BY threshold) AS all_valid
   FROM explained
 ), worst_gaps AS MATERIALIZED (
   /* The widest gap of each choice, and its worst verdict. */
   SELECT threshold, attribute, group_name, group_key, metric, reference_group, gap_size,
-    n_undefined, undefined_reason, utility, utility_reason,
+    n_undefined, undefined_reason, utility, utility_reason, all_valid,
     MAX(CASE WHEN severity = worst_severity THEN verdict END) OVER (PARTITION BY threshold)
       AS worst_verdict,
     MIN(CASE WHEN severity = worst_severity THEN reason END) OVER (PARTITION BY threshold)
@@ -276,7 +281,7 @@ WITH source_rows AS (
   SELECT threshold, attribute, group_name, group_key, metric, reference_group, gap_size,
     undefined_reason, utility, utility_reason, worst_verdict, worst_reason,
     CASE WHEN n_undefined = MIN(CASE WHEN gap_size IS NOT NULL THEN n_undefined END) OVER ()
-           THEN gap_size END AS known_gap,
+                AND all_valid = 1 THEN gap_size END AS known_gap,
     FLOOR(COALESCE(utility, 0) * 1e9 + 0.5) AS utility_rank
   FROM worst_gaps
   WHERE place = 1
