@@ -191,8 +191,8 @@ class Finding:
         others = {
             "against": [g.sides[1].name for g in by_weight if g.sides[1].key != lead.sides[1].key],
             "for": [finding.lead.sides[0].name for finding in self.within],
-            f"at {', '.join(slices)}": [
-                " ".join(map(slice_value, gap.per_values))
+            f"at {' & '.join(slices)}": [
+                " & ".join(map(slice_value, gap.per_values))
                 for gap in by_weight
                 if gap.per_values != lead.per_values
             ],

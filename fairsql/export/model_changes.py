@@ -128,7 +128,7 @@ class _Challenge:
         return (
             f"Comparisons that fail in {shown_name(self._first)}: {len(self._old):,}, with "
             f"{', '.join(f'{fates[x]:,} {x.value[1]}' for x in Fate if fates[x])}. "
-            f"In {shown_name(self._name)} they are "
+            f"Their verdicts in {shown_name(self._name)}: "
             f"{', '.join(f'{n:,} {verdict}' for verdict, n in now.most_common())}. "
             f"New fails: {len(self._new):,}."
         )

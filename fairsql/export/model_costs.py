@@ -81,7 +81,9 @@ def _cost(utility: Metric, where: str, row: Record) -> str:
     if row["change"] is None:
         return f"What it costs{f' at {where}' * bool(where)} is not known: {row['reason']}."
     least, most = sorted(_gain(utility, row[end] or 0) for end in ("change_low", "change_high"))
-    lead = "What it costs" if most < 0 else "It costs nothing" if least > 0 else "No cost is shown"
+    lead = (
+        "What it costs" if most < 0 else "No cost, but a gain" if least > 0 else "No cost is shown"
+    )
     return f"{lead}: {_change(utility, where, row)}"
 
 

@@ -215,7 +215,7 @@ def test_the_summary_names_a_new_fail_and_the_cost_if_it_is_known():
     assert "A new fail. At model new, 60% of people" in said(rows)
     assert "What it costs is not known. Give --label" in said(rows)
     profit = {"label": "y", "metrics": {"profit": "tn - 2 * fn"}, "utility": "profit"}
-    assert "It costs nothing: over all groups, the profit goes from -735 to -585" in said(
+    assert "No cost, but a gain: over all groups, the profit goes from -735 to -585" in said(
         rows, **profit
     )
 
