@@ -112,3 +112,12 @@ def test_the_plan_has_one_scan(engine, table):
     spec = SPEC | {"table": table_in(engine), "select": "fpr", "control": "dept"}
     sql = fairsql.to_sql(dialect=engine.dialect, result=table, **spec)
     assert engine.scans(sql, table_in(engine)) == 1
+
+
+@pytest.mark.parametrize("engine", ["postgres", "clickhouse"], indirect=True)
+def test_changes_with_weights_strata_and_people_are_those_that_an_audit_derives(engine):
+    spec = {"select": ["selection_rate", "ppv"], "reference": "rest", "control": "dept"}
+    spec |= {"unit": "n", "weight": "survey", "weight_type": "sampling"}
+    in_the_engine, in_duckdb = both_ways(engine, "changes", **spec)
+    assert in_duckdb["ratio_change_low"].notna().sum() > 20
+    assert_matches(in_the_engine, in_duckdb, tolerance=1e-6)
