@@ -33,7 +33,7 @@ def command(*arguments):
 
 def write_spec(folder, **fields):
     path = folder / "fairness.yml"
-    path.write_text(yaml.safe_dump(fields, allow_unicode=True), encoding="utf-8")
+    path.write_text(yaml.safe_dump(fields, allow_unicode=True, sort_keys=False), encoding="utf-8")
     return path
 
 

@@ -67,7 +67,7 @@ def as_text(plan: Plan, scanned: Rows, step: tuple[str, str], columns: Columns) 
     spec, theirs = plan.spec, models.columns(plan.spec, "prediction")
     names = _by_model({i: text(name) for i, name in enumerate(spec.models, start=1)})
     kept = {name: value for name, value in columns.items() if name not in theirs}
-    kept[model_axis.KEY] = plan.native(plan.dialect.text, names)
+    kept[model_axis.KEY] = plan.native(plan.dialect.collated, names)
     if "prediction" in resolve.class_roles(spec):
         kept["prediction"] = _own(plan, "prediction", columns)
     if plan.layout.paired_by == FIRST_PREDICTION:

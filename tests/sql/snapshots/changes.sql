@@ -33,8 +33,8 @@ WITH source_rows AS (
                 OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
            THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
     CAST(label AS TEXT) COLLATE "C" AS label,
-    CAST(CASE WHEN model_number = 1 THEN 'old' WHEN model_number = 2 THEN 'new' END AS TEXT)
-      COLLATE "C" AS model_name,
+    CASE WHEN model_number = 1 THEN 'old' WHEN model_number = 2 THEN 'new' END COLLATE "C"
+      AS model_name,
     CASE WHEN model_number = 1 THEN CAST(prediction_1 AS TEXT) COLLATE "C" END AS prediction,
     CAST(prediction_1 AS TEXT) COLLATE "C" AS first_prediction
   FROM scanned
