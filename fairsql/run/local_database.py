@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
+from fairsql import limits
 from fairsql.dialects import DUCKDB
 from fairsql.sources.duck import Duck, embedded
 from fairsql.sql.core import pipeline
@@ -52,6 +53,8 @@ class LocalDatabase:
         casts = ", ".join(
             f"CAST({n} AS {DUCKDB.storage.types[k]}) AS {n}" for n, k in kinds.items()
         )
+        # DuckDB 1.4 fails on an array of which it samples only NULLs, unless it has seen them all.
+        local._execute(f"SET pandas_analyze_sample = {limits.MAX_TALLY_ROWS}")
         connection = local.duck.connection.register("fetched", columns)
         local._execute(f"CREATE TEMPORARY TABLE {TALLY} AS SELECT {casts} FROM fetched")
         connection.unregister("fetched")
