@@ -81,7 +81,7 @@ class Choices:
         return [row for row in self.rows if row in kept]
 
     def name(self, row: Record) -> str:
-        return slice_title(row, [name for name in self._names if row[name] is not None])
+        return slice_title(row, self._names)
 
     def utility_text(self, row: Record) -> str:
         return "-" if row["utility"] is None else self._units.value(row["utility"])
@@ -111,11 +111,9 @@ class Choices:
         return grouped(rows, slice_names(self.tally.spec))
 
     def _if_idle(self, row: Record) -> str:
-        """To treat everyone alike leaves no gap, and is no choice of a model."""
         [total] = self._totals[(*self.key, *(row[name] for name in self._names))]
         share = total["n_selected"] / (total["n"] - total["n_missing_prediction"] or 1)
-        whom = "everyone" if share > 1 - 1e-9 else "nobody"
-        return f" It predicts {whom} positive." * (not 0 < share <= 1 - 1e-9)
+        return sentences.if_idle(share)
 
     def items(self) -> Iterator[Item]:
         title, passing = self.utility.title, self.best_passing
@@ -140,9 +138,8 @@ class Choices:
                 f"{opening(self.name(row))} passes, and is no real choice.{self._if_idle(row)}"
             )
         if last is best:
-            yield from [Item("No real choice is shown to pass, or has a narrower gap.")] * (
-                not passing
-            )
+            if not passing:
+                yield Item("No real choice is shown to pass, or has a narrower gap.")
             return
         cost = self._units.size(best["utility"] - last["utility"])
         opener = (

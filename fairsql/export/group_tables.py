@@ -103,7 +103,7 @@ class GroupTables:
         main = [name for name in titles if name in given and name not in own]
         names, left_out = main[: _MOST_FIGURES - len(own)] + own, list[str]()
         if spec.select:
-            named = (m.name for subject in spec.select for m in resolve.metrics_of(spec, subject))
+            named = resolve.selected_names(spec)
             names = [name for name in dict.fromkeys([*named, *given]) if name in given]
             names, left_out = names[:_MOST_FIGURES], names[_MOST_FIGURES:]
         return {name: titles.get(name, name) for name in names}, left_out

@@ -58,8 +58,7 @@ class _Challenge:
         self._before, self._now = (
             {self._key(row): row for row in rows if self._is_of(each, row)} for each in both
         )
-        # No model changes a base rate.
-        failing = [gap for gap in findings.failing if gap.metric.needs - {"label"}]
+        failing = [gap for gap in findings.failing if not gap.metric.is_of_the_data]
         self._old, later = ([g for g in failing if self._is_of(each, g.row)] for each in both)
         known = {(*self._key(gap.row), gap.row["reference_group"]) for gap in self._old}
         self._new = [g for g in later if (*self._key(g.row), g.row["reference_group"]) not in known]

@@ -10,6 +10,7 @@ from fairsql.errors import listing
 from fairsql.export.gap_changes import step
 from fairsql.export.quantities import Quantities
 from fairsql.export.sections import Item
+from fairsql.export.sentences import if_idle
 from fairsql.export.text import figure, opening, shown_name
 from fairsql.metrics import Higher, Metric
 from fairsql.run.derive import Tally
@@ -38,9 +39,9 @@ def on_other_rows(tally: Tally, names: Sequence[str]) -> Iterator[Item]:
     spec, axis = tally.spec, cut_axis(tally.spec)
     role = "prediction" if "prediction" in resolve.inputs(spec) else "score"
     lacking, sizes = Counter[str](), Counter[str]()
-    for row in tally.records("groups"):
-        is_once = not axis or row[axis.name] == usual_cut(spec, row)
-        if row["attribute"] == TOTAL and is_once and row["model"] in models.having(spec, role):
+    having = models.having(spec, role)
+    for row in (row for row in tally.records("groups") if row["attribute"] == TOTAL):
+        if row["model"] in having and (not axis or row[axis.name] == usual_cut(spec, row)):
             lacking[row["model"]] += row[f"n_missing_{role}"]
             sizes[row["model"]] += row["n"]
     shares = {name: 1 - lacking[name] / sizes[name] for name in names if sizes[name]}
@@ -69,8 +70,7 @@ def items(spec: Spec, totals: Sequence[tuple[str, Record]]) -> Iterator[Item]:
     volume = _volume(spec)
     if volume and spec.utility != volume.name and len(rows := rows_of(volume)) <= _MOST_SLICES:
         for where, row in (each for each in rows if each[1]["change"] is not None):
-            idle = {0: " It predicts nobody positive.", 1: " It predicts everyone positive."}
-            yield Item(opening(_change(volume, where, row)) + idle.get(row["value"], ""))
+            yield Item(opening(_change(volume, where, row)) + if_idle(row["value"]))
 
 
 def _gain(utility: Metric, change: float) -> float:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
+from operator import itemgetter
 
 from fairsql.export import sentences
 from fairsql.export.findings import Findings, is_lesser
@@ -40,41 +41,39 @@ def sections(findings: Findings) -> list[Section]:
         f"This splits a sum, and shows no cause: the mix of {mix} may itself come from unequal "
         "treatment, and the remainder from something that is not controlled for."
     )
-    items = [_item(gap, *splits[_key(gap)]) for gap in gaps]
+    items = [_item(gap, *splits[key]) for key, gap in gaps]
     title = f"What the mix of {mix} accounts for" + f", over all {period}s" * bool(period)
     return [Section(title, [*items, Item(caution)])]
 
 
 def _worth_telling(findings: Findings) -> list[Metric]:
     spec, computed = findings.spec, findings.pooled.plan.metrics
-    named = [m.name for subject in spec.select for m in resolve.metrics_of(spec, subject)]
     usual = {"binary": "selection_rate", "multiclass": "accuracy", "regression": "mean_error"}
     names = [finding.lead.metric.name for finding in findings.ranked if not finding.is_lesser]
-    names += named or [*spec.amounts, usual[spec.task]]
+    names += resolve.selected_names(spec) or [*spec.amounts, usual[spec.task]]
     by_name = {metric.name: metric for metric in computed}
     return [by_name[name] for name in dict.fromkeys(names) if name in by_name]
 
 
-def _key(gap: Gap) -> Key:
-    return tuple(gap.row[name] for name in (*slice_names(gap.spec), "group_key", "metric"))
-
-
-def _largest(findings: Findings, splits: dict[Key, list[Record]]) -> list[Gap]:
+def _largest(findings: Findings, splits: dict[Key, list[Record]]) -> list[tuple[Key, Gap]]:
     """The findings, and then the gaps of the most rows, with the metrics taking turns."""
     spec, axis = findings.pooled.spec, cut_axis(findings.spec)
+    key_of = itemgetter(*slice_names(spec), "group_key", "metric")
     every = gaps_in(findings.pooled, "disparities", ("fail", "inconclusive", "pass"))
-    known = [g for g in every if _key(g) in splits and splits[_key(g)][0]["mix"] is not None]
-    known = [g for g in known if not axis or g.row[axis.name] == usual_cut(spec, g.row)]
-    known.sort(key=lambda gap: -gap.row["n"] * abs(splits[_key(gap)][0]["contribution"]))
-    leads = [_key(f.lead) for f in findings.among(findings.failing) if not f.is_lesser]
+    known = {
+        key: gap
+        for gap in every
+        if (key := key_of(gap.row)) in splits
+        and splits[key][0]["mix"] is not None
+        and (not axis or gap.row[axis.name] == usual_cut(spec, gap.row))
+    }
+    by_size = sorted(known, key=lambda k: -known[k].row["n"] * abs(splits[k][0]["contribution"]))
+    main = [f for f in findings.among(findings.failing) if not f.is_lesser]
+    leads = {key_of(finding.lead.row): i for i, finding in enumerate(main)}
     places: dict[str, Iterator[int]] = defaultdict(count)
-    turns = {_key(gap): next(places[gap.metric.name]) for gap in known}
-
-    def claim(gap: Gap) -> tuple[int, bool, int]:
-        key = _key(gap)
-        return [*leads, key].index(key), is_lesser(gap.metric), turns[key]
-
-    return sorted(known, key=claim)
+    turns = {key: next(places[known[key].metric.name]) for key in by_size}
+    by_size.sort(key=lambda k: (leads.get(k, len(main)), is_lesser(known[k].metric), turns[k]))
+    return [(key, known[key]) for key in by_size]
 
 
 def _item(gap: Gap, whole: Record, *strata: Record) -> Item:

@@ -89,6 +89,12 @@ def when(spec: Spec, start: str, window: int = 1) -> str:
     return f"{'on' if spec.period == 'day' else 'in'} {period_name(spec, start)}"
 
 
+def if_idle(selection_rate: float) -> str:
+    """To treat everyone alike leaves no gap, and is no choice of a model."""
+    whom = "everyone" if selection_rate > 1 - 1e-9 else "nobody"
+    return f" It predicts {whom} positive." * (not 0 < selection_rate <= 1 - 1e-9)
+
+
 def conditions(spec: Spec) -> str:
     """For the title of a section whose figures pool the periods, or are standardised."""
     pooled = f", over all {spec.period}s" * bool(spec.period)

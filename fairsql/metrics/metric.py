@@ -108,6 +108,11 @@ class Metric:
         return self.interval is Interval.PROPORTION
 
     @property
+    def is_of_the_data(self) -> bool:
+        """Whether it is the same in every model, as a base rate is."""
+        return self.needs <= {"label"}
+
+    @property
     def is_of_decisions(self) -> bool:
         """Whether it follows from the counts alone, and moves with the predictions."""
         return self.tree is not None and not self.parts and "prediction" in self.needs

@@ -38,7 +38,7 @@ def gap_metrics(spec: Fields) -> list[Metric]:
 
     It stays if a criterion brings it, or that criterion could pass with a gap unjudged.
     """
-    selected = {m.name for subject in spec.select for m in resolve.metrics_of(spec, subject)}
+    selected = resolve.selected_names(spec)
     every = [m for m in resolve.metrics(spec) if m.name in selected and m.is_of_decisions]
     criteria = (each for each in resolve.criteria(spec) if each.name in spec.select)
     judged = {name for criterion in criteria for name in criterion.metrics}

@@ -245,6 +245,11 @@ def metrics_of(spec: Fields, subject: str) -> list[Metric]:
     return [metric for metric in declared_metrics(spec).values() if metric.name in names]
 
 
+def selected_names(spec: Fields) -> list[str]:
+    """The metrics that `select` names or brings, in its order."""
+    return [metric.name for subject in spec.select for metric in metrics_of(spec, subject)]
+
+
 def asked_metrics(spec: Fields) -> list[Metric]:
     """Without `select`, these include some for which the spec may lack the inputs."""
     names = _named_metrics(spec)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fairsql.export.choices import Choices
+from fairsql.export.gaps import limits
 from fairsql.export.report.drawing import Axis, choices_panel
 from fairsql.export.report.outline import MARKERS, Group
 from fairsql.export.report.panels import IN_UNITS, Panel, value_axis
@@ -12,7 +13,6 @@ from fairsql.export.standings import MARKS
 from fairsql.export.text import shown_name, slice_value
 from fairsql.run.local_database import Record
 from fairsql.spec import choice
-from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, ratio_limits
 from fairsql.sql.axes import cut_axis
 
 # The room that a label takes, as shares of the chart's width and height.
@@ -41,16 +41,13 @@ def frontier(choices: Choices) -> Panel | None:
         Group(n, shown_name(n) if n else "", m, True)
         for n, m in zip(names, MARKERS[2:], strict=False)
     ]
-    if ratios := choice.is_on_ratio(spec) and ratio_limits(spec):
-        x, band = (
-            Axis("worst gap, as a ratio", IN_UNITS, has_zero=False),
-            (1.0, min(ratios[1], 1 / ratios[0])),
-        )
+    metrics = choice.gap_metrics(spec)
+    scale, low, high = limits(spec, metrics[0])[0]
+    if scale == "ratio":
+        x, band = Axis("worst gap, as a ratio", IN_UNITS, has_zero=False), (1.0, min(high, 1 / low))
     else:
-        are_shares = all(metric.is_proportion for metric in choice.gap_metrics(spec))
-        x = Axis("worst gap, as a difference", "~%" if are_shares else IN_UNITS)
-        most = spec.max_difference
-        band = (0, DEFAULT_MAX_DIFFERENCE if most is None else most)
+        are_shares = all(metric.is_proportion for metric in metrics)
+        x, band = Axis("worst gap, as a difference", "~%" if are_shares else IN_UNITS), (0, high)
     y = replace(value_axis(choices.utility), title=choices.utility.title, has_zero=False)
     chart = choices_panel(groups, rows, x, y, band)
     return Panel(

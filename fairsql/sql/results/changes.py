@@ -79,13 +79,12 @@ def _among(plan: Plan, names: list[str]) -> exp.Expr:
 
 
 def _is_fixed(plan: Plan) -> exp.Expr:
-    """A base rate is of the data, and the same in every model."""
-    return _among(plan, [m.name for m in plan.metrics if not m.needs & {"prediction", "score"}])
+    return _among(plan, [m.name for m in plan.metrics if m.is_of_the_data])
 
 
 def _is_paired(plan: Plan) -> exp.Expr:
     names = [each.estimator.metric.name for each in pairing.pairings(plan)]
-    return _among(plan, names + [m.name for m in plan.metrics if m.needs <= {"label"}])
+    return _among(plan, names + [m.name for m in plan.metrics if m.is_of_the_data])
 
 
 def _beside_the_first(plan: Plan, rows: Rows) -> Rows:
