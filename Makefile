@@ -14,7 +14,8 @@ PYTEST := -m pytest -n 2 --dist worksteal $(PYTEST_ARGS)
 WHOLE_SUITE := --doctest-modules fairsql tests
 # Slow, and of wording and layout. Other tests run the same code at the lowest versions.
 NEWEST_ONLY := tests/test_docs.py tests/export/test_report_review.py
-HEAVY_ENGINES := .venv/.engines .engines/dbt/.installed .engines/snowflake/.installed
+HEAVY_ENGINES := .venv/.engines .engines/dbt/.installed .engines/snowflake/.installed \
+	.engines/snowflake-driver/.installed
 
 .PHONY: demo test test-slow lint test-install test-engines test-all test-lowest bench
 # Several targets install into the same environment.
@@ -37,7 +38,7 @@ lint: .venv/.lint
 	$(BIN)/lint-imports
 
 test-engines: $(HEAVY_ENGINES)
-	$(BIN)/python $(PYTEST) --engine-tests-only --engines mariadb,clickhouse,spark,bigquery,snowflake,dbt
+	$(BIN)/python $(PYTEST) --engine-tests-only --engines mariadb,clickhouse,spark,bigquery,snowflake,drivers,dbt
 
 test-all: $(HEAVY_ENGINES) .engines/mysql/bin/mysqld .engines/trino/opt/trino-server
 	$(BIN)/python $(PYTEST) --engines all $(WHOLE_SUITE)
@@ -65,13 +66,19 @@ bench: .venv/.test .engines/aequitas/.installed .engines/fairlearn/.installed
 	@touch $@
 
 .venv/.engines: .venv/.test $(PINS)/engines.txt
-	$(INSTALL_NEWEST) -e '.[clickhouse,trino]' -r $(PINS)/engines.txt
+	$(INSTALL_NEWEST) -e '.[bigquery,clickhouse,databricks,redshift,trino]' -r $(PINS)/engines.txt
 	@touch $@
 
 .venv-lowest/.test: pyproject.toml $(PINS)/lowest.py $(PINS)/test.txt
 	$(PYTHON) -m venv --clear $(@D)
 	$(PYTHON) $(PINS)/lowest.py > $(@D)/lowest.txt
 	$(@D)/bin/python $(INSTALL) -c $(@D)/lowest.txt -e '.[$(TEST_EXTRAS)]' -r $(PINS)/test.txt
+	@touch $@
+
+.engines/snowflake-driver/.installed: pyproject.toml $(PINS)/newest.txt $(PINS)/snowflake-driver.txt
+	$(PYTHON) -m venv --clear $(@D)
+	grep -v '^sqlalchemy==' $(PINS)/newest.txt > $(@D)/pins.txt
+	$(@D)/bin/python $(INSTALL) --no-compile -c $(@D)/pins.txt -c $(PINS)/snowflake-driver.txt -e '.[snowflake]'
 	@touch $@
 
 .engines/%/.installed: $(PINS)/%.txt
