@@ -2,7 +2,8 @@
 
 import gc
 import os
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import pytest
 
@@ -10,11 +11,12 @@ from tests.support import ROOT
 from tests.support.compas import PATH as COMPAS
 from tests.support.engines import ENGINES, MissingEngine
 from tests.support.engines.base import require_installed
+from tests.support.engines.drivers import SERVICES
 
 HEALTH = ROOT.parent / "shared" / "data" / "health.csv"
 DEFAULT_ENGINES = {"duckdb", "sqlite", "postgres"}
 # A fixture called duckdb would shadow the module in every test that uses both.
-FIXTURE_OF = {name: "duck" if name == "duckdb" else name for name in [*ENGINES, "dbt"]}
+FIXTURE_OF = {name: "duck" if name == "duckdb" else name for name in [*ENGINES, "drivers", "dbt"]}
 PARAMETERISED_FIXTURES = ("engine", "core_engine", "store_engine")
 
 
@@ -116,6 +118,24 @@ def core_engine(request):
 @pytest.fixture(scope="session", params=["duckdb", "postgres", "sqlite", "mariadb"])
 def store_engine(request):
     return request.getfixturevalue(FIXTURE_OF[request.param])
+
+
+@pytest.fixture(scope="session")
+def drivers():
+    """Gives the stand-in of that name for a vendor's driver, started on first use."""
+    with ExitStack() as cleanup:
+
+        @cache
+        def started(name):
+            with skipping_if_missing(f"{name}'s driver"):
+                return cleanup.enter_context(SERVICES[name].running())
+
+        yield started
+
+
+@pytest.fixture(params=list(SERVICES))
+def service(request, drivers):
+    return drivers(request.param)
 
 
 @pytest.fixture(scope="session")

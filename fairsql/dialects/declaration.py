@@ -10,6 +10,8 @@ from typing import Literal
 ColumnKind = Literal[
     "text", "double", "fraction", "integer", "list", "json", "money", "bits", "other"
 ]
+# The driver's own method, `Session.cancel` on a second connection or on this one, or a job's API.
+CancelledBy = Literal["driver", "other connection", "same session", "job"]
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,20 @@ class Session:
     settings: tuple[Setting, ...] = ()
     # Settings are undone by rolling back, to a savepoint in the caller's own transaction.
     rolls_back_settings: bool = False
+    # Whether nothing more runs in a transaction after an error, and there are no savepoints.
+    error_ends_transaction: bool = False
     # Settings sent with each statement, where {id} and {timeout} are filled in.
     statement_settings: Mapping[str, str] = field(default_factory=dict)
     # Whether the driver turns %% into % even in a statement without parameters.
     halves_percent_signs: bool = False
-    # A SELECT of the connection's id, and the statement that cancels its query from another.
+    cancelled_by: CancelledBy = "driver"
+    # A SELECT of the connection's id, and the statement that cancels the query of that {id}.
     connection_id: str | None = None
-    cancel: str | None = None
+    cancel: str = ""
     # A pattern for the SQLSTATE and message of an error that the spec caused.
     mistakes: str = r"(42(?!501|000)|22)\w+ .*"
+    # By a pattern in the message, the remedy for an error that is this engine's or its driver's.
+    advice: Mapping[str, str] = field(default_factory=dict)
     # For an engine without MD5: the name under which fairsql lends it Python's.
     lent_md5: str | None = None
     # By driver, what a connection that fairsql opens is opened with.
@@ -49,9 +56,13 @@ class Session:
     double_types: str = "(?!)"
     fraction_types: str = r"(?i).*(float|double|real|decimal|numeric).*"
     integer_types: str = r"(?i)(.*\()?u?(tiny|small|big|huge)?int(eger|\d+)?\)*"
+    # Those that hold integers at a scale of 0, and otherwise fractions.
+    scaled_types: str = "(?!)"
     odd_types: Mapping[ColumnKind, str] = field(default_factory=dict)
 
-    def kind_of(self, type_code: object) -> ColumnKind:
+    def kind_of(self, type_code: object, scale: int | None = None) -> ColumnKind:
+        if re.fullmatch(self.scaled_types, str(type_code)):
+            return "integer" if scale == 0 else "fraction"
         patterns: dict[ColumnKind, str] = {
             **self.odd_types,
             "text": self.text_types,

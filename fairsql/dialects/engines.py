@@ -172,9 +172,15 @@ def _mysql_session(read_only_variable: str) -> Session:
         settings=(
             Setting("SET time_zone = '+00:00'", "SELECT @@time_zone", "SET time_zone = '{}'"),
         ),
+        cancelled_by="other connection",
         connection_id="SELECT CONNECTION_ID()",
         cancel="KILL QUERY {id}",
-        mistakes=r".*\((1054|1064|1146|1305), (?!.*MD5 does not exist).*",
+        mistakes=r".*\((1054|1064|1146|1305), .*",
+        advice={
+            "MD5 does not exist": (
+                "unit needs it: INSTALL COMPONENT 'file://component_classic_hashing'"
+            )
+        },
         text_types="15|252|253|254",
         fraction_types="0|4|5|246",
         integer_types="1|2|3|8|9",
@@ -265,6 +271,7 @@ CLICKHOUSE = Dialect(
         mistakes=r".*\((UNKNOWN_IDENTIFIER|UNKNOWN_TABLE|UNKNOWN_FUNCTION|SYNTAX_ERROR)\).*",
         halves_percent_signs=True,
         odd_types={"list": r"Array\(.*"},
+        cancelled_by="other connection",
         cancel="KILL QUERY WHERE query_id = '{id}'",
     ),
 )
@@ -273,7 +280,7 @@ SPARK = Dialect(
     name="spark",
     sqlglot="spark",
     backends=("hive",),
-    install="pyspark",
+    install="pyhive[hive_pure_sasl]",
     dbt_adapters=("spark", "databricks"),
     dbt_incremental=False,
     text=(

@@ -12,7 +12,7 @@ DATABRICKS = replace(
     name="databricks",
     sqlglot="databricks",
     backends=("databricks",),
-    install="databricks-sqlalchemy",
+    install="fairsql[databricks]",
     dbt_adapters=("databricks",),
     # sqlglot writes UNIX_DATE as DATEDIFF(DAY, ...), which counts whole days of 86400 seconds
     # between two midnights in the session's zone, and so can be one short in summer time.
@@ -21,7 +21,10 @@ DATABRICKS = replace(
         "MAKE_TIMESTAMP(YEAR(x), MONTH(x), DAY(x), HOUR(x), MINUTE(x), SECOND(x), 'UTC')"
         " AS DOUBLE) END"
     ),
-    session=Session(mistakes=r".*\[(TABLE_OR_VIEW_NOT_FOUND|UNRESOLVED_|PARSE_SYNTAX_ERROR).*"),
+    session=Session(
+        mistakes=r".*\[(TABLE_OR_VIEW_NOT_FOUND|UNRESOLVED_|PARSE_SYNTAX_ERROR).*",
+        odd_types={"list": "array"},
+    ),
 )
 
 ATHENA = replace(
@@ -38,7 +41,7 @@ BIGQUERY = Dialect(
     name="bigquery",
     sqlglot="bigquery",
     backends=("bigquery",),
-    install="sqlalchemy-bigquery",
+    install="fairsql[bigquery]",
     dbt_adapters=("bigquery",),
     dbt_incremental=False,
     text="CAST(x AS STRING)",
@@ -59,23 +62,52 @@ BIGQUERY = Dialect(
     comparable_time="DATE(x)",
     # A threshold is a FLOAT64, which can't be partitioned by.
     partition_key="CAST(x AS STRING)",
+    session=Session(
+        cancelled_by="job",
+        mistakes=r".*(Not found: (Table|Dataset)|'invalidQuery'|must be qualified with).*",
+        advice={
+            "limit for bytes billed": (
+                "Raise maximum_bytes_billed in the URL, or read fewer partitions with --where."
+            ),
+            "without a filter over column": (
+                "Put a filter on that column inside --query, in place of --table."
+            ),
+            "No such file|Is a directory|Service account info|Expecting value": (
+                "Set credentials_path in the URL to a service account's JSON key, or leave it out "
+                "and run gcloud auth application-default login"
+            ),
+            "default credentials were not found": (
+                "Run gcloud auth application-default login, or add ?credentials_path=key.json"
+            ),
+        },
+        # The driver would warn that the Storage API's package is absent. A tally needs none.
+        connect_options={"bigquery": {"prefer_bqstorage_client": False}},
+    ),
 )
 
 SNOWFLAKE = Dialect(
     name="snowflake",
     sqlglot="snowflake",
     backends=("snowflake",),
-    install="snowflake-sqlalchemy",
+    install="fairsql[snowflake]",
     dbt_adapters=("snowflake",),
     epoch="CAST(DATE_PART(EPOCH_SECOND, x) AS DOUBLE)",
     now="CAST(DATE_PART(EPOCH_SECOND, CURRENT_TIMESTAMP()) AS DOUBLE)",
     date="CAST(DATEADD(DAY, CAST(x AS INT), CAST('1970-01-01' AS DATE)) AS DATE)",
     folds_to="upper",
     session=Session(
+        cancelled_by="same session",
         connection_id="SELECT CURRENT_SESSION()",
         cancel="SELECT SYSTEM$CANCEL_ALL_QUERIES({id})",
         text_types="2",
         fraction_types="1",
+        scaled_types="0",
+        advice={
+            r"module 'sqlalchemy\.[\w.]+' has no attribute": (
+                "snowflake-sqlalchemy 1 needs SQLAlchemy 2.0. Run pip install 'fairsql[snowflake]'"
+            ),
+            "No active warehouse": "Add ?warehouse=NAME to the URL.",
+        },
     ),
 )
 
@@ -87,8 +119,8 @@ REDSHIFT = replace(
     constant_text="CAST(x AS VARCHAR(1024))",
     sqlglot="redshift",
     backends=("redshift",),
-    install="sqlalchemy-redshift",
-    default_driver=None,
+    install="fairsql[redshift]",
+    default_driver="redshift+psycopg2",
     dbt_adapters=("redshift",),
     # No expression turns every type into text: a boolean column must be cast to an integer first.
     text="CAST(x AS VARCHAR)",
@@ -108,8 +140,12 @@ REDSHIFT = replace(
         read_only=(Setting("SET TRANSACTION READ ONLY"),),
         settings=(),
         rolls_back_settings=False,
+        error_ends_transaction=True,
+        cancelled_by="other connection",
         connection_id="SELECT PG_BACKEND_PID()",
         cancel="SELECT PG_CANCEL_BACKEND({id})",
+        # redshift_connector gives the SQLSTATE only in the message.
+        mistakes=r"(.*'C': ')?(42(?!501|000)|22)\w+[ '].*",
     ),
     storage=None,
 )
@@ -122,7 +158,8 @@ SQL_SERVER = Dialect(
     sqlglot="tsql",
     backends=("mssql", "tsql"),
     install="pyodbc",
-    dbt_adapters=("sqlserver", "fabric"),
+    default_driver="mssql+pyodbc",
+    dbt_adapters=("sqlserver",),
     text="CAST(x AS NVARCHAR(1000)) COLLATE Latin1_General_100_BIN2",
     exact="CAST(x AS NVARCHAR(1000)) COLLATE Latin1_General_100_BIN2",
     double="CAST(x AS FLOAT)",
@@ -143,7 +180,38 @@ SQL_SERVER = Dialect(
     nests_with=False,
     nests_order=False,
     session=Session(
-        mistakes=".*(Invalid (object|column) name|Incorrect syntax).*", text_types="<class 'str'>"
+        mistakes=".*(Invalid (object|column) name|Incorrect syntax).*",
+        advice={
+            "libodbc": (
+                "Install unixODBC (apt-get install unixodbc, or brew install unixodbc), and "
+                "Microsoft's ODBC Driver 18 for SQL Server."
+            ),
+            "Data source name not found|Can't open lib": (
+                "Install Microsoft's ODBC driver, and name it in the URL: "
+                "?driver=ODBC+Driver+18+for+SQL+Server"
+            ),
+        },
+        text_types="<class 'str'>",
+        integer_types="<class 'int'>",
+    ),
+)
+
+# Fabric's warehouse can't store NVARCHAR. Its VARCHAR is UTF-8, and so are its plain literals.
+_FABRIC_TEXT = "CAST(x AS VARCHAR(4000)) COLLATE Latin1_General_100_BIN2_UTF8"
+
+FABRIC = replace(
+    SQL_SERVER,
+    name="fabric",
+    # Its URLs are SQL Server's, so only --dialect chooses it.
+    backends=(),
+    dbt_adapters=("fabric",),
+    text=_FABRIC_TEXT,
+    exact=_FABRIC_TEXT,
+    no_text="CAST(NULL AS VARCHAR(4000))",
+    national_literals=False,
+    # No column there has an offset.
+    epoch=(
+        "CAST(DATEDIFF_BIG(SECOND, CAST('1970-01-01' AS DATETIME2), CAST(x AS DATETIME2)) AS FLOAT)"
     ),
 )
 
@@ -184,5 +252,9 @@ ORACLE = Dialect(
             ),
         ),
         mistakes=".*ORA-(00904|00936|00942|01722).*",
+        advice={
+            "ORA-12505|DPY-6003": "The URL's path is a SID. Write /?service_name=NAME instead."
+        },
+        scaled_types=".*DB_TYPE_NUMBER>",
     ),
 )

@@ -3,36 +3,26 @@
 from __future__ import annotations
 
 import hashlib
-import math
-import re
 import sqlite3
-import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy
-from sqlalchemy import URL, Connection, Engine, event
+from sqlalchemy import URL, Connection, Engine
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
 
 from fairsql import addresses, dialects
 from fairsql.dialects import ColumnKind, Dialect
 from fairsql.dialects.declaration import Session, Setting
-from fairsql.errors import DatabaseError, DataError, FairsqlError, SpecError
+from fairsql.errors import DataError, FairsqlError, SpecError
 from fairsql.sources.database import Row, Writable
+from fairsql.sources.driver_errors import described, explained, not_loaded
+from fairsql.sources.senders import SENDERS, Description, Sender
 from fairsql.sources.stopping import stoppable
 
 __all__ = ["URL", "Connection", "Engine", "connect"]
-
-_ADVICE = (
-    (r"password|authentication|\(1045, ", "Check the user name and the password in the source."),
-    (r"permission denied|denied to|access denied|privileges", "Ask for the privilege it names."),
-    (r"refused|connect to|resolve|translate host", "Check the host and port, and that it is up."),
-    (r"MD5 does not exist", "unit needs it: INSTALL COMPONENT 'file://component_classic_hashing'"),
-    (r"database is locked", "Wait for the other writer to finish, and run again."),
-    (r"read.?only", "An audit only reads: take what writes out of the spec's SQL."),
-)
 
 
 def _parsed(address: str | URL) -> URL:
@@ -61,7 +51,7 @@ def connect(
             try:
                 source = stack.enter_context(source.connect())
             except Exception as error:
-                raise _explained(error, url, "can't connect to ") from None
+                raise explained(error, url, "can't connect to ") from None
         backend = (
             "mariadb" if getattr(source.dialect, "is_mariadb", False) else url.get_backend_name()
         )
@@ -85,35 +75,10 @@ def _engine(url: URL, dialect_name: str | None) -> Engine:
         options = known.session.connect_options.get(url.get_driver_name(), {}) if known else {}
         return sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool, connect_args=options)
     except (NoSuchModuleError, ImportError) as error:
-        package = f"pip install '{known.install}'" if known else "its SQLAlchemy package"
-        if known and known.default_driver not in (None, url.drivername):
-            package = f"it, or write {known.default_driver}:// and {package}"
-        raise SpecError(f"the driver for {url.drivername} is missing. Install {package}") from error
+        raise not_loaded(error, url) from error
     except Exception as error:
         # Not chained, here or on connecting: the driver's own error may quote a secret.
-        raise SpecError(str(_explained(error, url, "can't use "))) from None
-
-
-def _describe(url: URL) -> str:
-    if url.get_backend_name() == "sqlite":
-        return Path(url.database or ":memory:").name
-    place = URL.create(url.get_backend_name(), None, None, url.host, url.port, url.database)
-    return addresses.shown(place.render_as_string())
-
-
-def _explained(
-    error: Exception, url: URL, doing: str = "", sql: str | None = None, mistakes: str = "(?!)"
-) -> FairsqlError:
-    cause = getattr(error, "orig", None) or error
-    message = addresses.without_secrets(str(cause), url.render_as_string(hide_password=False))
-    # Drivers go on to quote the statement, which is long and which the error keeps anyway.
-    message = re.split(r"\nLINE \d|\n\[SQL: |\. In scope |\nStack trace", message)[0].strip()[:600]
-    state = getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None)
-    summary = f"{doing}{_describe(url)}: {message}"
-    if re.fullmatch(mistakes, f"{state} {cause}", re.DOTALL):
-        return DataError(f"{summary}\nCheck the spec's SQL and its columns' types.")
-    advice = (advice for sign, advice in _ADVICE if re.search(sign, message, re.IGNORECASE))
-    return DatabaseError(f"{summary}\n{next(advice, 'Run with --debug to see more.')}", sql)
+        raise SpecError(str(explained(error, url, "can't use "))) from None
 
 
 def _md5(text: str | None) -> str | None:
@@ -129,29 +94,40 @@ class Alchemy(Writable):
         timeout: float | None,
     ) -> None:
         """`engine` is what the connection really is, which a borrowed dialect may not be."""
-        self.dialect, self.description = dialect, _describe(connection.engine.url)
+        self.dialect, self.description = dialect, described(connection.engine.url)
         self._connection, self._timeout = connection, timeout
         self._session = engine.session if engine else Session()
-        self._id = f"fairsql-{uuid.uuid4()}"
-        self._cursor: Any = None
         self._driver: Any = None
+        self._sender: Sender
+        # What fairsql set in a transaction of its own; None while that is the caller's.
+        self._own_settings: tuple[Setting, ...] | None = None
 
     @contextmanager
     def visit(self, *, writable: bool) -> Iterator[None]:
         """Apply the session's settings, and afterwards undo them."""
         connection, session = self._connection, self._session
-        with self._translating():
-            self._driver = connection.connection.driver_connection
-            if session.lent_md5:
-                # Defining a function twice is an error while the caller has a cursor open.
-                with suppress(sqlite3.OperationalError):
-                    self._driver.create_function(session.lent_md5, 1, _md5, deterministic=True)
         with ExitStack() as undo:
-            event.listen(connection, "before_cursor_execute", self._remember_cursor)
-            undo.callback(event.remove, connection, "before_cursor_execute", self._remember_cursor)
+            with self._translating():
+                self._driver = connection.connection.driver_connection
+                sender = SENDERS[session.cancelled_by]
+                self._sender = sender(connection, session, self._timeout, undo)
+                if session.lent_md5:
+                    # Defining a function twice is an error while the caller has a cursor open.
+                    with suppress(sqlite3.OperationalError):
+                        self._driver.create_function(session.lent_md5, 1, _md5, deterministic=True)
+            if self._timeout and not self._sender.can_cancel:
+                raise SpecError(self._why_no_timeout())
             if not writable:
                 undo.enter_context(self._applying((*session.read_only, *session.settings)))
             yield
+
+    def _why_no_timeout(self) -> str:
+        url = self._connection.engine.url
+        known = dialects.find(url.get_backend_name())
+        remedy = "Leave --timeout out, and limit a statement's time on the server"
+        if known and known.default_driver:
+            remedy += f", or write {known.default_driver}:// and run pip install '{known.install}'"
+        return f"timeout: the driver for {url.drivername} can't cancel a statement. {remedy}."
 
     @contextmanager
     def _applying(self, settings: tuple[Setting, ...]) -> Iterator[None]:
@@ -159,6 +135,7 @@ class Alchemy(Writable):
         callers = connection.in_transaction()
         with ExitStack() as undo:
             if not callers:
+                self._own_settings = settings
                 undo.callback(self._quietly, connection.rollback)
             if session.rolls_back_settings and getattr(self._driver, "autocommit", False) is True:
                 self.fetch("BEGIN")
@@ -172,22 +149,20 @@ class Alchemy(Writable):
             yield
 
     def _apply(self, settings: tuple[Setting, ...], undo: ExitStack) -> None:
-        if self._session.connection_id:
-            self._id = self.fetch(self._session.connection_id)[0][0]
         for setting in settings:
             if setting.read and setting.restore:
                 before = self.fetch(setting.read)[0][0]
                 undo.callback(self._quietly, self.fetch, setting.restore.format(before))
             self.fetch(setting.change)
+        # Last, since a transaction may have to be made read-only before its first query.
+        if self._session.connection_id:
+            self._sender.id = self.fetch(self._session.connection_id)[0][0]
 
     @staticmethod
     def _quietly(action: Any, *arguments: object) -> None:
         """Tidying up fails when the connection is gone, and must not hide why it went."""
         with suppress(FairsqlError, SQLAlchemyError):
             action(*arguments)
-
-    def _remember_cursor(self, _connection: Connection, cursor: object, *_: object) -> None:
-        self._cursor = cursor
 
     @contextmanager
     def _translating(self, sql: str | None = None) -> Iterator[None]:
@@ -198,30 +173,15 @@ class Alchemy(Writable):
         except Exception as error:
             # Not every driver's errors are ones that SQLAlchemy knows to wrap.
             url = self._connection.engine.url
-            raise _explained(error, url, sql=sql, mistakes=self._session.mistakes) from error
+            raise explained(error, url, sql=sql, mistakes=self._session.mistakes) from error
 
     def _cancel(self) -> None:
-        if self._session.cancel:
-            with self._connection.engine.connect() as other:
-                other.exec_driver_sql(self._session.cancel.format(id=self._id))
-            return
-        ways = ((self._driver, "cancel"), (self._driver, "interrupt"), (self._cursor, "cancel"))
-        next(getattr(owner, way) for owner, way in ways if hasattr(owner, way))()
+        with self._translating():
+            self._sender.cancel()
 
-    def _send(self, sql: str) -> tuple[list[Any], list[Row]]:
-        options: dict[str, Any] = {"no_parameters": True}
-        if settings := self._session.statement_settings:
-            known = {"id": self._id, "timeout": math.ceil(self._timeout or 0)}
-            wanted = {k: v for k, v in settings.items() if self._timeout or "{timeout}" not in v}
-            options["settings"] = {name: value.format(**known) for name, value in wanted.items()}
-        if self._session.halves_percent_signs:
-            sql = sql.replace("%", "%%")
+    def _send(self, sql: str) -> tuple[Description, list[Row]]:
         with stoppable(self._cancel, self._timeout, sql), self._translating(sql):
-            result = self._connection.exec_driver_sql(sql, execution_options=options)
-            if not result.returns_rows:
-                return [], []
-            description = list(result.cursor.description or ())
-            return description, [tuple(row) for row in result]
+            return self._sender.send(sql)
 
     def version(self) -> str:
         with self._translating():
@@ -232,17 +192,33 @@ class Alchemy(Writable):
         return self._send(sql)[1]
 
     def columns(self, sql: str) -> dict[str, ColumnKind]:
-        return {column[0]: self._session.kind_of(column[1]) for column in self._send(sql)[0]}
+        kind_of = self._session.kind_of
+        return {column[0]: kind_of(column[1], *column[5:6]) for column in self._send(sql)[0]}
 
     def tables(self, schema: str | None) -> list[str]:
         with self._translating():
             inspector = sqlalchemy.inspect(self._connection)
-            return [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+            names = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+        # Where the URL names no dataset, BigQuery's driver puts one before each name.
+        return [name.removeprefix(f"{schema}.") for name in names] if schema else names
 
     def attempt(self) -> AbstractContextManager[object]:
-        if not self._session.rolls_back_settings:
-            return super().attempt()
-        return self._savepoint()
+        if self._session.rolls_back_settings:
+            return self._savepoint()
+        if self._session.error_ends_transaction and self._own_settings is not None:
+            return self._starting_over(self._own_settings)
+        return super().attempt()
+
+    @contextmanager
+    def _starting_over(self, settings: tuple[Setting, ...]) -> Iterator[None]:
+        try:
+            yield
+        except DataError:
+            with self._translating():
+                self._connection.rollback()
+            for setting in settings:
+                self.fetch(setting.change)
+            raise
 
     @contextmanager
     def _savepoint(self) -> Iterator[None]:

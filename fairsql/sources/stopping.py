@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from fairsql.errors import DatabaseError
+from fairsql.errors import DatabaseError, FairsqlError
 from fairsql.values import number_text
 
 _SECONDS_BETWEEN_CANCELS = 0.2
@@ -31,6 +31,9 @@ class _Watchdog(threading.Thread):
         # Where signals went before, as under asyncio, which must still hear of them.
         self.forward_to = -1
         self.expired = False
+        # Why no cancel has gone through, if one was tried.
+        self.failure: Exception | None = None
+        self._has_cancelled = False
 
     def run(self) -> None:
         interrupted = False
@@ -56,9 +59,12 @@ class _Watchdog(threading.Thread):
             return bool(selector.select(wait))
 
     def _try_to_cancel(self) -> None:
-        # The statement may have just ended, and its own outcome is the one to report.
-        with suppress(Exception):
+        try:
             self._cancel()
+        except Exception as error:
+            self.failure = None if self._has_cancelled else error
+        else:
+            self.failure, self._has_cancelled = None, True
 
 
 @contextmanager
@@ -81,3 +87,9 @@ def stoppable(cancel: Callable[[], object], timeout: float | None, sql: str) -> 
                     sql,
                 ) from error
             raise
+    if timeout and watchdog.expired and isinstance(watchdog.failure, FairsqlError):
+        raise DatabaseError(
+            f"the statement ran past the timeout of {number_text(timeout)} seconds, and could "
+            f"not be cancelled. {watchdog.failure}",
+            sql,
+        )

@@ -68,7 +68,7 @@ def every(dialect, *kinds):
 
 
 @pytest.mark.parametrize("result", RESULTS)
-@pytest.mark.parametrize("dialect", VENDORS)
+@pytest.mark.parametrize("dialect", [*VENDORS, "fabric"])
 def test_every_result_compiles_and_parses_back(dialect, result):
     assert isinstance(parsed(dialect, result), exp.Select)
     assert not parsed(dialect, result).find(exp.Command)
@@ -167,6 +167,19 @@ def test_sql_server_groups_by_code_point_and_keeps_unicode_literals():
     )
     assert "||" not in written("sqlserver", "disparities")
     assert "N'日本'" in fairsql.to_sql(dialect="sqlserver", reference={"sex": "日本"}, **SPEC)
+
+
+@pytest.mark.parametrize("result", ["disparities", "checks"])
+def test_fabric_is_given_no_type_that_its_warehouse_can_t_store(result):
+    sql = fairsql.to_sql(dialect="fabric", result=result, reference={"sex": "日本"}, **SPEC)
+    tree = sqlglot.parse_one(sql, read="tsql")
+    types = {cast.to.sql("tsql") for cast in tree.find_all(exp.Cast)}
+    assert types <= {"BIGINT", "BIT", "DATE", "DATETIME2", "FLOAT", "INTEGER", "VARCHAR(4000)"}
+    assert "'日本'" in sql
+    assert not tree.find(exp.National)
+    assert {c.expression.name for c in tree.find_all(exp.Collate)} == {
+        "Latin1_General_100_BIN2_UTF8"
+    }
 
 
 def test_databricks_does_not_count_days_in_the_session_s_zone():

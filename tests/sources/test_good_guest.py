@@ -50,6 +50,15 @@ def test_a_timeout_cancels_the_statement(engine):
         wait_until(lambda: not is_running(engine), "the server to stop")
 
 
+@engines("mariadb", "mysql")
+def test_a_timeout_cancels_though_the_caller_s_pool_has_no_second_connection(engine):
+    pooled = sqlalchemy.create_engine(engine.source, pool_size=1, max_overflow=0)
+    with pytest.raises(FairsqlError, match="timeout of 1 seconds"):
+        fairsql.audit(pooled, query=endless_query(engine), timeout=1, **BASIC)
+    pooled.dispose()
+    wait_until(lambda: not is_running(engine), "the server to stop")
+
+
 @engines("duckdb", "sqlite", "postgres", "mariadb", "mysql", "trino")
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_cancels_the_statement_and_progress_is_shown_meanwhile(engine, stop, code):
