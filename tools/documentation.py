@@ -123,7 +123,9 @@ LIMITS = {
 def checkout_copy():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         shutil.copytree(
-            ROOT / "fixtures", "fixtures", ignore=shutil.ignore_patterns("fairness", "tests")
+            ROOT / "fixtures",
+            "fixtures",
+            ignore=shutil.ignore_patterns("fairness", "tests", "macros"),
         )
         with mock.patch.dict(os.environ, COLUMNS="80", NO_COLOR="1"):
             yield

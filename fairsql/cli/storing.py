@@ -72,9 +72,9 @@ def materialize(
 )
 @click.option(
     "--dialect",
-    metavar="NAME",
+    metavar="NAMES",
     shell_complete=completion.dialects,
-    help="The SQL of the project's adapter.",
+    help="The SQL of each target, as in duckdb,snowflake.",
 )
 @click.option(
     "--name", default="fairness", metavar="NAME", help="The models' prefix. Default: fairness."
@@ -97,14 +97,16 @@ def dbt(
     \b
     fairsql dbt fairness.yml --project-dir analytics --dialect postgres
     """
-    from fairsql import api
+    from fairsql import api, dialects
     from fairsql.export.dbt import project
     from fairsql.spec.model import Spec, complete
 
-    spec = complete(Spec.load(spec_path), {"dialect": dialect} if dialect else {})
-    if not (spec.dialect or spec.source):
+    spec = complete(Spec.load(spec_path), {})
+    if not (dialect or spec.dialect or spec.source):
         raise SpecError("say which SQL the project's adapter speaks, as in --dialect postgres.")
-    changes = project.changes(spec, spec_path, project_dir, api.dialect_of(spec), name, named)
+    listed = dialect or spec.dialect or api.dialect_of(spec).name
+    chosen = {each.name: each for each in map(dialects.named, map(str.strip, listed.split(",")))}
+    changes = project.changes(spec, spec_path, project_dir, [*chosen.values()], name, named)
     if not only_check:
         changes.apply()
     verbs = ("stale", "outdated") if only_check else ("wrote", "removed")

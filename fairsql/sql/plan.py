@@ -107,6 +107,10 @@ class Plan:
     def narrowed(self, names: Iterable[str]) -> Plan:
         return replace(self, only=frozenset(names))
 
+    def covers(self, other: Plan) -> bool:
+        """Whether the other differs only in having fewer metrics, so that these rows can serve."""
+        return other.spec is self.spec and replace(other, only=self.only) == self
+
     def with_utility(self) -> Plan:
         return replace(self, also=tuple(filter(None, [choice.utility(self.spec)])))
 

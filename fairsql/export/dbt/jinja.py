@@ -2,18 +2,37 @@
 
 from __future__ import annotations
 
+import json
 import re
+from collections.abc import Sequence
 from itertools import takewhile
 
+from sqlglot import exp
+
+from fairsql.dialects import Dialect
 from fairsql.errors import SpecError
+from fairsql.sql.core.rendering import render
 
 _NAME = r"""(?:'[\w .-]+'|"[\w .-]+")"""
-_CALL = (
+_RELATION = (
     rf"(?:ref\(\s*{_NAME}(?:\s*,\s*{_NAME})?(?:\s*,\s*(?:v|version)\s*=\s*(?:\d+|{_NAME}))?\s*\)"
     rf"|source\(\s*{_NAME}\s*,\s*{_NAME}\s*\))"
 )
-# A string comes first, so that a call inside one is passed over as the text that it is.
-_STRING_OR_CALL = re.compile(rf"'(?:[^']|'')*'|--[^\n]*|\{{\{{-?\s*({_CALL})\s*-?\}}\}}")
+_CONSTANT = r"""(?:'[^'\\{}\n]*'|"[^"\\{}\n]*"|-?\d+(?:\.\d+)?|[Tt]rue|[Ff]alse)"""
+_VARIABLE = re.compile(
+    rf"\{{\{{-?\s*var\(\s*({_NAME})(?:\s*,\s*(?:default\s*=\s*)?({_CONSTANT}))?\s*\)\s*-?\}}\}}"
+)
+_TOKEN = re.compile(
+    rf"""(?P<quoted>'(?:[^']|'')*'|"[^"]*"|`[^`]*`)|--[^\n]*|/\*.*?\*/"""
+    rf"|\{{\{{-?\s*(?P<relation>{_RELATION})\s*-?\}}\}}|(?P<other>\{{[{{%#].*?(?:[}}%#]\}}|$))",
+    re.DOTALL,
+)
+# Between quotes, braces are text, as in the array '{{1, 2}}', unless they are plainly dbt's.
+_MEANT_FOR_DBT = re.compile(
+    r"\{\{-?\s*(?:[a-z_][\w.]*\(|(?:target|modules|this|run_started_at|invocation_id)\b)[^}]*\}*"
+)
+CONFIG_OPENS, CONFIG_CLOSES = "{{ config(", ") }}"
+_PLACEHOLDER = r"fairsql_dbt_(\d+)_"
 
 
 def escape(text: str) -> str:
@@ -22,54 +41,93 @@ def escape(text: str) -> str:
     >>> escape("{{ x }}")
     "{{ '{' }}{ x }}"
     """
-    return re.sub(r"\{(?=[{%#])", "{{ '{' }}", text)
+    return re.sub(rf"\{{(?=[{{%#]|{_PLACEHOLDER})", "{{ '{' }}", text)
 
 
-class Relations:
-    """Stands plain names in for dbt's calls while SQL is parsed and written."""
+def string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def macro(name: str, parameters: Sequence[str], body: str) -> str:
+    return f"{{% macro {name}({', '.join(parameters)}) -%}}\n{body}\n{{%- endmacro %}}"
+
+
+def config(settings: Sequence[str]) -> str:
+    if len(settings) <= 2:
+        return f"{CONFIG_OPENS}{', '.join(settings)}{CONFIG_CLOSES}"
+    return f"{CONFIG_OPENS}\n    " + ",\n    ".join(settings) + f"\n{CONFIG_CLOSES}"
+
+
+class Placeholders:
+    """Plain names that stand in for Jinja's expressions while SQL is parsed and written."""
 
     def __init__(self) -> None:
-        self._calls: list[str] = []
+        self._expressions: list[str] = []
+        # The user's calls of var(), in order.
+        self.variables: list[str] = []
 
-    def name_for(self, call: str) -> str:
-        self._calls.append(" ".join(call.split()))
-        return f"fairsql_dbt_relation_{len(self._calls) - 1}"
+    def of(self, expression: str) -> str:
+        if expression not in self._expressions:
+            self._expressions.append(expression)
+        return f"fairsql_dbt_{self._expressions.index(expression)}_"
 
-    def name_for_table(self, table: str) -> str | None:
-        """The name for a `table` that is a ref() or a source(); None if it is a plain table."""
-        if call := re.fullmatch(rf"\s*(?:\{{\{{)?\s*({_CALL})\s*(?:\}}\}})?\s*", table):
-            return self.name_for(call[1])
+    def of_table(self, table: str) -> str | None:
+        """For a `table` that is a ref() or a source(); None if it is a plain table."""
+        if call := re.fullmatch(rf"\s*(?:\{{\{{)?\s*({_RELATION})\s*(?:\}}\}})?\s*", table):
+            return self.of(" ".join(call[1].split()))
         if re.search(r"\b(ref|source)\s*\(|\{\{", table):
-            raise SpecError("table: expected ref('model'), source('name', 'table') or a table.")
+            raise SpecError(
+                "table: expected ref('model'), source('name', 'table') or a table. "
+                "To choose the table by var(), use query."
+            )
         return None
 
-    def hide(self, sql: str) -> str:
-        return _STRING_OR_CALL.sub(lambda m: self.name_for(m[1]) if m[1] else m[0], sql)
+    def hide(self, field: str, sql: str) -> str:
+        """The user's SQL, with placeholders for its calls of ref(), source() and var()."""
 
-    def template(self, sql: str) -> str:
-        """The SQL as a Jinja template, with the calls back in place."""
+        def variable(call: re.Match[str]) -> str:
+            self.variables.append(f"var({', '.join(filter(None, call.groups()))})")
+            return self.of(self.variables[-1])
+
+        def token(found: re.Match[str]) -> str:
+            if other := found["other"] or next(
+                iter(_MEANT_FOR_DBT.findall(found["quoted"] or "")), ""
+            ):
+                raise SpecError(
+                    f"{field}: {other[:60]} is Jinja that fairsql does not run. Only "
+                    "{{ ref('model') }}, {{ source('name', 'table') }} and {{ var('name') }} work "
+                    "here, the last with an optional constant default. Put the rest in a model of "
+                    "your own, and ref() that."
+                )
+            return self.of(" ".join(found["relation"].split())) if found["relation"] else found[0]
+
+        return _TOKEN.sub(token, _VARIABLE.sub(variable, sql))
+
+    def template(self, statement: exp.Expr, dialect: Dialect) -> str:
+        """The SQL as a Jinja template, with the expressions back in place."""
         return re.sub(
-            r"fairsql_dbt_relation_(\d+)",
-            lambda m: "{{ " + self._calls[int(m[1])] + " }}",
-            escape(sql),
+            _PLACEHOLDER,
+            lambda found: "{{ " + self._expressions[int(found[1])] + " }}",
+            escape(render(statement, dialect)),
         )
 
 
-def _shared(first: list[str], second: list[str]) -> int:
-    return len(list(takewhile(bool, map(str.__eq__, first, second))))
+def n_leading(*lists: Sequence[str]) -> int:
+    """How many items, from the first, are the same in all."""
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))))
 
 
 def either(condition: str, if_true: str, otherwise: str) -> str:
     """One template for two that differ in one stretch of lines."""
     first, second = if_true.split("\n"), otherwise.split("\n")
-    head = _shared(first, second)
-    tail = _shared(first[head:][::-1], second[head:][::-1])
+    head = n_leading(first, second)
+    tail = n_leading(first[head:][::-1], second[head:][::-1])
     yes, no = first[head : len(first) - tail], second[head : len(second) - tail]
     branches = [
-        f"  {{% if {condition} %}}",
+        f"  {{%- if {condition} %}}",
         *yes,
-        *["  {% else %}"] * bool(no),
+        *["  {%- else %}"] * bool(no),
         *no,
-        "  {% endif %}",
+        "  {%- endif %}",
     ]
     return "\n".join([*first[:head], *branches, *first[len(first) - tail :]])

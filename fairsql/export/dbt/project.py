@@ -7,15 +7,16 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-
-import yaml
 
 from fairsql.dialects import Dialect
 from fairsql.errors import SpecError
 from fairsql.export import saving
 from fairsql.export.dbt import jinja
-from fairsql.export.dbt.contents import Contents
+from fairsql.export.dbt.audit import DbtAudit
+from fairsql.export.dbt.contents import contents
+from fairsql.export.dbt.settings import Settings
 from fairsql.spec import Spec
 from fairsql.values import visible
 
@@ -43,50 +44,36 @@ class Changes:
 
 
 def changes(
-    spec: Spec, spec_path: Path, project: Path, dialect: Dialect, name: str, named: Sequence[str]
+    spec: Spec,
+    spec_path: Path,
+    project: Path,
+    dialects: Sequence[Dialect],
+    name: str,
+    named: Sequence[str],
 ) -> Changes:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name):
         raise SpecError("--name: expected a lower-case letter, then up to 29 letters, digits or _.")
-    models, tests = (folder / name for folder in _folders(project))
+    settings = Settings(project)
+    folders = {kind: settings.folder(kind) / name for kind in ("model", "test", "macro")}
     relative = Path(os.path.relpath(spec_path, project)).as_posix()
-    command = ["fairsql", "dbt", relative, "--project-dir", ".", "--dialect", dialect.name]
+    command = ["fairsql", "dbt", relative, "--project-dir", ".", "--dialect"]
+    command += [",".join(dialect.name for dialect in dialects)]
     command += ["--name", name] * (name != "fairness")
     command += [word for table in named for word in ("--result", table)]
-    contents = Contents(spec, dialect, name, named)
-    files = {models / file: body for file, body in contents.models()}
-    files |= {tests / file: body for file, body in contents.tests()}
+    written = contents(DbtAudit(spec, dialects, name, named), partial(settings.materializes, name))
+    files = {folders[kind] / file: body for kind, file, body in written}
     wanted = {path: _header(path, shlex.join(command)) + body for path, body in files.items()}
 
     for path in wanted:
         saving.require_room(path, _GENERATED)
-    present = sorted(p for folder in {models, tests} for p in folder.glob("*") if _is_generated(p))
+    present = sorted(
+        {p for folder in folders.values() for p in folder.glob("*") if _is_generated(p)}
+    )
     current = {path for path in present if _read(path) == wanted.get(path)}
     return Changes(
         {path: content for path, content in wanted.items() if path not in current},
         [path for path in present if path not in wanted],
     )
-
-
-def _folders(project: Path) -> list[Path]:
-    file = project / "dbt_project.yml"
-    try:
-        settings = yaml.safe_load(file.read_bytes())
-    except OSError as error:
-        raise SpecError(
-            f"can't read {file}: {error.strerror}. Give a dbt project's folder as --project-dir."
-        ) from error
-    except yaml.YAMLError as error:
-        raise SpecError(f"{file} is not valid YAML. Run dbt debug to see why.") from error
-    folders = []
-    for key, default in (("model-paths", "models"), ("test-paths", "tests")):
-        listed = settings.get(key, [default]) if isinstance(settings, dict) else None
-        if (
-            not (isinstance(listed, list) and listed and isinstance(listed[0], str))
-            or "{{" in listed[0]
-        ):
-            raise SpecError(f"{file}: {key} must list a plain folder first, such as {default}.")
-        folders.append(project / listed[0])
-    return folders
 
 
 def _signature(path: Path) -> str:

@@ -28,6 +28,7 @@ from fairsql.sql.core.expressions import (
     order_by,
     text,
 )
+from fairsql.sql.core.sharing import Sharing
 from fairsql.values import unused_name
 
 Relation = exp.Table | exp.Subquery
@@ -151,10 +152,11 @@ class Rows:
         *,
         where: exp.Expr | None = None,
         order: Sequence[Operand] = (),
+        sharing: Sharing | None = None,
     ) -> exp.Select:
         """The whole statement that gives these columns."""
         given: Outputs = columns if isinstance(columns, Mapping) else {c: col(c) for c in columns}
-        return _Statement(dialect, self).finish(given, where, order)
+        return _Statement(dialect, self, sharing).finish(given, where, order)
 
 
 def table(relation: Relation, columns: Iterable[str]) -> Rows:
@@ -190,9 +192,11 @@ def _aliased(name: str | exp.Identifier, value: exp.Expr) -> exp.Expr:
 
 
 class _Statement:
-    def __init__(self, dialect: Dialect, last: Rows) -> None:
-        self._dialect, self._last = dialect, last
+    def __init__(self, dialect: Dialect, last: Rows, sharing: Sharing | None) -> None:
+        self._dialect, self._last, self._sharing = dialect, last, sharing
         self._steps: list[exp.CTE] = []
+        # By step, the columns that it was written with. After a *, they are more than are wanted.
+        self._written: dict[str, set[str]] = {}
         # The user's tables, which a step's name must not hide, and the steps so far.
         self._taken = list(self._users_tables(last))
         self._shadowed: list[tuple[exp.Column, exp.Identifier]] = []
@@ -213,7 +217,7 @@ class _Statement:
         order: Sequence[Operand],
     ) -> exp.Select:
         rows, sorting = self._last, order_by(order) if order else None
-        while isinstance(rows.source, Rows) and rows.only_adds and not where:
+        while isinstance(rows.source, Rows) and rows.only_adds and not (where or self._sharing):
             reads = Counter(column.name for column in _read_by(*columns.values()))
             reads.update(column.name for column in _read_by(sorting) * 2)
             if any(reads[name] > 1 for name in rows.defined):
@@ -239,10 +243,13 @@ class _Statement:
         """Write what it takes to give these columns, and return what to read them from."""
         if rows.constants:
             names = [name for name in rows.columns if name in wanted] or rows.columns[:1]
-            return self._add(rows.name, self._constants(rows.constants, names), materialized=False)
+            query = self._constants(rows.constants, names)
+            return self._add(rows.name, query, set(names), materialized=False)
         if not rows.name:
             assert isinstance(rows.source, Relation)
             return rows.source.copy()
+        if self._sharing:
+            wanted = self._sharing.widened(rows.name, rows.defined, rows.columns, wanted)
         defined = {name: value for name, value in rows.defined.items() if name in wanted}
         if isinstance(rows.source, Rows) and rows.only_adds and not defined:
             return self._relation(rows.source, wanted)
@@ -260,6 +267,9 @@ class _Statement:
         carried = [name for name in rows.columns if name in wanted and name not in defined]
         outputs = [*map(col, carried), *(_aliased(name, value) for name, value in defined.items())]
         select = self._select(rows, outputs, keys=list(dict.fromkeys([*rows.keys, *carried])))
+        written = {*carried, *defined}
+        if self._sharing and isinstance(rows.source, Rows) and not (rows.keys or rows.join):
+            written |= self._carry_all(select, len(carried), set(defined))
         select.add_comments(rows.purpose.splitlines())
         way, apart = self._dialect.materialize, rows.merging in ("apart", "scan")
         if rows.limit or (way == "limit" and apart):
@@ -268,7 +278,22 @@ class _Statement:
             # A bare 0 would not yet be a constant when Postgres decides on parallel workers.
             select.set("offset", exp.Offset(expression=exp.cast(text("0"), "BIGINT")))
         materialized = (way == "keyword" and apart) or way == rows.merging == "scan"
-        return self._add(rows.name, select, materialized=materialized)
+        return self._add(rows.name, select, written, materialized=materialized)
+
+    def _carry_all(self, select: exp.Select, n_carried: int, defined: set[str]) -> set[str]:
+        """Put * in place of the carried columns, unless one is replaced. Gives those it brings."""
+        earlier = select.args["from_"].this
+        brought = self._columns_of(earlier)
+        if not brought or brought & defined:
+            return set()
+        # Oracle allows no bare * beside other columns.
+        star = exp.Column(this=exp.Star(), table=earlier.this.copy())
+        select.set("expressions", [star, *select.expressions[n_carried:]])
+        return brought
+
+    def _columns_of(self, relation: Relation) -> set[str]:
+        """Empty for a table, whose columns are not all known."""
+        return self._written.get(relation.name, set())
 
     def _select(
         self,
@@ -300,19 +325,26 @@ class _Statement:
             _make_literals_double(select)
         # In ORDER BY, and on some engines anywhere, a bare name would mean the output of that name.
         aliases = {output.alias for output in outputs}
-        for column in read if self._dialect.aliases_shadow_columns else _read_by(sorting):
-            if column.name in aliases:
-                owner = relations[owners[column.name]]
-                self._shadowed.append((column, (owner.args.get("alias") or owner).this))
+        at_risk = read if self._dialect.aliases_shadow_columns else _read_by(sorting)
+        unclear = [column for column in at_risk if column.name in aliases]
+        if rows.join:
+            in_both = set.intersection(*map(self._columns_of, relations))
+            unclear += [column for column in read if column.name in in_both]
+        for column in unclear:
+            owner = relations[owners[column.name]]
+            self._shadowed.append((column, (owner.args.get("alias") or owner).this))
         select.set("from_", exp.From(this=relations[0]))
         if rows.join:
             side, kind = "LEFT" if rows.is_outer else None, None if on else "CROSS"
             select.set("joins", [exp.Join(this=relations[1], on=on, side=side, kind=kind)])
         return select
 
-    def _add(self, stem: str, query: exp.Query, *, materialized: bool) -> exp.Table:
+    def _add(
+        self, stem: str, query: exp.Query, columns: set[str], *, materialized: bool
+    ) -> exp.Table:
         name = unused_name(stem, self._taken)
         self._taken.append(name)
+        self._written[name] = columns
         alias = exp.TableAlias(this=exp.to_identifier(name))
         self._steps.append(exp.CTE(this=query, alias=alias, materialized=materialized or None))
         return exp.Table(this=exp.to_identifier(name))

@@ -101,9 +101,12 @@ def query(written: str, dialect: Dialect) -> Written:
 
 
 def _parse(field: str, written: str, dialect: Dialect, expected: str) -> exp.Expr:
+    # Between quotes it would parse, and be compared as the text that it is.
+    _refuse_jinja(field, written, r"\{\{-?\s*var\(")
     try:
         parsed = sqlglot.parse(written, read=dialect.sqlglot)
     except (SqlglotError, RecursionError) as error:
+        _refuse_jinja(field, written, r"\{\{-?\s*[a-z]|\{%")
         place = ""
         if isinstance(error, ParseError) and error.errors:
             first = error.errors[0]
@@ -117,6 +120,14 @@ def _parse(field: str, written: str, dialect: Dialect, expected: str) -> exp.Exp
     if trees[0].find(*_WRITES):
         raise SpecError(f"{field}: may only read. Expected {expected}.")
     return trees[0]
+
+
+def _refuse_jinja(field: str, written: str, opening: str) -> None:
+    if found := re.search(rf"(?:{opening})[^}}]*\}}*", written):
+        raise SpecError(
+            f"{field}: {found[0][:60]} is Jinja, which only fairsql dbt fills in, and only in "
+            "where and query. Here, write the value or the table's name in its place."
+        )
 
 
 def name_parts(field: str, written: str, dialect: Dialect) -> list[str]:

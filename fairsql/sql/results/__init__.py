@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from fairsql.errors import SpecError, suggest
 from fairsql.spec import Spec
+from fairsql.sql.core.sharing import Sharing, written_together
 from fairsql.sql.derive import Derivation
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.by_score import ByScore
@@ -61,11 +64,23 @@ def from_stored(
     tally: exp.Table,
     disparities: exp.Table,
     where: exp.Expr | None = None,
+    sharing: Sharing | None = None,
 ) -> exp.Select:
     """The table's rows, in no order, from whichever stored table spares more work."""
     if table.follows_disparities:
         derived = Derivation(plan, roll_up.stored(plan, tally))
         derived.verdicts = stored_disparities(plan, disparities, where)
     else:
-        derived = Derivation(table.narrowed(plan), roll_up.stored(plan, tally, where))
-    return table.select(derived, is_stored=True)
+        own = table.narrowed(plan)
+        own = plan if sharing and plan.covers(own) else own
+        derived = Derivation(own, roll_up.stored(plan, tally, where))
+    return table.select(derived, is_stored=True, sharing=sharing)
+
+
+def sharing_steps(
+    plan: Plan, tables: Sequence[Table], tally: exp.Table, disparities: exp.Table
+) -> list[exp.Select]:
+    """The same for several tables, with the steps that they have in common written alike."""
+    return written_together(
+        lambda sharing: [from_stored(plan, t, tally, disparities, None, sharing) for t in tables]
+    )

@@ -36,6 +36,7 @@ from fairsql.sql.core.expressions import (
     sql,
 )
 from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.sharing import Sharing
 from fairsql.sql.derive import Derivation, hiding
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
@@ -133,7 +134,12 @@ class Table(ABC):
         ]
 
     def select(
-        self, derived: Derivation, *, is_stored: bool = False, working: Columns | None = None
+        self,
+        derived: Derivation,
+        *,
+        is_stored: bool = False,
+        working: Columns | None = None,
+        sharing: Sharing | None = None,
     ) -> exp.Select:
         """Rows that are to be stored come in no order. `working` are more columns, at the end."""
         plan, dialect, query = derived.plan, derived.plan.dialect, self.query(derived)
@@ -161,7 +167,7 @@ class Table(ABC):
             )
         outputs.update((name, shown(name, x)) for name, x in (working or {}).items())
         order = () if is_stored else query.order
-        return query.rows.select(dialect, outputs, where=query.where, order=order)
+        return query.rows.select(dialect, outputs, where=query.where, order=order, sharing=sharing)
 
 
 def output_name(plan: Plan, name: str, slices: Container[str] = ()) -> exp.Identifier:

@@ -12,8 +12,9 @@ from fairsql.spec import resolve
 from fairsql.sql.core.expressions import case, over, sql, text
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.periods import Resume
 from fairsql.sql.tally.roll_up import as_text, roll_up, tally_select
-from fairsql.sql.tally.scan import Resume, scan
+from fairsql.sql.tally.scan import scan
 from fairsql.sql.tally.source import Source
 
 # By what is counted: the columns whose distinct values are counted, and how many there may be.

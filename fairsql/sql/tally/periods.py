@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+from dataclasses import dataclass
 
 from sqlglot import exp
 
@@ -16,6 +17,18 @@ UNDATED = -1_000_000
 _DAY_0 = datetime.date(1970, 1, 1)
 # A period starts within half its mean length of a multiple of it, which numbers the periods.
 _MEAN_DAYS = {"day": 1, "week": 7, "month": 30.436875, "quarter": 91.310625, "year": 365.2425}
+
+
+@dataclass(frozen=True)
+class DateToFill:
+    """Placeholders for a period's first day, which a template fills in before the SQL is run."""
+
+    day: str
+    day_before: str
+    number: str
+
+
+Resume = datetime.date | DateToFill | None
 
 
 def day_of(plan: Plan, time: exp.Expr) -> exp.Expr:
@@ -118,14 +131,14 @@ def _bound(plan: Plan, bound: datetime.date | str | None) -> datetime.date | exp
     return bound
 
 
-def time_bounds(
-    plan: Plan, time: exp.Expr, resume: datetime.date | exp.Expr | None = None
-) -> list[exp.Expr]:
+def time_bounds(plan: Plan, time: exp.Expr, resume: Resume = None) -> list[exp.Expr]:
     """Conditions for `since`, `until`, and a day in the period where an incremental run resumes."""
     conditions = []
     for start in (_bound(plan, plan.spec.since), resume):
         if isinstance(start, datetime.date):
             conditions += _compare(plan, time, ">=", period_holding(start, plan.spec.period))
+        elif isinstance(start, DateToFill):
+            conditions += _compare(plan, time, ">=", start)
         elif start is not None:
             conditions += _compare(plan, time, ">=", _first_day(plan, start))
     if (until := _bound(plan, plan.spec.until)) is not None:
@@ -134,7 +147,7 @@ def time_bounds(
 
 
 def _compare(
-    plan: Plan, time: exp.Expr, operator: str, day: datetime.date | exp.Expr
+    plan: Plan, time: exp.Expr, operator: str, day: datetime.date | DateToFill | exp.Expr
 ) -> list[exp.Expr]:
     """The bare column against a constant lets the engine use indexes and prune partitions.
 
@@ -144,12 +157,15 @@ def _compare(
     dialect, template = plan.dialect, f"a {operator} b"
     margin = -1 if operator == ">=" else 1
     bare = plan.native(dialect.comparable_time, time)
-    if isinstance(day, datetime.date):
-        days = datetime.timedelta(0 if dialect.midnight_is_utc else margin)
-        outer = plan.native(dialect.midnight.format(day=day + days))
-        if dialect.midnight_is_utc:
-            return [sql(template, a=bare, b=outer)]
-        day = day_number(plan, day)
-    else:
+    if isinstance(day, exp.Expr):
         outer = plan.native(dialect.date, sql("d - 1" if margin < 0 else "d + 1", d=day))
-    return [sql(template, a=bare, b=outer), sql(template, a=day_of(plan, time), b=day)]
+        return [sql(template, a=bare, b=outer), sql(template, a=day_of(plan, time), b=day)]
+    if isinstance(day, DateToFill):
+        exact, moved, number = day.day, day.day_before, plan.double(exp.Var(this=day.number))
+    else:
+        exact, moved = str(day), str(day + datetime.timedelta(margin))
+        number = day_number(plan, day)
+    if dialect.midnight_is_utc:
+        return [sql(template, a=bare, b=plan.native(dialect.midnight.format(day=exact)))]
+    outer = plan.native(dialect.midnight.format(day=moved))
+    return [sql(template, a=bare, b=outer), sql(template, a=day_of(plan, time), b=number)]

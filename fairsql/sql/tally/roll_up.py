@@ -27,7 +27,8 @@ from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import each_model, measures, periods
 from fairsql.sql.tally.attribute_texts import NAMES_STEP, attribute_texts, spelt
-from fairsql.sql.tally.scan import Resume, scan
+from fairsql.sql.tally.periods import Resume
+from fairsql.sql.tally.scan import scan
 from fairsql.sql.tally.source import Source
 from fairsql.values import MISSING, TOTAL
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 from dataclasses import replace
 
 from sqlglot import exp
@@ -13,11 +12,10 @@ from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import amounts, buckets, each_model, periods, top
 from fairsql.sql.tally.measures import HIGHEST_TIE, Measure, merged
+from fairsql.sql.tally.periods import Resume
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
 from fairsql.sql.tally.source_row import SourceRow
-
-Resume = datetime.date | exp.Expr | None
 
 
 def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:

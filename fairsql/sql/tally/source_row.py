@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 from itertools import pairwise
 
 from sqlglot import exp
@@ -111,7 +110,7 @@ class SourceRow:
         fields = case((test, text(field)) for field, (test, _) in self._faults.items())
         return {"fault": fields}, {"fault_value": case(self._faults.values())}
 
-    def condition(self, resume: datetime.date | exp.Expr | None) -> exp.Expr | None:
+    def condition(self, resume: periods.Resume) -> exp.Expr | None:
         spec, conditions = self._plan.spec, list[exp.Expr]()
         if spec.where:
             where = user_sql.expression("where", spec.where, self._dialect)

@@ -1,88 +1,26 @@
-"""The generated files, and real dbt builds of them on DuckDB and Postgres."""
+"""Real dbt builds of them on DuckDB, Postgres and SQLite."""
 
 import datetime
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
 
 import fairsql
-from tests.support import BASIC, GYP, ROOT, command, confusion, nights, write_spec
-from tests.support.engines.base import unique_name
+from tests.conftest import skipping_if_missing
+from tests.support import BASIC, GYP, ROOT, command, confusion, nights
+from tests.support.dbt import generate
+from tests.support.engines.base import require_installed, unique_name
 from tests.support.oracle import assert_matches
 from tests.support.synthetic import COLUMNS, rows_of
 
+BOTH = "duckdb,postgres"
+RELEASED = Path(__file__).parent / "released"
 MODELS = ("groups", "disparities", "criteria", "calibration", "findings", "tradeoffs", "checks")
-
-
-def generate(folder, *flags, dialect="duckdb", **spec):
-    (folder / "dbt_project.yml").write_text("name: p\nprofile: p\nmodel-paths: [sql]\n")
-    return command(
-        "dbt", write_spec(folder, **spec), "--project-dir", folder, "--dialect", dialect, *flags
-    )
-
-
-def files(folder):
-    return {str(p.relative_to(folder)): p.read_text() for p in folder.glob("*/*/*") if p.is_file()}
-
-
-def test_only_the_tally_reads_the_predictions_and_everything_is_described(tmp_path):
-    source = "postgresql://ana:hunter2@db/ml"
-    assert generate(tmp_path, table="ref('scored')", source=source, **BASIC).code == 0
-    written = files(tmp_path)
-    assert [name for name, text in written.items() if "ref('scored')" in text] == [
-        "sql/fairness/fairness_tally.sql"
-    ]
-    assert all(
-        "fairsql dbt fairness.yml --project-dir . --dialect duckdb" in t for t in written.values()
-    )
-    assert all(
-        "tags=['fairsql']" in text for name, text in written.items() if name.endswith(".sql")
-    )
-    assert "hunter2" not in str(written)
-    models = yaml.safe_load(written["sql/fairness/_fairness_models.yml"])["models"]
-    assert {f"sql/fairness/{m['name']}.sql" for m in models} == {
-        n for n in written if n.startswith("sql/fairness/f")
-    }
-    assert all(column["description"] for model in models for column in model["columns"])
-
-
-def test_check_finds_stale_files_and_regenerating_removes_only_its_own(tmp_path):
-    spec = BASIC | {"table": "source('ml', 'scored')", "checks": [{"metric": "fpr"}]}
-    generate(tmp_path, **spec)
-    generate(tmp_path, "--name", "other", **spec)
-    shutil.copy(tmp_path / "tests/fairness/fairness_fpr.sql", tmp_path / "tests/fairness/mine.sql")
-    before = files(tmp_path)
-    assert generate(tmp_path, "--check", **spec).code == 0
-    assert generate(tmp_path, "--check", **spec | {"checks": []}).code == 1
-    assert files(tmp_path) == before
-    generate(tmp_path, **spec | {"checks": []})
-    assert set(before) - set(files(tmp_path)) == {
-        "sql/fairness/fairness_checks.sql",
-        "tests/fairness/fairness_fpr.sql",
-    }
-
-
-def test_result_chooses_the_models_and_the_header_repeats_it(tmp_path):
-    spec = BASIC | {"table": "t", "favourable": "positive"}
-    generate(tmp_path, **spec)
-    assert "sql/fairness/fairness_impact.sql" not in files(tmp_path)
-    assert generate(tmp_path, "--result", "impact", **spec).code == 0
-    written = files(tmp_path)
-    assert {name for name in written if name.startswith("sql/fairness/f")} == {
-        f"sql/fairness/fairness_{model}.sql" for model in ("tally", "groups", "impact")
-    }
-    assert all("--dialect duckdb --result impact" in text for text in written.values())
-
-
-def test_a_file_of_the_user_s_is_never_overwritten(tmp_path):
-    (tmp_path / "sql/fairness").mkdir(parents=True)
-    (tmp_path / "sql/fairness/fairness_groups.sql").write_text("select 1")
-    ran = generate(tmp_path, table="t", **BASIC)
-    assert (ran.code, files(tmp_path)) == (2, {"sql/fairness/fairness_groups.sql": "select 1"})
 
 
 def run_dbt(dbt, folder, *arguments):
@@ -117,11 +55,24 @@ class Project:
                 "schema": "public",
             }
             output |= {"user": url.username, "password": url.password or "", "dbname": url.database}
+        if engine.name == "sqlite":
+            output = {"type": "sqlite", "threads": 1, "database": "database", "schema": "main"}
+            output |= {
+                "schemas_and_paths": {"main": engine.source},
+                "schema_directory": str(folder),
+            }
         self.schema = output["schema"]
         profile = {"p": {"target": "t", "outputs": {"t": output}}}
         (folder / "profiles.yml").write_text(yaml.safe_dump(profile))
 
-    def build(self, table, spec, *flags, dialect=None, results=()):
+    def build(self, table, spec, *flags, dialect=None, results=(), settings=""):
+        options = ["--name", self.name, *(f"--result={name}" for name in results)]
+        spec = {"table": "source('ml', 'scored')"} | spec
+        ran = generate(self.folder, *options, dialect=dialect or BOTH, settings=settings, **spec)
+        assert ran.code == 0, ran.err
+        return self.build_as_it_is(table, *flags)
+
+    def build_as_it_is(self, table, *flags):
         source = {
             "name": "ml",
             "schema": self.schema,
@@ -131,10 +82,6 @@ class Project:
         (self.folder / "sql/sources.yml").write_text(
             yaml.safe_dump({"version": 2, "sources": [source]})
         )
-        spec = {"table": "source('ml', 'scored')"} | spec
-        options = ["--name", self.name, *(f"--result={name}" for name in results)]
-        ran = generate(self.folder, *options, dialect=dialect or self.engine.dialect, **spec)
-        assert ran.code == 0, ran.err
         statuses, self.log = run_dbt(self.dbt, self.folder, "build", *flags)
         return {node.removeprefix(f"{self.name}_"): status for node, status in statuses.items()}
 
@@ -168,6 +115,8 @@ def test_on_compas_the_models_equal_an_audit_and_equal_fpr_fails_the_build(proje
         "equal_fnr": "warn",
         "input_is_valid": "pass",
     }
+    # The file has 32 Asian and 18 Native American defendants, too few to decide by.
+    tests |= {f"{name}_is_conclusive": "warn" for name in tests if name.startswith("equal")}
     assert statuses == dict.fromkeys(["tally", *MODELS], "success") | tests, project.log
     project.assert_equals_an_audit(table, spec)
 
@@ -207,19 +156,26 @@ def test_an_incremental_run_equals_a_full_refresh_and_jinja_in_values_stays_text
         "table": None,
         "query": "SELECT * FROM {{ source('ml', 'scored') }} WHERE '{{ a }}' <> ''",
     }
-    assert set(project.build(table, spec).values()) == {"success", "pass"}, project.log
+    statuses = project.build(table, spec, "--exclude", "tag:fairsql_inconclusive")
+    assert set(statuses.values()) == {"success", "pass"}, project.log
     project.engine.insert(table, columns, rows(5))
     project.engine.execute(
         f"UPDATE {table} SET y = 1 - y, t = '2025-03-02' WHERE t = '2025-03-02' OR t IS NULL"
     )
     project.build(table, spec)
     project.assert_equals_an_audit(table, spec)
+    # Two periods before the last that was stored.
+    assert "reads from 2025-03-02" in project.log
+    [compiled] = project.folder.glob("target/compiled/**/*_tally.sql")
+    assert """"t" >= '2025-03-02 00:00:00+00'""" in compiled.read_text()
 
     project.engine.execute(f"DELETE FROM {table} WHERE t = '2025-03-01'")
     project.build(table, spec, "--select", f"{project.name}_tally")
+    for change in ({"threshold": 0.6}, {"period": None, "lookback": None}):
+        assert project.build(table, spec | change)["tally"] == "error"
+        assert f"dbt build --full-refresh --select {project.name}_tally+" in project.log
+        assert "on_schema_change" not in project.log
     assert project.engine.run(f"SELECT * FROM {project.name}_tally WHERE period = '2025-03-01'")
-    assert project.build(table, spec | {"threshold": 0.6})["tally"] == "error"
-    assert "full" in project.log
 
 
 def test_the_tally_has_one_latest_time_a_period_and_the_next_run_mends_older_ones(project):
@@ -273,9 +229,16 @@ def test_a_nightly_gate_warns_on_change_and_broken_data_alone(project):
     spec["checks"] = [
         warn | {"name": "known", "accept": [{"group": "g=b", "until": "2999-01-01"}]},
         warn | {"name": "change", "strict": True, "note": "{{ x }}", **nights.baseline(1, 3)},
+        warn | {"name": "drift", **nights.baseline(1, 3)},
     ]
     tests = ("known", "change", "max_missing_group")
-    assert list(map(project.build(table, spec).get, tests)) == ["pass"] * 3
+    statuses = project.build(table, spec)
+    assert list(map(statuses.get, tests)) == ["pass"] * 3
+    doubts = project.engine.run(
+        f"SELECT reason FROM {project.name}_checks WHERE check_name = 'drift'"
+    )
+    assert {"reason": "no change shown"} in doubts
+    assert statuses["drift_is_conclusive"] == "pass"
     broken = nights.days(5, 5, **usual | {"c": (100, 100), "none": (10, 50)})
     project.engine.insert(table, columns, [(*row, i) for i, row in enumerate(broken)])
     assert list(map(project.build(table, spec).get, tests)) == ["warn", "warn", "fail"]
@@ -292,3 +255,97 @@ def test_a_top_and_its_amounts_are_built_a_day_at_a_time(project):
     project.engine.insert(table, COLUMNS, rows_of(3))
     assert set(project.build(table, spec).values()) == {"success", "pass"}, project.log
     project.assert_equals_an_audit(table, spec, ["groups", "by_score"])
+
+
+def test_an_inconclusive_check_warns_in_a_test_of_its_own_and_rows_say_why(project):
+    rows = confusion("few", tp=9) + confusion("many", tp=10, fn=90) + confusion("b", tp=60, fn=39)
+    checks = [{"metric": "selection_rate", "severity": "warn", "note": "Ask risk."}]
+    project.engine.execute(f"DROP SCHEMA IF EXISTS {project.schema}_dbt_test__audit CASCADE")
+    table, spec = project.engine.load(GYP, rows), BASIC | {"checks": checks}
+    statuses = project.build(table, spec, "--store-failures")
+    assert statuses["selection_rate_is_conclusive"] == "warn", project.log
+    stored = f"SELECT message FROM {project.schema}_dbt_test__audit.{project.name}_selection_rate"
+    [failing], [doubtful] = (
+        project.engine.run(stored),
+        project.engine.run(f"{stored}_is_conclusive"),
+    )
+    assert failing["message"].startswith(
+        "g b: fail. selection_rate is 0.6061, against 0.1000 for many; ratio 6.0606 ("
+    )
+    assert failing["message"].endswith(
+        "Allowed: ratio 0.8 to 1.25, judged on 95% intervals. Note: Ask risk."
+    )
+    assert doubtful["message"].startswith(
+        "g few: inconclusive (a denominator is under min_group_size (10)). selection_rate is 1.0000"
+    )
+
+
+def test_var_works_and_another_value_of_it_is_a_changed_definition(project):
+    table = project.engine.load(COLUMNS, rows_of(1) + rows_of(2))
+    spec = {"label": "y", "score": "s", "threshold": 0.5, "by": ["g"], "select": "fpr"}
+    spec |= {"time": "t", "period": "day", "table": None}
+    templated = spec | {
+        "query": "SELECT * FROM {{ source('ml', 'scored') }} WHERE g <> '{{ var('left_out') }}'",
+        "where": 's > {{ var("least", 0.5) }}',
+    }
+    for _ in range(2):
+        assert project.build(table, templated, "--vars", "left_out: a")["tally"] == "success"
+    project.assert_equals_an_audit(table, spec | {"where": "g = 'A' AND s > 0.5"}, ["groups"])
+    others = "--vars", "{left_out: A, least: 0}"
+    assert project.build(table, templated, *others)["tally"] == "error"
+    assert "or a var() in it, has changed" in project.log
+    project.build(table, templated, *others, "--full-refresh", "--select", f"{project.name}_tally+")
+    project.assert_equals_an_audit(table, spec | {"where": "g = 'a'"}, ["groups"])
+
+
+def test_the_project_s_own_materialization_holds_for_all_but_the_tally(project):
+    table = project.engine.load(GYP, confusion("a", 5, 7, 20, 8) + confusion("b", 30, 18, 22, 10))
+    own = {
+        "+materialized": "view",
+        project.name: {f"{project.name}_criteria": {"+materialized": "incremental"}},
+    }
+    project.build(table, BASIC, settings=yaml.safe_dump({"models": {"p": own}}))
+    project.assert_equals_an_audit(table, BASIC, ["groups", "criteria", "findings"])
+    relations = project.engine.run("SELECT table_name, table_type FROM information_schema.tables")
+    kinds = {row["table_name"].removeprefix(project.name): row["table_type"] for row in relations}
+    assert [kinds[name] for name in ("_tally", "_groups", "_criteria")] == [
+        *("BASE TABLE", "VIEW", "BASE TABLE")
+    ]
+    settings = project.folder / "dbt_project.yml"
+    settings.write_text(settings.read_text().replace("view", "incremental"))
+    assert project.build_as_it_is(table)["groups"] == "error"
+    assert "would add its rows again" in project.log
+
+
+def test_a_tally_that_the_release_built_keeps_its_history_after_regenerating(project):
+    """`released` holds the spec, and the tally model that version 0.1.0 wrote from it."""
+    project.name, spec = "released", yaml.safe_load((RELEASED / "fairness.yml").read_text())
+    model = project.folder / "sql/released/released_tally.sql"
+    model.parent.mkdir(parents=True)
+    shutil.copy(RELEASED / f"{project.engine.name}.sql", model)
+    (project.folder / "dbt_project.yml").write_text("name: p\nprofile: p\nmodel-paths: [sql]\n")
+    days = [rows_of(day) for day in range(1, 7)]
+    table = project.engine.load(COLUMNS, [row for day in days[:5] for row in day])
+    assert project.build_as_it_is(table) == {"tally": "success"}, project.log
+    project.engine.insert(table, COLUMNS, days[5])
+    project.engine.execute(f"DELETE FROM {table} WHERE t < '2025-03-03'")
+    assert set(project.build(table, spec | {"table": None}).values()) == {"success", "pass"}
+    whole = project.engine.load(COLUMNS, [row for day in days for row in day])
+    project.assert_equals_an_audit(whole, spec, MODELS[:-1])
+
+
+def test_on_sqlite_a_second_monthly_run_builds_and_two_definitions_are_not_mixed(
+    dbt, sqlite, tmp_path
+):
+    with skipping_if_missing("dbt-sqlite"):
+        own_dbt = require_installed("dbt-sqlite/bin/dbt", "test-engines")
+    project, table = Project(own_dbt, sqlite, tmp_path), sqlite.load(COLUMNS, rows_of(1))
+    spec = {"label": "y", "score": "s", "threshold": 0.5, "by": ["g"], "select": "fpr"}
+    spec |= {"time": "t", "period": "month", "checks": [{"metric": "fpr"}]}
+    project.build(table, spec, dialect="sqlite")
+    sqlite.insert(table, COLUMNS, rows_of(2))
+    statuses = project.build(table, spec, dialect="sqlite")
+    assert (statuses["tally"], statuses["fpr"]) == ("success", "pass"), project.log
+    project.assert_equals_an_audit(table, spec, ["groups", "disparities", "checks"])
+    assert project.build(table, spec | {"threshold": 0.6}, dialect="sqlite")["tally"] == "error"
+    assert "--full-refresh" in project.log

@@ -1,0 +1,44 @@
+"""The properties file, which describes every model and column."""
+
+from __future__ import annotations
+
+import yaml
+
+from fairsql.export.dbt import jinja
+from fairsql.export.dbt.audit import DbtAudit
+from fairsql.export.dbt.tally_model import is_incremental
+from fairsql.sql.tally.roll_up import tally_columns
+from fairsql.values import slug
+
+
+def descriptions(audit: DbtAudit, marker: str) -> str:
+    plans = list(audit.plans.values())
+    of_tally = {column.name: column.meaning for column in tally_columns(plans[0])}
+    if all(map(is_incremental, plans)) and not audit.placeholders.variables:
+        of_tally[marker] = (
+            "Always 1. Its name changes with what shapes the tally, so that a run is refused "
+            "in place of mixing two kinds of count."
+        )
+    about = "Additive counts and sums. The only model that reads the predictions."
+    described = [("tally", about, of_tally)] + [
+        (
+            table.name,
+            table.description,
+            {c.name: c.meaning for c in table.stored_columns(audit.spec)},
+        )
+        for table in audit.tables
+    ]
+    models = [
+        {
+            "name": audit.model(table),
+            "description": description,
+            "columns": [
+                {"name": jinja.escape(name), "description": jinja.escape(meaning)}
+                | ({} if slug(name) == name else {"quote": True})
+                for name, meaning in columns.items()
+            ],
+        }
+        for table, description, columns in described
+    ]
+    document = {"version": 2, "models": models}
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=100)

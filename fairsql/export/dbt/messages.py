@@ -1,0 +1,112 @@
+"""A row of `checks` as a sentence, in SQL, for whoever reads a failing test's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from sqlglot import exp
+
+from fairsql.export import settings
+from fairsql.export.dbt import jinja
+from fairsql.export.dbt.audit import DbtAudit
+from fairsql.spec.checklist import NamedCheck
+from fairsql.sql.core.expressions import case, col, joined, sql, text
+from fairsql.sql.plan import Plan
+from fairsql.sql.results import TABLES
+from fairsql.sql.results.table import output_name
+
+# A word, a tree, or a condition with the pieces that are said only under it.
+Piece = str | exp.Expr | tuple[exp.Expr, list["Piece"]]
+
+
+def _sentence(pieces: list[Piece]) -> exp.Expr:
+    def tree(piece: Piece) -> exp.Expr:
+        if isinstance(piece, tuple):
+            return case([(piece[0], _sentence(piece[1]))], text(""))
+        return text(piece) if isinstance(piece, str) else piece
+
+    return joined("||", map(tree, pieces))
+
+
+def _if_known(value: str | exp.Expr, *pieces: Piece) -> Piece:
+    return sql("x IS NOT NULL", x=value), list(pieces)
+
+
+class Messages:
+    def __init__(self, audit: DbtAudit) -> None:
+        self._audit = audit
+
+    def _call(self, macro: str, argument: str = "") -> exp.Expr:
+        return exp.Var(this=self._audit.placeholders.of(f"{self._audit.macro(macro)}({argument})"))
+
+    def _figure(self, column: str) -> exp.Expr:
+        return self._call("figure", f"'{column}'")
+
+    def of(self, each: NamedCheck) -> exp.Expr:
+        """What was found, and what the check wanted."""
+        if each.expectation:
+            rule = f"Wanted: {each.expectation.wanted}."
+        elif each.baseline:
+            rule = f"Allowed: {settings.change_tolerance(each, each.judged)}."
+        else:
+            rule = f"Allowed: {settings.tolerance(each.rules, each.judged)}."
+        note = f" Note: {each.check.note}" if each.check.note else ""
+        return _sentence([self._call("finding"), f" {rule}{note}"])
+
+    def macros(self) -> Iterator[str]:
+        column = exp.Var(this=self._audit.placeholders.of("column"))
+        yield self._macro("figure", ["column"], lambda plan: _rounded(plan, column.copy()))
+        yield self._macro("finding", [], self._finding)
+
+    def _macro(self, name: str, parameters: list[str], build: Callable[[Plan], exp.Expr]) -> str:
+        # Only a statement is broken into lines.
+        select = self._audit.on_each_target(lambda plan: exp.select(build(plan)))
+        body = f"({select.removeprefix('SELECT')}\n)"
+        return jinja.macro(self._audit.macro(name), parameters, body)
+
+    def _finding(self, plan: Plan) -> exp.Expr:
+        checks, figure = TABLES["checks"], self._figure
+        slices, pieces = checks.slices(plan.spec), list[Piece]()
+        names = [axis.name for axis in slices]
+        for axis in slices:
+            value = exp.Column(this=output_name(plan, axis.name, names))
+            shown = value if axis.column.kind == "text" else _as_text(plan, value.copy())
+            pieces.append(_if_known(value.copy(), f"{axis.name} ", shown, ", "))
+        is_group = sql("group_name IS NOT NULL")
+        is_compared = sql(
+            "reference_value IS NOT NULL AND own <> reference_group",
+            own=plan.native(plan.dialect.collated, col("group_name")),
+        )
+        pieces += [
+            (
+                sql("attribute <> '(all)'"),
+                [col("attribute"), (is_group, [" ", col("group_name")]), ": "],
+            ),
+            col("verdict"),
+            _if_known("reason", " (", col("reason"), ")"),
+            _if_known("value", ". ", col("metric"), " is ", figure("value")),
+            (
+                is_compared,
+                [", against ", figure("reference_value"), " for ", col("reference_group")],
+            ),
+        ]
+        for gap in ("ratio", "difference"):
+            interval = " (", figure(f"{gap}_low"), " to ", figure(f"{gap}_high"), ")"
+            pieces.append(_if_known(f"{gap}_low", f"; {gap} ", figure(gap), *interval))
+        if "baseline_gap" in checks.kinds(plan.spec):
+            pieces.append(_if_known("baseline_gap", "; baseline's gap ", figure("baseline_gap")))
+        return _sentence([*pieces, "."])
+
+
+def _as_text(plan: Plan, value: exp.Expr) -> exp.Expr:
+    """`no_text` is a cast to the engine's own type for text."""
+    cast = plan.native(plan.dialect.no_text)
+    cast.set("this", value)
+    return cast
+
+
+def _rounded(plan: Plan, value: exp.Expr) -> exp.Expr:
+    """To four places. Not every engine rounds a double, nor keeps a decimal's scale."""
+    decimal = sql("CAST(FLOOR(x * 10000 + 0.5) / 10000 AS DECIMAL(24, 4))", x=value)
+    shown = _as_text(plan, decimal)
+    return case([(sql("ABS(x) < 1e15", x=value), shown)], text("unbounded"))

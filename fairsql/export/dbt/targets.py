@@ -1,0 +1,108 @@
+"""One template for several dialects. What they share stands once, and the target picks the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+
+from fairsql.dialects import Dialect
+from fairsql.export.dbt import jinja
+
+# Pieces of a template, by the adapters that get them.
+Versions = dict[tuple[str, ...], list[str]]
+_WORD = re.compile(r"(?:\{\{.*?\}\}|[^ ])+ *| +")
+# Any more, and the line is easier to read twice.
+_MOST_INLINE = 24
+
+
+class Targets:
+    def __init__(self, dialects: Sequence[Dialect]) -> None:
+        self.dialects = dialects
+        # An adapter that two dialects serve gets the one of its own name.
+        self._dialect_of = {a: d.name for d in dialects for a in d.dbt_adapters}
+        self._dialect_of |= {d.name: d.name for d in dialects if d.name in d.dbt_adapters}
+
+    @property
+    def adapters(self) -> list[str]:
+        return list(dict.fromkeys(a for each in self.dialects for a in each.dbt_adapters))
+
+    def merged(self, templates: Mapping[str, str]) -> str:
+        """For each target it renders as its dialect's template does, bar a leading line end."""
+        versions: Versions = {
+            (adapter,): list(_lines(templates[self._dialect_of[adapter]]))
+            for adapter in self.adapters
+            if self._dialect_of[adapter] in templates
+        }
+        lines = []
+        for stretch in map(_without_twins, _stretches(versions)):
+            [first, *others] = stretch.values()
+            lines += (_inline(stretch) or _branches(stretch)) if others else first
+        return "\n".join(lines)
+
+
+def _lines(template: str) -> Iterator[str]:
+    """A block of Jinja counts as one line, so that no branch can begin in it and end outside."""
+    block, depth = [], 0
+    # A branch takes away the white space before it, which may be part of a value.
+    for line in re.split(r"(?<=\S)\n", template):
+        block.append(line)
+        depth += len(re.findall(r"\{%-? if ", line)) - len(re.findall(r"\{%-? endif ", line))
+        depth += (line == jinja.CONFIG_OPENS) - (line == jinja.CONFIG_CLOSES)
+        if not depth:
+            yield "\n".join(block)
+            block = []
+
+
+def _stretches(versions: Versions) -> Iterator[Versions]:
+    """Each line that all have, and what lies between two of those."""
+    first = next(iter(versions.values()), [])
+    places = {
+        key: {
+            match.a + i: match.b + i
+            for match in SequenceMatcher(None, first, lines, autojunk=False).get_matching_blocks()
+            for i in range(match.size)
+        }
+        for key, lines in versions.items()
+    }
+    starts = dict.fromkeys(versions, 0)
+    for i in (i for i in range(len(first)) if all(i in own for own in places.values())):
+        yield {key: lines[starts[key] : places[key][i]] for key, lines in versions.items()}
+        yield {key: [first[i]] for key in versions}
+        starts = {key: places[key][i] + 1 for key in versions}
+    yield {key: lines[starts[key] :] for key, lines in versions.items()}
+
+
+def _without_twins(versions: Versions) -> Versions:
+    adapters: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for key, pieces in versions.items():
+        adapters[tuple(pieces)] = adapters.get(tuple(pieces), ()) + key
+    return {key: list(pieces) for pieces, key in adapters.items()}
+
+
+def _tags(versions: Versions) -> Iterator[tuple[str, list[str]]]:
+    """The last is the else, so that the file parses for any target, and can then refuse it."""
+    present = {key: pieces for key, pieces in versions.items() if pieces}
+    for i, (key, pieces) in enumerate(present.items(), start=1):
+        test = f"target.type == '{key[0]}'" if len(key) == 1 else f"target.type in {list(key)}"
+        yield "else" if i == len(versions) else f"{'el' * (i > 1)}if {test}", pieces
+
+
+def _branches(versions: Versions) -> list[str]:
+    lines = (line for tag, own in _tags(versions) for line in [f"{{%- {tag} %}}", *own])
+    return [*lines, "{%- endif %}"]
+
+
+def _inline(versions: Versions) -> list[str] | None:
+    """One line, where each version is that line with at most a word or two of its own."""
+    if any(len(own) != 1 or re.search(r"\n|\{%", own[0]) for own in versions.values()):
+        return None
+    words = {key: _WORD.findall(line) for key, [line] in versions.items()}
+    head = jinja.n_leading(*words.values())
+    tail = jinja.n_leading(*(own[head:][::-1] for own in words.values()))
+    differing = {key: own[head : len(own) - tail] for key, own in words.items()}
+    if not tail or sum(len(word) for own in differing.values() for word in own) > _MOST_INLINE:
+        return None
+    choice = "".join(f"{{% {tag} %}}" + "".join(own) for tag, own in _tags(differing))
+    any_one = next(iter(words.values()))
+    return ["".join([*any_one[:head], choice, "{% endif %}", *any_one[-tail:]])]

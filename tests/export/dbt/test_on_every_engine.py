@@ -1,0 +1,58 @@
+"""One project for every dialect, whose models are run on each engine without dbt's adapter."""
+
+import datetime
+import re
+
+import pandas as pd
+import pytest
+
+import fairsql
+from fairsql import dialects
+from tests.support.dbt import generate, rendered
+from tests.support.engines.base import unique_name
+from tests.support.oracle import assert_matches
+from tests.support.synthetic import COLUMNS, rows_of
+
+ROWS = [*rows_of(1), *rows_of(2, flagged=150), *rows_of(3, flagged=150)]
+SPEC = {"label": "y", "score": "s", "threshold": 0.5, "by": ["g"], "time": "t", "period": "day"}
+SPEC |= {"select": ["tpr", "fpr"], "checks": [{"metric": "fpr"}], "reference": {"g": "a"}}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, every = tmp_path_factory.mktemp("project"), (each.name for each in dialects.ALL)
+    assert generate(folder, dialect=",".join(every), table="ref('scored')", **SPEC).code == 0
+    return folder
+
+
+@pytest.mark.slow
+def test_the_models_equal_an_audit_and_a_failing_row_has_its_message(engine, folder):
+    relations = {"scored": engine.quote(engine.load(COLUMNS, ROWS))}
+    adapter = dialects.named(engine.dialect).dbt_adapters[0]
+
+    def built(node):
+        sql = rendered(folder, node, adapter, relations.get)
+        relations[f"fairness_{node}"] = name = f"({sql})"
+        if engine.name in ("duckdb", "postgres", "sqlite", "mariadb", "mysql"):
+            relations[f"fairness_{node}"] = name = unique_name(node)
+            engine.execute(f"CREATE TABLE {name} AS {sql}")
+        return f"SELECT * FROM {name} AS built"
+
+    audit = fairsql.audit(pd.DataFrame(ROWS, columns=list(COLUMNS)), **SPEC)
+    built("tally")
+    for model in ("disparities", "checks"):
+        assert_matches(engine.run(built(model)), getattr(audit, model))
+    [failing] = engine.run(rendered(folder, "fpr", adapter, relations.get))
+    # 150 of 165, against 5 of 25.
+    told = r"period 2025-03-03, g A: fail\. fpr is 0\.9091, against 0\.20* for a; ratio 4\.5455 \("
+    assert re.match(told, failing["message"]), failing["message"]
+
+
+@pytest.mark.slow
+def test_a_later_run_counts_from_its_start_date(engine, folder):
+    dialect, table = dialects.named(engine.dialect), engine.quote(engine.load(COLUMNS, ROWS))
+    start = datetime.date(2025, 3, 2)
+    sql = rendered(folder, "tally", dialect.dbt_adapters[0], lambda _: table, start)
+    counted = pd.DataFrame(engine.run(sql.partition("\nUNION ALL\n/* Periods")[0]))
+    expected = [row for row in ROWS if row[3] >= start or not dialect.dbt_incremental]
+    assert counted[counted["attribute"] == "(all)"]["n_rows"].sum() == len(expected)
