@@ -14,8 +14,8 @@ PYTEST := -m pytest -n 2 --dist worksteal $(PYTEST_ARGS)
 WHOLE_SUITE := --doctest-modules fairsql tests
 # Slow, and of wording and layout. Other tests run the same code at the lowest versions.
 NEWEST_ONLY := tests/test_docs.py tests/export/test_report_review.py
-HEAVY_ENGINES := .venv/.engines .engines/dbt/.installed .engines/snowflake/.installed \
-	.engines/snowflake-driver/.installed
+HEAVY_ENGINES := .venv/.engines .engines/dbt/.installed .engines/dbt-sqlite/.installed \
+	.engines/snowflake/.installed .engines/snowflake-driver/.installed
 
 .PHONY: demo test test-slow lint test-install test-engines test-all test-lowest bench
 # Several targets install into the same environment.

@@ -228,7 +228,7 @@ ORACLE = Dialect(
     default_driver="oracle+oracledb",
     dbt_adapters=("oracle",),
     text="CAST(x AS VARCHAR2(1000))",
-    no_text="CAST(NULL AS VARCHAR2(1))",
+    no_text="CAST(NULL AS VARCHAR2(1000))",
     # sqlglot writes a cast to BINARY_DOUBLE as DOUBLE PRECISION, which is decimal and has no NaN.
     double="TO_BINARY_DOUBLE(x)",
     boolean=_BIT,

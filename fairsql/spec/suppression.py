@@ -9,6 +9,8 @@ from fairsql.errors import SpecError
 from fairsql.metrics import Metric
 from fairsql.spec.schema import Fields
 
+UNPROTECTED = "is of score bins, which suppress_below can't protect"
+
 
 def splits_scores(metric: Metric) -> bool:
     """Whether it tells of the scores in a part of a group, by label or by bin."""

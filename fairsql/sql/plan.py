@@ -16,6 +16,7 @@ from fairsql.metrics import Metric
 from fairsql.spec import Spec, choice, direction, resolve
 from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Rules
+from fairsql.spec.suppression import UNPROTECTED
 from fairsql.sql import axes, model_axis
 from fairsql.sql.contrast import Contrast
 from fairsql.sql.core.expressions import (
@@ -145,9 +146,7 @@ class Plan:
 
     @property
     def has_amounts_by_score(self) -> bool:
-        has_amounts = any(metric.is_amount for metric in self.all_metrics)
-        is_left_out = self.spec.control or self.spec.suppress_below
-        return bool(has_amounts and resolve.has_score(self.spec) and not is_left_out)
+        return resolve.has_score(self.spec) and not by_score_lacks(self.spec)
 
     @cached_property
     def design(self) -> Design:
@@ -286,3 +285,13 @@ class Plan:
         low, high = resolve.score_range(self.spec)
         template = "x" if (low, high) == (0, 1) else "(x - low) / width"
         return sql(template, x=score, low=low, width=high - low)
+
+
+def by_score_lacks(spec: Spec) -> str | None:
+    """Why a spec with a score can't have its amounts by score bin, or None if it can."""
+    if spec.control:
+        return "is not standardised, so control leaves it out"
+    if spec.suppress_below:
+        return UNPROTECTED
+    has_amounts = any(metric.is_amount for metric in resolve.metrics(spec))
+    return None if has_amounts else "needs an amount in select"

@@ -155,10 +155,14 @@ def _has_few_people(compared: exp.Expr | None) -> exp.Expr:
     return joined("OR", [own, all_of(theirs, compared)])
 
 
-def _sides(plan: Plan) -> Columns:
-    """`harm` is 1 where a higher value is adverse, and -1 where a lower one is."""
+def harm_of_metric(plan: Plan) -> exp.Expr:
+    """1 where a higher value is adverse, and -1 where a lower one is."""
     sides = {metric.name: number(direction.harm(plan.spec, metric)) for metric in plan.metrics}
-    harm = lookup("metric", sides, complete=True)
+    return lookup("metric", sides, complete=True)
+
+
+def _sides(plan: Plan) -> Columns:
+    harm = harm_of_metric(plan)
     limited = plan.by_rules(lambda rules: harm if rules.adverse_only else number(0))
     return {"harm": harm, "limited_side": limited}
 

@@ -9,8 +9,8 @@ from typing import ClassVar
 from fairsql.spec import Spec, resolve
 from fairsql.sql.core.expressions import col, sql
 from fairsql.sql.derive import Derivation, estimates
-from fairsql.sql.plan import Plan
-from fairsql.sql.results.calibration import UNPROTECTED, with_edges
+from fairsql.sql.plan import Plan, by_score_lacks
+from fairsql.sql.results.calibration import with_edges
 from fairsql.sql.results.table import Query, Table, group_order
 
 
@@ -29,13 +29,7 @@ class ByScore(Table):
     }
 
     def lacks(self, spec: Spec) -> str | None:
-        if not self.is_asked_for(spec):
-            return "needs amounts and a score"
-        if spec.control:
-            return "is not standardised, so control leaves it out"
-        if spec.suppress_below:
-            return UNPROTECTED
-        return None if _amounts(spec) else "needs an amount in select"
+        return by_score_lacks(spec) if self.is_asked_for(spec) else "needs amounts and a score"
 
     def is_asked_for(self, spec: Spec) -> bool:
         return bool(spec.amounts and resolve.has_score(spec))

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from fairsql.metrics import Interval
 from fairsql.spec import Spec, resolve
+from fairsql.spec.suppression import UNPROTECTED
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import col, sql
 from fairsql.sql.core.pipeline import Rows
@@ -17,7 +18,6 @@ from fairsql.sql.derive import Derivation
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.table import Query, Table, group_order, own_side
 
-UNPROTECTED = "is of score bins, which suppress_below can't protect"
 _WORKING_NAMES = {
     "n": "scored_labelled",
     "mean_score": "bin_mean",

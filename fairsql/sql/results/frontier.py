@@ -9,7 +9,7 @@ from typing import ClassVar
 from sqlglot import exp
 
 from fairsql.metrics.criteria import VERDICTS
-from fairsql.spec import Spec, choice, direction
+from fairsql.spec import Spec, choice
 from fairsql.sql.columns import OF_FRONTIER, Column
 from fairsql.sql.core.expressions import (
     Columns,
@@ -19,8 +19,6 @@ from fairsql.sql.core.expressions import (
     descending,
     flag,
     joined,
-    lookup,
-    number,
     one_of,
     over,
     position,
@@ -32,6 +30,7 @@ from fairsql.sql.core.expressions import (
     total,
 )
 from fairsql.sql.derive import Derivation
+from fairsql.sql.derive.verdicts import harm_of_metric
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.table import Query, Table, slice_order
 
@@ -114,8 +113,7 @@ def _size(plan: Plan) -> exp.Expr:
         size, parity = sql(template, far=_FAR), 1
     if not plan.spec.adverse_only:
         return size
-    harms = {m.name: number(direction.harm(plan.spec, m)) for m in plan.metrics}
-    is_tolerated = sql("harm * difference < 0", harm=lookup("metric", harms, complete=True))
+    is_tolerated = sql("harm * difference < 0", harm=harm_of_metric(plan))
     return case([(is_tolerated, parity)], size)
 
 

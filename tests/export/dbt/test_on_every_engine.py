@@ -56,3 +56,20 @@ def test_a_later_run_counts_from_its_start_date(engine, folder):
     counted = pd.DataFrame(engine.run(sql.partition("\nUNION ALL\n/* Periods")[0]))
     expected = [row for row in ROWS if row[3] >= start or not dialect.dbt_incremental]
     assert counted[counted["attribute"] == "(all)"]["n_rows"].sum() == len(expected)
+
+
+@pytest.mark.slow
+def test_models_that_share_few_steps_equal_an_audit_too(core_engine, tmp_path):
+    rows = [(*row, f"d{i % 3}", i % 97) for i, row in enumerate(ROWS)]
+    table = core_engine.load(COLUMNS | {"dept": "text", "id": "int"}, rows)
+    spec = {"table": table, "label": "y", "score": "s", "threshold": [0.5, 0.72], "by": ["g"]}
+    spec |= {"control": ["dept"], "unit": "id", "favourable": "negative", "utility": "accuracy"}
+    spec |= {"select": ["fpr", "selection_rate"], "reference": "rest"}
+    models = "disparities", "drivers", "impact", "frontier"
+    flags = (f"--result={name}" for name in models)
+    assert generate(tmp_path, *flags, dialect="duckdb,postgres", **spec).code == 0
+    tally, audit = unique_name("tally"), fairsql.audit(core_engine.source, **spec)
+    core_engine.execute(f"CREATE TABLE {tally} AS {rendered(tmp_path, 'tally', core_engine.name)}")
+    for model in models:
+        sql = rendered(tmp_path, model, core_engine.name, lambda _: tally)
+        assert_matches(core_engine.run(sql), getattr(audit, model))
