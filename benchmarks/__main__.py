@@ -68,6 +68,18 @@ def csv(folder):
     yield Line("CSV, 10M rows, against the floor", ours["seconds"], floor["seconds"], 1.75)
 
 
+def lakes(folder):
+    plain = contestant("fairsql", data.file(folder, 20 * MILLION))
+    for name in ("Delta", "Iceberg"):
+        large, small = (
+            contestant("fairsql", data.lake_table(folder, n * MILLION, name)) for n in (20, 2)
+        )
+        (ours, theirs), tenth = medians(large, plain, rounds=1), small()
+        title = f"{name}, peak memory at 20M rows, against 2M"
+        yield Line(title, ours["peak"], tenth["peak"], 1.25, "MB")
+        yield Line(f"{name}, 20M rows, against Parquet", ours["seconds"], theirs["seconds"], 4)
+
+
 def aequitas(folder):
     path = data.file(folder, 10 * MILLION)
     ours, theirs = medians(contestant("fairsql", path, **AS_AEQUITAS), contestant("aequitas", path))
@@ -218,6 +230,7 @@ MEASURES = (
     parquet,
     postgres,
     csv,
+    lakes,
     aequitas,
     frame,
     fairlearn,

@@ -37,6 +37,24 @@ def file(folder, rows, suffix="parquet", *, many_groups=False, tasks=False):
     return str(path)
 
 
+def lake_table(folder, rows, table_format):
+    """The same rows as a Delta table, or as an Iceberg table of one file, its worst case."""
+    from pyarrow import dataset
+
+    path, table = file(folder, rows), folder / f"{table_format}_{rows}"
+    if table_format == "Delta":
+        from deltalake import write_deltalake
+
+        write_deltalake(table, dataset.dataset(path).scanner().to_reader())
+    else:
+        from pyiceberg.catalog.sql import SqlCatalog
+
+        catalog = SqlCatalog("bench", uri="sqlite://", warehouse=str(folder))
+        catalog.create_namespace("ml")
+        catalog.create_table("ml.t", dataset.dataset(path).schema, str(table)).add_files([path])
+    return str(table)
+
+
 def load(postgres, csv):
     columns = "race text, sex text, age_band text, score float8, label int"
     postgres.execute(f"CREATE TABLE predictions ({columns})")

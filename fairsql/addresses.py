@@ -11,7 +11,23 @@ MALFORMED = (
     "source is neither a file nor a valid URL. Write a URL as "
     "postgresql://user:password@host:5432/database, with any @ in the password as %40."
 )
+# The schemes of files, which fsspec reads, each with what to install.
+STORES = {
+    **dict.fromkeys(("s3", "s3a"), "'fairsql[s3]'"),
+    **dict.fromkeys(("gs", "gcs"), "gcsfs"),
+    **dict.fromkeys(("az", "abfs", "abfss"), "adlfs"),
+    **dict.fromkeys(("file", "memory", "ftp"), "fsspec"),
+    **dict.fromkeys(("dbfs", "webhdfs"), "fsspec requests"),
+    "hdfs": "fsspec pyarrow",
+    "sftp": "fsspec paramiko",
+    "hf": "huggingface_hub",
+    "lakefs": "lakefs-spec",
+    "oci": "ocifs",
+    "oss": "ossfs",
+}
 _HIDDEN = "***"
+# What follows such a scheme if there is no password or option. A key may hold @, and a glob ?.
+_PLAIN_PATH = re.compile(r"(?!.*\?[\w-]+=)(?:[^/:?]*(?:/.*)?|[^/:?]*:\d+(?:/[^@]*)?)", re.DOTALL)
 # SQLAlchemy's grammar, but for what could only be a piece of a password in a host or a name.
 _URL = re.compile(
     r"(?P<start>[\w+${}]+://)(?:(?P<user>[^:/?]*)(?::(?P<password>[^@]*))?@)?"
@@ -34,10 +50,20 @@ _HARMLESS = {
 }
 
 
+def store_of(address: str) -> str | None:
+    """The scheme, if the address is a URL of files and not of a database."""
+    scheme, is_url, _ = address.partition("://")
+    return scheme if is_url and scheme in STORES else None
+
+
+def _is_plain_path(address: str) -> bool:
+    return bool(store_of(address) and _PLAIN_PATH.fullmatch(address.partition("://")[2]))
+
+
 def is_malformed(address: str, folder: object = ".") -> bool:
     """Whether it was meant to reach a database, and can't be taken apart."""
     if "://" in address:
-        return not _URL.fullmatch(address)
+        return not (_URL.fullmatch(address) or _is_plain_path(address))
     return bool(_CONNECTION_STRING.match(address)) and not _exists(address, str(folder))
 
 
@@ -54,7 +80,7 @@ def shown(address: str, mask: Callable[[str, str], str] = lambda _name, _secret:
     if is_malformed(address):
         return mask("source", address)
     url = _URL.fullmatch(address)
-    if url is None:
+    if url is None or _is_plain_path(address):
         return address
 
     def masked(name: str, value: str) -> str:

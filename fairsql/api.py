@@ -87,9 +87,8 @@ def dialect_of(spec: Spec) -> dialects.Dialect:
 
 def _source(plan: Plan) -> Source:
     spec = plan.spec
-    may_be_file = (
-        plan.dialect is dialects.DUCKDB and not spec.table and "://" not in (spec.source or "")
-    )
+    is_database_url = "://" in (spec.source or "") and sources.backend_of(spec.source or "")
+    may_be_file = plan.dialect is dialects.DUCKDB and not spec.table and not is_database_url
     address = source_address(spec) if may_be_file else None
     if address is None or sources.backend_of(address):
         if spec.time_format:
@@ -102,6 +101,6 @@ def _source(plan: Plan) -> Source:
     if not located.standalone:
         raise SpecError(
             f"DuckDB can't read {located.description} as it is, so no standalone SQL can. "
-            "Save it as UTF-8 CSV or Parquet, or use fairsql audit."
+            "Save its rows as UTF-8 CSV or Parquet, or use fairsql audit."
         )
     return located.source

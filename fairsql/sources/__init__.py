@@ -12,7 +12,7 @@ import duckdb
 
 from fairsql import addresses, dialects
 from fairsql.errors import DataError, SpecError
-from fairsql.sources import duck, spark
+from fairsql.sources import duck, lakes, spark
 from fairsql.sources.database import Database
 
 _DATABASE_SUFFIXES = {".duckdb": "duckdb", ".ddb": "duckdb", ".db": "duckdb"}
@@ -21,6 +21,8 @@ _DATABASE_SUFFIXES |= {".sqlite": "sqlite", ".sqlite3": "sqlite"}
 
 def backend_of(address: str) -> str | None:
     """The engine that a URL or a database file is for; None for data files."""
+    if addresses.store_of(address):
+        return None
     if scheme := re.match(r"(\w+)[\w+]*://", address):
         return scheme[1]
     with suppress(OSError, ValueError):
@@ -47,6 +49,8 @@ def connect(
         return closing(duck.Relation(source, timeout))
     if "pyspark" in libraries:
         return spark.connect(source, timeout)
+    for library in libraries & lakes.LIBRARIES.keys():
+        return closing(duck.LakeTable(source, lakes.LIBRARIES[library], timeout))
     if libraries & {"pandas", "polars", "pyarrow"} and not hasattr(type(source), "to_frame"):
         return closing(duck.Frame(source, timeout))
     from fairsql.sources import alchemy
@@ -57,7 +61,8 @@ def connect(
         raise SpecError("there is no source. Give a file, a database URL, or source in the spec.")
     raise SpecError(
         f"can't audit a {type(source).__name__}. Give a path, a URL, a SQLAlchemy Engine or "
-        "Connection, a DuckDB connection or relation, or a pandas, Polars, Arrow or Spark table."
+        "Connection, a DuckDB connection or relation, or a pandas, Polars, Arrow, Spark, Delta or "
+        "Iceberg table."
     )
 
 
@@ -67,9 +72,9 @@ def _connect_to_address(
     backend = backend_of(address)
     if backend is None:
         return _files(address, timeout)
-    if backend in ("http", "https", "s3", "gs", "az", "file"):
+    if backend in ("http", "https"):
         raise SpecError(
-            f"files are not read by {backend}:// address. Give a local path, or from Python a "
+            f"files are not read by {backend}:// address. Download them, or from Python give a "
             "DuckDB connection that can reach them, with a query."
         )
     if backend == "duckdb":
@@ -89,5 +94,8 @@ def _connect_to_address(
 
 @contextmanager
 def _files(pattern: str, timeout: float | None) -> Iterator[Database]:
-    with tempfile.TemporaryDirectory(prefix="fairsql-") as scratch:
-        yield duck.Files(pattern, timeout, Path(scratch))
+    with (
+        tempfile.TemporaryDirectory(prefix="fairsql-") as scratch,
+        closing(duck.Files(pattern, timeout, Path(scratch))) as files,
+    ):
+        yield files

@@ -6,19 +6,26 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import duckdb
 
+from fairsql import addresses
 from fairsql.dialects import DUCKDB, ColumnKind
 from fairsql.errors import DatabaseError, DataError, FairsqlError, SpecError
-from fairsql.sources import frames
+from fairsql.sources import frames, lakes
 from fairsql.sources.database import Row, Writable
-from fairsql.sources.files import explain_read_error, read_files
+from fairsql.sources.errands import Errands
+from fairsql.sources.files import explain_read_error, read_files, reading
+from fairsql.sources.files.storage import storage_of
 from fairsql.sources.request import Needs, Table
 from fairsql.sources.stopping import stoppable
 from fairsql.sources.times import explain_time_error
+
+if TYPE_CHECKING:
+    from fairsql.sources.lakes.stream import LiveRows
 
 _MISTAKES = (
     *(duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException),
@@ -50,11 +57,11 @@ class Duck(Writable):
     @contextmanager
     def running(self, sql: str = "") -> Iterator[None]:
         """Statements on the connection in this block can be stopped, and fail in our words."""
-        with (
-            stoppable(lambda: self.connection.interrupt(), self._timeout, sql),
-            self.translating(sql),
-        ):
+        with stoppable(self._interrupt, self._timeout, sql), self.translating(sql):
             yield
+
+    def _interrupt(self) -> None:
+        self.connection.interrupt()
 
     @contextmanager
     def translating(self, sql: str) -> Iterator[None]:
@@ -115,21 +122,54 @@ class Duck(Writable):
         self.fetch("COMMIT")
 
 
-class Files(Duck):
-    """An empty database that reads data files. `scratch` holds any converted copies."""
+class _Private(Duck):
+    """An empty database of fairsql's own, which reads rows that are kept elsewhere."""
 
     is_private = True
 
+    def __init__(self, description: str, timeout: float | None) -> None:
+        super().__init__(embedded(), description, timeout)
+        self._errands = Errands()
+
+    def _interrupt(self) -> None:
+        super()._interrupt()
+        self._errands.give_up()
+
+    def _explained(self, error: duckdb.Error, sql: str) -> FairsqlError:
+        return self._errands.failure_behind(error) or super()._explained(error, sql)
+
+    def close(self) -> None:
+        """The database outlives this, and must not keep a frame or a store's client alive."""
+        with suppress(duckdb.Error):
+            self.connection.unregister(frames.VIEW)
+            for scheme in self.connection.list_filesystems():
+                if scheme in addresses.STORES:
+                    self.connection.unregister_filesystem(scheme)
+
+
+class Files(_Private):
+    """Data files, or a table that is made of them. `scratch` holds any converted copies."""
+
     def __init__(self, pattern: str, timeout: float | None, scratch: Path) -> None:
-        super().__init__(embedded(), Path(pattern).name, timeout)
+        super().__init__(Path(pattern).name, timeout)
         self._pattern, self._scratch = pattern, scratch
+        self._storage = storage_of(pattern, self._errands)
+        self._storage.open_to(self.connection)
+
+    @cached_property
+    def _live_rows(self) -> LiveRows | None:
+        return lakes.table_at(self._storage.path(self._pattern), self._storage, self._errands)
 
     def own_table(self, needs: Needs) -> Table:
-        with self.running():
-            table = read_files(self.connection, self._pattern, needs, self._scratch)
+        with self.running(), reading(self._pattern):
+            if self._live_rows:
+                return self._live_rows.registered(self.connection, needs)
+            table = read_files(self.connection, self._storage, self._pattern, needs, self._scratch)
         return replace(table, name=self.description.partition(".")[0])
 
     def _explained(self, error: duckdb.Error, sql: str) -> FairsqlError:
+        if failure := self._errands.failure_behind(error):
+            return failure
         if "Cannot compare values of type VARCHAR" in str(error):
             return DataError(
                 f"{self.description}: your SQL compares a number with a column that is text, since "
@@ -188,19 +228,26 @@ class Relation(Duck):
             self.connection.sql(f"DROP VIEW IF EXISTS {self._view}")
 
 
-class Frame(Duck):
-    is_private = True
-
+class Frame(_Private):
     def __init__(self, rows: Any, timeout: float | None) -> None:
         library = type(rows).__module__.partition(".")[0]
-        super().__init__(embedded(), f"a {library} {type(rows).__name__}", timeout)
+        super().__init__(f"a {library} {type(rows).__name__}", timeout)
         self._rows = rows
 
     def own_table(self, needs: Needs) -> Table:
         with self.running():
             return frames.registered(self.connection, self._rows, needs)
 
-    def close(self) -> None:
-        """The database outlives this, and must not keep the frame alive."""
-        with suppress(duckdb.Error):
-            self.connection.unregister(frames.VIEW)
+
+class LakeTable(_Private):
+    """A Delta or Iceberg table that the caller has opened."""
+
+    def __init__(self, table: object, table_format: str, timeout: float | None) -> None:
+        super().__init__(f"a table in {table_format} format", timeout)
+        with self.running():
+            self._live_rows = lakes.table_of(table, table_format, self._errands)
+        self.description = self._live_rows.name
+
+    def own_table(self, needs: Needs) -> Table:
+        with self.running():
+            return self._live_rows.registered(self.connection, needs)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from sqlglot import exp
 
@@ -22,13 +21,13 @@ def try_cast(value: exp.Expr, to: str) -> exp.Expr:
     return exp.TryCast(this=value.copy(), to=exp.DataType.build(to, dialect="duckdb"))
 
 
-def reader(function: str, files: Sequence[Path], **options: exp.Expr | str | int) -> exp.Table:
+def reader(function: str, files: Sequence[object], **options: exp.Expr | str | int) -> exp.Table:
     """A table function, such as read_csv, over exactly these files."""
     settings = [exp.var(name).eq(exp.convert(value)) for name, value in options.items()]
     return exp.Table(this=call(function, file_list(files), *settings))
 
 
-def file_list(files: Sequence[Path]) -> exp.Expr:
+def file_list(files: Sequence[object]) -> exp.Expr:
     # DuckDB expands globs in every path, and has no escape but a one-character class.
     paths = [exp.Literal.string(re.sub(r"[*?[]", r"[\g<0>]", str(file))) for file in files]
     return paths[0] if len(paths) == 1 else exp.Array(expressions=paths)

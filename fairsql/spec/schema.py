@@ -17,7 +17,9 @@ ALIASES = {"favorable": "favourable"}
 
 
 class Fields(Rules):
-    source: Text | None = Field(None, description="A file, glob, database file or SQLAlchemy URL.")
+    source: Text | None = Field(
+        None, description="A file, glob, folder, Delta or Iceberg table, database file or URL."
+    )
     table: Text | None = Field(None, description="The table or view to audit, as in schema.table.")
     query: Text | None = Field(None, description="One SELECT to audit, in place of a table.")
     where: Text | None = Field(None, description="A SQL condition that rows must meet.")

@@ -140,32 +140,6 @@ def test_a_field_of_nested_json_or_of_a_struct_is_a_column():
         assert 'column "u.h" is not in' in error_of(source, by="u.h", prediction="u.m.p")
 
 
-def test_a_delta_table_s_files_are_refused_and_the_advice_gives_its_live_rows():
-    deltalake = pytest.importorskip("deltalake")
-    deltalake.write_deltalake("lake/t", ROWS.assign(p=0), partition_by="g")
-    deltalake.write_deltalake("lake/t", ROWS, partition_by="g", mode="overwrite")
-    one = next(Path("lake/t/g=a").iterdir())
-    for source in ("lake/t", "lake", "lake/t/g=a", "lake/t/*/*.parquet", one):
-        error = error_of(source)
-        assert "Delta format" in error
-    live = re.search(r"fairsql.audit\((.*), \.\.\.\)", error)[1]
-    assert counts(eval(live, {"deltalake": deltalake})) == COUNTS
-
-
-def test_an_iceberg_table_s_files_are_refused_and_the_advice_gives_its_live_rows(tmp_path):
-    sql_catalog = pytest.importorskip("pyiceberg.catalog.sql").SqlCatalog
-    catalog = sql_catalog("c", uri="sqlite:///catalog.db", warehouse=f"file://{tmp_path}/lake")
-    catalog.create_namespace("ml")
-    table = catalog.create_table("ml.t", pa.table(ROWS).schema)
-    table.append(pa.table(ROWS.assign(p=0)))
-    table.overwrite(pa.table(ROWS))
-    for source in ("lake", "lake/**/data/*.parquet"):
-        error = error_of(source)
-        assert "Iceberg format" in error
-    live = re.search(r"fairsql.audit\((.*), \.\.\.\)", error)[1]
-    assert counts(eval(live, {"catalog": catalog, "NAME": "ml.t"})) == COUNTS
-
-
 @pytest.mark.parametrize("mark", [".hoodie/hoodie.properties", "snapshot/snapshot-1"])
 def test_other_table_formats_are_known_by_their_bookkeeping(mark):
     write(f"t/{mark}", "x")

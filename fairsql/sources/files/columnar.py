@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,13 +13,14 @@ from fairsql.errors import DataError
 from fairsql.sources import frames
 from fairsql.sources.files.parts import require_alike
 from fairsql.sources.files.paths import PATH_COLUMN, folder_columns
+from fairsql.sources.files.storage import FilePath
 from fairsql.sources.naming import with_own_names
 from fairsql.sources.nodes import named, reader, try_cast
 from fairsql.sources.request import Needs, Table
 
 
 def read_parquet(
-    connection: duckdb.DuckDBPyConnection, files: Sequence[Path], needs: Needs
+    connection: duckdb.DuckDBPyConnection, files: Sequence[FilePath], needs: Needs
 ) -> Table:
     def described(rows: exp.Table) -> duckdb.DuckDBPyRelation:
         return connection.sql(exp.select("*").from_(rows).sql("duckdb"))
@@ -41,7 +42,7 @@ def read_parquet(
     return replace(table, select=table.select.select(*added))
 
 
-def _stored_names(connection: duckdb.DuckDBPyConnection, file: Path) -> list[str]:
+def _stored_names(connection: duckdb.DuckDBPyConnection, file: FilePath) -> list[str]:
     """The top-level columns, before DuckDB renames those that differ only in case."""
     schema = exp.select("name", "num_children").from_(reader("parquet_schema", [file]))
     names, nested_to_come = [], 0
@@ -52,15 +53,17 @@ def _stored_names(connection: duckdb.DuckDBPyConnection, file: Path) -> list[str
 
 
 def read_feather(
-    connection: duckdb.DuckDBPyConnection, files: Sequence[Path], needs: Needs
+    connection: duckdb.DuckDBPyConnection, on_disk: Mapping[FilePath, Path], needs: Needs
 ) -> Table:
+    """`on_disk` gives each file's local path, which may be a copy's."""
     try:
         from pyarrow import ArrowException, dataset
     except ImportError as error:
-        raise DataError(f"Reading {files[0]} needs pyarrow: pip install pyarrow") from error
+        raise DataError(f"Reading {min(on_disk)} needs pyarrow: pip install pyarrow") from error
     try:
-        require_alike({f: dataset.dataset(f, format="ipc").schema.names for f in files}, needs)
-        rows = dataset.dataset(list(map(str, files)), format="ipc")
+        parts = {file: dataset.dataset(path, format="ipc") for file, path in on_disk.items()}
+        require_alike({file: part.schema.names for file, part in parts.items()}, needs)
+        rows = dataset.dataset(list(map(str, on_disk.values())), format="ipc")
     except ArrowException as error:
         raise DataError(f"{error}. Save it again, as Feather version 2 or Parquet.") from error
     return replace(frames.registered(connection, rows, needs), standalone=False)

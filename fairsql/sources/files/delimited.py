@@ -17,6 +17,7 @@ from sqlglot import exp
 from fairsql.errors import DataError
 from fairsql.sources.files.failures import wrong_width
 from fairsql.sources.files.parts import Part
+from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import TextFile, inspect_text, write_copy
 from fairsql.sources.files.totals import refuse_total_row
 from fairsql.sources.naming import name_columns
@@ -31,7 +32,7 @@ Rows = list[list[str]]
 
 
 def csv_part(
-    connection: duckdb.DuckDBPyConnection, path: Path, needs: Needs, scratch: Path
+    connection: duckdb.DuckDBPyConnection, path: FilePath, needs: Needs, scratch: Path
 ) -> Part:
     text, readable = inspect_text(path, needs.encoding), path
     if "\0" in text.head.partition("\n")[0]:
@@ -77,7 +78,7 @@ def _refuse_long_lines(part: Part, text: TextFile, delimiter: str) -> None:
 
 
 def laid_out(
-    path: Path, text: TextFile, delimiter: str, needs: Needs, notes: tuple[str, ...]
+    path: FilePath, text: TextFile, delimiter: str, needs: Needs, notes: tuple[str, ...]
 ) -> Part:
     rows = _rows(text.head, delimiter)
     if not any(map(_filled, rows)):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from fairsql.errors import DataError, listing, suggest
 from fairsql.sources.files.delimited import ROWS_SEARCHED, laid_out
 from fairsql.sources.files.parts import Part
+from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import inspect_text, write_copy
 from fairsql.sources.request import Needs
 from fairsql.values import match_column, number_text
@@ -25,7 +26,7 @@ _ERROR_CELL = re.compile(
 )
 
 
-def excel_part(_connection: object, path: Path, needs: Needs, scratch: Path) -> Part:
+def excel_part(_connection: object, path: FilePath, needs: Needs, scratch: Path) -> Part:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError as error:
@@ -51,17 +52,18 @@ def excel_part(_connection: object, path: Path, needs: Needs, scratch: Path) -> 
     )
 
 
-def _formula_errors(path: Path) -> list[str]:
+def _formula_errors(path: FilePath) -> list[str]:
     """The errors, such as #DIV/0!, on any sheet of an xlsx file. Calamine gives them as blanks."""
-    if not zipfile.is_zipfile(path):
-        return []
-    with zipfile.ZipFile(path) as archive:
+    with path.open("rb") as stream:
+        if not zipfile.is_zipfile(stream):
+            return []
+        archive = zipfile.ZipFile(stream)
         sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
         found = {error for name in sheets for error in _ERROR_CELL.findall(archive.read(name))}
     return sorted(error.decode() for error in found)
 
 
-def _choose_sheet(workbook: CalamineWorkbook, path: Path, needs: Needs) -> str:
+def _choose_sheet(workbook: CalamineWorkbook, path: FilePath, needs: Needs) -> str:
     """The sheet asked for, or the only one whose header names most of the needed columns."""
     names = workbook.sheet_names
     if needs.sheet is not None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -17,6 +19,18 @@ _DAMAGED = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_QUOTATION = 80
+
+
+@contextmanager
+def reading(pattern: str) -> Iterator[None]:
+    """A block in which the system's errors about files are put in our words."""
+    try:
+        yield
+    except OSError as error:
+        raise DataError(
+            f"Can't read {error.filename or pattern}: {error.strerror or error}. "
+            "Check that the file is whole and that you may read it."
+        ) from error
 
 
 def explain_read_error(error: duckdb.Error, pattern: str) -> DataError | None:
@@ -83,7 +97,11 @@ def wrong_width(place: str, cells: str, line: str) -> DataError:
 def _file_name(message: str, pattern: str) -> str:
     # The last, because a quoted line of data comes before DuckDB's own mention.
     path = "".join([(pattern,), *_FILE_NAME.findall(message)][-1])
-    return str(Path(path.partition(COPIES)[2]).parent) if COPIES in path else path
+    if COPIES not in path:
+        return path
+    # A copy's path has all of the original's but its scheme.
+    scheme, is_address, _ = pattern.partition("://")
+    return f"{scheme}:/" * bool(is_address) + str(Path(path.partition(COPIES)[2]).parent)
 
 
 def _shortened(text: str) -> str:

@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import enum
 import re
-from pathlib import Path
 
 from fairsql.errors import DataError, listing
 from fairsql.sources.files.paths import JSON_LINES, suffix_of
+from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import inspect_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _READ_BY_PANDAS = {".dta": "stata", ".sas7bdat": "sas", ".xpt": "sas", ".sav": "spss"}
 _READ_BY_PANDAS |= {".pkl": "pickle", ".pickle": "pickle", ".orc": "orc"}
-# For each table format: what marks its folder, and Python for the live rows of {0}.
+DELTA_MARK, ICEBERG_MARK = "_delta_log", "metadata/*.metadata.json*"
+_FROM_PYTHON = "Export it to Parquet elsewhere, or audit its live rows from Python: fairsql.audit"
+# For each table format: what marks its folder, and the way to the live rows of {0}.
 _TABLE_FORMATS = {
-    "Delta": ("_delta_log", "deltalake.DeltaTable({0!r}).to_pyarrow_table()"),
-    "Iceberg": ("metadata/*.metadata.json*", "catalog.load_table(NAME).scan().to_arrow()"),
-    "Hudi": (".hoodie", "spark.read.format('hudi').load({0!r})"),
-    "Paimon": ("snapshot/snapshot-*", "spark.read.format('paimon').load({0!r})"),
-    "DuckLake": ("ducklake-*.parquet", "attached_connection.table(NAME)"),
+    "Delta": (DELTA_MARK, "For its live rows, give its own folder: {0}"),
+    "Iceberg": (ICEBERG_MARK, "For its live rows, give its metadata file or its own folder: {0}"),
+    "Hudi": (".hoodie", _FROM_PYTHON + "(spark.read.format('hudi').load({0!r}), ...)"),
+    "Paimon": (
+        "snapshot/snapshot-*",
+        _FROM_PYTHON + "(spark.read.format('paimon').load({0!r}), ...)",
+    ),
+    "DuckLake": ("ducklake-*.parquet", _FROM_PYTHON + "(attached_connection.table(NAME), ...)"),
 }
 
 
@@ -31,7 +36,7 @@ class Format(enum.Enum):
     FEATHER = "Feather"
 
 
-def common_format(files: list[Path], pattern: str) -> Format:
+def common_format(files: list[FilePath], pattern: str) -> Format:
     _refuse_table_formats(files)
     examples = {_format(file): file for file in files}
     if len(examples) > 1:
@@ -43,19 +48,18 @@ def common_format(files: list[Path], pattern: str) -> Format:
     return next(iter(examples))
 
 
-def _refuse_table_formats(files: list[Path]) -> None:
+def _refuse_table_formats(files: list[FilePath]) -> None:
     parts = {file.resolve().parent for file in files if suffix_of(file) in (".parquet", ".orc")}
     for folder in sorted({above for part in parts for above in (part, *part.parents)}):
-        for name, (mark, live_rows) in _TABLE_FORMATS.items():
+        for name, (mark, remedy) in _TABLE_FORMATS.items():
             if any(folder.glob(mark)):
                 raise DataError(
                     f"{folder} is a table in {name} format, whose files include deleted rows. "
-                    f"Export it to Parquet elsewhere, or audit its live rows from Python: "
-                    f"fairsql.audit({live_rows.format(str(folder))}, ...)"
+                    + remedy.format(str(folder))
                 )
 
 
-def _format(file: Path) -> Format:
+def _format(file: FilePath) -> Format:
     with file.open("rb") as stream:
         magic, suffix = stream.read(6), suffix_of(file)
     if magic.startswith(b"PAR1") or suffix in (".parquet", ".pq"):

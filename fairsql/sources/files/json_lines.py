@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from fairsql.errors import DataError, listing
 from fairsql.sources.files.parts import Part
+from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import inspect_text, write_copy
 from fairsql.sources.naming import Names, fold
 from fairsql.sources.nodes import call, column, reader, text_columns, try_cast
@@ -16,7 +17,7 @@ from fairsql.sources.request import Needs
 
 
 def json_part(
-    connection: duckdb.DuckDBPyConnection, path: Path, needs: Needs, scratch: Path
+    connection: duckdb.DuckDBPyConnection, path: FilePath, needs: Needs, scratch: Path
 ) -> Part:
     text = inspect_text(path, needs.encoding)
     # DuckDB 1 refuses a byte-order mark in JSON.

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from sqlglot import exp
 
 from fairsql.errors import DataError
 from fairsql.sources.files.paths import PATH_COLUMN, folder_columns
+from fairsql.sources.files.storage import FilePath
 from fairsql.sources.naming import Names, fold
 from fairsql.sources.nodes import call, column, named, reader
 from fairsql.sources.request import Needs
@@ -19,8 +19,8 @@ from fairsql.sources.request import Needs
 class Part:
     """One file, which one of DuckDB's readers gives as text columns from `readable`."""
 
-    original: Path
-    readable: Path
+    original: FilePath
+    readable: FilePath
     names: Names
     reader: str
     options: dict[str, exp.Expr | str | int]
@@ -37,7 +37,7 @@ class Part:
         return [*self.names.columns, *self.from_folders]
 
 
-def require_alike(parts: Mapping[Path, Sequence[str]], needs: Needs) -> None:
+def require_alike(parts: Mapping[FilePath, Sequence[str]], needs: Needs) -> None:
     """Refuse a needed column that only some parts have: the others would count as missing."""
     examples = {name: file for file, names in parts.items() for name in names}
     for name in (name for name in examples if needs.count_in([name])):

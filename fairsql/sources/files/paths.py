@@ -5,11 +5,12 @@ from __future__ import annotations
 import glob
 import re
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import PurePath
 
 from sqlglot import exp
 
 from fairsql.errors import DataError, listing, suggest
+from fairsql.sources.files.storage import FilePath, Storage
 from fairsql.sources.nodes import call, column
 from fairsql.values import loose_name
 
@@ -19,9 +20,9 @@ PATH_COLUMN = "fairsql_path"
 _FOLDER_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", *JSON_LINES)
 
 
-def find_files(pattern: str) -> tuple[list[Path], list[str]]:
+def find_files(storage: Storage, pattern: str) -> tuple[list[FilePath], list[str]]:
     """The files that hold anything, in order of name, and a note on any that don't."""
-    files = _matches(pattern)
+    files = _matches(storage, pattern)
     empty = dict.fromkeys(file for file in files if file.stat().st_size == 0)
     if len(empty) == len(files):
         raise DataError(f"{pattern} is empty. Export the data again.")
@@ -29,19 +30,19 @@ def find_files(pattern: str) -> tuple[list[Path], list[str]]:
     return [file for file in files if file not in empty], notes
 
 
-def as_glob(pattern: str, files: list[Path]) -> str | None:
+def as_glob(storage: Storage, pattern: str, files: list[FilePath]) -> str | None:
     """A glob for the files and any later ones like them, unless the pattern names one file."""
-    path = Path(pattern)
+    path = storage.path(pattern)
     if path.is_dir():
-        return str(Path(glob.escape(pattern), "**", f"*{files[0].suffix}"))
+        return str(storage.path(glob.escape(pattern)) / "**" / f"*{files[0].suffix}")
     return None if path.is_file() else str(path)
 
 
-def suffix_of(file: Path) -> str:
-    return Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", file.name.lower())).suffix
+def suffix_of(file: FilePath) -> str:
+    return PurePath(re.sub(r"\.(gz|bz2|xz|zst)$", "", file.name.lower())).suffix
 
 
-def folder_columns(file: Path, own: Iterable[str]) -> dict[str, exp.Expr]:
+def folder_columns(file: FilePath, own: Iterable[str]) -> dict[str, exp.Expr]:
     """The columns that folders such as year=2025 supply, which are only those the file lacks."""
     keys = (part.partition("=")[0] for part in file.parent.parts if "=" in part[1:])
     taken, columns = set(map(loose_name, own)), {}
@@ -52,8 +53,8 @@ def folder_columns(file: Path, own: Iterable[str]) -> dict[str, exp.Expr]:
     return dict(columns)
 
 
-def _matches(pattern: str) -> list[Path]:
-    path = Path(pattern)
+def _matches(storage: Storage, pattern: str) -> list[FilePath]:
+    path = storage.path(pattern)
     if path.is_file():
         return [path]
     if path.is_dir():
@@ -67,9 +68,7 @@ def _matches(pattern: str) -> list[Path]:
         )
     if path.exists():
         raise DataError(f"{pattern} is a pipe or a device. Save the data to a file, and name that.")
-    # Path.glob takes no absolute pattern, and matches hidden files.
-    matches = map(Path, glob.iglob(pattern, recursive=True))  # noqa: PTH207
-    if files := sorted({f for f in matches if f.is_file() and f.name != "_SUCCESS"}):
+    if files := sorted({f for f in storage.matching(path) if f.is_file() and f.name != "_SUCCESS"}):
         return files
     if any(character in pattern for character in "*?["):
         raise DataError(f"No file matches {pattern}. Check the folder and the pattern.")
@@ -78,8 +77,8 @@ def _matches(pattern: str) -> list[Path]:
     raise DataError(f"The file {pattern} does not exist. {remedy}")
 
 
-def _visible(folder: Path) -> list[Path]:
+def _visible(folder: FilePath) -> list[FilePath]:
     """The files below the folder, without the bookkeeping that Spark and its kin leave."""
-    files = filter(Path.is_file, folder.rglob("*"))
+    files, depth = (file for file in folder.rglob("*") if file.is_file()), len(folder.parts)
     hidden = re.compile("[._][^=]*").fullmatch
-    return sorted(file for file in files if not any(map(hidden, file.relative_to(folder).parts)))
+    return sorted(file for file in files if not any(map(hidden, file.parts[depth:])))

@@ -16,6 +16,7 @@ from fairsql.sources.files.excel import excel_part
 from fairsql.sources.files.formats import Format
 from fairsql.sources.files.json_lines import json_part
 from fairsql.sources.files.parts import cells_of, require_alike, tidy
+from fairsql.sources.files.storage import FilePath
 from fairsql.sources.naming import fold
 from fairsql.sources.nodes import column, named
 from fairsql.sources.request import Needs, Table
@@ -26,7 +27,7 @@ _READERS = {Format.CSV: csv_part, Format.JSON: json_part, Format.EXCEL: excel_pa
 
 def read_text(
     connection: duckdb.DuckDBPyConnection,
-    files: Sequence[Path],
+    files: Sequence[FilePath],
     file_format: Format,
     needs: Needs,
     scratch: Path,

@@ -20,6 +20,7 @@ import duckdb
 
 from fairsql.encoding import GUESSED, MARKED, encoding_of
 from fairsql.errors import DataError
+from fairsql.sources.files.storage import FilePath
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -27,7 +28,7 @@ else:
     from backports import zstd
 
 COPIES = "fairsql-copies"
-_BLOCK, _TAIL = 1 << 20, 1 << 16
+_BLOCK, _TAIL, _LONGEST_MARK = 1 << 20, 1 << 16, 8
 _PACKED: dict[str, tuple[bytes, Any]] = {
     ".gz": (rb"\x1f\x8b", gzip),
     ".zst": (rb"\x28\xb5\x2f\xfd", zstd),
@@ -42,7 +43,7 @@ _UNDECODED, _GARBLED = "[\udc80-\udcff]", "|[ÂÃ][\xa0-\xbf]"
 class TextFile:
     """A text file, with enough of its two ends to tell how it is laid out."""
 
-    path: Path
+    path: FilePath
     encoding: str
     head: str
     # The last lines, where they are quick to reach.
@@ -62,7 +63,7 @@ class TextFile:
                 yield line
 
 
-def inspect_text(path: Path, given: str | None) -> TextFile:
+def inspect_text(path: FilePath, given: str | None) -> TextFile:
     with _open(path) as (stream, packing):
         head, tail = stream.read(_BLOCK) + stream.readline(_BLOCK), b""
         if not packing and len(head) >= _BLOCK:
@@ -84,7 +85,7 @@ def inspect_text(path: Path, given: str | None) -> TextFile:
     return TextFile(path, encoding, text, ending, is_utf8 and unpacks, notes)
 
 
-def write_copy(original: Path, lines: Iterable[str], scratch: Path) -> Path:
+def write_copy(original: FilePath, lines: Iterable[str], scratch: Path) -> Path:
     """Write the lines as UTF-8, under the original's path, which partitions and errors need."""
     copy = Path(scratch, COPIES, *original.absolute().parts[1:], "text")
     copy = Path(*("-" if part == ".." else part for part in copy.parts))
@@ -103,10 +104,12 @@ def wrong_encoding(place: str, encoding: str) -> DataError:
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[tuple[Any, str | None]]:
+def _open(path: FilePath) -> Iterator[tuple[Any, str | None]]:
     """The unpacked bytes, and the suffix that is usual for their packing."""
     with path.open("rb") as raw:
-        packing = next((s for s, (mark, _) in _PACKED.items() if re.match(mark, raw.peek())), None)
+        start = raw.read(_LONGEST_MARK)
+        raw.seek(0)
+        packing = next((s for s, (mark, _) in _PACKED.items() if re.match(mark, start)), None)
         try:
             with _PACKED[packing][1].open(raw) if packing else raw as stream:
                 yield stream, packing

@@ -6,16 +6,16 @@ import csv
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from fairsql.errors import DataError
+from fairsql.sources.files.storage import FilePath
 from fairsql.values import as_number
 
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt):?", re.IGNORECASE)
 _ROWS_COMPARED = 1_000
 
 
-def refuse_total_row(original: Path, ending: str, delimiter: str) -> None:
+def refuse_total_row(original: FilePath, ending: str, delimiter: str) -> None:
     """A real group called Total has other rows, or else a row that looks like its neighbours."""
     rows: list[list[str]] = []
     for line in ending.rstrip(f" \t\r\n{delimiter}").splitlines()[-_ROWS_COMPARED:]:

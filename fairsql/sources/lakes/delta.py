@@ -1,0 +1,36 @@
+"""A Delta table's live rows, through deltalake."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from deltalake import DeltaTable
+
+from fairsql.errors import SpecError
+from fairsql.sources.errands import Errands
+from fairsql.sources.files.storage import FilePath, Storage
+from fairsql.sources.lakes.stream import LiveRows
+
+
+def at(folder: FilePath, storage: Storage, errands: Errands) -> LiveRows:
+    address, options = str(folder.absolute()), storage.delta_options()
+    table = errands.run(folder, lambda: DeltaTable(address, storage_options=options))
+    return live_rows(table, errands)
+
+
+def live_rows(table: Any, errands: Errands) -> LiveRows:
+    if not isinstance(table, DeltaTable):
+        raise SpecError(f"can't audit a {type(table).__name__}. Give the DeltaTable itself.")
+
+    def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
+        # Unlike to_pyarrow_dataset, this applies deletion vectors and column mapping.
+        scan = table.scan(columns=columns)
+        # deltalake's own reader holds the GIL while it waits, so no timeout could end the wait.
+        yield from pa.RecordBatchReader.from_stream(scan)
+
+    place = unquote(table.table_uri).removeprefix("file://").rstrip("/")
+    schema = errands.run(place, lambda: pa.schema(table.schema().to_arrow()))
+    return LiveRows(place.rpartition("/")[2], place, schema, batches, errands)

@@ -1,0 +1,72 @@
+"""An Iceberg table's live rows, through pyiceberg."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+from pyiceberg.catalog.noop import NoopCatalog
+from pyiceberg.io import InputFile
+from pyiceberg.io.fsspec import FsspecInputFile
+from pyiceberg.io.pyarrow import PyArrowFileIO, schema_to_pyarrow
+from pyiceberg.schema import Schema
+from pyiceberg.table import DataScan, StaticTable, Table
+from pyiceberg.table.metadata import TableMetadataUtil
+
+from fairsql import addresses
+from fairsql.errors import SpecError
+from fairsql.sources.errands import Errands
+from fairsql.sources.files.remote_reading import Bridge
+from fairsql.sources.files.storage import FilePath, storage_of
+from fairsql.sources.lakes import iceberg_versions
+from fairsql.sources.lakes.iceberg_files import live_batches
+from fairsql.sources.lakes.stream import LiveRows
+
+
+class _Files(PyArrowFileIO):
+    """Reads a store as any other source does. pyarrow's S3 client has settings of its own."""
+
+    def __init__(self, errands: Errands) -> None:
+        super().__init__()
+        self._errands, self._buckets = errands, dict[str, Bridge]()
+
+    def new_input(self, location: str) -> InputFile:  # type: ignore[override]
+        scheme = addresses.store_of(location)
+        if scheme is None or scheme == "file":
+            return super().new_input(location)
+        bucket = "/".join(location.split("/")[:3])
+        if bucket not in self._buckets:
+            self._buckets[bucket] = Bridge(scheme, storage_of(bucket, self._errands))
+        return FsspecInputFile(location, self._buckets[bucket])
+
+
+def at(path: FilePath, errands: Errands) -> LiveRows:
+    def opened() -> tuple[StaticTable, tuple[str, ...]]:
+        file, notes = iceberg_versions.current(path) if path.is_dir() else (path, ())
+        metadata = TableMetadataUtil.parse_raw(iceberg_versions.text_of(file))
+        name = (metadata.location.rstrip("/").rpartition("/")[2],)
+        return StaticTable(name, metadata, str(file), _Files(errands), NoopCatalog("")), notes
+
+    table, notes = errands.run(path, opened)
+    return replace(live_rows(table, errands), notes=notes)
+
+
+def live_rows(table: Any, errands: Errands) -> LiveRows:
+    scan = table.scan() if isinstance(table, Table) else table
+    if not isinstance(scan, DataScan):
+        raise SpecError(f"can't audit a {type(table).__name__}. Give a Table, or its scan().")
+    if scan.limit is not None:
+        raise SpecError("a scan with a limit gives no definite rows. Use a row_filter, or where.")
+    place = scan.table_metadata.location.removeprefix("file://").rstrip("/")
+    schema = errands.run(place, scan.projection)
+    tasks = errands.run(place, lambda: list(scan.plan_files()))
+
+    def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
+        used = Schema(*(field for field in schema.fields if field.name in columns))
+        for task in tasks:
+            yield from live_batches(scan, task, used)
+
+    in_arrow = schema_to_pyarrow(schema, include_field_ids=False)
+    return LiveRows(place.rpartition("/")[2], place, in_arrow, batches, errands)
