@@ -257,3 +257,12 @@ def test_a_secret_in_an_address_is_refused_and_not_shown(server, address):
     ran = command("audit", address, *FLAGS)
     assert (ran.code, "cret" in ran.err + addresses.shown(address)) == (2, False)
     assert not server.signatures
+
+
+def test_ranges_that_are_read_at_once_do_not_mix(server):
+    numbers = range(60_000)
+    rows = pa.table({"g": [f"g{i % 7}" for i in numbers], "y": [i % 2 for i in numbers]})
+    rows = rows.append_column("p", [[int(i < 20_000) for i in numbers]])
+    parquet.write_table(rows, "a.parquet", row_group_size=2_000)
+    address = server.upload("a.parquet", f"{server.bucket()}/a.parquet")
+    assert counts(address) == lakes.counted_in_python(rows.to_pylist())

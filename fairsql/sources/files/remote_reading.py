@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import io
+import threading
 from typing import IO, Any
 
 from fsspec import AbstractFileSystem
@@ -39,6 +40,53 @@ class RemoteFile(io.RawIOBase):
         super().close()
 
 
+class SharedFile(io.BufferedIOBase):
+    """A file that several threads read at once.
+
+    DuckDB 2 asks for a range by a seek and then a read, with no lock round the two. So a seek holds
+    for the next read of its own thread, and each read has a stream to itself.
+    """
+
+    def __init__(self, file: FilePath) -> None:
+        self._file, self._position = file, 0
+        self._sought: dict[int, int] = {}
+        self._idle: list[IO[bytes]] = []
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._file.stat().st_size)[whence]
+        self._position = self._sought[threading.get_ident()] = position
+        return position
+
+    def read(self, size: int | None = -1) -> bytes:
+        position = self._sought.pop(threading.get_ident(), None)
+        if position is None:
+            # The threads are taking turns to read straight on, from wherever the last left off.
+            position = self._position
+            self._sought.clear()
+        try:
+            stream = self._idle.pop()
+        except IndexError:
+            stream = self._file.open("rb")
+        stream.seek(position)
+        content = stream.read(-1 if size is None else size)
+        self._idle.append(stream)
+        self._position = position + len(content)
+        return content
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+        super().close()
+
+
 class Bridge(AbstractFileSystem):  # type: ignore[misc]
     """A storage as the kind of file system that DuckDB takes. Its paths are whole addresses."""
 
@@ -61,5 +109,5 @@ class Bridge(AbstractFileSystem):  # type: ignore[misc]
         # DuckDB asks for the sake of its cache, which is off.
         return datetime.datetime.now(datetime.UTC)
 
-    def open(self, address: str, mode: str = "rb") -> IO[bytes]:
-        return self._storage.path(address).open("rb")
+    def open(self, address: str, mode: str = "rb") -> SharedFile:
+        return SharedFile(self._storage.path(address))
