@@ -82,6 +82,9 @@ class LocalDatabase:
             with self._running("FROM duckdb_optimizers()") as result:
                 every = {name for (name,) in result.fetchall()}
             self._execute(f"SET disabled_optimizers = '{','.join(every - _OPTIMIZERS)}'")
+        else:
+            # The scan of a Delta or Iceberg table does without some.
+            self._execute("RESET disabled_optimizers")
 
     @contextmanager
     def _running(self, statement: str | exp.Select) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -10,7 +10,7 @@ SCHEMES = ("s3", "s3a")
 
 def delta_options(s3fs: Any, bucket: str) -> dict[str, str]:
     """The endpoint, region and credentials with which s3fs reaches the bucket."""
-    from fsspec.asyn import sync
+    from fsspec.asyn import sync  # type: ignore[import-untyped]
 
     region, endpoint = s3fs.s3.meta.region_name, s3fs.s3.meta.endpoint_url
     # s3fs follows a bucket to its region, and deltalake does not.

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, Literal, NamedTuple, Self
 
 import duckdb
-import fsspec
+import fsspec  # type: ignore[import-untyped]
 
 from fairsql.errors import DataError
 from fairsql.sources.errands import Denied, Errands, Missing

@@ -7,7 +7,7 @@ import io
 import threading
 from typing import IO, Any
 
-from fsspec import AbstractFileSystem
+from fsspec import AbstractFileSystem  # type: ignore[import-untyped]
 
 from fairsql.sources.errands import Errands
 from fairsql.sources.files.storage import FilePath, Storage
