@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -129,9 +130,25 @@ class _Private(Duck):
 
     def __init__(self, description: str, timeout: float | None) -> None:
         super().__init__(embedded(), description, timeout)
-        self._errands = Errands()
+        self._errands, self._was_stopped = Errands(), False
+
+    @contextmanager
+    def running(self, sql: str = "") -> Iterator[None]:
+        """If Ctrl-C comes while DuckDB has this thread reading in Python, DuckDB swallows it."""
+        self._was_stopped = False
+        try:
+            with super().running(sql):
+                yield
+        except FairsqlError as error:
+            cause = error.__cause__
+            quotes_it = re.search(r"(^|Error: )KeyboardInterrupt\b", str(cause), re.MULTILINE)
+            # A timeout's cause is not DuckDB's error, but our wording of it.
+            if isinstance(cause, duckdb.Error) and (self._was_stopped or quotes_it):
+                raise KeyboardInterrupt from None
+            raise
 
     def _interrupt(self) -> None:
+        self._was_stopped = True
         super()._interrupt()
         self._errands.give_up()
 

@@ -17,7 +17,8 @@ from sqlglot import exp
 
 import fairsql
 from fairsql.errors import DataError, SpecError
-from fairsql.sources.files import explain_read_error, read_files
+from fairsql.sources.files import explain_read_error, read_files, reading
+from fairsql.sources.files.storage import Storage
 from fairsql.sources.request import Needs, Table
 from fairsql.sources.times import explain_time_error, parse_times
 
@@ -59,7 +60,9 @@ class Folder:
 
     def table(self, name: str, needs: Needs = AUDIT) -> Table:
         try:
-            return read_files(self.connection, str(self.root / name), needs, self.root / ".scratch")
+            pattern, scratch = str(self.root / name), self.root / ".scratch"
+            with reading(pattern):
+                return read_files(self.connection, Storage(), pattern, needs, scratch)
         except duckdb.Error as error:
             raise explain_read_error(error, name) or error from error
 
