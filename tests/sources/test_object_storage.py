@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -45,6 +46,10 @@ def write(name, content=b""):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_bytes(content)
     return name
+
+
+def without_progress(said):
+    return re.sub(r"Auditing\.\.\. .*\n", "", said)
 
 
 def stored(server, kind, rows=LIVE):
@@ -107,7 +112,8 @@ def test_a_bad_file_gets_the_error_that_it_gets_on_disk(server):
     bucket = server.upload("in", server.bucket())
     for name in [*(file.name for file in Path("in").iterdir()), "shrot.csv", "*.tsv"]:
         here, there = (command("audit", f"{p}/{name}", *FLAGS) for p in (Path.cwd() / "in", bucket))
-        assert (there.code, there.err) == (2, here.err.replace(str(Path.cwd() / "in"), bucket))
+        expected = without_progress(here.err).replace(str(Path.cwd() / "in"), bucket)
+        assert (there.code, without_progress(there.err)) == (2, expected)
 
 
 def test_a_nan_in_parquet_is_missing(server):
@@ -163,7 +169,7 @@ def test_denied_access_is_an_error_without_secrets(server, kind):
     for denies in (lambda _: True, lambda request: request.path.endswith(".parquet")):
         server.denies = denies
         ran = command("audit", address, *FLAGS)
-        assert (ran.code, ran.err.startswith("error: access to s3://")) == (3, True), ran.err
+        assert (ran.code, "error: access to s3://" in ran.err) == (3, True), ran.err
         assert s3.KEY not in ran.err
 
 
@@ -225,7 +231,8 @@ def test_ctrl_c_ends_a_scan_that_hangs(server):
     with subprocess.Popen(arguments, stderr=subprocess.PIPE) as process:
         assert server.stalled.wait(60)
         process.send_signal(signal.SIGINT)
-        assert (process.communicate(timeout=10)[1], process.returncode) == (b"\ninterrupted\n", 130)
+        said = without_progress(process.communicate(timeout=10)[1].decode())
+    assert (said, process.returncode) == ("\ninterrupted\n", 130)
 
 
 def test_another_scheme_goes_the_same_way():
