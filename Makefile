@@ -9,7 +9,7 @@ BIN := .venv/bin
 PINS := requirements
 INSTALL := -m pip install -qq --disable-pip-version-check
 INSTALL_NEWEST := $(BIN)/python $(INSTALL) -c $(PINS)/newest.txt
-TEST_EXTRAS := excel,mysql,postgres,report
+TEST_EXTRAS := delta,excel,iceberg,mysql,postgres,report,s3
 PYTEST := -m pytest -n 2 --dist worksteal $(PYTEST_ARGS)
 WHOLE_SUITE := --doctest-modules fairsql tests
 # Slow, and of wording and layout. Other tests run the same code at the lowest versions.

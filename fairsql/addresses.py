@@ -47,6 +47,7 @@ _HARMLESS = {
     *("location", "region_name", "work_group", "s3_staging_dir", "credentials_path"),
     *("sslmode", "sslcert", "sslrootcert", "ssl_ca", "secure", "encrypt", "trusted_connection"),
     *("trustservercertificate", "charset", "connect_timeout", "application_name", "mode", "uri"),
+    *("account", "protocol", "maximum_bytes_billed"),
 }
 
 

@@ -265,7 +265,7 @@ class Tally:
     def _derivation_for(self, table: str) -> Derivation:
         own = TABLES[table].narrowed(self.plan)
         # The rows that are kept have every metric, so a table that only wants fewer can use them.
-        is_shared = own.spec is self.spec and replace(own, only=self.plan.only) == self.plan
+        is_shared = self.plan.covers(own)
         if own.has_every_stratum and (n_rows := self.n_stratum_rows) > limits.MAX_COMPARISONS:
             raise DataError(
                 f"the {table} table would have up to {n_rows:,} rows, over the limit of "
