@@ -113,5 +113,5 @@ def dbt(
     lines = [f"{verbs[0]} {path}\n" for path in changes.write]
     lines += [f"{verbs[1]} {path}\n" for path in changes.remove]
     streams.emit("".join(lines) or "The generated files are up to date.\n")
-    streams.tell_each("note", spec._notes)
+    streams.tell_each("note", changes.notes)
     return CHECK_FAILED if only_check and lines else 0

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
 from sqlglot import exp
 
-from fairsql import sources
+from fairsql import dialects, sources
 from fairsql.dialects import ColumnKind
 from fairsql.errors import DataError, FairsqlError, SpecError, listing, suggest
 from fairsql.run import column_kinds
@@ -47,14 +47,10 @@ def connect(
 
 
 def locate(spec: Spec, database: Database) -> Located:
-    description, notes = database.description, list(spec._notes)
-    table = database.own_table(_needs(spec, database))
+    description, table = database.description, database.own_table(_needs(spec, database))
+    notes = [*spec._notes, *(table.notes if table else ()), *_unused(spec, database, table)]
     if table:
-        relation, notes = _in_query(spec, database, table), [*notes, *table.notes]
-        if spec.table:
-            notes.append(
-                f'table "{spec.table}" is not used, since {description} is itself the table.'
-            )
+        relation = _in_query(spec, database, table)
     elif not (spec.table or spec.query):
         found = (
             listing(sorted(database.tables(None)))
@@ -89,6 +85,18 @@ def locate(spec: Spec, database: Database) -> Located:
     )
     standalone, n_bytes = (table.standalone, table.n_bytes) if table else (True, 0)
     return Located(source, description, tuple(notes), standalone, kinds, n_bytes)
+
+
+def _unused(spec: Spec, database: Database, table: Table | None) -> Iterator[str]:
+    """Notes and not errors, since one spec may serve both a file and a warehouse."""
+    source = database.description
+    if table and spec.table:
+        yield f'table "{spec.table}" is not used, since {source} is itself the table.'
+    if spec.dialect and dialects.named(spec.dialect) is not database.dialect:
+        yield f'dialect "{spec.dialect}" is not used, since {database.dialect.name} reads {source}.'
+    for name in () if table else ("delimiter", "encoding", "decimal", "sheet"):
+        if getattr(spec, name):
+            yield f"{name} is not used, since {source} is no data file."
 
 
 def _needs(spec: Spec, database: Database) -> Needs:

@@ -163,3 +163,14 @@ def test_a_frame_is_neither_copied_nor_changed():
     assert list(given) == ["y", "7", "g", "row"]
     assert np.shares_memory(given["y"].to_numpy(), frame["y"].to_numpy())
     assert (list(frame), str(frame["g"].dtype)) == (["y", 7, "g"], "category")
+
+
+def test_an_option_that_the_source_has_no_use_for_is_noted(duck):
+    table = duck.load({"g": "text", "p": "int"}, [("a", 1), ("b", 0)])
+    spec = {"table": table, "prediction": "p", "by": "g"}
+    plain = fairsql.audit(duck.source, **spec, dialect="duckdb").notes
+    notes = fairsql.audit(duck.source, **spec, dialect="postgres", delimiter=";").notes
+    assert [note.partition(",")[0] for note in notes if note not in plain] == [
+        'dialect "postgres" is not used',
+        "delimiter is not used",
+    ]

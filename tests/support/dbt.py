@@ -25,12 +25,20 @@ def files(folder):
     }
 
 
+class Relation(str):
+    render = str.__str__
+
+
 def rendered(folder, node, adapter, ref=str, start_date=None):
     """A model's or a test's SQL, as dbt would compile it for that adapter."""
     written = files(folder)
     macros = "".join(text for name, text in written.items() if name.startswith("macros/"))
     [text] = (text for name, text in written.items() if name.endswith(f"/fairness_{node}.sql"))
-    context = {"target": SimpleNamespace(type=adapter), "ref": ref, "config": lambda **_: ""}
+    context = {
+        "target": SimpleNamespace(type=adapter),
+        "ref": lambda name: Relation(ref(name)),
+        "config": lambda **_: "",
+    }
     context |= {"execute": False, "this": "tally", "modules": SimpleNamespace(datetime=datetime)}
     context |= vars(jinja2.Template(macros).make_module(context))
     # The one macro that asks the warehouse.

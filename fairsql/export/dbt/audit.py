@@ -43,7 +43,8 @@ class DbtAudit:
         return f"{self.name}__{part}"
 
     def ref(self, part: str) -> exp.Table:
-        call = self.placeholders.of(f"ref('{self.model(part)}')")
+        # Under --empty, a bare ref() is a subquery that has an alias already.
+        call = self.placeholders.of(f"ref('{self.model(part)}').render()")
         return exp.table_(call, alias=f"stored_{part}")
 
     def template(self, plan: Plan, statement: exp.Expr) -> str:
@@ -68,7 +69,7 @@ class DbtAudit:
     and model.name != '{self.model("tally")}' %}}
   {{{{ exceptions.raise_compiler_error(
       'The project makes ' ~ model.name ~ ' incremental, so each run would add its rows again. '
-      ~ 'Run fairsql dbt again, which makes it a table.') }}}}
+      ~ 'Give it +materialized: table in dbt_project.yml.') }}}}
 {{%- endif %}}"""
         return jinja.macro(self.macro("require_setup"), [], body)
 

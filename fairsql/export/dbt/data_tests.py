@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from sqlglot import exp
 
@@ -10,7 +11,7 @@ from fairsql.export.dbt.audit import TAG, DbtAudit, tagged
 from fairsql.export.dbt.messages import Messages
 from fairsql.spec.checklist import NamedCheck, checklist, has_checks
 from fairsql.sql import results
-from fairsql.sql.core.expressions import case, col, joined, sql, text
+from fairsql.sql.core.expressions import case, col, joined, one_of, sql, text, texts
 from fairsql.sql.derive.change import NO_CHANGE
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
@@ -37,6 +38,20 @@ def data_tests(audit: DbtAudit) -> Iterator[tuple[str, str]]:
     for each in (c for c in checks if not (c.expectation or c.check.strict)):
         config = tagged("severity='warn'", also=[_INCONCLUSIVE_TAG])
         yield test(f"{slug(each.name)}_is_conclusive", config, _rows_of(audit, each, _is_undecided))
+    if checks:
+        build = partial(_absent_checks, audit, checks)
+        yield test("checks_are_built", tagged("severity='error'"), build)
+
+
+def _absent_checks(audit: DbtAudit, checks: list[NamedCheck], plan: Plan) -> exp.Select:
+    """A check's own test would pass on a table that was built before the spec had that check."""
+    own = plan.native(plan.dialect.collated, col("check_name"))
+    found = exp.select(sql("COUNT(DISTINCT x)", x=own).as_("n_found")).from_(audit.ref("checks"))
+    found = found.where(one_of(own, texts(each.name for each in checks)))
+    model = audit.model("checks")
+    message = text(f"{model} lacks some of the spec's checks. Run dbt build --select {model}")
+    rows = exp.select("n_found", message.as_("message")).from_(found.subquery("checks_found"))
+    return rows.where(sql("n_found < n", n=len(checks)))
 
 
 def _unsound_input(audit: DbtAudit) -> exp.Select:

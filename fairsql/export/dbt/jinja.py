@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import NoReturn
 
 from sqlglot import exp
 
@@ -20,7 +21,7 @@ _RELATION = (
 )
 _CONSTANT = r"""(?:'[^'\\{}\n]*'|"[^"\\{}\n]*"|-?\d+(?:\.\d+)?|[Tt]rue|[Ff]alse)"""
 _VARIABLE = re.compile(
-    rf"\{{\{{-?\s*var\(\s*({_NAME})(?:\s*,\s*(?:default\s*=\s*)?({_CONSTANT}))?\s*\)\s*-?\}}\}}"
+    rf"\{{\{{-?\s*var\s*\(\s*({_NAME})(?:\s*,\s*(?:default\s*=\s*)?({_CONSTANT}))?\s*\)\s*-?\}}\}}"
 )
 _TOKEN = re.compile(
     rf"""(?P<quoted>'(?:[^']|'')*'|"[^"]*"|`[^`]*`)|--[^\n]*|/\*.*?\*/"""
@@ -29,8 +30,11 @@ _TOKEN = re.compile(
 )
 # Between quotes, braces are text, as in the array '{{1, 2}}', unless they are plainly dbt's.
 _MEANT_FOR_DBT = re.compile(
-    r"\{\{-?\s*(?:[a-z_][\w.]*\(|(?:target|modules|this|run_started_at|invocation_id)\b)[^}]*\}*"
+    r"\{\{-?\s*(?:target|modules|this|run_started_at|invocation_id)\b[^{}]*\}\}"
+    r"|\{\{[^{}]*(?:\w\(|\b(?:var|ref|source) +\(| if | [|~] )[^{}]*\}\}"
+    r"|\{%-?\s*(?:if|for|set|do|call|raw)\b[^{}]*%\}"
 )
+_MAY_BE_A_NAME = re.compile(r"\{\{-?\s*[A-Za-z_][\w.]*\s*-?\}\}")
 CONFIG_OPENS, CONFIG_CLOSES = "{{ config(", ") }}"
 _PLACEHOLDER = r"fairsql_dbt_(\d+)_"
 
@@ -65,6 +69,7 @@ class Placeholders:
         self._expressions: list[str] = []
         # The user's calls of var(), in order.
         self.variables: list[str] = []
+        self.notes: list[str] = []
 
     def of(self, expression: str) -> str:
         if expression not in self._expressions:
@@ -85,23 +90,24 @@ class Placeholders:
     def hide(self, field: str, sql: str) -> str:
         """The user's SQL, with placeholders for its calls of ref(), source() and var()."""
 
-        def variable(call: re.Match[str]) -> str:
-            self.variables.append(f"var({', '.join(filter(None, call.groups()))})")
-            return self.of(self.variables[-1])
-
-        def token(found: re.Match[str]) -> str:
-            if other := found["other"] or next(
-                iter(_MEANT_FOR_DBT.findall(found["quoted"] or "")), ""
-            ):
-                raise SpecError(
-                    f"{field}: {other[:60]} is Jinja that fairsql does not run. Only "
-                    "{{ ref('model') }}, {{ source('name', 'table') }} and {{ var('name') }} work "
-                    "here, the last with an optional constant default. Put the rest in a model of "
-                    "your own, and ref() that."
-                )
+        def relation(found: re.Match[str]) -> str:
+            if found["other"]:
+                _refuse(field, found["other"])
             return self.of(" ".join(found["relation"].split())) if found["relation"] else found[0]
 
-        return _TOKEN.sub(token, _VARIABLE.sub(variable, sql))
+        sql = _VARIABLE.sub(lambda v: self.of(f"var({', '.join(filter(None, v.groups()))})"), sql)
+        sql = _TOKEN.sub(relation, sql)
+        code = _TOKEN.sub(lambda found: found["quoted"] or " ", sql)
+        if quoted := _MEANT_FOR_DBT.search(code):
+            _refuse(field, quoted[0])
+        used = (self._expressions[int(number)] for number in re.findall(_PLACEHOLDER, code))
+        self.variables += (call for call in used if call.startswith("var("))
+        self.notes += (
+            f"{field}: {name} is between quotes, and stays text. For a variable, write "
+            "{{ var('name') }}."
+            for name in _MAY_BE_A_NAME.findall(code)
+        )
+        return sql
 
     def template(self, statement: exp.Expr, dialect: Dialect) -> str:
         """The SQL as a Jinja template, with the expressions back in place."""
@@ -110,6 +116,14 @@ class Placeholders:
             lambda found: "{{ " + self._expressions[int(found[1])] + " }}",
             escape(render(statement, dialect)),
         )
+
+
+def _refuse(field: str, jinja: str) -> NoReturn:
+    raise SpecError(
+        f"{field}: {jinja[:60]} is Jinja that fairsql does not run. Only {{{{ ref('model') }}}}, "
+        "{{ source('name', 'table') }} and {{ var('name') }} work here, the last with an optional "
+        "constant default. Put the rest in a model of your own, and ref() that."
+    )
 
 
 def n_leading(*lists: Sequence[str]) -> int:

@@ -93,8 +93,10 @@ class Messages:
         for gap in ("ratio", "difference"):
             interval = " (", figure(f"{gap}_low"), " to ", figure(f"{gap}_high"), ")"
             pieces.append(_if_known(f"{gap}_low", f"; {gap} ", figure(gap), *interval))
-        if "baseline_gap" in checks.kinds(plan.spec):
-            pieces.append(_if_known("baseline_gap", "; baseline's gap ", figure("baseline_gap")))
+        if (before := "baseline_value") in checks.kinds(plan.spec):
+            theirs = "baseline_reference_value"
+            against = _if_known(theirs, ", against ", figure(theirs))
+            pieces.append(_if_known(before, ". In the baseline it was ", figure(before), against))
         return _sentence([*pieces, "."])
 
 
@@ -108,5 +110,7 @@ def _as_text(plan: Plan, value: exp.Expr) -> exp.Expr:
 def _rounded(plan: Plan, value: exp.Expr) -> exp.Expr:
     """To four places. Not every engine rounds a double, nor keeps a decimal's scale."""
     decimal = sql("CAST(FLOOR(x * 10000 + 0.5) / 10000 AS DECIMAL(24, 4))", x=value)
-    shown = _as_text(plan, decimal)
-    return case([(sql("ABS(x) < 1e15", x=value), shown)], text("unbounded"))
+    whole = _as_text(plan, plan.native(plan.dialect.integer, value))
+    is_whole = sql("ABS(x) < 1e15 AND x = FLOOR(x)", x=value)
+    branches = [(is_whole, whole), (sql("ABS(x) < 1e15", x=value), _as_text(plan, decimal))]
+    return case(branches, text("unbounded"))

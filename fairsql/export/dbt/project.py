@@ -33,6 +33,7 @@ class Changes:
 
     write: dict[Path, str]
     remove: list[Path]
+    notes: list[str]
 
     def apply(self) -> None:
         saving.save(self.write, _GENERATED)
@@ -53,6 +54,8 @@ def changes(
 ) -> Changes:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name):
         raise SpecError("--name: expected a lower-case letter, then up to 29 letters, digits or _.")
+    if name in ("generic", "fixtures"):
+        raise SpecError(f"--name: dbt runs no test from a folder named {name}. Choose another.")
     settings = Settings(project)
     folders = {kind: settings.folder(kind) / name for kind in ("model", "test", "macro")}
     relative = Path(os.path.relpath(spec_path, project)).as_posix()
@@ -60,7 +63,8 @@ def changes(
     command += [",".join(dialect.name for dialect in dialects)]
     command += ["--name", name] * (name != "fairness")
     command += [word for table in named for word in ("--result", table)]
-    written = contents(DbtAudit(spec, dialects, name, named), partial(settings.materializes, name))
+    audit = DbtAudit(spec, dialects, name, named)
+    written = contents(audit, partial(settings.materializes, name))
     files = {folders[kind] / file: body for kind, file, body in written}
     wanted = {path: _header(path, shlex.join(command)) + body for path, body in files.items()}
 
@@ -73,7 +77,14 @@ def changes(
     return Changes(
         {path: content for path, content in wanted.items() if path not in current},
         [path for path in present if path not in wanted],
+        [*spec._notes, *audit.placeholders.notes, *_on_replacing(present, relative)],
     )
+
+
+def _on_replacing(present: list[Path], spec_path: str) -> list[str]:
+    own = jinja.escape(visible(shlex.join(["fairsql", "dbt", spec_path, "--project-dir"])))
+    note = "the files were generated from another spec file. For two audits, give one a --name."
+    return [note] * any(own not in _read(path) for path in present)
 
 
 def _signature(path: Path) -> str:

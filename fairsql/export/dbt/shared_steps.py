@@ -10,7 +10,7 @@ from itertools import groupby
 from fairsql.values import unused_name
 
 _AFTER_STEP = re.compile(r"(?<=\n\))(?:, (?=\w+ AS )|\n(?=SELECT))")
-_REF = re.compile(r"\{\{ (ref\('\w+'\)) \}\}")
+_REF = re.compile(r"\{\{ (ref\('\w+'\)\.render\(\)) \}\}")
 # What a macro calls the model that its first step reads.
 STORED = "stored"
 

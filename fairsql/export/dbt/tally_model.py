@@ -10,6 +10,7 @@ from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit, tagged
 from fairsql.spec.checklist import reach
 from fairsql.sql.core.expressions import col, over, sql
+from fairsql.sql.core.pipeline import named
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 from fairsql.sql.tally.roll_up import tally, tally_kinds, tally_select
@@ -64,8 +65,9 @@ class TallyModel:
 
     def _counting(self, plan: Plan, start: periods.Resume) -> str:
         model = plan.spec.table and self._holders.of_table(plan.spec.table)
+        # A subquery, since under --empty dbt gives a ref() an alias of its own.
         relation = (
-            exp.table_(model, alias="predictions")
+            named(exp.select("*").from_(exp.table_(model)))
             if model
             else spec_relation(plan.spec, plan.dialect)
         )
@@ -94,11 +96,11 @@ class TallyModel:
         )
 
     def macros(self) -> Iterator[str]:
-        named = self._audit.macro
-        yield jinja.macro(named("shape"), [], f"{{{{ return({self._shape}) }}}}")
-        yield jinja.macro(named("before_tally"), [], self._before_tally())
+        called = self._audit.macro
+        yield jinja.macro(called("shape"), [], f"{{{{ return({self._shape}) }}}}")
+        yield jinja.macro(called("before_tally"), [], self._before_tally())
         if self._incremental:
-            yield jinja.macro(named("start_date"), [], self._finding_start_date())
+            yield jinja.macro(called("start_date"), [], self._finding_start_date())
 
     def _finding_start_date(self) -> str:
         audit = self._audit
@@ -133,7 +135,8 @@ class TallyModel:
         'fairsql: the {cause} has changed what {model} counts, so its stored periods '
         ~ 'no longer fit. Nothing was changed. To keep them, undo the change, or generate the new '
         ~ 'spec under another --name. To count again from the source, which drops any period '
-        ~ 'that the source has lost, run: dbt build --full-refresh --select {model}+') }}}}
+        ~ 'that the source has lost, run: dbt build --full-refresh --select {model}+'
+        ~ (', without +full_refresh: false' if config.get('full_refresh') is false)) }}}}
   {{%- elif is_incremental() %}}
     DELETE FROM {{{{ this }}}} WHERE period IS NULL
   {{%- endif %}}

@@ -102,7 +102,7 @@ def query(written: str, dialect: Dialect) -> Written:
 
 def _parse(field: str, written: str, dialect: Dialect, expected: str) -> exp.Expr:
     # Between quotes it would parse, and be compared as the text that it is.
-    _refuse_jinja(field, written, r"\{\{-?\s*var\(")
+    _refuse_jinja(field, written, r"\{\{-?\s*var\s*\(")
     try:
         parsed = sqlglot.parse(written, read=dialect.sqlglot)
     except (SqlglotError, RecursionError) as error:

@@ -114,6 +114,7 @@ def test_on_compas_the_models_equal_an_audit_and_equal_fpr_fails_the_build(proje
         "equal_accuracy": "pass",
         "equal_fnr": "warn",
         "input_is_valid": "pass",
+        "checks_are_built": "pass",
     }
     # The file has 32 Asian and 18 Native American defendants, too few to decide by.
     tests |= {f"{name}_is_conclusive": "warn" for name in tests if name.startswith("equal")}
@@ -276,8 +277,11 @@ def test_an_inconclusive_check_warns_in_a_test_of_its_own_and_rows_say_why(proje
         "Allowed: ratio 0.8 to 1.25, judged on 95% intervals. Note: Ask risk."
     )
     assert doubtful["message"].startswith(
-        "g few: inconclusive (a denominator is under min_group_size (10)). selection_rate is 1.0000"
+        "g few: inconclusive (a denominator is under min_group_size (10)). selection_rate is 1,"
     )
+    spec["checks"] = [{"metric": "tpr"}]
+    statuses = project.build(table, spec, "--resource-type", "test")
+    assert (statuses["tpr"], statuses["checks_are_built"]) == ("pass", "fail")
 
 
 def test_var_works_and_another_value_of_it_is_a_changed_definition(project):
@@ -304,6 +308,8 @@ def test_the_project_s_own_materialization_holds_for_all_but_the_tally(project):
         "+materialized": "view",
         project.name: {f"{project.name}_criteria": {"+materialized": "incremental"}},
     }
+    empty = project.build(table, BASIC, "--empty", "--exclude-resource-type", "test")
+    assert set(empty.values()) == {"success"}, project.log
     project.build(table, BASIC, settings=yaml.safe_dump({"models": {"p": own}}))
     project.assert_equals_an_audit(table, BASIC, ["groups", "criteria", "findings"])
     relations = project.engine.run("SELECT table_name, table_type FROM information_schema.tables")

@@ -47,6 +47,7 @@ def test_check_finds_stale_files_and_regenerating_removes_only_its_own(tmp_path)
     generate(tmp_path, **spec | {"checks": []})
     assert set(before) - set(files(tmp_path)) == {
         "sql/fairness/fairness_checks.sql",
+        "tests/fairness/fairness_checks_are_built.sql",
         "tests/fairness/fairness_fpr.sql",
         "tests/fairness/fairness_fpr_is_conclusive.sql",
     }
@@ -122,6 +123,9 @@ def test_a_second_dialect_adds_only_what_differs(tmp_path):
         "s > {{ var('least') | int }}",
         "s > 0 {% if x %} AND y = 1 {% endif %}",
         "s > 0 {# a comment #}",
+        "g <> '{% if true %}a{% endif %}'",
+        "g <> '{{ 'a' ~ var('s') }}'",
+        "g <> '{{ var('s') | upper }}'",
     ],
 )
 def test_other_jinja_is_an_error_that_says_so(tmp_path, where):
@@ -137,3 +141,22 @@ def test_outside_dbt_its_jinja_is_refused_and_never_compared_as_text(tmp_path, f
     source = {} if "query" in fields else {"table": "t"}
     ran = command("sql", write_spec(tmp_path, **BASIC | source | fields), "--dialect", "postgres")
     assert (ran.code, "only fairsql dbt fills in" in ran.err) == (2, True)
+
+
+def test_a_quoted_name_stays_text_with_a_note_and_a_var_in_a_comment_is_not_needed(tmp_path):
+    ran = generate(tmp_path, **MONTHLY | {"where": "g <> '{{ region }}' -- was {{ var('old') }}"})
+    assert (ran.code, "{{ region }} is between quotes, and stays text" in ran.err) == (0, True)
+    assert "'{{ region }}'" in rendered(tmp_path, "tally", "duckdb")
+    assert "var('old')" not in sql_in(tmp_path)
+
+
+def test_a_name_under_which_dbt_would_run_no_test_is_refused(tmp_path):
+    assert generate(tmp_path, "--name", "generic", **MONTHLY).code == 2
+
+
+def test_replacing_another_spec_s_files_is_noted(tmp_path):
+    assert generate(tmp_path, **MONTHLY).err == generate(tmp_path, **MONTHLY).err == ""
+    other = shutil.copy(tmp_path / "fairness.yml", tmp_path / "other.yml")
+    assert (
+        "another spec" in command("dbt", other, "--project-dir", tmp_path, "--dialect=duckdb").err
+    )
