@@ -14,6 +14,8 @@ from tests.support.engines.base import require_installed
 from tests.support.engines.drivers import SERVICES
 
 HEALTH = ROOT.parent / "shared" / "data" / "health.csv"
+# It imports what only fakesnow's environment has, and the search for doctests would load it.
+collect_ignore = ["support/engines/drivers/snowflake_server.py"]
 DEFAULT_ENGINES = {"duckdb", "sqlite", "postgres"}
 # A fixture called duckdb would shadow the module in every test that uses both.
 FIXTURE_OF = {name: "duck" if name == "duckdb" else name for name in [*ENGINES, "drivers", "dbt"]}

@@ -177,6 +177,11 @@ class Files(_Private):
     def _live_rows(self) -> LiveRows | None:
         return lakes.table_at(self._storage.path(self._pattern), self._storage, self._errands)
 
+    @property
+    def is_lake_table(self) -> bool:
+        with self.running(), reading(self._pattern):
+            return self._live_rows is not None
+
     def own_table(self, needs: Needs) -> Table:
         with self.running(), reading(self._pattern):
             if self._live_rows:

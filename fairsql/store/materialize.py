@@ -46,6 +46,12 @@ class Outcome:
 def materialize(spec: Spec, options: Options, tell: Callable[[str], object]) -> Outcome:
     options.require_sense(spec)
     with locate.connect(spec, None, writable=not options.dry_run) as database:
+        if isinstance(database, Files) and database.is_lake_table:
+            raise SpecError(
+                "results are stored beside the predictions, and this table has no room for them. "
+                "Load its live rows into a database with the table's own library, and use that as "
+                "the source. A query of its Parquet files would count deleted rows."
+            )
         if isinstance(database, Files):
             raise SpecError(
                 "results are stored beside the predictions, and a data file has no room for them. "

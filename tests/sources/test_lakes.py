@@ -109,7 +109,7 @@ def test_every_command_reads_a_table_or_says_why_not(write, tmp_path):
     assert "demographic" in command("check", spec).out
     for refused, remedy in [
         (["sql"], "use fairsql audit"),
-        (["materialize", "--into", "x"], "room"),
+        (["materialize", "--into", "x"], "would count deleted rows"),
     ]:
         ran = command(*refused, spec)
         assert (ran.code, remedy in ran.err) == (2, True)
@@ -305,3 +305,25 @@ def test_a_folder_that_only_describes_its_files_is_no_table():
     Path("t/metadata/rows.metadata.json").write_text("{}")
     LIVE.to_pandas().to_csv("t/rows.csv")
     assert counts("t") == COUNTS
+
+
+def test_a_delta_folder_s_name_is_not_read_as_a_url():
+    lakes.delta()
+    assert counts(shutil.move(TABLE, "a b#c 5%")) == COUNTS
+    with pytest.raises(DataError, match="misreads the %"):
+        counts(shutil.move("a b#c 5%", "a%20b"))
+
+
+def test_an_empty_commit_is_refused_and_does_not_revive_the_rows_that_it_deleted():
+    lakes.delta()
+    deltalake.write_deltalake(TABLE, LIVE, mode="append")
+    Path(TABLE, "_delta_log", f"{1:020}.json").write_text("")
+    with pytest.raises(DataError, match=r"01\.json is empty"):
+        counts(TABLE)
+
+
+def test_a_copied_iceberg_folder_is_said_to_read_the_original_s_files():
+    lakes.iceberg()
+    for source, is_copy in ((TABLE, False), (shutil.copytree(TABLE, "copy"), True)):
+        notes = fairsql.audit(source, **BASIC).notes
+        assert any(note.startswith("The rows were read from /") for note in notes) is is_copy

@@ -273,3 +273,13 @@ def test_ranges_that_are_read_at_once_do_not_mix(server):
     parquet.write_table(rows, "a.parquet", row_group_size=2_000)
     address = server.upload("a.parquet", f"{server.bucket()}/a.parquet")
     assert counts(address) == lakes.counted_in_python(rows.to_pylist())
+
+
+def test_a_hash_in_a_delta_table_s_key_does_not_lead_to_another_table(server):
+    bucket = server.bucket()
+    lakes.delta(LIVE[:1], "other")
+    lakes.delta()
+    Path("lake/ml/t").rename("lake/ml/t#2")
+    Path("other/ml/t").rename("lake/ml/t")
+    server.upload("lake", bucket)
+    assert counts(f"{bucket}/ml/t#2") == COUNTS

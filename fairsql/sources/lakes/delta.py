@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 from deltalake import DeltaTable
 
-from fairsql.errors import SpecError
+from fairsql.errors import DataError, SpecError
 from fairsql.sources.errands import Errands
+from fairsql.sources.files.formats import DELTA_MARK
 from fairsql.sources.files.storage import FilePath, Storage
 from fairsql.sources.lakes.stream import LiveRows
 
 
 def at(folder: FilePath, storage: Storage, errands: Errands) -> LiveRows:
-    address, options = str(folder.absolute()), storage.delta_options()
-    table = errands.run(folder, lambda: DeltaTable(address, storage_options=options))
+    for commit in folder.glob(f"{DELTA_MARK}/*.json"):
+        # deltalake takes it for a commit of nothing, which would bring back what it deleted.
+        if not commit.stat().st_size:
+            raise DataError(f"{commit} is empty, so the live rows are unknown. Restore that file.")
+    if unquote(whole := str(folder.absolute())) != whole:
+        raise DataError(f"deltalake misreads the % in {whole}. Move the table to a path without.")
+    # deltalake reads a URL, in which a # would lead to another folder.
+    url = folder.absolute().as_uri() if isinstance(folder, Path) else quote(whole, ":/")
+    options = storage.delta_options()
+    table = errands.run(folder, lambda: DeltaTable(url, storage_options=options))
     return live_rows(table, errands)
 
 

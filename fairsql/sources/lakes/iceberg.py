@@ -50,7 +50,12 @@ def at(path: FilePath, errands: Errands) -> LiveRows:
         return StaticTable(name, metadata, str(file), _Files(errands), NoopCatalog("")), notes
 
     table, notes = errands.run(path, opened)
-    return replace(live_rows(table, errands), notes=notes)
+    rows = live_rows(table, errands)
+    # Whatever the scheme's spelling, as in s3a for s3.
+    own, given = (f"{str(each).rpartition('://')[2]}/" for each in (rows.place, path.resolve()))
+    if not given.startswith(own):
+        notes += (f"The rows were read from {rows.place}, which the metadata in {path} names.",)
+    return replace(rows, notes=notes)
 
 
 def live_rows(table: Any, errands: Errands) -> LiveRows:
