@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from fairsql.dialects import Dialect
 from fairsql.export.dbt import jinja
+from fairsql.export.dbt.placeholders import Placeholders
 from fairsql.export.dbt.targets import Targets
 from fairsql.spec import Spec
 from fairsql.spec.checklist import has_checks
@@ -27,7 +28,7 @@ class DbtAudit:
     ) -> None:
         refuse_outside_audit(spec, "fairsql dbt")
         self.spec, self.name, self.targets = spec, name, Targets(dialects)
-        self.placeholders = jinja.Placeholders()
+        self.placeholders = Placeholders()
         written = {field: getattr(spec, field) for field in ("query", "where")}
         hidden = {field: self.placeholders.hide(field, x) for field, x in written.items() if x}
         parsable = spec.model_copy(update=hidden)
