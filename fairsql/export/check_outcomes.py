@@ -11,7 +11,7 @@ from fairsql.export import screen
 from fairsql.export.alerts import age, alert
 from fairsql.export.gaps import gaps_in
 from fairsql.export.screen import Screen
-from fairsql.export.settings import change_tolerance, tolerance
+from fairsql.export.settings import check_tolerance
 from fairsql.export.text import grouped, markdown_cell, markdown_row, shown_name, slice_title
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.run import Run
@@ -115,11 +115,7 @@ def _rule(run: Run, each: NamedCheck, rows: list[Record]) -> str:
         days = " to ".join(dict.fromkeys([periods[0], periods[-1]]))
         pooled = f" and the {each.window - 1} before" * (each.window > 1)
         parts.append(f"{run.tally.spec.period} of {days}{pooled}")
-    metrics = each.judged
-    parts.append(
-        change_tolerance(each, metrics) if each.baseline else tolerance(each.rules, metrics)
-    )
-    return "; ".join(parts)
+    return "; ".join([*parts, check_tolerance(each)])
 
 
 def _new_first(outcomes: list[Outcome]) -> list[Outcome]:

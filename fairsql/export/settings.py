@@ -42,8 +42,10 @@ def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
     return ", ".join(limits + own) + _evidence(rules)
 
 
-def change_tolerance(check: NamedCheck, metrics: Iterable[Metric]) -> str:
-    assert check.baseline is not None
+def check_tolerance(check: NamedCheck) -> str:
+    metrics = check.judged
+    if check.baseline is None:
+        return tolerance(check.rules, metrics)
     is_ratio = all(check.is_on_ratio(metric.scale) for metric in metrics)
     more = f"a factor of {1 + check.max_change:.3g}" if is_ratio else limit_text(check.max_change)
     days = f"{check.baseline.since} to {check.baseline.until - datetime.timedelta(1)}"

@@ -18,7 +18,7 @@ from fairsql.dialects import ColumnKind, Dialect
 from fairsql.dialects.declaration import Session, Setting
 from fairsql.errors import DataError, FairsqlError, SpecError
 from fairsql.sources.database import Row, Writable
-from fairsql.sources.driver_errors import described, explained, not_loaded
+from fairsql.sources.driver_errors import described, explained, no_timeout, not_loaded
 from fairsql.sources.senders import SENDERS, Description, Sender
 from fairsql.sources.stopping import stoppable
 
@@ -116,18 +116,10 @@ class Alchemy(Writable):
                     with suppress(sqlite3.OperationalError):
                         self._driver.create_function(session.lent_md5, 1, _md5, deterministic=True)
             if self._timeout and not self._sender.can_cancel:
-                raise SpecError(self._why_no_timeout())
+                raise no_timeout(connection.engine.url)
             if not writable:
                 undo.enter_context(self._applying((*session.read_only, *session.settings)))
             yield
-
-    def _why_no_timeout(self) -> str:
-        url = self._connection.engine.url
-        known = dialects.find(url.get_backend_name())
-        remedy = "Leave --timeout out, and limit a statement's time on the server"
-        if known and known.default_driver:
-            remedy += f", or write {known.default_driver}:// and run pip install '{known.install}'"
-        return f"timeout: the driver for {url.drivername} can't cancel a statement. {remedy}."
 
     @contextmanager
     def _applying(self, settings: tuple[Setting, ...]) -> Iterator[None]:

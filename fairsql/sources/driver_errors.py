@@ -51,9 +51,7 @@ def not_loaded(error: ImportError | NoSuchModuleError, url: URL) -> SpecError:
     if known is None:
         remedy = "Install its SQLAlchemy package and its driver."
     elif known.default_driver not in (None, url.drivername):
-        remedy = (
-            f"Install it, or write {known.default_driver}:// and run pip install '{known.install}'"
-        )
+        remedy = f"Install it, or {_use_default_driver(known)}"
     elif is_missing:
         remedy = f"Run pip install '{known.install}'"
     else:
@@ -61,6 +59,18 @@ def not_loaded(error: ImportError | NoSuchModuleError, url: URL) -> SpecError:
     state = "is missing" if is_missing else "is installed, and can't be loaded"
     remedy = _advice(_engine_s_advice(url), message) or remedy
     return SpecError(f"the driver for {url.drivername} {state}: {message}\n{remedy}")
+
+
+def no_timeout(url: URL) -> SpecError:
+    remedy = "Leave --timeout out, and limit a statement's time on the server"
+    if (known := dialects.find(url.get_backend_name())) and known.default_driver:
+        remedy += f", or {_use_default_driver(known)}"
+    cause = f"the driver for {url.drivername} can't cancel a statement"
+    return SpecError(f"timeout: {cause}. {remedy}.")
+
+
+def _use_default_driver(engine: dialects.Dialect) -> str:
+    return f"write {engine.default_driver}:// and run pip install '{engine.install}'"
 
 
 def _state(error: BaseException) -> object:

@@ -46,10 +46,8 @@ class Messages:
         """What was found, and what the check wanted."""
         if each.expectation:
             rule = f"Wanted: {each.expectation.wanted}."
-        elif each.baseline:
-            rule = f"Allowed: {settings.change_tolerance(each, each.judged)}."
         else:
-            rule = f"Allowed: {settings.tolerance(each.rules, each.judged)}."
+            rule = f"Allowed: {settings.check_tolerance(each)}."
         note = f" Note: {each.check.note}" if each.check.note else ""
         return _sentence([self._call("finding"), f" {rule}{note}"])
 

@@ -14,6 +14,7 @@ from fairsql.sql import results
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import sql
 from fairsql.sql.core.rendering import render
+from fairsql.sql.core.statement import UnknownColumnError
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.source import Source
 from tests.support import awkward
@@ -33,7 +34,7 @@ def test_a_step_that_nothing_reads_is_not_written():
 
 def test_a_column_that_no_step_has_is_an_error_before_anything_runs():
     rows = NUMBERS.aggregate("sums", "By a.", ["a"], {"c": sql("SUM(b)")})
-    with pytest.raises(pipeline.UnknownColumnError, match="later reads b"):
+    with pytest.raises(UnknownColumnError, match="later reads b"):
         rows.extend("later", "From b.", {"d": sql("b + c")}).select(DUCKDB, ["d"], order=["d"])
 
 

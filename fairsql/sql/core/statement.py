@@ -1,0 +1,250 @@
+"""Writes steps as one statement, backward from its last SELECT.
+
+A column that nothing reads is not written, nor is a step that is left with nothing to do.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from fairsql.dialects import Dialect
+from fairsql.errors import SpecError
+from fairsql.sql.core.expressions import (
+    Operand,
+    col,
+    fill,
+    native,
+    node,
+    number,
+    order_by,
+    text,
+)
+from fairsql.sql.core.sharing import Sharing
+from fairsql.values import unused_name
+
+if TYPE_CHECKING:
+    from fairsql.sql.core.pipeline import Constants, Relation, Rows
+
+# By name, or by identifier where the name is the user's.
+Outputs = Mapping[Any, exp.Expr]
+_NO_LIMIT = "18446744073709551615"
+
+
+class UnknownColumnError(LookupError):
+    """A mistake in the compiler: a step reads a column that no earlier step has."""
+
+
+def read_by(*trees: exp.Expr | None) -> list[exp.Column]:
+    """What sqlglot's find_all gives, in a third of the time."""
+    found, waiting = [], list[object](trees)
+    for item in waiting:
+        if isinstance(item, exp.Column):
+            found.append(item)
+        elif isinstance(item, exp.Expr):
+            waiting += item.args.values()
+        elif type(item) is list:
+            waiting += item
+    return found
+
+
+def _aliased(name: str | exp.Identifier, value: exp.Expr) -> exp.Expr:
+    alias = exp.to_identifier(name)
+    if isinstance(value, exp.Column) and not value.table and value.this == alias:
+        return node(value)
+    return exp.Alias(this=node(value), alias=alias)
+
+
+class Statement:
+    def __init__(self, dialect: Dialect, last: Rows, sharing: Sharing | None) -> None:
+        self._dialect, self._last, self._sharing = dialect, last, sharing
+        self._steps: list[exp.CTE] = []
+        # By step, the columns that it was written with. After a *, they are more than are wanted.
+        self._written: dict[str, set[str]] = {}
+        # The user's tables, which a step's name must not hide, and the steps so far.
+        self._taken = list(self._users_tables(last))
+        self._shadowed: list[tuple[exp.Column, exp.Identifier]] = []
+
+    def _users_tables(self, rows: Rows) -> Iterable[str]:
+        if rows.join:
+            yield from self._users_tables(rows.join)
+        if rows.earlier:
+            yield from self._users_tables(rows.earlier)
+        elif isinstance(rows.source, exp.Expr):
+            trees = filter(None, [rows.source, rows.where, *rows.defined.values()])
+            yield from (found.name for tree in trees for found in tree.find_all(exp.Table))
+
+    def finish(
+        self,
+        columns: Outputs,
+        where: exp.Expr | None,
+        order: Sequence[Operand],
+    ) -> exp.Select:
+        rows, sorting = self._last, order_by(order) if order else None
+        while rows.earlier and rows.only_adds and not (where or self._sharing):
+            reads = Counter(column.name for column in read_by(*columns.values()))
+            reads.update(column.name for column in read_by(sorting) * 2)
+            if any(reads[name] > 1 for name in rows.defined):
+                break
+            # The last step would be read once, as it is, so the last SELECT can be that step.
+            columns = {name: fill(value, rows.defined) for name, value in columns.items()}
+            rows = rows.earlier
+        outputs = [_aliased(name, value) for name, value in columns.items()]
+        select = self._select(rows.extend("the result", "", {}, where=where), outputs, sorting)
+        for column, owner in self._shadowed:
+            column.set("table", owner.copy())
+        if len(self._steps) > (most := self._dialect.most_steps or len(self._steps)):
+            raise SpecError(
+                f"this statement would have {len(self._steps)} steps, and {self._dialect.name} "
+                f"allows {most}. Select fewer metrics, or use fairsql audit, which sends only the "
+                "first of them."
+            )
+        if self._steps:
+            select.set("with_", exp.With(expressions=self._steps))
+        return select
+
+    def _relation(self, rows: Rows, wanted: set[str]) -> Relation:
+        """Write what it takes to give these columns, and return what to read them from."""
+        if rows.constants:
+            names = [name for name in rows.columns if name in wanted] or rows.columns[:1]
+            query = self._constants(rows.constants, names)
+            return self._add(rows.name, query, set(names), materialized=False)
+        if not rows.name:
+            assert isinstance(rows.source, exp.Expr)
+            return rows.source.copy()
+        if self._sharing:
+            wanted = self._sharing.widened(rows.name, rows.defined, rows.columns, wanted)
+        defined = {name: value for name, value in rows.defined.items() if name in wanted}
+        earlier = rows.earlier
+        if earlier and rows.only_adds and not defined:
+            return self._relation(earlier, wanted)
+        if earlier and rows.only_adds and earlier.only_adds:
+            theirs = {name: value for name, value in earlier.defined.items() if name in wanted}
+            reads = {column.name for column in read_by(*defined.values())}
+            if theirs and rows.merging == earlier.merging and not reads & earlier.defined.keys():
+                # Neither waits for the other, so one step can do both.
+                purpose = f"{earlier.purpose}\n{rows.purpose}"
+                both = replace(
+                    earlier, purpose=purpose, defined=theirs | defined, offered=rows.columns
+                )
+                return self._relation(both, wanted)
+        carried = [name for name in rows.columns if name in wanted and name not in defined]
+        outputs = [*map(col, carried), *(_aliased(name, value) for name, value in defined.items())]
+        select = self._select(rows, outputs, keys=list(dict.fromkeys([*rows.keys, *carried])))
+        written = {*carried, *defined}
+        if self._sharing and earlier and not (rows.keys or rows.join):
+            written |= self._carry_all(select, len(carried), set(defined))
+        select.add_comments(rows.purpose.splitlines())
+        way, apart = self._dialect.materialize, rows.merging in ("apart", "scan")
+        if rows.limit or (way == "limit" and apart):
+            select.set("limit", exp.Limit(expression=exp.Literal.number(rows.limit or _NO_LIMIT)))
+        if rows.merging == "fence" and self._dialect.fences_rows:
+            # A bare 0 would not yet be a constant when Postgres decides on parallel workers.
+            select.set("offset", exp.Offset(expression=exp.cast(text("0"), "BIGINT")))
+        materialized = (way == "keyword" and apart) or way == rows.merging == "scan"
+        return self._add(rows.name, select, written, materialized=materialized)
+
+    def _carry_all(self, select: exp.Select, n_carried: int, defined: set[str]) -> set[str]:
+        """Put * in place of the carried columns, unless one is replaced. Gives those it brings."""
+        earlier = select.args["from_"].this
+        brought = self._columns_of(earlier)
+        if not brought or brought & defined:
+            return set()
+        # Oracle allows no bare * beside other columns.
+        star = exp.Column(this=exp.Star(), table=earlier.this.copy())
+        select.set("expressions", [star, *select.expressions[n_carried:]])
+        return brought
+
+    def _columns_of(self, relation: Relation) -> set[str]:
+        """Empty for a table, whose columns are not all known."""
+        return self._written.get(relation.name, set())
+
+    def _select(
+        self,
+        rows: Rows,
+        outputs: list[exp.Expr],
+        sorting: exp.Order | None = None,
+        keys: Sequence[str] = (),
+    ) -> exp.Select:
+        select = exp.Select(expressions=outputs, order=sorting)
+        if rows.where:
+            select.set("where", exp.Where(this=node(rows.where)))
+        if rows.keys:
+            grouped = [node(rows.defined.get(key) or key) for key in keys]
+            select.set("group", exp.Group(expressions=grouped))
+        if not rows.earlier:
+            assert isinstance(rows.source, exp.Expr)
+            return select.from_(rows.source.copy(), copy=False)
+        on = rows.on and node(rows.on)
+        read = read_by(select, on)
+        inputs = [rows.earlier, *filter(None, [rows.join])]
+        owners = {name: i for i, each in enumerate(inputs) for name in each.columns}
+        if unknown := sorted({column.name for column in read} - owners.keys()):
+            raise UnknownColumnError(f"{rows.name} reads {', '.join(unknown)}, which it lacks")
+        relations = [
+            self._relation(each, {c.name for c in read if owners[c.name] == i})
+            for i, each in enumerate(inputs)
+        ]
+        if self._dialect.double_literals:
+            _make_literals_double(select)
+        # In ORDER BY, and on some engines anywhere, a bare name would mean the output of that name.
+        aliases = {output.alias for output in outputs}
+        at_risk = read if self._dialect.aliases_shadow_columns else read_by(sorting)
+        unclear = [column for column in at_risk if column.name in aliases]
+        if rows.join:
+            in_both = set.intersection(*map(self._columns_of, relations))
+            unclear += [column for column in read if column.name in in_both]
+        for column in unclear:
+            owner = relations[owners[column.name]]
+            self._shadowed.append((column, (owner.args.get("alias") or owner).this))
+        select.set("from_", exp.From(this=relations[0]))
+        if rows.join:
+            side, kind = "LEFT" if rows.is_outer else None, None if on else "CROSS"
+            select.set("joins", [exp.Join(this=relations[1], on=on, side=side, kind=kind)])
+        return select
+
+    def _add(
+        self, stem: str, query: exp.Query, columns: set[str], *, materialized: bool
+    ) -> exp.Table:
+        name = unused_name(stem, self._taken)
+        self._taken.append(name)
+        self._written[name] = columns
+        alias = exp.TableAlias(this=exp.to_identifier(name))
+        self._steps.append(exp.CTE(this=query, alias=alias, materialized=materialized or None))
+        return exp.Table(this=exp.to_identifier(name))
+
+    def _constants(self, rows: Constants, names: list[str]) -> exp.Query:
+        dialect = self._dialect
+
+        def cell(value: str | float) -> exp.Expr:
+            if isinstance(value, str):
+                return native(dialect, dialect.constant_text, text(value))
+            return number(value)
+
+        cells = [[cell(row[name]) for name in names] for row in rows]
+        if dialect.constants == "union":
+            selects = [exp.Select(expressions=list(map(_aliased, names, row))) for row in cells]
+            queries: list[exp.Query] = [
+                select.from_(dialect.dual, copy=False) if dialect.dual else select
+                for select in selects
+            ]
+            return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False), queries)
+        values = exp.Values(expressions=[exp.Tuple(expressions=row) for row in cells])
+        outputs: list[exp.Expr] = [exp.Star()]
+        if dialect.constants == "numbered":
+            outputs = [_aliased(name, col(f"column{i}")) for i, name in enumerate(names, start=1)]
+        else:
+            columns = [exp.to_identifier(name) for name in names]
+            values.set("alias", exp.TableAlias(this=exp.to_identifier("list"), columns=columns))
+        return exp.Select(expressions=outputs, from_=exp.From(this=values))
+
+
+def _make_literals_double(select: exp.Select) -> None:
+    for literal in select.find_all(exp.Literal):
+        if not literal.is_string and "e" not in literal.name:
+            literal.set("this", literal.name + "e0")
