@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from fairsql.errors import DataError
 from fairsql.run import Run, notes
@@ -13,6 +13,23 @@ from fairsql.run.suppression.groups import POOLED, Group, Groups
 from fairsql.spec import resolve
 from fairsql.sql.derive import hiding
 from fairsql.values import TOTAL
+
+
+@dataclass(frozen=True)
+class Choice:
+    # Every group of every slice, and whether it is hidden.
+    hidden: dict[Group, bool]
+    # Which gaps are hidden. They are for the publisher alone, and go in nothing that is shared.
+    warnings: list[str]
+
+
+def in_each_period(tally: Tally, hidden_before: Collection[Group] = ()) -> Choice:
+    """The groups to hide in tables that have each period by itself, and never all of them as one.
+
+    Such tables are published again as periods are added, and two patterns of one period could be
+    combined. So a slice's pattern depends only on its own rows, and what was hidden stays hidden.
+    """
+    return Choice(Groups(tally).hidden_in_each_slice(hidden_before), [])
 
 
 def applied(run: Run) -> Run:

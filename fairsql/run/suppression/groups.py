@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +73,17 @@ class Groups:
                 groups, table = self._table(places, is_pooled=is_pooled)
                 settled = np.array([found.get(group, False) for group in groups])
                 found |= zip(groups, table.hidden(settled, trials).tolist(), strict=True)
+        return {group: is_hidden for group, is_hidden in found.items() if group.key != _KNOWN}
+
+    def hidden_in_each_slice(self, hidden_before: Collection[Group]) -> dict[Group, bool]:
+        alike, before = defaultdict(list), set(hidden_before)
+        for place, cell in enumerate(self._cells.values):
+            alike[tuple(cell[name] for name in self._plan.tally_slices)].append(place)
+        found: dict[Group, bool] = {}
+        for places in alike.values():
+            groups, table = self._table(places, is_pooled=False)
+            settled = np.array([group in before for group in groups])
+            found |= zip(groups, table.hidden(settled, 0).tolist(), strict=True)
         return {group: is_hidden for group, is_hidden in found.items() if group.key != _KNOWN}
 
     def scarce_populations(self) -> list[str]:
