@@ -14,15 +14,25 @@ from fairsql.errors import SpecError
 
 @click.command(cls=flags.SpecCommand)
 @click.option("--into", required=True, metavar="SCHEMA.NAME", help="The tables' schema and prefix.")
-@click.option("--full-refresh", is_flag=True, help="Rebuild everything from the source.")
 @click.option(
-    "--drop-history", is_flag=True, help="Let a rebuild drop periods the source has lost."
+    "--publish", metavar="SCHEMA.NAME", help="Also write tables to share, with small groups hidden."
+)
+@click.option(
+    "--restate",
+    is_flag=True,
+    help="Take backfills and erasures, in all periods or from --since to --until.",
+)
+@click.option("--full-refresh", is_flag=True, help="Count every period again, as for a new spec.")
+@click.option(
+    "--drop-history",
+    is_flag=True,
+    help="With --restate or --full-refresh: let go what the source has lost.",
+)
+@click.option(
+    "--renamed", is_flag=True, help="The table or its columns have new names, and the same rows."
 )
 @click.option(
     "--no-scan", is_flag=True, help="Only derive the results again, from the stored tally."
-)
-@click.option(
-    "--restate", is_flag=True, help="Make the periods from --since to --until equal to the source."
 )
 @options.results("Also keep this table, as in impact.")
 @click.option("--dry-run", is_flag=True, help="Print the statements, and change nothing.")
@@ -34,6 +44,8 @@ def materialize(
     drop_history: bool,
     no_scan: bool,
     restate: bool,
+    renamed: bool,
+    publish: str | None,
     named: tuple[str, ...],
     dry_run: bool,
     **given: Any,
@@ -47,16 +59,14 @@ def materialize(
     from fairsql.store import materialize as store
     from fairsql.store.options import Options
 
-    if restate and bool(given["since"]) != bool(given["until"]):
-        # With the other taken from the spec, it could remove months that have aged out.
-        raise SpecError("--restate needs both --since and --until.")
     spec = complete(*flags.read(target, given))
-    options = Options(into, full_refresh, drop_history, not no_scan, dry_run, restate, named)
+    options = Options(
+        into, full_refresh, drop_history, not no_scan, dry_run, restate, renamed, publish, named
+    )
     with streams.progress("Materializing"):
         outcome = store.materialize(spec, options, streams.tell)
-    streams.emit(
-        "".join(f"{s};\n\n" for s in outcome.statements) if dry_run else outcome.summary + "\n"
-    )
+    lines = [f"{s};\n" for s in outcome.statements] if dry_run else outcome.summary
+    streams.emit("".join(f"{line}\n" for line in lines))
     streams.tell_each("warning", outcome.warnings)
     streams.tell_each("note", outcome.notes)
 

@@ -85,6 +85,7 @@ class Storage:
     drop_temporary: str = "DROP TABLE IF EXISTS temp.{table}"
     table_options: str = ""
     retype: str | None = "ALTER TABLE {table} ALTER COLUMN {column} TYPE {type}"
+    current_schema: str = "SELECT CURRENT_SCHEMA()"
     has_schemas: bool = True
     ignores_case: bool = False
 
@@ -99,8 +100,6 @@ class Dialect:
     backends: tuple[str, ...]
     install: str
     dbt_adapters: tuple[str, ...]
-    # Whether the dbt adapter can replace whole periods, by the delete+insert strategy.
-    dbt_incremental: bool = True
     # Added to the config of each model that derives results.
     dbt_config: tuple[str, ...] = ()
     default_driver: str | None = None

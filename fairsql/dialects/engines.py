@@ -158,6 +158,7 @@ SQLITE = Dialect(
         # A commit waits for readers.
         once_locked=("PRAGMA busy_timeout = 600000",),
         retype=None,
+        current_schema="SELECT 'main'",
         has_schemas=False,
         ignores_case=True,
     ),
@@ -198,7 +199,6 @@ MYSQL = Dialect(
     install="fairsql[mysql]",
     default_driver="mysql+pymysql",
     dbt_adapters=("mysql", "mariadb"),
-    dbt_incremental=False,
     text=_BYTES,
     no_text="CAST(NULL AS CHAR)",
     collated=_BYTES,
@@ -239,6 +239,7 @@ MARIADB = replace(
         drop_temporary="DROP TEMPORARY TABLE IF EXISTS {table}",
         table_options=" ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin",
         retype="ALTER TABLE {table} MODIFY {column} {type}",
+        current_schema="SELECT DATABASE()",
     ),
 )
 
@@ -282,7 +283,6 @@ SPARK = Dialect(
     backends=("hive",),
     install="pyhive[hive_pure_sasl]",
     dbt_adapters=("spark", "databricks"),
-    dbt_incremental=False,
     text=(
         "CASE WHEN TYPEOF(x) IN ('double', 'float')"
         " THEN REGEXP_REPLACE(CAST(x AS STRING), '[.]0$', '') ELSE CAST(x AS STRING) END"

@@ -33,7 +33,6 @@ ATHENA = replace(
     backends=("awsathena",),
     install="pyathena[sqlalchemy]",
     dbt_adapters=("athena",),
-    dbt_incremental=False,
     session=Session(mistakes=r".*((TABLE|COLUMN|FUNCTION)_NOT_FOUND|SYNTAX_ERROR|TYPE_MISMATCH).*"),
 )
 
@@ -43,7 +42,6 @@ BIGQUERY = Dialect(
     backends=("bigquery",),
     install="fairsql[bigquery]",
     dbt_adapters=("bigquery",),
-    dbt_incremental=False,
     text="CAST(x AS STRING)",
     group_text="CASE WHEN x = x THEN CAST(x AS STRING) END",
     composed="NORMALIZE(x)",

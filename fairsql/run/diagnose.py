@@ -53,7 +53,7 @@ class Diagnosis:
                 facts[f"{role}_is_{i}"] = flag(test(role, value))
         for role in self.positives if spec.task == "multiclass" and not spec.classes else ():
             facts |= {name: col(name) for name in classes.identities(plan, role) if name in rows}
-        if "score_min" in rows:
+        if "score_min" in rows or "scores_vary" in rows:
             facts["off_scale"] = flag(outcomes.off_scale(plan))
         rows = rows.extend("facts", "What the messages need.", facts)
         keys = ["label", "prediction", *(f"{role}_written" for role in flaws), *facts]
@@ -108,9 +108,10 @@ class Diagnosis:
         if spec.score and spec.score_range and self.any("off_scale"):
             low, high = map(number_text, spec.score_range)
             count = count_of_rows(self.count(self.where("off_scale", 1)))
+            span = f": it runs from {self.span_text(' to ')}" if self.score_span else ""
             yield (
-                f'score column "{spec.score}" has {count} outside score_range, {low} to {high}: '
-                f"it runs from {self.span_text(' to ')}. Correct --score-range, or use --where."
+                f'score column "{spec.score}" has {count} outside score_range, {low} to {high}'
+                f"{span}. Correct --score-range, or use --where."
             )
         for name, group in self._named.items():
             found = flag(outcomes.is_named_group(self.plan, name, group))
@@ -127,6 +128,8 @@ class Diagnosis:
     @property
     def scale_text(self) -> str:
         """A `score_range` that holds every model's scores."""
+        if not self.score_span:
+            return "LOWEST,HIGHEST"
         ends = {"low": sql("MIN(score_min)"), "high": sql("MAX(score_max)")}
         return ",".join(map(number_text, self._every_model.summary(ends)[0].values()))
 

@@ -20,7 +20,6 @@ from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import bounds
-from fairsql.sql.tally.roll_up import merges
 
 
 @contextmanager
@@ -46,7 +45,8 @@ def measured_cells(plan: Plan, database: Duck, cells: Rows) -> Iterator[tuple[Ro
 
 def _count_each_grouping(plan: Plan, database: Duck, table: str, columns: list[str]) -> None:
     attributes = [plan.keys[name] for name in resolve.attribute_names(plan.spec)]
-    others = [name for name in columns if name not in (*attributes, *merges(plan))]
+    measures = [measure.name for measure in plan.layout.measures]
+    others = [name for name in columns if name not in (*attributes, *measures)]
     n_rows = 0
     for grouping in sorted(plan.groupings.values(), key=len, reverse=True):
         keys = [*others, *(plan.keys[name] for name in grouping)]
@@ -82,7 +82,7 @@ def refuse_size(plan: Plan, what: str) -> NoReturn:
         "groups": f"by gives more than {spec.max_groups:,} groups in all. Use fewer intersections, "
         "band a continuous column with edges, or raise --max-groups."
         + " suppress_below adds the intersection of all."
-        * bool(spec.suppress_below),
+        * bool(spec.suppress_below or plan.has_intersection),
         "slices": f"per and period give more than {limits.MAX_SLICES:,} slices. "
         "Use a longer period, --since, or fewer per columns.",
         "label": f'label column "{spec.label}" holds over {limits.MAX_OUTCOME_VALUES:,} values. '

@@ -53,7 +53,7 @@ def conflicts(spec: Fields) -> Iterator[str]:
 def refuse_outside_audit(spec: Fields, command: str) -> None:
     if spec.suppress_below:
         raise SpecError(
-            f"suppress_below is for audit, report and check, and {command} would give every "
-            "group's counts. Take the field out of the spec, and give those --suppress-below "
-            f"{spec.suppress_below}."
+            "suppress_below is for audit, report and check, and for materialize with --publish. "
+            f"{command} would give every group's counts. Take the field out of the spec, and give "
+            f"those --suppress-below {spec.suppress_below}."
         )

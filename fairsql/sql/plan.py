@@ -67,6 +67,8 @@ class Plan:
     is_paired: bool = False
     # Under `suppress_below`: whether the tally's hidden groups have been found and marked.
     is_marked: bool = False
+    # For a stored tally: whether it comes with the intersection of all the attributes.
+    has_intersection: bool = False
 
     def require_standalone(self) -> None:
         """Refuse SQL that would run only on a connection of fairsql's."""
@@ -83,7 +85,7 @@ class Plan:
         plan = plan.with_utility() if spec.utility or spec.models else plan
         by_score = replace(plan, by_score=plan.has_amounts_by_score)
         asked = (measure for estimator in plan.estimators for measure in estimator.measures())
-        return cls(spec, dialect, by_score.layout if spec.select else Layout.format_1(spec, asked))
+        return cls(spec, dialect, by_score.layout if spec.select else Layout.in_full(spec, asked))
 
     @classmethod
     def for_storage(cls, spec: Spec, dialect: Dialect) -> Plan:
@@ -91,7 +93,7 @@ class Plan:
         plan = cls(spec, dialect)
         in_units = (metric for metric in resolve.declared_metrics(spec).values() if metric.figure)
         asked = (each for metric in in_units for each in estimator_of(plan, metric).measures())
-        plan = replace(plan, counted=replace(Layout.format_1(spec, asked), is_stored=True))
+        plan = replace(plan, counted=Layout.for_storage(spec, asked))
         for estimator in plan.estimators:
             if not set(estimator.measures()) <= set(plan.layout.measures):
                 raise SpecError(
@@ -171,8 +173,10 @@ class Plan:
     def groupings(self) -> dict[str, tuple[str, ...]]:
         """To choose the groups to hide takes the finest cells, even if they are not shown."""
         is_stored = self.counted and self.counted.is_stored
-        is_choosing = bool(self.spec.suppress_below and not self.is_marked and not is_stored)
-        counted = [*resolve.groupings(self.spec), *[self.finest_grouping] * is_choosing]
+        has_finest = self.has_intersection if is_stored else self.spec.suppress_below
+        counted = [*resolve.groupings(self.spec)]
+        if has_finest and not self.is_marked:
+            counted.append(self.finest_grouping)
         return {resolve.grouping_name(grouping): grouping for grouping in counted}
 
     @cached_property

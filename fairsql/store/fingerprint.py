@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairsql.spec import Spec, choice, models, resolve
@@ -17,6 +17,9 @@ _AS_GIVEN = (
     *("table", "query", "where", "label", "prediction", "score", "score_range", "weight"),
     *("per", "control", "normalize_groups", "time", "period", "time_format", "unit"),
 )
+# Fields that name a column which a spec may have or lack, and those whose absence changes no more.
+_COLUMNS = {"label", "prediction", "score", "weight", "time", "unit"}
+_ONLY_NAMES = {"table", "query", "where", "time_format", "column", "sql"}
 
 
 def shape(spec: Spec) -> dict[str, Any]:
@@ -48,6 +51,27 @@ def shape(spec: Spec) -> dict[str, Any]:
     return {field: value for field, value in parts.items() if value}
 
 
+def without_names(spec: Spec) -> dict[str, Any]:
+    """The shape, without anything that names a table or a column of the source."""
+
+    def blanked(fields: Mapping[str, Any]) -> dict[str, Any]:
+        kept = {name: value for name, value in fields.items() if name not in _ONLY_NAMES}
+        return kept | dict.fromkeys(kept.keys() & _COLUMNS, True)
+
+    own = shape(spec)
+    attributes = {name: blanked(each) for name, each in own.get("attributes", {}).items()}
+    return blanked(own) | {
+        "attributes": {name: each for name, each in attributes.items() if each},
+        "amounts": sorted(spec.amounts),
+        "models": [(name, blanked(each[name])) for each in own.get("models", ()) for name in each],
+    }
+
+
+def is_renamed(stored: Spec, spec: Spec) -> bool:
+    """Whether the two could be one definition, over a source whose names have changed."""
+    return without_names(stored) == without_names(spec)
+
+
 def groupings_added(stored: Spec, spec: Spec) -> list[str]:
     """By name, if the two differ in shape by nothing else."""
     old, new = resolve.groupings(stored), resolve.groupings(spec)
@@ -65,6 +89,10 @@ def _digest(value: object) -> str:
 
 def tally_fingerprint(spec: Spec) -> str:
     return _digest(shape(spec))
+
+
+def layout_fingerprint(spec: Spec) -> str:
+    return _digest(without_names(spec))
 
 
 def results_fingerprint(plan: Plan, named: Sequence[str]) -> str:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from sqlglot import exp
 
 from fairsql.errors import listing
 from fairsql.spec import Spec
+from fairsql.spec.calendar import period_holding
+from fairsql.spec.checklist import reach
 from fairsql.sql.core.expressions import sql
-from fairsql.store import history
-from fairsql.store.warehouse import Warehouse, as_date
+from fairsql.sql.history.unsettled import settled_after
+from fairsql.store import messages
+from fairsql.store.warehouse import Sizes, Warehouse, as_date
 
 # Enough to reach past a run of periods that all lack their labels.
 _NEIGHBOURS = 90
@@ -19,8 +22,16 @@ _NEIGHBOURS = 90
 _FAR_FEWER, _FEWEST_DUE = 0.5, 10
 
 
+def settled(spec: Spec, sizes: Sizes, present: datetime.date) -> set[datetime.date]:
+    """The stored periods that are too old for a run to scan them unasked."""
+    reached = [period for period in sizes if period and period <= present]
+    age = max(settled_after(spec), reach(spec))
+    oldest = period_holding(max(reached, default=present), spec.period, age)
+    return {period for period in reached if period < oldest}
+
+
 def warnings(
-    warehouse: Warehouse, spec: Spec, sizes: history.Sizes, leaving: Sequence[datetime.date]
+    warehouse: Warehouse, spec: Spec, sizes: Sizes, leaving: list[datetime.date]
 ) -> Iterator[str]:
     if not (spec.label and leaving):
         return
@@ -43,7 +54,7 @@ def warnings(
         return shares[period] < _FAR_FEWER * due and due * sizes[period] >= _FEWEST_DUE
 
     if lacking := list(filter(lacks_labels, leaving)):
-        last, flags = lacking[-1], history.restating(spec, lacking)
+        last, flags = lacking[-1], messages.restating(spec, lacking)
         against = f"against {usual(last):.0%} nearby" if best else "as has every stored period"
         longer = f"longer than {spec.label_delay}" if spec.label_delay else "to how long they take"
         yield (

@@ -16,22 +16,33 @@ from fairsql.run.notes import arrivals, references
 from fairsql.sources.database import Writable
 from fairsql.sources.duck import Files
 from fairsql.spec import Spec
-from fairsql.spec.calendar import last_night
 from fairsql.spec.checklist import has_checks
+from fairsql.spec.model import complete
 from fairsql.sql import results
 from fairsql.sql.columns import PERIOD_COMPLETE
 from fairsql.sql.core.expressions import col, number, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.derive.largest_groups import largest_groups
+from fairsql.sql.history.formats import FORMAT_VERSION, stored_tally
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods, roll_up
 from fairsql.sql.tally.roll_up import merges, tally_kinds
-from fairsql.store import fingerprint, history, late_labels, locking, mending, staging, tables
+from fairsql.store import (
+    fingerprint,
+    hidden_groups,
+    intersection,
+    late_labels,
+    locking,
+    messages,
+    publishing,
+    tables,
+)
 from fairsql.store import warehouse as stored
 from fairsql.store.options import Options
-from fairsql.store.staging import Staging
-from fairsql.store.tables import CHECK_LOG
-from fairsql.store.warehouse import Warehouse, between, from_period
+from fairsql.store.scanning import Scan
+from fairsql.store.scope import Scope, present
+from fairsql.store.tables import CHECK_LOG, HIDDEN
+from fairsql.store.warehouse import Warehouse, Writer
 from fairsql.version import VERSION
 
 
@@ -40,11 +51,14 @@ class Outcome:
     statements: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    summary: str = ""
+    summary: list[str] = field(default_factory=list)
 
 
 def materialize(spec: Spec, options: Options, tell: Callable[[str], object]) -> Outcome:
     options.require_sense(spec)
+    least = publishing.least_size(spec) if options.publish else None
+    # The field is for the published tables alone.
+    spec = complete(spec, {"suppress_below": None})
     with locate.connect(spec, None, writable=not options.dry_run) as database:
         if isinstance(database, Files) and database.is_lake_table:
             raise SpecError(
@@ -62,33 +76,39 @@ def materialize(spec: Spec, options: Options, tell: Callable[[str], object]) -> 
         with nullcontext() if options.dry_run else database.transaction():
             if not options.dry_run:
                 locking.lock(warehouse, spec.timeout, tell)
-            return _Refresh(spec, warehouse, options).run()
+            return _Refresh(spec, warehouse, options, least).run()
 
 
 class _Refresh:
-    def __init__(self, spec: Spec, warehouse: Warehouse, options: Options) -> None:
-        self._warehouse, self._options, self._outcome = warehouse, options, Outcome()
+    def __init__(
+        self, asked: Spec, warehouse: Warehouse, options: Options, least: int | None
+    ) -> None:
+        self._warehouse, self._options, self._asked = warehouse, options, asked
+        self._write = Writer(warehouse, is_dry=options.dry_run)
+        self._outcome = Outcome(self._write.statements)
         self._ran_at = _utc_text(datetime.datetime.now(datetime.UTC).timestamp())
-        plan = Plan.for_storage(spec, warehouse.dialect)
-        self._logged = warehouse.last_run()
-        earlier = [self._logged.spec] if self._logged else []
-        self._schemas = tables.schemas(plan, *earlier, named=options.named)
-        self._derived = tables.derived(spec, *earlier, named=options.named)
+        self._logged = logged = warehouse.last_run()
+        is_stored = logged and logged.complete and warehouse.columns(("tally",))
+        self._last = last = logged if is_stored else None
+        self._continues = options.continues(warehouse, last, asked)
+        self._added = fingerprint.groupings_added(last.spec, asked) if last else []
+        self._spec, self._scanned_until = present(asked, options, last)
+        plan = Plan.for_storage(self._spec, warehouse.dialect)
+        self._plan = replace(plan, scanned_until=self._scanned_until)
+        # Once it is stored, every run counts it, so that it always agrees with the tally.
+        had_intersection = bool(logged) and intersection.is_stored(warehouse)
+        wants_one = bool(least) and not (intersection.is_listed(asked) or options.is_repair(asked))
+        self._adds_intersection = wants_one and not had_intersection
+        self._counting = replace(self._plan, has_intersection=had_intersection or wants_one)
+        earlier = [logged.spec] if logged else []
+        self._schemas = tables.schemas(self._counting, *earlier, named=options.named)
+        self._derived = tables.derived(asked, *earlier, named=options.named)
+        self._publisher = None
+        if options.publish and least:
+            self._schemas[HIDDEN] = hidden_groups.kinds(plan)
+            self._publisher = publishing.Publisher(warehouse, self._write, options.publish, least)
         self._existing = self._own_tables()
-        is_stored = self._logged and self._logged.complete and "tally" in self._existing
-        self._last = last = self._logged if is_stored else None
-        self._added = options.groupings_added(warehouse, last, spec)
-        self._scanned_until = last.scanned_until if last and options.is_repair else last_night(spec)
-        self._restated = history.restated(spec) if options.restate else None
-        if last and options.restate:
-            spec = spec.model_copy(update={"since": last.spec.since, "until": last.spec.until})
-        plan = Plan.for_storage(spec, warehouse.dialect)
-        self._spec, self._plan = spec, replace(plan, scanned_until=self._scanned_until)
         self._before = warehouse.sizes(last.spec) if last else {}
-        self._resumes = bool(last and not options.full_refresh)
-        self._start = self._restated[0] if self._restated else None
-        if last and self._resumes and not options.restate and spec.since == last.spec.since:
-            self._start = history.resume_from(spec, last.scanned_until, self._before)
 
     def _own_tables(self) -> dict[str, list[str]]:
         warehouse, logged = self._warehouse, self._logged
@@ -101,90 +121,91 @@ class _Refresh:
             # A job that ran beside a table of this name must go on running.
             del existing[CHECK_LOG], self._schemas[CHECK_LOG]
             self._outcome.warnings.append(f"no checks are logged: {warehouse.not_ours(CHECK_LOG)}")
+        if CHECK_LOG not in existing and not has_checks(self._spec):
+            self._schemas.pop(CHECK_LOG, None)
         for part in existing.keys() - {"runs"}:
             if logged is None or "group_key" not in existing[part]:
                 raise warehouse.not_ours(part)
         return existing
 
-    def _write(self, statement: str) -> None:
-        self._outcome.statements.append(statement)
-        if not self._options.dry_run:
-            self._warehouse.database.fetch(statement)
-
     def run(self) -> Outcome:
-        options, last = self._options, self._last
-        staged = self._stage() if options.scan else None
+        options, last, outcome = self._options, self._last, self._outcome
+        scan = Scan(self._warehouse, self._write, self._counting, options)
+        scope = self._scan(scan) if options.scan else None
         self._prepare_tables()
-        for statement in (
-            list(mending.updates(self._warehouse, self._plan)) if self._resumes else ()
-        ):
-            self._write(statement)
-        changed = bool(staged and self._store(staged))
+        is_upgraded = self._upgrade()
+        changed = bool(scope and scan.store(scope))
+        outcome.warnings += scan.warnings
+        outcome.notes += scan.notes
         diagnosis = self._validate() if not options.dry_run else None
         plan = diagnosis.known(self._plan) if diagnosis else self._plan
         derivation = fingerprint.results_fingerprint(plan, options.named)
-        same_rules = bool(last and last.results_fingerprint == derivation)
-        reusable = (
-            same_rules and options.scan and self._existing.keys() >= {*self._derived, "checks"}
-        )
+        same_rules = bool(last and last.results_fingerprint == derivation and not is_upgraded)
+        has_tables = self._existing.keys() >= {*self._derived, "checks"}
+        reusable = scope if same_rules and has_tables else None
         if changed or not reusable:
-            recent = between(*self._restated) if self._restated else from_period(self._start)
+            is_partial = reusable and self._continues and self._spec.period
             for part in self._derived:
-                self._derive(plan, part, recent if reusable else None)
+                self._derive(plan, part, reusable.rows if reusable and is_partial else None)
         # These move with the calendar, whether or not any count has changed.
         self._mark_complete_periods()
         self._derive(plan, "checks", None)
         if not options.dry_run:
             self._note_history()
-        self._log_completion(derivation, diagnosis)
-        return self._outcome
+        self._log_completion(derivation, diagnosis, scope)
+        outcome.summary += scan.changes
+        if self._publisher:
+            done, warnings, notes = self._publisher.publish(plan)
+            outcome.summary.append(done)
+            outcome.warnings += warnings
+            outcome.notes += notes
+        elif last:
+            outcome.warnings += publishing.on_stale(self._warehouse)
+        return outcome
 
-    def _stage(self) -> Staging:
-        """Scan, and see what that would replace before anything changes."""
-        options, plan, warnings = self._options, self._plan, self._outcome.warnings
-        if self._restated:
-            plan = plan.under(since=self._restated[0], until=self._restated[1])
-        located = locate.locate(plan.spec, self._warehouse.database)
-        self._outcome.notes += located.notes
-        staged = Staging(self._warehouse, plan, located.source, self._write, options.dry_run)
-        staged.scan(None if self._added or self._restated else self._start)
-        if self._restated:
-            staged.discard(sql("period IS NULL"))
-        if options.dry_run or not self._last:
-            return staged
-        if self._restated:
-            warnings += history.on_restating(self._before, staged.sizes(), *self._restated)
-        elif options.full_refresh:
-            may_lose = options.drop_history
-            warnings += staged.check_rebuild(self._before, self._last.spec, may_lose=may_lose)
-        else:
-            warnings += staged.protect(self._before, self._start)
-        return staged
+    def _scan(self, scan: Scan) -> Scope:
+        options, last, asked, spec = self._options, self._last, self._asked, self._spec
+        every_period = Scope.of(spec, spec, options)
+        if not (last and self._continues and spec.period):
+            scan.in_place_of(last, every_period)
+            return every_period
+        scope = Scope.of(asked, spec, options)
+        if self._added or self._adds_intersection:
+            scope = every_period
+        elif asked.since == last.spec.since and not (options.restate or options.full_refresh):
+            scope = scan.from_unsettled(scope, last)
+        scan.beside(last, scope)
+        return scope
 
     def _prepare_tables(self) -> None:
-        warehouse, existing = self._warehouse, self._existing
-        if not warehouse.has_schema():
-            self._write(f"CREATE SCHEMA {warehouse.quoted(warehouse.schema or '')}")
-        if "runs" not in existing:
-            self._write(warehouse.create(warehouse.table("runs"), stored.LOG_COLUMNS))
-        if self._logged is None:
-            self._write(warehouse.log(self._entry(self._spec, 0, stored.CLAIMED)))
-        for step in tables.preparations(
-            warehouse, self._plan, self._schemas, existing, self._logged
-        ):
+        """All before any row changes, since on MariaDB each of these commits."""
+        warehouse, logged, existing = self._warehouse, self._logged, self._existing
+        for step in tables.preparations(warehouse, {"runs": stored.LOG_COLUMNS}, existing, {}):
             self._write(step)
+        earlier: tables.Schemas = {}
+        if logged:
+            plan = Plan.for_storage(logged.spec, warehouse.dialect)
+            plan = replace(plan, has_intersection=self._counting.has_intersection)
+            earlier = tables.schemas(plan, named=list(self._schemas))
+        else:
+            self._write(warehouse.log(self._entry(0, stored.CLAIMED)))
+        for step in tables.preparations(warehouse, self._schemas, existing, earlier):
+            self._write(step)
+        if self._publisher:
+            self._publisher.prepare_tables(self._spec, logged.spec if logged else None)
 
-    def _store(self, staged: Staging) -> bool:
-        """Whether the tally has changed."""
-        replaced = staging.rescanned() if self._resumes and self._spec.period else None
-        if self._restated:
-            replaced = between(*self._restated)
-        if self._added and self._start:
-            staged.add_groupings(self._added, self._before, self._start)
-        if changed := not self._resumes or staged.differs(replaced):
-            staged.replace(replaced)
-        staged.drop()
-        return changed
+    def _upgrade(self) -> bool:
+        """Write a tally of an older format again, which takes out what points to a person."""
+        warehouse, last, kinds = self._warehouse, self._last, tally_kinds(self._plan)
+        if not (last and self._continues and last.format_version < FORMAT_VERSION):
+            return False
+        tally, upgraded = warehouse.table("tally"), self._write.temporary("upgraded", kinds)
+        rows = stored_tally(self._plan, tally, last.format_version)
+        self._write(warehouse.insert(upgraded, kinds, rows.select(warehouse.dialect, [*kinds])))
+        self._write(warehouse.delete("tally"))
+        self._write(warehouse.insert(tally, kinds, exp.select(*kinds).from_(upgraded.copy())))
+        self._write.drop(upgraded)
+        return True
 
     def _validate(self) -> Diagnoses:
         """Judge the whole history as `audit` would, from its periods pooled into a few rows."""
@@ -231,27 +252,30 @@ class _Refresh:
             largest = warehouse.records(largest_groups(plan, tally))
             outcome.notes += references.on_changes(plan, largest)
         outcome.notes += arrivals.on_tally(plan, tally, warehouse.records)
-        for name in self._added if spec.period else ():
+        for name in self._added if spec.period and self._continues else ():
             own = warehouse.sizes(spec, attribute=name)
-            outcome.notes.append(history.on_added(name, sizes, own))
-        final = history.resume_from(spec, self._scanned_until, sizes)
-        if final and not self._options.is_repair:
-            leaving = [p for p in sizes if p and (self._start or p) <= p < final]
-            outcome.warnings += late_labels.warnings(warehouse, spec, sizes, leaving)
+            outcome.notes.append(messages.on_added(name, sizes, own))
+        if spec.period:
+            leaving = late_labels.settled(spec, sizes, self._scanned_until)
+            if self._last and self._continues:
+                leaving -= late_labels.settled(spec, self._before, self._last.scanned_until)
+            outcome.warnings += late_labels.warnings(warehouse, spec, sizes, sorted(leaving))
 
-    def _entry(self, spec: Spec, run_number: int, status: str) -> dict[str, object]:
+    def _entry(self, run_number: int, status: str) -> dict[str, object]:
         return {
             "run_number": run_number,
-            "format_version": stored.FORMAT_VERSION,
+            "format_version": FORMAT_VERSION,
             "fairsql_version": VERSION,
             "status": status,
             "ran_at": self._ran_at,
             "scanned_until": self._scanned_until,
-            "tally_fingerprint": fingerprint.tally_fingerprint(spec),
-            "spec": fingerprint.spec_text(spec),
+            "tally_fingerprint": fingerprint.tally_fingerprint(self._spec),
+            "spec": fingerprint.spec_text(self._spec),
         }
 
-    def _log_completion(self, derivation: str, diagnosis: Diagnoses | None) -> None:
+    def _log_completion(
+        self, derivation: str, diagnosis: Diagnoses | None, scope: Scope | None
+    ) -> None:
         warehouse, options, spec, last = self._warehouse, self._options, self._spec, self._last
         run_number = self._logged.number + 1 if self._logged else 1
         if CHECK_LOG in self._schemas and has_checks(spec):
@@ -261,11 +285,8 @@ class _Refresh:
             self._write(
                 warehouse.insert(warehouse.table(CHECK_LOG), self._schemas[CHECK_LOG], rows)
             )
-        if last and options.is_repair:
-            # The bounds in the log are those from which the next run resumes.
-            spec = spec.model_copy(update={"since": last.spec.since, "until": last.spec.until})
-        entry = self._entry(spec, run_number, stored.COMPLETE)
-        start = self._start if options.scan and not self._added else None
+        entry = self._entry(run_number, stored.COMPLETE)
+        start = scope.first if scope else None
         entry |= {"scanned_from": start, "results_fingerprint": derivation}
         if diagnosis:
             entry["n_rows"] = diagnosis.n_rows
@@ -274,10 +295,11 @@ class _Refresh:
                 [(seconds,)] = warehouse.fetch(newest)
                 entry["latest_time"] = None if seconds is None else _utc_text(seconds)
             done = f"Scanned from {start}" if start else "Scanned the source"
-            if self._restated:
-                done = f"Restated from {start} to before {self._restated[1]}"
-            self._outcome.summary = (
-                f"{done if options.scan else 'Derived the results again'}. "
+            if scope and options.restate:
+                done = f"Restated from {start}" if start else "Restated every period"
+                done += f" to before {scope.end}" if start and scope.end else ""
+            self._outcome.summary.append(
+                f"{done if scope else 'Derived the results again'}. "
                 f"{warehouse.title('*')} now cover {diagnosis.n_rows:,} rows."
             )
         if last is None:

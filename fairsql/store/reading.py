@@ -17,10 +17,12 @@ from fairsql.spec.calendar import as_day, period_holding
 from fairsql.spec.model import complete, given_fields, overridden
 from fairsql.sql.core.expressions import joined, sql, text
 from fairsql.sql.core.rendering import render
+from fairsql.sql.history.formats import stored_tally
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import tally_kinds
-from fairsql.store import fingerprint
-from fairsql.store.warehouse import LoggedRun, Warehouse, between, from_period
+from fairsql.store import fingerprint, intersection
+from fairsql.store.scope import Scope
+from fairsql.store.warehouse import LoggedRun, Warehouse, between
 
 
 def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name: str) -> Run:
@@ -42,8 +44,11 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
             run, spec, "run fairsql materialize first" if grows else remedy
         )
         plan = replace(Plan.for_storage(spec, database.dialect), scanned_until=run.scanned_until)
-        select = exp.select(*tally_kinds(plan)).from_(warehouse.table("tally"))
-        select = select.where(_bounds(spec, run)).limit(limits.MAX_TALLY_ROWS + 1)
+        rows = stored_tally(plan, warehouse.table("tally"), run.format_version)
+        if spec.suppress_below and spec.period:
+            plan, rows = intersection.for_hiding(warehouse, plan, rows, _first_period(spec))
+        select = rows.select(plan.dialect, [*tally_kinds(plan)], where=_bounds(spec, run))
+        select = select.limit(limits.MAX_TALLY_ROWS + 1)
         statement, engine = render(select, plan.dialect, "stored tally"), database.engine
         tally = fetch.fetched(plan, database, statement)
     if any(check.baseline for check in spec.checks):
@@ -64,7 +69,7 @@ def _bounds(spec: Spec, run: LoggedRun) -> exp.Expr | None:
     conditions = []
     if spec.since:
         baselines = (between(c.baseline.since, c.baseline.until) for c in spec.checks if c.baseline)
-        conditions.append(joined("OR", [from_period(_first_period(spec)), *baselines]))
+        conditions.append(joined("OR", [Scope(_first_period(spec)).rows, *baselines]))
     if spec.until:
         end = as_day(spec.until)
         if spec.until != run.spec.until and end != period_holding(end, spec.period):

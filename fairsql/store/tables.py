@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from fairsql.spec import Spec
-from fairsql.spec.checklist import has_checks
 from fairsql.sql import results
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import tally_kinds
-from fairsql.store.warehouse import LOG_COLUMNS, LoggedRun, Warehouse
+from fairsql.store.warehouse import LOG_COLUMNS, Warehouse
 
 _ALWAYS = ("groups", "disparities", "criteria", "calibration")
 _WHEN_ASKED_FOR = ("confusion", "by_score", "changes", "frontier")
 WHEN_NAMED = ("impact", "frontier", "drivers")
 CHECK_LOG = "check_log"
+# For publishing: the tally of all the attributes at once, and the groups that were last hidden.
+INTERSECTION, HIDDEN = "intersection", "hidden"
 RUN_COLUMNS = {name: LOG_COLUMNS[name] for name in ("run_number", "ran_at")}
 # The kinds of each table's columns.
 Schemas = dict[str, dict[str, str]]
@@ -31,6 +32,8 @@ def schemas(plan: Plan, *earlier: Spec, named: Sequence[str] = ()) -> Schemas:
     found = {"tally": tally_kinds(plan)}
     for name in (*derived(plan.spec, *earlier, named=named), "checks"):
         found[name] = {c.name: c.kind for c in results.TABLES[name].stored_columns(plan.spec)}
+    if plan.has_intersection:
+        found[INTERSECTION] = found["tally"]
     return found | {CHECK_LOG: RUN_COLUMNS | found["checks"]}
 
 
@@ -39,20 +42,14 @@ def is_check_log(columns: Sequence[str]) -> bool:
 
 
 def preparations(
-    warehouse: Warehouse,
-    plan: Plan,
-    wanted: Schemas,
-    existing: Mapping[str, Sequence[str]],
-    logged: LoggedRun | None,
+    warehouse: Warehouse, wanted: Schemas, existing: Mapping[str, Sequence[str]], earlier: Schemas
 ) -> Iterator[str]:
     """Tables are only created and widened, never dropped, so that views on them survive."""
-    earlier: Schemas = {}
-    if logged:
-        earlier = schemas(Plan.for_storage(logged.spec, warehouse.dialect), named=list(wanted))
+    if not warehouse.has_schema():
+        yield f"CREATE SCHEMA IF NOT EXISTS {warehouse.quoted(warehouse.schema or '')}"
     for part, kinds in wanted.items():
         if part not in existing:
-            if part != CHECK_LOG or has_checks(plan.spec):
-                yield warehouse.create(warehouse.table(part), kinds)
+            yield warehouse.create(warehouse.table(part), kinds)
             continue
         present = {name.lower() for name in existing[part]}
         for name, kind in kinds.items():

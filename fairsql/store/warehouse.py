@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -17,13 +17,14 @@ from fairsql.sources.database import Database, Row
 from fairsql.spec import Spec
 from fairsql.sql import model_axis
 from fairsql.sql.core import user_sql
-from fairsql.sql.core.expressions import Columns, col, number, sql, text
+from fairsql.sql.core.expressions import Columns, col, joined, number, sql, text
 from fairsql.sql.core.rendering import render
+from fairsql.sql.history.formats import FORMAT_VERSION
 from fairsql.store import fingerprint
-from fairsql.store.history import Sizes
 from fairsql.values import TOTAL, number_text
 
-FORMAT_VERSION = 1
+# Rows in each period. None is the rows without a time, or all rows where there are no periods.
+Sizes = Mapping[datetime.date | None, int]
 LOG_COLUMNS = {
     "run_number": "integer",
     "format_version": "integer",
@@ -45,11 +46,19 @@ CLAIMED, COMPLETE = "claimed", "complete"
 @dataclass(frozen=True)
 class LoggedRun:
     number: int
+    format_version: int
     complete: bool
     scanned_until: datetime.date
     tally_fingerprint: str
     results_fingerprint: str | None
     spec: Spec
+
+    def has_shape_of(self, spec: Spec) -> bool:
+        if self.tally_fingerprint == fingerprint.tally_fingerprint(spec):
+            return True
+        # A logged spec may have parts of its SQL masked, and this may be that spec itself.
+        is_masked = self.tally_fingerprint != fingerprint.tally_fingerprint(self.spec)
+        return is_masked and fingerprint.shape(self.spec) == fingerprint.shape(spec)
 
 
 class Warehouse:
@@ -64,18 +73,18 @@ class Warehouse:
                 "schedule the output of fairsql sql, or write models with fairsql dbt."
             )
         self.storage = self.dialect.storage
-        *self._prefix, self._stem = user_sql.name_parts(option, name, self.dialect)
-        if len(self._prefix) > 1 or not re.fullmatch(r"\w{1,48}", self._stem, re.ASCII):
+        *self._prefix, self.stem = user_sql.name_parts(option, name, self.dialect)
+        if len(self._prefix) > 1 or not re.fullmatch(r"\w{1,48}", self.stem, re.ASCII):
             raise SpecError(
                 f"{option}: expected NAME or SCHEMA.NAME, in up to 48 letters, digits or _."
             )
         self.schema = self._prefix[0] if self._prefix else None
 
     def table(self, part: str) -> exp.Table:
-        return user_sql.table([*self._prefix, f"{self._stem}_{part}"])
+        return user_sql.table([*self._prefix, f"{self.stem}_{part}"])
 
     def title(self, part: str) -> str:
-        return ".".join([*self._prefix, f"{self._stem}_{part}"])
+        return ".".join([*self._prefix, f"{self.stem}_{part}"])
 
     def fetch(self, statement: exp.Expr, purpose: str = "reading stored results") -> list[Row]:
         return self.database.fetch(render(statement, self.dialect, purpose))
@@ -99,6 +108,11 @@ class Warehouse:
         names = self.database.fetch("SELECT schema_name FROM information_schema.schemata")
         return any(self._same(name, self.schema) for (name,) in names)
 
+    def is_same_as(self, other: Warehouse) -> bool:
+        [(current,)] = self.database.fetch(self.storage.current_schema)
+        one, two = (f"{each.schema or current}.{each.stem}" for each in (self, other))
+        return self._same(one, two)
+
     def _same(self, one: str, other: str) -> bool:
         return one.lower() == other.lower() if self.storage.ignores_case else one == other
 
@@ -107,7 +121,7 @@ class Warehouse:
         names = self.database.tables(self.schema) if self.has_schema() else []
         found = {}
         for part in parts:
-            if any(self._same(name, f"{self._stem}_{part}") for name in names):
+            if any(self._same(name, f"{self.stem}_{part}") for name in names):
                 probe = exp.select("*").from_(self.table(part)).where(sql("1 = 0"))
                 found[part] = list(
                     self.database.columns(render(probe, self.dialect, "column names"))
@@ -147,22 +161,23 @@ class Warehouse:
             exp.select(*names).from_(self.table("runs")).order_by("status DESC", "run_number DESC")
         )
         [(run, status, until, tally, results, spec)] = self.fetch(latest.limit(1))
-        return LoggedRun(
-            run, status == COMPLETE, as_date(until), tally, results, Spec(**json.loads(spec))
-        )
+        logged = Spec(**json.loads(spec))
+        return LoggedRun(run, newest, status == COMPLETE, as_date(until), tally, results, logged)
 
     def require_same_shape(self, run: LoggedRun, spec: Spec, remedy: str) -> None:
-        if run.tally_fingerprint == fingerprint.tally_fingerprint(spec):
+        if run.has_shape_of(spec):
             return
         stored, wanted = fingerprint.shape(run.spec), fingerprint.shape(spec)
-        if stored == wanted and run.tally_fingerprint != fingerprint.tally_fingerprint(run.spec):
-            # A logged spec may have parts of its SQL masked, and this is that spec itself.
-            return
         changed = sorted(f for f in {*stored, *wanted} if stored.get(f) != wanted.get(f))
         values = "".join(
             f"\n  {field} was {_shown(stored.get(field))}, and is now {_shown(wanted.get(field))}"
             for field in changed
         )
+        if fingerprint.is_renamed(run.spec, spec):
+            remedy += (
+                ". If these are the same predictions, and only their table or columns have new "
+                "names, run fairsql materialize once with --renamed, which keeps the history"
+            )
         raise SpecError(
             f"the tally in {self.name} was counted with another {' and '.join(changed) or 'spec'}, "
             f"and the two can't be mixed. Undo the change, or {remedy}.{values}"
@@ -183,7 +198,7 @@ class Warehouse:
             table=table, column=self.quoted(column), type=self.storage.types[kind]
         )
 
-    def insert(self, table: exp.Table, columns: Mapping[str, object], rows: exp.Expr) -> str:
+    def insert(self, table: exp.Table, columns: Iterable[str], rows: exp.Expr) -> str:
         names = [exp.to_identifier(name, quoted=True) for name in columns]
         statement = exp.Insert(
             this=exp.Schema(this=table.copy(), expressions=names), expression=rows
@@ -203,14 +218,19 @@ class Warehouse:
         )
         return render(statement, self.dialect, "materialize")
 
+    def values(self, part: str, columns: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+        """The statement that adds these rows."""
+
+        def cell(value: object) -> exp.Expr:
+            if value is None:
+                return exp.Null()
+            return number(value) if isinstance(value, int) else text(str(value))
+
+        listed = [exp.Tuple(expressions=[*map(cell, row)]) for row in rows]
+        return self.insert(self.table(part), columns, exp.Values(expressions=listed))
+
     def log(self, entry: Mapping[str, object]) -> str:
-        cells = [
-            exp.Null() if v is None else number(v) if isinstance(v, int) else text(str(v))
-            for v in entry.values()
-        ]
-        return self.insert(
-            self.table("runs"), entry, exp.Values(expressions=[exp.Tuple(expressions=cells)])
-        )
+        return self.values("runs", entry, [entry.values()])
 
 
 def _shown(value: object) -> str:
@@ -229,10 +249,33 @@ def as_date(value: object) -> datetime.date:
     return datetime.date.fromisoformat(str(value)[:10])
 
 
-def from_period(start: datetime.date | None) -> exp.Expr | None:
-    """The stored rows from a period on, and those that have no period."""
-    return sql("period >= x OR period IS NULL", x=text(start.isoformat())) if start else None
+def between(first: datetime.date | None, end: datetime.date | None) -> exp.Expr:
+    """The stored rows of the periods from the first to before the end. Either may be open."""
+    bounds = (("period >= x", first), ("period < x", end))
+    tests = [sql(test, x=text(day.isoformat())) for test, day in bounds if day]
+    return joined("AND", tests or [sql("period IS NOT NULL")])
 
 
-def between(first: datetime.date, end: datetime.date) -> exp.Expr:
-    return sql("period >= a AND period < b", a=text(first.isoformat()), b=text(end.isoformat()))
+class Writer:
+    """Sends a run's statements, or in a dry run only lists them."""
+
+    def __init__(self, warehouse: Warehouse, *, is_dry: bool) -> None:
+        # In a dry run nothing is written, so nothing can be read back.
+        self._warehouse, self.is_dry = warehouse, is_dry
+        self.statements: list[str] = []
+
+    def __call__(self, statement: str) -> None:
+        self.statements.append(statement)
+        if not self.is_dry:
+            self._warehouse.database.fetch(statement)
+
+    def temporary(self, name: str, kinds: Mapping[str, str]) -> exp.Table:
+        """A new, empty table."""
+        table = exp.table_(f"fairsql_{name}")
+        # A pooled session outlives a run, and may still hold the last one's table.
+        self.drop(table)
+        self(self._warehouse.create(table, kinds, temporary=True))
+        return table
+
+    def drop(self, temporary: exp.Table) -> None:
+        self(self._warehouse.storage.drop_temporary.format(table=temporary.name))

@@ -64,8 +64,7 @@ def test_restating_takes_whole_periods_and_refuses_what_it_cannot_do(on_postgres
     assert "nothing is stored" in on_postgres.run(*flags, code=2).err
     on_postgres.run()
     on_postgres.spec["since"] = "2025-01-01"
-    assert "both" in on_postgres.run("--restate", *flags[3:], code=2).err
-    assert "--until" in on_postgres.run("--restate", code=2).err
+    assert "days to restate" in on_postgres.run(*flags[:3], "--until", flags[2], code=2).err
     assert "Keep one" in on_postgres.run(*flags, "--full-refresh", code=2).err
     on_postgres.add(9)
     assert "from 2025-03-01 to before 2025-04-01" in on_postgres.run(*flags).out
@@ -114,8 +113,10 @@ def test_older_periods_keep_their_simultaneous_intervals_when_an_attribute_is_ad
     assert_matches(first, direct)
 
 
-def test_labels_that_come_late_get_a_warning_whose_remedies_work(on_postgres):
-    on_postgres.change("UPDATE {} SET y = NULL WHERE t > '2025-03-01'")
+def test_labels_that_come_too_late_get_a_warning_whose_remedies_work(on_postgres):
+    on_postgres.change("UPDATE {} SET y = NULL WHERE t = '2025-03-02'")
+    assert "warning" not in on_postgres.run().err
+    on_postgres.change("INSERT INTO {} VALUES ('a', 1, 0.9, '2025-06-01')")
     warning = on_postgres.run().err
     assert "2025-03-02 has labels for 0% of its rows, against 100% nearby" in warning
     on_postgres.spec["label_delay"] = "1d"

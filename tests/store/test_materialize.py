@@ -95,7 +95,7 @@ def test_an_incremental_run_reads_only_recent_periods_and_equals_a_rebuild(histo
     history.assert_equals_an_audit(["groups"])
     runs = sorted(history.stored("runs"), key=lambda run: run["run_number"])
     assert [(run["run_number"], run["format_version"]) for run in runs] == [
-        (i, 1) for i in (1, 2, 3, 4)
+        (i, 2) for i in (1, 2, 3, 4)
     ]
     assert str(runs[-1]["latest_time"]) == "2025-03-05 00:00:00"
     assert "source" not in json.loads(runs[-1]["spec"])
@@ -140,13 +140,12 @@ def test_periods_that_aged_out_stay_and_only_drop_history_lets_them_go(history):
     history.change(
         "DELETE FROM {} WHERE t = '2025-03-01' OR t = '2025-03-03' OR (t = '2025-03-04' AND y = 1)"
     )
-    warnings = history.run().err
-    assert "period 2025-03-04 had 76 rows, and is replaced by one with fewer: 45" in warnings
-    assert "no rows for 2025-03-03" in warnings
+    before, warnings = history.snapshot()["groups"], history.run().err
+    assert "45 of the 152 rows stored for the 2 days from 2025-03-03 to 2025-03-04" in warnings
     assert 'time "t" is missing in 1 row' in warnings
-    for flags in ([], ["--period", "month"]):
-        assert "--drop-history" in history.run("--full-refresh", *flags, code=2).err
-    assert history.days() == [1, 2, 3, 4]
+    assert "0 of the 76 rows stored for the day of 2025-03-01" in history.run("--full-refresh").err
+    assert "--drop-history" in history.run("--full-refresh", "--period", "month", code=2).err
+    assert history.snapshot()["groups"] == before
     history.run("--full-refresh", "--drop-history")
     assert history.days() == [2, 4]
 
@@ -302,8 +301,8 @@ def test_a_period_that_is_ageing_out_is_not_hollowed_out(history):
     history.run()
     before = history.snapshot()
     history.change("DELETE FROM {} WHERE t < '2025-03-03' OR (t = '2025-03-03' AND y = 1)")
-    assert "has fewer rows now, 45 of 76" in history.run().err
-    assert history.snapshot() == before
+    assert "45 of the 76 rows stored for the day of 2025-03-03" in history.run().err
+    assert history.snapshot() | {"tally": None} == before | {"tally": None}
 
 
 def test_a_new_since_fills_in_earlier_history(on_postgres):

@@ -65,9 +65,9 @@ def test_a_rebuild_does_not_hollow_out_a_month_that_has_partly_aged_out(source):
     source.add(range(40))
     source.run()
     source.delete("t < '2025-01-30'")
-    for flags in ([], ["--where", "y = 1"]):
-        error = source.run("--full-refresh", *flags, code=2)
-        assert re.search("2025-01-01 has 20 of its 310 rows.*--drop-history", error)
+    for flags, code in (([], 0), (["--where", "y = 1"], 2)):
+        told = source.run("--full-refresh", *flags, code=code)
+        assert re.search("20 of the 310 rows stored for the month of 2025-01.*--drop-history", told)
     assert source.sizes() == {"01-01": 310, "02-01": 90}
     source.run("--full-refresh", "--drop-history")
     assert source.sizes() == {"01-01": 20, "02-01": 90}
@@ -80,8 +80,8 @@ def test_neither_newer_rows_nor_a_stray_old_one_hide_what_has_aged_out(on_postgr
     on_postgres.run()
     on_postgres.delete("t BETWEEN '2025-01-01' AND '2025-01-11'")
     on_postgres.add(range(10, 24))
-    assert "has 0 of its 100 rows" in on_postgres.run("--full-refresh", code=2)
-    assert "--period day" in on_postgres.run(code=2)
+    for flags in ([], ["--full-refresh"], ["--restate"]):
+        assert re.search("lost some of the 100 rows.*--period day", on_postgres.run(*flags, code=2))
 
 
 def test_a_rebuild_under_a_narrower_condition_is_no_loss(on_postgres):
@@ -97,7 +97,7 @@ def test_a_source_that_keeps_less_than_a_period_is_refused_with_a_period_that_wo
     source.delete("t < '2025-01-11'")
     source.add(range(10, 20))
     error = source.run(code=2)
-    assert re.search("only 0 of the 100 rows.*--period day and another --into", error)
+    assert re.search("lost some of the 100 rows.*--period day and another --into", error)
     assert source.sizes() == {"01-01": 100}
     source.name += "_daily"
     source.run("--period", "day")
@@ -121,7 +121,8 @@ def test_a_day_that_was_deleted_gets_a_warning_whose_flags_remove_it(source):
     source.run()
     source.delete("t < '2025-01-02' OR (t >= '2025-01-03' AND t < '2025-01-04')")
     warning = source.run("--since", "2025-01-02")
-    assert ("no rows for 2025-01-03. " in warning, "01-03" in source.sizes()) == (True, True)
+    assert "0 of the 10 rows stored for the day of 2025-01-03. " in warning
+    assert "01-03" in source.sizes()
     source.run(*re.search("--restate.*", warning)[0].split())
     assert sorted(source.sizes()) == ["01-01", "01-02", "01-04", "01-05"]
 
@@ -174,6 +175,7 @@ def test_a_period_has_one_latest_time_and_the_next_run_mends_older_ones(source, 
     source.engine.execute(
         f"UPDATE {source.name}_tally SET latest_time = latest_time - 3600 WHERE by_g = 'a'"
     )
+    source.engine.execute(f"UPDATE {source.name}_runs SET format_version = 1")
     source.run("--no-scan")
     assert source.engine.run(times) == expected
 
@@ -195,6 +197,7 @@ def test_names_stored_before_they_were_merged_join_the_newer_ones(source):
         f"UPDATE {source.name}_tally SET by_g = '1.0', group_name = '1.0', group_key = 'g=1.0'"
         " WHERE by_g = '1'"
     )
+    source.engine.execute(f"UPDATE {source.name}_runs SET format_version = 1")
     source.run("--no-scan")
     keys = source.engine.run(f"SELECT DISTINCT group_key FROM {source.name}_groups")
     assert {row["group_key"] for row in keys} == {"(all)", "g=1", "g=2"}

@@ -17,6 +17,14 @@ def generate(folder, *flags, dialect="duckdb", settings="", **spec):
     )
 
 
+def start_query(folder, adapter, table):
+    """The statement by which a run finds where to start, in a stored tally of that name."""
+    macros = "".join(text for name, text in files(folder).items() if name.startswith("macros/"))
+    query = macros.partition("{%- set query %}")[2].partition("{%- endset %}")[0]
+    target, history = SimpleNamespace(type=adapter), {"table": table}
+    return jinja2.Template(query).render(target=target, history=history).strip()
+
+
 def files(folder):
     return {
         str(p.relative_to(folder)): p.read_text()
@@ -29,8 +37,11 @@ class Relation(str):
     render = str.__str__
 
 
-def rendered(folder, node, adapter, ref=str, start_date=None):
-    """A model's or a test's SQL, as dbt would compile it for that adapter."""
+def rendered(folder, node, adapter, ref=str, start_date=None, **history):
+    """A model's or a test's SQL, as dbt would compile it for that adapter.
+
+    `history` is what the macro of that name would have found.
+    """
     written = files(folder)
     macros = "".join(text for name, text in written.items() if name.startswith("macros/"))
     [text] = (text for name, text in written.items() if name.endswith(f"/fairness_{node}.sql"))
@@ -41,6 +52,7 @@ def rendered(folder, node, adapter, ref=str, start_date=None):
     }
     context |= {"execute": False, "this": "tally", "modules": SimpleNamespace(datetime=datetime)}
     context |= vars(jinja2.Template(macros).make_module(context))
-    # The one macro that asks the warehouse.
-    context["fairness__start_date"] = lambda: start_date
+    # The two macros that ask the warehouse.
+    context["fairness__start_date"] = lambda _: start_date
+    context["fairness__history"] = lambda: {"restates": False} | history
     return jinja2.Template(text).render(context).split("\n\n", 1)[1].strip()

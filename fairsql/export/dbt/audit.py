@@ -66,8 +66,7 @@ class DbtAudit:
   {{{{ exceptions.raise_compiler_error(
       'fairsql wrote this for {written_for}, and the target is ' ~ target.type
       ~ '. Run fairsql dbt again, and add its dialect to --dialect, after a comma.') }}}}
-{{%- elif execute and config.get('materialized') == 'incremental'
-    and model.name != '{self.model("tally")}' %}}
+{{%- elif execute and config.get('materialized') == 'incremental' %}}
   {{{{ exceptions.raise_compiler_error(
       'The project makes ' ~ model.name ~ ' incremental, so each run would add its rows again. '
       ~ 'Give it +materialized: table in dbt_project.yml.') }}}}

@@ -28,10 +28,10 @@ def contents(audit: DbtAudit, inherits: Callable[[str], bool]) -> Iterator[tuple
         configs = {each.name: tagged(*own, *each.dbt_config) for each in audit.targets.dialects}
         config = audit.targets.merged(configs)
         yield "model", f"{name}.sql", audit.file(config, audit.targets.merged(versions))
-    yield "model", f"_{audit.model('models')}.yml", descriptions(audit, tally.marker)
+    yield "model", f"_{audit.model('models')}.yml", descriptions(audit, tally.history.markers)
     for name, text in data_tests(audit):
         yield "test", f"{name}.sql", text
-    macros = [audit.setup_guard(), *tally.macros()]
+    macros = [audit.setup_guard(), *tally.history.macros()]
     macros += Messages(audit).macros() if has_checks(audit.spec) else ()
     yield "macro", f"{audit.model('macros')}.sql", "\n\n".join(macros) + "\n"
     if steps:

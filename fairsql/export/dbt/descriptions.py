@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
+
 import yaml
 
 from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit
-from fairsql.export.dbt.tally_model import is_incremental
 from fairsql.sql.tally.roll_up import tally_columns
 from fairsql.values import slug
 
 
-def descriptions(audit: DbtAudit, marker: str) -> str:
+def descriptions(audit: DbtAudit, markers: Mapping[str, str]) -> str:
     plans = list(audit.plans.values())
     of_tally = {column.name: column.meaning for column in tally_columns(plans[0])}
-    if all(map(is_incremental, plans)) and not audit.placeholders.variables:
-        of_tally[marker] = (
-            "Always 1. Its name changes with what shapes the tally, so that a run is refused "
-            "in place of mixing two kinds of count."
-        )
+    if audit.spec.period:
+        # One whose name depends on a var() can't be listed.
+        of_tally |= {n: text for n, text in markers.items() if not re.match(jinja.PLACEHOLDER, n)}
     about = "Additive counts and sums. The only model that reads the predictions."
     described = [("tally", about, of_tally)] + [
         (

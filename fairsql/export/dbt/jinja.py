@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from itertools import takewhile
+
+from fairsql.sql.core.layout import WIDTH
 
 CONFIG_OPENS, CONFIG_CLOSES = "{{ config(", ") }}"
 # What stands in SQL for an expression that is put back later.
@@ -25,8 +28,8 @@ def macro(name: str, parameters: Sequence[str], body: str) -> str:
 
 
 def config(settings: Sequence[str]) -> str:
-    if len(settings) <= 2:
-        return f"{CONFIG_OPENS}{', '.join(settings)}{CONFIG_CLOSES}"
+    if len(line := f"{CONFIG_OPENS}{', '.join(settings)}{CONFIG_CLOSES}") <= WIDTH:
+        return line
     return f"{CONFIG_OPENS}\n    " + ",\n    ".join(settings) + f"\n{CONFIG_CLOSES}"
 
 
@@ -35,17 +38,27 @@ def n_leading(*lists: Sequence[str]) -> int:
     return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))))
 
 
+def lines(template: str) -> Iterator[str]:
+    """A block of Jinja counts as one line, so that no branch can begin in it and end outside."""
+    block, depth = [], 0
+    # A branch takes away the white space before it, which may be part of a value.
+    for line in re.split(r"(?<=\S)\n", template):
+        block.append(line)
+        depth += len(re.findall(r"\{%-? if ", line)) - len(re.findall(r"\{%-? endif ", line))
+        depth += (line == CONFIG_OPENS) - (line == CONFIG_CLOSES)
+        if not depth:
+            yield "\n".join(block)
+            block = []
+
+
 def either(condition: str, if_true: str, otherwise: str) -> str:
-    """One template for two that differ in one stretch of lines."""
-    first, second = if_true.split("\n"), otherwise.split("\n")
-    head = n_leading(first, second)
-    tail = n_leading(first[head:][::-1], second[head:][::-1])
-    yes, no = first[head : len(first) - tail], second[head : len(second) - tail]
-    branches = [
-        f"  {{%- if {condition} %}}",
-        *yes,
-        *["  {%- else %}"] * bool(no),
-        *no,
-        "  {%- endif %}",
-    ]
-    return "\n".join([*first[:head], *branches, *first[len(first) - tail :]])
+    """One template for two, with a branch wherever they differ."""
+    first, second, merged = [*lines(if_true)], [*lines(otherwise)], []
+    for change, a, a_end, b, b_end in SequenceMatcher(None, first, second, False).get_opcodes():
+        yes, no = first[a:a_end], second[b:b_end]
+        if change == "equal":
+            merged += yes
+        else:
+            others = ["  {%- else %}", *no] if no else []
+            merged += [f"  {{%- if {condition} %}}", *yes, *others, "  {%- endif %}"]
+    return "\n".join(merged)

@@ -30,7 +30,7 @@ class Targets:
     def merged(self, templates: Mapping[str, str]) -> str:
         """For each target it renders as its dialect's template does, bar a leading line end."""
         versions: Versions = {
-            (adapter,): list(_lines(templates[self._dialect_of[adapter]]))
+            (adapter,): list(jinja.lines(templates[self._dialect_of[adapter]]))
             for adapter in self.adapters
             if self._dialect_of[adapter] in templates
         }
@@ -39,19 +39,6 @@ class Targets:
             [first, *others] = stretch.values()
             lines += (_inline(stretch) or _branches(stretch)) if others else first
         return "\n".join(lines)
-
-
-def _lines(template: str) -> Iterator[str]:
-    """A block of Jinja counts as one line, so that no branch can begin in it and end outside."""
-    block, depth = [], 0
-    # A branch takes away the white space before it, which may be part of a value.
-    for line in re.split(r"(?<=\S)\n", template):
-        block.append(line)
-        depth += len(re.findall(r"\{%-? if ", line)) - len(re.findall(r"\{%-? endif ", line))
-        depth += (line == jinja.CONFIG_OPENS) - (line == jinja.CONFIG_CLOSES)
-        if not depth:
-            yield "\n".join(block)
-            block = []
 
 
 def _stretches(versions: Versions) -> Iterator[Versions]:

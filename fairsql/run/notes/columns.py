@@ -82,9 +82,12 @@ def _score_notes(found: Diagnosis) -> Iterator[str]:
         (x for x in ends if x[0] == "-" and MISSING_CODE.fullmatch(x)), None
     ):
         yield f"the lowest score is {code}. If that means missing, give --missing {code}"
+    # A stored tally keeps no extremes.
+    span = found.score_span and f"scores run from {found.span_text(' to ')}"
     if found.unscaled and found.plan.may_be_unscaled:
+        outside = f"{span}, not" if span else "some scores lie outside"
         yield (
-            f"scores run from {found.span_text(' to ')}, not 0 to 1, so calibration, Brier "
+            f"{outside} 0 to 1, so calibration, Brier "
             f"and AUC are undefined{', and by_score is empty' * bool(spec.amounts)}. "
             "Give the scale, as in "
             f"--score-range {found.scale_text}{_ONE_SCALE * bool(found.whole.models)}"
@@ -92,11 +95,13 @@ def _score_notes(found: Diagnosis) -> Iterator[str]:
     if found.unscaled and found.plan.has_amounts_by_score and not found.plan.may_be_unscaled:
         scale = f"--score-range {found.scale_text}"
         yield f"by_score is empty, as the scores are not from 0 to 1. Give {scale}"
-    if (cuts_in_percent := resolve.percentages(spec)) and (found.score_span or (0, 0))[1] > 1:
+    passes_one = found.score_span[1] > 1 if found.score_span else found.unscaled
+    passes_one |= not found.score_span and resolve.score_range(spec)[1] > 1
+    if (cuts_in_percent := resolve.percentages(spec)) and passes_one:
         whole = f"{cuts_in_percent[0] * 100:.12g}"
         yield (
-            f"threshold {whole}% is read as {number_text(cuts_in_percent[0])}, and scores run "
-            f"from {found.span_text(' to ')}. It is a score, and no share of the rows. "
+            f"threshold {whole}% is read as {number_text(cuts_in_percent[0])}, and "
+            f"{span or 'scores are not from 0 to 1'}. It is a score, and no share of the rows. "
             f"For those above that percentile, give --top {100 - float(whole):.12g}%. "
             f"For a score of {whole}, give --threshold {whole}"
         )
@@ -107,6 +112,5 @@ def _score_notes(found: Diagnosis) -> Iterator[str]:
         and cells
         and not cells[0] < found.plan.layout.cells.first_at(cuts[0]) <= cells[-1]
     ):
-        span = found.score_span and f"scores run from {found.span_text(' to ')}, so "
-        cut = number_text(cuts[0])
-        yield f"{span or ''}at threshold {cut} every row gets the same prediction."
+        cut, cause = number_text(cuts[0]), f"{span}, so " if span else ""
+        yield f"{cause}at threshold {cut} every row gets the same prediction."

@@ -28,6 +28,9 @@ def _coarse_bins(tally: Tally) -> Iterator[str]:
     spec, where = tally.spec, f" in {sum(coarse):,} of {len(coarse):,} slices" * (len(coarse) > 1)
     scored = sql("attribute = '(all)' AND score_cell IS NOT NULL")
     cells = tally.summary(merges(tally.plan), "score_cell", where=scored)
+    for cell in cells if tally.plan.layout.is_stored else ():
+        # A stored tally keeps no extremes.
+        cell["score_min"], cell["score_max"] = tally.plan.layout.cells.ends(cell["score_cell"])
     size = "weight" if spec.weight else "n_rows"
     whole, (low, high) = sum(cell[size] for cell in cells), resolve.score_range(spec)
     edges = {

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import sys
+from typing import cast
 
 import sqlglot
 from sqlglot import exp
@@ -32,7 +33,10 @@ def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect) -> str:
     for step in list(last.ctes) if isinstance(last, exp.Select) else ():
         if not isinstance(step, exp.CTE):
             continue
-        if step.this.comments:
+        if isinstance(step.this, exp.Union) and step.this.left.comments:
+            for part in step.this.iter_expressions():
+                lines.fill(cast(exp.Select, part))
+        elif step.this.comments:
             lines.fill(step.this)
         elif whole := lines.constants(step.this):
             step.replace(exp.Var(this=f"{step.alias} AS (\n{pretty.indent(whole)}\n)"))

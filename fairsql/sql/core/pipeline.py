@@ -50,6 +50,8 @@ class Rows:
     # expressions; keep it apart where that plans better; or keep it apart so as to scan once.
     merging: Merging = "apart"
     offered: Sequence[str] | None = None
+    # In place of a source: steps whose rows follow each other, by UNION ALL.
+    parts: Sequence[Rows] = ()
 
     @cached_property
     def columns(self) -> list[str]:
@@ -151,6 +153,12 @@ class Rows:
 
 def table(relation: Relation, columns: Iterable[str]) -> Rows:
     return Rows(carried=list(columns), source=relation)
+
+
+def union(name: str, purpose: str, parts: Sequence[tuple[Rows, Columns]]) -> Rows:
+    """All the rows of each part, as the columns that come with it. Those have the same names."""
+    steps = [rows.extend(name, purpose, columns) for rows, columns in parts]
+    return Rows(name, purpose, list(parts[0][1]), parts=steps)
 
 
 def constants(name: str, rows: Constants) -> Rows:

@@ -60,6 +60,10 @@ def _aliased(name: str | exp.Identifier, value: exp.Expr) -> exp.Expr:
     return exp.Alias(this=node(value), alias=alias)
 
 
+def _union_all(queries: Sequence[exp.Query]) -> exp.Query:
+    return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False), queries)
+
+
 class Statement:
     def __init__(self, dialect: Dialect, last: Rows, sharing: Sharing | None) -> None:
         self._dialect, self._last, self._sharing = dialect, last, sharing
@@ -71,8 +75,8 @@ class Statement:
         self._shadowed: list[tuple[exp.Column, exp.Identifier]] = []
 
     def _users_tables(self, rows: Rows) -> Iterable[str]:
-        if rows.join:
-            yield from self._users_tables(rows.join)
+        for other in filter(None, [rows.join, *rows.parts]):
+            yield from self._users_tables(other)
         if rows.earlier:
             yield from self._users_tables(rows.earlier)
         elif isinstance(rows.source, exp.Expr):
@@ -114,6 +118,8 @@ class Statement:
             names = [name for name in rows.columns if name in wanted] or rows.columns[:1]
             query = self._constants(rows.constants, names)
             return self._add(rows.name, query, set(names), materialized=False)
+        if rows.parts:
+            return self._union(rows, [name for name in rows.columns if name in wanted])
         if not rows.name:
             assert isinstance(rows.source, exp.Expr)
             return rows.source.copy()
@@ -148,6 +154,14 @@ class Statement:
             select.set("offset", exp.Offset(expression=exp.cast(text("0"), "BIGINT")))
         materialized = (way == "keyword" and apart) or way == rows.merging == "scan"
         return self._add(rows.name, select, written, materialized=materialized)
+
+    def _union(self, rows: Rows, names: list[str]) -> exp.Table:
+        selects = [
+            self._select(part, [_aliased(name, part.defined[name]) for name in names])
+            for part in rows.parts
+        ]
+        selects[0].add_comments([rows.purpose])
+        return self._add(rows.name, _union_all(selects), set(names), materialized=False)
 
     def _carry_all(self, select: exp.Select, n_carried: int, defined: set[str]) -> set[str]:
         """Put * in place of the carried columns, unless one is replaced. Gives those it brings."""
@@ -229,11 +243,8 @@ class Statement:
         cells = [[cell(row[name]) for name in names] for row in rows]
         if dialect.constants == "union":
             selects = [exp.Select(expressions=list(map(_aliased, names, row))) for row in cells]
-            queries: list[exp.Query] = [
-                select.from_(dialect.dual, copy=False) if dialect.dual else select
-                for select in selects
-            ]
-            return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False), queries)
+            dual = dialect.dual
+            return _union_all([each.from_(dual, copy=False) if dual else each for each in selects])
         values = exp.Values(expressions=[exp.Tuple(expressions=row) for row in cells])
         outputs: list[exp.Expr] = [exp.Star()]
         if dialect.constants == "numbered":

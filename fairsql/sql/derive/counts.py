@@ -40,6 +40,7 @@ from fairsql.sql.derive import (
 from fairsql.sql.estimators import arithmetic, statistics
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import N_BUCKETS, NO_ID
+from fairsql.sql.tally.measures import IS_BEHIND
 
 SHOWN_COUNTS = (
     *("n", "n_missing_label", "n_missing_prediction", "tp", "fp", "tn", "fn"),
@@ -85,6 +86,8 @@ def sums(plan: Plan) -> Columns:
         found["n_invalid"] = total(rows, sql("flaw IS NOT NULL"))
     if plan.is_marked:
         found[hiding.MARK] = total(hiding.MARK)
+    if IS_BEHIND in plan.layout.held:
+        found["n_behind"] = total(IS_BEHIND.name)
     # For the share that top takes, and for the report's account of the rows.
     others = arithmetic.counts(plan, ["n_with_prediction", "n_complete"])
     return (

@@ -51,7 +51,8 @@ def top_sums(plan: Plan) -> Columns:
     if not resolve.tops(plan.spec):
         return {}
     is_taken = joined("AND", [plan.if_valid, sql("prediction = 1")])
-    lowest = sql("MIN(x)", x=case([(is_taken, "score_min")]))
+    score = "top_cut" if plan.layout.is_stored else "score_min"
+    lowest = sql("MIN(x)", x=case([(is_taken, score)]))
     return {"lowest_taken": lowest, "highest_tie": total("highest_tie")}
 
 

@@ -122,6 +122,7 @@ def with_intervals(plan: Plan, rows: Rows, every_group_with: Sequence[str] = ())
         classes.has_metric(plan),
     )
     identity = [*plan.group_keys, *group_facts(plan), "is_reference", "z", "n_invalid", hiding.MARK]
+    identity.append("n_behind")
     identity += counts.UNDECIDED.values() if plan.has_total else ()
     columns = evidence | _scales_of_checks(plan)
     rows = rows.extend("estimates", "A row for each metric.", columns, join=listed, where=kept)

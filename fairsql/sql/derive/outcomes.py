@@ -178,6 +178,9 @@ def _flaws(plan: Plan, role: str, beside_readings: Columns, after_readings: Colu
 
 
 def off_scale(plan: Plan) -> exp.Expr:
+    if plan.layout.is_stored:
+        first, last = plan.layout.cells.on_scale
+        return sql("score_cell < first_ OR score_cell > last_", first_=first, last_=last)
     low, high = (number(end, as_double=True) for end in resolve.score_range(plan.spec))
     return sql("score_min < low OR score_min > high", low=low, high=high)
 

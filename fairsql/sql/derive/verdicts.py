@@ -31,6 +31,7 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import FEWEST_BUCKETS
 
 INVALID = "invalid values in this group or its reference"
+BEHIND = "out of date, as the source has lost some of what is stored"
 _FEW_PEOPLE = f"too few people: a denominator fills under {FEWEST_BUCKETS} of unit's buckets"
 _NO_SPREAD = {
     False: "the scores do not vary, or too little for their size; give score_range",
@@ -190,6 +191,8 @@ def unsound(plan: Plan, rows: Rows) -> list[tuple[exp.Expr, Operand]]:
         branches.append((sql("problem IS NOT NULL"), "problem"))
     if "n_invalid" in rows:
         branches.append((sql("n_invalid > 0 OR reference_invalid > 0"), text(INVALID)))
+    if plan.checks and "n_behind" in rows:
+        branches.append((sql("n_behind > 0"), text(BEHIND)))
     for obstacle in obstacles(plan):
         if names := [metric.name for metric in plan.metrics if metric in obstacle.metrics]:
             among = one_of("metric", texts(names)) if len(names) < len(plan.metrics) else None

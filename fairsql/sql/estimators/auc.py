@@ -8,6 +8,13 @@ from fairsql.sql.estimators.estimator import Estimator
 from fairsql.sql.estimators.mean import CLASSES, scored
 from fairsql.sql.tally.measures import EXTREMES, SCORE_SQUARES, SCORE_SUM, Measure
 
+# All that matters is whether a bin's scores differ. A stored tally has no extremes, so a cell's
+# mean stands for both ends, moved by more than its rounding, and a cell that varies has no top.
+_STORED_ENDS = (
+    "(score_sum + 1e-9 * ABS(score_sum)) / weight",
+    "CASE WHEN scores_vary = 1 THEN 1e99 ELSE score_sum / weight END",
+)
+
 
 class Auc(Estimator):
     is_binned = True
@@ -18,7 +25,8 @@ class Auc(Estimator):
 
     def sums(self) -> Columns:
         valid = self.plan.if_valid
-        ends = ((m, case([(valid, m.name)]) if valid else m.name) for m in EXTREMES)
+        own = map(sql, _STORED_ENDS if self.plan.layout.is_stored else ("score_min", "score_max"))
+        ends = zip(EXTREMES, (case([(valid, end)]) if valid else end for end in own), strict=True)
         extremes = {m.name: sql(f"{m.merged_by}(x)", x=end) for m, end in ends}
         return scored(self.plan, "positive") | scored(self.plan, "negative") | extremes
 

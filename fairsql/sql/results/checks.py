@@ -32,6 +32,7 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.results.disparities import Disparities
 from fairsql.sql.results.table import Query, group_order, worst_first
 from fairsql.sql.tally import periods
+from fairsql.sql.tally.measures import IS_BEHIND
 
 VANISHED = "the group has vanished"
 _NO_ROWS = "no rows to judge"
@@ -215,6 +216,8 @@ def _with_offences(plan: Plan, rows: Rows) -> Rows:
         is_open = sql("accepted_before IS NULL OR accepted_before <= x", x=periods.tonight(plan))
     rows = rows.extend("outcomes_of_checks", "Whether each could judge anything.", columns)
     unsound = [sql("any_judged = 0 OR reason = why", why=text(verdicts.INVALID))]
+    if IS_BEHIND in plan.layout.held:
+        unsound.append(sql("reason = why", why=text(verdicts.BEHIND)))
     unsound += [sql("problem IS NOT NULL")] * ("problem" in rows)
     is_news = sql("reason <> x", x=text(change.NO_CHANGE)) if plan.baselines else None
     # An accepted gap must not begin to block on a night when it looks smaller.

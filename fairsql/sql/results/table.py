@@ -148,15 +148,17 @@ class Table(ABC):
         given, outputs = dict(query.given), dict[str | exp.Identifier, exp.Expr]()
         if plan.spec.suppress_below:
             given[SUPPRESSED.name] = self.is_hidden() if plan.is_marked else exp.false()
-
-        def shown(name: str, value: exp.Expr) -> exp.Expr:
-            is_figure = plan.is_marked and name not in keys and name not in hiding.SHOWN
-            return case([(sql("NOT x", x=self.is_hidden()), value)]) if is_figure else value
-
+        filters = Columns()
         if is_stored and self.is_for_dashboards:
             for key, column in self.filters(plan.spec).items():
                 is_value = key != PERIOD_COMPLETE.name
-                given[column.name] = col(key) if is_value else periods.is_complete(plan)
+                filters[column.name] = col(key) if is_value else periods.is_complete(plan)
+        given |= filters
+
+        def shown(name: str, value: exp.Expr) -> exp.Expr:
+            is_figure = plan.is_marked and name not in (*keys, *filters, *hiding.SHOWN)
+            return case([(sql("NOT x", x=self.is_hidden()), value)]) if is_figure else value
+
         for column in (self.stored_columns if is_stored else self.columns)(plan.spec):
             name, kind = column.name, column.kind
             value = col(keys[name]) if name in keys else given.get(name) or col(name)

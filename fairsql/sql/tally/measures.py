@@ -4,7 +4,7 @@ columns all follow from one list of measures."""
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairsql.dialects import Dialect
 from fairsql.spec import Spec, models, resolve
@@ -77,17 +77,30 @@ HIGHEST_TIE = Measure(
     "highest_tie", "Those that share the highest score, if the smallest top can't take them."
 )
 _LATEST = Measure("latest_time", "The period's latest time, in Unix seconds.", "MAX", "seconds")
+EARLIEST = Measure("earliest_time", "The period's earliest time, likewise.", "MIN", "seconds")
+# A stored tally has these in place of the extremes, each of which is one person's score.
+SCORES_VARY = Measure(
+    "scores_vary", "1 if their scores differ, and 0 if not.", "MAX", kind="integer"
+)
+TOP_CUT = Measure("top_cut", "The lowest score with this top_cell in the whole slice.", "MIN")
+KEPT_BECAUSE = Measure(
+    "kept_because", "Why the last scan of the period did not replace it, if so.", "MIN", kind="text"
+)
+IS_BEHIND = Measure(
+    "is_behind", "1 if that scan found rows or labels that are not stored.", "MAX", kind="integer"
+)
 # The keys by which a later model's rows are paired with the first one's.
 FIRST_PREDICTION, FIRST_SCORE_CELL, FIRST_TOP_CELL = (
     f"first_{key}" for key in ("prediction", "score_cell", "top_cell")
 )
-_STORED = [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
+_OF_SCORES = [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
 
 
 @dataclass(frozen=True)
 class Layout:
     """How a tally was counted. That stays so, whatever spec it is later read under."""
 
+    # What the scan takes of the rows. `held` is what the tally keeps of that.
     measures: tuple[Measure, ...]
     cells: ScoreCells
     # Scores are squared about this point, so that a far-off scale keeps its precision.
@@ -116,9 +129,29 @@ class Layout:
         )
 
     @classmethod
-    def format_1(cls, spec: Spec, more: Iterable[Measure] = ()) -> Layout:
+    def in_full(cls, spec: Spec, more: Iterable[Measure] = ()) -> Layout:
+        """One that serves every metric of the catalogue."""
+        return cls.of(spec, [*_OF_SCORES, *more], binned=True, paired=True)
+
+    @classmethod
+    def for_storage(cls, spec: Spec, more: Iterable[Measure]) -> Layout:
         """Users store tallies of this layout, so a change to it needs a new format version."""
-        return cls.of(spec, [*_STORED, *more], binned=True, paired=True)
+        full = cls.in_full(spec, more)
+        measures = (*full.measures, EARLIEST) if spec.period else full.measures
+        return replace(full, measures=measures, is_stored=True)
+
+    @property
+    def held(self) -> tuple[Measure, ...]:
+        if not self.is_stored:
+            return self.measures
+        held = [measure for measure in self.measures if measure not in EXTREMES]
+        if SCORE_SUM in held:
+            held.append(SCORES_VARY)
+        if self.tops:
+            held.append(TOP_CUT)
+        if EARLIEST in held:
+            held += [KEPT_BECAUSE, IS_BEHIND]
+        return tuple(held)
 
 
 def _paired_by(spec: Spec) -> str | None:

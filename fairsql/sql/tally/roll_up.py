@@ -18,14 +18,13 @@ from fairsql.sql.core.expressions import (
     joined,
     lookup,
     one_of,
-    over,
     sql,
     text,
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import each_model, measures, periods
+from fairsql.sql.tally import each_model, measures, periods, stored_form
 from fairsql.sql.tally.attribute_texts import NAMES_STEP, attribute_texts, spelt
 from fairsql.sql.tally.periods import Resume
 from fairsql.sql.tally.scan import scan
@@ -67,7 +66,7 @@ def _keys(plan: Plan) -> Iterator[Column]:
 
 
 def tally_columns(plan: Plan) -> list[Column]:
-    return [*_keys(plan), *(Column(m.name, m.kind, m.meaning) for m in plan.layout.measures)]
+    return [*_keys(plan), *(Column(m.name, m.kind, m.meaning) for m in plan.layout.held)]
 
 
 def tally_kinds(plan: Plan) -> dict[str, str]:
@@ -76,23 +75,27 @@ def tally_kinds(plan: Plan) -> dict[str, str]:
 
 def merges(plan: Plan) -> Columns:
     """How rows of the tally combine in each measure."""
-    return measures.merged(plan.layout.measures, plan.dialect)
+    return measures.merged(plan.layout.held, plan.dialect)
 
 
 def tally(plan: Plan, source: Source, resume: Resume = None) -> Rows:
     return roll_up(plan, as_text(plan, source, scan(plan, source, resume)))
 
 
-def tally_select(plan: Plan, rows: Rows, extra: Columns | None = None) -> exp.Select:
-    """The statement that returns the tally."""
-    columns = {
+def tally_outputs(plan: Plan, rows: Rows) -> Columns:
+    """The tally's columns, as they are returned or stored."""
+    return {
         # A column of numbers can have no fault, but the format has one set of columns.
         name: plan.native(plan.dialect.shown if kind == "text" else "x", name)
         if name in rows or not name.startswith("fault")
         else plan.native(plan.dialect.no_text)
         for name, kind in tally_kinds(plan).items()
     }
-    return rows.select(plan.dialect, columns | (extra or {}))
+
+
+def tally_select(plan: Plan, rows: Rows, extra: Columns | None = None) -> exp.Select:
+    """The statement that returns the tally."""
+    return rows.select(plan.dialect, tally_outputs(plan, rows) | (extra or {}))
 
 
 def stored(plan: Plan, table: exp.Table, where: exp.Expr | None = None) -> Rows:
@@ -119,7 +122,8 @@ def as_text(plan: Plan, source: Source, rows: Rows) -> Rows:
 
 
 def roll_up(plan: Plan, cells: Rows) -> Rows:
-    spec, merged = plan.spec, {name: x for name, x in merges(plan).items() if name in cells}
+    spec, counted = plan.spec, (each for each in plan.layout.measures if each.name in cells)
+    merged = measures.merged(counted, plan.dialect)
     groupings = pipeline.constants(
         "groupings", [{"attribute": n} for n in (TOTAL, *plan.groupings)]
     )
@@ -141,7 +145,9 @@ def roll_up(plan: Plan, cells: Rows) -> Rows:
     purpose = "Counts and sums by group and raw outcome. All else derives from these."
     keys = [name for name in rows.columns if name not in merged]
     rows = rows.aggregate("tally", purpose, keys, merged | names)
-    return with_one_time_a_period(plan, rows) if plan.layout.is_stored and spec.time else rows
+    if not plan.layout.is_stored:
+        return rows
+    return rows.extend("stored_form", stored_form.PURPOSE, stored_form.columns(plan))
 
 
 def group_names(plan: Plan) -> Columns:
@@ -150,17 +156,6 @@ def group_names(plan: Plan) -> Columns:
         each = {title: build(plan, grouping) for title, grouping in plan.groupings.items()}
         names[column] = lookup("attribute", {TOTAL: text(TOTAL), **each}, complete=True)
     return names
-
-
-def period_key(plan: Plan) -> str:
-    return "period_number" if plan.spec.period else "has_time"
-
-
-def with_one_time_a_period(plan: Plan, rows: Rows) -> Rows:
-    """A cell's own latest time, looked up in the predictions, would give one person's group."""
-    both = (over(x, [period_key(plan)]) for x in (periods.newest(plan), sql("MAX(latest_time)")))
-    purpose = "The period's latest time in place of each cell's, which would point to a person."
-    return rows.extend("dated_tally", purpose, {"latest_time": sql("COALESCE(xs)", xs=[*both])})
 
 
 def is_grouped_by(plan: Plan, attribute: str) -> exp.Expr:

@@ -39,6 +39,16 @@ class ScoreCells:
         """The first cell whose scores reach this cut."""
         return self._cuts.index(cut) + 1 + any(cut > top for top in self.edges[-1:])
 
+    @property
+    def on_scale(self) -> tuple[int, int]:
+        """The first and the last cell between the lowest edge and the highest."""
+        return self.first_at(self.edges[0]), sum(cut <= self.edges[-1] for cut in self._cuts)
+
+    def ends(self, cell: int) -> tuple[float, float]:
+        """The cuts between which a cell on the scale lies."""
+        cuts = [*self._cuts[: self.on_scale[1]], self.edges[-1]]
+        return cuts[cell - 1], cuts[cell]
+
     def of(self, dialect: Dialect, score: exp.Expr) -> exp.Expr:
         cuts = self._cuts
         cells = [number(i) for i in range(len(cuts) + 2)]

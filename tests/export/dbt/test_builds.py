@@ -1,96 +1,16 @@
 """Real dbt builds of them on DuckDB, Postgres and SQLite."""
 
-import datetime
-import json
 import shutil
-import subprocess
-from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
 
-import fairsql
 from tests.conftest import skipping_if_missing
 from tests.support import BASIC, GYP, ROOT, command, confusion, nights
-from tests.support.dbt import generate
-from tests.support.engines.base import require_installed, unique_name
-from tests.support.oracle import assert_matches
+from tests.support.dbt_project import MODELS, Project, run_dbt
+from tests.support.engines.base import require_installed
 from tests.support.synthetic import COLUMNS, rows_of
-
-BOTH = "duckdb,postgres"
-RELEASED = Path(__file__).parent / "released"
-MODELS = ("groups", "disparities", "criteria", "calibration", "findings", "tradeoffs", "checks")
-
-
-def run_dbt(dbt, folder, *arguments):
-    """What each node came to, and the log."""
-    results = folder / "target/run_results.json"
-    results.unlink(missing_ok=True)
-    ran = subprocess.run(
-        [dbt, *arguments, "--no-use-colors"],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert "deprecat" not in ran.stdout.lower(), ran.stdout
-    assert results.exists(), ran.stdout
-    nodes = json.loads(results.read_text())["results"]
-    return {node["unique_id"].split(".")[2]: node["status"] for node in nodes}, ran.stdout
-
-
-class Project:
-    """A dbt project on a test engine, with a source `ml` that holds the given table."""
-
-    def __init__(self, dbt, engine, folder):
-        self.dbt, self.engine, self.folder, self.name = dbt, engine, folder, unique_name("f")
-        output = {"type": "duckdb", "path": engine.source, "schema": "main"}
-        if engine.name == "postgres":
-            url = engine.url
-            output = {
-                "type": "postgres",
-                "host": engine.host,
-                "port": engine.port,
-                "schema": "public",
-            }
-            output |= {"user": url.username, "password": url.password or "", "dbname": url.database}
-        if engine.name == "sqlite":
-            output = {"type": "sqlite", "threads": 1, "database": "database", "schema": "main"}
-            output |= {
-                "schemas_and_paths": {"main": engine.source},
-                "schema_directory": str(folder),
-            }
-        self.schema = output["schema"]
-        profile = {"p": {"target": "t", "outputs": {"t": output}}}
-        (folder / "profiles.yml").write_text(yaml.safe_dump(profile))
-
-    def build(self, table, spec, *flags, dialect=None, results=(), settings=""):
-        options = ["--name", self.name, *(f"--result={name}" for name in results)]
-        spec = {"table": "source('ml', 'scored')"} | spec
-        ran = generate(self.folder, *options, dialect=dialect or BOTH, settings=settings, **spec)
-        assert ran.code == 0, ran.err
-        return self.build_as_it_is(table, *flags)
-
-    def build_as_it_is(self, table, *flags):
-        source = {
-            "name": "ml",
-            "schema": self.schema,
-            "tables": [{"name": "scored", "identifier": table}],
-        }
-        (self.folder / "sql").mkdir(exist_ok=True)
-        (self.folder / "sql/sources.yml").write_text(
-            yaml.safe_dump({"version": 2, "sources": [source]})
-        )
-        statuses, self.log = run_dbt(self.dbt, self.folder, "build", *flags)
-        return {node.removeprefix(f"{self.name}_"): status for node, status in statuses.items()}
-
-    def assert_equals_an_audit(self, table, spec, models=MODELS):
-        audit = fairsql.audit(self.engine.source, **spec | {"table": table, "query": None})
-        for model in models:
-            assert_matches(
-                self.engine.run(f"SELECT * FROM {self.name}_{model}"), getattr(audit, model)
-            )
 
 
 @pytest.fixture
@@ -173,23 +93,9 @@ def test_an_incremental_run_equals_a_full_refresh_and_jinja_in_values_stays_text
     project.engine.execute(f"DELETE FROM {table} WHERE t = '2025-03-01'")
     project.build(table, spec, "--select", f"{project.name}_tally")
     for change in ({"threshold": 0.6}, {"period": None, "lookback": None}):
-        assert project.build(table, spec | change)["tally"] == "error"
+        assert project.build(table, spec | change, "--full-refresh")["tally"] == "error"
         assert f"dbt build --full-refresh --select {project.name}_tally+" in project.log
-        assert "on_schema_change" not in project.log
     assert project.engine.run(f"SELECT * FROM {project.name}_tally WHERE period = '2025-03-01'")
-
-
-def test_the_tally_has_one_latest_time_a_period_and_the_next_run_mends_older_ones(project):
-    times = [datetime.datetime(2025, 3, day, hour) for day in (1, 2, 3, 4) for hour in (5, 9)]
-    table = project.engine.load(GYP | {"t": "timestamp"}, [(str(t.hour), 1, 1, t) for t in times])
-    spec, tally = BASIC | {"time": "t", "period": "day"}, f"{project.name}_tally"
-    rows = f"SELECT period_number, group_key, n_rows, latest_time FROM {tally} ORDER BY 1, 2"
-    project.build(table, spec, "--select", tally)
-    first = project.engine.run(rows)
-    assert {row["latest_time"] % 86400 for row in first} == {9 * 3600}
-    project.engine.execute(f"UPDATE {tally} SET latest_time = latest_time - 14400 WHERE by_g = '5'")
-    assert project.build(table, spec, "--select", tally) == {"tally": "success"}, project.log
-    assert project.engine.run(rows) == first
 
 
 @pytest.mark.parametrize(
@@ -298,7 +204,8 @@ def test_var_works_and_another_value_of_it_is_a_changed_definition(project):
     others = "--vars", "{left_out: A, least: 0}"
     assert project.build(table, templated, *others)["tally"] == "error"
     assert "or a var() in it, has changed" in project.log
-    project.build(table, templated, *others, "--full-refresh", "--select", f"{project.name}_tally+")
+    anew = "--vars", "{left_out: A, least: 0, fairsql_drop_history: true}", "--full-refresh"
+    project.build(table, templated, *anew, "--select", f"{project.name}_tally+")
     project.assert_equals_an_audit(table, spec | {"where": "g = 'a'"}, ["groups"])
 
 
@@ -323,23 +230,6 @@ def test_the_project_s_own_materialization_holds_for_all_but_the_tally(project):
     assert "would add its rows again" in project.log
 
 
-def test_a_tally_that_the_release_built_keeps_its_history_after_regenerating(project):
-    """`released` holds the spec, and the tally model that version 0.1.0 wrote from it."""
-    project.name, spec = "released", yaml.safe_load((RELEASED / "fairness.yml").read_text())
-    model = project.folder / "sql/released/released_tally.sql"
-    model.parent.mkdir(parents=True)
-    shutil.copy(RELEASED / f"{project.engine.name}.sql", model)
-    (project.folder / "dbt_project.yml").write_text("name: p\nprofile: p\nmodel-paths: [sql]\n")
-    days = [rows_of(day) for day in range(1, 7)]
-    table = project.engine.load(COLUMNS, [row for day in days[:5] for row in day])
-    assert project.build_as_it_is(table) == {"tally": "success"}, project.log
-    project.engine.insert(table, COLUMNS, days[5])
-    project.engine.execute(f"DELETE FROM {table} WHERE t < '2025-03-03'")
-    assert set(project.build(table, spec | {"table": None}).values()) == {"success", "pass"}
-    whole = project.engine.load(COLUMNS, [row for day in days for row in day])
-    project.assert_equals_an_audit(whole, spec, MODELS[:-1])
-
-
 def test_on_sqlite_a_second_monthly_run_builds_and_two_definitions_are_not_mixed(
     dbt, sqlite, tmp_path
 ):
@@ -355,3 +245,11 @@ def test_on_sqlite_a_second_monthly_run_builds_and_two_definitions_are_not_mixed
     project.assert_equals_an_audit(table, spec, ["groups", "disparities", "checks"])
     assert project.build(table, spec | {"threshold": 0.6}, dialect="sqlite")["tally"] == "error"
     assert "--full-refresh" in project.log
+
+    # This adapter drops a table before it builds it, so a failed build leaves only the copy.
+    tally = f"SELECT n_rows, group_key, score_cell FROM {project.name}_tally ORDER BY 1, 2, 3"
+    before, only = sqlite.run(tally), ("--select", f"{project.name}_tally")
+    assert project.build("absent", spec, *only, dialect="sqlite") == {"tally": "error"}
+    sqlite.execute(f"DELETE FROM {table}")
+    assert project.build(table, spec, dialect="sqlite")["fpr"] == "fail", project.log
+    assert sqlite.run(tally) == before

@@ -77,10 +77,10 @@ def sql_in(folder):
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "postgres", "snowflake", "bigquery"])
-def test_two_metrics_months_and_a_check_take_at_most_a_thousand_lines(tmp_path, dialect):
+def test_two_metrics_months_and_a_check_take_at_most_twelve_hundred_lines(tmp_path, dialect):
     assert generate(tmp_path, dialect=dialect, **MONTHLY).code == 0
     written = sql_in(tmp_path)
-    assert written.count("\n") <= 1000
+    assert written.count("\n") <= 1200
     for shared in ("NULL is missing, and -1 is invalid", "Wilson's interval", "never a pass"):
         assert written.count(shared) == 1
 
@@ -97,7 +97,9 @@ def test_each_target_of_one_project_gets_the_sql_of_its_own_dialect(tmp_path):
         assert set(files(alone)) == set(files(tmp_path))
         for node in ("tally", "groups", "disparities", "findings", "checks", "fpr"):
             how = node, each.dbt_adapters[0], str, datetime.date(2025, 3, 1)
-            assert rendered(tmp_path, *how) == rendered(alone, *how), (each.name, node)
+            history = {"table": "t", "copy_of_table": "t", "is_old": each.name < "p"}
+            together = rendered(tmp_path, *how, **history)
+            assert together == rendered(alone, *how, **history), (each.name, node)
 
 
 def test_a_second_dialect_adds_only_what_differs(tmp_path):

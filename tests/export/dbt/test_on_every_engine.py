@@ -2,13 +2,14 @@
 
 import datetime
 import re
+from collections import Counter
 
 import pandas as pd
 import pytest
 
 import fairsql
 from fairsql import dialects
-from tests.support.dbt import generate, rendered
+from tests.support.dbt import generate, rendered, start_query
 from tests.support.engines.base import unique_name
 from tests.support.oracle import assert_matches
 from tests.support.synthetic import COLUMNS, rows_of
@@ -49,13 +50,36 @@ def test_the_models_equal_an_audit_and_a_failing_row_has_its_message(engine, fol
 
 
 @pytest.mark.slow
-def test_a_later_run_counts_from_its_start_date(engine, folder):
-    dialect, table = dialects.named(engine.dialect), engine.quote(engine.load(COLUMNS, ROWS))
+def test_a_later_run_counts_from_its_start_date_and_keeps_what_the_source_has_lost(engine, folder):
+    adapter = dialects.named(engine.dialect).dbt_adapters[0]
+
+    def tally(rows, **history):
+        table = engine.quote(engine.load(COLUMNS, rows))
+        return engine.run(rendered(folder, "tally", adapter, lambda _: table, **history))
+
+    first = tally(ROWS)
+    kinds = {str: "text", int: "int", float: "double"}
+    columns = {name: kinds.get(type(value), "text") for name, value in first[0].items()}
+    columns["period"] = "date"
+    rows = [
+        {**row, "period": datetime.date.fromisoformat(str(row["period"])[:10])} for row in first
+    ]
+    stored = engine.quote(engine.load(columns, [list(row.values()) for row in rows]))
+    [found] = engine.run(start_query(folder, adapter, stored))
+    assert str(found["start_date"])[:10] == "2025-03-02"
+
+    unlabelled = [(g, None, *rest) for g, _, *rest in rows_of(3, flagged=150)]
+    later = [*rows_of(1)[:9], *rows_of(2, flagged=160), *unlabelled, *rows_of(4)]
     start = datetime.date(2025, 3, 2)
-    sql = rendered(folder, "tally", dialect.dbt_adapters[0], lambda _: table, start)
-    counted = pd.DataFrame(engine.run(sql.partition("\nUNION ALL\n/* Periods")[0]))
-    expected = [row for row in ROWS if row[3] >= start or not dialect.dbt_incremental]
-    assert counted[counted["attribute"] == "(all)"]["n_rows"].sum() == len(expected)
+    totals = Counter()
+    for row in tally(later, start_date=start, table=stored, copy_of_table=stored):
+        totals[str(row["period"])[8:10], row["kept_because"]] += row["n_rows"] / 2
+    assert totals == {
+        ("01", None): len(rows_of(1)),
+        ("02", None): len(rows_of(2, flagged=160)),
+        ("03", "lost labels"): len(unlabelled),
+        ("04", None): len(rows_of(4)),
+    }
 
 
 @pytest.mark.slow

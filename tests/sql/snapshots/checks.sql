@@ -1,4 +1,4 @@
-/* fairsql 0.1.0: checks. On a large table, SET jit = off first */
+/* fairsql 0.2.0: checks. On a large table, SET jit = off first */
 WITH check_list AS (
   SELECT * FROM (VALUES
     ('fpr', 'sex', '-', 'error', 0)

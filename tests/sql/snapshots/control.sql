@@ -1,4 +1,4 @@
-/* fairsql 0.1.0: disparities */
+/* fairsql 0.2.0: disparities */
 WITH scanned AS (
   /* The one scan: the rows, counted by their raw values. */
   SELECT `loans`.`sex` AS by_sex, `loans`.`branch` AS in_branch, `loans`.`defaulted` AS label,

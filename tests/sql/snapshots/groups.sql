@@ -1,4 +1,4 @@
-/* fairsql 0.1.0: groups. On a large table, SET jit = off first */
+/* fairsql 0.2.0: groups. On a large table, SET jit = off first */
 WITH scanned AS MATERIALIZED (
   /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,

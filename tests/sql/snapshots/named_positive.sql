@@ -1,4 +1,4 @@
-/* fairsql 0.1.0: groups */
+/* fairsql 0.2.0: groups */
 WITH source_rows AS (
   /* The columns in use. Nothing else reads the source. */
   SELECT CAST(CAST(`loans`.`sex` AS CHAR CHARACTER SET utf8mb4) AS BINARY) AS by_sex,

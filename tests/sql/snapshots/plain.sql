@@ -1,4 +1,4 @@
-/* fairsql 0.1.0: counts and rates */
+/* fairsql 0.2.0: counts and rates */
 WITH counts AS (
   /* A row with an outcome that is neither 1 nor 0 is counted below, in n_neither. */
   SELECT "loans"."sex" AS by_sex, COUNT(*) AS n,

@@ -1,4 +1,4 @@
-/* fairsql 0.1.0: disparities. On a large table, SET jit = off first */
+/* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
 WITH source_rows AS (
   /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,

@@ -1,4 +1,4 @@
-/* fairsql 0.1.0: groups */
+/* fairsql 0.2.0: groups */
 WITH source_rows AS (
   /* The columns in use. Nothing else reads the source. */
   SELECT "LOANS"."SEX" AS by_sex, "LOANS"."DEFAULTED" AS label,

@@ -1,0 +1,107 @@
+"""The macros that find the tally's history, guard it while the model is built, and report on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from fairsql.export.dbt import jinja
+from fairsql.export.dbt.audit import DbtAudit
+from fairsql.sql.history import formats, rule, unsettled
+from fairsql.store import fingerprint
+from fairsql.values import slug
+
+
+class HistoryMacros:
+    def __init__(self, audit: DbtAudit) -> None:
+        self._audit, self._model, spec = audit, audit.model("tally"), audit.spec
+        shape = f"shape_{fingerprint.tally_fingerprint(spec)[:8]}"
+        self._shape = f"'{shape}'"
+        self._layout = f"layout_{fingerprint.layout_fingerprint(spec)[:8]}"
+        self._since = f"since_{slug(str(spec.since or 'ever'))}"
+        # Columns that are always 1, and whose names tell a later run how the tally was counted.
+        self.markers = {
+            shape: "Always 1. Its name changes with what shapes the tally, so that a run is "
+            "refused in place of mixing two kinds of count.",
+            self._layout: "The same, but its name survives a renaming of the source.",
+            self._since: "Always 1. A run under another since scans every period.",
+        }
+        if variables := ", ".join(dict.fromkeys(audit.placeholders.variables)):
+            self._shape = f"'{shape}_' ~ local_md5([{variables}] | join('|'))[:8]"
+            self.markers[audit.placeholders.of("history.shape")] = self.markers.pop(shape)
+
+    def macros(self) -> Iterator[str]:
+        called = self._audit.macro
+        yield jinja.macro(called("history"), [], self._history())
+        yield jinja.macro(called("before_tally"), [], self._before_tally())
+        if self._audit.spec.period:
+            yield jinja.macro(called("start_date"), ["history"], self._start_date())
+            yield jinja.macro(called("after_tally"), [], self._after_tally())
+
+    def _history(self) -> str:
+        return f"""\
+{{#- The model reads a copy of its last table, as some adapters drop that before they build. #}}
+{{%- set copy = this.incorporate(path={{'identifier': this.identifier ~ '__copy'}}, type='table')%}}
+{{%- set drops = flags.FULL_REFRESH and {_is_set("drop_history")} %}}
+{{%- set table = execute and not drops and (load_relation(this) or load_relation(copy)) %}}
+{{%- set columns = adapter.get_columns_in_relation(table) if table else [] %}}
+{{%- set shape, names = {self._shape}, ' ' ~ columns | join(' ', 'name') | lower ~ ' ' %}}
+{{%- set fits = shape ~ ' ' in names or {_is_set("renamed")}
+    and ' shape_' in names and ('{self._layout}' in names or ' layout_' not in names) %}}
+{{{{ return({{'table': fits and table, 'differs': ' shape_' in names and not fits, 'shape': shape,
+    'temporary': copy, 'copy_of_table': table if flags.WHICH in ['compile', 'show'] else copy,
+    'is_old': ' earliest_time ' not in names, 'has_since': ' {self._since} ' in names,
+    'restates': {_is_set("restate")}}}) }}}}"""
+
+    def _before_tally(self) -> str:
+        cause = "spec, or a var() in it," if self._audit.placeholders.variables else "spec"
+        copying = """
+{%- elif history.table and load_relation(this) %}
+  {%- do adapter.drop_relation(history.temporary) %}
+  {{ get_create_table_as_sql(false, history.temporary, 'SELECT * FROM ' ~ this) }}"""
+        return f"""\
+{{%- set history = {self._audit.macro("history")}() %}}
+{{%- if history.differs %}}
+  {{{{ exceptions.raise_compiler_error(
+      'fairsql: the {cause} has changed what {self._model} counts. Nothing was changed. '
+      ~ 'To keep its history, undo the change, or generate the new spec under another --name. If '
+      ~ 'only the source or its columns have new names, build once with --vars "fairsql_renamed: '
+      ~ 'true". To drop the history and count again, run: dbt build --full-refresh --select '
+      ~ '{self._model}+ --vars "fairsql_drop_history: true"') }}}}\
+{copying if self._audit.spec.period else ""}
+{{%- endif %}}"""
+
+    def _start_date(self) -> str:
+        table = exp.table_(self._audit.placeholders.of("history.table"))
+        query = self._audit.on_each_target(
+            lambda plan: unsettled.start_date(plan, formats.stored_tally(plan, table))
+        )
+        return f"""\
+{{#- The first day that this run reads again. None means every row. #}}
+{{%- set query %}}
+{query}
+{{%- endset %}}
+{{%- set resumes = history.table and history.has_since and not history.restates %}}
+{{%- set found = resumes and not flags.FULL_REFRESH and run_query(query).rows[0][0] %}}
+{{{{ log(this.identifier ~ ' reads from ' ~ (found | string)[:10], info=true) if found }}}}
+{{{{ return(modules.datetime.date.fromisoformat((found | string)[:10]) if found else none) }}}}"""
+
+    def _after_tally(self) -> str:
+        unit = self._audit.spec.period
+        return f"""\
+{{%- do adapter.drop_relation({self._audit.macro("history")}().temporary) if execute %}}
+{{%- for why, first, last in run_query('SELECT kept_because, MIN(period) AS first_period, '
+    ~ 'MAX(period) AS last_period FROM ' ~ this ~ ' GROUP BY kept_because') or [] if why %}}
+  {{%- set kept = 'fairsql: {self._model} keeps what it had for {unit}s from ' ~ first ~ ' to '
+      ~ last ~ ', as the source has less: ' ~ why ~ '.' %}}
+  {{%- set erase = ' To take an erasure, build once with --vars "fairsql_restate: true".' %}}
+  {{%- do log(kept, info=true) if why == '{rule.AGED_OUT}' else exceptions.warn(kept ~ erase)
+      if why != '{rule.TOO_LONG}' else exceptions.raise_compiler_error(kept ~ ' Keep its rows for '
+      ~ 'longer than a {unit}, or generate a shorter period under another --name.' ~ erase) %}}
+{{%- endfor %}}"""
+
+
+def _is_set(name: str) -> str:
+    """A variable that comes from the environment is text, and the text false would be true."""
+    return f"var('fairsql_{name}', false) | string | lower == 'true'"

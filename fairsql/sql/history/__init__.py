@@ -1,0 +1,1 @@
+"""SQL for a stored history, which `materialize` and the dbt tally share."""

@@ -1,0 +1,61 @@
+"""What a period holds beside its rows: their groups, labels, predictions and so on."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.spec import resolve
+from fairsql.sql import model_axis
+from fairsql.sql.core.expressions import Columns, case, col, joined, sql, text, texts
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.derive.outcomes import is_named
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally.buckets import NO_ID
+from fairsql.values import MISSING
+
+LABELS = "labels"
+
+
+def counts(plan: Plan) -> Columns:
+    """By what they have: how many of a tally row's rows have it."""
+    spec, grouped = plan.spec, [sql("x = 1", x=is_named(plan))]
+    grouped += [sql("x <> gap", x=plan.keys[name], gap=text(MISSING)) for name in spec.per]
+    if spec.control:
+        grouped.append(sql("REPLACE(stratum, '%null', '') = stratum"))
+    tests = {"groups": joined("AND", grouped)}
+    for role in resolve.class_roles(spec):
+        # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
+        words = texts(filter(None, resolve.missing_words(spec)))
+        value = plan.native(plan.dialect.folded, role)
+        tests[f"{role}s"] = sql("NULLIF(x, '') NOT IN (words)", x=value, words=words)
+    for role in resolve.continuous_roles(spec):
+        tests[f"{role}s"] = sql("x = 1", x=f"has_{role}")
+    if resolve.has_score(spec):
+        tests["scores"] = sql("score_cell IS NOT NULL")
+    if spec.unit:
+        tests["ids"] = sql("bucket <> none_", none_=NO_ID)
+    found = {what: case([(test, "n_rows")], 0) for what, test in tests.items()}
+    for name in spec.amounts:
+        # With weights, the tally has only the weight of the rows that have the amount.
+        template = "n_rows * x / weight" if spec.weight else "x"
+        found[f"values of {name}"] = sql(template, x=f"rows_of_{name}")
+    return found
+
+
+def column(what: str) -> str:
+    return "with_" + what.replace(" ", "_")
+
+
+def series_keys(plan: Plan) -> list[str]:
+    """The tally holds each of a period's rows once for each value of these."""
+    return [*model_axis.keys(plan.spec), "attribute"]
+
+
+def by_period(plan: Plan, tally: Rows, where: exp.Expr | None = None) -> Rows:
+    """The tally without its groups and outcomes, and with the `counts` as columns."""
+    columns = {"n_rows": sql("SUM(n_rows)")}
+    columns |= {column(what): sql("SUM(x)", x=count) for what, count in counts(plan).items()}
+    for name in ("earliest_time", "latest_time", "kept_because"):
+        columns[name] = sql("MAX(x)", x=col(name))
+    keys = ["period", "period_number", *series_keys(plan)]
+    return Rows("periods", "What each period holds.", keys, columns, tally, where=where, keys=keys)

@@ -1,0 +1,93 @@
+"""Where a run starts: at the oldest stored period for which the source may yet have more."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.spec import Spec
+from fairsql.spec.calendar import span_periods
+from fairsql.spec.checklist import reach
+from fairsql.sql.core.expressions import (
+    Operand,
+    case,
+    col,
+    descending,
+    joined,
+    over,
+    running,
+    sql,
+    text,
+)
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.sharing import Sharing
+from fairsql.sql.history import contents, rule
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import periods
+
+# Missing rows are given up sooner than missing values, since a holiday looks like a failed load.
+_WAIT_FOR_VALUES, _WAIT_FOR_ROWS = "90d", "14d"
+_STEPS = [
+    ("ages", "How many periods before the newest each one is."),
+    ("usual", "The settled periods' share of each kind of value, and the usual number of rows."),
+]
+
+
+def settled_after(spec: Spec) -> int:
+    """The age, in periods before the newest, past which no run looks for missing values."""
+    return span_periods(_WAIT_FOR_VALUES, spec.period) + span_periods(spec.label_delay, spec.period)
+
+
+def start_date(plan: Plan, tally: Rows) -> exp.Select:
+    """One row, with the first day to scan. It is NULL if no period is stored."""
+    # A stray row dated in the future must not make later runs skip the present.
+    reached = sql("period <= x", x=periods.first_open_period(plan))
+    series, oldest = contents.series_keys(plan), settled_after(plan.spec)
+    columns = {"age": sql("MAX(period_number) OVER () - period_number")}
+    is_settled = sql("age BETWEEN a AND b", a=oldest + 1, b=2 * oldest)
+    for name in map(contents.column, contents.counts(plan)):
+        part, whole = (
+            over(sql("SUM(x)", x=case([(is_settled, n)])), series) for n in (name, "n_rows")
+        )
+        # Until some period is settled, any missing value may be late.
+        columns[f"share_{name}"] = sql("COALESCE(a / b, 1)", a=plan.double(part), b=whole)
+    if plan.spec.period == "day":
+        weekday = sql("period_number - 7 * FLOOR(x / 7)", x=plan.double("period_number"))
+        columns["weekday_"] = plan.native(plan.dialect.integer, weekday)
+        series = [*series, "weekday_"]
+    columns["next_age"] = running(sql("MAX(age)"), series, ["age"], with_own=False)
+    columns["usual_rows"] = running(sql("AVG(n_rows)"), series, [descending("age")], with_own=False)
+    rows = contents.by_period(plan, tally, reached).layered(_STEPS, columns)
+    purpose = "The oldest period that lacks labels, groups, predictions or rows that may yet come."
+    rows = rows.extend("unsettled", purpose, {"periods_back": _reach(plan)})
+    first = sql("MAX(period_number) - GREATEST(MAX(periods_back), n)", n=reach(plan.spec))
+    start = {"start_date": periods.start_of(plan, first)}
+    return rows.select(plan.dialect, start, sharing=Sharing())
+
+
+def _reach(plan: Plan) -> exp.Expr:
+    """How many periods back a run must start, for this period's sake."""
+    spec, lacks = plan.spec, {what: _lacks(what) for what in contents.counts(plan)}
+    oldest, recent = settled_after(spec), span_periods(_WAIT_FOR_ROWS, spec.period)
+    has_aged = sql("kept_because = x", x=text(rule.AGED_OUT))
+    branches: list[tuple[exp.Expr, Operand]] = [
+        # A source that is being loaded again looks for a while as if its rows had aged out.
+        (sql("age > a OR age > b AND x", a=oldest, b=recent, x=has_aged), 0)
+    ]
+    if lacks_labels := lacks.pop(contents.LABELS, None):
+        # Labels trickle in, and the last of them are too few to show in a share.
+        branches.append((lacks_labels, sql("LEAST(2 * age - a, b)", a=reach(spec), b=oldest)))
+    is_short = sql("age <= n AND 2 * n_rows < usual_rows", n=recent)
+    others = [sql("kept_because IS NOT NULL"), is_short, *lacks.values()]
+    # The period that should follow this one, which for days is on the same day of the week.
+    due = sql("age - n", n=7 if spec.period == "day" else 1)
+    is_skipped = sql("due <= n AND COALESCE(next_age, -1) < due", due=due, n=recent)
+    return case([*branches, (joined("OR", others), "age"), (is_skipped, due)], 0)
+
+
+def _lacks(what: str) -> exp.Expr:
+    """By three standard errors, of at most 10,000 rows, since real shares also drift."""
+    return sql(
+        "own + 0.5 < n_rows * (p - 3 * SQRT(ABS(p * (1 - p)) * (1e0 / n_rows + 1e-4)))",
+        own=contents.column(what),
+        p=col(f"share_{contents.column(what)}"),
+    )

@@ -1,0 +1,110 @@
+"""A scan beside the stored tally: which periods the rule for history lets it replace.
+
+The decisions stay in the warehouse, so that the statements of a dry run obey the rule too.
+"""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlglot import exp
+
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import col, sql, text
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.history import rule
+from fairsql.sql.plan import Plan
+from fairsql.store.warehouse import Warehouse, Writer, as_date
+
+_KINDS = {
+    "period": "date",
+    "period_number": "integer",
+    "rows_before": "integer",
+    "rows_now": "integer",
+    "was_kept": "text",
+    "kept_because": "text",
+    "is_behind": "integer",
+}
+
+
+@dataclass(frozen=True)
+class Period:
+    start: datetime.date | None
+    rows_before: int
+    rows_now: int
+    # Why an earlier run kept it, and why this one does.
+    was_kept: str | None = None
+    kept_because: str | None = None
+    is_behind: bool = False
+
+
+def both_sides(stored: Rows, scanned: Rows) -> Rows:
+    """From two tallies by period."""
+    parts = [
+        (rows, {name: col(name) for name in rows.columns} | {"side": text(side)})
+        for side, rows in ((rule.STORED, stored), (rule.SCANNED, scanned))
+    ]
+    return pipeline.union("both_sides", "Each period as it is stored, and as scanned.", parts)
+
+
+class Comparison:
+    def __init__(
+        self,
+        warehouse: Warehouse,
+        write: Writer,
+        plan: Plan,
+        both: Rows,
+        where: exp.Expr | None,
+        *,
+        may_erase: bool,
+    ) -> None:
+        """`where` leaves out the periods that were scanned only to judge the others by."""
+        self._warehouse, self._write = warehouse, write
+        self._table = write.temporary("periods", _KINDS)
+        judged = rule.judged(plan, both, sql("1 = 1" if may_erase else "1 = 0"))
+        columns = {name: sql("MAX(x)", x=name) for name in ("rows_before", "rows_now")}
+        columns["was_kept"] = sql("MAX(kept_because)")
+        columns |= {name: sql("MAX(x)", x=value) for name, value in rule.marks(plan).items()}
+        rows = judged.aggregate(
+            "decisions", "A row for each.", ["period", "period_number"], columns
+        )
+        write(
+            warehouse.insert(self._table, _KINDS, rows.select(plan.dialect, [*_KINDS], where=where))
+        )
+
+    @cached_property
+    def periods(self) -> list[Period]:
+        """In order, with the rows that have no time first. A dry run has none."""
+        names = [name for name in _KINDS if name != "period_number"]
+        select = exp.select(*names).from_(self._table.copy()).order_by("period_number")
+        found = [] if self._write.is_dry else self._warehouse.fetch(select)
+        return [Period(day and as_date(day), *figures) for day, *figures in found]
+
+    def _among(self, condition: str) -> exp.Expr:
+        numbers = exp.select("period_number").from_(self._table.copy()).where(sql(condition))
+        return col("period_number").isin(query=numbers)
+
+    @property
+    def replaced(self) -> exp.Expr:
+        """The condition for the rows of a tally that the scan takes the place of."""
+        return self._among("kept_because IS NULL")
+
+    def mark(self) -> None:
+        """Record in the tally why each period was kept, so that later runs come back to it."""
+        tally = self._warehouse.table("tally")
+        own = exp.column("period_number", table=tally.this.copy())
+        theirs = exp.column("period_number", table=self._table.this.copy())
+        values = {
+            name: exp.select(exp.column(name, table=self._table.this.copy()))
+            .from_(self._table.copy())
+            .where(own.copy().eq(theirs.copy()))
+            .subquery()
+            for name in ("kept_because", "is_behind")
+        }
+        marked = self._among("kept_because IS NOT NULL OR was_kept IS NOT NULL")
+        self._write(self._warehouse.update("tally", dict(values), marked))
+
+    def drop(self) -> None:
+        self._write.drop(self._table)

@@ -1,0 +1,165 @@
+"""Chooses the groups to hide in each complete period, and keeps the choice beside the tally."""
+
+from __future__ import annotations
+
+import datetime
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from sqlglot import exp
+
+from fairsql.errors import listing
+from fairsql.run import fetch, suppression
+from fairsql.run.derive import Tally
+from fairsql.run.suppression.groups import Group
+from fairsql.spec import resolve
+from fairsql.spec.calendar import period_holding
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import col, joined, one_of, sql, texts
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.rendering import render
+from fairsql.sql.derive import hiding
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import periods, roll_up
+from fairsql.store import intersection
+from fairsql.store.intersection import Groupings
+from fairsql.store.tables import HIDDEN
+from fairsql.store.warehouse import Warehouse, Writer, as_date
+
+# The periods are fetched a few at a time, so that a long history needs no more memory.
+_TALLY_ROWS_AT_ONCE, _ROWS_AN_INSERT = 200_000, 500
+
+
+def _per(plan: Plan) -> list[str]:
+    return [plan.keys[name] for name in plan.spec.per]
+
+
+def kinds(plan: Plan) -> dict[str, str]:
+    keys = dict.fromkeys([*_per(plan), "attribute", "group_key"], "text")
+    own = dict.fromkeys(["n_rows", "is_hidden", "suppress_below"], "integer")
+    return {"period": "date", "period_number": "integer", **keys, **own, "published_as": "text"}
+
+
+def last_published_as(warehouse: Warehouse) -> str | None:
+    if "published_as" not in warehouse.columns((HIDDEN,)).get(HIDDEN, ()):
+        return None
+    [(name,)] = warehouse.fetch(exp.select("MAX(published_as)").from_(warehouse.table(HIDDEN)))
+    return str(name) if name else None
+
+
+def marked_tally(warehouse: Warehouse, plan: Plan, where: exp.Expr | None) -> Rows:
+    """The stored tally with its marks. Whatever was not found safe is hidden."""
+    keys, own = ["period_number", *_per(plan), "group_key"], kinds(plan)
+    theirs = {
+        f"shown_{key}": plan.native(plan.dialect.collated if own[key] == "text" else "x", key)
+        for key in keys
+    }
+    shown = pipeline.table(warehouse.table(HIDDEN), own)
+    shown = shown.extend(
+        "shown", "The groups that may be shown.", theirs, where=sql("is_hidden = 0")
+    )
+    mark = sql("CASE WHEN shown_period_number IS NULL THEN 1 ELSE 0 END")
+    rows = roll_up.stored(plan, warehouse.table("tally"), where)
+    rows = rows.extend("marked", "1 on the rows of a hidden group.", {hiding.MARK: mark})
+    same = joined("AND", (sql("a = b", a=col(key), b=f"shown_{key}") for key in keys))
+    return rows.joined_to(shown.only(theirs), same, is_outer=True)
+
+
+class HiddenGroups:
+    def __init__(self, warehouse: Warehouse, plan: Plan) -> None:
+        """The plan is of a sound tally, and has `suppress_below` and `scanned_until`."""
+        self._warehouse, self._plan = warehouse, plan
+        self._sizes: dict[Group, int] = {}
+        self._hidden: dict[Group, bool] = {}
+        self.warnings: list[str] = []
+        self.notes: list[str] = []
+        earlier, batches = self._earlier_choice(), list(self._batches())
+        for groupings, days in batches:
+            tally = self._fetched(groupings, days)
+            sizes = self._group_sizes(tally)
+            choice = suppression.in_each_period(tally, self._still_hidden(earlier, sizes))
+            self._sizes |= sizes
+            self._hidden |= choice.hidden
+            self.warnings += choice.warnings
+
+    def _batches(self) -> Iterator[tuple[Groupings, list[datetime.date]]]:
+        spec, present = self._plan.spec, self._plan.scanned_until
+        assert present is not None
+        alike: dict[Groupings, list[tuple[datetime.date, int]]] = defaultdict(list)
+        for day, own in intersection.stored_periods(self._warehouse).items():
+            if day < period_holding(present, spec.period):
+                groupings = own.protectable(spec)
+                alike[groupings].append((day, own.n_tally_rows))
+        for groupings, sizes in alike.items():
+            days = [day for day, _ in sizes]
+            if lacking := [g for g in resolve.groupings(spec) if g not in groupings]:
+                self.notes.append(
+                    f"no group of {listing(map(resolve.grouping_name, lacking))} is published for "
+                    f"{listing(map(str, reversed(days)), 3)}. Hiding needs the counts of all the "
+                    "attributes at once, and those periods were stored without them."
+                )
+            step = max(_TALLY_ROWS_AT_ONCE // max(n_rows for _, n_rows in sizes), 1)
+            yield from ((groupings, days[i : i + step]) for i in range(0, len(days), step))
+
+    def _fetched(self, groupings: Groupings, days: list[datetime.date]) -> Tally:
+        plan, rows = intersection.of_groupings(self._warehouse, self._plan, groupings)
+        select = rows.select(
+            plan.dialect, rows.columns, where=one_of("period", texts(map(str, days)))
+        )
+        statement = render(select, plan.dialect, "stored tally")
+        return fetch.fetched(plan.under(checks=()), self._warehouse.database, statement)
+
+    def _group_sizes(self, tally: Tally) -> dict[Group, int]:
+        per = _per(tally.plan)
+        rows = tally.summary({"n": sql("SUM(n_rows)")}, "period", *per, "attribute", "group_key")
+        return {
+            Group(r["period"], tuple(r[k] for k in per), r["attribute"], r["group_key"]): int(
+                r["n"]
+            )
+            for r in rows
+        }
+
+    def _earlier_choice(self) -> dict[Group, tuple[int, bool]]:
+        columns = ["period", "attribute", "group_key", "n_rows", "is_hidden", *_per(self._plan)]
+        select = exp.select(*columns).from_(self._warehouse.table(HIDDEN))
+        select = select.where(sql("suppress_below = n", n=self._least))
+        return {
+            Group(str(as_date(day)), tuple(per), attribute, key): (n_rows, bool(is_hidden))
+            for day, attribute, key, n_rows, is_hidden, *per in self._warehouse.fetch(select)
+        }
+
+    @property
+    def _least(self) -> int:
+        assert self._plan.spec.suppress_below is not None
+        return self._plan.spec.suppress_below
+
+    def _still_hidden(
+        self, earlier: Mapping[Group, tuple[int, bool]], sizes: Mapping[Group, int]
+    ) -> set[Group]:
+        """A reader may have kept the last tables, and two patterns together would show too much.
+
+        A slice is chosen afresh only once enough of its rows have come, gone or changed groups.
+        """
+        moved: Counter[tuple[object, ...]] = Counter()
+        for group, n_rows in sizes.items():
+            change = abs(n_rows - (earlier[group][0] if group in earlier else 0))
+            moved[group[:2]] = max(moved[group[:2]], change)
+        was_hidden = (group for group in sizes if group in earlier and earlier[group][1])
+        return {group for group in was_hidden if moved[group[:2]] < self._least}
+
+    @property
+    def summary(self) -> str:
+        n_periods = len({group.period for group in self._hidden})
+        unit = f"{self._plan.spec.period}{'' if n_periods == 1 else 's'}"
+        return f"{n_periods:,} complete {unit}"
+
+    def save(self, write: Writer, published_as: str) -> None:
+        warehouse, plan, rows = self._warehouse, self._plan, []
+        for group, is_hidden in self._hidden.items():
+            day = as_date(group.period)
+            figures = self._sizes[group], int(is_hidden), self._least, published_as
+            place = day, periods.number_of(plan, day), *group.per
+            rows.append((*place, group.attribute, group.key, *figures))
+        write(warehouse.delete(HIDDEN))
+        for start in range(0, len(rows), _ROWS_AN_INSERT):
+            write(warehouse.values(HIDDEN, kinds(plan), rows[start : start + _ROWS_AN_INSERT]))

@@ -1,0 +1,100 @@
+"""The stored counts of all the attributes at once, which choosing the groups to hide needs.
+
+They are in a table of their own unless `by` lists that intersection, so that no result has them.
+"""
+
+from __future__ import annotations
+
+import datetime
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from sqlglot import exp
+
+from fairsql.errors import DataError
+from fairsql.spec import Spec, resolve
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import col, one_of, text, texts
+from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally.roll_up import tally_kinds
+from fairsql.store.tables import INTERSECTION
+from fairsql.store.warehouse import Warehouse, as_date
+from fairsql.values import TOTAL
+
+Groupings = tuple[tuple[str, ...], ...]
+
+
+@dataclass
+class StoredPeriod:
+    attributes: set[str] = field(default_factory=set)
+    has_intersection: bool = False
+    n_tally_rows: int = 0
+
+    def protectable(self, spec: Spec) -> Groupings:
+        """The groupings whose joint counts are stored. A period may be older than some of them."""
+        own = [g for g in resolve.groupings(spec) if resolve.grouping_name(g) in self.attributes]
+        widest = set(chain.from_iterable(own) if self.has_intersection else max(own, key=len))
+        return tuple(grouping for grouping in own if widest.issuperset(grouping))
+
+
+def is_listed(spec: Spec) -> bool:
+    n_attributes = len(resolve.attribute_names(spec))
+    return any(len(grouping) == n_attributes for grouping in resolve.groupings(spec))
+
+
+def is_stored(warehouse: Warehouse) -> bool:
+    return {"group_key", "n_rows"} <= {*warehouse.columns((INTERSECTION,)).get(INTERSECTION, ())}
+
+
+def stored_periods(warehouse: Warehouse) -> dict[datetime.date, StoredPeriod]:
+    found: dict[datetime.date, StoredPeriod] = defaultdict(StoredPeriod)
+    for part in ("tally", INTERSECTION) if is_stored(warehouse) else ("tally",):
+        sizes = exp.select("period", "attribute", "COUNT(*)").from_(warehouse.table(part))
+        sizes = sizes.where("period IS NOT NULL").group_by("period", "attribute")
+        for period, attribute, n_rows in warehouse.fetch(sizes):
+            own = found[as_date(period)]
+            own.n_tally_rows += n_rows
+            own.has_intersection |= part == INTERSECTION
+            own.attributes |= {attribute} if part == "tally" else set()
+    return dict(sorted(found.items()))
+
+
+def of_groupings(warehouse: Warehouse, plan: Plan, groupings: Groupings) -> tuple[Plan, Rows]:
+    """The stored tally as if the spec had only these groupings, with their intersection."""
+    fields: dict[str, object] = {"by": groupings, "intersections": 1}
+    names = set(chain.from_iterable(groupings))
+    if named := resolve.named_references(plan.spec):
+        fields["reference"] = {name: group for name, group in named.items() if name in names}
+    own = replace(plan.under(**fields), has_intersection=True)
+    # Names that clash are numbered, so a column may have another name among fewer attributes.
+    stored_as = {key: plan.keys[name] for name, key in own.keys.items()}
+    columns = {name: col(stored_as.get(name, name)) for name in tally_kinds(own)}
+    tally = pipeline.table(warehouse.table("tally"), tally_kinds(plan))
+    listed = one_of("attribute", texts([TOTAL, *map(resolve.grouping_name, groupings)]))
+    parts = [(tally.extend("listed", "The groupings in use.", {}, where=listed), columns)]
+    if not is_listed(own.spec):
+        finest = text(resolve.grouping_name(own.finest_grouping))
+        cells = pipeline.table(warehouse.table(INTERSECTION), tally_kinds(plan))
+        parts.append((cells, columns | {"attribute": finest}))
+    return own, pipeline.union("with_intersection", "The tally and its finest cells.", parts)
+
+
+def for_hiding(
+    warehouse: Warehouse, plan: Plan, tally: Rows, first: datetime.date | None
+) -> tuple[Plan, Rows]:
+    """The plan and the rows for an audit under `suppress_below`, of the periods from `first` on."""
+    spec, every = plan.spec, tuple(resolve.groupings(plan.spec))
+    if not (is_listed(spec) or is_stored(warehouse)):
+        return plan, tally
+    periods = stored_periods(warehouse).items()
+    if lacking := [p for p, own in periods if own.protectable(spec) != every and p >= (first or p)]:
+        raise DataError(
+            "suppress_below needs the intersection of all the attributes, and the stored tally "
+            f"lacks it for the {spec.period} of {lacking[-1]}. Give a later --since, or leave out "
+            "--stored."
+        )
+    if is_listed(spec):
+        return plan, tally
+    return replace(plan, has_intersection=True), of_groupings(warehouse, plan, every)[1]

@@ -1,0 +1,129 @@
+"""What a run says about the periods that it kept or changed."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+
+from fairsql.errors import DataError, listing
+from fairsql.spec import Spec
+from fairsql.spec.calendar import period_holding
+from fairsql.sql.history import rule
+from fairsql.store.comparison import Period
+from fairsql.store.options import Options
+from fairsql.store.warehouse import Sizes
+
+_MOST_WARNINGS = 10
+
+
+def restating(spec: Spec, periods: Sequence[datetime.date], *, dropping: bool = False) -> str:
+    """The flags that restate these periods."""
+    end = period_holding(max(periods), spec.period, back=-1)
+    flags = "--restate --drop-history" if dropping else "--restate"
+    return f"{flags} --since {min(periods)} --until {end}"
+
+
+def _stretches(periods: Sequence[Period]) -> list[list[Period]]:
+    """The kept periods, with neighbours that were kept for the same reason together."""
+    return [list(own) for why, own in groupby(periods, lambda each: each.kept_because) if why]
+
+
+def _days(periods: Sequence[Period]) -> list[datetime.date]:
+    return [each.start for each in periods if each.start]
+
+
+def _title(spec: Spec, periods: Sequence[Period]) -> str:
+    first, *later = _days(periods)
+    if not later:
+        return f"the {spec.period} of {first}"
+    return f"the {len(periods):,} {spec.period}s from {first} to {later[-1]}"
+
+
+def _loss(spec: Spec, periods: Sequence[Period]) -> str:
+    why, title = periods[0].kept_because, _title(spec, periods)
+    before, now = sum(p.rows_before for p in periods), sum(p.rows_now for p in periods)
+    if why not in (rule.AGED_OUT, rule.TOO_LONG, rule.LOST_ROWS):
+        return f"the source has {why} of {title}"
+    left = f"the source has {now:,} of the {before:,} rows stored for {title}"
+    return left if why == rule.LOST_ROWS else f"{left}, as when rows age out"
+
+
+def on_kept(spec: Spec, periods: Sequence[Period], options: Options) -> list[str]:
+    """A warning for each stretch. A nightly run does not repeat that a period has aged out."""
+    warnings, is_nightly = [], not (options.restate or options.full_refresh)
+    for stretch in _stretches(periods):
+        why = stretch[0].kept_because
+        if is_nightly and all(each.was_kept == why == rule.AGED_OUT for each in stretch):
+            continue
+        is_erasure = all(2 * each.rows_now > each.rows_before for each in stretch)
+        is_erasure &= why == rule.LOST_ROWS and not options.restate
+        flags = restating(spec, _days(stretch), dropping=not is_erasure)
+        blocks = ", so its newer rows or labels are not, and checks of it block"
+        warnings.append(
+            f"{_loss(spec, stretch)}. What is stored is kept"
+            f"{blocks if any(each.is_behind for each in stretch) else ''}. "
+            f"To store the source's rows in its place, run with {flags}"
+        )
+    if len(warnings) <= _MOST_WARNINGS:
+        return warnings
+    others = _days([each for stretch in _stretches(periods) for each in stretch])
+    every = listing(map(str, others), len(others))
+    return [*warnings[:_MOST_WARNINGS], f"in all, what is stored is kept for {every}."]
+
+
+def on_removed(periods: Sequence[Period]) -> Iterator[str]:
+    if days := _days([each for each in periods if not (each.rows_now or each.kept_because)]):
+        names = listing(map(str, days), 5)
+        yield f"the source has no rows for {names}, so what was stored is removed."
+
+
+def refuse_unfinished(spec: Spec, periods: Sequence[Period]) -> None:
+    """Stop where a period loses rows while it still gains others, as it can never be whole."""
+    if lost := [each for each in periods if each.kept_because == rule.TOO_LONG]:
+        shorter = "Store a shorter period, with --period day and another --into"
+        remedy = "Keep the rows for longer" if spec.period == "day" else shorter
+        raise DataError(
+            f"the source has lost some of the {lost[0].rows_before:,} rows stored for "
+            f"{_title(spec, lost[:1])}, and has newer ones, as if it kept rows for less than a "
+            f"{spec.period}. Nothing was replaced. {remedy}. If rows were deleted on purpose, run "
+            f"with {restating(spec, _days(lost[:1]), dropping=True)}"
+        )
+
+
+def refuse_rebuild(spec: Spec, periods: Sequence[Period]) -> None:
+    """Stop a full refresh under a new definition, which could not keep any stored period."""
+    if stretches := _stretches(periods):
+        raise rebuild_would_lose(listing((_loss(spec, each) for each in stretches), 3))
+
+
+def rebuild_would_lose(why: str) -> DataError:
+    return DataError(
+        f"a full refresh under a changed spec replaces every period, and {why}. "
+        "Add --drop-history to let that go, or keep it by storing under another name."
+    )
+
+
+def on_changed(
+    periods: Sequence[Period], changed: Collection[datetime.date | None]
+) -> Iterator[str]:
+    for each in periods:
+        if each.start in changed:
+            name = each.start or "No time"
+            same = ", with other values" if each.rows_before == each.rows_now else ""
+            yield f"{name}: {each.rows_before:,} rows before, {each.rows_now:,} now{same}"
+
+
+def on_fewer(before: int, now: int, what: str) -> Iterator[str]:
+    """Of rows that have no period, which each run replaces."""
+    if now < before:
+        yield f"{what} had {before:,} rows, and is replaced by one with fewer: {now:,}."
+
+
+def on_added(name: str, stored: Sizes, own: Sizes) -> str:
+    first = min(filter(None, own), default=None)
+    if first is None:
+        return f"{name} is added, and has no period yet. All other history is kept."
+    gaps = [str(period) for period in stored if period and period > first and period not in own]
+    lacks = f" It lacks {listing(gaps, 3)}, for which the source has lost rows." if gaps else ""
+    return f"{name} is added, and starts at {first}.{lacks} All other history is kept."

@@ -1,0 +1,95 @@
+"""Tables that a whole company may read: the complete periods, with small groups hidden."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fairsql.errors import SpecError
+from fairsql.spec import Spec
+from fairsql.spec.model import complete
+from fairsql.sql.columns import SUPPRESSED
+from fairsql.sql.derive import Derivation
+from fairsql.sql.plan import Plan
+from fairsql.sql.results import TABLES
+from fairsql.sql.tally import periods
+from fairsql.store import hidden_groups, tables
+from fairsql.store.hidden_groups import HiddenGroups
+from fairsql.store.warehouse import Warehouse, Writer
+
+_DEFAULT_LEAST = 11
+_PARTS = ("groups", "disparities", "checks")
+
+
+def least_size(spec: Spec) -> int:
+    """The `suppress_below` to publish under. A spec that it can't protect is refused."""
+    if not spec.period:
+        raise SpecError(
+            "--publish needs time and period. Without them, one run's tables less the last run's "
+            "would give the few rows in between. To share one audit, use fairsql report "
+            "--suppress-below 11."
+        )
+    least = spec.suppress_below or _DEFAULT_LEAST
+    try:
+        complete(spec, {"suppress_below": least})
+    except SpecError as error:
+        raise SpecError(f"--publish hides small groups, as suppress_below does. {error}") from None
+    return least
+
+
+def on_stale(warehouse: Warehouse) -> Iterator[str]:
+    """For a run that does not publish, where an earlier one did."""
+    if name := hidden_groups.last_published_as(warehouse):
+        published = Warehouse(warehouse.database, name, "--publish")
+        if published.columns(_PARTS):
+            yield f"{published.title('*')} are brought up to date only with --publish {name}"
+
+
+class Publisher:
+    def __init__(self, private: Warehouse, write: Writer, name: str, least: int) -> None:
+        self._private, self._write, self._least = private, write, least
+        self._public = public = Warehouse(private.database, name, "--publish")
+        self._existing = public.columns((*_PARTS, "runs"))
+        if "runs" in self._existing or public.is_same_as(private):
+            raise SpecError(
+                f"--publish: {public.title('*')} are tables that hide nothing. Give another name, "
+                f"best in a schema of its own, as in --publish shared.{private.stem}"
+            )
+        for part, columns in self._existing.items():
+            if not {"group_key", SUPPRESSED.name} <= set(columns):
+                raise public.not_ours(part)
+
+    def _schemas(self, spec: Spec) -> tables.Schemas:
+        hiding = spec.model_copy(update={"suppress_below": self._least})
+        return {
+            part: {c.name: c.kind for c in TABLES[part].stored_columns(hiding)} for part in _PARTS
+        }
+
+    def prepare_tables(self, spec: Spec, earlier: Spec | None) -> None:
+        before = self._schemas(earlier) if earlier else {}
+        for step in tables.preparations(self._public, self._schemas(spec), self._existing, before):
+            self._write(step)
+
+    def publish(self, plan: Plan) -> tuple[str, list[str], list[str]]:
+        """Replaces every row. Gives what was done, and the warnings and notes for the publisher."""
+        private, public = self._private, self._public
+        plan = plan.under(suppress_below=self._least)
+        if self._write.is_dry:
+            # The groups to hide are chosen from the counts, so the statements would hide them all.
+            return "", [], [f"a dry run leaves out the statements that fill {public.title('*')}."]
+        hidden = HiddenGroups(private, plan)
+        hidden.save(self._write, public.name)
+        plan = replace(plan, is_marked=True)
+        for part, columns in self._schemas(plan.spec).items():
+            self._write(public.delete(part))
+            if not (table := TABLES[part]).lacks(plan.spec):
+                # A check judges only complete periods, but max_age needs the newest row of all.
+                where = None if part == "checks" else periods.is_complete(plan)
+                tally = hidden_groups.marked_tally(private, plan, where)
+                rows = table.select(Derivation(table.narrowed(plan), tally), is_stored=True)
+                self._write(public.insert(public.table(part), columns, rows))
+        done = (
+            f"Published {hidden.summary} as {public.title('*')}, "
+            f"with groups of under {self._least:,} hidden."
+        )
+        return done, hidden.warnings, hidden.notes

@@ -1,0 +1,82 @@
+"""Which periods a run scans, and the day up to which the store is then complete."""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from fairsql.errors import SpecError
+from fairsql.spec import Spec
+from fairsql.spec.calendar import as_day, last_night, period_holding
+from fairsql.sql.core.expressions import sql
+from fairsql.store.options import Options
+from fairsql.store.warehouse import LoggedRun, Sizes, between
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The periods that a run may change: from `first` to before `end`. None is no bound."""
+
+    first: datetime.date | None = None
+    end: datetime.date | None = None
+    # The day at which the scan stops, which may be within the last period.
+    until: datetime.date | str | None = None
+    has_undated: bool = True
+
+    @classmethod
+    def of(cls, spec: Spec, stored: Spec, options: Options) -> Scope:
+        """All that the run's own bounds allow. `stored` has the bounds that the store keeps."""
+        if not spec.period:
+            return cls(until=spec.until)
+        first = period_holding(as_day(spec.since), spec.period) if spec.since else None
+        if not spec.until:
+            return cls(first)
+        last_day = as_day(spec.until) - datetime.timedelta(1)
+        end = period_holding(last_day, spec.period, back=-1)
+        if options.is_repair(spec):
+            return cls(first, end, end, has_undated=False)
+        # A day that is already past takes its whole period, as far as the store has it.
+        return cls(first, end, min(end, as_day(stored.until)) if stored.until else end)
+
+    def starting(self, day: datetime.date | None) -> Scope:
+        return replace(self, first=max(filter(None, [self.first, day]), default=None))
+
+    def with_neighbours(self, stored: Sizes, unit: str | None) -> Scope:
+        """One more stored period at each end, which shows whether the source reaches past them."""
+        periods = sorted(filter(None, stored))
+        wider = self
+        if earlier := [period for period in periods if self.first and period < self.first]:
+            wider = replace(wider, first=earlier[-1])
+        if later := [period for period in periods if self.end and period >= self.end]:
+            end = period_holding(later[0], unit, back=-1)
+            wider = replace(wider, end=end, until=end)
+        return wider
+
+    @property
+    def rows(self) -> exp.Expr:
+        """The condition for a stored table's rows of these periods."""
+        dated = between(self.first, self.end)
+        return sql("x OR period IS NULL", x=dated) if self.has_undated else dated
+
+
+def present(spec: Spec, options: Options, last: LoggedRun | None) -> tuple[Spec, datetime.date]:
+    """The spec with the bounds that the store keeps, and the first day that it lacks in part.
+
+    A run for a day in the past, as when a scheduler repeats an old task, moves neither back.
+    """
+    tonight = last_night(spec)
+    starts_over = last and options.full_refresh and (options.drop_history or not last.spec.period)
+    if last is None or starts_over:
+        return spec, tonight
+    is_past = tonight < last.scanned_until
+    if is_past and options.scan and not spec.period:
+        raise SpecError(
+            f"what is stored runs to {last.scanned_until}, and until is earlier. Without periods "
+            "this run would replace it with less. To do that, add --full-refresh."
+        )
+    bounds = {"since": last.spec.since, "until": last.spec.until}
+    if is_past or options.is_repair(spec):
+        return spec.model_copy(update=bounds), last.scanned_until
+    return spec.model_copy(update={"since": last.spec.since} if options.restate else {}), tonight

@@ -1,0 +1,35 @@
+"""Version 0.1.0, from this repository's history, for what its users have stored."""
+
+import io
+import subprocess
+import sys
+import tarfile
+import tempfile
+from functools import cache
+
+import pytest
+
+from tests.support import ROOT
+
+COMMIT = "2952eb1"
+
+
+@cache
+def _folder():
+    archive = subprocess.run(
+        ["git", "archive", COMMIT, "fairsql"], cwd=ROOT, capture_output=True, check=False
+    )
+    if archive.returncode:
+        pytest.fail(f"this test needs commit {COMMIT}. Run git fetch --unshallow.")
+    folder = tempfile.TemporaryDirectory(prefix="fairsql-release-")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder.name, filter="data")
+    return folder
+
+
+def run(*arguments, code=0):
+    """Its command. Python takes the package from the working folder before the installed one."""
+    line = [sys.executable, "-m", "fairsql", *map(str, arguments)]
+    ran = subprocess.run(line, cwd=_folder().name, capture_output=True, text=True, check=False)
+    assert ran.returncode == code, ran.stderr
+    return ran.stderr
