@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import warnings
 from typing import Any
 
 from fairsql import dialects, sources
-from fairsql.errors import SpecError
+from fairsql.errors import SpecError, SuppressionWarning
 from fairsql.frames import Audit
 from fairsql.run import Run, locate, scan
 from fairsql.spec import Spec
@@ -17,6 +18,7 @@ from fairsql.sql.core.rendering import render
 from fairsql.sql.plain import plain_select
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.source import Source, spec_relation
+from fairsql.values import visible
 
 
 def audit(
@@ -31,7 +33,10 @@ def audit(
     >>> audit(loans, prediction="approved", by=["sex"]).groups["selection_rate"].tolist()
     [0.75, 0.5, 1.0]
     """
-    return Audit(run(source, spec, stored, fields).require_sound())
+    found = run(source, spec, stored, fields).require_sound()
+    for message in found.warnings:
+        warnings.warn(visible(message), SuppressionWarning, stacklevel=2)
+    return Audit(found)
 
 
 def run(source: object, spec: Spec | None, stored: str | None, fields: dict[str, Any]) -> Run:

@@ -29,6 +29,10 @@ class DatabaseError(FairsqlError):
         self.sql = sql
 
 
+class SuppressionWarning(UserWarning):
+    """What `suppress_below` has cost. It may tell of hidden groups, so it is not to be shared."""
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choices, or lists them when none is near.
 

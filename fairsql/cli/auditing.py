@@ -48,6 +48,7 @@ def audit(
             output = write(run.tally, result or "disparities")
     streams.emit(output)
     streams.tell_each("note", run.notes)
+    streams.tell_each("warning", run.warnings)
 
 
 def _look(target: str | None, stored: str | None, given: dict[str, Any], table: str | None) -> Run:
@@ -124,6 +125,7 @@ def report(
         write = Audit.to_html if form == "html" else Audit.to_markdown
         write(Audit(run), output, layout=layout, description=description)
     streams.tell_each("note", run.notes)
+    streams.tell_each("warning", run.warnings)
     if table and not description:
         streams.tell("note: the page has a blank for an account of the data. Give --description.")
     streams.tell(f"wrote {output}")
@@ -172,4 +174,5 @@ def check(
         streams.emit(write(outcomes, run))
     streams.tell_each("problem", run.problems)
     streams.tell_each("note", run.notes)
+    streams.tell_each("warning", run.warnings)
     return CHECK_FAILED if any(outcome.blocking for outcome in outcomes) else 0

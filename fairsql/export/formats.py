@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from fairsql.export.text import markdown_cell, markdown_row
+from fairsql.export.text import MAY_HIDE_A_GAP, markdown_cell, markdown_row
 from fairsql.run.derive import Tally
 from fairsql.values import as_number, visible
 
@@ -46,4 +46,6 @@ def as_markdown(tally: Tally, table: str) -> str:
     kinds = tally.kinds(table)
     rule = ["---:" if kind in ("integer", "double") else "---" for kind in kinds.values()]
     rows = [map(cell, kinds), rule, *(map(cell, r.values()) for r in tally.records(table))]
-    return "".join(markdown_row(row) + "\n" for row in rows)
+    # Every other table has a row for each hidden group.
+    caution = f"\n{MAY_HIDE_A_GAP}\n" if table == "findings" and tally.has_hidden_groups else ""
+    return "".join(markdown_row(row) + "\n" for row in rows) + caution

@@ -9,6 +9,7 @@ from fairsql.errors import listing
 from fairsql.export import settings
 from fairsql.export.document import Facts, Figures, Paragraph, Section
 from fairsql.export.text import (
+    Key,
     amount,
     figure,
     grouped,
@@ -19,9 +20,8 @@ from fairsql.export.text import (
 )
 from fairsql.run import Run
 from fairsql.run.local_database import Record
-from fairsql.run.notes.impact import passed_over
+from fairsql.run.notes.impact import FOUR_FIFTHS, is_low, passed_over, ratio_limit
 from fairsql.spec import models, resolve
-from fairsql.spec.parts import ratio_limits
 from fairsql.sql import results
 from fairsql.sql.axes import slice_names
 from fairsql.sql.derive.hiding import HIDDEN
@@ -39,7 +39,7 @@ _TO_FILL_IN = (
 )
 # The other settings are of verdicts and of metrics that are not on this page.
 _SETTINGS = ("Rows", "Time", "Weights", "One person", "Missing")
-_LOW, _FOUR_FIFTHS, _MOST_NAMES = "\N{DAGGER}", 0.8, 6
+_LOW, _MOST_NAMES = "\N{DAGGER}", 6
 
 
 def impact_page(run: Run, description: str | None) -> Section:
@@ -54,7 +54,7 @@ class _Page:
         self._rows = run.tally.records(table.name)
         if deciding := models.having(self._spec, "prediction"):
             self._rows = [row for row in self._rows if row["model"] in deciding]
-        self._limit = (ratio_limits(self._spec) or [_FOUR_FIFTHS])[0]
+        self._limit = ratio_limit(self._spec)
         self._is_scoring = all(models.tops(own) == ("50%",) for own in models.every(self._spec))
         self._is_scoring &= self._spec.favourable == "positive"
         self._people = "rows" if self._spec.unit else self._spec.wording.people
@@ -75,16 +75,21 @@ class _Page:
         return Section(TITLE, blocks)
 
     def _is_low(self, row: Record) -> bool:
-        return bool(row["impact_ratio"] is not None and row["impact_ratio"] < self._limit - 1e-12)
+        return is_low(row, self._limit)
 
     def _overview(self) -> str:
         others = (row for row in self._rows if row["reason"] != COMPARATOR)
         ratios = [row for row in others if row["impact_ratio"] is not None]
-        said = "No category could be compared with another."
+        said, is_partial = (
+            "No category could be compared with another.",
+            any(map(is_hidden, self._rows)),
+        )
         if low := sorted(filter(self._is_low, ratios), key=lambda row: row["impact_ratio"]):
             names = listing((self._named(row, self._ratio(row)) for row in low), _MOST_NAMES)
             count = f"{len(low):,} of {len(ratios):,} comparison{'s' * (len(ratios) > 1)}"
             said = f"The impact ratio is under {self._limit:g} in {count}: {names}."
+        elif ratios and is_partial:
+            said = f"Among the categories that are shown, none is under {self._limit:g}."
         elif ratios:
             said = f"No impact ratio below is under {self._limit:g}."
         if higher := passed_over(self._rows):
@@ -93,7 +98,14 @@ class _Page:
                 f" Too small to be the comparator, but with a higher rate: "
                 f"{listing(rates, _MOST_NAMES)}. Against that rate, the ratios would be lower."
             )
-        return said + " Hidden categories have no ratio here." * any(map(is_hidden, self._rows))
+        if not is_partial:
+            return said
+        # The words are the same whether or not a hidden category has a low ratio.
+        caution = (
+            "Some figures are hidden, so this page can't show whether every category has an "
+            f"impact ratio of {self._limit:g} or more."
+        )
+        return f"{said} {caution}" if low else f"{caution} {said}"
 
     def _named(self, row: Record, value: str) -> str:
         where = f"{self._title(row)}: " * bool(self._slices)
@@ -108,7 +120,8 @@ class _Page:
     def _facts(self) -> Iterator[tuple[str, str]]:
         run, spec = self._run, self._spec
         yield "Date of the audit", f"{run.made_at:%Y-%m-%d} (UTC), with fairsql {VERSION}"
-        yield "Data", run.subject
+        # The number of all rows, less those in the tables, would give the few without a decision.
+        yield "Data", run.description if spec.suppress_below else run.subject
         given = list(settings.settings(run.tally))
         for term, meaning in given:
             if term == "Predicted positive":
@@ -122,17 +135,19 @@ class _Page:
         groups = grouped(self._run.tally.records("groups"), [*slice_names(self._spec), "attribute"])
         for key, rows in grouped(self._rows, self._slices).items():
             tables = [
-                self._table(attribute, own, groups[*key, attribute])
+                self._table(key, attribute, own, groups[*key, attribute])
                 for (attribute,), own in grouped(rows, ["attribute"]).items()
             ]
-            size = Paragraph(self._size(*groups[*key, TOTAL]))
+            size = Paragraph(self._size(key, *groups[*key, TOTAL]))
             yield Section(opening(self._title(rows[0])) or "Results", [size, *tables])
 
-    def _size(self, total: Record) -> str:
+    def _size(self, key: Key, total: Record) -> str:
         if is_hidden(total):
             return "Every figure here is hidden."
         undecided = total["n_missing_prediction"]
         said = f"{opening(self._counted)} in all: {amount(total['n'] - undecided)}."
+        if self._spec.suppress_below:
+            undecided = self._run.safe_counts.get((*key, TOTAL))
         if undecided:
             said += f" Without {self._decision}, and so in no table: {amount(undecided)}."
         if self._slices and total.get("cut") is not None and resolve.tops(self._spec):
@@ -140,6 +155,9 @@ class _Page:
         return said
 
     def _undecided(self, groups: list[Record]) -> Iterator[str]:
+        if self._spec.suppress_below:
+            # Any of these may be small, or give a small one by subtraction from the total.
+            return
         lacking = [row for row in groups if row["n_missing_prediction"]]
         if counts := [
             f"{shown_name(row['group_name'])} {amount(row['n_missing_prediction'])}"
@@ -147,7 +165,7 @@ class _Page:
         ]:
             yield f"Not counted, for want of {self._decision}: {', '.join(counts)}."
 
-    def _table(self, attribute: str, rows: list[Record], groups: list[Record]) -> Section:
+    def _table(self, key: Key, attribute: str, rows: list[Record], groups: list[Record]) -> Section:
         known = [row for row in rows if row["reason"] != UNKNOWN]
         outcome = ["Selected", "Selection rate"]
         if self._is_scoring:
@@ -159,7 +177,11 @@ class _Page:
         header += ["Adjusted odds ratio", "Adjusted p"] * bool(self._spec.control)
         lines = [(self._cells(row) + [""] * len(header))[: len(header)] for row in known]
         unknown = [row for row in rows if row["reason"] == UNKNOWN]
-        remarks = [_unknowns(attribute, unknown), *_reasons(known), *self._undecided(groups)]
+        n_unknown = _count(unknown, self._run.safe_counts.get((*key, attribute)))
+        remarks = [
+            f"Unknown {attribute.replace(' & ', ' or ')}, and so in no category: {n_unknown}."
+        ]
+        remarks += [*_reasons(known), *self._undecided(groups)]
         asides = [Paragraph(text, "aside") for text in remarks]
         # A slice may run over several printed pages.
         where = f" ({self._title(rows[0])})" * bool(self._slices)
@@ -203,7 +225,7 @@ class _Page:
             + few
             * (spec.min_group_size > 1)
         )
-        rule = ", as in the four-fifths rule of thumb" * (self._limit == _FOUR_FIFTHS)
+        rule = ", as in the four-fifths rule of thumb" * (self._limit == FOUR_FIFTHS)
         yield (
             f"{_LOW} marks a ratio under {self._limit:g}{rule}. A ratio under it may be chance, "
             "and one over it may still matter. No ratio says what caused a gap."
@@ -215,6 +237,11 @@ class _Page:
             "favourable outcome at the two categories' joint rate. Each test stands alone, so "
             "among many a few will be small by chance."
         )
+        if spec.suppress_below:
+            yield (
+                f"Those without {self._decision} are in no table. Their number is given only for "
+                f"a whole section, and only if there are {spec.suppress_below:,} or more."
+            )
         if spec.control:
             yield (
                 f"The adjusted figures compare {self._people} of the same "
@@ -231,12 +258,12 @@ def _p(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else _fixed(value, 3)
 
 
-def _unknowns(attribute: str, rows: list[Record]) -> str:
+def _count(rows: list[Record], known_sum: float | None) -> str:
+    """`known_sum` is that of all the rows, where some are hidden and subtraction gives it anyway."""
     shown = [row["n"] for row in rows if not is_hidden(row)]
-    count = amount(sum(shown))
-    if len(shown) < len(rows):
-        count = f"{count}, and more that are hidden" if shown else "hidden"
-    return f"Unknown {attribute.replace(' & ', ' or ')}, and so in no category: {count}."
+    if known_sum is not None or len(shown) == len(rows):
+        return amount(sum(shown) if known_sum is None else known_sum)
+    return f"{amount(sum(shown))}, and more that are hidden" if shown else "hidden"
 
 
 def _reasons(rows: list[Record]) -> Iterator[str]:

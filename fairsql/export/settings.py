@@ -68,7 +68,8 @@ def on_repeats(spec: Spec) -> str:
 
 
 def on_hiding(spec: Spec) -> str:
-    return f"groups of under {spec.suppress_below:,} rows, and others that would give them away"
+    size = f"{spec.suppress_below:,} {'people' if spec.unit else 'rows'}"
+    return f"groups of under {size}, and others that would give them away"
 
 
 def _taken(tally: Tally) -> Iterator[str]:

@@ -44,7 +44,9 @@ def worst(rows: Iterable[Record]) -> str:
     """No verdict at all, where a slice does not have the criterion."""
     every = list(rows)
     shown = [row for row in every if not is_hidden(row)] or every
-    return min((str(row["verdict"]) for row in shown), key=VERDICTS.index, default="")
+    verdict = min((str(row["verdict"]) for row in shown), key=VERDICTS.index, default="")
+    # A hidden group may fail, so the others can't make it a pass.
+    return "undefined" if verdict in ("pass", "reference") and len(shown) < len(every) else verdict
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,11 @@ def standings(tally: Tally, shared_errors: set[str]) -> Iterator[Standing]:
     for (criterion,), rows in grouped(verdicts(tally), ["criterion"]).items():
         judged = [row for row in rows if row["verdict"] != "reference" and not is_hidden(row)]
         judged.sort(key=lambda row: -sizes[row["group_key"]])
-        verdict = worst(judged) if judged else "undefined"
+        hidden = [row for row in rows if is_hidden(row)]
+        verdict = worst([*judged, *hidden]) if judged else "undefined"
         names = [_side(row, shared_errors) for row in judged if row["verdict"] == verdict != "pass"]
+        if judged and not names:
+            names = [f"{row['group_name']} (hidden)" for row in hidden]
         passing = sum(row["verdict"] == "pass" for row in judged)
         yield Standing(criterion, verdict, passing, len(judged), list(dict.fromkeys(names)))
 

@@ -12,7 +12,7 @@ from fairsql.export.findings import Finding, Findings, is_lesser
 from fairsql.export.sections import Item, Section
 from fairsql.export.settings import on_repeats, settings
 from fairsql.export.standings import Standing, standings
-from fairsql.export.text import is_hidden, markdown_cell
+from fairsql.export.text import MAY_HIDE_A_GAP, markdown_cell
 from fairsql.run import Run
 from fairsql.spec import direction
 from fairsql.spec.checklist import checks_to_report
@@ -51,7 +51,11 @@ class Summary:
             title = "Who is worse off"
         if spec.period and not any("period" in f.lead.place for f in main[:_MOST_MAIN]):
             title += f", over all {spec.period}s"
-        first = Section(title, self._items(main, _MOST_MAIN) or [Item(self._nothing(lesser))])
+        items = self._items(main, _MOST_MAIN) or [Item(self._nothing(lesser))]
+        if self.run.tally.has_hidden_groups:
+            # Where nothing was found it comes first, so that the summary never opens as clean.
+            items.insert(len(items) if main else 0, Item(MAY_HIDE_A_GAP))
+        first = Section(title, items)
         return [first, *[Section("Other gaps", self._items(lesser, _MOST_LESSER))] * bool(lesser)]
 
     @cached_property
@@ -91,8 +95,7 @@ class Summary:
             )
             return f"No group could be compared with another.{why}"
         what = "gap but those below" if lesser else "gap"
-        is_partial = any(map(is_hidden, self.findings.pooled.records("groups")))
-        among = ", among the groups that are not hidden" * is_partial
+        among = ", among the groups that are not hidden" if self.run.tally.has_hidden_groups else ""
         said = (
             f"No {'adverse ' * self.spec.adverse_only}{what} is shown to lie beyond the "
             f"tolerance{among}. An inconclusive one may still."
@@ -130,7 +133,7 @@ class Summary:
             yield f"{brackets} {on_repeats(self.spec)}"
         else:
             yield on_repeats(self.spec)
-        if self.spec.suppress_below and any(map(is_hidden, self.run.tally.records("groups"))):
+        if self.run.tally.has_hidden_groups:
             yield "Hidden groups are in none of the gaps and criteria. Only a check judges them."
         if shared := self.findings.shared_errors:
             yield sentences.shared_error(max(shared, key=lambda gap: gap.weight))

@@ -13,6 +13,7 @@ from fairsql.export.sections import Section
 from fairsql.export.settings import settings
 from fairsql.export.summary import Summary
 from fairsql.export.text import (
+    MAY_HIDE_A_GAP,
     Key,
     amount,
     figure,
@@ -122,6 +123,9 @@ def one_table(run: Run, name: str) -> str:
     rows = map(cells, run.tally.records(name))
     titles = _SHORT_TITLES | ({"group_name": "group"} if name == "changes" else {})
     out.table([titles.get(column, column) for column in columns], rows, right=numeric)
+    if name == "findings" and run.tally.has_hidden_groups:
+        # Every other table has a row for each hidden group.
+        out.line(MAY_HIDE_A_GAP)
     if name == "changes":
         out.line(f"low and high are the bounds of {columns[-3]}.", "dim")
     if name == "impact":

@@ -29,6 +29,10 @@ def amount(count: float | None) -> str:
     return f"{count:,.0f}" if count >= 100 or float(count).is_integer() else f"{count:.3g}"
 
 
+# It is said whenever any group is hidden, so that it gives away nothing about their gaps.
+MAY_HIDE_A_GAP = "Some groups are hidden, so there may be a gap that is not shown here."
+
+
 def is_hidden(row: Record) -> bool:
     """Whether `suppress_below` has left its figures NULL. Otherwise the name may be a user's."""
     return row.get("suppressed") is True

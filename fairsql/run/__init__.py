@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from fairsql.errors import DataError
@@ -30,6 +30,11 @@ class Run:
     score_span: tuple[float, float] | None
     first_notes: list[str]
     problems: list[str]
+    # For whoever runs the audit. Unlike the notes, they go in nothing that may be shared.
+    warnings: list[str] = field(default_factory=list)
+    # Under `suppress_below`, the counts that the impact page may give beside its categories. By a
+    # slice's values and an attribute: the unknown rows, or for "(all)" those without a decision.
+    safe_counts: Mapping[tuple[object, ...], float] = field(default_factory=dict)
 
     @classmethod
     def of(

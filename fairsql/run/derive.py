@@ -137,6 +137,15 @@ class Tally:
         unlabelled = cells.select(DUCKDB, ["attribute"], where=sql("label IS NULL"))
         return bool(self.database.records(unlabelled.limit(1, copy=False)))
 
+    @cached_property
+    def has_hidden_groups(self) -> bool:
+        """Whether `suppress_below` hides any group, in any slice or in all periods as one."""
+        if not self.plan.is_marked:
+            return False
+        marks = [hiding.MARK, hiding.POOLED_MARK] if self.spec.period else [hiding.MARK]
+        [most] = self.summary({mark: sql("MAX(x)", x=mark) for mark in marks})
+        return any(most.values())
+
     def facts(self, name: str) -> list[Any]:
         """A working column's value for each slice, or none if nothing needs that column."""
         # With many slices, deriving every group's rows for the sake of the totals costs far more.

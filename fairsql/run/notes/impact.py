@@ -8,10 +8,21 @@ from fairsql.errors import as_flag, listing
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.run.notes.groups import means_unknown
-from fairsql.spec import resolve
+from fairsql.spec import Spec, resolve
+from fairsql.spec.parts import ratio_limits
 from fairsql.sql.core.expressions import sql
 from fairsql.sql.derive.outcomes import is_named
 from fairsql.sql.results.impact import PASSED_OVER
+
+FOUR_FIFTHS = 0.8
+
+
+def ratio_limit(spec: Spec) -> float:
+    return (ratio_limits(spec) or [FOUR_FIFTHS])[0]
+
+
+def is_low(row: Record, limit: float) -> bool:
+    return bool(row["impact_ratio"] is not None and row["impact_ratio"] < limit - 1e-12)
 
 
 def passed_over(rows: Iterable[Record]) -> list[Record]:

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from fairsql.errors import DataError
 from fairsql.run import Run, notes
 from fairsql.run.derive import Tally
-from fairsql.run.suppression import explanations
-from fairsql.run.suppression.groups import POOLED, Group, Groups
-from fairsql.spec import resolve
+from fairsql.run.suppression import explanations, page_counts, refusals
+from fairsql.run.suppression.cells import ALL_ROWS, POOLED, Cells, Group
+from fairsql.run.suppression.choosing import Chooser
+from fairsql.run.suppression.gaps import Comparisons
+from fairsql.run.suppression.groups import Groups
+from fairsql.run.suppression.solver import SLACK, Solver
 from fairsql.sql.derive import hiding
 from fairsql.values import TOTAL
+
+__all__ = ["Choice", "Group", "applied", "in_each_period"]
+
+# The allowance that an audit's slices share. Where periods are published one by one, none may
+# depend on how many others there are, so each has its own.
+_STEPS_OF_AN_AUDIT, _STEPS_OF_A_PERIOD = 1_500, 300
+# Each trial of another pattern takes time in step with the small cells.
+_TRIALS_TIMES_CELLS = 200
 
 
 @dataclass(frozen=True)
@@ -29,20 +40,43 @@ def in_each_period(tally: Tally, hidden_before: Collection[Group] = ()) -> Choic
     Such tables are published again as periods are added, and two patterns of one period could be
     combined. So a slice's pattern depends only on its own rows, and what was hidden stays hidden.
     """
-    return Choice(Groups(tally).hidden_in_each_slice(hidden_before), [])
+    refusals.require_countable(tally)
+    solver, comparisons = Solver(tally.spec.timeout), Comparisons.in_each_slice(tally)
+    chooser, before = Chooser(), dict.fromkeys(hidden_before, True)
+    for own in Groups(tally, Cells(tally), comparisons.costs(), solver).slices(is_pooled=False):
+        chooser.protect(own, _STEPS_OF_A_PERIOD, 0, before)
+    hidden = chooser.of_listed_groups
+
+    def after() -> Comparisons:
+        # To mark a tally alters its database, and the caller's is to stay as it was.
+        spare = Tally(tally.plan, copy.copy(tally.database), first_period=tally.first_period)
+        return Comparisons.in_each_slice(_marked(spare, hidden))
+
+    lost = comparisons.lost(hidden, after)
+    return Choice(hidden, list(explanations.warnings(tally, lost, is_coarse=chooser.is_coarse)))
 
 
 def applied(run: Run) -> Run:
     """The same run, from which no table, note or sentence gives a hidden group's figures."""
-    tally, finest = run.require_sound().tally, run.tally.plan.finest_grouping
-    if resolve.grouping_name(finest) not in tally.plan.groupings:
-        raise DataError(
-            "suppress_below needs the intersection of all the attributes, and the stored tally "
-            f"lacks it. Leave out --stored, or materialize with [{', '.join(finest)}] in by."
-        )
-    groups = Groups(tally)
-    hidden = groups.hidden()
+    tally, spec = run.require_sound().tally, run.tally.spec
+    refusals.require_countable(tally)
+    solver, cells = Solver(spec.timeout), Cells(tally)
+    is_small = cells.populations[ALL_ROWS].sizes < (spec.suppress_below or 0) - SLACK
+    refusals.require_sense(spec, cells, int(is_small.sum()))
+
+    comparisons, chooser = Comparisons.in_whole_audit(tally), Chooser()
+    groups = Groups(tally, cells, comparisons.costs(), solver)
+    slices, n_small = list(groups.slices(is_pooled=False)), max(int(is_small.sum()), 1)
+    steps_a_cell, trials = _STEPS_OF_AN_AUDIT / n_small, _TRIALS_TIMES_CELLS // n_small
+    for own in slices:
+        chooser.protect(own, steps_a_cell * max(is_small[own.places].sum(), 1), trials, {})
+    for own in groups.slices(is_pooled=True) if spec.period else ():
+        chooser.protect_pooled(own, steps_a_cell * max(is_small[own.places].sum(), 1), trials)
+
+    hidden = chooser.of_listed_groups
+    safe_counts = page_counts.safe_counts(tally, cells, slices, chooser.hidden)
     marked = _marked(tally, hidden)
+    lost = comparisons.lost(hidden, lambda: Comparisons.in_whole_audit(marked))
     private = {*run.first_notes, *notes.notes(tally.under(suppress_below=None))}
     private -= {*notes.notes(marked)}
     # With the other slices' totals, the number of all rows would give a hidden one.
@@ -52,9 +86,11 @@ def applied(run: Run) -> Run:
         tally=marked,
         n_rows=run.n_rows if has_every_total else None,
         first_notes=[
-            *explanations.on_groups(marked, hidden, groups.scarce_populations()),
+            *explanations.on_groups(marked, hidden, cells),
             *explanations.on_omissions(marked, len(private)),
         ],
+        warnings=list(explanations.warnings(marked, lost, is_coarse=chooser.is_coarse)),
+        safe_counts=safe_counts,
     )
 
 

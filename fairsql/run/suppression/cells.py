@@ -3,23 +3,44 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from sqlglot import exp
 
 from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.run.suppression.inference import Numbers
+from fairsql.run.suppression.populations import Population
+from fairsql.run.suppression.solver import Numbers
 from fairsql.spec import resolve
 from fairsql.sql.core.expressions import Columns, col, flag, sql, text, total
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.derive import decisions, outcomes
 from fairsql.sql.estimators.amount import Amount
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.buckets import N_BUCKETS
 
-ALL_ROWS = "rows"
+ALL_ROWS, DECIDED = "rows", "rows with a prediction"
+_UNDECIDED = "rows without a prediction"
+# In place of a period, for all of them as one.
+POOLED = "(pooled)"
+
+
+class Group(NamedTuple):
+    period: str | None
+    per: tuple[Hashable, ...]
+    attribute: str
+    key: str
+
+
+def group_of(tally: Tally, rows: Iterable[Record]) -> Iterator[tuple[Record, Group]]:
+    """Each row of a result table, with its group."""
+    per = [axis.name for axis in tally.plan.axes if axis.key != "period" and not axis.values]
+    for row in rows:
+        period = row["period"] if tally.spec.period else None
+        yield row, Group(period, tuple(row[n] for n in per), row["attribute"], row["group_key"])
 
 
 @dataclass(frozen=True)
@@ -29,6 +50,8 @@ class Outcome:
     counts: Numbers
     # That a group has no row without a label says nothing of anyone. That none was hired does.
     is_telling: bool
+    # Whether only a row with a prediction can have it.
+    needs_prediction: bool
 
 
 class Cells:
@@ -41,15 +64,21 @@ class Cells:
         finest = sql("attribute = x", x=text(resolve.grouping_name(plan.finest_grouping)))
         rows = rows.extend("finest", "The cells, with their outcomes.", kinds, where=finest)
         sums = {f"size_{i}": value for i, value in enumerate(counted.values())}
-        self._found = tally.query(rows.aggregate("sizes", "Theirs.", [*self.columns, *kinds], sums))
+        self._has_buckets = bool(plan.spec.unit)
+        keys = [*self.columns, *kinds, *(["bucket"] if self._has_buckets else [])]
+        # In order, since the sum of fractions depends on it.
+        found = tally.query(rows.aggregate("sizes", "Theirs.", keys, sums))
+        self._found = sorted(found, key=lambda row: repr([row[name] for name in keys]))
 
         distinct = sorted({self._key(row) for row in self._found}, key=repr)
         self.values = [dict(zip(self.columns, key, strict=True)) for key in distinct]
         self._places = {key: i for i, key in enumerate(distinct)}
         # By what they are called: each cell's rows among those that some figure rests on.
         self.populations = {
-            name: self._summed(self._found, size) for name, size in zip(counted, sums, strict=True)
+            name: self._population(size) for name, size in zip(counted, sums, strict=True)
         }
+        # No figure rests on these, so that a few of them need not hide their group.
+        self.undecided = self.populations.pop(_UNDECIDED, None)
         self.outcomes = list(self._outcomes(plan, list(kinds)))
 
     def _key(self, row: Record) -> tuple[Hashable, ...]:
@@ -59,6 +88,15 @@ class Cells:
         places = [self._places[self._key(row)] for row in rows]
         return np.bincount(places, [row[column] for row in rows], len(self.values)).astype(float)
 
+    def _population(self, column: str) -> Population:
+        buckets = None
+        if self._has_buckets:
+            buckets = np.zeros((len(self.values), N_BUCKETS + 1), bool)
+            for row in self._found:
+                # Rows without an id have the bucket -1, which is the last.
+                buckets[self._places[self._key(row)], row["bucket"]] |= row[column] > 0
+        return Population(self._summed(self._found, column), buckets)
+
     def _outcomes(self, plan: Plan, kinds: list[str]) -> Iterator[Outcome]:
         # Each side of the decision is an outcome too, where labels are missing on it.
         for columns in filter(None, [kinds, [k for k in kinds if k == "prediction_kind"]]):
@@ -67,7 +105,9 @@ class Cells:
                 alike[tuple(row[name] for name in columns)].append(row)
             for kind in sorted(alike, key=repr):
                 is_telling = plan.spec.task != "regression" and None not in kind
-                yield Outcome(self._summed(alike[kind], "size_0"), is_telling)
+                prediction = dict(zip(columns, kind, strict=True)).get("prediction_kind")
+                counts = self._summed(alike[kind], "size_0")
+                yield Outcome(counts, is_telling, needs_prediction=prediction is not None)
 
 
 def _kinds(plan: Plan, rows: Rows) -> Columns:
@@ -85,7 +125,8 @@ def _populations(plan: Plan) -> Iterator[tuple[str, exp.Expr]]:
     size = "n_rows" if is_sampled else "weight"
     yield ALL_ROWS, total(size)
     if "prediction" in resolve.inputs(plan.spec):
-        yield "rows with a prediction", total(size, sql("prediction IS NOT NULL"))
+        yield DECIDED, total(size, sql("prediction IS NOT NULL"))
+        yield _UNDECIDED, total(size, sql("prediction IS NULL"))
     if plan.spec.task == "regression" and plan.spec.label:
         # The means are over different rows, so one less another is the mean of these.
         sides = {metric.figure for metric in plan.metrics} & {"label", "prediction"}

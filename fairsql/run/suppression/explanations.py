@@ -1,30 +1,38 @@
-"""Notes on what is hidden and why. They name groups and causes, and hold no figure."""
+"""Notes and warnings on what is hidden and why. They name groups and causes, and no figure."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from fairsql.errors import listing
 from fairsql.run.derive import Tally
-from fairsql.run.suppression.groups import LEAVE_OUT, POOLED, Group
-from fairsql.spec import resolve
+from fairsql.run.suppression.cells import ALL_ROWS, POOLED, Cells, Group
+from fairsql.run.suppression.gaps import Gap
+from fairsql.run.suppression.solver import SLACK
+from fairsql.spec import Spec, resolve
 from fairsql.values import TOTAL
 
-_MOST_NAMES = 8
+_MOST_NAMES, _MOST_DETAILS = 8, 2
+LEAVE_OUT = "Leave those rows out with --where, or the metrics that rest on them with --select."
 
 
-def on_groups(tally: Tally, hidden: Mapping[Group, bool], scarce: Sequence[str]) -> Iterator[str]:
+def counted(spec: Spec) -> str:
+    return "people" if spec.unit else "rows"
+
+
+def on_groups(tally: Tally, hidden: Mapping[Group, bool], cells: Cells) -> Iterator[str]:
     spec, gone = tally.spec, [group for group in hidden if hidden[group]]
     totals = [group for group in gone if group.key == TOTAL]
     whole = {(group.period, group.per) for group in totals}
     singly = {group.key for group in gone if (group.period, group.per) not in whole}
     groups = tally.distinct("attribute", "group_name", "group_key")
-    so_that = f"so that no figure of fewer than {spec.suppress_below:,} rows follows"
+    so_that = f"so that no figure of fewer than {spec.suppress_below:,} {counted(spec)} follows"
     if names := [name for _, name, key in groups if key in singly]:
         where = ", in some slices" * bool(tally.plan.tally_slices)
         yield (
             f"hidden{where}, {so_that}: {listing(names, _MOST_NAMES)}. "
-            "Only a check judges a hidden group."
+            "A hidden group may have a gap, and only a check judges it."
         )
     if slices := [_slice_title(tally, group) for group in totals if group.period != POOLED]:
         pooled = (
@@ -32,7 +40,7 @@ def on_groups(tally: Tally, hidden: Mapping[Group, bool], scarce: Sequence[str])
         )
         pooled *= any(group.period == POOLED for group in totals)
         yield f"hidden whole, {so_that}: {listing(slices, _MOST_NAMES)}.{pooled}"
-    if gone and scarce:
+    if gone and (scarce := _scarce_populations(cells, spec.suppress_below or 0)):
         yield f"some groups are hidden for having few {scarce[0]}. {LEAVE_OUT}"
     named, keys = resolve.named_references(spec), {group.key for group in gone}
     for attribute, name, key in groups:
@@ -43,10 +51,48 @@ def on_groups(tally: Tally, hidden: Mapping[Group, bool], scarce: Sequence[str])
             )
 
 
+def _scarce_populations(cells: Cells, least: int) -> list[str]:
+    """The rows behind some figure, where a cell that is large enough has too few of them."""
+    sizes = {name: population.sizes for name, population in cells.populations.items()}
+    is_large = sizes[ALL_ROWS] >= least - SLACK
+    return [name for name, n in sizes.items() if (is_large & (n > 0) & (n < least - SLACK)).any()]
+
+
+def warnings(tally: Tally, lost: Sequence[Gap], *, is_coarse: bool) -> Iterator[str]:
+    """Unlike the notes, these tell of hidden groups, and so are for the publisher alone."""
+    names = {
+        (a, key): name for a, name, key in tally.distinct("attribute", "group_name", "group_key")
+    }
+    by_group = defaultdict(list)
+    for gap in sorted(lost, key=lambda gap: (-gap.n, repr(gap))):
+        by_group[gap.group.attribute, gap.group.key].append(gap)
+    described = []
+    for group, gaps in by_group.items():
+        details = [listing(dict.fromkeys(gap.measure for gap in gaps), _MOST_DETAILS)]
+        if tally.plan.tally_slices:
+            titles = dict.fromkeys(_slice_title(tally, gap.group) for gap in gaps)
+            details.append(f"in {listing(titles, _MOST_DETAILS)}")
+        described.append(f"{names[group]} ({group[0]}: {'; '.join(details)})")
+    if described:
+        yield (
+            f"suppress_below hides a gap for {listing(described, _MOST_NAMES)}. Read the audit "
+            "without suppress_below before you publish. Merging rare groups with a map may let "
+            "the gap be shown. Do not share this warning, since it tells of hidden groups."
+        )
+    if is_coarse:
+        yield (
+            "more groups are hidden than may be needed, since there are too many small "
+            "combinations to protect one by one. To show more, use fewer attributes or a longer "
+            "period, or merge rare groups with a map."
+        )
+
+
 def _slice_title(tally: Tally, group: Group) -> str:
     spec = tally.spec
     parts = [f"{name} {value}" for name, value in zip(spec.per, group.per, strict=True)]
-    if spec.period:
+    if group.period == POOLED:
+        parts.append(f"all {spec.period}s together")
+    elif spec.period:
         parts.append(
             f"the {spec.period} of {group.period}" if group.period else "rows with no time"
         )
@@ -58,8 +104,6 @@ def on_omissions(tally: Tally, n_private: int) -> Iterator[str]:
     unsuppressed = resolve.metrics(spec.model_copy(update={"suppress_below": None}))
     if left_out := [m.name for m in unsuppressed if m not in tally.plan.metrics]:
         yield f"suppress_below leaves out what splits a group's scores: {listing(left_out)}."
-    if spec.unit:
-        yield "suppress_below counts rows, and all those of a shown group may be one person's."
     if n_private:
         count = f"{n_private} notes are" if n_private > 1 else "1 note is"
         yield f"{count} left out, as notes may hold any figure. Read them without suppress_below."

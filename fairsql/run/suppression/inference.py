@@ -9,17 +9,20 @@ each small cell answers for all the sets.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.sparse.linalg import lsqr
 
-Numbers = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-SLACK = 1e-6
+from fairsql.run.suppression.solver import SLACK, Mask, Numbers, Solver, steps_for
+
+# To look at a layer takes this share of a program's steps, even where it then needs none.
+_SHARE_FOR_A_LOOK = 0.05
 
 
 @dataclass(frozen=True)
@@ -34,97 +37,149 @@ class Layer:
     guarded: Mask
 
 
-def solved(costs: Numbers, sums: sparse.csr_array, lower: Numbers, upper: Numbers) -> Numbers:
-    """The cheapest values within the bounds that leave each of these sums at 0."""
-    bounds = np.column_stack([lower, upper])
-    result = linprog(costs, A_eq=sums, b_eq=np.zeros(sums.shape[0]), bounds=bounds)
-    assert result.success, result.message
-    return np.asarray(result.x)
-
-
 def is_moved(change: Numbers) -> Mask:
     return np.abs(change) > SLACK
 
 
+def follows(shown: sparse.csr_array, sets: sparse.csr_array) -> Mask:
+    """Whether the sum of each of these sets of cells follows from the shown sums by subtraction.
+
+    It does if no change that keeps the shown sums moves it, and a random one moves all that can be.
+    """
+    found, chance = np.ones(sets.shape[0], bool), np.random.default_rng(0)
+    for change in chance.normal(size=(2, sets.shape[1])):
+        explained = shown.T @ lsqr(shown.T, change, atol=1e-14, btol=1e-14, iter_lim=5_000)[0]
+        found &= ~is_moved(sets @ (change - explained))
+    return found
+
+
 @dataclass(frozen=True)
 class Change:
-    """One that was found to bring some cells up to the least size, and may serve again."""
+    """One that was found for some cells, and may serve again while its groups are hidden."""
 
     cells: NDArray[np.intp]
-    sizes_before: Numbers
+    amounts: Numbers
     groups: NDArray[np.intp]
-    raised: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, change: Numbers, members: sparse.csr_array) -> Change:
+        cells, groups = (np.flatnonzero(is_moved(x)) for x in (change, members @ change))
+        return cls(cells, change[cells], groups)
 
 
 class Reader:
     def __init__(
-        self, members: sparse.csr_array, hidden: Mask, least: float, changes: deque[Change]
+        self,
+        members: sparse.csr_array,
+        hidden: Mask,
+        least: float,
+        changes: deque[Change],
+        solver: Solver,
     ) -> None:
         self._members, self._hidden, self._shown = members, hidden, members[~hidden]
-        self._least, self._changes = least, changes
+        self._least, self._changes, self._solver = least, changes, solver
+        self._holders = self._shown.T
 
-    def exposed(self, layers: Sequence[Layer], among: Mask) -> Iterator[tuple[Layer, int]]:
-        """Each of these cells that may be part of a small set whose figure follows."""
-        for layer in layers:
-            pinned, is_present = self.pinned(layer), layer.sizes > 0
-            is_told = self._members @ (is_present & ~pinned).astype(float) == 0
-            for group in np.flatnonzero(layer.guarded & is_told):
-                yield layer, next(int(i) for i in self._members[[group]].indices if is_present[i])
-            free = self._undetermined(is_present & ~pinned)
-            is_small = among & is_present & ~pinned & (layer.sizes < self._least - SLACK)
-            yield from ((layer, cell) for cell in self._capped(layer.sizes, free, is_small))
+    def exposed(self, layer: Layer, only: int | None = None) -> list[int]:
+        """Cells that may be part of a small set whose figure follows, and none if it is safe.
+
+        They are all that subtraction gives, or else the first that a program finds. With `only`,
+        no program is spent on another cell.
+        """
+        self._solver.spend(_SHARE_FOR_A_LOOK * steps_for(self._members))
+        pinned, is_present = self.pinned(layer), layer.sizes > 0
+        is_told = self._members @ (is_present & ~pinned).astype(float) == 0
+        found = [
+            next(int(i) for i in self._members[[group]].indices if is_present[i])
+            for group in np.flatnonzero(layer.guarded & is_told)
+        ]
+        free = self._undetermined(is_present & ~pinned)
+        is_small = is_present & ~pinned & (layer.sizes < self._least - SLACK)
+        found += np.flatnonzero(is_small & ~free).tolist()
+        if only is not None:
+            is_small &= np.arange(len(free)) == only
+        return list(dict.fromkeys(found or islice(self._capped(layer.sizes, free, is_small), 1)))
 
     def pinned(self, layer: Layer) -> Mask:
         """The cells that can be shown to be at the floor, as no figure is below it."""
+        if not layer.at_floor.any():
+            return layer.at_floor
         free = self._undetermined(layer.sizes > 0)
-        doubtful = free & layer.at_floor
-        pinned, n_doubtful = layer.at_floor & ~free, int(doubtful.sum())
+        # A cell that can be lifted can also give, to lift another: the two changes add up.
+        at_floor = layer.at_floor & ~(free & (self._among_alike(free & ~layer.at_floor) > 0))
+        for change in self._possible(free):
+            signs = np.sign(change.amounts[at_floor[change.cells]])
+            if abs(signs.sum()) == len(signs):
+                at_floor[change.cells] = False
+        doubtful = free & at_floor
+        pinned, n_doubtful = at_floor & ~free, int(doubtful.sum())
         if n_doubtful:
             # A change can be scaled up, so one solution lifts by 1 every cell that can be lifted.
-            sums = sparse.hstack([self._shown[:, doubtful], self._shown[:, free]], format="csr")
-            others = np.where(layer.at_floor[free], 0, -np.inf)
-            lifts = solved(
+            cells = np.r_[np.flatnonzero(doubtful), np.flatnonzero(free)]
+            others = np.where(at_floor[free], 0, -np.inf)
+            lifts = self._solver.cheapest(
                 np.r_[-np.ones(n_doubtful), np.zeros(len(others))],
-                sums,
+                self._shown[:, cells],
                 np.r_[np.zeros(n_doubtful), others],
                 np.r_[np.ones(n_doubtful), np.full(len(others), np.inf)],
             )
             pinned[doubtful] = lifts[:n_doubtful] < 0.5
+            self._changes.append(Change.of(np.bincount(cells, lifts, len(free)), self._members))
         return pinned
+
+    @cached_property
+    def _kinds(self) -> NDArray[np.intp]:
+        """The same number for cells that are in the same shown groups."""
+        marks = np.random.default_rng(0).integers(2**52, size=self._shown.shape[0])
+        return np.unique(self._holders.astype(np.int64) @ marks, return_inverse=True)[1]
+
+    def _among_alike(self, values: Numbers | Mask) -> Numbers:
+        """For each cell, the sum over the cells that no shown group tells apart from it."""
+        return np.bincount(self._kinds, values)[self._kinds].astype(float)
+
+    def _possible(self, free: Mask) -> Iterator[Change]:
+        """The changes found so far that move only these cells, and no shown group."""
+        return (c for c in self._changes if self._hidden[c.groups].all() and free[c.cells].all())
 
     def _undetermined(self, free: Mask) -> Mask:
         """Without the cells that plain subtraction gives, which spares most of the programs."""
         while (alone := self._shown @ free.astype(float) == 1).any():
-            free = free & (self._shown.T @ alone.astype(float) == 0)
+            free = free & (self._holders @ alone.astype(float) == 0)
         return free
 
     def _capped(self, sizes: Numbers, free: Mask, is_small: Mask) -> Iterator[int]:
         """The small cells that can't be as large as the least size."""
-        yield from map(int, np.flatnonzero(is_small & ~free))
-        waiting = is_small & free
-        for change in self._changes:
-            fits = self._hidden[change.groups].all() and free[change.cells].all()
-            if fits and np.array_equal(sizes[change.cells], change.sizes_before):
-                waiting[change.raised] = False
+        waiting = is_small & (self._among_alike(sizes * free) < self._least - SLACK)
+        for change in self._possible(free):
+            if not waiting.any():
+                break
+            waiting[self._raised_by(change, sizes)] = False
         while waiting.any():
             # Raising them all at once settles many. Where it settles none, the first goes alone.
             raised, first = self._raised(sizes, free, waiting), int(waiting.argmax())
             if not (raised & waiting).any():
-                raised = self._raised(sizes, free, np.arange(len(sizes)) == first)
+                if waiting.sum() > 1:
+                    raised = self._raised(sizes, free, np.arange(len(sizes)) == first)
                 if not raised[first]:
                     yield first
                 raised[first] = True
             waiting &= ~raised
+
+    def _raised_by(self, change: Change, sizes: Numbers) -> NDArray[np.intp]:
+        """The cells that reach the least size where it goes as far as it can, in either direction."""
+        before, is_raised = sizes[change.cells], np.zeros(len(change.cells), bool)
+        for amounts in (change.amounts, -change.amounts):
+            falls = amounts < 0
+            scale = np.min(before[falls] / -amounts[falls], initial=self._least / SLACK)
+            is_raised |= before + scale * amounts >= self._least - SLACK
+        return change.cells[is_raised]
 
     def _raised(self, sizes: Numbers, free: Mask, wanted: Mask) -> Mask:
         """The cells that reach the least size, in a change that raises those wanted toward it."""
         change, lacking = np.zeros(len(sizes)), self._least - sizes
         upper = np.where(wanted, lacking, np.inf)
         gains = wanted[free] / np.maximum(lacking[free], 1)
-        change[free] = solved(-gains, self._shown[:, free], -sizes[free], upper[free])
-        raised = free & (change >= lacking - SLACK)
-        cells, groups = (np.flatnonzero(is_moved(x)) for x in (change, self._members @ change))
-        self._changes.append(
-            Change(cells, sizes[cells], groups, np.flatnonzero(raised & (lacking > 0)))
-        )
-        return raised
+        sums = self._shown[:, free]
+        change[free] = self._solver.cheapest(-gains, sums, -sizes[free], upper[free])
+        self._changes.append(Change.of(change, self._members))
+        return free & (change >= lacking - SLACK)

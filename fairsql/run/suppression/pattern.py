@@ -2,34 +2,40 @@
 
 To find the very fewest is NP-hard. This hides the cheapest groups that protect each exposed cell in
 turn, and shows again every one that proves needless. It then tries to do without each of the rest.
+Each part has an allowance of steps. Where protection runs out of them, it goes on from a coarser
+pattern, which has fewer sums to reason about.
 """
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fairsql.run.suppression.inference import (
-    SLACK,
-    Change,
-    Layer,
-    Mask,
-    Numbers,
-    Reader,
-    is_moved,
-    solved,
-)
+from fairsql.run.suppression.inference import Change, Layer, Reader, follows, is_moved
+from fairsql.run.suppression.solver import SLACK, Mask, Numbers, OutOfStepsError, Solver
 
 # Beside a group's cost of about 1, these only choose among changes that hide as much.
 _MOVING, _MOVING_AT_FLOOR = 0.001, 0.1
 
 # A group that is to be done without costs this much more.
 _AVOIDED = 10
+# The first start hides the least and the last is the last chance, so each has this many allowances.
+_MORE_ALLOWANCES = 3
+# To protect cells one by one hides the least, but takes a program for each.
+_CELLS_FOR_ONE_MORE = 30
+
+
+class Pattern(NamedTuple):
+    hidden: Mask
+    # Whether groups were hidden only to finish within the steps.
+    is_coarse: bool
 
 
 @dataclass(frozen=True)
@@ -41,80 +47,133 @@ class CrossTable:
     totals: NDArray[np.intp]
     layers: Sequence[Layer]
     least: float
-    # To save time: the latest changes that the reader can't rule out, and the cell that each group
-    # was hidden for, which is the likeliest to be exposed without it.
+    solver: Solver
+    # To save time: the latest changes that the reader can't rule out, and the layer and cell that
+    # each group was hidden for, which is the likeliest to be exposed without it.
     _changes: deque[Change] = field(default_factory=lambda: deque(maxlen=500))
-    _causes: dict[int, int] = field(default_factory=dict)
+    _causes: dict[int, tuple[Layer, int]] = field(default_factory=dict)
 
-    def hidden(self, settled: Mask, most_trials: int) -> Mask:
-        """The groups to hide, which include those that are settled."""
-        for layer in self.layers:
-            sizes = self.members @ layer.sizes
-            settled = settled | ((sizes > 0) & (sizes < self.least - SLACK))
+    @property
+    def too_small(self) -> Mask:
+        """The groups that have too few rows behind some figure."""
+        sizes = np.array([self.members @ layer.sizes for layer in self.layers])
+        return np.asarray(((sizes > 0) & (sizes < self.least - SLACK)).any(axis=0))
+
+    def protected(self, starts: Sequence[Mask], steps: float) -> Pattern | None:
+        """A safe pattern from the first of these ever coarser starts that the steps allow."""
+        hidden, waiting = starts[0], deque(self.layers)
+        for number, start in enumerate(starts):
+            is_between = 0 < number < len(starts) - 1
+            self.solver.allow(steps if is_between else steps * _MORE_ALLOWANCES)
+            # To hide more never exposes a cell, so what has been proved stays so.
+            hidden = self._with_parts(hidden | start)
+            with suppress(OutOfStepsError):
+                while waiting:
+                    for more in self._protected(hidden, waiting[0]):
+                        hidden = more
+                    waiting.popleft()
+                return Pattern(hidden, is_coarse=number > 0)
+        return None
+
+    def lessened(self, hidden: Mask, settled: Mask, steps: float, most_trials: int) -> Mask:
+        """A pattern as safe as this one, and as cheap as the steps can find."""
+        self.solver.allow(steps)
         settled = self._with_parts(settled)
-        hidden = self._pruned(self._protected(settled), settled)
-        for group in self._costliest_first(hidden & ~settled)[:most_trials]:
-            is_it = np.arange(len(hidden)) == group
-            if (hidden & is_it).any():
-                avoiding = replace(self, costs=self.costs + _AVOIDED * is_it)
-                other = avoiding._pruned(avoiding._protected(hidden & ~is_it), settled)
-                if self.costs @ other < self.costs @ hidden - SLACK:
-                    hidden = other
+        try:
+            for fewer in self._pruned(hidden, settled):
+                hidden = fewer
+        except OutOfStepsError:
+            return self.without_those_that_follow(hidden, settled)
+        with suppress(OutOfStepsError):
+            for group in self._costliest_first(hidden & ~settled)[:most_trials]:
+                hidden = self._avoiding(group, hidden, settled) if hidden[group] else hidden
         return hidden
+
+    def without_those_that_follow(self, hidden: Mask, settled: Mask) -> Mask:
+        """To show a group that the others give by subtraction tells the reader nothing new."""
+        is_given = follows(self.members[~hidden], self.members)
+        return self._with_parts(hidden & (settled | ~is_given))
+
+    def _avoiding(self, group: int, hidden: Mask, settled: Mask) -> Mask:
+        is_it = np.arange(len(hidden)) == group
+        avoiding = replace(self, costs=self.costs + _AVOIDED * is_it)
+        other = self._with_parts(hidden & ~is_it)
+        for layer in self.layers:
+            *_, other = avoiding._protected(other, layer)
+        *_, other = avoiding._pruned(other, settled)
+        return other if self.costs @ other < self.costs @ hidden - SLACK else hidden
 
     def _costliest_first(self, groups: Mask) -> list[int]:
         return sorted(map(int, np.flatnonzero(groups)), key=lambda group: -self.costs[group])
 
-    def _protected(self, hidden: Mask) -> Mask:
-        hidden = self._with_parts(hidden)
-        while exposed := next(self._exposed(hidden), None):
-            before, hidden = hidden, self._protecting(hidden, *exposed)
+    def _protected(self, hidden: Mask, layer: Layer) -> Iterator[Mask]:
+        """This pattern, and then each with more cells protected, until the layer is safe."""
+        yield hidden
+        while cells := self._next_to_protect(hidden, layer):
+            before, hidden = hidden, self._protecting(hidden, layer, cells)
             assert hidden.sum() > before.sum(), "an exposed cell was left as it was"
-            self._causes.update(
-                dict.fromkeys(np.flatnonzero(hidden & ~before).tolist(), exposed[1])
-            )
-        return hidden
+            added = np.flatnonzero(hidden & ~before).tolist()
+            self._causes.update(dict.fromkeys(added, (layer, cells[0])))
+            yield hidden
 
-    def _pruned(self, hidden: Mask, settled: Mask) -> Mask:
+    def _next_to_protect(self, hidden: Mask, layer: Layer) -> list[int]:
+        """An exposed cell. A large table adds others, so long as their groups have rows to spare."""
+        most = 1 + len(layer.sizes) // _CELLS_FOR_ONE_MORE
+        exposed = self._reader(hidden).exposed(layer)[:most]
+        cells, spare = exposed[:1], self.members @ layer.sizes / 2
+        for cell in exposed[1:]:
+            wanted = np.bincount([*cells, cell], minlength=len(layer.sizes)) * self.least
+            is_short = self.members @ wanted > np.maximum(spare, self.least)
+            if not is_short[~hidden].any():
+                cells.append(cell)
+        return cells
+
+    def _pruned(self, hidden: Mask, settled: Mask) -> Iterator[Mask]:
+        """This pattern, and then each with one more needless group shown."""
+        yield hidden
         for group in self._costliest_first(hidden & ~settled):
             fewer = self._with_parts(hidden & (np.arange(len(hidden)) != group))
-            if not (fewer[group] or any(self._exposed(fewer, self._causes.get(group)))):
+            if not fewer[group] and self._is_safe(fewer, group):
                 hidden = fewer
-        return hidden
+                yield hidden
 
     def _reader(self, hidden: Mask) -> Reader:
-        return Reader(self.members, hidden, self.least, self._changes)
+        return Reader(self.members, hidden, self.least, self._changes, self.solver)
 
-    def _exposed(self, hidden: Mask, first: int | None = None) -> Iterator[tuple[Layer, int]]:
-        is_first, reader = np.arange(self.members.shape[1]) == first, self._reader(hidden)
-        if first is not None:
-            yield from reader.exposed(self.layers, is_first)
-        yield from reader.exposed(self.layers, ~is_first)
+    def _is_safe(self, hidden: Mask, shown_again: int) -> bool:
+        reader = self._reader(hidden)
+        if shown_again in self._causes and reader.exposed(*self._causes[shown_again]):
+            return False
+        return not any(reader.exposed(layer) for layer in self.layers)
 
     def _with_parts(self, hidden: Mask) -> Mask:
         return hidden | hidden[self.totals] | hidden[self.totals[self.totals]]
 
-    def _protecting(self, hidden: Mask, layer: Layer, cell: int) -> Mask:
-        lacking = self.least - layer.sizes[cell]
-        hidden, moved = self._raising(hidden, layer, cell, lacking, layer.sizes)
-        room = np.where(layer.at_floor | (layer.sizes == 0), 0, np.inf)
-        for pinned in np.flatnonzero(moved & self._reader(hidden).pinned(layer)):
-            hidden, _ = self._raising(hidden, layer, int(pinned), 1, room)
+    def _protecting(self, hidden: Mask, layer: Layer, cells: list[int]) -> Mask:
+        rises = np.zeros(len(layer.sizes))
+        rises[cells] = self.least - layer.sizes[cells]
+        hidden, moved = self._raising(hidden, layer, rises, layer.sizes)
+        if (moved & layer.at_floor).any():
+            pinned = moved & self._reader(hidden).pinned(layer)
+            if pinned.any():
+                room = np.where(layer.at_floor | (layer.sizes == 0), 0, np.inf)
+                hidden, _ = self._raising(hidden, layer, pinned.astype(float), room)
         return hidden
 
     def _raising(
-        self, hidden: Mask, layer: Layer, cell: int, rise: float, room: Numbers
+        self, hidden: Mask, layer: Layer, rises: Numbers, room: Numbers
     ) -> tuple[Mask, Mask]:
-        """Hide what the cheapest such rise would change, where each cell can fall by its `room`."""
+        """Hide what the cheapest such rises would change, where each cell can fall by its `room`."""
         shown, n_cells = self.members[~hidden], len(room)
-        each = sparse.eye_array(shown.shape[0])
         moving = np.where(layer.at_floor, _MOVING_AT_FLOOR, _MOVING)
         costs = np.r_[moving, moving, self.costs[~hidden], self.costs[~hidden]]
         # The rises and falls of the cells, and then those of the shown groups.
         lower, upper = np.zeros(len(costs)), np.full(len(costs), np.inf)
-        upper[: 2 * n_cells] = np.r_[np.where(layer.sizes > 0, np.inf, 0), room]
-        lower[cell], upper[n_cells + cell] = rise, 0
+        upper[: 2 * n_cells] = np.r_[np.where(layer.sizes > 0, np.inf, 0), np.where(rises, 0, room)]
+        lower[:n_cells] = rises
+        each = sparse.eye_array(shown.shape[0], format="csr")
         sums = sparse.hstack([shown, -shown, -each, each], format="csr")
-        found = solved(costs, sums, lower, upper)
+        found = self.solver.cheapest(costs, sums, lower, upper)
         change = found[:n_cells] - found[n_cells : 2 * n_cells]
+        self._changes.append(Change.of(change, self.members))
         return self._with_parts(hidden | is_moved(self.members @ change)), is_moved(change)
