@@ -61,7 +61,16 @@ def materialize(
 
     spec = complete(*flags.read(target, given))
     options = Options(
-        into, full_refresh, drop_history, not no_scan, dry_run, restate, renamed, publish, named
+        into,
+        full_refresh=full_refresh,
+        drop_history=drop_history,
+        scan=not no_scan,
+        dry_run=dry_run,
+        restate=restate,
+        names_days=bool(given["since"] and given["until"]),
+        renamed=renamed,
+        publish=publish,
+        named=named,
     )
     with streams.progress("Materializing"):
         outcome = store.materialize(spec, options, streams.tell)

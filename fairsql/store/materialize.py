@@ -97,7 +97,7 @@ class _Refresh:
         self._plan = replace(plan, scanned_until=self._scanned_until)
         # Once it is stored, every run counts it, so that it always agrees with the tally.
         had_intersection = bool(logged) and intersection.is_stored(warehouse)
-        wants_one = bool(least) and not (intersection.is_listed(asked) or options.is_repair(asked))
+        wants_one = bool(least) and not (intersection.is_listed(asked) or options.is_repair)
         self._adds_intersection = wants_one and not had_intersection
         self._counting = replace(self._plan, has_intersection=had_intersection or wants_one)
         earlier = [logged.spec] if logged else []

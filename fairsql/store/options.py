@@ -21,14 +21,17 @@ class Options:
     scan: bool = True
     dry_run: bool = False
     restate: bool = False
+    # Whether the command itself gives --since and --until. A spec file's bounds are every run's.
+    names_days: bool = False
     renamed: bool = False
     publish: str | None = None
     # The tables that --result adds.
     named: tuple[str, ...] = ()
 
-    def is_repair(self, spec: Spec) -> bool:
+    @property
+    def is_repair(self) -> bool:
         """Whether the run is about stored periods alone, and brings no new ones."""
-        return not self.scan or bool(self.restate and spec.since and spec.until)
+        return not self.scan or (self.restate and self.names_days)
 
     @property
     def _repair_flag(self) -> str:
@@ -72,7 +75,7 @@ class Options:
         if self.renamed and fingerprint.is_renamed(last.spec, spec):
             return True
         if fingerprint.groupings_added(last.spec, spec):
-            if self.is_repair(spec):
+            if self.is_repair:
                 warehouse.require_same_shape(last, spec, f"run once without {self._repair_flag}")
             return True
         if self.full_refresh:

@@ -35,7 +35,7 @@ class Scope:
             return cls(first)
         last_day = as_day(spec.until) - datetime.timedelta(1)
         end = period_holding(last_day, spec.period, back=-1)
-        if options.is_repair(spec):
+        if options.is_repair:
             return cls(first, end, end, has_undated=False)
         # A day that is already past takes its whole period, as far as the store has it.
         return cls(first, end, min(end, as_day(stored.until)) if stored.until else end)
@@ -77,6 +77,6 @@ def present(spec: Spec, options: Options, last: LoggedRun | None) -> tuple[Spec,
             "this run would replace it with less. To do that, add --full-refresh."
         )
     bounds = {"since": last.spec.since, "until": last.spec.until}
-    if is_past or options.is_repair(spec):
+    if is_past or options.is_repair:
         return spec.model_copy(update=bounds), last.scanned_until
     return spec.model_copy(update={"since": last.spec.since} if options.restate else {}), tonight

@@ -64,7 +64,7 @@ def test_restating_takes_whole_periods_and_refuses_what_it_cannot_do(on_postgres
     assert "nothing is stored" in on_postgres.run(*flags, code=2).err
     on_postgres.run()
     on_postgres.spec["since"] = "2025-01-01"
-    assert "days to restate" in on_postgres.run(*flags[:3], "--until", flags[2], code=2).err
+    assert "must be before" in on_postgres.run(*flags[:3], "--until", flags[2], code=2).err
     assert "Keep one" in on_postgres.run(*flags, "--full-refresh", code=2).err
     on_postgres.add(9)
     assert "from 2025-03-01 to before 2025-04-01" in on_postgres.run(*flags).out

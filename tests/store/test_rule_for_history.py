@@ -54,6 +54,13 @@ def test_restating_everything_takes_every_erasure_and_backfill_and_no_ageing(any
     assert ran.out.splitlines()[1:] == [f"{day(n)}: {sizes[n]} now" for n in sizes]
 
 
+def test_a_scheduled_restatement_moves_the_present_on_within_the_spec_s_own_bounds(store):
+    days = store(4, since=day(1))
+    days.run("--until", day(2))
+    days.run("--restate", "--until", day(4))
+    assert len(days.select("period", "groups", "attribute = '(all)' AND period_complete")) == 3
+
+
 def test_an_erasure_reaches_the_oldest_period_where_nothing_has_aged_out(store):
     days = store(3)
     days.run()
