@@ -80,10 +80,8 @@ class _Page:
     def _overview(self) -> str:
         others = (row for row in self._rows if row["reason"] != COMPARATOR)
         ratios = [row for row in others if row["impact_ratio"] is not None]
-        said, is_partial = (
-            "No category could be compared with another.",
-            any(map(is_hidden, self._rows)),
-        )
+        is_partial = any(map(is_hidden, self._rows))
+        said = "No category could be compared with another."
         if low := sorted(filter(self._is_low, ratios), key=lambda row: row["impact_ratio"]):
             names = listing((self._named(row, self._ratio(row)) for row in low), _MOST_NAMES)
             count = f"{len(low):,} of {len(ratios):,} comparison{'s' * (len(ratios) > 1)}"
@@ -259,7 +257,7 @@ def _p(value: float | None) -> str:
 
 
 def _count(rows: list[Record], known_sum: float | None) -> str:
-    """`known_sum` is that of all the rows, where some are hidden and subtraction gives it anyway."""
+    """`known_sum` is of all the rows, where some are hidden and subtraction gives it anyway."""
     shown = [row["n"] for row in rows if not is_hidden(row)]
     if known_sum is not None or len(shown) == len(rows):
         return amount(sum(shown) if known_sum is None else known_sum)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from fairsql.run import Run, notes
 from fairsql.run.derive import Tally
@@ -12,7 +13,7 @@ from fairsql.run.suppression import explanations, page_counts, refusals
 from fairsql.run.suppression.cells import ALL_ROWS, POOLED, Cells, Group
 from fairsql.run.suppression.choosing import Chooser
 from fairsql.run.suppression.gaps import Comparisons
-from fairsql.run.suppression.groups import Groups
+from fairsql.run.suppression.groups import Groups, Slice
 from fairsql.run.suppression.solver import SLACK, Solver
 from fairsql.sql.derive import hiding
 from fairsql.values import TOTAL
@@ -42,9 +43,10 @@ def in_each_period(tally: Tally, hidden_before: Collection[Group] = ()) -> Choic
     """
     refusals.require_countable(tally)
     solver, comparisons = Solver(tally.spec.timeout), Comparisons.in_each_slice(tally)
-    chooser, before = Chooser(), dict.fromkeys(hidden_before, True)
-    for own in Groups(tally, Cells(tally), comparisons.costs(), solver).slices(is_pooled=False):
-        chooser.protect(own, _STEPS_OF_A_PERIOD, 0, before)
+    chooser, before = Chooser(lambda _: _STEPS_OF_A_PERIOD, 0), dict.fromkeys(hidden_before, True)
+    groups = Groups(tally, Cells(tally), comparisons.costs(), solver, has_pooled=False)
+    for own in groups.slices(is_pooled=False):
+        chooser.protect(own, before)
     hidden = chooser.of_listed_groups
 
     def after() -> Comparisons:
@@ -61,17 +63,20 @@ def applied(run: Run) -> Run:
     tally, spec = run.require_sound().tally, run.tally.spec
     refusals.require_countable(tally)
     solver, cells = Solver(spec.timeout), Cells(tally)
-    is_small = cells.populations[ALL_ROWS].sizes < (spec.suppress_below or 0) - SLACK
-    refusals.require_sense(spec, cells, int(is_small.sum()))
+    n_small = int((cells.populations[ALL_ROWS].sizes < (spec.suppress_below or 0) - SLACK).sum())
+    refusals.require_sense(spec, cells, n_small)
 
-    comparisons, chooser = Comparisons.in_whole_audit(tally), Chooser()
-    groups = Groups(tally, cells, comparisons.costs(), solver)
-    slices, n_small = list(groups.slices(is_pooled=False)), max(int(is_small.sum()), 1)
-    steps_a_cell, trials = _STEPS_OF_AN_AUDIT / n_small, _TRIALS_TIMES_CELLS // n_small
+    comparisons = Comparisons.in_whole_audit(tally)
+    chooser = Chooser(
+        lambda own: _STEPS_OF_AN_AUDIT * len(own.places) / len(cells.values),
+        most_trials=_TRIALS_TIMES_CELLS // max(n_small, 1),
+    )
+    groups = Groups(tally, cells, comparisons.costs(), solver, has_pooled=bool(spec.period))
+    slices = list(groups.slices(is_pooled=False))
     for own in slices:
-        chooser.protect(own, steps_a_cell * max(is_small[own.places].sum(), 1), trials, {})
-    for own in groups.slices(is_pooled=True) if spec.period else ():
-        chooser.protect_pooled(own, steps_a_cell * max(is_small[own.places].sum(), 1), trials)
+        chooser.protect(own, {})
+    if spec.period:
+        _protect_pooled(tally, groups, chooser, comparisons.costs(), solver)
 
     hidden = chooser.of_listed_groups
     safe_counts = page_counts.safe_counts(tally, cells, slices, chooser.hidden)
@@ -92,6 +97,19 @@ def applied(run: Run) -> Run:
         warnings=list(explanations.warnings(marked, lost, is_coarse=chooser.is_coarse)),
         safe_counts=safe_counts,
     )
+
+
+def _protect_pooled(
+    tally: Tally, groups: Groups, chooser: Chooser, losses: Mapping[Group, float], solver: Solver
+) -> None:
+    @cache
+    def without_periods() -> dict[tuple[Hashable, ...], Slice]:
+        pooled = tally.pooled()
+        alone = Groups(pooled, Cells(pooled), losses, solver, has_pooled=False, period=POOLED)
+        return {own.groups[0].per: own for own in alone.slices(is_pooled=False)}
+
+    for own in groups.slices(is_pooled=True):
+        chooser.protect_pooled(own, lambda per: without_periods().get(per))
 
 
 def _marked(tally: Tally, hidden: Mapping[Group, bool]) -> Tally:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
 from fairsql.run.suppression.cells import POOLED, Group
 from fairsql.run.suppression.groups import KNOWN, Slice
-from fairsql.run.suppression.pattern import Pattern
 from fairsql.run.suppression.solver import Mask, steps_for
 from fairsql.values import TOTAL
 
@@ -23,6 +23,9 @@ _MOST_WEIGHT = 2
 
 @dataclass
 class Chooser:
+    # A slice's allowance of steps, and how many other patterns may be tried for a cheaper one.
+    steps_of: Callable[[Slice], float]
+    most_trials: int
     hidden: dict[Group, bool] = field(default_factory=dict)
     # Whether any slice has groups that were hidden only to finish within the steps.
     is_coarse: bool = False
@@ -31,40 +34,57 @@ class Chooser:
     def of_listed_groups(self) -> dict[Group, bool]:
         return {group: is_hidden for group, is_hidden in self.hidden.items() if group.key != KNOWN}
 
-    def protect(
-        self, own: Slice, steps: float, trials: int, hidden_before: Mapping[Group, bool]
+    def protect(self, own: Slice, hidden_before: Mapping[Group, bool]) -> None:
+        settled = own.among(hidden_before) | own.table.too_small
+        if not self._protect_from(own, settled, list(_coarser(own))):
+            self._keep_coarse(own, settled | _all_but_total(own), settled)
+
+    def protect_pooled(
+        self, own: Slice, without_periods: Callable[[tuple[Hashable, ...]], Slice | None]
     ) -> None:
-        table, steps = own.table, _enough(own, steps)
-        settled = own.among(hidden_before) | table.too_small
-        pattern = table.protected([settled, *_coarser(own)], steps)
-        self._keep(
-            own, pattern or Pattern(settled | _all_but_total(own), True), settled, steps, trials
-        )
+        """Each period is safe by itself already, and must stay so beside all periods as one.
 
-    def protect_pooled(self, own: Slice, steps: float, trials: int) -> None:
-        """Each period is safe by itself already, and must stay so beside all periods as one."""
-        table, steps, in_periods = own.table, _enough(own, steps), own.among(self.hidden)
-        settled = in_periods | table.too_small
-        pattern = table.protected([settled], steps)
+        `without_periods` gives the same rows with no period, by their values of `per`.
+        """
+        in_periods, too_small = own.among(self.hidden), own.table.too_small
         is_pooled = np.array([group.period == POOLED for group in own.groups])
-        is_total = np.array([group.key == TOTAL for group in own.groups])
-        if pattern and not (pattern.hidden & is_total & ~is_pooled & ~in_periods).any():
-            self._keep(own, pattern, settled, steps, trials)
-        else:
+        small = {(group.attribute, group.key) for group in compress(own.groups, too_small)}
+        was_small = is_pooled & np.array([(g.attribute, g.key) in small for g in own.groups])
+        coarser = [was_small & own.is_intersection, was_small]
+        if not self._protect_from(own, in_periods | too_small, coarser):
             # A group that is shown in every period can still be shown for all of them as one.
-            self._keep(own, Pattern(in_periods | is_pooled, True), in_periods, steps, trials)
+            self._keep_coarse(own, in_periods | is_pooled, in_periods)
 
-    def _keep(self, own: Slice, pattern: Pattern, settled: Mask, steps: float, trials: int) -> None:
-        if pattern.is_coarse:
-            hidden = own.table.without_those_that_follow(pattern.hidden, settled)
-        else:
-            hidden = own.table.lessened(pattern.hidden, settled, steps, trials)
+        # The main findings come from all periods as one, so periods that show little give way.
+        hidden = own.among(self.hidden)
+        if _is_most(hidden[is_pooled]) and _is_most(hidden[~is_pooled]):
+            alone = Chooser(self.steps_of, self.most_trials)
+            if pooled := without_periods(own.groups[0].per):
+                alone.protect(pooled, {})
+                if not _is_most(pooled.among(alone.hidden)):
+                    self.hidden |= dict.fromkeys(own.groups, True) | alone.hidden
+
+    def _protect_from(self, own: Slice, settled: Mask, coarser: list[Mask]) -> bool:
+        """Whether a pattern was proved safe within the steps."""
+        table = own.table
+        steps = max(self.steps_of(own), _FEWEST_STEPS, _FEWEST_PROGRAMS * steps_for(table.members))
+        pattern = table.protected([settled, *coarser], steps)
+        if pattern and pattern.is_coarse:
+            self._keep_coarse(own, pattern.hidden, settled)
+        elif pattern:
+            self._keep(own, table.lessened(pattern.hidden, settled, steps, self.most_trials))
+        return pattern is not None
+
+    def _keep_coarse(self, own: Slice, hidden: Mask, settled: Mask) -> None:
+        self.is_coarse = True
+        self._keep(own, own.table.without_those_that_follow(hidden, settled))
+
+    def _keep(self, own: Slice, hidden: Mask) -> None:
         self.hidden |= zip(own.groups, hidden.tolist(), strict=True)
-        self.is_coarse |= pattern.is_coarse
 
 
-def _enough(own: Slice, steps: float) -> float:
-    return max(steps, _FEWEST_STEPS, _FEWEST_PROGRAMS * steps_for(own.table.members))
+def _is_most(hidden: Mask) -> bool:
+    return bool(2 * hidden.sum() > len(hidden))
 
 
 def _coarser(own: Slice) -> Iterator[Mask]:

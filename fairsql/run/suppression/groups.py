@@ -49,13 +49,24 @@ class Slice:
 
 class Groups:
     def __init__(
-        self, tally: Tally, cells: Cells, losses: Mapping[Group, float], solver: Solver
+        self,
+        tally: Tally,
+        cells: Cells,
+        losses: Mapping[Group, float],
+        solver: Solver,
+        *,
+        has_pooled: bool,
+        period: str | None = None,
     ) -> None:
-        """`losses` has what some groups cost beyond their size, for their part in a gap."""
+        """`losses` has what some groups cost beyond their size, for their part in a gap.
+
+        `has_pooled` says whether the periods are also shown as one. `period` is that of every
+        group, for a tally that has none.
+        """
         plan, spec = tally.plan, tally.spec
         assert spec.suppress_below is not None
         self._plan, self._least, self._cells = plan, spec.suppress_below, cells
-        self._losses, self._solver = losses, solver
+        self._losses, self._solver, self._period = losses, solver, period
         self._per = [plan.keys[name] for name in spec.per]
         listed = map(resolve.grouping_name, resolve.groupings(spec))
         self._columns = {name: [plan.keys[n] for n in plan.groupings[name]] for name in listed}
@@ -72,18 +83,27 @@ class Groups:
             for row in self._named.values()
             if not row["is_known"]
         }
+        self._sizes = {name: np.zeros(len(cells.values)) for name in cells.populations}
+        for places in self._places(is_pooled=has_pooled):
+            for name, population in cells.populations.items():
+                self._sizes[name][places] = population.within(places).additive_sizes(self._least)
 
     def slices(self, *, is_pooled: bool) -> Iterator[Slice]:
+        return (self._slice(own, is_pooled=is_pooled) for own in self._places(is_pooled=is_pooled))
+
+    def _places(self, *, is_pooled: bool) -> list[list[int]]:
+        """For each slice, its cells' places among all the cells."""
         columns, alike = self._per if is_pooled else self._plan.tally_slices, defaultdict(list)
         for place, cell in enumerate(self._cells.values):
             alike[tuple(cell[name] for name in columns)].append(place)
-        return (self._slice(places, is_pooled=is_pooled) for places in alike.values())
+        return list(alike.values())
 
     def _holding(self, cell: Record, *, is_pooled: bool) -> Iterator[tuple[Group, Group]]:
         """The groups that hold the cell, each with the total that its figures give away."""
         spec, per = self._plan.spec, tuple(cell[name] for name in self._per)
         is_in_bounds = cell.get("period") or not (spec.since or spec.until)
-        for period in [cell.get("period"), *([POOLED] if is_pooled and is_in_bounds else [])]:
+        own_period = cell.get("period", self._period)
+        for period in [own_period, *([POOLED] if is_pooled and is_in_bounds else [])]:
             total = Group(period, per, TOTAL, TOTAL)
             yield total, total
             for attribute, columns in self._columns.items():
@@ -115,7 +135,9 @@ class Groups:
         costs = np.where(is_unknown, costs * _SHARE_IF_UNKNOWN, costs + losses)
         costs += [_TOTAL_COST if group.key in (TOTAL, KNOWN) else 0 for group in groups]
 
-        slices = members[[g.key == TOTAL and g.period != POOLED for g in groups]]
+        slices = members[
+            [g.key == TOTAL and not (is_pooled and g.period == POOLED) for g in groups]
+        ]
         layers = _distinct(self._layers(places, members, slices))
         of_total = np.array([numbers[totals[group]] for group in groups])
         table = CrossTable(members, costs, of_total, layers, self._least, self._solver)
@@ -125,12 +147,11 @@ class Groups:
         self, places: Sequence[int], members: sparse.csr_array, slices: sparse.csr_array
     ) -> Iterator[Layer]:
         no_cell, no_group = np.zeros(len(places), bool), np.zeros(members.shape[0], bool)
-        populations = {name: each.within(places) for name, each in self._cells.populations.items()}
-        sizes = {name: each.additive_sizes(self._least) for name, each in populations.items()}
+        sizes = {name: of_all[places] for name, of_all in self._sizes.items()}
         for own in sizes.values():
             yield Layer(own, no_cell, no_group)
         # A group is listed only if it has a row, so one is the least that it can have.
-        is_single = members @ populations[ALL_ROWS].rows <= 1
+        is_single = members @ self._cells.populations[ALL_ROWS].rows[places] <= 1
         yield Layer(sizes[ALL_ROWS], members.T @ is_single.astype(float) > 0, is_single)
         slice_of = slices.T
         for outcome in self._cells.outcomes:

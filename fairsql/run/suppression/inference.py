@@ -124,7 +124,8 @@ class Reader:
                 np.r_[np.ones(n_doubtful), np.full(len(others), np.inf)],
             )
             pinned[doubtful] = lifts[:n_doubtful] < 0.5
-            self._changes.append(Change.of(np.bincount(cells, lifts, len(free)), self._members))
+            lifting = np.bincount(cells, lifts, len(free)).astype(float)
+            self._changes.append(Change.of(lifting, self._members))
         return pinned
 
     @cached_property
@@ -163,10 +164,10 @@ class Reader:
                 if not raised[first]:
                     yield first
                 raised[first] = True
-            waiting &= ~raised
+            waiting &= self._among_alike(raised) == 0
 
     def _raised_by(self, change: Change, sizes: Numbers) -> NDArray[np.intp]:
-        """The cells that reach the least size where it goes as far as it can, in either direction."""
+        """The cells that reach the least size where it goes as far as it can, either way."""
         before, is_raised = sizes[change.cells], np.zeros(len(change.cells), bool)
         for amounts in (change.amounts, -change.amounts):
             falls = amounts < 0

@@ -117,7 +117,7 @@ class CrossTable:
             yield hidden
 
     def _next_to_protect(self, hidden: Mask, layer: Layer) -> list[int]:
-        """An exposed cell. A large table adds others, so long as their groups have rows to spare."""
+        """An exposed cell, and in a large table others whose groups have rows to spare."""
         most = 1 + len(layer.sizes) // _CELLS_FOR_ONE_MORE
         exposed = self._reader(hidden).exposed(layer)[:most]
         cells, spare = exposed[:1], self.members @ layer.sizes / 2
@@ -163,7 +163,7 @@ class CrossTable:
     def _raising(
         self, hidden: Mask, layer: Layer, rises: Numbers, room: Numbers
     ) -> tuple[Mask, Mask]:
-        """Hide what the cheapest such rises would change, where each cell can fall by its `room`."""
+        """Hide what the cheapest such rises would change. Each cell can fall by its `room`."""
         shown, n_cells = self.members[~hidden], len(room)
         moving = np.where(layer.at_floor, _MOVING_AT_FLOOR, _MOVING)
         costs = np.r_[moving, moving, self.costs[~hidden], self.costs[~hidden]]

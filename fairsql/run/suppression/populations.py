@@ -50,7 +50,9 @@ class Population:
             return self.rows
         own = self.sizes
         small = np.flatnonzero(own < least - SLACK)
-        occupied, found = self.buckets[small].astype(float), np.maximum(self.rows, least)
+        # A large cell is in no small set, so it may count for enough to fill every small one.
+        found = np.full(len(own), float(least * len(own)))
+        occupied = self.buckets[small].astype(float)
         for start in range(0, len(small), _CELLS_AT_ONCE):
             cells = small[start : start + _CELLS_AT_ONCE]
             people = self.buckets[cells] * _PEOPLE_IN_BUCKET
