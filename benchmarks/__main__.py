@@ -210,6 +210,17 @@ def wide(folder):
     yield Line(title, ours["peak"], 2500, 1, "MB")
 
 
+def hiding(folder):
+    for kind, skew in (("even", 0), ("skewed", 1.6)):
+        path = data.sparse_file(folder, skew)
+        audit = [sys.executable, "-m", "fairsql", "audit", path, "--intersections", "2"]
+        audit += ["--label", "label", "--prediction", "prediction", "--favourable", "positive"]
+        audit += [word for name in "abcd" for word in ("--by", name)]
+        ours, plain = medians(program(*audit, "--suppress-below", "11"), program(*audit), rounds=1)
+        title = f"`suppress_below` with over 3,000 small cells of {kind} groups, against without"
+        yield Line(title, ours["seconds"], plain["seconds"], 10)
+
+
 def start(_):
     command = Path(sys.executable).with_name("fairsql")
     name, source = "COMPAS", [COMPAS, *FLAGS]
@@ -242,6 +253,7 @@ MEASURES = (
     small,
     days,
     wide,
+    hiding,
     start,
     history,
 )

@@ -1,6 +1,8 @@
 """Synthetic rows, the same in every run."""
 
 import duckdb
+import numpy as np
+import pandas as pd
 
 # From a hash of the row's number, since random() depends on how the threads share the rows.
 _ROWS = """
@@ -78,3 +80,17 @@ def dated_file(folder, rows, days, attributes):
     if not path.exists():
         duckdb.execute(f"COPY ({query}) TO '{path}'")
     return str(path)
+
+
+def sparse_file(folder, skew):
+    """20,000 synthetic rows in over 3,000 small cells. With `skew`, most values are rare."""
+    chance, columns, n_rows = np.random.default_rng(0), {}, 20_000
+    for name, n_values in zip("abcd", (20, 15, 12, 10) if skew else (10, 8, 7, 6), strict=True):
+        shares = np.arange(1.0, n_values + 1) ** -skew
+        columns[name] = [
+            f"{name}{i}" for i in chance.choice(n_values, n_rows, p=shares / shares.sum())
+        ]
+    columns |= {"label": chance.random(n_rows) < 0.3, "prediction": chance.random(n_rows) < 0.4}
+    path = folder / f"sparse_{skew}.csv"
+    pd.DataFrame(columns).to_csv(path, index=False)
+    return path

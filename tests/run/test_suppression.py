@@ -12,6 +12,8 @@ import fairsql
 from tests.support import command, confusion, row, write_spec
 from tests.support.disclosure import COUNTS, disclosed, random_rows
 
+pytestmark = pytest.mark.filterwarnings("ignore::fairsql.errors.SuppressionWarning")
+
 LEAST = 11
 SPEC = {"label": "y", "prediction": "p", "suppress_below": LEAST}
 BOTH = {"by": ["a", "b"], "intersections": 2}

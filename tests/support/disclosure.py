@@ -47,16 +47,27 @@ def small_sets(sizes, least, start=0):
             yield from ([i, *more] for more in small_sets(sizes, least - sizes[i], i + 1))
 
 
-def disclosed(rows, names, shown, least, counts=COUNTS):
+def sets_of_few_people(people, least, start=0, so_far=frozenset()):
+    """`people` has each cell's ids. A person who is in several cells counts once."""
+    for i in range(start, len(people)):
+        if len(together := so_far | people[i]) < least:
+            yield [i]
+            yield from ([i, *more] for more in sets_of_few_people(people, least, i + 1, together))
+
+
+def disclosed(rows, names, shown, least, counts=COUNTS, unit=None):
     """The counts of small sets that follow from these rows of `groups`, which give the total too.
 
-    An outcome that nobody in a slice has follows for all, so it is left out.
+    An outcome that nobody in a slice has follows for all, so it is left out. With `unit`, the
+    name of a column of ids, a set is small if it has few people.
     """
     counted = pd.DataFrame({name: COUNTS[name](rows) for name in COUNTS})
     counted = counted.groupby([rows[name] for name in names]).sum()
     cells, sizes = counted.index.to_frame(index=False), counted["n"].to_numpy()
     sums = np.array([members(cells, group) for group in shown], float).reshape(-1, len(cells))
     found, sets = [], list(small_sets(sizes, least))
+    if unit:
+        sets = list(sets_of_few_people([set(ids) for _, ids in rows.groupby(names)[unit]], least))
     for name in counts:
         known, truth = [group[name] for group in shown], counted[name].to_numpy()
         assert known == list(sums @ truth)

@@ -131,7 +131,9 @@ class Groups:
         costs = 1 + _SIZE_COST * sizes / sizes.max() + _PLAIN_COST * ~is_intersection
         is_compared = ~is_intersection & ~is_unknown & (sizes >= self._least)
         costs += _LAST_PAIR_COST * _is_of_last_pair(groups, is_compared)
-        losses = [self._losses.get(group, 0) for group in groups]
+        # A group that is hidden in single periods may then have to be hidden in all of them as one.
+        affected = ({group, group._replace(period=POOLED)} for group in groups)
+        losses = [sum(self._losses.get(each, 0) for each in own) for own in affected]
         costs = np.where(is_unknown, costs * _SHARE_IF_UNKNOWN, costs + losses)
         costs += [_TOTAL_COST if group.key in (TOTAL, KNOWN) else 0 for group in groups]
 
