@@ -218,7 +218,7 @@ def hiding(folder):
         audit += [word for name in "abcd" for word in ("--by", name)]
         ours, plain = medians(program(*audit, "--suppress-below", "11"), program(*audit), rounds=1)
         title = f"`suppress_below` with over 3,000 small cells of {kind} groups, against without"
-        yield Line(title, ours["seconds"], plain["seconds"], 10)
+        yield Line(title, ours["seconds"], plain["seconds"], 15)
 
 
 def start(_):

@@ -78,7 +78,7 @@ def test_a_gap_that_shows_only_over_all_periods_is_kept():
     counts = {(g, f"2025-0{month}-01"): own for month in range(1, 6) for g, own in sizes.items()}
     audit, hidden, _ = audited(counts, "g t", time="t", period="month", favourable=None)
     assert hidden == {"C", "D"}
-    assert "25% of B people" in audit.summary()
+    assert '25% of people with g "B"' in audit.summary()
 
 
 def test_a_gap_that_is_lost_with_its_comparator_is_told():

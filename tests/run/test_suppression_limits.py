@@ -79,6 +79,18 @@ def test_no_linear_program_finds_the_counts_of_a_few_people(seed):
     assert leaks(rows, ["a", "b"], shown(groups), unit="id") == []
 
 
+def test_months_that_could_show_little_give_way_to_all_of_them_together():
+    rows = with_ids(in_months(*[people(big=8, mid=8)] * 6))
+    audit = fairsql.audit(rows, by="a", unit="id", select="fpr", **MONTHLY, **SPEC)
+    assert {group["group_name"] for group in of_months_and_pooled(audit)} == {"(all)", "big", "mid"}
+
+
+def test_but_not_if_a_count_of_0_in_all_of_them_would_tell_of_a_small_month():
+    rows = in_months(*(random_rows(seed, a=2, b=2) for seed in (6090, 6091)))
+    audit = fairsql.audit(rows, select="fpr", **BOTH, **MONTHLY, **SPEC)
+    assert leaks(rows, ["a", "b", "period"], of_months_and_pooled(audit)) == []
+
+
 def test_more_people_than_the_tally_can_count_are_refused():
     rows = with_ids(people(big=200, mid=80))
     with pytest.raises(fairsql.FairsqlError, match="Give 32 or less"):

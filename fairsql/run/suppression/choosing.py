@@ -55,19 +55,29 @@ class Chooser:
             # A group that is shown in every period can still be shown for all of them as one.
             self._keep_coarse(own, in_periods | is_pooled, in_periods)
 
-        # The main findings come from all periods as one, so periods that show little give way.
         hidden = own.among(self.hidden)
-        if _is_most(hidden[is_pooled]) and _is_most(hidden[~is_pooled]):
-            alone = Chooser(self.steps_of, self.most_trials)
-            if pooled := without_periods(own.groups[0].per):
-                alone.protect(pooled, {})
-                if not _is_most(pooled.among(alone.hidden)):
-                    self.hidden |= dict.fromkeys(own.groups, True) | alone.hidden
+        is_mostly_hidden = _is_most(hidden[is_pooled]) and _is_most(hidden[~is_pooled])
+        if is_mostly_hidden and (pooled := without_periods(own.groups[0].per)):
+            self._prefer_pooled(own, pooled)
+
+    def _prefer_pooled(self, own: Slice, pooled: Slice) -> None:
+        """Hide every period, if that lets the main findings of all periods as one be shown."""
+        alone = Chooser(self.steps_of, self.most_trials)
+        alone.protect(pooled, {})
+        if _is_most(pooled.among(alone.hidden)):
+            return
+        hidden = dict.fromkeys(own.groups, True) | alone.hidden
+        # That nobody in a group has an outcome would also tell of the group's small periods.
+        if own.table.keeps_floors_unknown(own.among(hidden), self._steps(own)):
+            self.hidden |= hidden
+
+    def _steps(self, own: Slice) -> float:
+        for_programs = _FEWEST_PROGRAMS * steps_for(own.table.members)
+        return max(self.steps_of(own), _FEWEST_STEPS, for_programs)
 
     def _protect_from(self, own: Slice, settled: Mask, coarser: list[Mask]) -> bool:
         """Whether a pattern was proved safe within the steps."""
-        table = own.table
-        steps = max(self.steps_of(own), _FEWEST_STEPS, _FEWEST_PROGRAMS * steps_for(table.members))
+        table, steps = own.table, self._steps(own)
         pattern = table.protected([settled, *coarser], steps)
         if pattern and pattern.is_coarse:
             self._keep_coarse(own, pattern.hidden, settled)

@@ -88,10 +88,9 @@ class Reader:
         """
         self._solver.spend(_SHARE_FOR_A_LOOK * steps_for(self._members))
         pinned, is_present = self.pinned(layer), layer.sizes > 0
-        is_told = self._members @ (is_present & ~pinned).astype(float) == 0
         found = [
             next(int(i) for i in self._members[[group]].indices if is_present[i])
-            for group in np.flatnonzero(layer.guarded & is_told)
+            for group in np.flatnonzero(self.told(layer, pinned))
         ]
         free = self._undetermined(is_present & ~pinned)
         is_small = is_present & ~pinned & (layer.sizes < self._least - SLACK)
@@ -99,6 +98,11 @@ class Reader:
         if only is not None:
             is_small &= np.arange(len(free)) == only
         return list(dict.fromkeys(found or islice(self._capped(layer.sizes, free, is_small), 1)))
+
+    def told(self, layer: Layer, pinned: Mask) -> Mask:
+        """The guarded groups in which the figure can be shown to be at the floor."""
+        is_open = (layer.sizes > 0) & ~pinned
+        return np.asarray(layer.guarded & (self._members @ is_open.astype(float) == 0))
 
     def pinned(self, layer: Layer) -> Mask:
         """The cells that can be shown to be at the floor, as no figure is below it."""

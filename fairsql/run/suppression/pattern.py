@@ -94,6 +94,14 @@ class CrossTable:
         is_given = follows(self.members[~hidden], self.members)
         return self._with_parts(hidden & (settled | ~is_given))
 
+    def keeps_floors_unknown(self, hidden: Mask, steps: float) -> bool:
+        """Whether no small group can be shown to lack an outcome, or to have a single row."""
+        self.solver.allow(steps * _MORE_ALLOWANCES)
+        reader = self._reader(hidden)
+        with suppress(OutOfStepsError):
+            return not any(reader.told(each, reader.pinned(each)).any() for each in self.layers)
+        return False
+
     def _avoiding(self, group: int, hidden: Mask, settled: Mask) -> Mask:
         is_it = np.arange(len(hidden)) == group
         avoiding = replace(self, costs=self.costs + _AVOIDED * is_it)
