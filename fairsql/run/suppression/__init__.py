@@ -82,8 +82,10 @@ def applied(run: Run) -> Run:
     safe_counts = page_counts.safe_counts(tally, cells, slices, chooser.hidden)
     marked = _marked(tally, hidden)
     lost = comparisons.lost(hidden, lambda: Comparisons.in_whole_audit(marked))
-    private = {*run.first_notes, *notes.notes(tally.under(suppress_below=None))}
-    private -= {*notes.notes(marked)}
+    # Whether there are such notes could itself tell of a hidden group, so then it is always said.
+    has_private_notes = any(hidden.values()) or bool(
+        {*run.first_notes, *notes.notes(tally.under(suppress_below=None))} - {*notes.notes(marked)}
+    )
     # With the other slices' totals, the number of all rows would give a hidden one.
     has_every_total = not any(hidden[group] for group in hidden if group.key == TOTAL)
     return replace(
@@ -92,7 +94,7 @@ def applied(run: Run) -> Run:
         n_rows=run.n_rows if has_every_total else None,
         first_notes=[
             *explanations.on_groups(marked, hidden, cells),
-            *explanations.on_omissions(marked, len(private)),
+            *explanations.on_omissions(marked, has_private_notes=has_private_notes),
         ],
         warnings=list(explanations.warnings(marked, lost, is_coarse=chooser.is_coarse)),
         safe_counts=safe_counts,

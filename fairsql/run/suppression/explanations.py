@@ -99,11 +99,13 @@ def _slice_title(tally: Tally, group: Group) -> str:
     return " & ".join(parts)
 
 
-def on_omissions(tally: Tally, n_private: int) -> Iterator[str]:
+def on_omissions(tally: Tally, *, has_private_notes: bool) -> Iterator[str]:
     spec = tally.spec
     unsuppressed = resolve.metrics(spec.model_copy(update={"suppress_below": None}))
     if left_out := [m.name for m in unsuppressed if m not in tally.plan.metrics]:
         yield f"suppress_below leaves out what splits a group's scores: {listing(left_out)}."
-    if n_private:
-        count = f"{n_private} notes are" if n_private > 1 else "1 note is"
-        yield f"{count} left out, as notes may hold any figure. Read them without suppress_below."
+    if has_private_notes:
+        yield (
+            "some notes may be left out, as notes may hold any figure. Read them without "
+            "suppress_below."
+        )
