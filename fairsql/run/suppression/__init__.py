@@ -47,7 +47,8 @@ def in_each_period(tally: Tally, hidden_before: Collection[Group] = ()) -> Choic
     groups = Groups(tally, Cells(tally), comparisons.costs(), solver, has_pooled=False)
     for own in groups.slices(is_pooled=False):
         chooser.protect(own, before)
-    hidden = chooser.of_listed_groups
+    # A period that was stored before an attribute was added has no finest cells to reason about.
+    hidden = dict.fromkeys(groups.listed(tally), True) | chooser.of_listed_groups
 
     def after() -> Comparisons:
         # To mark a tally alters its database, and the caller's is to stay as it was.

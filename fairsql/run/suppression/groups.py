@@ -88,6 +88,14 @@ class Groups:
             for name, population in cells.populations.items():
                 self._sizes[name][places] = population.within(places).additive_sizes(self._least)
 
+    def listed(self, tally: Tally) -> Iterator[Group]:
+        """Every group of every period, whether or not the tally has its finest cells."""
+        for period, *per, name, key in tally.distinct(
+            "period", *self._per, "attribute", "group_key"
+        ):
+            if name == TOTAL or name in self._columns:
+                yield Group(period, tuple(per), name, key)
+
     def slices(self, *, is_pooled: bool) -> Iterator[Slice]:
         return (self._slice(own, is_pooled=is_pooled) for own in self._places(is_pooled=is_pooled))
 
