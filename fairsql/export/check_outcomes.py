@@ -139,11 +139,6 @@ def conclusion(outcomes: list[Outcome], run: Run) -> str:
         if not run.tally.spec.period:
             how = "give it more rows, or pool periods with time, period and window: N"
         text += f" An inconclusive check lacks the evidence to decide: {how}."
-    if run.tally.has_hidden_groups:
-        text += (
-            " Some groups are hidden. They are judged too, but another group is the reference in "
-            "their place, so a gap against one of them may be missed."
-        )
     return text
 
 

@@ -111,7 +111,7 @@ class Fields(Rules):
         None,
         ge=2,
         le=10**6,
-        description="Hide groups with fewer rows, and others from which their counts would follow.",
+        description="Hide groups with fewer rows or people, and others that would give them away.",
     )
     per: fields.Names = Field((), description="Repeat the audit within each value of this column.")
     control: fields.Names = Field(

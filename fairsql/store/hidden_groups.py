@@ -111,7 +111,11 @@ class HiddenGroups:
 
     def _group_sizes(self, tally: Tally) -> dict[Group, int]:
         per = _per(tally.plan)
-        rows = tally.summary({"n": sql("SUM(n_rows)")}, "period", *per, "attribute", "group_key")
+        keys, listed = (
+            ["period", *per, "attribute", "group_key"],
+            intersection.is_of_listed(tally.spec),
+        )
+        rows = tally.summary({"n": sql("SUM(n_rows)")}, *keys, where=listed)
         return {
             Group(r["period"], tuple(r[k] for k in per), r["attribute"], r["group_key"]): int(
                 r["n"]

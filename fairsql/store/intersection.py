@@ -44,6 +44,11 @@ def is_listed(spec: Spec) -> bool:
     return any(len(grouping) == n_attributes for grouping in resolve.groupings(spec))
 
 
+def is_of_listed(spec: Spec) -> exp.Expr:
+    """The condition for a tally's rows of the total, and of the groupings that the spec lists."""
+    return one_of("attribute", texts([TOTAL, *map(resolve.grouping_name, resolve.groupings(spec))]))
+
+
 def is_stored(warehouse: Warehouse) -> bool:
     return {"group_key", "n_rows"} <= {*warehouse.columns((INTERSECTION,)).get(INTERSECTION, ())}
 
@@ -72,7 +77,7 @@ def of_groupings(warehouse: Warehouse, plan: Plan, groupings: Groupings) -> tupl
     stored_as = {key: plan.keys[name] for name, key in own.keys.items()}
     columns = {name: col(stored_as.get(name, name)) for name in tally_kinds(own)}
     tally = pipeline.table(warehouse.table("tally"), tally_kinds(plan))
-    listed = one_of("attribute", texts([TOTAL, *map(resolve.grouping_name, groupings)]))
+    listed = is_of_listed(own.spec)
     parts = [(tally.extend("listed", "The groupings in use.", {}, where=listed), columns)]
     if not is_listed(own.spec):
         finest = text(resolve.grouping_name(own.finest_grouping))

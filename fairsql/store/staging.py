@@ -10,17 +10,16 @@ from sqlglot import exp
 from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.sizes import measured_cells, refuse_size
 from fairsql.sources.duck import Duck
-from fairsql.spec import resolve
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import all_of, col, joined, one_of, sql, texts
+from fairsql.sql.core.expressions import all_of, col, joined, sql
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.bounds import bounded_tally, limited_cells
 from fairsql.sql.tally.roll_up import merges, tally_kinds
 from fairsql.sql.tally.source import Source
+from fairsql.store.intersection import is_of_listed
 from fairsql.store.tables import INTERSECTION
 from fairsql.store.warehouse import Warehouse, Writer, as_date
-from fairsql.values import TOTAL
 
 
 class Staging:
@@ -51,8 +50,7 @@ class Staging:
         """The stored tables that the scan fills, each with the condition for its rows."""
         if not self.plan.has_intersection:
             return {"tally": None}
-        listed = map(resolve.grouping_name, resolve.groupings(self.plan.spec))
-        is_listed = one_of("attribute", texts([TOTAL, *listed]))
+        is_listed = is_of_listed(self.plan.spec)
         return {"tally": is_listed, INTERSECTION: sql("NOT x", x=is_listed)}
 
     def differing(self, replaced: exp.Expr | None) -> dict[str, set[datetime.date | None]]:

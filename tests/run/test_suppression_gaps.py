@@ -81,13 +81,17 @@ def test_a_gap_that_shows_only_over_all_periods_is_kept():
     assert '25% of people with g "B"' in audit.summary()
 
 
-def test_a_gap_that_is_lost_with_its_comparator_is_told():
+def test_a_gap_that_is_lost_with_its_comparator_is_told_and_still_fails_a_check():
     counts = {"A": (150, 300), "B": (135, 300), "C": (6, 10), "Unknown": (20, 40)}
     check = {"metric": "selection_rate", "name": "gate"}
     rules = {"reference": "best", "decide_by": "estimate", "min_group_size": 1, "checks": [check]}
-    _, hidden, told = audited(counts, unknown="Unknown", **rules)
+    audit, hidden, told = audited(counts, unknown="Unknown", **rules)
     assert hidden == {"C", "Unknown"}
-    assert re.search(r"hides a gap for B \(g: impact ratio, selection_rate and 1 more\)\.", told)
+    assert re.search(r"hides a gap for B \(g: impact ratio, selection_rate\)\.", told)
+    # 45% is under four fifths of the hidden 60%, and not of the shown 50%.
+    verdicts = audit.checks.set_index("group_name")
+    assert (verdicts["verdict"].to_dict(), audit.passed) == ({"A": "pass", "B": "fail"}, False)
+    assert verdicts.select_dtypes("number").isna().all(axis=None)
 
 
 def test_what_is_shared_is_the_same_whether_or_not_a_hidden_group_has_a_gap(tmp_path):

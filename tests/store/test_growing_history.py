@@ -64,7 +64,9 @@ def test_restating_takes_whole_periods_and_refuses_what_it_cannot_do(on_postgres
     assert "nothing is stored" in on_postgres.run(*flags, code=2).err
     on_postgres.run()
     on_postgres.spec["since"] = "2025-01-01"
-    assert "must be before" in on_postgres.run(*flags[:3], "--until", flags[2], code=2).err
+    assert (
+        "days to restate" in on_postgres.run("--restate", "--since", "1d", *flags[3:], code=2).err
+    )
     assert "Keep one" in on_postgres.run(*flags, "--full-refresh", code=2).err
     on_postgres.add(9)
     assert "from 2025-03-01 to before 2025-04-01" in on_postgres.run(*flags).out
@@ -85,7 +87,9 @@ def test_an_added_attribute_starts_at_the_first_whole_period_and_the_rest_is_kep
     assert older() == before
     direct = fairsql.audit(**history.spec, since="2025-03-03").groups.query("attribute == 'band'")
     assert_matches([row for row in history.stored("groups") if row["attribute"] == "band"], direct)
-    assert "Scanned from 2025-03-04" in history.run().out
+    # Days that seem to have aged out so soon are looked for again, and not warned of again.
+    again = history.run()
+    assert ("Scanned from 2025-03-01" in again.out, "warning" in again.err) == (True, False)
     assert command("audit", history.engine.source, "--stored", history.name).code == 0
     history.spec |= {"by": ["band"], "threshold": 0.7}
     refusal = history.run(code=2).err

@@ -32,7 +32,7 @@ class Gap(NamedTuple):
     n: float
     # False where it is known to show against the next reference too.
     needs_reference: bool = True
-    # A check gives its verdict on a group that is hidden.
+    # A check gives its verdict whatever is hidden, though without figures.
     is_of_check: bool = False
 
 
@@ -73,8 +73,8 @@ class Comparisons:
                 continue
             key = keys.get((own.attribute, row["reference_group"]))
             reference = own._replace(key=key) if key not in (None, own.key) else None
-            measure = f"the check {row['check_name']}" if is_of_check else row["metric"]
-            self.gaps.append(Gap(own, reference, measure, row["n"] or 0, is_of_check=is_of_check))
+            gap = Gap(own, reference, row["metric"], row["n"] or 0, is_of_check=is_of_check)
+            self.gaps.append(gap)
 
     def _add_impact(self, tally: Tally) -> None:
         limit, tables = ratio_limit(tally.spec), defaultdict(list)
@@ -114,12 +114,14 @@ class Comparisons:
         at_risk = [
             gap
             for gap in self.gaps
-            if hidden.get(gap.group) or (gap.reference and hidden.get(gap.reference))
+            if not gap.is_of_check
+            and (hidden.get(gap.group) or (gap.reference and hidden.get(gap.reference)))
         ]
-        if all(hidden.get(gap.group) and not gap.is_of_check for gap in at_risk):
+        if all(hidden.get(gap.group) for gap in at_risk):
             return at_risk
         # With another reference, the same gap may show from its other side.
-        kept = {(side, gap.measure) for gap in after().gaps for side in (gap.group, gap.reference)}
+        shown = (gap for gap in after().gaps if not gap.is_of_check)
+        kept = {(side, gap.measure) for gap in shown for side in (gap.group, gap.reference)}
         return [gap for gap in at_risk if (gap.group, gap.measure) not in kept]
 
 

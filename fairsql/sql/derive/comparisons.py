@@ -19,7 +19,7 @@ from fairsql.sql.core.expressions import (
     texts,
 )
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import counts, hiding, shared_strata
+from fairsql.sql.derive import hiding, shared_strata
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import FEWEST_BUCKETS
 
@@ -129,7 +129,7 @@ def _with_own_references(plan: Plan, rows: Rows) -> Rows:
     end = lookup("metric", {name: number(end) for name, end in ends.items() if end}, complete=True)
     is_small = is_too_small(plan, rows)
     keys = [*plan.attribute_keys, "metric"]
-    extreme = is_extreme(keys, "estimate", end, is_small, counts.last_resorts(plan, "n"))
+    extreme = is_extreme(keys, "estimate", end, is_small)
     others = texts(name for name, end in ends.items() if not end)
     marker = case([(one_of("metric", others), "is_reference")] if others else [], extreme)
     purpose = f"Each metric's reference is its {plan.spec.reference} group."

@@ -217,15 +217,8 @@ def _is_reference(plan: Plan, rows: Rows) -> exp.Expr:
         return flag(sql("side = 'rest'"))
     size = rows.first_of("group_size", "n")
     order: list[Operand] = [descending("eligible"), descending(size), "group_name", "group_key"]
-    order[1:1] = last_resorts(plan, size)
     place = over(sql("DENSE_RANK()"), plan.attribute_keys, order)
     return case([(joined("AND", [sql("x = 1", x=place), *_has_rows(rows)]), "eligible")], 0)
-
-
-def last_resorts(plan: Plan, size: str) -> list[Operand]:
-    """A sort key. With no other reference, a check takes a hidden one, and does not show it."""
-    is_unfit = sql("a OR x = 0", a=hiding.is_hidden(), x=size)
-    return [flag(is_unfit)] if plan.is_marked and plan.checks else []
 
 
 def _has_rows(rows: Rows) -> list[exp.Expr]:
