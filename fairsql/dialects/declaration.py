@@ -102,6 +102,8 @@ class Dialect:
     dbt_adapters: tuple[str, ...]
     # Added to the config of each model that derives results.
     dbt_config: tuple[str, ...] = ()
+    # Makes a {copy} of a {table}. dbt's own macro would give it the model's storage location.
+    dbt_copying: str = "CREATE TABLE {copy} AS SELECT * FROM {table}"
     default_driver: str | None = None
 
     # Any value as text that compares and sorts by its bytes, with a float's 1.0 as 1.

@@ -249,6 +249,7 @@ CLICKHOUSE = Dialect(
     backends=("clickhousedb", "clickhouse"),
     install="fairsql[clickhouse]",
     dbt_adapters=("clickhouse",),
+    dbt_copying="CREATE TABLE {copy} ENGINE = MergeTree ORDER BY tuple() AS SELECT * FROM {table}",
     text="CAST(x AS Nullable(String))",
     no_text="CAST(NULL AS Nullable(String))",
     group_text="CASE WHEN x = x THEN CAST(x AS Nullable(String)) END",

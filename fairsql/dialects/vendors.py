@@ -158,6 +158,7 @@ SQL_SERVER = Dialect(
     install="pyodbc",
     default_driver="mssql+pyodbc",
     dbt_adapters=("sqlserver",),
+    dbt_copying="SELECT * INTO {copy} FROM {table}",
     text="CAST(x AS NVARCHAR(1000)) COLLATE Latin1_General_100_BIN2",
     exact="CAST(x AS NVARCHAR(1000)) COLLATE Latin1_General_100_BIN2",
     double="CAST(x AS FLOAT)",

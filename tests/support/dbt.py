@@ -51,7 +51,7 @@ def rendered(folder, node, adapter, ref=str, start_date=None, **history):
         "config": lambda **_: "",
     }
     context |= {"execute": False, "this": "tally", "modules": SimpleNamespace(datetime=datetime)}
-    context |= vars(jinja2.Template(macros).make_module(context))
+    context |= vars(jinja2.Template(macros, extensions=["jinja2.ext.do"]).make_module(context))
     # The two macros that ask the warehouse.
     context["fairness__start_date"] = lambda _: start_date
     context["fairness__history"] = lambda: {"restates": False} | history

@@ -56,10 +56,17 @@ class HistoryMacros:
 
     def _before_tally(self) -> str:
         cause = "spec, or a var() in it," if self._audit.placeholders.variables else "spec"
-        copying = """
-{%- elif history.table and load_relation(this) %}
-  {%- do adapter.drop_relation(history.temporary) %}
-  {{ get_create_table_as_sql(false, history.temporary, 'SELECT * FROM ' ~ this) }}"""
+        names, targets = (
+            {"copy": "{{ history.temporary }}", "table": "{{ this }}"},
+            self._audit.targets,
+        )
+        statements = {
+            each.name: f"  {each.dbt_copying.format(**names)}" for each in targets.dialects
+        }
+        copying = f"""
+{{%- elif history.table and load_relation(this) %}}
+  {{%- do adapter.drop_relation(history.temporary) %}}
+{targets.merged(statements)}"""
         return f"""\
 {{%- set history = {self._audit.macro("history")}() %}}
 {{%- if history.differs %}}
