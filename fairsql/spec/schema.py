@@ -27,7 +27,7 @@ class Fields(Rules):
         None, description="The SQL to write. Default: the source's."
     )
     timeout: fields.Number | None = Field(
-        None, gt=0, le=10**6, description="Seconds after which a statement is cancelled."
+        None, gt=0, le=10**6, description="Seconds after which a statement, or hiding, is stopped."
     )
 
     task: Annotated[Literal["binary", "multiclass", "regression"], Keyword] = Field(

@@ -42,5 +42,5 @@ def is_extreme(keys: Sequence[str], value: str, end: exp.Expr, is_small: exp.Exp
     """1 on the rows of the highest group that may be a reference, or the lowest if `end` is -1."""
     fit = flag(sql("eligible = 1 AND x IS NOT NULL AND NOT small", x=value, small=is_small))
     height = sql("x" if end == number(1) else "end_ * x", x=value, end_=end)
-    order = [descending(fit), descending(rounded(height)), "group_name", "group_key"]
+    order: list[Operand] = [descending(fit), descending(rounded(height)), "group_name", "group_key"]
     return case([(sql("x = 1", x=over(sql("DENSE_RANK()"), keys, order)), fit)], 0)

@@ -6,16 +6,18 @@ The decisions stay in the warehouse, so that the statements of a dry run obey th
 from __future__ import annotations
 
 import datetime
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from sqlglot import exp
 
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import col, sql, text
+from fairsql.sql.core.expressions import Columns, col, sql, text
 from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.history import rule
+from fairsql.sql.history import contents, rule
 from fairsql.sql.plan import Plan
+from fairsql.store.scope import Scope
 from fairsql.store.warehouse import Warehouse, Writer, as_date
 
 _KINDS = {
@@ -40,13 +42,12 @@ class Period:
     is_behind: bool = False
 
 
-def both_sides(stored: Rows, scanned: Rows) -> Rows:
-    """From two tallies by period."""
-    parts = [
-        (rows, {name: col(name) for name in rows.columns} | {"side": text(side)})
-        for side, rows in ((rule.STORED, stored), (rule.SCANNED, scanned))
-    ]
-    return pipeline.union("both_sides", "Each period as it is stored, and as scanned.", parts)
+def side(name: str, plan: Plan, tally: Rows, where: exp.Expr) -> tuple[Rows, Columns]:
+    """The rows of a tally that meet the condition, with the columns that the rule reads."""
+    kept = ["period", *contents.cell_keys(plan), "n_rows", "earliest_time", "latest_time"]
+    columns = {name: col(name) for name in (*kept, "kept_because", "is_behind")}
+    rows = tally.extend(name, "The periods to compare.", {}, where=where, merging="merge")
+    return rows, columns | contents.columns(plan) | {"side": text(name)}
 
 
 class Comparison:
@@ -55,15 +56,17 @@ class Comparison:
         warehouse: Warehouse,
         write: Writer,
         plan: Plan,
-        both: Rows,
-        where: exp.Expr | None,
+        sides: Sequence[tuple[Rows, Columns]],
+        scope: Scope,
         *,
         may_erase: bool,
     ) -> None:
-        """`where` leaves out the periods that were scanned only to judge the others by."""
+        """The sides may have periods outside the scope, which serve only to judge the others."""
         self._warehouse, self._write = warehouse, write
         self._table = write.temporary("periods", _KINDS)
-        judged = rule.judged(plan, both, sql("1 = 1" if may_erase else "1 = 0"))
+        both = pipeline.union("both_sides", "What is stored, and what was just counted.", sides)
+        is_restating = sql("1 = 1" if may_erase else "1 = 0")
+        judged = rule.judged(plan, both, is_restating, reaches_present=scope.reaches_present)
         columns = {name: sql("MAX(x)", x=name) for name in ("rows_before", "rows_now")}
         columns["was_kept"] = sql("MAX(kept_because)")
         columns |= {name: sql("MAX(x)", x=value) for name, value in rule.marks(plan).items()}
@@ -71,7 +74,9 @@ class Comparison:
             "decisions", "A row for each.", ["period", "period_number"], columns
         )
         write(
-            warehouse.insert(self._table, _KINDS, rows.select(plan.dialect, [*_KINDS], where=where))
+            warehouse.insert(
+                self._table, _KINDS, rows.select(plan.dialect, [*_KINDS], where=scope.rows)
+            )
         )
 
     @cached_property

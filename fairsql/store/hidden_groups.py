@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import datetime
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 
 from sqlglot import exp
 
 from fairsql.errors import listing
 from fairsql.run import fetch, suppression
 from fairsql.run.derive import Tally
-from fairsql.run.suppression.groups import Group
+from fairsql.run.suppression import Group
 from fairsql.spec import resolve
 from fairsql.spec.calendar import period_holding
 from fairsql.sql.core import pipeline
@@ -36,8 +36,8 @@ def _per(plan: Plan) -> list[str]:
 
 def kinds(plan: Plan) -> dict[str, str]:
     keys = dict.fromkeys([*_per(plan), "attribute", "group_key"], "text")
-    own = dict.fromkeys(["n_rows", "is_hidden", "suppress_below"], "integer")
-    return {"period": "date", "period_number": "integer", **keys, **own, "published_as": "text"}
+    own = {"is_hidden": "integer", "published_as": "text"}
+    return {"period": "date", "period_number": "integer", **keys, **own}
 
 
 def last_published_as(warehouse: Warehouse) -> str | None:
@@ -69,16 +69,12 @@ class HiddenGroups:
     def __init__(self, warehouse: Warehouse, plan: Plan) -> None:
         """The plan is of a sound tally, and has `suppress_below` and `scanned_until`."""
         self._warehouse, self._plan = warehouse, plan
-        self._sizes: dict[Group, int] = {}
         self._hidden: dict[Group, bool] = {}
         self.warnings: list[str] = []
         self.notes: list[str] = []
-        earlier, batches = self._earlier_choice(), list(self._batches())
-        for groupings, days in batches:
-            tally = self._fetched(groupings, days)
-            sizes = self._group_sizes(tally)
-            choice = suppression.in_each_period(tally, self._still_hidden(earlier, sizes))
-            self._sizes |= sizes
+        before = self._hidden_before()
+        for groupings, days in self._batches():
+            choice = suppression.in_each_period(self._fetched(groupings, days), before)
             self._hidden |= choice.hidden
             self.warnings += choice.warnings
 
@@ -109,47 +105,14 @@ class HiddenGroups:
         statement = render(select, plan.dialect, "stored tally")
         return fetch.fetched(plan.under(checks=()), self._warehouse.database, statement)
 
-    def _group_sizes(self, tally: Tally) -> dict[Group, int]:
-        per = _per(tally.plan)
-        keys, listed = (
-            ["period", *per, "attribute", "group_key"],
-            intersection.is_of_listed(tally.spec),
-        )
-        rows = tally.summary({"n": sql("SUM(n_rows)")}, *keys, where=listed)
+    def _hidden_before(self) -> set[Group]:
+        """A reader may have kept the last tables, and two patterns together would show too much."""
+        select = exp.select("period", "attribute", "group_key", *_per(self._plan))
+        select = select.from_(self._warehouse.table(HIDDEN)).where("is_hidden = 1")
         return {
-            Group(r["period"], tuple(r[k] for k in per), r["attribute"], r["group_key"]): int(
-                r["n"]
-            )
-            for r in rows
+            Group(str(as_date(day)), tuple(per), attribute, key)
+            for day, attribute, key, *per in self._warehouse.fetch(select)
         }
-
-    def _earlier_choice(self) -> dict[Group, tuple[int, bool]]:
-        columns = ["period", "attribute", "group_key", "n_rows", "is_hidden", *_per(self._plan)]
-        select = exp.select(*columns).from_(self._warehouse.table(HIDDEN))
-        select = select.where(sql("suppress_below = n", n=self._least))
-        return {
-            Group(str(as_date(day)), tuple(per), attribute, key): (n_rows, bool(is_hidden))
-            for day, attribute, key, n_rows, is_hidden, *per in self._warehouse.fetch(select)
-        }
-
-    @property
-    def _least(self) -> int:
-        assert self._plan.spec.suppress_below is not None
-        return self._plan.spec.suppress_below
-
-    def _still_hidden(
-        self, earlier: Mapping[Group, tuple[int, bool]], sizes: Mapping[Group, int]
-    ) -> set[Group]:
-        """A reader may have kept the last tables, and two patterns together would show too much.
-
-        A slice is chosen afresh only once enough of its rows have come, gone or changed groups.
-        """
-        moved: Counter[tuple[object, ...]] = Counter()
-        for group, n_rows in sizes.items():
-            change = abs(n_rows - (earlier[group][0] if group in earlier else 0))
-            moved[group[:2]] = max(moved[group[:2]], change)
-        was_hidden = (group for group in sizes if group in earlier and earlier[group][1])
-        return {group for group in was_hidden if moved[group[:2]] < self._least}
 
     @property
     def summary(self) -> str:
@@ -161,9 +124,8 @@ class HiddenGroups:
         warehouse, plan, rows = self._warehouse, self._plan, []
         for group, is_hidden in self._hidden.items():
             day = as_date(group.period)
-            figures = self._sizes[group], int(is_hidden), self._least, published_as
             place = day, periods.number_of(plan, day), *group.per
-            rows.append((*place, group.attribute, group.key, *figures))
+            rows.append((*place, group.attribute, group.key, int(is_hidden), published_as))
         write(warehouse.delete(HIDDEN))
         for start in range(0, len(rows), _ROWS_AN_INSERT):
             write(warehouse.values(HIDDEN, kinds(plan), rows[start : start + _ROWS_AN_INSERT]))

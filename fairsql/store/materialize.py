@@ -174,6 +174,8 @@ class _Refresh:
             scope = every_period
         elif asked.since == last.spec.since and not (options.restate or options.full_refresh):
             scope = scan.from_unsettled(scope, last)
+        if options.restate and not options.names_since:
+            scope = scope.with_all_stored(self._before)
         scan.beside(last, scope)
         return scope
 

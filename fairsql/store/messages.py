@@ -10,6 +10,7 @@ from fairsql.errors import DataError, listing
 from fairsql.spec import Spec
 from fairsql.spec.calendar import period_holding
 from fairsql.sql.history import rule
+from fairsql.sql.tally.measures import EMPTY_SOURCE
 from fairsql.store.comparison import Period
 from fairsql.store.options import Options
 from fairsql.store.warehouse import Sizes
@@ -43,10 +44,20 @@ def _title(spec: Spec, periods: Sequence[Period]) -> str:
 def _loss(spec: Spec, periods: Sequence[Period]) -> str:
     why, title = periods[0].kept_because, _title(spec, periods)
     before, now = sum(p.rows_before for p in periods), sum(p.rows_now for p in periods)
-    if why not in (rule.AGED_OUT, rule.TOO_LONG, rule.LOST_ROWS):
+    if why not in (rule.AGED_OUT, rule.TOO_LONG, rule.LOST_ROWS, EMPTY_SOURCE):
         return f"the source has {why} of {title}"
     left = f"the source has {now:,} of the {before:,} rows stored for {title}"
-    return left if why == rule.LOST_ROWS else f"{left}, as when rows age out"
+    return left if why in (rule.LOST_ROWS, EMPTY_SOURCE) else f"{left}, as when rows age out"
+
+
+def _remedy(spec: Spec, periods: Sequence[Period], options: Options) -> str:
+    why = periods[0].kept_because
+    if why == EMPTY_SOURCE:
+        return "Check that the source has been loaded."
+    is_erasure = why == rule.LOST_ROWS and not options.restate
+    is_erasure &= all(2 * each.rows_now > each.rows_before for each in periods)
+    flags = restating(spec, _days(periods), dropping=not is_erasure)
+    return f"To store the source's rows in its place, run with {flags}"
 
 
 def on_kept(spec: Spec, periods: Sequence[Period], options: Options) -> list[str]:
@@ -54,17 +65,13 @@ def on_kept(spec: Spec, periods: Sequence[Period], options: Options) -> list[str
     warnings, is_nightly = [], not (options.restate or options.full_refresh)
     for stretch in _stretches(periods):
         why = stretch[0].kept_because
-        if is_nightly and all(each.was_kept == why == rule.AGED_OUT for each in stretch):
+        is_behind = why == EMPTY_SOURCE or any(each.is_behind for each in stretch)
+        is_old_news = all(each.was_kept == why == rule.AGED_OUT for each in stretch)
+        if is_nightly and is_old_news and not is_behind:
             continue
-        is_erasure = all(2 * each.rows_now > each.rows_before for each in stretch)
-        is_erasure &= why == rule.LOST_ROWS and not options.restate
-        flags = restating(spec, _days(stretch), dropping=not is_erasure)
-        blocks = ", so its newer rows or labels are not, and checks of it block"
-        warnings.append(
-            f"{_loss(spec, stretch)}. What is stored is kept"
-            f"{blocks if any(each.is_behind for each in stretch) else ''}. "
-            f"To store the source's rows in its place, run with {flags}"
-        )
+        blocks = ", but is out of date, so checks of it block" if is_behind else ""
+        remedy = _remedy(spec, stretch, options)
+        warnings.append(f"{_loss(spec, stretch)}. What is stored is kept{blocks}. {remedy}")
     if len(warnings) <= _MOST_WARNINGS:
         return warnings
     others = _days([each for stretch in _stretches(periods) for each in stretch])

@@ -22,7 +22,8 @@ class Options:
     dry_run: bool = False
     restate: bool = False
     # Whether the command itself gives --since and --until. A spec file's bounds are every run's.
-    names_days: bool = False
+    names_since: bool = False
+    names_until: bool = False
     renamed: bool = False
     publish: str | None = None
     # The tables that --result adds.
@@ -31,7 +32,7 @@ class Options:
     @property
     def is_repair(self) -> bool:
         """Whether the run is about stored periods alone, and brings no new ones."""
-        return not self.scan or (self.restate and self.names_days)
+        return not self.scan or (self.restate and self.names_since and self.names_until)
 
     @property
     def _repair_flag(self) -> str:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from fairsql.errors import DataError, SpecError
 from fairsql.run import locate
 from fairsql.sql.history import rule, unsettled
-from fairsql.sql.history.contents import by_period
 from fairsql.sql.history.formats import stored_tally
 from fairsql.sql.plan import Plan
 from fairsql.store import messages
-from fairsql.store.comparison import Comparison, Period, both_sides
+from fairsql.store.comparison import Comparison, Period, side
+from fairsql.store.intersection import is_of_listed
 from fairsql.store.options import Options
 from fairsql.store.scope import Scope
 from fairsql.store.staging import Staging
@@ -51,20 +51,27 @@ class Scan:
         # The stored tally has no column yet for an attribute that this run adds.
         plan = staged.plan.under(by=last.spec.by, intersections=last.spec.intersections)
         stored = stored_tally(plan, self.warehouse.table("tally"), last.format_version)
-        both = both_sides(by_period(plan, stored, read.rows), by_period(staged.plan, staged.rows))
+        sides = [
+            side(rule.STORED, plan, stored, read.rows),
+            side(rule.SCANNED, staged.plan, staged.rows, is_of_listed(staged.plan.spec)),
+        ]
         may_erase = self.options.restate
-        return Comparison(
-            self.warehouse, self.write, staged.plan, both, scope.rows, may_erase=may_erase
-        )
+        return Comparison(self.warehouse, self.write, plan, sides, scope, may_erase=may_erase)
 
     def beside(self, last: LoggedRun, scope: Scope) -> None:
         """For a tally that the stored periods can stand beside."""
-        spec, options, read = self.plan.spec, self.options, scope
-        if options.restate:
-            read = scope.with_neighbours(self.warehouse.sizes(spec), spec.period)
-        self._staged = self._stage(self.plan, read)
-        self._comparison = self._compared(self._staged, last, read, scope)
-        periods = self._comparison.periods
+        spec, options = self.plan.spec, self.options
+        wider = scope.with_neighbours(self.warehouse.sizes(spec), spec.period)
+        # A run that takes no erasure needs the neighbours only when a period seems to have aged.
+        for read in dict.fromkeys([wider] if options.restate else [scope, wider]):
+            self._staged = self._stage(self.plan, read)
+            self._comparison = self._compared(self._staged, last, read, scope)
+            periods = self._comparison.periods
+            first = next((each for each in periods if each.start), None)
+            if not (
+                first and first.kept_because in {rule.AGED_OUT, rule.TOO_LONG} - {first.was_kept}
+            ):
+                break
         for undated in (each for each in periods if not each.start):
             what = "the undated slice"
             self.warnings += messages.on_fewer(undated.rows_before, undated.rows_now, what)
@@ -128,11 +135,12 @@ class Scan:
         replaced = scope.rows if options.drop_history else comparison.replaced
         differing = {} if self.write.is_dry else staged.differing(replaced)
         is_changed = self.write.is_dry or any(differing.values())
-        if is_changed:
+        is_asked = options.restate or options.full_refresh
+        if is_changed or is_asked:
             staged.replace(replaced)
         if not options.drop_history:
             comparison.mark()
-        if options.restate or options.full_refresh:
+        if is_asked:
             self.changes += messages.on_changed(comparison.periods, differing.get("tally", ()))
         comparison.drop()
         staged.drop()

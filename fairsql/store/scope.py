@@ -24,6 +24,8 @@ class Scope:
     # The day at which the scan stops, which may be within the last period.
     until: datetime.date | str | None = None
     has_undated: bool = True
+    # Whether it takes in the newest period, so that a scan without rows means an empty source.
+    reaches_present: bool = True
 
     @classmethod
     def of(cls, spec: Spec, stored: Spec, options: Options) -> Scope:
@@ -36,12 +38,17 @@ class Scope:
         last_day = as_day(spec.until) - datetime.timedelta(1)
         end = period_holding(last_day, spec.period, back=-1)
         if options.is_repair:
-            return cls(first, end, end, has_undated=False)
+            return cls(first, end, end, has_undated=False, reaches_present=False)
         # A day that is already past takes its whole period, as far as the store has it.
-        return cls(first, end, min(end, as_day(stored.until)) if stored.until else end)
+        until = min(end, as_day(stored.until)) if stored.until else end
+        return cls(first, end, until, reaches_present=spec.until == stored.until)
 
     def starting(self, day: datetime.date | None) -> Scope:
         return replace(self, first=max(filter(None, [self.first, day]), default=None))
+
+    def with_all_stored(self, stored: Sizes) -> Scope:
+        """Back to the oldest stored period, which a span in `since` may have left behind."""
+        return replace(self, first=self.first and min(filter(None, [self.first, *stored])))
 
     def with_neighbours(self, stored: Sizes, unit: str | None) -> Scope:
         """One more stored period at each end, which shows whether the source reaches past them."""

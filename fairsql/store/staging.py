@@ -63,6 +63,8 @@ class Staging:
         """Floats that were added in another order are nothing new."""
         keys = [name for name in self._kinds if name not in merges(self.plan)]
         sums = [name for name, kind in self._kinds.items() if name not in keys and kind != "text"]
+        # A period of format 1 lacks the first, and the second is not counted from the rows.
+        sums = [name for name in sums if name not in ("earliest_time", "is_behind")]
         old = exp.select(*self._kinds, "-1 AS side").from_(self._warehouse.table(part))
         new = exp.select(*self._kinds, "1 AS side").from_(self.table.copy())
         both = old.where(replaced).union(new.where(all_of(own, replaced)), distinct=False)

@@ -89,7 +89,7 @@ def test_an_added_attribute_starts_at_the_first_whole_period_and_the_rest_is_kep
     assert_matches([row for row in history.stored("groups") if row["attribute"] == "band"], direct)
     # Days that seem to have aged out so soon are looked for again, and not warned of again.
     again = history.run()
-    assert ("Scanned from 2025-03-01" in again.out, "warning" in again.err) == (True, False)
+    assert ("Scanned from 2025-02-28" in again.out, "warning" in again.err) == (True, False)
     assert command("audit", history.engine.source, "--stored", history.name).code == 0
     history.spec |= {"by": ["band"], "threshold": 0.7}
     refusal = history.run(code=2).err

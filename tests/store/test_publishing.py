@@ -113,19 +113,16 @@ def test_the_difference_between_two_attributes_is_protected(duck, tmp_path):
     assert disclosed(pd.DataFrame(rows, columns=[*COLUMNS]), ["a", "b"], shown, LEAST) == []
 
 
-def test_what_was_hidden_stays_hidden_until_enough_rows_have_changed(duck, tmp_path):
+def test_what_was_hidden_stays_hidden_and_a_higher_limit_hides_more(duck, tmp_path):
     board = Dashboard(duck, tmp_path, people(1, big_f=90, mid_f=24, low_f=20, few_f=4))
     board.publish()
     assert board.hidden(1) == {"few", "low"}
     # Chosen afresh, mid would now be the cover, and the two nights together would give few.
-    duck.insert(board.table, COLUMNS, people(1, low_f=8))
+    duck.insert(board.table, COLUMNS, people(1, low_f=12))
     board.publish()
     assert board.hidden(1) == {"few", "low"}
-    duck.insert(board.table, COLUMNS, people(1, few_f=30))
-    board.publish()
-    assert board.hidden(1) == set()
     board.publish("--suppress-below", 30)
-    assert board.hidden(1) == {"mid", "low"}
+    assert board.hidden(1) == {"few", "low", "mid"}
 
 
 def test_an_erasure_reaches_them_and_a_run_that_leaves_them_behind_says_so(core_engine, tmp_path):

@@ -76,8 +76,84 @@ def test_restating_keeps_the_history_of_a_source_that_is_empty_or_has_lost_its_n
     before = days.held()
     for condition in (f"t >= '{day(3)}'", "1 = 1"):
         days.delete(condition)
-        assert "--drop-history" in days.run("--restate").err
+        assert "What is stored is kept" in days.run("--restate").err
         assert days.held() == before
+
+
+@pytest.mark.parametrize(
+    ("condition", "loss"),
+    [
+        ("g = 'B'", "has lost groups of the 8 days"),
+        (f"t >= '{day(2)}' AND t < '{day(6)}'", "0 of the 240 rows stored for the 4 days"),
+    ],
+)
+def test_a_whole_group_or_a_stretch_of_days_is_no_erasure(store, condition, loss):
+    days = store(8)
+    days.run()
+    before = days.held()
+    days.delete(condition)
+    warning = days.run("--restate").err
+    assert (loss in warning, days.held()) == (True, before)
+    days.follow(warning)
+    assert days.held() == days.in_source()
+
+
+def test_an_erasure_of_the_very_first_row_is_not_taken_for_ageing(store):
+    month = store(8, period="month")
+    month.run()
+    month.add(8, 9)
+    month.delete("id = 0")
+    assert "warning" not in month.run().err
+    assert month.held() == month.in_source()
+
+
+def test_a_restatement_reaches_the_days_that_a_span_in_since_has_left_behind(store):
+    days = store(4, since=day(0))
+    days.run()
+    days.spec["since"] = day(2)
+    days.delete("id = 30")
+    days.run("--restate")
+    assert days.held() == days.in_source()
+
+
+@pytest.mark.parametrize(
+    ("erased", "change", "code"),
+    [
+        (30, "g = 'A' WHERE id = 1", 0),
+        (30, "p = 1 WHERE g = 'B'", 1),
+        (0, "y = 1 WHERE y IS NULL", 1),
+    ],
+)
+def test_a_day_that_waits_for_an_erasure_blocks_only_if_it_has_news(store, erased, change, code):
+    days = store(4, checks=[nights.RATE])
+    days.update(f"y = NULL WHERE id > 50 AND t >= '{day(3)}'")
+    days.run()
+    days.update(change)
+    days.delete(f"id = {erased} AND t >= '{day(2)}'")
+    assert "--drop-history" not in days.run().err
+    assert days.check().code == code
+
+
+def test_an_emptied_source_blocks_and_is_not_taken_for_one_that_has_aged(store):
+    days = store(20, checks=[nights.RATE])
+    days.update("y = NULL WHERE id < 9")
+    days.run()
+    days.delete("1 = 1")
+    days.run()
+    assert days.check().code == 1
+    days.add(0, 20)
+    days.run()
+    assert (days.check().code, days.held()) == (0, days.in_source())
+
+
+def test_after_missed_nights_a_week_that_can_never_be_whole_is_kept_and_the_job_goes_on(store):
+    weeks = store(4, period="week", checks=[nights.RATE | {"window": 2}])
+    weeks.run("--until", day(4))
+    for first, end in ((2, 16), (8, 17)):
+        weeks.reload(first, end)
+        assert "checks of it block" in weeks.run("--until", day(end)).err
+        assert weeks.held() == weeks.in_source() | {day(0): (240,) * 4, day(7): (420,) * 4}
+        assert weeks.check().code == 1
 
 
 @pytest.mark.parametrize("flags", [[], ["--full-refresh"]])
@@ -258,9 +334,11 @@ def test_the_statements_of_a_dry_run_obey_the_rule_too(postgres, tmp_path):
     assert days.held() == before | days.in_source()
 
 
-@pytest.mark.parametrize("spec", [{"unit": "id"}, {"prediction": None, "top": "30%", "bins": 20}])
+@pytest.mark.parametrize(
+    "spec", [{"unit": "id"}, {"prediction": None, "top": "30%", "select": ["fpr", "auc"]}]
+)
 def test_what_the_release_stored_opens_whole_and_goes_on_without_its_extremes(anywhere, spec):
-    days = anywhere(14, period="week", select=["fpr", "auc"], **spec)
+    days = anywhere(14, period="week", **spec)
     release.run("materialize", days.path, "--into", days.name)
     extremes = "score_min IS NOT NULL OR score_max IS NOT NULL"
     assert days.select("1 AS one", "tally", extremes)
@@ -270,7 +348,7 @@ def test_what_the_release_stored_opens_whole_and_goes_on_without_its_extremes(an
     days.add(14, 21)
     whole = fairsql.audit(**days.spec)
     days.delete(f"t < '{day(9)}'")
-    days.run("--restate")
+    assert days.run("--restate").out.splitlines()[1:] == [f"{day(14)}: 0 rows before, 420 now"]
     for part in ("groups", "disparities"):
         assert_matches(days.select("*", part), getattr(whole, part))
     assert not days.select("1 AS one", "tally", extremes)

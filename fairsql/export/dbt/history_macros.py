@@ -84,13 +84,18 @@ class HistoryMacros:
         query = self._audit.on_each_target(
             lambda plan: unsettled.start_date(plan, formats.stored_tally(plan, table))
         )
+        # Without `since` a restatement needs no first day, and may find older rows.
+        resumes = "not (flags.FULL_REFRESH or history.restates)"
+        if self._audit.spec.since:
+            resumes = "history.restates or not flags.FULL_REFRESH"
         return f"""\
 {{#- The first day that this run reads again. None means every row. #}}
 {{%- set query %}}
 {query}
 {{%- endset %}}
-{{%- set resumes = history.table and history.has_since and not history.restates %}}
-{{%- set found = resumes and not flags.FULL_REFRESH and run_query(query).rows[0][0] %}}
+{{%- set query = 'SELECT MIN(period) FROM ' ~ history.table if history.restates else query %}}
+{{%- set resumes = history.table and history.has_since and ({resumes}) %}}
+{{%- set found = resumes and run_query(query).rows[0][0] %}}
 {{{{ log(this.identifier ~ ' reads from ' ~ (found | string)[:10], info=true) if found }}}}
 {{{{ return(modules.datetime.date.fromisoformat((found | string)[:10]) if found else none) }}}}"""
 
@@ -103,9 +108,10 @@ class HistoryMacros:
   {{%- set kept = 'fairsql: {self._model} keeps what it had for {unit}s from ' ~ first ~ ' to '
       ~ last ~ ', as the source has less: ' ~ why ~ '.' %}}
   {{%- set erase = ' To take an erasure, build once with --vars "fairsql_restate: true".' %}}
-  {{%- do log(kept, info=true) if why == '{rule.AGED_OUT}' else exceptions.warn(kept ~ erase)
-      if why != '{rule.TOO_LONG}' else exceptions.raise_compiler_error(kept ~ ' Keep its rows for '
-      ~ 'longer than a {unit}, or generate a shorter period under another --name.' ~ erase) %}}
+  {{%- do log(kept, info=true) if why == '{rule.AGED_OUT}'
+      else exceptions.warn(kept ~ erase) if why != '{rule.TOO_LONG}'
+      else exceptions.raise_compiler_error(kept ~ ' Keep its rows for longer than a {unit}, or '
+          ~ 'generate a shorter period under another --name.' ~ erase) %}}
 {{%- endfor %}}"""
 
 

@@ -52,8 +52,15 @@ class TallyModel:
             return self._audit.template(plan, tally_select(plan, self._scanned(plan, None)))
 
         def from_any_start(version: int | None) -> str:
-            each = (self._merged(plan, start, version) for start in (self._start, None))
-            return jinja.either("start_date", *(self._audit.template(plan, x) for x in each))
+            def written(own: Plan, start: periods.Resume) -> str:
+                return self._audit.template(own, self._merged(own, start, version))
+
+            from_start = written(plan, self._start)
+            if plan.spec.since:
+                # A restatement starts at the oldest stored period, which `since` may have passed.
+                unbounded = written(plan.under(since=None), self._start)
+                from_start = jinja.either("history.restates", unbounded, from_start)
+            return jinja.either("start_date", from_start, written(plan, None))
 
         none, old, present = map(from_any_start, (None, 1, formats.FORMAT_VERSION))
         return jinja.either("history.table", jinja.either("history.is_old", old, present), none)
@@ -82,19 +89,14 @@ class TallyModel:
         parts = [(scanned, tally_outputs(plan, scanned) | {"side": text(rule.SCANNED)})]
         parts += [self._stored(plan, start, version)] if version else []
         both = pipeline.union("both_sides", "What was just counted, and what is stored.", parts)
-        counts = contents.counts(plan)
-        columns = {contents.column(what): count for what, count in counts.items()}
-        both = both.extend("contents", "The rows that have each kind of value.", columns)
-        rows = rule.judged(plan, both, self._may_erase(plan))
-        rows = rows.also({"most_found": sql("MAX(rows_now) OVER ()")})
+        both = both.extend("contents", "The rows that have each value.", contents.columns(plan))
+        rows = rule.judged(plan, both, self._may_erase(plan), reaches_present=True)
 
         is_earlier, marks = sql("side = x", x=text(_EARLIER)), rule.marks(plan)
         # A period that is too old to be scanned again is no longer warned of.
         has_aged = sql("a AND kept_because = b", a=is_earlier, b=text(rule.AGED_OUT))
         marks["kept_because"] = case([(has_aged, "kept_because")], marks["kept_because"])
-        # The history outlives a source that has been emptied, and the tests must not pass on it.
-        behind = [(is_earlier, col("is_behind")), (sql("most_found = 0"), sql("1"))]
-        marks["is_behind"] = case(behind, marks["is_behind"])
+        marks["is_behind"] = case([(is_earlier, "is_behind")], marks["is_behind"])
         outputs = {name: col(name) for name in tally_kinds(plan)} | marks
         outputs |= {marker: sql("1") for marker in self.history.markers}
         loses = case([(sql("reason IS NULL"), text(rule.STORED))], text(rule.SCANNED))

@@ -24,6 +24,7 @@ from fairsql.sql.core.expressions import (
     number,
     over,
     sql,
+    text,
     total,
 )
 from fairsql.sql.core.pipeline import Rows
@@ -40,7 +41,7 @@ from fairsql.sql.derive import (
 from fairsql.sql.estimators import arithmetic, statistics
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import N_BUCKETS, NO_ID
-from fairsql.sql.tally.measures import IS_BEHIND
+from fairsql.sql.tally.measures import EMPTY_SOURCE, IS_BEHIND
 
 SHOWN_COUNTS = (
     *("n", "n_missing_label", "n_missing_prediction", "tp", "fp", "tn", "fn"),
@@ -87,7 +88,7 @@ def sums(plan: Plan) -> Columns:
     if plan.is_marked:
         found[hiding.MARK] = total(hiding.MARK)
     if IS_BEHIND in plan.layout.held:
-        found["n_behind"] = total(IS_BEHIND.name)
+        found["n_behind"] = total(1, sql("is_behind = 1 OR kept_because = x", x=text(EMPTY_SOURCE)))
     # For the share that top takes, and for the report's account of the rows.
     others = arithmetic.counts(plan, ["n_with_prediction", "n_complete"])
     return (

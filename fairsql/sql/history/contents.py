@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from sqlglot import exp
-
 from fairsql.spec import resolve
 from fairsql.sql import model_axis
-from fairsql.sql.core.expressions import Columns, case, col, joined, sql, text, texts
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.expressions import Columns, case, joined, sql, text, texts
 from fairsql.sql.derive.outcomes import is_named
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import NO_ID
+from fairsql.sql.tally.measures import FIRST_TOP_CELL
+from fairsql.sql.tally.roll_up import merges, tally_kinds
 from fairsql.values import MISSING
 
-LABELS = "labels"
+GROUPS, LABELS = "groups", "labels"
 
 
 def counts(plan: Plan) -> Columns:
@@ -22,7 +21,7 @@ def counts(plan: Plan) -> Columns:
     grouped += [sql("x <> gap", x=plan.keys[name], gap=text(MISSING)) for name in spec.per]
     if spec.control:
         grouped.append(sql("REPLACE(stratum, '%null', '') = stratum"))
-    tests = {"groups": joined("AND", grouped)}
+    tests = {GROUPS: joined("AND", grouped)}
     for role in resolve.class_roles(spec):
         # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
         words = texts(filter(None, resolve.missing_words(spec)))
@@ -51,11 +50,17 @@ def series_keys(plan: Plan) -> list[str]:
     return [*model_axis.keys(plan.spec), "attribute"]
 
 
-def by_period(plan: Plan, tally: Rows, where: exp.Expr | None = None) -> Rows:
-    """The tally without its groups and outcomes, and with the `counts` as columns."""
-    columns = {"n_rows": sql("SUM(n_rows)")}
-    columns |= {column(what): sql("SUM(x)", x=count) for what, count in counts(plan).items()}
-    for name in ("earliest_time", "latest_time", "kept_because"):
-        columns[name] = sql("MAX(x)", x=col(name))
-    keys = ["period", "period_number", *series_keys(plan)]
-    return Rows("periods", "What each period holds.", keys, columns, tally, where=where, keys=keys)
+def group_keys(plan: Plan) -> list[str]:
+    """What tells the groups of one attribute apart, in all slices."""
+    return [*(plan.keys[name] for name in plan.spec.per), "group_key"]
+
+
+def cell_keys(plan: Plan) -> list[str]:
+    """What tells a tally's rows apart. A row's place in a top depends on the other rows."""
+    attributes = (plan.keys[name] for name in resolve.attribute_names(plan.spec))
+    others = {*merges(plan), "period", "group_name", *attributes, "top_cell", FIRST_TOP_CELL}
+    return [name for name in tally_kinds(plan) if name not in others]
+
+
+def columns(plan: Plan) -> Columns:
+    return {column(what): count for what, count in counts(plan).items()}

@@ -8,21 +8,11 @@ from __future__ import annotations
 from sqlglot import exp
 
 from fairsql.sql import model_axis
-from fairsql.sql.core.expressions import (
-    Columns,
-    all_of,
-    case,
-    col,
-    flag,
-    joined,
-    over,
-    sql,
-    text,
-    total,
-)
+from fairsql.sql.core.expressions import Columns, all_of, case, col, flag, over, sql, text, total
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.history import contents
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.measures import EMPTY_SOURCE
 from fairsql.values import TOTAL
 
 # The values of `side`.
@@ -32,98 +22,140 @@ AGED_OUT, TOO_LONG, LOST = "aged out", "aged out before it ended", "lost"
 LOST_ROWS = f"{LOST} rows"
 # An erasure may take a tenth of a period's groups or labels and leave the rows. More is an outage.
 _LEFT_BY_ERASURE = 0.9
+# A group or a period of fewer rows may be erased whole.
+_FEW_ROWS = 10
 
 _STEPS = [
     ("compared", "What each period holds, as it is stored and as it was scanned."),
-    ("period_starts", "Whether the source has lost a period's first rows."),
+    ("changes", "What the scan lacks of each period, and what it adds."),
     ("source_span", "The periods that the source still has, apart from a few stray rows."),
-    ("losses", "What a period would lose if it were replaced."),
+    ("gaps", "The first and the last of the later periods that the source has mostly lost."),
+    ("losses", "Why a period is kept, if it is."),
     ("judged", "A loss in any attribute keeps the whole period."),
 ]
+_PERIOD = ["period_number"]
+_IS_MOSTLY_GONE = "2 * rows_now < rows_before"
 
 
-def judged(plan: Plan, both: Rows, may_erase: exp.Expr) -> Rows:
+def judged(plan: Plan, both: Rows, may_erase: exp.Expr, *, reaches_present: bool) -> Rows:
     """The rows of both sides, with `rows_before`, `rows_now` and any `reason` to keep the period.
 
     The rows have `side` and the columns of `contents`. `may_erase` is true in a restatement.
     """
-    once = all_of(sql("attribute = x", x=text(TOTAL)), model_axis.once(plan.spec))
-    period, counts, columns = ["period_number"], list(contents.counts(plan)), Columns()
-    for when, side in (("before", STORED), ("now", SCANNED)):
-        own = sql("side = x", x=text(side))
-        columns[f"rows_{when}"] = over(total("n_rows", all_of(own, once)), period)
-        columns[f"first_{when}"] = over(sql("MIN(x)", x=case([(own, "earliest_time")])), period)
-        columns[f"last_{when}"] = over(sql("MAX(x)", x=case([(own, "latest_time")])), period)
-        for name in map(contents.column, counts):
-            keys = [*period, *contents.series_keys(plan)]
-            columns[f"{name}_{when}"] = over(total(name, own), keys)
-    columns |= _source_span(plan)
-    columns["loss"] = _loss(counts, may_erase)
-    columns["reason"] = over(sql("MIN(loss)"), period)
-    columns["gains"] = over(sql("MAX(x)", x=flag(_has_more(counts))), period)
+    columns = _sides(plan) | _source_span(plan)
+    columns["lost_values"] = _lost_values(plan, may_erase)
+    columns |= _news(plan)
+    columns["loss"] = _loss(may_erase, reaches_present=reaches_present)
+    columns["reason"] = over(sql("MIN(loss)"), _PERIOD)
     return both.layered(_STEPS, columns)
 
 
 def marks(plan: Plan) -> Columns:
-    """What a tally records of a period that was `judged`."""
-    is_behind = flag(sql("reason <> x AND gains = 1", x=text(AGED_OUT)))
+    """What a tally records of a period that was `judged`. It is behind until it is replaced."""
+    is_behind = flag(sql("reason IS NOT NULL AND (has_more = 1 OR is_behind = 1)"))
     return {
         "kept_because": col("reason"),
         "is_behind": plan.native(plan.dialect.integer, is_behind),
     }
 
 
-def _has_more(counts: list[str]) -> exp.Expr:
-    names = ["rows", *(contents.column(what) for what in counts if what == contents.LABELS)]
-    more = (sql("a > b", a=f"{name}_now", b=f"{name}_before") for name in ["last", *names])
-    return joined("OR", more)
+def _sides(plan: Plan) -> Columns:
+    once = all_of(sql("attribute = x", x=text(TOTAL)), model_axis.once(plan.spec))
+    series, columns = [*_PERIOD, *contents.series_keys(plan)], Columns()
+    stored, scanned = (sql("side = x", x=text(side)) for side in (STORED, SCANNED))
+    for when, own in (("before", stored), ("now", scanned)):
+        columns[f"rows_{when}"] = over(total("n_rows", all_of(own, once)), _PERIOD)
+        columns[f"first_{when}"] = over(sql("MIN(x)", x=case([(own, "earliest_time")])), _PERIOD)
+        columns[f"last_{when}"] = over(sql("MAX(x)", x=case([(own, "latest_time")])), _PERIOD)
+        for name in map(contents.column, contents.counts(plan)):
+            columns[f"{name}_{when}"] = over(total(name, own), series)
+        in_group = total(contents.column(contents.GROUPS), own)
+        columns[f"group_{when}"] = over(in_group, [*series, *contents.group_keys(plan)])
+    gain = sql("SUM(x)", x=case([(scanned, "n_rows"), (stored, sql("-n_rows"))]))
+    return columns | {"cell_gain": over(gain, contents.cell_keys(plan))}
 
 
-def _source_span(plan: Plan) -> Columns:
-    # A period that was stored in format 1 has no earliest time.
-    start = sql(
-        "COALESCE(first_before, CASE WHEN rows_now < rows_before THEN x ELSE last_before END)",
-        x=plan.native(plan.dialect.epoch, "period"),
+def _news(plan: Plan) -> Columns:
+    """Whether the scan has enough that is not stored to matter: over a hundredth, and two rows."""
+    gained = total("cell_gain", sql("side = x AND cell_gain > 0", x=text(SCANNED)))
+    group = [*_PERIOD, *contents.series_keys(plan), *contents.group_keys(plan)]
+    has_more = sql(
+        "rows_now > 2 + 1.01 * rows_before"
+        " OR last_now - last_before > (last_before - COALESCE(first_before, last_before)) / 100"
+        # These are corrections or late labels, unless values have gone or the attribute is new.
+        " OR group_gain > 2 + 0.01 * group_before AND lost_values IS NULL AND known > 0",
+        known=f"{contents.column(contents.GROUPS)}_before",
     )
-    is_present = "period IS NOT NULL AND 2 * rows_now >= rows_before AND 10 * rows_now >= largest"
     return {
-        "has_lost_start": sql("CASE WHEN first_now > x THEN 1 ELSE 0 END", x=start),
-        "largest": sql("MAX(CASE WHEN period IS NOT NULL THEN rows_before END) OVER ()"),
-        "first_stored": sql(
-            "MIN(CASE WHEN period IS NOT NULL AND rows_before > 0 THEN period_number END) OVER ()"
-        ),
-        "first_present": sql(f"MIN(CASE WHEN {is_present} THEN period_number END) OVER ()"),
-        "last_present": sql(f"MAX(CASE WHEN {is_present} THEN period_number END) OVER ()"),
+        "group_gain": over(gained, group),
+        "has_more": over(sql("MAX(x)", x=flag(has_more)), _PERIOD),
     }
 
 
-def _loss(counts: list[str], may_erase: exp.Expr) -> exp.Expr:
-    is_oldest = sql("period_number <= COALESCE(first_present, period_number)")
-    is_mostly_gone = sql("2 * rows_now < rows_before")
-    # Where times are dates, the first one stays until the whole day is gone.
-    follows_aged = sql("period_number > first_stored AND rows_now < 0.9 * rows_before")
-    has_aged = sql("has_lost_start = 1 OR a OR b", a=is_mostly_gone, b=follows_aged)
-    is_past_the_source = sql("period_number > last_present AND x", x=is_mostly_gone)
-    branches: list[tuple[exp.Expr, exp.Expr]] = [
-        # Rows without a time may have been given one since, and must not be counted twice.
-        (sql("period IS NULL OR rows_before = 0"), exp.Null()),
-        (
-            sql("a AND b", a=is_oldest, b=has_aged),
-            case([(sql("last_now > last_before"), text(TOO_LONG))], text(AGED_OUT)),
+def _source_span(plan: Plan) -> Columns:
+    # An erasure may take the very first rows: up to three, and a hundredth of the time.
+    start = "first_before + (last_before - first_before) / GREATEST(rows_before / 3e0, 100)"
+    # A period that was stored in format 1 has no earliest time.
+    start = f"COALESCE({start}, CASE WHEN rows_now < rows_before THEN x ELSE last_before END)"
+    has_lost_start = sql(f"first_now > {start}", x=plan.native(plan.dialect.epoch, "period"))
+    is_stored = "period IS NOT NULL AND rows_before > 0"
+    is_present = f"period IS NOT NULL AND NOT {_IS_MOSTLY_GONE} AND 10 * rows_now > usual_rows"
+    is_in_gap = sql(
+        f"side = x AND period_number > first_present AND {_IS_MOSTLY_GONE}", x=text(STORED)
+    )
+    return {
+        "has_lost_start": flag(has_lost_start),
+        "usual_rows": sql(f"AVG(CASE WHEN {is_stored} THEN rows_before END) OVER ()"),
+        "first_stored": sql(f"MIN(CASE WHEN {is_stored} THEN period_number END) OVER ()"),
+        "last_found": sql(
+            "MAX(CASE WHEN period IS NOT NULL AND rows_now > 0 THEN period_number END) OVER ()"
         ),
-        (
-            sql("rows_now < rows_before AND (NOT a OR b)", a=may_erase, b=is_past_the_source),
-            text(LOST_ROWS),
-        ),
-    ]
-    for what in counts:
-        before, now = (col(f"{contents.column(what)}_{when}") for when in ("before", "now"))
+        "first_present": sql(f"MIN(CASE WHEN {is_present} THEN period_number END) OVER ()"),
+        "last_present": sql(f"MAX(CASE WHEN {is_present} THEN period_number END) OVER ()"),
+        "first_in_gap": over(sql("MIN(x)", x=case([(is_in_gap, "period_number")]))),
+        "last_in_gap": over(sql("MAX(x)", x=case([(is_in_gap, "period_number")]))),
+    }
+
+
+def _lost_values(plan: Plan, may_erase: exp.Expr) -> exp.Expr:
+    branches = []
+    for what in contents.counts(plan):
         # Erased rows take their values along. Half a row allows for counts that come from weights.
         is_less = sql(
             "now_ + 0.5 < share * (before_ - GREATEST(rows_before - rows_now, 0))",
-            now_=now,
-            before_=before,
+            now_=f"{contents.column(what)}_now",
+            before_=f"{contents.column(what)}_before",
             share=case([(may_erase, _LEFT_BY_ERASURE)], 1),
         )
         branches.append((is_less, text(f"{LOST} {what}")))
     return case(branches)
+
+
+def _loss(may_erase: exp.Expr, *, reaches_present: bool) -> exp.Expr:
+    # Rows without a time may have been given one since, and must not be counted twice.
+    branches = [(sql("period IS NULL OR rows_before = 0"), exp.Null())]
+    is_empty = [(sql("last_found IS NULL"), text(EMPTY_SOURCE))] if reaches_present else []
+    # Where times are dates, the first one stays until the whole day is gone.
+    follows_aged = "period_number > first_stored AND rows_now < 0.9 * rows_before"
+    has_aged = sql(
+        "period_number <= COALESCE(first_present, period_number)"
+        f" AND (has_lost_start = 1 OR {_IS_MOSTLY_GONE} OR {follows_aged})"
+    )
+    is_still_growing = sql("last_now > last_before AND period_number = last_found")
+    # An erasure may empty one period. The newest, or several, point to a source that is broken.
+    is_outage = sql(
+        f"{_IS_MOSTLY_GONE} AND (period_number > last_present"
+        " OR first_in_gap < last_in_gap AND rows_before >= few)",
+        few=_FEW_ROWS,
+    )
+    # As when an inner join has lost one value of its dimension.
+    has_lost_group = sql(
+        "group_now = 0 AND group_before BETWEEN few AND rows_before - rows_now AND rows_now > 0",
+        few=_FEW_ROWS,
+    )
+    losses = [
+        (has_aged, case([(is_still_growing, text(TOO_LONG))], text(AGED_OUT))),
+        (has_lost_group, text(f"{LOST} {contents.GROUPS}")),
+        (sql("rows_now < rows_before AND (NOT a OR b)", a=may_erase, b=is_outage), text(LOST_ROWS)),
+    ]
+    return case([*branches, *is_empty, *losses], "lost_values")

@@ -56,7 +56,7 @@ def start_date(plan: Plan, tally: Rows) -> exp.Select:
         series = [*series, "weekday_"]
     columns["next_age"] = running(sql("MAX(age)"), series, ["age"], with_own=False)
     columns["usual_rows"] = running(sql("AVG(n_rows)"), series, [descending("age")], with_own=False)
-    rows = contents.by_period(plan, tally, reached).layered(_STEPS, columns)
+    rows = _by_period(plan, tally, reached).layered(_STEPS, columns)
     purpose = "The oldest period that lacks labels, groups, predictions or rows that may yet come."
     rows = rows.extend("unsettled", purpose, {"periods_back": _reach(plan)})
     first = sql("MAX(period_number) - GREATEST(MAX(periods_back), n)", n=reach(plan.spec))
@@ -64,20 +64,27 @@ def start_date(plan: Plan, tally: Rows) -> exp.Select:
     return rows.select(plan.dialect, start, sharing=Sharing())
 
 
+def _by_period(plan: Plan, tally: Rows, where: exp.Expr) -> Rows:
+    counts = {"n_rows": col("n_rows"), **contents.columns(plan)}
+    columns = {name: sql("SUM(x)", x=count) for name, count in counts.items()}
+    columns["kept_because"] = sql("MAX(kept_because)")
+    keys = ["period_number", *contents.series_keys(plan)]
+    return Rows("periods", "What each period holds.", keys, columns, tally, where=where, keys=keys)
+
+
 def _reach(plan: Plan) -> exp.Expr:
     """How many periods back a run must start, for this period's sake."""
     spec, lacks = plan.spec, {what: _lacks(what) for what in contents.counts(plan)}
     oldest, recent = settled_after(spec), span_periods(_WAIT_FOR_ROWS, spec.period)
-    has_aged = sql("kept_because = x", x=text(rule.AGED_OUT))
-    branches: list[tuple[exp.Expr, Operand]] = [
-        # A source that is being loaded again looks for a while as if its rows had aged out.
-        (sql("age > a OR age > b AND x", a=oldest, b=recent, x=has_aged), 0)
-    ]
+    branches: list[tuple[exp.Expr, Operand]] = [(sql("age > n", n=oldest), 0)]
     if lacks_labels := lacks.pop(contents.LABELS, None):
         # Labels trickle in, and the last of them are too few to show in a share.
         branches.append((lacks_labels, sql("LEAST(2 * age - a, b)", a=reach(spec), b=oldest)))
     is_short = sql("age <= n AND 2 * n_rows < usual_rows", n=recent)
-    others = [sql("kept_because IS NOT NULL"), is_short, *lacks.values()]
+    others = [sql("kept_because <> x", x=text(rule.AGED_OUT)), is_short, *lacks.values()]
+    # The period before it shows whether it has really aged out, or the source was being reloaded.
+    may_return = sql("age <= n AND kept_because = x", n=recent, x=text(rule.AGED_OUT))
+    branches.append((may_return, sql("age + 1")))
     # The period that should follow this one, which for days is on the same day of the week.
     due = sql("age - n", n=7 if spec.period == "day" else 1)
     is_skipped = sql("due <= n AND COALESCE(next_age, -1) < due", due=due, n=recent)

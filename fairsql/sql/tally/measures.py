@@ -86,8 +86,10 @@ TOP_CUT = Measure("top_cut", "The lowest score with this top_cell in the whole s
 KEPT_BECAUSE = Measure(
     "kept_because", "Why the last scan of the period did not replace it, if so.", "MIN", kind="text"
 )
+# One such reason, under which a check must not pass on the period.
+EMPTY_SOURCE = "the source is empty"
 IS_BEHIND = Measure(
-    "is_behind", "1 if that scan found rows or labels that are not stored.", "MAX", kind="integer"
+    "is_behind", "1 if a scan has found rows or values that are not stored.", "MAX", kind="integer"
 )
 # The keys by which a later model's rows are paired with the first one's.
 FIRST_PREDICTION, FIRST_SCORE_CELL, FIRST_TOP_CELL = (

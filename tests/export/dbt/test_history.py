@@ -79,6 +79,11 @@ def test_an_earlier_since_is_scanned_and_a_renamed_source_keeps_its_history(proj
     spec, whole = WEEKLY | {"since": day(0)}, counted(engine, table, "week")
     assert built(project, table, spec) == whole
 
+    engine.execute(f"DELETE FROM {table} WHERE id = 30")
+    spec["since"], whole = day(14), counted(engine, table, "week")
+    built(project, table, spec)
+    assert built(project, table, spec, "--vars", "fairsql_restate: true") == whole
+
     engine.execute(f"DELETE FROM {table} WHERE t < '{day(21)}'")
     engine.execute(f"ALTER TABLE {table} RENAME COLUMN y TO outcome")
     spec |= {"table": table, "label": "outcome"}
