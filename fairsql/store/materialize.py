@@ -23,7 +23,7 @@ from fairsql.sql.columns import PERIOD_COMPLETE
 from fairsql.sql.core.expressions import col, number, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.derive.largest_groups import largest_groups
-from fairsql.sql.history.formats import FORMAT_VERSION, stored_tally
+from fairsql.sql.history.formats import FORMAT_VERSION
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods, roll_up
 from fairsql.sql.tally.roll_up import merges, tally_kinds
@@ -133,7 +133,9 @@ class _Refresh:
         scan = Scan(self._warehouse, self._write, self._counting, options)
         scope = self._scan(scan) if options.scan else None
         self._prepare_tables()
-        is_upgraded = self._upgrade()
+        version = last.format_version if last and self._continues else FORMAT_VERSION
+        if is_upgraded := version < FORMAT_VERSION:
+            tables.upgrade(self._warehouse, self._write, self._plan, version)
         changed = bool(scope and scan.store(scope))
         outcome.warnings += scan.warnings
         outcome.notes += scan.notes
@@ -142,11 +144,12 @@ class _Refresh:
         derivation = fingerprint.results_fingerprint(plan, options.named)
         same_rules = bool(last and last.results_fingerprint == derivation and not is_upgraded)
         has_tables = self._existing.keys() >= {*self._derived, "checks"}
-        reusable = scope if same_rules and has_tables else None
-        if changed or not reusable:
-            is_partial = reusable and self._continues and self._spec.period
-            for part in self._derived:
-                self._derive(plan, part, reusable.rows if reusable and is_partial else None)
+        # Results that earlier runs derived stand, outside the periods that this one scanned.
+        outdated = (
+            scope if same_rules and has_tables and self._continues and plan.spec.period else None
+        )
+        for part in self._derived if changed or not outdated else ():
+            self._derive(plan, part, outdated.rows if outdated else None)
         # These move with the calendar, whether or not any count has changed.
         self._mark_complete_periods()
         self._derive(plan, "checks", None)
@@ -195,19 +198,6 @@ class _Refresh:
             self._write(step)
         if self._publisher:
             self._publisher.prepare_tables(self._spec, logged.spec if logged else None)
-
-    def _upgrade(self) -> bool:
-        """Write a tally of an older format again, which takes out what points to a person."""
-        warehouse, last, kinds = self._warehouse, self._last, tally_kinds(self._plan)
-        if not (last and self._continues and last.format_version < FORMAT_VERSION):
-            return False
-        tally, upgraded = warehouse.table("tally"), self._write.temporary("upgraded", kinds)
-        rows = stored_tally(self._plan, tally, last.format_version)
-        self._write(warehouse.insert(upgraded, kinds, rows.select(warehouse.dialect, [*kinds])))
-        self._write(warehouse.delete("tally"))
-        self._write(warehouse.insert(tally, kinds, exp.select(*kinds).from_(upgraded.copy())))
-        self._write.drop(upgraded)
-        return True
 
     def _validate(self) -> Diagnoses:
         """Judge the whole history as `audit` would, from its periods pooled into a few rows."""

@@ -1,14 +1,17 @@
-"""The stored tables' columns, and the statements that create and widen them."""
+"""The stored tables' columns, and the statements that create, widen and upgrade them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from sqlglot import exp
+
 from fairsql.spec import Spec
 from fairsql.sql import results
+from fairsql.sql.history.formats import stored_tally
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import tally_kinds
-from fairsql.store.warehouse import LOG_COLUMNS, Warehouse
+from fairsql.store.warehouse import LOG_COLUMNS, Warehouse, Writer
 
 _ALWAYS = ("groups", "disparities", "criteria", "calibration")
 _WHEN_ASKED_FOR = ("confusion", "by_score", "changes", "frontier")
@@ -59,3 +62,13 @@ def preparations(
                 yield warehouse.alter(add, part, name, kind)
             elif retyped and warehouse.storage.retype:
                 yield warehouse.alter(warehouse.storage.retype, part, name, kind)
+
+
+def upgrade(warehouse: Warehouse, write: Writer, plan: Plan, version: int) -> None:
+    """Write a tally of an older format again, which takes out what points to a person."""
+    tally, kinds = warehouse.table("tally"), tally_kinds(plan)
+    upgraded, rows = write.temporary("upgraded", kinds), stored_tally(plan, tally, version)
+    write(warehouse.insert(upgraded, kinds, rows.select(warehouse.dialect, [*kinds])))
+    write(warehouse.delete("tally"))
+    write(warehouse.insert(tally, kinds, exp.select(*kinds).from_(upgraded.copy())))
+    write.drop(upgraded)
