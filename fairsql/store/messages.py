@@ -57,7 +57,8 @@ def _remedy(spec: Spec, periods: Sequence[Period], options: Options) -> str:
     is_erasure = why == rule.LOST_ROWS and not options.restate
     is_erasure &= all(2 * each.rows_now > each.rows_before for each in periods)
     flags = restating(spec, _days(periods), dropping=not is_erasure)
-    return f"To store the source's rows in its place, run with {flags}"
+    aim = "let that history go" if why == rule.AGED_OUT else "store the source's rows in its place"
+    return f"To {aim}, run with {flags}"
 
 
 def on_kept(spec: Spec, periods: Sequence[Period], options: Options) -> list[str]:
