@@ -12,8 +12,9 @@ INSTALL_NEWEST := $(BIN)/python $(INSTALL) -c $(PINS)/newest.txt
 TEST_EXTRAS := delta,excel,iceberg,mysql,postgres,report,s3
 PYTEST := -m pytest -n 2 --dist worksteal $(PYTEST_ARGS)
 WHOLE_SUITE := --doctest-modules fairsql tests
-# Slow, and of wording and layout. Other tests run the same code at the lowest versions.
-NEWEST_ONLY := tests/test_docs.py tests/export/test_report_review.py
+# What rests most on the libraries' versions: the SQL, the readers, the solver and the charts.
+AT_LOWEST := $(wildcard tests/sql/test_conformance*.py) tests/sources tests/cli/test_command.py \
+	tests/spec tests/store/test_publishing.py tests/export/test_report.py
 HEAVY_ENGINES := .venv/.engines .engines/dbt/.installed .engines/dbt-sqlite/.installed \
 	.engines/snowflake/.installed .engines/snowflake-driver/.installed
 
@@ -44,7 +45,7 @@ test-all: $(HEAVY_ENGINES) .engines/mysql/bin/mysqld .engines/trino/opt/trino-se
 	$(BIN)/python $(PYTEST) --engines all $(WHOLE_SUITE)
 
 test-lowest: .venv-lowest/.test
-	.venv-lowest/bin/python $(PYTEST) -m 'not simulation' $(NEWEST_ONLY:%=--ignore=%) $(WHOLE_SUITE)
+	.venv-lowest/bin/python $(PYTEST) -m 'not simulation' $(AT_LOWEST)
 
 test-install: .venv/.test
 	$(BIN)/python -m tools.check_install

@@ -153,7 +153,7 @@ def checks_to_report(spec: Fields) -> list[NamedCheck]:
 
 
 def reach(spec: Fields) -> int:
-    """How many periods before the newest stored one an incremental run must read again."""
+    """How many periods before the newest stored one every run must read again."""
     delay = span_periods(spec.label_delay, spec.period)
     # One more than the delay, since the newest stored period may not have ended.
     return max([spec.lookback, delay + bool(delay), *(c.lag + c.window for c in spec.checks)])

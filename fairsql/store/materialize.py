@@ -97,8 +97,13 @@ class _Refresh:
         self._plan = replace(plan, scanned_until=self._scanned_until)
         # Once it is stored, every run counts it, so that it always agrees with the tally.
         had_intersection = bool(logged) and intersection.is_stored(warehouse)
-        wants_one = bool(least) and not (intersection.is_listed(asked) or options.is_repair)
+        wants_one = bool(least) and not intersection.is_listed(asked)
         self._adds_intersection = wants_one and not had_intersection
+        if self._adds_intersection and options.is_repair:
+            raise SpecError(
+                "the first run with --publish scans the whole source, for the counts of all the "
+                f"attributes at once. Run it without {options.repair_flag}."
+            )
         self._counting = replace(self._plan, has_intersection=had_intersection or wants_one)
         earlier = [logged.spec] if logged else []
         self._schemas = tables.schemas(self._counting, *earlier, named=options.named)

@@ -35,7 +35,7 @@ class Options:
         return not self.scan or (self.restate and self.names_since and self.names_until)
 
     @property
-    def _repair_flag(self) -> str:
+    def repair_flag(self) -> str:
         return "--restate" if self.restate else "--no-scan"
 
     def require_sense(self, spec: Spec) -> None:
@@ -68,7 +68,7 @@ class Options:
         """
         if last is None:
             if self.restate or not self.scan:
-                flag = self._repair_flag
+                flag = self.repair_flag
                 raise DataError(f"nothing is stored as {self.into} yet. Leave out {flag}.")
             return False
         if self.full_refresh and self.drop_history:
@@ -77,7 +77,7 @@ class Options:
             return True
         if fingerprint.groupings_added(last.spec, spec):
             if self.is_repair:
-                warehouse.require_same_shape(last, spec, f"run once without {self._repair_flag}")
+                warehouse.require_same_shape(last, spec, f"run once without {self.repair_flag}")
             return True
         if self.full_refresh:
             return last.has_shape_of(spec)

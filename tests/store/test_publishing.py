@@ -140,6 +140,7 @@ def test_periods_stored_without_the_joint_counts_show_one_attribute(core_engine,
     board = Dashboard(core_engine, tmp_path, [r for n in (1, 2, 3) for r in people(n, **sizes)])
     board.store()
     core_engine.execute(f"DELETE FROM {board.table} WHERE t = '{day(1)}'")
+    assert "Run it without --no-scan" in board.publish("--no-scan", code=2).err
     assert f"no group of b is published for {day(1)}. " in board.publish().err
     assert (board.hidden(1), board.hidden(2)) == ({"junior", "senior"}, set())
     with pytest.raises(fairsql.FairsqlError, match="Give a later --since"):

@@ -12,7 +12,6 @@ from fairsql.spec import resolve
 from fairsql.sql.core.expressions import case, over, sql, text
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally.periods import Resume
 from fairsql.sql.tally.roll_up import as_text, roll_up, tally_select
 from fairsql.sql.tally.scan import scan
 from fairsql.sql.tally.source import Source
@@ -34,8 +33,8 @@ def tally_sizes(plan: Plan) -> Sizes:
     return {"groups": (["group_key"], plan.spec.max_groups + 1)}
 
 
-def limited_cells(plan: Plan, source: Source, resume: Resume = None) -> Rows:
-    scanned = replace(scan(plan, source, resume), limit=limits.MAX_SCAN_CELLS + 1)
+def limited_cells(plan: Plan, source: Source) -> Rows:
+    scanned = replace(scan(plan, source), limit=limits.MAX_SCAN_CELLS + 1)
     return as_text(plan, source, scanned)
 
 

@@ -28,7 +28,7 @@ class DateToFill:
     number: str
 
 
-Resume = datetime.date | DateToFill | None
+Resume = DateToFill | None
 
 
 def day_of(plan: Plan, time: exp.Expr) -> exp.Expr:
@@ -132,7 +132,7 @@ def _bound(plan: Plan, bound: datetime.date | str | None) -> datetime.date | exp
 
 
 def time_bounds(plan: Plan, time: exp.Expr, resume: Resume = None) -> list[exp.Expr]:
-    """Conditions for `since`, `until`, and a day in the period where an incremental run resumes."""
+    """Conditions for `since`, `until`, and the day from which a dbt build scans."""
     conditions = []
     for start in (_bound(plan, plan.spec.since), resume):
         if isinstance(start, datetime.date):

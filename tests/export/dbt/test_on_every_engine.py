@@ -37,6 +37,10 @@ def test_the_models_equal_an_audit_and_a_failing_row_has_its_message(engine, fol
         if engine.name in ("duckdb", "postgres", "sqlite", "mariadb", "mysql"):
             relations[f"fairness_{node}"] = name = unique_name(node)
             engine.execute(f"CREATE TABLE {name} AS {sql}")
+        elif engine.name == "spark" and node == "tally":
+            # It is always a table, and as a subquery would make a chain too long for Spark.
+            relations[f"fairness_{node}"] = name = unique_name(node)
+            engine.run(f"CREATE TABLE {name} USING parquet AS {sql}")
         return f"SELECT * FROM {name} AS built"
 
     audit = fairsql.audit(pd.DataFrame(ROWS, columns=list(COLUMNS)), **SPEC)
