@@ -58,6 +58,9 @@ class Solver:
         """The cheapest values within the bounds that leave each of these sums at 0."""
         self.spend(steps_for(sums))
         options = {"presolve": False, "time_limit": self._seconds_left()}
+        # SciPy 1.14 passes the matrix to its solver as it is, and that takes only 32-bit indices.
+        indices = sums.indices.astype(np.int32), sums.indptr.astype(np.int32)
+        sums = sparse.csr_array((sums.data, *indices), shape=sums.shape)
         # With no integer variable, milp solves what linprog does, and takes half as long to start.
         result = milp(costs, constraints=(sums, 0, 0), bounds=(lower, upper), options=options)
         if result.status == 1:
