@@ -1,6 +1,7 @@
 """Generating a dbt project, and reading its SQL without dbt."""
 
 import datetime
+from functools import cache
 from types import SimpleNamespace
 
 import jinja2
@@ -33,6 +34,11 @@ def files(folder):
     }
 
 
+@cache
+def _compiled(template):
+    return jinja2.Template(template, extensions=["jinja2.ext.do"])
+
+
 class Relation(str):
     render = str.__str__
 
@@ -51,8 +57,8 @@ def rendered(folder, node, adapter, ref=str, start_date=None, **history):
         "config": lambda **_: "",
     }
     context |= {"execute": False, "this": "tally", "modules": SimpleNamespace(datetime=datetime)}
-    context |= vars(jinja2.Template(macros, extensions=["jinja2.ext.do"]).make_module(context))
+    context |= vars(_compiled(macros).make_module(context))
     # The two macros that ask the warehouse.
     context["fairness__start_date"] = lambda _: start_date
     context["fairness__history"] = lambda: {"restates": False} | history
-    return jinja2.Template(text).render(context).split("\n\n", 1)[1].strip()
+    return _compiled(text).render(context).split("\n\n", 1)[1].strip()

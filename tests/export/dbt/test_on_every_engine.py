@@ -19,7 +19,7 @@ SPEC = {"label": "y", "score": "s", "threshold": 0.5, "by": ["g"], "time": "t", 
 SPEC |= {"select": ["tpr", "fpr"], "checks": [{"metric": "fpr"}], "reference": {"g": "a"}}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def folder(tmp_path_factory):
     folder, every = tmp_path_factory.mktemp("project"), (each.name for each in dialects.ALL)
     assert generate(folder, dialect=",".join(every), table="ref('scored')", **SPEC).code == 0
