@@ -56,10 +56,8 @@ class HistoryMacros:
 
     def _before_tally(self) -> str:
         cause = "spec, or a var() in it," if self._audit.placeholders.variables else "spec"
-        names, targets = (
-            {"copy": "{{ history.temporary }}", "table": "{{ this }}"},
-            self._audit.targets,
-        )
+        targets = self._audit.targets
+        names = {"copy": "{{ history.temporary }}", "table": "{{ this }}"}
         statements = {
             each.name: f"  {each.dbt_copying.format(**names)}" for each in targets.dialects
         }

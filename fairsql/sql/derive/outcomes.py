@@ -118,10 +118,18 @@ def _is_unscaled(plan: Plan) -> exp.Expr:
     return flag(model_axis.is_among(plan.unscaled_models)) if plan.spec.models else number(1)
 
 
-def _reading(plan: Plan, role: str, positive: tuple[str, ...] | None) -> exp.Expr:
+def _missing_words(plan: Plan) -> list[exp.Expr]:
     # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
-    words = texts(filter(None, resolve.missing_words(plan.spec)))
-    given = sql("NULLIF(x, '') NOT IN (words)", x=f"{role}_text", words=words)
+    return texts(filter(None, resolve.missing_words(plan.spec)))
+
+
+def is_given(plan: Plan, folded: Operand) -> exp.Expr:
+    """Whether a label's or a prediction's text, trimmed and in lower case, is a value."""
+    return sql("NULLIF(x, '') NOT IN (words)", x=folded, words=_missing_words(plan))
+
+
+def _reading(plan: Plan, role: str, positive: tuple[str, ...] | None) -> exp.Expr:
+    words, given = _missing_words(plan), is_given(plan, f"{role}_text")
     branches: list[tuple[exp.Expr, Operand]] = [(spelling.is_outcome(role, positive or ["1"]), 1)]
     if plan.spec.task == "multiclass":
         branches = [(classes.is_named(plan, role), 1)] if positive else []

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from fairsql.spec import resolve
 from fairsql.sql import model_axis
-from fairsql.sql.core.expressions import Columns, case, joined, sql, text, texts
-from fairsql.sql.derive.outcomes import is_named
+from fairsql.sql.core.expressions import Columns, case, joined, sql, text
+from fairsql.sql.derive.outcomes import is_given, is_named
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import NO_ID
 from fairsql.sql.tally.measures import FIRST_TOP_CELL
@@ -23,10 +23,7 @@ def counts(plan: Plan) -> Columns:
         grouped.append(sql("REPLACE(stratum, '%null', '') = stratum"))
     tests = {GROUPS: joined("AND", grouped)}
     for role in resolve.class_roles(spec):
-        # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
-        words = texts(filter(None, resolve.missing_words(spec)))
-        value = plan.native(plan.dialect.folded, role)
-        tests[f"{role}s"] = sql("NULLIF(x, '') NOT IN (words)", x=value, words=words)
+        tests[f"{role}s"] = is_given(plan, plan.native(plan.dialect.folded, role))
     for role in resolve.continuous_roles(spec):
         tests[f"{role}s"] = sql("x = 1", x=f"has_{role}")
     if resolve.has_score(spec):
