@@ -45,7 +45,9 @@ class Period:
 def side(name: str, plan: Plan, tally: Rows, where: exp.Expr) -> tuple[Rows, Columns]:
     """The rows of a tally that meet the condition, with the columns that the rule reads."""
     kept = ["period", *contents.cell_keys(plan), "n_rows", "earliest_time", "latest_time"]
-    columns = {name: col(name) for name in (*kept, "kept_because", "is_behind")}
+    columns = {
+        name: col(name) for name in (*kept, *contents.magnitudes(plan), "kept_because", "is_behind")
+    }
     rows = tally.extend(name, "The periods to compare.", {}, where=where, merging="merge")
     return rows, columns | contents.columns(plan) | {"side": text(name)}
 

@@ -134,6 +134,18 @@ def test_a_day_that_waits_for_an_erasure_blocks_only_if_it_has_news(store, erase
     assert days.check().code == code
 
 
+def test_a_day_that_waits_for_an_erasure_blocks_if_its_amounts_were_corrected(anywhere):
+    pay = {"score": None, "amounts": {"pay": {"sql": "100 + s"}}, "select": "pay"}
+    days = anywhere(3, checks=[{"metric": "pay"}], **pay)
+    days.run()
+    days.delete(f"id = 30 AND t >= '{day(2)}'")
+    days.run()
+    assert days.check().code == 0
+    days.update("s = s - 8 WHERE g = 'B'")
+    assert "checks of it block" in days.run().err
+    assert days.check().code == 1
+
+
 def test_an_emptied_source_blocks_and_is_not_taken_for_one_that_has_aged(store):
     days = store(20, checks=[nights.RATE])
     days.update("y = NULL WHERE id < 9")

@@ -7,6 +7,7 @@ from fairsql.sql import model_axis
 from fairsql.sql.core.expressions import Columns, case, joined, sql, text
 from fairsql.sql.derive.outcomes import is_given, is_named
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally import amounts
 from fairsql.sql.tally.buckets import NO_ID
 from fairsql.sql.tally.measures import FIRST_TOP_CELL
 from fairsql.sql.tally.roll_up import merges, tally_kinds
@@ -36,6 +37,12 @@ def counts(plan: Plan) -> Columns:
         template = "n_rows * x / weight" if spec.weight else "x"
         found[f"values of {name}"] = sql(template, x=f"rows_of_{name}")
     return found
+
+
+def magnitudes(plan: Plan) -> list[str]:
+    """The sums of squares by which a corrected amount shows, as it changes no count."""
+    figures = [*resolve.continuous_roles(plan.spec), *plan.spec.amounts]
+    return [amounts.measure("lead2", figure).name for figure in figures]
 
 
 def column(what: str) -> str:

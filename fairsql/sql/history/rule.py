@@ -8,7 +8,18 @@ from __future__ import annotations
 from sqlglot import exp
 
 from fairsql.sql import model_axis
-from fairsql.sql.core.expressions import Columns, all_of, case, col, flag, over, sql, text, total
+from fairsql.sql.core.expressions import (
+    Columns,
+    all_of,
+    case,
+    col,
+    flag,
+    joined,
+    over,
+    sql,
+    text,
+    total,
+)
 from fairsql.sql.core.pipeline import Rows
 from fairsql.sql.history import contents
 from fairsql.sql.plan import Plan
@@ -69,6 +80,8 @@ def _sides(plan: Plan) -> Columns:
         columns[f"last_{when}"] = over(sql("MAX(x)", x=case([(own, "latest_time")])), _PERIOD)
         for name in map(contents.column, contents.counts(plan)):
             columns[f"{name}_{when}"] = over(total(name, own), series)
+        for name in contents.magnitudes(plan):
+            columns[f"{name}_{when}"] = over(total(name, own), contents.cell_keys(plan))
         in_group = total(contents.column(contents.GROUPS), own)
         columns[f"group_{when}"] = over(in_group, [*series, *contents.group_keys(plan)])
     gain = sql("SUM(x)", x=case([(scanned, "n_rows"), (stored, sql("-n_rows"))]))
@@ -77,7 +90,16 @@ def _sides(plan: Plan) -> Columns:
 
 def _news(plan: Plan) -> Columns:
     """Whether the scan has enough that is not stored to matter: over a hundredth, and two rows."""
-    gained = total("cell_gain", sql("side = x AND cell_gain > 0", x=text(SCANNED)))
+    is_scanned = sql("side = x", x=text(SCANNED))
+    gained = total("cell_gain", all_of(is_scanned, sql("cell_gain > 0")))
+    # By over a hundredth, and by more than four times what the rows that came or went explain.
+    has_moved = "ABS(now_ - before_) > before_ * (0.02 + 4e0 * ABS(cell_gain) / n_rows)"
+    moved = [
+        sql(has_moved, now_=f"{m}_now", before_=f"{m}_before") for m in contents.magnitudes(plan)
+    ]
+    if moved:
+        news = case([(joined("OR", moved), "n_rows")], sql("GREATEST(cell_gain, 0)"))
+        gained = total(news, is_scanned)
     group = [*_PERIOD, *contents.series_keys(plan), *contents.group_keys(plan)]
     has_more = sql(
         "rows_now > 2 + 1.01 * rows_before"
