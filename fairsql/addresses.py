@@ -96,10 +96,10 @@ def shown(address: str, mask: Callable[[str, str], str] = lambda _name, _secret:
         for option in (url["options"].split("&") if url["options"] else ())
         for name, sign, value in [option.partition("=")]
     ]
-    query = "?" * bool(options) + "&".join(options)
+    query = "?" + "&".join(options) if options else ""
     is_path = url["place"].startswith("/") and ";" not in url["place"]
     place = url["place"] if is_path else masked("address", url["place"])
-    return url["start"] + login + "@" * bool(login) + place + query
+    return url["start"] + (f"{login}@" if login else "") + place + query
 
 
 def without_secrets(message: str, address: str) -> str:

@@ -9,15 +9,15 @@ from typing import Any
 from fairsql import dialects, sources
 from fairsql.errors import SpecError, SuppressionWarning
 from fairsql.frames import Audit
+from fairsql.plan import Question, question_of, tables
 from fairsql.run import Run, locate, scan
 from fairsql.spec import Spec
 from fairsql.spec.model import complete, source_address
-from fairsql.spec.suppression import refuse_outside_audit
 from fairsql.sql import results
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plain import plain_select
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally.source import Source, spec_relation
+from fairsql.sql.tally.source import Source, selected_rows
 from fairsql.values import visible
 
 
@@ -51,7 +51,7 @@ def run(source: object, spec: Spec | None, stored: str | None, fields: dict[str,
         spec = complete(spec, fields)
         with locate.connect(spec, source) as database:
             found = scan(spec, database)
-    if not found.tally.spec.suppress_below:
+    if not found.results.question.suppress_below:
         return found
     from fairsql.run import suppression
 
@@ -70,16 +70,17 @@ def to_sql(
     1
     """
     spec = complete(spec, fields)
-    plan = Plan(spec, dialect_of(spec))
-    refuse_outside_audit(spec, "fairsql sql")
+    question, dialect = question_of(spec), dialect_of(spec)
+    question.refuse_unsuppressed("fairsql sql")
     if plain and result not in (None, "groups"):
         raise SpecError(f"--plain gives each group's counts and rates, and no {result}. Keep one.")
     if plain:
-        return render(plain_select(plan, _source(plan)), plan.dialect, "counts and rates")
-    plan.require_standalone()
-    table = results.required(spec, "disparities" if result is None else result)
-    select = results.from_source(plan, table, _source(plan))
-    return render(select, plan.dialect, table.name + plan.dialect.advice)
+        select = plain_select(question, dialect, _source(spec, question, dialect))
+        return render(select, dialect, "counts and rates")
+    Plan(question, dialect).require_standalone()
+    name = tables.required(question, "disparities" if result is None else result).name
+    select = results.from_source(question, dialect, name, _source(spec, question, dialect))
+    return render(select, dialect, name + dialect.advice)
 
 
 def dialect_of(spec: Spec) -> dialects.Dialect:
@@ -90,19 +91,19 @@ def dialect_of(spec: Spec) -> dialects.Dialect:
     return dialects.for_backend((address and sources.backend_of(address)) or "duckdb")
 
 
-def _source(plan: Plan) -> Source:
-    spec = plan.spec
+def _source(spec: Spec, question: Question, dialect: dialects.Dialect) -> Source:
+    """What a standalone statement reads. A data file is opened to learn how, but no database."""
     is_database_url = "://" in (spec.source or "") and sources.backend_of(spec.source or "")
-    may_be_file = plan.dialect is dialects.DUCKDB and not spec.table and not is_database_url
+    may_be_file = dialect is dialects.DUCKDB and not question.rows.table and not is_database_url
     address = source_address(spec) if may_be_file else None
     if address is None or sources.backend_of(address):
-        if spec.time_format:
+        if question.timeline.time_format:
             raise SpecError(
                 "time_format needs a connection or a file. Convert the time in a query."
             )
-        return Source(spec_relation(spec, plan.dialect))
+        return Source(selected_rows(question.rows, dialect))
     with locate.connect(spec, None) as database:
-        located = locate.locate(spec, database)
+        located = locate.locate(spec, question, database)
     if not located.standalone:
         raise SpecError(
             f"DuckDB can't read {located.description} as it is, so no standalone SQL can. "

@@ -11,9 +11,8 @@ from fairsql.export import document, report, saving
 from fairsql.export.impact_page import impact_page
 from fairsql.export.report.outline import Outline
 from fairsql.export.summary import Summary
+from fairsql.plan import tables
 from fairsql.run import Run
-from fairsql.spec.checklist import checklist
-from fairsql.sql import results
 
 if TYPE_CHECKING:
     import altair as alt
@@ -30,10 +29,10 @@ class Audit:
         self._run = run
 
     def _table(self, name: str) -> pd.DataFrame:
-        return self._run.tally.frame(name)
+        return self._run.results.frame(name)
 
     def _required(self, name: str) -> pd.DataFrame:
-        return self._table(results.required(self._run.tally.spec, name).name)
+        return self._table(tables.required(self._run.results.question, name).name)
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -98,7 +97,7 @@ class Audit:
     @property
     def checks(self) -> pd.DataFrame:
         """A row for each check, group and slice. An error if the spec has no checks."""
-        checklist(self._run.tally.spec)
+        self._run.results.question.checklist.required()
         return self._table("checks")
 
     @property

@@ -9,13 +9,13 @@ import pytest
 
 from tests.support import ROOT
 from tests.support.compas import PATH as COMPAS
+from tests.support.dbt_project import Dbt
 from tests.support.engines import ENGINES, MissingEngine
-from tests.support.engines.base import require_installed
 from tests.support.engines.drivers import SERVICES
 
 HEALTH = ROOT.parent / "shared" / "data" / "health.csv"
-# It imports what only fakesnow's environment has, and the search for doctests would load it.
-collect_ignore = ["support/engines/drivers/snowflake_server.py"]
+# They import what only other environments have, and the search for doctests would load them.
+collect_ignore = ["support/dbt_worker.py", "support/engines/drivers/snowflake_server.py"]
 DEFAULT_ENGINES = {"duckdb", "sqlite", "postgres"}
 # A fixture called duckdb would shadow the module in every test that uses both.
 FIXTURE_OF = {name: "duck" if name == "duckdb" else name for name in [*ENGINES, "drivers", "dbt"]}
@@ -58,6 +58,19 @@ def needed_engines(item):
     return needed - DEFAULT_ENGINES or needed
 
 
+def place_in_queue(item):
+    """A worker that runs out of tests takes the last ones of another.
+
+    So a long test goes first, where it can't leave the other worker idle at the end. Spark's tests
+    follow, where they stay with one worker, and only one JVM has to start and warm up.
+    """
+    if item.get_closest_marker("long"):
+        return 0
+    return 1 if "spark" in needed_engines(item) else 2
+
+
+# After pytest's own ordering, which goes by the fixtures' parameters.
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     selected = selected_engines(config)
     keep_engineless = not config.getoption("--engine-tests-only")
@@ -67,12 +80,14 @@ def pytest_collection_modifyitems(config, items):
         wanted = needed <= selected if needed else keep_engineless
         (kept if wanted else deselected).append(item)
     config.hook.pytest_deselected(items=deselected)
-    items[:] = kept
+    items[:] = sorted(kept, key=place_in_queue)
 
 
 def pytest_collection_finish():
-    # Compiling makes many small objects, and each collection would walk every imported library.
+    # Compiling makes many small objects. By default, Python would collect garbage after every 700
+    # of them, and each full collection would walk every imported library.
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @contextmanager
@@ -122,6 +137,14 @@ def store_engine(request):
     return request.getfixturevalue(FIXTURE_OF[request.param])
 
 
+@pytest.fixture
+def own_duckdb_file(request):
+    """For a test that makes many tables. Each table in a file slows every later connection."""
+    # As an argument, `duck` would select the test whenever DuckDB is selected.
+    with request.getfixturevalue("duck").in_a_new_file():
+        yield
+
+
 @pytest.fixture(scope="session")
 def drivers():
     """Gives the stand-in of that name for a vendor's driver, started on first use."""
@@ -142,10 +165,17 @@ def service(request, drivers):
 
 @pytest.fixture(scope="session")
 def dbt():
-    """The dbt executable, with its usage reports off."""
+    """dbt for DuckDB and Postgres, with its usage reports off."""
     with skipping_if_missing("dbt"), pytest.MonkeyPatch.context() as patch:
         patch.setenv("DO_NOT_TRACK", "1")
-        yield require_installed("dbt/bin/dbt", "test-engines")
+        with Dbt.running("dbt") as running:
+            yield running
+
+
+@pytest.fixture(scope="session")
+def dbt_sqlite(dbt):
+    with skipping_if_missing("dbt-sqlite"), Dbt.running("dbt-sqlite") as running:
+        yield running
 
 
 @pytest.fixture

@@ -10,6 +10,9 @@ from pathlib import Path
 
 from tests.support import LENDING, ROOT, command
 
+# Little of what is installed is ever imported, and compiling all of it takes most of pip's time.
+INSTALL = ("env/bin/pip", "install", "-qq", "--no-compile")
+
 
 def run(*arguments, cwd):
     return subprocess.run(arguments, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -25,12 +28,12 @@ def main():
         wheel = next(folder.glob("*.whl"))
         for package in (f"git+{ROOT.as_uri()}", wheel):
             run("env/bin/pip", "uninstall", "-qq", "--yes", "fairsql", cwd=folder)
-            run("env/bin/pip", "install", "-qq", package, cwd=folder)
+            run(*INSTALL, package, cwd=folder)
             if run("env/bin/fairsql", *audit, cwd=folder) != expected:
                 sys.exit(f"Installed from {package}, fairsql gives another audit.")
         impact = ("--layout", "impact", "--suppress-below", "11")
         run("env/bin/fairsql", "report", LENDING, *impact, cwd=folder)
-        run("env/bin/pip", "install", "-qq", f"{wheel}[report]", cwd=folder)
+        run(*INSTALL, f"{wheel}[report]", cwd=folder)
         run("env/bin/fairsql", "report", LENDING, cwd=folder)
     print("The wheel and the git URL give the same audit as the checkout.")
 

@@ -17,9 +17,10 @@ from fairsql import Spec, limits
 from fairsql.metrics import METRICS, Higher, tasks
 from fairsql.metrics.criteria import CRITERIA
 from fairsql.metrics.formula import COUNTS
+from fairsql.plan import question_of
+from fairsql.plan.columns import DIRECTION, OF_CHECKS, OF_STRATIFIED_IMPACT, OF_TOP
+from fairsql.plan.tables import TABLES
 from fairsql.spec.parts import Amount, Rules
-from fairsql.sql.columns import DIRECTION, OF_CHECKS, OF_STRATIFIED_IMPACT, OF_TOP
-from fairsql.sql.results import TABLES
 from tests.support import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -71,11 +72,11 @@ def reference_table(name):
         )
     shown = ["attribute", "group_name", "group_key", *(METRICS if name == "groups" else ())]
     shown += (
-        [c.name for c in TABLES["disparities"].columns(Spec())]
+        [c.name for c in TABLES["disparities"].columns(question_of(Spec()))]
         if name in ("findings", "checks")
         else []
     )
-    columns = TABLES[name].columns(Spec())
+    columns = TABLES[name].columns(question_of(Spec()))
     columns += [c for each in OF_CHECKS.values() for c in each.values()] * (name == "checks")
     columns += [*OF_STRATIFIED_IMPACT.values()] * (name == "impact")
     columns += [*OF_TOP.values()] * (name == "groups")

@@ -9,7 +9,7 @@ SCORES = DECISIONS | {"prediction": None, "score": "risk", "threshold": 0.5}
 MONTHS = {"time": "scored_at", "period": "month"}
 RATES = DECISIONS | {"select": ["selection_rate", "fpr"]}
 MODELS = {"models": {"old": {"prediction": "declined"}, "new": {"score": "risk", "threshold": 0.5}}}
-SNAPSHOTS = {
+STATEMENTS = {
     "plain": RATES | {"plain": True},
     "groups": RATES | {"result": "groups"},
     "rates": RATES,
@@ -32,10 +32,13 @@ SNAPSHOTS = {
     "drivers": RATES | {"result": "drivers", "control": "branch"},
     "named_positive": RATES | {"result": "groups", "positive": "bad", "dialect": "mysql"},
 }
+# These only add a step or two to another, so they are held to the rules and not saved.
+_REPEATING = ("disparities", "criteria", "findings", "tradeoffs", "frontier", "named_positive")
+SNAPSHOTS = [name for name in STATEMENTS if name not in _REPEATING]
 
 
 def statement(name):
-    return fairsql.to_sql(**{"dialect": "postgres"} | SNAPSHOTS[name]) + "\n"
+    return fairsql.to_sql(**{"dialect": "postgres"} | STATEMENTS[name]) + "\n"
 
 
 if __name__ == "__main__":

@@ -30,34 +30,37 @@ def audit(
     fairsql audit loans.csv --label defaulted --score risk --threshold 0.5 --by sex
     fairsql audit fairness.yml --format json
     """
-    from fairsql.export import formats, terminal
-    from fairsql.sql import results
+    from fairsql.export import formats, terminal, terminal_table
+    from fairsql.plan import tables
 
     if result:
-        results.named(result)
+        tables.named(result)
     with streams.progress("Auditing"):
-        run = _look(target, stored, given, result)
+        run = _sound_run(target, stored, given, result)
         if form == "json":
-            tables, spec = results.TABLES.items(), run.tally.spec
-            names = [name for name, table in tables if table.is_asked_for(spec) or name == result]
-            output = formats.as_json(run.tally, names, run.notes)
+            wanted = tables.wanted(run.results.question, [result] if result else [])
+            output = formats.as_json(run.results, [table.name for table in wanted], run.notes)
+        elif form == "table" and result:
+            output = terminal_table.one_table(run.results, result)
         elif form == "table":
-            output = terminal.one_table(run, result) if result else terminal.report(run)
+            output = terminal.report(run)
         else:
             write = formats.as_csv if form == "csv" else formats.as_markdown
-            output = write(run.tally, result or "disparities")
+            output = write(run.results, result or "disparities")
     streams.emit(output)
     streams.tell_each("note", run.notes)
     streams.tell_each("warning", run.warnings)
 
 
-def _look(target: str | None, stored: str | None, given: dict[str, Any], table: str | None) -> Run:
-    """A sound run that has the table, with any notes on that."""
+def _sound_run(
+    target: str | None, stored: str | None, given: dict[str, Any], table: str | None
+) -> Run:
+    """Runs the audit, and fails if the data has problems or the table can't be given."""
     from fairsql import api
+    from fairsql.plan import question_of, tables
     from fairsql.run import notes
     from fairsql.spec.checklist import checks_within
     from fairsql.spec.model import complete, overridden
-    from fairsql.sql import results
 
     spec, fields = flags.read(target, given)
     if spec and "by" in fields and table != "checks":
@@ -65,13 +68,13 @@ def _look(target: str | None, stored: str | None, given: dict[str, Any], table: 
         if dropped := len(spec.checks) - len(fields["checks"]):
             streams.tell(f"note: --by leaves out the attributes of {dropped} of the file's checks.")
     if table and not stored:
-        results.required(complete(spec, fields), table)
+        tables.required(question_of(complete(spec, fields)), table)
     run = api.run(None, spec, stored, fields).require_sound()
     if table:
-        results.required(run.tally.spec, table)
+        tables.required(run.results.question, table)
     if table != "impact":
         return run
-    return replace(run, first_notes=[*run.first_notes, *notes.on_impact(run.tally)])
+    return replace(run, first_notes=[*run.first_notes, *notes.on_impact(run.results)])
 
 
 @click.command(cls=flags.SpecCommand)
@@ -121,7 +124,7 @@ def report(
     require_layout(layout, form, description)
     saving.require_room(output, saving.HTML if form == "html" else saving.MARKDOWN)
     with streams.progress("Auditing"):
-        run = _look(target, stored, given, table)
+        run = _sound_run(target, stored, given, table)
         write = Audit.to_html if form == "html" else Audit.to_markdown
         write(Audit(run), output, layout=layout, description=description)
     streams.tell_each("note", run.notes)
@@ -146,7 +149,7 @@ def check(
     """
     from fairsql import api
     from fairsql.export import check_outcomes, formats, saving
-    from fairsql.spec.checklist import checklist
+    from fairsql.plan import question_of
     from fairsql.spec.model import complete
 
     if junit:
@@ -154,7 +157,7 @@ def check(
     try:
         spec, fields = flags.read(target, given)
         if spec or not stored:
-            checklist(complete(spec, fields))
+            question_of(complete(spec, fields)).checklist.required()
         with streams.progress("Checking"):
             run = api.run(None, spec, stored, fields)
             outcomes = check_outcomes.summarise(run)
@@ -166,9 +169,10 @@ def check(
     if junit:
         saving.save({junit: check_outcomes.as_junit(outcomes)}, saving.JUNIT)
     if form == "json":
-        overview = [each.as_record(is_monitored=bool(run.tally.spec.period)) for each in outcomes]
+        is_monitored = bool(run.results.question.period)
+        overview = [each.as_record(is_monitored=is_monitored) for each in outcomes]
         remarks = run.problems + run.notes
-        streams.emit(formats.as_json(run.tally, ["checks"], remarks, summary=overview))
+        streams.emit(formats.as_json(run.results, ["checks"], remarks, summary=overview))
     else:
         write = check_outcomes.for_terminal if form == "table" else check_outcomes.as_markdown
         streams.emit(write(outcomes, run))

@@ -21,7 +21,7 @@ def among(words: Callable[[], Iterable[str]]) -> Completer:
 
 @among
 def results() -> Iterable[str]:
-    from fairsql.sql.results import TABLES
+    from fairsql.plan.tables import TABLES
 
     return TABLES
 

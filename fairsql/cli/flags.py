@@ -84,7 +84,7 @@ def flag_name(field: str) -> str:
 
 
 class SpecCommand(click.Command):
-    """Takes a source or a spec file, and the flags. `fairsql --help` is spared making them."""
+    """Takes a source or a spec file, and the flags. They are made lazily, for a quick --help."""
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         if not any(parameter.name == "target" for parameter in self.params):
@@ -121,7 +121,7 @@ def _options() -> Iterator[click.Option]:
                 [flag, *_OTHER_FLAGS.get(name, ()), name],
                 multiple=True,
                 metavar=next((p for p, names in _PLACEHOLDERS.items() if name in names), "N"),
-                help=f"{field.description}{' Repeatable.' * (name in _REPEATED)}",
+                help=f"{field.description} Repeatable." if name in _REPEATED else field.description,
                 shell_complete=completion.of_field(name),
             )
 

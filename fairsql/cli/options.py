@@ -46,7 +46,7 @@ def file(*names: str, purpose: str, default: str | None = None) -> Decorator:
         default=default,
         metavar="FILE",
         shell_complete=completion.files,
-        help=purpose + f" Default: {default}." * bool(default),
+        help=f"{purpose} Default: {default}." if default else purpose,
     )
 
 

@@ -10,7 +10,8 @@ from typing import Literal
 ColumnKind = Literal[
     "text", "double", "fraction", "integer", "list", "json", "money", "bits", "other"
 ]
-# The driver's own method, `Session.cancel` on a second connection or on this one, or a job's API.
+# How a statement is cancelled: by the driver's own method, by `Session.cancel` on a second
+# connection or on this one, or through the API of its job.
 CancelledBy = Literal["driver", "other connection", "same session", "job"]
 
 
@@ -26,7 +27,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Session:
-    """How to be a good guest on a connection."""
+    """How fairsql sets up a connection, cancels its statements, and reads its errors and types."""
 
     read_only: tuple[Setting, ...] = ()
     settings: tuple[Setting, ...] = ()
@@ -44,19 +45,19 @@ class Session:
     cancel: str = ""
     # A pattern for the SQLSTATE and message of an error that the spec caused.
     mistakes: str = r"(42(?!501|000)|22)\w+ .*"
-    # By a pattern in the message, the remedy for an error that is this engine's or its driver's.
+    # Remedies for errors of this engine or its driver, each under a pattern for the message.
     advice: Mapping[str, str] = field(default_factory=dict)
     # For an engine without MD5: the name under which fairsql lends it Python's.
     lent_md5: str | None = None
-    # By driver, what a connection that fairsql opens is opened with.
+    # For each driver, the options with which fairsql opens a connection.
     connect_options: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     # Patterns for the type codes that the driver reports.
     text_types: str = r"(?i).*(char|text|string).*"
-    # Those fractions that cost nothing to cast to a double, where that matters.
+    # The fractional types that need no cast to a double, on engines where a cast is slow.
     double_types: str = "(?!)"
     fraction_types: str = r"(?i).*(float|double|real|decimal|numeric).*"
     integer_types: str = r"(?i)(.*\()?u?(tiny|small|big|huge)?int(eger|\d+)?\)*"
-    # Those that hold integers at a scale of 0, and otherwise fractions.
+    # The types that hold integers if their scale is 0, and otherwise fractions.
     scaled_types: str = "(?!)"
     odd_types: Mapping[ColumnKind, str] = field(default_factory=dict)
 
@@ -113,7 +114,7 @@ class Dialect:
     group_text: str | None = None
     # `text` with its accents composed (NFC), where the engine can.
     composed: str = "x"
-    # For a kind of column that can't serve as it is, SQL for the user that makes one that can.
+    # For each kind of column that can't be audited as it is, the SQL to advise for converting it.
     conversions: Mapping[ColumnKind, str] = field(default_factory=dict)
     # A column of stored text, made to compare and sort as `text` does.
     collated: str = "x"
@@ -138,7 +139,7 @@ class Dialect:
     md5: str = "MD5(x)"
     # The number that `text` spells, or NULL.
     parsed: str = "TRY_CAST(x AS DOUBLE)"
-    # Whether a number or a boolean is {digit}, 1 or 0, which as a {word} is true or false.
+    # Whether a number or a boolean equals {digit}, 1 or 0. {word} is the same as true or false.
     is_flag: str = "x = {digit}"
     # For an engine that casts any text to a number in silence: whether x is not text.
     is_numeric: str | None = None
@@ -169,7 +170,7 @@ class Dialect:
     fences_rows: bool = False
     # How many steps one WITH may have.
     most_steps: int | None = None
-    # Said in the comment that leads a standalone statement.
+    # Advice on running a standalone statement, which goes in its first comment.
     advice: str = ""
     folds_to: Literal["lower", "upper", None] = None
     aliases_shadow_columns: bool = False

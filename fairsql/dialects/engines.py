@@ -76,7 +76,8 @@ POSTGRES = Dialect(
     # A literal in quotes takes the column's type, and true is not 1 here.
     is_flag="x = '{digit}'",
     parsed=f"CASE WHEN x ~ '{_NUMBER}' THEN CAST(x AS DOUBLE PRECISION) END",
-    # EXTRACT goes through NUMERIC, which is slow. Unqualified, sqlglot would turn this into that.
+    # EXTRACT goes through NUMERIC, which is slow. Without the schema, sqlglot would rewrite
+    # date_part as EXTRACT.
     epoch="pg_catalog.date_part('epoch', x)",
     now="CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION)",
     truncated="CAST(DATE_TRUNC('{unit}', CAST(x AS TIMESTAMP)) AS DATE)",

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from fairsql.export.gaps import Gap
 from fairsql.export.sentences import evidence, in_baseline, sentence, when
-from fairsql.export.text import amount, opening, slice_title
+from fairsql.export.text import amount, opening, place_of, slice_title
+from fairsql.plan import Question
 from fairsql.run.local_database import Record
-from fairsql.spec import Spec, expectations
-from fairsql.spec.calendar import last_night
+from fairsql.spec import expectations
 from fairsql.spec.checklist import NamedCheck
-from fairsql.sql.axes import slice_names
 from fairsql.values import TOTAL
 
 
-def age(spec: Spec, row: Record, latest: str | None) -> str | None:
+def age(question: Question, row: Record, latest: str | None) -> str | None:
     """Whether a fail is new or ongoing. In a period before the `latest`, it is neither."""
     if not (latest and row["period"] == latest and row["failing_since"]):
         return None
-    has_lapsed = row.get("accepted_until") == str(last_night(spec))
+    has_lapsed = row.get("accepted_until") == str(question.timeline.last_night)
     return "new" if row["failing_since"] == latest or has_lapsed else "ongoing"
 
 
@@ -25,18 +24,20 @@ def is_accepted(row: Record) -> bool:
     return bool(row["verdict"] == "fail" and not row["offending"])
 
 
-def alert(spec: Spec, check: NamedCheck, row: Record, gap: Gap | None, its_age: str | None) -> str:
+def alert(
+    question: Question, check: NamedCheck, row: Record, gap: Gap | None, its_age: str | None
+) -> str:
     since = f"{opening(its_age)}, since {row['failing_since']}." if its_age else ""
-    parts = [since, _finding(spec, check, row, gap), _acceptance(check, row)]
+    parts = [since, _finding(question, check, row, gap), _acceptance(check, row)]
     return " ".join(filter(None, parts))
 
 
-def _finding(spec: Spec, check: NamedCheck, row: Record, gap: Gap | None) -> str:
+def _finding(question: Question, check: NamedCheck, row: Record, gap: Gap | None) -> str:
     if check.expectation and row["value"] is not None:
-        return _measurement(spec, check.expectation, row)
+        return _measurement(question, check.expectation, row)
     if gap is None or row["value"] is None:
-        known = [name for name in slice_names(spec) if row[name] is not None]
-        where = f"At {slice_title(row, known)}: " if known else ""
+        known = {axis: x for axis, x in place_of(row, question.axes).items() if x is not None}
+        where = f"At {slice_title(known)}: " if known else ""
         is_group = row["group_name"] and row["attribute"] != TOTAL
         who = f"{row['group_name']} ({row['attribute']})" if is_group else row["attribute"]
         return f"{where}{who}: {row['verdict']}, {row['reason']}."
@@ -44,7 +45,7 @@ def _finding(spec: Spec, check: NamedCheck, row: Record, gap: Gap | None) -> str
     return " ".join(filter(None, [sentence(gap), in_baseline(gap), evidence(gap), why]))
 
 
-def _measurement(spec: Spec, expectation: expectations.Expectation, row: Record) -> str:
+def _measurement(question: Question, expectation: expectations.Expectation, row: Record) -> str:
     value = row["value"]
     if expectation.metric == expectations.AGE:
         return f"The newest row is {value:,.1f} days old."
@@ -53,7 +54,7 @@ def _measurement(spec: Spec, expectation: expectations.Expectation, row: Record)
         expectations.MISSING_SHARE: f"{value:.1%} of the rows lack their {expectation.attribute}",
         expectations.LABELLED_SHARE: f"{value:.1%} of the rows have a label",
     }
-    period = f"{when(spec, row['period'])}, " if spec.period else ""
+    period = f"{when(question, row['period'])}, " if question.period else ""
     return opening(f"{period}{found[expectation.metric]}.")
 
 

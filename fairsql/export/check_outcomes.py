@@ -12,20 +12,27 @@ from fairsql.export.alerts import age, alert
 from fairsql.export.gaps import gaps_in
 from fairsql.export.screen import Screen
 from fairsql.export.settings import check_tolerance
-from fairsql.export.text import grouped, markdown_cell, markdown_row, shown_name, slice_title
+from fairsql.export.text import (
+    grouped,
+    markdown_cell,
+    markdown_row,
+    place_of,
+    shown_name,
+    slice_title,
+)
 from fairsql.metrics.criteria import VERDICTS
+from fairsql.plan import Question
+from fairsql.plan.reasons import NO_CHANGE
 from fairsql.run import Run
 from fairsql.run.local_database import Record
-from fairsql.spec.checklist import NamedCheck, checklist
-from fairsql.sql.axes import slice_names
-from fairsql.sql.derive.change import NO_CHANGE
+from fairsql.spec.checklist import NamedCheck
 from fairsql.values import visible
 
 _MOST_DETAILS, _MOST_NAMES = 6, 3
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckOutcome:
     """One check. Its verdict is the worst among its rows."""
 
     name: str
@@ -37,7 +44,7 @@ class Outcome:
     # The groups of its failing rows, each with its slice.
     failing: list[str]
     is_new: bool
-    # Whether its only doubt is the usual one of a check against a baseline.
+    # Whether it is inconclusive only because no change from its baseline is shown.
     shows_no_change: bool
     note: str | None
 
@@ -56,43 +63,45 @@ class Outcome:
 
     @property
     def for_whom(self) -> str:
-        return f", for {listing(self.failing, _MOST_NAMES)}" * bool(self.failing)
+        return f", for {listing(self.failing, _MOST_NAMES)}" if self.failing else ""
 
     def abridged(self, most: int = _MOST_DETAILS) -> list[str]:
         more = len(self.details) - most
         pointer = f"And {more:,} more: see fairsql check --format json."
         noted = [f"Note: {self.note}"] if self.note and self.offending else []
-        return self.details[:most] + [pointer] * (more > 0) + noted
+        shown = [*self.details[:most], pointer] if more > 0 else self.details
+        return shown + noted
 
 
-def summarise(run: Run) -> list[Outcome]:
-    """In the spec's order."""
-    spec, rows = run.tally.spec, grouped(run.tally.checks, ["check_name"])
-    gaps = {id(gap.row): gap for gap in gaps_in(run.tally, "checks", ("fail", "inconclusive"))}
+def summarise(run: Run) -> list[CheckOutcome]:
+    """The outcome of each check, in the spec's order."""
+    question, rows = run.results.question, grouped(run.results.checks, ["check_name"])
+    gaps = {id(gap.row): gap for gap in gaps_in(run.results, "checks", ("fail", "inconclusive"))}
 
     def whose(row: Record) -> str:
         gap = gaps.get(id(row))
-        names = [name for name in (gap.place if gap else slice_names(spec)) if name != "period"]
+        axes = (axis for axis in question.axes if axis != question.period_axis)
+        place = gap.undated_place if gap else place_of(row, axes)
         who = shown_name(gap.sides[0].name if gap else row["group_name"])
-        return who + f" at {slice_title(row, names)}" * bool(names)
+        return f"{who} at {slice_title(place)}" if place else who
 
     outcomes = []
-    for each in checklist(spec):
+    for each in question.checklist.required():
         own = [row for row in rows[each.name,] if row["verdict"] != "reference"]
-        latest = max(filter(None, (row.get("period") for row in own)), default=None)
-        ages = {id(row): age(spec, row, latest) for row in own}
+        latest = max(_periods(question, own), default=None)
+        ages = {id(row): age(question, row, latest) for row in own}
         own.sort(key=lambda row: (not row["offending"], ages[id(row)] != "new", *_severity(row)))
         told = [row for row in own if row["verdict"] != "pass" and row["reason"] != NO_CHANGE]
         failing = (whose(row) for row in own if row["verdict"] == "fail" and not each.expectation)
         # An accepted fail must not hide the row that offends.
         decisive = [row for row in own if row["offending"]] or own
-        outcome = Outcome(
+        outcome = CheckOutcome(
             each.name,
             verdict=min((row["verdict"] for row in decisive), key=VERDICTS.index),
             offending=any(row["offending"] for row in own),
             blocking=any(row["blocking"] for row in own),
             rule=each.expectation.wanted if each.expectation else _rule(run, each, own),
-            details=[alert(spec, each, row, gaps.get(id(row)), ages[id(row)]) for row in told],
+            details=[alert(question, each, row, gaps.get(id(row)), ages[id(row)]) for row in told],
             failing=list(dict.fromkeys(failing)),
             is_new=any(row["offending"] and ages[id(row)] == "new" for row in own),
             shows_no_change=not told and any(row["reason"] == NO_CHANGE for row in own),
@@ -102,28 +111,33 @@ def summarise(run: Run) -> list[Outcome]:
     return outcomes
 
 
+def _periods(question: Question, rows: list[Record]) -> set[str]:
+    return {row["period"] for row in rows if row["period"]} if question.period else set()
+
+
 def _severity(row: Record) -> tuple[float, float]:
     return VERDICTS.index(row["verdict"]), -(row["excess"] or 0)
 
 
 def _rule(run: Run, each: NamedCheck, rows: list[Record]) -> str:
     counts = Counter(row["verdict"] for row in rows if row["reason"] != NO_CHANGE)
-    tally = [f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict]]
-    tally += [f"{len(rows) - counts.total()} with {NO_CHANGE}"] * (len(rows) > counts.total())
-    parts = [", ".join(tally)]
-    if periods := sorted({row["period"] for row in rows if row.get("period")}):
+    verdicts = [f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict]]
+    if n_unchanged := len(rows) - counts.total():
+        verdicts.append(f"{n_unchanged} with {NO_CHANGE}")
+    parts = [", ".join(verdicts)]
+    if periods := sorted(_periods(run.results.question, rows)):
         days = " to ".join(dict.fromkeys([periods[0], periods[-1]]))
-        pooled = f" and the {each.window - 1} before" * (each.window > 1)
-        parts.append(f"{run.tally.spec.period} of {days}{pooled}")
+        pooled = f" and the {each.window - 1} before" if each.window > 1 else ""
+        parts.append(f"{run.results.question.period} of {days}{pooled}")
     return "; ".join([*parts, check_tolerance(each)])
 
 
-def _new_first(outcomes: list[Outcome]) -> list[Outcome]:
+def _new_first(outcomes: list[CheckOutcome]) -> list[CheckOutcome]:
     return sorted(outcomes, key=lambda each: (not each.is_new, each.is_new and not each.blocking))
 
 
-def conclusion(outcomes: list[Outcome], run: Run) -> str:
-    def kind(each: Outcome) -> str:
+def conclusion(outcomes: list[CheckOutcome], run: Run) -> str:
+    def kind(each: CheckOutcome) -> str:
         if each.offending:
             return "blocking" if each.blocking else "warning"
         named = {"pass": "passed", "fail": "accepted"}.get(each.verdict, each.verdict)
@@ -136,13 +150,13 @@ def conclusion(outcomes: list[Outcome], run: Run) -> str:
         text += f" New: {listing(new, _MOST_NAMES)}."
     if any(each.verdict == "inconclusive" and not each.shows_no_change for each in outcomes):
         how = "pool more with window: N"
-        if not run.tally.spec.period:
+        if not run.results.question.period:
             how = "give it more rows, or pool periods with time, period and window: N"
         text += f" An inconclusive check lacks the evidence to decide: {how}."
     return text
 
 
-def for_terminal(outcomes: list[Outcome], run: Run) -> str:
+def for_terminal(outcomes: list[CheckOutcome], run: Run) -> str:
     out = Screen()
     out.line(f"Checks of {run.subject}", "bold")
     for outcome in _new_first(outcomes):
@@ -157,7 +171,7 @@ def for_terminal(outcomes: list[Outcome], run: Run) -> str:
     return out.text()
 
 
-def as_markdown(outcomes: list[Outcome], run: Run) -> str:
+def as_markdown(outcomes: list[CheckOutcome], run: Run) -> str:
     lines = ["| check | outcome | evidence |", "| --- | --- | --- |"]
     for outcome in _new_first(outcomes):
         evidence = " ".join([outcome.rule + ".", *outcome.abridged()])
@@ -166,7 +180,7 @@ def as_markdown(outcomes: list[Outcome], run: Run) -> str:
     return "\n".join([*lines, "", conclusion(outcomes, run), ""])
 
 
-def as_junit(outcomes: list[Outcome], error: str | None = None) -> str:
+def as_junit(outcomes: list[CheckOutcome], error: str | None = None) -> str:
     """A test case for each check. One that neither passes nor blocks is skipped, not passed."""
     suite = ElementTree.Element("testsuite", name="fairsql")
     for outcome in outcomes:

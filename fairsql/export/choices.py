@@ -12,13 +12,22 @@ from fairsql.export import sentences
 from fairsql.export.model_costs import on_other_rows
 from fairsql.export.quantities import Quantities
 from fairsql.export.sections import Item, Section
-from fairsql.export.text import Key, figure, grouped, opening, shown_name, slice_title, thinned
+from fairsql.export.text import (
+    Key,
+    figure,
+    grouped,
+    opening,
+    place_at,
+    place_of,
+    shown_name,
+    slice_title,
+    thinned,
+)
 from fairsql.metrics import Metric
-from fairsql.run.derive import Tally
+from fairsql.plan import Question
+from fairsql.plan.axes import Axis
 from fairsql.run.local_database import Record
-from fairsql.spec import Spec, choice, models, resolve
-from fairsql.sql.axes import slice_names
-from fairsql.sql.results import TABLES
+from fairsql.run.results import Results
 from fairsql.values import TOTAL
 
 MOST_SLICES, _MOST_BETWEEN, _MOST_LISTED = 3, 6, 40
@@ -33,18 +42,17 @@ _CAUTION = (
 class Choices:
     """The frontier's rows in one slice of `per`."""
 
-    tally: Tally
+    results: Results
     key: Key
     rows: list[Record]
 
     @property
     def place(self) -> str:
-        names = slice_names(self.tally.spec)[: len(self.key)]
-        return slice_title(dict(zip(names, self.key, strict=True)), names)
+        return slice_title(place_at(self.key, self.results.question.axes))
 
     @cached_property
     def utility(self) -> Metric:
-        metric = choice.utility(self.tally.spec)
+        metric = self.results.question.choice.utility
         assert metric is not None
         return metric
 
@@ -65,12 +73,13 @@ class Choices:
         return Quantities(self.utility, (max(values) - min(values)) / len(values) if values else 0)
 
     @cached_property
-    def _names(self) -> list[str]:
-        return slice_names(self.tally.spec)[len(self.key) :]
+    def _axes(self) -> list[Axis]:
+        """The axes along which there is a choice."""
+        return self.results.question.axes[len(self.key) :]
 
     @property
     def options(self) -> str:
-        return " and ".join(self._names)
+        return " and ".join(axis.title for axis in self._axes)
 
     @property
     def listed(self) -> list[Record]:
@@ -81,7 +90,7 @@ class Choices:
         return [row for row in self.rows if row in kept]
 
     def name(self, row: Record) -> str:
-        return slice_title(row, self._names)
+        return slice_title(place_of(row, self._axes))
 
     def utility_text(self, row: Record) -> str:
         return "-" if row["utility"] is None else self._units.value(row["utility"])
@@ -89,15 +98,15 @@ class Choices:
     def gap_text(self, row: Record) -> str:
         if row["gap"] is None:
             return "without bound" if row["metric"] else "not known"
-        if choice.is_on_ratio(self.tally.spec):
+        if self.results.question.choice.is_on_ratio:
             return f"{row['gap']:.2f} times"
-        metric = resolve.declared_metrics(self.tally.spec)[row["metric"]]
+        metric = self.results.question.subjects.declared[row["metric"]]
         return Quantities(metric, row["gap"] / 10).size(row["gap"]) if row["gap"] else "0"
 
     def whose(self, row: Record) -> str:
         if not row["metric"]:
             return str(row["reason"])
-        title = resolve.declared_metrics(self.tally.spec)[row["metric"]].title
+        title = self.results.question.subjects.declared[row["metric"]].title
         own, other = (shown_name(row[name]) for name in ("group_name", "reference_group"))
         return f"{title}, between {own} and {other}"
 
@@ -107,11 +116,11 @@ class Choices:
 
     @cached_property
     def _totals(self) -> dict[Key, list[Record]]:
-        rows = (row for row in self.tally.records("groups") if row["attribute"] == TOTAL)
-        return grouped(rows, slice_names(self.tally.spec))
+        rows = (row for row in self.results.records("groups") if row["attribute"] == TOTAL)
+        return grouped(rows, self.results.question.slice_names)
 
     def _if_idle(self, row: Record) -> str:
-        [total] = self._totals[(*self.key, *(row[name] for name in self._names))]
+        [total] = self._totals[(*self.key, *(row[axis.name] for axis in self._axes))]
         share = total["n_selected"] / (total["n"] - total["n_missing_prediction"] or 1)
         return sentences.if_idle(share)
 
@@ -157,51 +166,59 @@ class Choices:
                 f"{self.name(r)} ({self.utility_text(r)}, {self.gap_text(r)}, {r['verdict']})"
                 for r in shown
             )
-            some = f", {len(shown)} of {len(between):,}" * (len(shown) < len(between))
+            some = f", {len(shown)} of {len(between):,}" if len(shown) < len(between) else ""
             yield Item(f"Between them, and not beaten on both{some}: {'; '.join(each)}.")
 
 
-def worth_telling(tally: Tally) -> list[Choices]:
-    """Between two single models, `changes` says more."""
-    spec = tally.spec
-    is_duel = spec.models and models.n_choices(spec) == 2 and not spec.utility
-    return [] if is_duel else every_slice(tally)
+def worth_telling(results: Results) -> list[Choices]:
+    """There are none for two models with one cut each, since `changes` says more about those."""
+    question = results.question
+    is_duel = (
+        question.models.named and question.models.n_choices == 2 and not question.choice.is_named
+    )
+    return [] if is_duel else every_slice(results)
 
 
-def every_slice(tally: Tally) -> list[Choices]:
-    """For a tally without periods."""
-    spec, table = tally.spec, TABLES["frontier"]
-    names = [axis.name for axis in table.slices(spec)][: len(spec.per)]
-    return [Choices(tally, *each) for each in grouped(tally.records(table.name), names).items()]
+def every_slice(results: Results) -> list[Choices]:
+    """The choices in each slice of `per`. The results must have their periods pooled."""
+    names = [axis.name for axis in results.question.per_axes]
+    return [Choices(results, *each) for each in grouped(results.records("frontier"), names).items()]
 
 
-def sections(each: list[Choices], whole: Spec) -> list[Section]:
-    """`whole` is the spec with its periods."""
+def sections(each: list[Choices], whole: Question) -> list[Section]:
+    """`whole` is the question before its periods were pooled."""
     if not each:
         return []
-    tally, spec, conditions = each[0].tally, each[0].tally.spec, sentences.conditions(whole)
+    results, question, conditions = (
+        each[0].results,
+        each[0].results.question,
+        sentences.conditions(whole),
+    )
     found = [
         Section(
-            f"Which {own.options}{f' at {own.place}' * bool(own.key)}{conditions}", [*own.items()]
+            f"Which {own.options}{f' at {own.place}' if own.key else ''}{conditions}",
+            [*own.items()],
         )
         for own in each[:MOST_SLICES]
     ]
-    scale = "ratios" if choice.is_on_ratio(spec) else "differences"
-    gaps = listing(metric.title for metric in choice.gap_metrics(spec))
+    scale = "ratios" if question.choice.is_on_ratio else "differences"
+    gaps = listing(metric.title for metric in question.choice.gap_metrics)
     terms = [f"Gaps are {scale} of the {gaps}, and another scale can change the choice."]
     if more := len(each[MOST_SLICES:]):
-        terms.append(f"The frontier table has {more:,} more slice{'s' * (more > 1)}.")
-    other_rows = on_other_rows(tally, list(spec.models)) if spec.models else ()
-    found[-1].items.extend([*other_rows, *_left_out(tally), Item(_CAUTION, " ".join(terms))])
+        terms.append(f"The frontier table has {more:,} more slice{'s' if more > 1 else ''}.")
+    other_rows = (
+        on_other_rows(results, list(question.models.named)) if question.models.named else ()
+    )
+    found[-1].items.extend([*other_rows, *_left_out(results), Item(_CAUTION, " ".join(terms))])
     return found
 
 
-def _left_out(tally: Tally) -> Iterator[Item]:
-    least = choice.min_share(tally.spec)
-    small = tally.small_groups("frontier") if least else []
+def _left_out(results: Results) -> Iterator[Item]:
+    least = results.question.choice.min_share
+    small = results.small_groups("frontier") if least else []
     if names := dict.fromkeys(shown_name(row["group_name"]) for row in small):
         keys, sizes = {row["group_key"] for row in small}, Counter[tuple[str, bool]]()
-        for row in tally.records("groups"):
+        for row in results.records("groups"):
             sizes[row["attribute"], row["group_key"] in keys] += row["n"]
         share = max(n for (_, is_small), n in sizes.items() if is_small) / sizes[TOTAL, False]
         yield Item(

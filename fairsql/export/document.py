@@ -28,7 +28,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Figures:
+class FigureTable:
     """A table whose first column names the row."""
 
     header: Sequence[str]
@@ -36,12 +36,12 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Section:
+class DocumentSection:
     title: str
-    blocks: Sequence[Section | Paragraph | Facts | Figures]
+    blocks: Sequence[DocumentSection | Paragraph | Facts | FigureTable]
 
 
-def as_html(document: Section) -> str:
+def as_html(document: DocumentSection) -> str:
     root = Element("html", lang="en")
     head = SubElement(root, "head")
     SubElement(head, "meta", charset="utf-8")
@@ -61,12 +61,12 @@ def _add(parent: Element, tag: str, text: str = "", style: str = "") -> Element:
     return child
 
 
-def _add_section(parent: Element, section: Section, level: int) -> None:
-    has_table = any(isinstance(block, Figures) for block in section.blocks)
-    own = _add(parent, "section", style="whole" * has_table)
+def _add_section(parent: Element, section: DocumentSection, level: int) -> None:
+    has_table = any(isinstance(block, FigureTable) for block in section.blocks)
+    own = _add(parent, "section", style="whole" if has_table else "")
     _add(own, f"h{level}", section.title)
     for block in section.blocks:
-        if isinstance(block, Section):
+        if isinstance(block, DocumentSection):
             _add_section(own, block, level + 1)
         elif isinstance(block, Paragraph):
             _add(own, "p", block.text, block.style)
@@ -79,7 +79,7 @@ def _add_section(parent: Element, section: Section, level: int) -> None:
             _add_table(_add(_add(own, "div", style="scroll"), "table"), block)
 
 
-def _add_table(table: Element, figures: Figures) -> None:
+def _add_table(table: Element, figures: FigureTable) -> None:
     header, body = _add(_add(table, "thead"), "tr"), _add(table, "tbody")
     for title in figures.header:
         _add(header, "th", title).set("scope", "col")
@@ -90,14 +90,14 @@ def _add_table(table: Element, figures: Figures) -> None:
             _add(row, "td", cell)
 
 
-def as_markdown(document: Section) -> str:
+def as_markdown(document: DocumentSection) -> str:
     return "\n\n".join(_markdown_blocks(document, 1)) + "\n"
 
 
-def _markdown_blocks(section: Section, level: int) -> Iterator[str]:
+def _markdown_blocks(section: DocumentSection, level: int) -> Iterator[str]:
     yield f"{'#' * level} {_line(section.title)}"
     for block in section.blocks:
-        if isinstance(block, Section):
+        if isinstance(block, DocumentSection):
             yield from _markdown_blocks(block, level + 1)
         elif isinstance(block, Paragraph):
             yield _line(block.text)
@@ -110,5 +110,5 @@ def _markdown_blocks(section: Section, level: int) -> Iterator[str]:
 
 
 def _line(text: str) -> str:
-    """Its start must not make a heading or a list of it."""
+    """Escapes the text, so that its first characters don't start a Markdown heading or list."""
     return re.sub(r"^(\d*)([-+#=]|[.)](?=\s))", r"\1\\\2", markdown_cell(text.strip()))

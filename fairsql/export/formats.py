@@ -8,19 +8,22 @@ from collections.abc import Iterable
 from typing import Any
 
 from fairsql.export.text import MAY_HIDE_A_GAP, markdown_cell, markdown_row
-from fairsql.run.derive import Tally
+from fairsql.run.results import Results
 from fairsql.values import as_number, visible
 
 _FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 
 
-def as_json(tally: Tally, tables: Iterable[str], notes: list[str], **others: Any) -> str:
-    document = {name: tally.records(name) for name in tables}
+def as_json(results: Results, tables: Iterable[str], notes: list[str], **others: Any) -> str:
+    document = {name: results.published(name) for name in tables}
     return json.dumps({**document, **others, "notes": notes}, indent=2, allow_nan=False) + "\n"
 
 
-def as_csv(tally: Tally, table: str) -> str:
-    rows: list[Iterable[Any]] = [tally.kinds(table), *(r.values() for r in tally.records(table))]
+def as_csv(results: Results, table: str) -> str:
+    rows: list[Iterable[Any]] = [
+        results.kinds(table),
+        *(r.values() for r in results.published(table)),
+    ]
     return "".join(",".join(map(_csv_cell, row)) + "\n" for row in rows)
 
 
@@ -35,7 +38,7 @@ def _csv_cell(value: Any) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search('[,;"\n\t]|^$', text) else text
 
 
-def as_markdown(tally: Tally, table: str) -> str:
+def as_markdown(results: Results, table: str) -> str:
     def cell(value: Any) -> str:
         if isinstance(value, float):
             return f"{value:.4g}" if abs(value) < 0.001 else f"{value:.4f}".rstrip("0").rstrip(".")
@@ -43,9 +46,9 @@ def as_markdown(tally: Tally, table: str) -> str:
             return markdown_cell(value)
         return "" if value is None else str(value).lower()
 
-    kinds = tally.kinds(table)
+    kinds = results.kinds(table)
     rule = ["---:" if kind in ("integer", "double") else "---" for kind in kinds.values()]
-    rows = [map(cell, kinds), rule, *(map(cell, r.values()) for r in tally.records(table))]
+    rows = [map(cell, kinds), rule, *(map(cell, r.values()) for r in results.published(table))]
     # Every other table has a row for each hidden group.
-    caution = f"\n{MAY_HIDE_A_GAP}\n" if table == "findings" and tally.has_hidden_groups else ""
+    caution = f"\n{MAY_HIDE_A_GAP}\n" if table == "findings" and results.has_hidden_groups else ""
     return "".join(markdown_row(row) + "\n" for row in rows) + caution

@@ -11,11 +11,11 @@ from fairsql.export.gaps import Gap
 from fairsql.export.quantities import Quantities
 from fairsql.export.text import decimals, shown_name
 from fairsql.metrics import Scale
+from fairsql.plan.reasons import UNBOUNDED_RATIO
 from fairsql.run.local_database import Record
-from fairsql.sql.results.frontier import UNBOUNDED
 
 _ENDS = ("", "_low", "_high")
-# What a row of `changes` must have besides.
+# The working columns that are read, in addition to the published ones of `changes`.
 WORKING = (
     *("reference_value", "first_reference_value", "difference", "first_difference"),
     *("difference_low", "difference_high"),
@@ -24,7 +24,7 @@ WORKING = (
 
 
 class Fate(Enum):
-    """As a verb, and as an adjective."""
+    """What happens to a gap. Each value has a verb and an adjective for it."""
 
     NARROWS = "narrows", "narrower"
     CROSSES = "narrows, and changes sides", "narrower on the other side"
@@ -57,18 +57,20 @@ class GapChange:
 
     @property
     def _loses_its_bound(self) -> bool:
-        """Its difference may then narrow, while what is judged is as wide as can be."""
+        """Whether one rate falls to 0, so that the ratio is infinite even if the gap narrows."""
         return self._is_on_ratio and not self._ratio_change and self._pairs[1].count(0) == 1
 
     @property
     def why_unknown(self) -> str:
         is_known = self._difference_change[0] is not None
-        return UNBOUNDED if is_known else str(self.row.get("reason") or "it is undefined there")
+        return (
+            UNBOUNDED_RATIO if is_known else str(self.row.get("reason") or "it is undefined there")
+        )
 
     @cached_property
     def _ratio_change(self) -> list[float | None] | None:
-        """If that is what the gap is judged on, and it has bounds in both models."""
-        figures = self._figures("turned_" * self.gap.is_turned + "ratio_change")
+        """The ratio's change and its bounds, if the ratio is judged and finite in both models."""
+        figures = self._figures("turned_ratio_change" if self.gap.is_turned else "ratio_change")
         has_ratio = self.row.get("ratio_change") is not None and None not in figures
         return figures if self._is_on_ratio and has_ratio else None
 
@@ -84,7 +86,7 @@ class GapChange:
         change, low, high = self._ratio_change or self._difference_change
         if change is None or self._loses_its_bound:
             return Fate.UNKNOWN
-        if self.gap.spec.decide_by == "estimate":
+        if self.gap.question.rules.decide_by == "estimate":
             low = high = change
         if low is None or high is None or (low <= 1e-12 and high >= -1e-12):
             return Fate.UNCLEAR
@@ -151,11 +153,12 @@ class GapChange:
         what = (
             "It" if self._is_own_value else "The ratio" if self._ratio_change else "The difference"
         )
-        said = f"{what} changes by {size} ({bounds}, {'not ' * (not self.row['paired'])}paired)."
+        pairing = "paired" if self.row["paired"] else "not paired"
+        text = f"{what} changes by {size} ({bounds}, {pairing})."
         if self._is_own_value:
-            return said
+            return text
         own, other = (
             f"from {units.value(before)} to {units.value(after)} for {name}"
             for name, before, after in self._sides
         )
-        return f"{said} The {self.gap.metric.title} goes {own}, and {other}."
+        return f"{text} The {self.gap.metric.title} goes {own}, and {other}."

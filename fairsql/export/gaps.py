@@ -5,44 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from fairsql.metrics import Metric, Scale
-from fairsql.run.derive import REFERENCE_N, Tally
+from fairsql.export.text import place_of
+from fairsql.metrics import Metric
+from fairsql.plan import Question
+from fairsql.plan.axes import Axis
+from fairsql.plan.tolerances import Limit
 from fairsql.run.local_database import Record
-from fairsql.spec import Spec, direction
-from fairsql.spec.checklist import NamedCheck, checklist
-from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
-from fairsql.sql.axes import cut_axis, slice_names
-from fairsql.sql.derive.tolerances import gap_column
+from fairsql.run.results import REFERENCE_N, Results
+from fairsql.spec.checklist import NamedCheck
+from fairsql.spec.parts import Rules
 
 REST = "(rest)"
-# Or a large reference would lead the findings for being worse off than a handful of people.
+# Without this cap, a large reference that is worse off than a handful of people would rank first.
 _MOST_LEVERAGE = 5
-
-
-class Limit(NamedTuple):
-    """A column of `disparities` that is judged, and the range that is tolerated."""
-
-    column: str
-    low: float
-    high: float
-
-
-def limits(rules: Rules, metric: Metric) -> list[Limit]:
-    """None for calibration, which is judged on its own value."""
-    if metric.scale is Scale.VALUE:
-        return []
-    if metric.scale is Scale.STANDARDIZED:
-        most = rules.max_standardized_difference
-        return [Limit("standardized_difference", -most, most)]
-    ratios = ratio_limits(rules) if metric.scale is Scale.RATIO else None
-    found = [Limit("ratio", *ratios)] if ratios else []
-    if rules.max_difference is not None or not ratios:
-        given = (metric.max_difference, rules.max_difference, DEFAULT_MAX_DIFFERENCE)
-        most = next(limit for limit in given if limit is not None)
-        found.append(Limit("difference", -most, most))
-    return found
 
 
 class Side(NamedTuple):
@@ -65,30 +43,31 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Gap:
-    spec: Spec
-    rules: Rules
+    results: Results
     metric: Metric
     row: Record
     # The reference's own row for the same metric, if the table has one.
     reference_row: Record | None
     check: NamedCheck | None = None
+    # Whether it is described from the side of the row's own group, whichever is worse off.
+    ignores_direction: bool = False
+
+    @property
+    def question(self) -> Question:
+        return self.results.question
+
+    @property
+    def rules(self) -> Rules:
+        return self.check.rules if self.check else self.question.rules
 
     @property
     def window(self) -> int:
-        """The periods that it pools."""
+        """How many periods it pools."""
         return self.check.window if self.check else 1
 
     @property
     def limits(self) -> list[Limit]:
-        if not (self.check and self.check.baseline) or self.metric.scale is Scale.VALUE:
-            return limits(self.rules, self.metric)
-        known, more = self.row["baseline_gap"], self.check.max_change
-        if self.check.is_on_ratio(self.metric.scale):
-            # Against a reference of 0, the baseline's ratio has no bound.
-            known = math.inf if known is None else known
-            return [Limit("ratio", min(known, 1) / (1 + more), max(known, 1) * (1 + more))]
-        column = gap_column(self.metric.scale, "")
-        return [Limit(column, min(known, 0) - more, max(known, 0) + more)]
+        return self.results.limits(self.row, self.check.name if self.check else None)
 
     @property
     def is_turned(self) -> bool:
@@ -97,11 +76,12 @@ class Gap:
 
     @property
     def has_side(self) -> bool:
-        return bool(direction.is_directed(self.spec) and self.row["direction"])
+        is_known = self.question.direction.is_known and not self.ignores_direction
+        return bool(is_known and self.row["direction"])
 
     @property
     def sides(self) -> tuple[Side, Side]:
-        """The group that the gap is told of, and the one that it is held against."""
+        """The group that the sentence is about, and the one that it is compared with."""
         row, theirs = self.row, self.reference_row or {}
         own = Side(row["group_name"], row["group_key"], row["value"], row["n"])
         name = str(row["reference_group"])
@@ -115,7 +95,7 @@ class Gap:
 
     @property
     def weight(self) -> float:
-        """Of the row's own group, so that a gap to a handful of people does not rank as large."""
+        """About how many rows of its own group the gap affects, so that tiny groups rank low."""
         share = abs(self.row["difference"]) if self.metric.is_proportion else 1
         if self.metric.is_amount:
             # About the share of the rows that such a shift would move past the mean.
@@ -124,34 +104,38 @@ class Gap:
 
     @property
     def reach(self) -> float:
-        """The weight on the side that is worse off, as far as the other's size bears it out."""
+        """The weight, scaled to the size of the group that is worse off, up to a cap."""
         own, other = self.sides
         if not (self.is_turned and own.n and other.n):
             return self.weight
         return self.weight * min(own.n / other.n, _MOST_LEVERAGE)
 
-    @property
-    def place(self) -> dict[str, object]:
-        """Its slice, without a threshold that makes no difference to it."""
-        names = (name for name in slice_names(self.spec) if self.row[name] is not None)
-        is_cut = "prediction" in self.metric.needs
-        return {name: self.row[name] for name in names if is_cut or name != self.cut_name}
+    @cached_property
+    def place(self) -> dict[Axis, Any]:
+        """Its slice, without a threshold or top that makes no difference to its metric."""
+        left_out = None if "prediction" in self.metric.needs else self.question.cut_axis
+        every = place_of(self.row, self.question.axes).items()
+        return {axis: value for axis, value in every if value is not None and axis != left_out}
+
+    @cached_property
+    def undated_place(self) -> dict[Axis, Any]:
+        period_axis = self.question.period_axis
+        return {axis: value for axis, value in self.place.items() if axis != period_axis}
 
     @property
-    def cut_name(self) -> str | None:
-        """The column of several thresholds or tops."""
-        axis = cut_axis(self.spec)
-        return axis.name if axis else None
+    def period(self) -> str | None:
+        return self.row["period"] if self.question.period else None
 
     @property
     def class_name(self) -> str | None:
-        """The class that is positive here, under multiclass."""
-        return self.row["class"] if self.spec.task == "multiclass" else None
+        """The class that is positive here, if the task has classes."""
+        axis = self.question.task.class_axis
+        return self.row[axis.name] if axis else None
 
-    @property
+    @cached_property
     def per_values(self) -> tuple[object, ...]:
-        """Those of `per`, and then any model and class."""
-        return tuple(v for name, v in self.place.items() if name not in ("period", self.cut_name))
+        """The values of `per`, and then any model and class."""
+        return tuple(x for axis, x in self.undated_place.items() if axis != self.question.cut_axis)
 
     def judged(self) -> Iterator[Judged]:
         return map(self._as_told, self.limits)
@@ -174,21 +158,19 @@ class Gap:
         return Judged(column, figures[0], figures[1], figures[2], limit)
 
 
-def gaps_in(tally: Tally, table: str, verdicts: Sequence[str] = ("fail",)) -> list[Gap]:
+def gaps_in(results: Results, table: str, verdicts: Sequence[str] = ("fail",)) -> list[Gap]:
     """The rows of `disparities` or `checks` that have these verdicts, and a metric's value."""
-    spec, metrics = tally.spec, {metric.name: metric for metric in tally.plan.metrics}
+    question, metrics = results.question, {metric.name: metric for metric in results.metrics}
     is_checks = table == "checks"
-    checks = {each.name: each for each in checklist(spec)} if is_checks else {}
-    keys = [*["check_name"] * is_checks, *slice_names(spec), "attribute", "metric"]
-    rows = tally.checks if is_checks else tally.with_verdicts(*verdicts, "reference")
+    checks = {each.name: each for each in question.checklist.required()} if is_checks else {}
+    keys = [*(["check_name"] if is_checks else []), *question.slice_names, "attribute", "metric"]
+    rows = results.checks if is_checks else results.with_verdicts(*verdicts, "reference")
     references = {tuple(r[key] for key in keys): r for r in rows if r["verdict"] == "reference"}
 
     def gap(row: Record) -> Gap:
         check, name = checks[row["check_name"]] if is_checks else None, row["metric"]
         metric = next((m for m in check.judged if m.name == name), None) if check else None
         reference = references.get(tuple(row[key] for key in keys))
-        return Gap(
-            spec, check.rules if check else spec, metric or metrics[name], row, reference, check
-        )
+        return Gap(results, metric or metrics[name], row, reference, check)
 
     return [gap(row) for row in rows if row["verdict"] in verdicts and row["metric"] in metrics]

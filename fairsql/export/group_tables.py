@@ -15,33 +15,14 @@ from fairsql.export.text import (
     grouped,
     is_hidden,
     opening,
+    place_at,
     shown_name,
     slice_title,
 )
-from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.spec import direction, resolve
-from fairsql.sql.axes import slice_names
+from fairsql.run.results import Results
 from fairsql.values import TOTAL
 
-_MAIN_METRICS = {
-    "base_rate": "base",
-    "selection_rate": "select",
-    "tpr": "TPR",
-    "fpr": "FPR",
-    "ppv": "PPV",
-    "auc": "AUC",
-    "mean_score": "score",
-}
-_MAIN_OF_ALL_CLASSES = {"accuracy": "accuracy", "under_rate": "under", "over_rate": "over"}
-_MAIN_OF_REGRESSION = {
-    "mean_label": "true",
-    "mean_prediction": "predicted",
-    "mean_error": "error",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "r2": "R2",
-}
 _LEFT_OUT_OF = {
     "base_rate": "n_missing_label",
     "selection_rate": "n_missing_prediction",
@@ -52,69 +33,71 @@ _WIDEST_CLASS = 10
 BySlice = Mapping[Key, list[Record]]
 
 
-class _Column(NamedTuple):
+class _MetricColumn(NamedTuple):
     title: str
     key: Key
     metric: str
 
 
 class GroupTables:
-    def __init__(self, out: Screen, tally: Tally, groups: BySlice, judged: BySlice) -> None:
-        self._screen, self._spec, self._groups, self._judged = out, tally.spec, groups, judged
-        self._metrics = {metric.name: metric for metric in tally.plan.metrics}
+    def __init__(self, out: Screen, results: Results, groups: BySlice, judged: BySlice) -> None:
+        self._screen, self._question, self._groups, self._judged = (
+            out,
+            results.question,
+            groups,
+            judged,
+        )
+        self._metrics = {metric.name: metric for metric in results.metrics}
 
     def _at(self, key: Key) -> str:
-        names = slice_names(self._spec)[: len(key)]
-        return f" at {slice_title(dict(zip(names, key, strict=True)), names)}" * bool(key)
+        return f" at {slice_title(place_at(key, self._question.axes))}" if key else ""
 
     def of_slice(self, key: Key, heading: str | None = None) -> None:
         titles, left_out = self._chosen(key)
         if titles:
-            columns = [_Column(title, key, name) for name, title in titles.items()]
+            columns = [_MetricColumn(title, key, name) for name, title in titles.items()]
             self._table(heading or f"Groups{self._at(key)}", columns)
         if left_out:
             self._screen.line(
                 f"For {', '.join(left_out)}, use --format csv --result groups.", "dim"
             )
 
-    def of_classes(self, by_claim: Sequence[Key]) -> None:
+    def of_classes(self, by_priority: Sequence[Key]) -> None:
         """All classes together, and then one metric in each, for the first of these slices."""
-        place = by_claim[0][:-1]
+        place = by_priority[0][:-1]
         self.of_slice((*place, TOTAL), f"Groups{self._at(place)}, over all classes")
-        keys = [key for key in by_claim if key[:-1] == place and key[-1] != TOTAL]
+        keys = [key for key in by_priority if key[:-1] == place and key[-1] != TOTAL]
         shown = [key for key in self._groups if key in keys[:_MOST_FIGURES]]
         names = [name for name, metric in self._metrics.items() if metric.of_each_class]
         if names and shown:
             metric = self._metrics["tpr" if "tpr" in names else names[0]]
-            some = f", {len(shown)} of {len(keys)} classes" * (len(shown) < len(keys))
-            columns = [_Column(key[-1][:_WIDEST_CLASS], key, metric.name) for key in shown]
+            some = f", {len(shown)} of {len(keys)} classes" if len(shown) < len(keys) else ""
+            columns = [_MetricColumn(key[-1][:_WIDEST_CLASS], key, metric.name) for key in shown]
             self._table(f"{opening(metric.title)} by class{self._at(place)}{some}", columns)
 
     def _chosen(self, key: Key) -> tuple[dict[str, str], list[str]]:
         """The metrics of a slice's table, with their titles, and those left out."""
-        spec, given, titles = self._spec, self._metrics, _MAIN_METRICS
-        if spec.task == "multiclass":
+        question, given, titles = self._question, self._metrics, self._question.task.main_metrics
+        if question.task.class_axis:
             given = {name: metric for name, metric in given.items() if metric.of_all_classes}
-            titles = _MAIN_OF_ALL_CLASSES
-        elif spec.task == "regression":
-            titles = _MAIN_OF_REGRESSION
-        own = [name for name in resolve.own_names(spec) if name in given]
-        own = own[: 2 if resolve.inputs(spec) else _MOST_FIGURES]
+        users_names = dict.fromkeys([*question.amounts, *question.subjects.users_names])
+        own = [name for name in users_names if name in given]
+        own = own[: 2 if question.inputs else _MOST_FIGURES]
         main = [name for name in titles if name in given and name not in own]
         names, left_out = main[: _MOST_FIGURES - len(own)] + own, list[str]()
-        if spec.select:
-            named = resolve.selected_names(spec)
+        if question.subjects.select:
+            named = question.subjects.selected_metrics
             names = [name for name in dict.fromkeys([*named, *given]) if name in given]
             names, left_out = names[:_MOST_FIGURES], names[_MOST_FIGURES:]
         return {name: titles.get(name, name) for name in names}, left_out
 
-    def _table(self, heading: str, columns: Sequence[_Column]) -> None:
-        spec, key, counts = self._spec, columns[0].key, {"n": "n"}
-        if not spec.label and [c.metric for c in columns].count("selection_rate") == 1:
+    def _table(self, heading: str, columns: Sequence[_MetricColumn]) -> None:
+        question, key, counts = self._question, columns[0].key, {"n": "n"}
+        if not question.outcomes.label and [c.metric for c in columns].count("selection_rate") == 1:
             counts["n_selected"] = "selected"
         by_key = {c.key: grouped(self._groups[c.key], ["group_key"]) for c in columns}
         verdicts = grouped(self._judged.get(key, []), ["group_key"])
-        fixed = not direction.has_reference_by_metric(spec)
+        fixed = not question.reference.is_by_metric
         by_attribute = list(grouped(self._groups[key], ["attribute"]).items())
         rows: list[list[Cell]] = []
         shown = by_attribute[: _MOST_ATTRIBUTES + 1]
@@ -125,15 +108,15 @@ class GroupTables:
             for group in sorted(groups, key=lambda group: -(group["n"] or 0))[:most]:
                 own = (group["group_key"],)
                 is_reference = fixed and any(row["verdict"] == "reference" for row in verdicts[own])
-                name = "  " * (attribute != TOTAL) + shown_name(group["group_name"])
+                name = ("  " if attribute != TOTAL else "") + shown_name(group["group_name"])
                 if is_hidden(group):
                     rows.append([name, screen.plain("hidden", "dim")])
                     continue
                 figures = (self._figure(by_key[c.key][own][0], c.metric) for c in columns)
                 sizes = (amount(group[count]) for count in counts)
-                rows.append([name + " *" * is_reference, *sizes, *figures])
+                rows.append([name + (" *" if is_reference else ""), *sizes, *figures])
             if len(groups) > most:
-                others = "more" if spec.suppress_below else "smaller"
+                others = "more" if question.suppress_below else "smaller"
                 rows.append([f"  and {len(groups) - most:,} {others}"])
         if (more := len(by_attribute) - _MOST_ATTRIBUTES - 1) > 0:
             rows.append([f"and {more:,} more groupings"])
@@ -143,7 +126,7 @@ class GroupTables:
         self._screen.table(header, rows, right=range(1, len(header)))
 
     def _figure(self, group: Record, name: str) -> str:
-        """What reads as a share of `n` comes with its denominator, where that is another."""
+        """A figure that looks like a share of `n` comes with its denominator, if that differs."""
         shown = figure(group[name], share=self._metrics[name].is_proportion)
         left_out = group[_LEFT_OUT_OF[name]] if name in _LEFT_OUT_OF else None
         if name == "accuracy" and group["tp"] is not None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from fairsql.errors import listing
 from fairsql.export import settings
-from fairsql.export.document import Facts, Figures, Paragraph, Section
+from fairsql.export.document import DocumentSection, Facts, FigureTable, Paragraph
 from fairsql.export.text import (
     Key,
     amount,
@@ -18,14 +18,11 @@ from fairsql.export.text import (
     shown_name,
     slice_title,
 )
+from fairsql.plan import tables
+from fairsql.plan.reasons import COMPARATOR, HIDDEN, UNKNOWN
 from fairsql.run import Run
 from fairsql.run.local_database import Record
 from fairsql.run.notes.impact import FOUR_FIFTHS, is_low, passed_over, ratio_limit
-from fairsql.spec import models, resolve
-from fairsql.sql import results
-from fairsql.sql.axes import slice_names
-from fairsql.sql.derive.hiding import HIDDEN
-from fairsql.sql.results.impact import COMPARATOR, UNKNOWN
 from fairsql.values import TOTAL, number_text
 from fairsql.version import VERSION
 
@@ -42,37 +39,40 @@ _SETTINGS = ("Rows", "Time", "Weights", "One person", "Missing")
 _LOW, _MOST_NAMES = "\N{DAGGER}", 6
 
 
-def impact_page(run: Run, description: str | None) -> Section:
+def impact_page(run: Run, description: str | None) -> DocumentSection:
     return _Page(run).document(description)
 
 
 class _Page:
     def __init__(self, run: Run) -> None:
-        self._run, self._spec = run, run.tally.spec
-        table = results.required(self._spec, "impact")
-        self._slices = [axis.name for axis in table.slices(self._spec)]
-        self._rows = run.tally.records(table.name)
-        if deciding := models.having(self._spec, "prediction"):
+        self._run, self._question = run, run.results.question
+        table = tables.required(self._question, "impact")
+        self._slices = self._question.slice_names
+        self._rows = run.results.records(table.name)
+        if deciding := self._question.models.having("prediction"):
             self._rows = [row for row in self._rows if row["model"] in deciding]
-        self._limit = ratio_limit(self._spec)
-        self._is_scoring = all(models.tops(own) == ("50%",) for own in models.every(self._spec))
-        self._is_scoring &= self._spec.favourable == "positive"
-        self._people = "rows" if self._spec.unit else self._spec.wording.people
-        self._counted = "weighted " * (self._spec.weight_type == "sampling") + self._people
-        self._decision = "a decision" if models.columns(self._spec, "prediction") else "a score"
+        self._limit = ratio_limit(self._question)
+        self._is_scoring = all(own.tops == ("50%",) for own in self._question.models.every)
+        self._is_scoring &= self._question.direction.favourable == "positive"
+        self._people = "rows" if self._question.sampling.unit else self._question.wording.people
+        is_weighted = self._question.sampling.has_survey_weights
+        self._counted = f"weighted {self._people}" if is_weighted else self._people
+        self._decision = "a decision" if self._question.models.columns("prediction") else "a score"
 
-    def document(self, description: str | None) -> Section:
+    def document(self, description: str | None) -> DocumentSection:
         paragraphs = re.split(r"\n\s*(?:\n|(?=[-*] |\d+[.)] ))", (description or "").strip())
         about = [Paragraph(" ".join(text.split())) for text in paragraphs if text]
-        blocks: list[Section | Paragraph | Facts] = [
+        blocks: list[DocumentSection | Paragraph | Facts] = [
             Paragraph(self._overview()),
             Paragraph(_NOTICE, "notice"),
             Facts(list(self._facts())),
-            Section("About the data", about or [Paragraph(_TO_FILL_IN, "blank")]),
+            DocumentSection("About the data", about or [Paragraph(_TO_FILL_IN, "blank")]),
             *self._every_slice(),
-            Section("How to read it", [Paragraph(text, "aside") for text in self._method()]),
+            DocumentSection(
+                "How to read it", [Paragraph(text, "aside") for text in self._method()]
+            ),
         ]
-        return Section(TITLE, blocks)
+        return DocumentSection(TITLE, blocks)
 
     def _is_low(self, row: Record) -> bool:
         return is_low(row, self._limit)
@@ -81,98 +81,109 @@ class _Page:
         others = (row for row in self._rows if row["reason"] != COMPARATOR)
         ratios = [row for row in others if row["impact_ratio"] is not None]
         is_partial = any(map(is_hidden, self._rows))
-        said = "No category could be compared with another."
+        text = "No category could be compared with another."
         if low := sorted(filter(self._is_low, ratios), key=lambda row: row["impact_ratio"]):
             names = listing((self._named(row, self._ratio(row)) for row in low), _MOST_NAMES)
-            count = f"{len(low):,} of {len(ratios):,} comparison{'s' * (len(ratios) > 1)}"
-            said = f"The impact ratio is under {self._limit:g} in {count}: {names}."
+            count = f"{len(low):,} of {len(ratios):,} comparison{'s' if len(ratios) > 1 else ''}"
+            text = f"The impact ratio is under {self._limit:g} in {count}: {names}."
         elif ratios and is_partial:
-            said = f"Among the categories that are shown, none is under {self._limit:g}."
+            text = f"Among the categories that are shown, none is under {self._limit:g}."
         elif ratios:
-            said = f"No impact ratio below is under {self._limit:g}."
+            text = f"No impact ratio below is under {self._limit:g}."
         if higher := passed_over(self._rows):
             rates = (self._named(row, figure(row["rate"], share=True)) for row in higher)
-            said += (
+            text += (
                 f" Too small to be the comparator, but with a higher rate: "
                 f"{listing(rates, _MOST_NAMES)}. Against that rate, the ratios would be lower."
             )
         if not is_partial:
-            return said
+            return text
         # The words are the same whether or not a hidden category has a low ratio.
         caution = (
             "Some figures are hidden, so this page can't show whether every category has an "
             f"impact ratio of {self._limit:g} or more."
         )
-        return f"{said} {caution}" if low else f"{caution} {said}"
+        return f"{text} {caution}" if low else f"{caution} {text}"
 
     def _named(self, row: Record, value: str) -> str:
-        where = f"{self._title(row)}: " * bool(self._slices)
+        where = f"{self._title(row)}: " if self._slices else ""
         return f"{shown_name(row['group_name'])} ({where}{value})"
 
     def _title(self, row: Record) -> str:
-        parts = [slice_title(row, [name]) for name in self._slices]
-        if period := self._spec.period:
+        parts = [slice_title({axis: row[axis.name]}) for axis in self._question.axes]
+        if period := self._question.period:
             parts[0] = f"the {period} from {row['period']}" if row["period"] else "no date"
         return ", ".join(filter(None, parts))
 
     def _facts(self) -> Iterator[tuple[str, str]]:
-        run, spec = self._run, self._spec
+        run, question = self._run, self._question
         yield "Date of the audit", f"{run.made_at:%Y-%m-%d} (UTC), with fairsql {VERSION}"
-        # The number of all rows, less those in the tables, would give the few without a decision.
-        yield "Data", run.description if spec.suppress_below else run.subject
-        given = list(settings.settings(run.tally))
+        # Subtracting the tables' rows from the total would reveal the few without a decision.
+        yield "Data", run.description if question.suppress_below else run.subject
+        given = list(settings.settings(run.results))
         for term, meaning in given:
             if term == "Predicted positive":
-                kind = "Favourable" if spec.favourable == "positive" else "Unfavourable"
+                kind = (
+                    "Favourable" if question.direction.favourable == "positive" else "Unfavourable"
+                )
                 yield f"{kind} outcome", meaning
         yield from ((term, meaning) for term, meaning in given if term in _SETTINGS)
-        if spec.suppress_below:
-            yield "Hidden", settings.on_hiding(spec)
+        if question.suppress_below:
+            yield "Hidden", settings.on_hiding(question)
 
-    def _every_slice(self) -> Iterator[Section]:
-        groups = grouped(self._run.tally.records("groups"), [*slice_names(self._spec), "attribute"])
+    def _every_slice(self) -> Iterator[DocumentSection]:
+        groups = grouped(
+            self._run.results.records("groups"), [*self._question.slice_names, "attribute"]
+        )
         for key, rows in grouped(self._rows, self._slices).items():
-            tables = [
+            by_attribute = [
                 self._table(key, attribute, own, groups[*key, attribute])
                 for (attribute,), own in grouped(rows, ["attribute"]).items()
             ]
             size = Paragraph(self._size(key, *groups[*key, TOTAL]))
-            yield Section(opening(self._title(rows[0])) or "Results", [size, *tables])
+            yield DocumentSection(opening(self._title(rows[0])) or "Results", [size, *by_attribute])
 
     def _size(self, key: Key, total: Record) -> str:
         if is_hidden(total):
             return "Every figure here is hidden."
         undecided = total["n_missing_prediction"]
-        said = f"{opening(self._counted)} in all: {amount(total['n'] - undecided)}."
-        if self._spec.suppress_below:
+        text = f"{opening(self._counted)} in all: {amount(total['n'] - undecided)}."
+        if self._question.suppress_below:
             undecided = self._run.safe_counts.get((*key, TOTAL))
         if undecided:
-            said += f" Without {self._decision}, and so in no table: {amount(undecided)}."
-        if self._slices and total.get("cut") is not None and resolve.tops(self._spec):
-            said += f" The lowest score taken: {number_text(total['cut'])}."
-        return said
+            text += f" Without {self._decision}, and so in no table: {amount(undecided)}."
+        if self._slices and self._question.models.tops and total["cut"] is not None:
+            text += f" The lowest score taken: {number_text(total['cut'])}."
+        return text
 
     def _undecided(self, groups: list[Record]) -> Iterator[str]:
-        if self._spec.suppress_below:
+        if self._question.suppress_below:
             # Any of these may be small, or give a small one by subtraction from the total.
             return
-        lacking = [row for row in groups if row["n_missing_prediction"]]
+        incomplete = [row for row in groups if row["n_missing_prediction"]]
         if counts := [
             f"{shown_name(row['group_name'])} {amount(row['n_missing_prediction'])}"
-            for row in lacking
+            for row in incomplete
         ]:
             yield f"Not counted, for want of {self._decision}: {', '.join(counts)}."
 
-    def _table(self, key: Key, attribute: str, rows: list[Record], groups: list[Record]) -> Section:
+    def _table(
+        self, key: Key, attribute: str, rows: list[Record], groups: list[Record]
+    ) -> DocumentSection:
         known = [row for row in rows if row["reason"] != UNKNOWN]
         outcome = ["Selected", "Selection rate"]
         if self._is_scoring:
             outcome = ["Above the median", "Scoring rate"]
-        elif self._spec.favourable == "negative":
+        elif self._question.direction.favourable == "negative":
             outcome = ["Favourable", "Rate"]
         header = ["Category", opening(self._counted), *outcome, "Impact ratio"]
-        header += [f"{self._spec.confidence * 100:g}% interval", "z", "Fisher's p", "Shortfall"]
-        header += ["Adjusted odds ratio", "Adjusted p"] * bool(self._spec.control)
+        header += [
+            f"{self._question.rules.confidence * 100:g}% interval",
+            "z",
+            "Fisher's p",
+            "Shortfall",
+        ]
+        header += ["Adjusted odds ratio", "Adjusted p"] if self._question.control else []
         lines = [(self._cells(row) + [""] * len(header))[: len(header)] for row in known]
         unknown = [row for row in rows if row["reason"] == UNKNOWN]
         n_unknown = _count(unknown, self._run.safe_counts.get((*key, attribute)))
@@ -182,8 +193,8 @@ class _Page:
         remarks += [*_reasons(known), *self._undecided(groups)]
         asides = [Paragraph(text, "aside") for text in remarks]
         # A slice may run over several printed pages.
-        where = f" ({self._title(rows[0])})" * bool(self._slices)
-        return Section(f"By {attribute}{where}", [Figures(header, lines), *asides])
+        where = f" ({self._title(rows[0])})" if self._slices else ""
+        return DocumentSection(f"By {attribute}{where}", [FigureTable(header, lines), *asides])
 
     def _ratio(self, row: Record) -> str:
         """With enough digits that a ratio under the limit does not read as the limit."""
@@ -203,27 +214,29 @@ class _Page:
         ]
         if row["impact_ratio"] is None:
             return [*cells, "excluded" if row["excluded"] else "-"]
-        cells.append(f"{_LOW} " * self._is_low(row) + self._ratio(row))
+        cells.append(f"{_LOW} {self._ratio(row)}" if self._is_low(row) else self._ratio(row))
         if row["reason"] == COMPARATOR:
             return [*cells, "comparator"]
         low, high = row["impact_ratio_low"], row["impact_ratio_high"]
         bounds = f"{_fixed(low, 2)} or more" if high is None else f"{_fixed(low, 2)} to {high:.2f}"
         cells += ["-" if low is None else bounds, _fixed(row["z"], 2), _p(row["fisher_p"])]
-        adjusted = [_fixed(row["mh_odds_ratio"], 2), _p(row["mh_p"])] if self._spec.control else []
+        adjusted = (
+            [_fixed(row["mh_odds_ratio"], 2), _p(row["mh_p"])] if self._question.control else []
+        )
         return [*cells, _fixed(row["shortfall"], 1), *adjusted]
 
     def _method(self) -> Iterator[str]:
-        spec = self._spec
-        unfit = ["unknown", *["excluded"] * bool(spec.min_share)]
-        unfit += ["hidden"] * bool(spec.suppress_below)
-        few = f" Nor does one of under {spec.min_group_size:,} {self._people}, unless all are."
+        question = self._question
+        unfit = ["unknown", "excluded"] if question.rules.min_share else ["unknown"]
+        unfit += ["hidden"] if question.suppress_below else []
+        least = question.rules.min_group_size
+        few = f" Nor does one of under {least:,} {self._people}, unless all are."
         yield (
             "The impact ratio is a category's rate over that of the comparator, which has the "
             f"highest rate. No {' or '.join(unfit)} category serves as the comparator."
-            + few
-            * (spec.min_group_size > 1)
+            + (few if least > 1 else "")
         )
-        rule = ", as in the four-fifths rule of thumb" * (self._limit == FOUR_FIFTHS)
+        rule = ", as in the four-fifths rule of thumb" if self._limit == FOUR_FIFTHS else ""
         yield (
             f"{_LOW} marks a ratio under {self._limit:g}{rule}. A ratio under it may be chance, "
             "and one over it may still matter. No ratio says what caused a gap."
@@ -235,16 +248,16 @@ class _Page:
             "favourable outcome at the two categories' joint rate. Each test stands alone, so "
             "among many a few will be small by chance."
         )
-        if spec.suppress_below:
+        if question.suppress_below:
             yield (
                 f"Those without {self._decision} are in no table. Their number is given only for "
-                f"a whole section, and only if there are {spec.suppress_below:,} or more."
+                f"a whole section, and only if there are {question.suppress_below:,} or more."
             )
-        if spec.control:
+        if question.control:
             yield (
                 f"The adjusted figures compare {self._people} of the same "
-                f"{' and '.join(spec.control)} (Mantel-Haenszel). An odds ratio under 1 is against "
-                "the category. All the other figures are unadjusted."
+                f"{' and '.join(question.control)} (Mantel-Haenszel). An odds ratio under 1 is "
+                "against the category. All the other figures are unadjusted."
             )
 
 
@@ -271,4 +284,4 @@ def _reasons(rows: list[Record]) -> Iterator[str]:
             # A reader of the page has no use for the name of a field.
             words = re.sub(r" \((min_share|min_group_size|unit)\)", "", reason)
             words = words.replace("its slice", "this section's total")
-            yield f"{names}: {'excluded from the ratios, being ' * is_excluded}{words}."
+            yield f"{names}: {'excluded from the ratios, being ' if is_excluded else ''}{words}."

@@ -7,31 +7,30 @@ from collections.abc import Iterator
 
 from fairsql.errors import listing
 from fairsql.export import model_costs, sentences
-from fairsql.export.findings import Finding, Findings
+from fairsql.export.finding import Finding
+from fairsql.export.findings import Findings
 from fairsql.export.gap_changes import WORKING, Fate, GapChange
 from fairsql.export.gaps import Gap
 from fairsql.export.sections import Item, Section
-from fairsql.export.text import Key, opening, shown_name, slice_title
+from fairsql.export.text import Key, opening, place_at, shown_name, slice_title
 from fairsql.metrics import Scale
 from fairsql.run.local_database import Record
-from fairsql.spec import models
-from fairsql.sql.axes import cut_axis, slice_names, usual_cut
 from fairsql.values import TOTAL
 
 _MOST_OLD, _MOST_NEW, _MOST_NAMES = 4, 2, 3
 _NOW = {"fail": "It still fails", "pass": "It now passes"}
 _BEFORE = {"fail": "it fails against another group", "pass": "it passes"}
 _BEFORE["reference"] = "the group is the reference"
-# A row of `changes`, after its slice.
+# A row of `changes` in two parts: its slice, and its other columns.
 Placed = tuple[Record, Record]
 
 
 def sections(findings: Findings) -> list[Section]:
-    _, *later = findings.spec.models or [None]
+    _, *later = findings.question.models.named or [None]
     if not later:
         return []
-    tally = model_costs.with_overall_metrics(findings.pooled)
-    changes = tally.with_working("changes", WORKING)
+    results = model_costs.with_overall_metrics(findings.pooled)
+    changes = results.with_working("changes", WORKING)
     return [_Challenge(findings, str(name), changes).section() for name in later]
 
 
@@ -40,13 +39,15 @@ class _Challenge:
 
     def __init__(self, findings: Findings, name: str, changes: list[Placed]) -> None:
         self._findings, self._name = findings, name
-        self._spec = spec = findings.pooled.spec
-        self._first, axis = models.first_name(spec), cut_axis(spec)
-        self._cut_name, both = axis.name if axis else "", (self._first, name)
-        self._slices = [n for n in slice_names(spec) if n not in ("model", self._cut_name)]
-        self._cuts = {each: usual_cut(spec, {"model": each}) for each in both if axis}
-        if models.is_paired_by_cut(spec):
-            theirs, own = (models.cuts(models.named(spec)[each]) for each in both)
+        self._question = question = findings.pooled.question
+        self._first, self._cut_axis = next(iter(question.models.named)), question.cut_axis
+        self._axes = [
+            axis for axis in question.axes if axis not in (question.model_axis, self._cut_axis)
+        ]
+        both = (self._first, name)
+        self._cuts = {each: question.models.usual_cut(each) for each in both if self._cut_axis}
+        if question.models.are_paired_by_cut:
+            theirs, own = (question.models.named[each].cuts for each in both)
             if shared := [cut for cut in theirs if cut in own]:
                 self._cuts = dict.fromkeys(both, shared[len(shared) // 2])
         self._changes = {
@@ -64,35 +65,36 @@ class _Challenge:
         self._new = [g for g in later if (*self._key(g.row), g.row["reference_group"]) not in known]
 
     def _is_of(self, model: str, row: Record) -> bool:
-        return row["model"] == model and row.get(self._cut_name) == self._cuts.get(model)
+        cut = row[self._cut_axis.name] if self._cut_axis else None
+        return row["model"] == model and cut == self._cuts.get(model)
 
     def _place(self, row: Record) -> Key:
-        return tuple(row[name] for name in self._slices)
+        return tuple(row[axis.name] for axis in self._axes)
 
     def _key(self, row: Record) -> Key:
         return *self._place(row), row["group_key"], row["metric"]
 
     def _where(self, place: Key) -> str:
-        named = {name: x for name, x in zip(self._slices, place, strict=True) if x != TOTAL}
-        return slice_title(named, list(named))
+        return slice_title({a: x for a, x in place_at(place, self._axes).items() if x != TOTAL})
 
     def section(self) -> Section:
         def titled(model: str) -> str:
-            cut = slice_title({self._cut_name: self._cuts.get(model)}, [self._cut_name])
-            return shown_name(model) + f" at {cut}" * (self._cuts.get(model) is not None)
+            if not self._cut_axis or (cut := self._cuts.get(model)) is None:
+                return shown_name(model)
+            return f"{shown_name(model)} at {slice_title({self._cut_axis: cut})}"
 
         title = f"From {titled(self._first)} to {titled(self._name)}"
-        title += sentences.conditions(self._findings.spec)
+        title += sentences.conditions(self._findings.question)
         if not any(row["change"] is not None for row in self._changes.values()):
             why = next((f": {row['reason']}" for row in self._changes.values()), "")
             return Section(title, [Item(f"They can't be compared{why}.")])
         other_rows = model_costs.on_other_rows(self._findings.pooled, [self._first, self._name])
         return Section(
-            title, [*other_rows, *self._gaps(), *model_costs.items(self._spec, self._totals())]
+            title, [*other_rows, *self._gaps(), *model_costs.items(self._question, self._totals())]
         )
 
     def _totals(self) -> list[tuple[str, Record]]:
-        """Under multiclass, those of all classes together, where a metric has that."""
+        """The changes over all groups, and over all classes where a metric has that."""
         return [
             (self._where(tuple(place)), row)
             for (*place, group, metric), row in self._changes.items()
@@ -136,7 +138,7 @@ class _Challenge:
         return str(self._now.get(self._key(gap.row), {}).get("verdict", "undefined"))
 
     def _change(self, gap: Gap) -> GapChange:
-        """Of nothing, if the gap is against another group than the first model's reference."""
+        """Its row is empty if the gap is against another group than the first model's reference."""
         row = self._changes.get(self._key(gap.row), {})
         return GapChange(
             gap, row if row.get("reference_group") == gap.row["reference_group"] else {}
@@ -149,27 +151,27 @@ class _Challenge:
         subject = f"the gap in {gap.metric.title} between {who} and {them}"
         if gap.metric.scale is Scale.VALUE:
             subject = f"the {gap.metric.title} of {who}"
-        said = f"with {shown_name(self._name)}, {subject} {change.fate.value[0]}"
-        said = opening(f"at {where}, " * bool(where) + said)
+        text = f"with {shown_name(self._name)}, {subject} {change.fate.value[0]}"
+        text = opening(f"at {where}, {text}" if where else text)
         if change.fate is Fate.UNKNOWN:
-            return Item(f"{said}: {change.why_unknown}.")
+            return Item(f"{text}: {change.why_unknown}.")
         verdict, row = self._verdict_now(gap), self._now[self._key(gap.row)]
         now = _NOW.get(verdict, f"It is now {verdict}")
         if row["reference_group"] != gap.row["reference_group"]:
             now = f"The reference is now {shown_name(str(row['reference_group']))}"
-            now += f", against which the verdict is {verdict}" * (verdict != "reference")
+            now += f", against which the verdict is {verdict}" if verdict != "reference" else ""
         evidence = " ".join([change.evidence(), *self._alongside(finding)])
-        return Item(f"{said}: {change.sizes()}. {now}.", evidence)
+        return Item(f"{text}: {change.sizes()}. {now}.", evidence)
 
     def _on_new(self, finding: Finding) -> Item:
         gap, change = finding.lead, self._change(finding.lead)
         was = self._before.get(self._key(gap.row), {"verdict": "undefined"})
-        said = _BEFORE.get(was["verdict"], f"it is {was['verdict']}")
+        text = _BEFORE.get(was["verdict"], f"it is {was['verdict']}")
         if was.get("reference_group") not in (None, gap.row["reference_group"]):
-            said = f"the reference is {shown_name(was['reference_group'])}"
+            text = f"the reference is {shown_name(was['reference_group'])}"
         others = [other.metric.title for other in self._of_the_same_groups(finding)]
-        also = f"Also new: {listing(others, _MOST_NAMES)}." * bool(others)
-        evidence = filter(None, [f"In {shown_name(self._first)} {said}.", change.evidence(), also])
+        also = f"Also new: {listing(others, _MOST_NAMES)}." if others else ""
+        evidence = filter(None, [f"In {shown_name(self._first)} {text}.", change.evidence(), also])
         return Item(f"A new fail. {sentences.sentence(gap)}", " ".join(evidence))
 
     def _of_the_same_groups(self, finding: Finding) -> list[Gap]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from fairsql.errors import listing
 from fairsql.export.gap_changes import step
@@ -13,10 +12,9 @@ from fairsql.export.sections import Item
 from fairsql.export.sentences import if_idle
 from fairsql.export.text import figure, opening, shown_name
 from fairsql.metrics import Higher, Metric
-from fairsql.run.derive import Tally
+from fairsql.plan import Question
 from fairsql.run.local_database import Record
-from fairsql.spec import Spec, choice, models, resolve
-from fairsql.sql.axes import cut_axis, usual_cut
+from fairsql.run.results import Results
 from fairsql.values import TOTAL
 
 _MOST_SLICES = 3
@@ -24,27 +22,30 @@ _MOST_SLICES = 3
 _ALIKE = 0.005
 
 
-def _volume(spec: Spec) -> Metric | None:
-    metric = resolve.declared_metrics(spec)["selection_rate"] if spec.task == "binary" else None
-    return None if not metric or resolve.lacks(spec, metric) else metric
+def _volume(question: Question) -> Metric | None:
+    name = question.task.volume_metric
+    metric = question.subjects.declared[name] if name else None
+    return None if not metric or question.missing_requirement(metric) else metric
 
 
-def with_overall_metrics(tally: Tally) -> Tally:
-    wanted = {m.name: m for m in (choice.utility(tally.spec), _volume(tally.spec)) if m}
-    return replace(tally, plan=replace(tally.plan, also=tuple(wanted.values())))
+def with_overall_metrics(results: Results) -> Results:
+    wanted = {m.name: m for m in (results.question.choice.utility, _volume(results.question)) if m}
+    return results.widened([*wanted.values()])
 
 
-def on_other_rows(tally: Tally, names: Sequence[str]) -> Iterator[Item]:
+def on_other_rows(results: Results, names: Sequence[str]) -> Iterator[Item]:
     """A model that leaves out the hard rows looks better than it is."""
-    spec, axis = tally.spec, cut_axis(tally.spec)
-    role = "prediction" if "prediction" in resolve.inputs(spec) else "score"
-    lacking, sizes = Counter[str](), Counter[str]()
-    having = models.having(spec, role)
-    for row in (row for row in tally.records("groups") if row["attribute"] == TOTAL):
-        if row["model"] in having and (not axis or row[axis.name] == usual_cut(spec, row)):
-            lacking[row["model"]] += row[f"n_missing_{role}"]
+    question, axis = results.question, results.question.cut_axis
+    role = "prediction" if "prediction" in question.inputs else "score"
+    n_missing, sizes = Counter[str](), Counter[str]()
+    having = question.models.having(role)
+    for row in (row for row in results.records("groups") if row["attribute"] == TOTAL):
+        if row["model"] in having and (
+            not axis or row[axis.name] == question.models.usual_cut(row.get("model"))
+        ):
+            n_missing[row["model"]] += row[f"n_missing_{role}"]
             sizes[row["model"]] += row["n"]
-    shares = {name: 1 - lacking[name] / sizes[name] for name in names if sizes[name]}
+    shares = {name: 1 - n_missing[name] / sizes[name] for name in names if sizes[name]}
     if shares and max(shares.values()) - min(shares.values()) > _ALIKE:
         each = (f"{figure(x, share=True)} in {shown_name(name)}" for name, x in shares.items())
         yield Item(
@@ -53,22 +54,22 @@ def on_other_rows(tally: Tally, names: Sequence[str]) -> Iterator[Item]:
         )
 
 
-def items(spec: Spec, totals: Sequence[tuple[str, Record]]) -> Iterator[Item]:
-    """From the totals' rows of `changes`, each after its slice in words."""
+def items(question: Question, totals: Sequence[tuple[str, Record]]) -> Iterator[Item]:
+    """`totals` has each slice's title, with its row of `changes` for all groups together."""
 
     def rows_of(metric: Metric) -> list[tuple[str, Record]]:
         return [(where, row) for where, row in totals if row["metric"] == metric.name]
 
-    if not (utility := choice.utility(spec)):
-        remedy = "Name a --utility, such as auc" if spec.label else "Give --label"
+    if not (utility := question.choice.utility):
+        remedy = "Name a --utility, such as auc" if question.outcomes.label else "Give --label"
         yield Item(f"What it costs is not known. {remedy}.")
     elif len(rows := rows_of(utility)) > _MOST_SLICES:
         where, row = min(rows, key=lambda each: _gain(utility, each[1]["change"] or 0))
         yield Item(_cost(utility, f"{where}, the worst of {len(rows):,} slices", row))
     else:
         yield from (Item(_cost(utility, *each)) for each in rows)
-    volume = _volume(spec)
-    if volume and spec.utility != volume.name and len(rows := rows_of(volume)) <= _MOST_SLICES:
+    volume = _volume(question)
+    if volume and volume is not utility and len(rows := rows_of(volume)) <= _MOST_SLICES:
         for where, row in (each for each in rows if each[1]["change"] is not None):
             yield Item(opening(_change(volume, where, row)) + if_idle(row["value"]))
 
@@ -79,7 +80,7 @@ def _gain(utility: Metric, change: float) -> float:
 
 def _cost(utility: Metric, where: str, row: Record) -> str:
     if row["change"] is None:
-        return f"What it costs{f' at {where}' * bool(where)} is not known: {row['reason']}."
+        return f"What it costs{f' at {where}' if where else ''} is not known: {row['reason']}."
     least, most = sorted(_gain(utility, row[end] or 0) for end in ("change_low", "change_high"))
     lead = (
         "What it costs" if most < 0 else "No cost, but a gain" if least > 0 else "No cost is shown"
@@ -90,7 +91,7 @@ def _cost(utility: Metric, where: str, row: Record) -> str:
 def _change(metric: Metric, where: str, row: Record) -> str:
     units = Quantities(metric, step(row["change"], row["change_low"], row["change_high"]))
     bounds = units.interval(row["change_low"], row["change_high"])
-    bounds += ", not paired" * (not row["paired"])
+    bounds += "" if row["paired"] else ", not paired"
     return (
         f"{f'at {where}' if where else 'over all groups'}, the {metric.title} goes from "
         f"{units.value(row['first_value'])} to {units.value(row['value'])}, a change of "

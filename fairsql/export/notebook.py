@@ -10,7 +10,6 @@ from fairsql.export.sections import Section
 from fairsql.export.settings import settings
 from fairsql.export.summary import Summary
 from fairsql.export.text import shown_name
-from fairsql.sql.axes import slice_names
 from fairsql.values import visible
 
 _LEFT = {"style": "text-align: left"}
@@ -32,7 +31,7 @@ def _add_section(parent: Element, section: Section) -> None:
 
 
 def as_html(summary: Summary) -> str:
-    tally = summary.findings.pooled
+    results = summary.findings.pooled
     # Without these classes, the text between two dollar signs would be set as mathematics.
     root = Element("div", {"class": "tex2jax_ignore mathjax_ignore"})
     _add(_add(root, "p"), "b", summary.title)
@@ -40,7 +39,7 @@ def as_html(summary: Summary) -> str:
         _add_section(root, section)
     if criteria := summary.standings():
         table = _add(root, "table")
-        passing = "passes, over all slices" if slice_names(tally.spec) else "passes"
+        passing = "passes, over all slices" if results.question.slice_names else "passes"
         rows = [("th", ["criterion", "worst", passing, "groups with the worst"])]
         for s in criteria:
             verdict = f"{standings.MARKS[s.verdict]} {s.verdict}"
@@ -52,7 +51,9 @@ def as_html(summary: Summary) -> str:
                 _add(row, tag, cell)
     _add_section(root, summary.notes)
     _add(
-        root, "p", " ".join(f"{term}: {meaning}." for term, meaning in settings(summary.run.tally))
+        root,
+        "p",
+        " ".join(f"{term}: {meaning}." for term, meaning in settings(summary.run.results)),
     )
     _add(root, "p", "For more, see .summary(), .disparities, .chart('ratios') or .to_html(path).")
     return tostring(root, "unicode", method="html")

@@ -18,13 +18,13 @@ class Quantities:
     def value(self, x: float) -> str:
         if self._places is None:
             return figure(x, share=self._is_share)
-        return f"{x * self._scale:,.{self._places}f}" + "%" * self._is_share
+        return f"{x * self._scale:,.{self._places}f}" + ("%" if self._is_share else "")
 
     def signed(self, x: float) -> str:
         return f"{x * self._scale:+z,.{1 if self._places is None else self._places}f}"
 
     def change(self, x: float) -> str:
-        return self.signed(x) + " points" * self._is_share
+        return self.signed(x) + (" points" if self._is_share else "")
 
     def size(self, x: float) -> str:
         return self.change(abs(x)).lstrip("+")

@@ -7,12 +7,17 @@ from collections.abc import Set
 from fairsql.errors import SpecError
 from fairsql.export.screen import Screen
 from fairsql.metrics import tasks
+from fairsql.plan.tasks import TASKS
 from fairsql.spec.problems import unknown_subject
+
+# What every spec has unless it says otherwise, so that it needs no mention.
+_DEFAULT_SETTING = next(f"task: {name}" for name, task in TASKS.items() if task.is_default)
 
 
 def _needs(name: str, columns: Set[str]) -> str:
     setting = tasks.setting_for(name)
-    return ", ".join(sorted(columns)) + f", and {setting}" * (setting != "task: binary")
+    needs = ", ".join(sorted(columns))
+    return needs if setting == _DEFAULT_SETTING else f"{needs}, and {setting}"
 
 
 def describe(name: str | None) -> str:

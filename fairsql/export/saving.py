@@ -51,7 +51,7 @@ def is_of_kind(path: Path, kind: Kind) -> bool:
 
 
 def require_room(path: Path, kind: Kind) -> None:
-    """A slip of the hand must not put an output in the place of the data or the spec."""
+    """Refuses a path that holds another kind of file, so that a typo can't overwrite the data."""
     with _writing(path):
         if path.is_dir():
             raise SpecError(f"{path} is a folder. Name a file in it.")
@@ -74,7 +74,7 @@ def save(texts: Mapping[Path, str], kind: Kind) -> None:
 
 
 def _draft(path: Path, text: str, tidying: ExitStack) -> Path | None:
-    """None for a pipe or a device, which can only be written to."""
+    """Writes a temporary file beside the path. Gives None for a pipe or a device."""
     with _writing(path):
         if path.exists() and not path.is_file():
             return None

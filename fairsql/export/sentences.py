@@ -15,7 +15,7 @@ from fairsql.export.text import (
     slice_title,
 )
 from fairsql.metrics import Metric, Scale
-from fairsql.spec import Spec, models, resolve
+from fairsql.plan import Question
 from fairsql.values import TOTAL
 
 # "Female applicants" reads well, and "Other applicants" or "25 - 45 applicants" does not.
@@ -30,19 +30,14 @@ _SCALES = {
 }
 
 
-def _phrase(spec: Spec, term: str, class_name: str | None = None) -> str:
-    phrases = {**spec.wording.model_dump(), "right": "got the right prediction"}
+def _phrase(question: Question, term: str, class_name: str | None = None) -> str:
+    phrases = {**question.wording.model_dump(), "right": "got the right prediction"}
     phrases |= {side: f"were predicted {side} their true class" for side in ("below", "above")}
-    is_top = all(model.top for model in models.every(spec))
-    if is_top and "predicted" not in spec.wording.model_fields_set:
-        first, *others = resolve.tops(spec)
-        phrases["predicted"] = "were in the top" + f" {first}" * (not others)
-    if spec.task == "multiclass":
-        name = f'"{class_name}"' if class_name else "in the class"
-        phrases |= {"predicted": f"were predicted {name}", "positive": f"were truly {name}"}
-        phrases["negative"] = f"were not truly {name}"
-        if term == "right" and class_name not in (None, TOTAL):
-            return f"were rightly predicted {name} or not"
+    is_top = all(model.top for model in question.models.every)
+    if is_top and "predicted" not in question.wording.model_fields_set:
+        first, *others = question.models.tops
+        phrases["predicted"] = "were in the top" if others else f"were in the top {first}"
+    phrases |= question.task.phrases(class_name)
     verb, _, rest = phrases["predicted"].partition(" ")
     # Only after such a verb can "not" be put in without knowing the grammar of the rest.
     is_plain = verb in ("were", "are") and rest
@@ -50,19 +45,19 @@ def _phrase(spec: Spec, term: str, class_name: str | None = None) -> str:
     return str(opposite.strip() if term == "not_predicted" else phrases[term])
 
 
-def meaning(spec: Spec, metric: Metric, class_name: str | None = None) -> str:
+def meaning(question: Question, metric: Metric, class_name: str | None = None) -> str:
     """What a metric measures, in the spec's own words where it is a share of people."""
     if not metric.told_as:
         return metric.meaning
     among, what = metric.told_as
-    people = spec.wording.people
-    whose = f"{people} who {_phrase(spec, among, class_name)}" if among else f"all {people}"
-    return f"Of {whose}, the share who {_phrase(spec, what, class_name)}."
+    people = question.wording.people
+    whose = f"{people} who {_phrase(question, among, class_name)}" if among else f"all {people}"
+    return f"Of {whose}, the share who {_phrase(question, what, class_name)}."
 
 
 def people(gap: Gap, side: Side, *, again: bool = False) -> str:
     """A group as a noun phrase. `again` is for the second in a sentence."""
-    noun, attribute = gap.spec.wording.people, gap.row["attribute"]
+    noun, attribute = gap.question.wording.people, gap.row["attribute"]
     if side.name == REST:
         return "everyone else" if again else f"all other {noun}"
     if side.name.lower() in ("men", "women"):
@@ -78,38 +73,39 @@ def people(gap: Gap, side: Side, *, again: bool = False) -> str:
     return " ".join(filter(None, [" & ".join(adjectives), noun, others and f"with {others}"]))
 
 
-def period_name(spec: Spec, start: str) -> str:
+def period_name(question: Question, start: str) -> str:
     named = {"day": start, "month": start[:7], "year": start[:4]}
-    return named.get(str(spec.period), f"the {spec.period} of {start}")
+    return named.get(str(question.period), f"the {question.period} of {start}")
 
 
-def when(spec: Spec, start: str, window: int = 1) -> str:
+def when(question: Question, start: str, window: int = 1) -> str:
     if window > 1:
-        return f"in the {window} {spec.period}s to {period_name(spec, start)}"
-    return f"{'on' if spec.period == 'day' else 'in'} {period_name(spec, start)}"
+        return f"in the {window} {question.period}s to {period_name(question, start)}"
+    return f"{'on' if question.period == 'day' else 'in'} {period_name(question, start)}"
 
 
 def if_idle(selection_rate: float) -> str:
-    """To treat everyone alike leaves no gap, and is no choice of a model."""
+    """A remark for a model that selects everyone or nobody, which trivially has no gap."""
     whom = "everyone" if selection_rate > 1 - 1e-9 else "nobody"
-    return f" It predicts {whom} positive." * (not 0 < selection_rate <= 1 - 1e-9)
+    return "" if 0 < selection_rate <= 1 - 1e-9 else f" It predicts {whom} positive."
 
 
-def conditions(spec: Spec) -> str:
+def conditions(question: Question) -> str:
     """For the title of a section whose figures pool the periods, or are standardised."""
-    pooled = f", over all {spec.period}s" * bool(spec.period)
-    return pooled + f", allowing for {' and '.join(spec.control)}" * bool(spec.control)
+    pooled = f", over all {question.period}s" if question.period else ""
+    return pooled + (f", allowing for {' and '.join(question.control)}" if question.control else "")
 
 
 def _where(gap: Gap) -> str:
-    place = gap.place
-    # A share of people names its class by itself.
-    is_said = gap.class_name and (gap.class_name == TOTAL or gap.metric.told_as)
-    others = [name for name in place if name != "period" and not (is_said and name == "class")]
-    parts = [f"at {slice_title(place, others)}"] if others else []
-    if "period" in place:
-        parts.append(when(gap.spec, str(place["period"]), gap.window))
-    parts += [f"allowing for {' and '.join(gap.spec.control)}"] * bool(gap.spec.control)
+    # The sentence about a share of people already names its class.
+    is_class_named = gap.class_name and (gap.class_name == TOTAL or gap.metric.told_as)
+    left_out = gap.question.task.class_axis if is_class_named else None
+    place = {axis: value for axis, value in gap.undated_place.items() if axis != left_out}
+    parts = [f"at {slice_title(place)}"] if place else []
+    if gap.period:
+        parts.append(when(gap.question, gap.period, gap.window))
+    if gap.question.control:
+        parts.append(f"allowing for {' and '.join(gap.question.control)}")
     return ", ".join([*parts, ""])
 
 
@@ -159,23 +155,22 @@ def _size(gap: Gap, judged: Judged) -> str:
 def _count(gap: Gap) -> str:
     """How many people the gap comes to. A sampling weight may be on any scale."""
     own, other = gap.sides
-    if not (gap.metric.is_proportion and own.n) or gap.spec.weight_type == "sampling":
+    if not (gap.metric.is_proportion and own.n) or gap.question.sampling.has_survey_weights:
         return ""
     count = round(float(f"{own.n * abs(own.value - other.value):.2g}"))
-    noun = ("row", "rows") if gap.spec.unit else ("person", "people")
-    return f", or about {count:,} {'more' if gap.is_higher else 'fewer'} {noun[count != 1]}" * bool(
-        count
-    )
+    noun = ("row", "rows") if gap.question.sampling.unit else ("person", "people")
+    side = "more" if gap.is_higher else "fewer"
+    return f", or about {count:,} {side} {noun[count != 1]}" if count else ""
 
 
 def _body(gap: Gap) -> str:
-    spec, metric, (own, other) = gap.spec, gap.metric, gap.sides
+    question, metric, (own, other) = gap.question, gap.metric, gap.sides
     who = people(gap, own)
     if metric.scale is Scale.VALUE:
         low, high = (gap.row[end] and gap.row[end] * 100 for end in ("low", "high"))
         bounds = _interval(low, high, ".1f")
         size = f"{own.value * 100:.1f} percentage points on average ({bounds})"
-        share = f"the share of {who} who {_phrase(spec, 'positive')}"
+        share = f"the share of {who} who {_phrase(question, 'positive')}"
         if metric.is_compared:
             them = people(gap, other, again=True)
             return f"at equal scores, {share} differs from that of {them} by {size}"
@@ -191,15 +186,15 @@ def _body(gap: Gap) -> str:
     values = _percentages(own.value, other.value) if gap.metric.is_proportion else values
     if metric.told_as:
         among, what = metric.told_as
-        whose = f"{who} who {_phrase(spec, among, gap.class_name)}" if among else who
-        what = _phrase(spec, what, gap.class_name)
+        whose = f"{who} who {_phrase(question, among, gap.class_name)}" if among else who
+        what = _phrase(question, what, gap.class_name)
         return f"{values[0]} of {whose} {what}, against {values[1]} of {them}: {sizes}"
     if metric.among != "all":
         among = metric.among.replace("selected", "predicted")
-        who += f" who {_phrase(spec, among, gap.class_name)}"
+        who += f" who {_phrase(question, among, gap.class_name)}"
     title = metric.title
     if set(metric.terms.values()) == {"score"} and "all" not in metric.terms:
-        title, who = "mean score", f"{who} who {_phrase(spec, *metric.terms)}"
+        title, who = "mean score", f"{who} who {_phrase(question, *metric.terms)}"
     return f"the {title} is {values[0]} for {who}, against {values[1]} for {them}: {sizes}"
 
 
@@ -232,7 +227,8 @@ def shared_error(gap: Gap) -> str:
 def mention(gap: Gap) -> str:
     """For a gap that there is no room to tell."""
     own, other = (shown_name(side.name) for side in gap.sides)
-    return f"{own}{f' against {other}' * gap.metric.is_compared} ({gap.metric.title})"
+    who = f"{own} against {other}" if gap.metric.is_compared else own
+    return f"{who} ({gap.metric.title})"
 
 
 def evidence(gap: Gap) -> str:
@@ -240,14 +236,16 @@ def evidence(gap: Gap) -> str:
     if gap.metric.scale is Scale.VALUE:
         return f"This is the {gap.metric.title}, judged on its own value."
     counts = ""
-    if gap.metric.is_proportion and not gap.spec.control:
+    if gap.metric.is_proportion and not gap.question.control:
         each = (f"{amount(round(s.value * s.n, 6))} of {amount(s.n)}" for s in gap.sides if s.n)
         counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
-    elif gap.metric.figure and gap.sides[0].n and not gap.spec.control:
+    elif gap.metric.figure and gap.sides[0].n and not gap.question.control:
         counts = f" (of {' and '.join(amount(s.n) for s in gap.sides if s.n)} rows)"
     tests = (f"{_SCALES[j.column]} with a limit of {_limit(gap, j)}" for j in gap.judged())
-    level = f" Its interval is at {gap.rules.confidence * 100:g}%."
-    level *= gap.rules.confidence != gap.spec.confidence and gap.row["low"] is not None
+    has_own_level = (
+        gap.rules.confidence != gap.question.rules.confidence and gap.row["low"] is not None
+    )
+    level = f" Its interval is at {gap.rules.confidence * 100:g}%." if has_own_level else ""
     is_harm = gap.has_side and gap.row["verdict"] == "fail"
     return (
         f"{'Worse for them: a' if is_harm else 'A'} {'higher' if gap.is_higher else 'lower'} "

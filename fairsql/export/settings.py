@@ -9,35 +9,40 @@ from collections.abc import Iterable, Iterator
 from fairsql.errors import listing
 from fairsql.export.text import amount, limit_text
 from fairsql.metrics import Metric, Scale
-from fairsql.run.derive import Tally
-from fairsql.spec import Spec, resolve
+from fairsql.plan import Question
+from fairsql.plan.tolerances import Tolerance, tolerance_of
+from fairsql.run.results import Results
 from fairsql.spec.calendar import as_day, period_holding
 from fairsql.spec.checklist import NamedCheck
-from fairsql.spec.parts import DEFAULT_MAX_DIFFERENCE, Rules, ratio_limits
+from fairsql.spec.parts import Rules
 from fairsql.values import MISSING, number_text
 
 
 def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
     """Every limit that applies to these metrics, and no other."""
     names: dict[Scale, list[str]] = defaultdict(list)
+    usual: dict[Scale, Tolerance] = {}
     own = []
     for metric in metrics:
         if metric.max_difference is None:
             names[metric.scale].append(metric.name)
+            usual[metric.scale] = tolerance_of(rules, metric)
         else:
             own.append(f"{metric.name} within {limit_text(metric.max_difference)}")
-    limits, difference, calibration = [], rules.max_difference, rules.max_calibration_error
-    if Scale.RATIO in names and (ratios := ratio_limits(rules)):
+    gaps = {scale: each.max_gap for scale, each in usual.items() if each.max_gap is not None}
+    limits = []
+    if Scale.RATIO in usual and (ratios := usual[Scale.RATIO].ratios):
         limits.append(f"ratio {ratios[0]:.3g} to {ratios[1]:.3g}")
-    if difference is not None and names.keys() & {Scale.RATIO, Scale.DIFFERENCE}:
-        limits.append(f"difference up to {limit_text(difference)}")
-    elif Scale.DIFFERENCE in names:
-        which = f" in {', '.join(names[Scale.DIFFERENCE])}" * (len(names) + len(own) > 1)
-        limits.append(f"difference{which} up to {DEFAULT_MAX_DIFFERENCE}")
-    if Scale.STANDARDIZED in names:
-        limits.append(f"means within {rules.max_standardized_difference:.3g} standard deviations")
-    if Scale.VALUE in names:
-        bound = "a quarter of the base rate" if calibration is None else f"{calibration:.3g}"
+    if (difference := gaps.get(Scale.RATIO, gaps.get(Scale.DIFFERENCE))) is not None:
+        # The default limit is only for metrics that have no ratio, so those are named.
+        is_for_some = rules.max_difference is None and len(names) + len(own) > 1
+        which = f" in {', '.join(names[Scale.DIFFERENCE])}" if is_for_some else ""
+        limits.append(f"difference{which} up to {limit_text(difference)}")
+    if Scale.STANDARDIZED in usual:
+        limits.append(f"means within {gaps[Scale.STANDARDIZED]:.3g} standard deviations")
+    if Scale.VALUE in usual:
+        is_relative = usual[Scale.VALUE].is_of_base_rate
+        bound = "a quarter of the base rate" if is_relative else f"{gaps[Scale.VALUE]:.3g}"
         limits.append(f"calibration within {bound}")
     return ", ".join(limits + own) + _evidence(rules)
 
@@ -54,117 +59,125 @@ def check_tolerance(check: NamedCheck) -> str:
 
 
 def _evidence(rules: Rules) -> str:
-    confidence = f"{'simultaneous ' * rules.simultaneous}{rules.confidence * 100:g}% intervals"
+    confidence = (
+        f"{'simultaneous ' if rules.simultaneous else ''}{rules.confidence * 100:g}% intervals"
+    )
     evidence = "estimates" if rules.decide_by == "estimate" else confidence
-    sides = ", on the adverse side only" * rules.adverse_only
-    shares = f", for groups with {rules.min_share * 100:g}% of the rows" * bool(rules.min_share)
+    sides = ", on the adverse side only" if rules.adverse_only else ""
+    shares = f", for groups with {rules.min_share * 100:g}% of the rows" if rules.min_share else ""
     return f"{sides}, judged on {evidence}{shares}"
 
 
-def on_repeats(spec: Spec) -> str:
-    if spec.unit:
+def on_repeats(question: Question) -> str:
+    if question.sampling.unit:
         return "Intervals allow for people who have several rows."
     return "Intervals assume one row a person. If people repeat, give unit."
 
 
-def on_hiding(spec: Spec) -> str:
-    size = f"{spec.suppress_below:,} {'people' if spec.unit else 'rows'}"
+def on_hiding(question: Question) -> str:
+    size = f"{question.suppress_below:,} {'people' if question.sampling.unit else 'rows'}"
     return f"groups of under {size}, and others that would give them away"
 
 
-def _taken(tally: Tally) -> Iterator[str]:
+def _taken(results: Results) -> Iterator[str]:
     """For each top, the cut that was found and the share that was really taken."""
-    spec = tally.spec
-    within = " and ".join([*spec.per, *filter(None, [spec.period])])
-    of_each = f" of each {within}" * bool(within)
-    if spec.suppress_below:
+    question, score = results.question, results.question.models.shared.score
+    within = " and ".join([*question.per, *filter(None, [question.period])])
+    of_each = f" of each {within}" if within else ""
+    if question.suppress_below:
         # The cut is one person's score.
-        yield f"the top {resolve.tops(spec)[0]}{of_each}, by {spec.score}"
+        yield f"the top {question.models.tops[0]}{of_each}, by {score}"
         return
-    for top, own in tally.of_tops(["cut", "n_selected", "n_with_prediction"]).items():
+    for top, own in results.of_tops(["cut", "n_selected", "n_with_prediction"]).items():
         cuts = sorted(row["cut"] for row in own if row["cut"] is not None)
         taken, whole = (sum(row[n] for row in own) for n in ("n_selected", "n_with_prediction"))
         found = "nobody"
         if cuts:
             ends = " to ".join(dict.fromkeys(map(number_text, (cuts[0], cuts[-1]))))
-            rows = f"{amount(taken)} row{'s' * (taken != 1)}"
-            rows = f"a weight of {amount(taken)}" if spec.weight else rows
-            found = f"{spec.score} >= {ends}, which takes {rows} ({taken / whole:.2%})"
+            rows = f"{amount(taken)} row{'s' if taken != 1 else ''}"
+            rows = f"a weight of {amount(taken)}" if question.sampling.weight else rows
+            found = f"{score} >= {ends}, which takes {rows} ({taken / whole:.2%})"
         yield f"the top {top}{of_each}: {found}"
 
 
-def _outcomes(tally: Tally) -> Iterator[tuple[str, str]]:
-    spec = tally.spec
-    if spec.task != "binary":
-        noun = "class" if spec.task == "multiclass" else "value"
-        if spec.label:
-            yield f"True {noun}", spec.label
-        yield f"Predicted {noun}", spec.prediction or ""
-        if names := spec.classes or tally.plan.known_classes:
-            yield "Classes", " < ".join(names) if spec.classes else f"{listing(names)} (no order)"
+def _outcomes(results: Results) -> Iterator[tuple[str, str]]:
+    question = results.question
+    if noun := question.task.outcome_noun:
+        if question.outcomes.label:
+            yield f"True {noun}", question.outcomes.label
+        yield f"Predicted {noun}", question.models.shared.prediction or ""
+        if names := results.classes:
+            yield (
+                "Classes",
+                " < ".join(names) if question.task.classes else f"{listing(names)} (no order)",
+            )
         return
 
     def positives(column: str, values: tuple[str, ...] | None) -> str:
         return f"{column} is {' or '.join(values) if values else '1, true or yes'}"
 
-    if spec.label:
-        yield "Truly positive", positives(spec.label, spec.positive)
-    if spec.prediction:
+    if question.outcomes.label:
+        yield "Truly positive", positives(question.outcomes.label, question.outcomes.positive)
+    if question.models.shared.prediction:
         yield (
             "Predicted positive",
-            positives(spec.prediction, spec.predicted_positive or spec.positive),
+            positives(question.models.shared.prediction, question.named_values("prediction")),
         )
-    if cuts := [number_text(cut) for cut in resolve.thresholds(spec)]:
+    if cuts := [number_text(cut) for cut in question.models.thresholds]:
         shown = (
             ", ".join(cuts) if len(cuts) <= 6 else f"{len(cuts)} values, {cuts[0]} to {cuts[-1]}"
         )
-        yield "Predicted positive", f"{spec.score} >= {shown}"
-    for taken in _taken(tally) if spec.top else ():
+        yield "Predicted positive", f"{question.models.shared.score} >= {shown}"
+    for taken in _taken(results) if question.models.shared.top else ():
         yield "Predicted positive", taken
 
 
-def _of_each_model(tally: Tally) -> Iterator[tuple[str, str]]:
-    """What they all share stands once."""
-    yield from (line for line in _outcomes(tally.once) if not line[0].startswith("Predicted"))
-    for name, own in tally.of_models.items():
+def _of_each_model(results: Results) -> Iterator[tuple[str, str]]:
+    """The lines that all the models share, and then each model's own."""
+    yield from (line for line in _outcomes(results.once) if not line[0].startswith("Predicted"))
+    for name, own in results.of_models.items():
         lines = [line for line in _outcomes(own) if line[0].startswith("Predicted")]
-        for term, meaning in lines or [("Score", own.spec.score or "")]:
+        for term, meaning in lines or [("Score", own.question.models.shared.score or "")]:
             yield term, f"in {name}, {meaning}"
 
 
-def settings(tally: Tally) -> Iterator[tuple[str, str]]:
-    spec = tally.spec
-    yield from _of_each_model(tally) if spec.models else _outcomes(tally)
-    for metric in (metric for metric in tally.plan.metrics if metric.is_amount):
-        better = spec.amounts[metric.name].better
-        yield (
-            "Amount",
-            f"{metric.name}: the {metric.formula}" + f"; {better} is better" * bool(better),
-        )
-    if spec.favourable and spec.task == "binary":
-        yield "Good for the person", f"a {spec.favourable} prediction"
-    if spec.where:
-        yield "Rows", " ".join(spec.where.split())
-    bounds = [f"from {period_holding(as_day(spec.since), spec.period)}"] if spec.since else []
-    if bounds := bounds + ([f"before {as_day(spec.until)}"] if spec.until else []):
-        yield "Time", f"{spec.time} {', '.join(bounds)} (UTC)"
-    if spec.weight:
-        yield "Weights", f"{spec.weight} ({spec.weight_type})"
-    if spec.unit:
-        yield "One person", f"each {spec.unit}"
-    if spec.control:
-        kinds = "proportions" + " and means" * any(m.is_mean for m in tally.plan.metrics)
-        yield "Controlled for", f"{', '.join(spec.control)} ({kinds} only; counts are raw)"
-    if spec.missing:
-        yield "Missing", ", ".join(spec.missing)
-    if spec.unknown:
-        yield "Not compared", ", ".join(dict.fromkeys([*spec.unknown, MISSING]))
-    if spec.suppress_below:
-        yield "Hidden", on_hiding(spec)
-    if spec.select:
-        yield "Selected", ", ".join(dict.fromkeys(spec.select))
+def settings(results: Results) -> Iterator[tuple[str, str]]:
+    question = results.question
+    yield from _of_each_model(results) if question.models.named else _outcomes(results)
+    for metric in (metric for metric in results.metrics if metric.is_amount):
+        better = question.amounts[metric.name].better
+        side = f"; {better} is better" if better else ""
+        yield "Amount", f"{metric.name}: the {metric.formula}{side}"
+    if question.direction.favourable:
+        yield "Good for the person", f"a {question.direction.favourable} prediction"
+    if question.rows.where:
+        yield "Rows", " ".join(question.rows.where.split())
+    bounds = (
+        [f"from {period_holding(as_day(question.timeline.since), question.period)}"]
+        if question.timeline.since
+        else []
+    )
+    if bounds := bounds + (
+        [f"before {as_day(question.timeline.until)}"] if question.timeline.until else []
+    ):
+        yield "Time", f"{question.timeline.column} {', '.join(bounds)} (UTC)"
+    if question.sampling.weight:
+        yield "Weights", f"{question.sampling.weight} ({question.sampling.weight_type})"
+    if question.sampling.unit:
+        yield "One person", f"each {question.sampling.unit}"
+    if question.control:
+        kinds = "proportions" + (" and means" if any(m.is_mean for m in results.metrics) else "")
+        yield "Controlled for", f"{', '.join(question.control)} ({kinds} only; counts are raw)"
+    if question.outcomes.missing:
+        yield "Missing", ", ".join(question.outcomes.missing)
+    if question.membership.unknown:
+        yield "Not compared", ", ".join(dict.fromkeys([*question.membership.unknown, MISSING]))
+    if question.suppress_below:
+        yield "Hidden", on_hiding(question)
+    if question.subjects.select:
+        yield "Selected", ", ".join(dict.fromkeys(question.subjects.select))
     against = {"highest": "each metric's highest group", "rest": "everyone else"}
     against["best"] = "each metric's best-treated group"
-    yield "Tolerance", tolerance(spec, resolve.metrics(spec))
-    if isinstance(spec.reference, str) and spec.reference in against:
-        yield "Reference", against[spec.reference]
+    yield "Tolerance", tolerance(question.rules, question.metrics)
+    if question.reference.rule in against:
+        yield "Reference", against[question.reference.rule]

@@ -8,40 +8,46 @@ from dataclasses import dataclass
 from fairsql.export.text import grouped, is_hidden
 from fairsql.metrics import Metric
 from fairsql.metrics.criteria import VERDICTS, Criterion
-from fairsql.run.derive import Tally
+from fairsql.plan import Question
 from fairsql.run.local_database import Record
-from fairsql.spec import Spec, resolve
+from fairsql.run.results import Results
 
 # Each verdict has a shape of its own, so that none depends on colour.
 MARKS = {"fail": "\N{MULTIPLICATION X}", "pass": "\N{CHECK MARK}", "inconclusive": "?"}
 MARKS |= {"undefined": "\N{EMPTY SET}", "reference": "\N{MIDDLE DOT}"}
 # For a fail in the group's favour.
 MARKS["favoured"] = "\N{WHITE DIAMOND}"
+# The key of the criterion in a row of `verdicts`. A `per` column may be called "criterion".
+CRITERION = "fairsql_criterion"
 
 
-def _unjudged(spec: Spec) -> list[Metric]:
+def _unjudged(question: Question) -> list[Metric]:
     """The metrics that were asked for by name, and belong to none of the criteria."""
-    judged = {name for criterion in resolve.criteria(spec) for name in criterion.metrics}
-    asked = (m for m in resolve.metrics(spec) if spec.select or m.is_amount or not m.of_each_class)
+    judged = {name for criterion in question.criteria for name in criterion.metrics}
+    asked = (
+        m
+        for m in question.metrics
+        if question.subjects.select or m.is_amount or not m.of_each_class
+    )
     return [metric for metric in asked if metric.name not in judged]
 
 
-def criteria(spec: Spec) -> list[Criterion]:
-    """What gets a verdict in a summary. A selected metric stands for itself if it must."""
-    alone = (Criterion(m.name, (m.name,), m.meaning, "") for m in _unjudged(spec))
-    return [*resolve.criteria(spec), *alone]
+def criteria(question: Question) -> list[Criterion]:
+    """What gets a verdict in a summary: the criteria, and each named metric that is in none."""
+    alone = (Criterion(m.name, (m.name,), m.meaning, "") for m in _unjudged(question))
+    return [*question.criteria, *alone]
 
 
-def verdicts(tally: Tally) -> list[Record]:
-    """A row for each of those and each group."""
-    alone = [metric.name for metric in _unjudged(tally.spec)]
-    rows = tally.records("disparities") if alone else []
-    own = (row | {"criterion": row["metric"]} for row in rows if row["metric"] in alone)
-    return [*tally.records("criteria"), *own]
+def verdicts(results: Results) -> list[Record]:
+    """A row for each group and each of `criteria`."""
+    alone = [metric.name for metric in _unjudged(results.question)]
+    rows = results.records("disparities") if alone else []
+    own = (row | {CRITERION: row["metric"]} for row in rows if row["metric"] in alone)
+    return [*(row | {CRITERION: row["criterion"]} for row in results.records("criteria")), *own]
 
 
 def worst(rows: Iterable[Record]) -> str:
-    """No verdict at all, where a slice does not have the criterion."""
+    """The worst verdict among the rows. It is empty if the slice does not have the criterion."""
     every = list(rows)
     shown = [row for row in every if not is_hidden(row)] or every
     verdict = min((str(row["verdict"]) for row in shown), key=VERDICTS.index, default="")
@@ -60,22 +66,23 @@ class Standing:
     names: list[str]
 
 
-def standings(tally: Tally, shared_errors: set[str]) -> Iterator[Standing]:
+def standings(results: Results, shared_errors: set[str]) -> Iterator[Standing]:
     """`shared_errors` are the keys of groups whose calibration fails no worse than the others'."""
-    sizes = {group["group_key"]: group["n"] or 0 for group in tally.records("groups")}
-    for (criterion,), rows in grouped(verdicts(tally), ["criterion"]).items():
+    sizes = {group["group_key"]: group["n"] or 0 for group in results.records("groups")}
+    for (criterion,), rows in grouped(verdicts(results), [CRITERION]).items():
         judged = [row for row in rows if row["verdict"] != "reference" and not is_hidden(row)]
         judged.sort(key=lambda row: -sizes[row["group_key"]])
         hidden = [row for row in rows if is_hidden(row)]
         verdict = worst([*judged, *hidden]) if judged else "undefined"
-        names = [_side(row, shared_errors) for row in judged if row["verdict"] == verdict != "pass"]
+        worst_rows = (row for row in judged if row["verdict"] == verdict != "pass")
+        names = [_side(results.question, row, shared_errors) for row in worst_rows]
         if judged and not names:
             names = [f"{row['group_name']} (hidden)" for row in hidden]
         passing = sum(row["verdict"] == "pass" for row in judged)
         yield Standing(criterion, verdict, passing, len(judged), list(dict.fromkeys(names)))
 
 
-def _side(row: Record, shared_errors: set[str]) -> str:
+def _side(question: Question, row: Record, shared_errors: set[str]) -> str:
     """A fail is put down to the group that is worse off, or else said to be higher or lower."""
     name = str(row["group_name"])
     is_error = (row["verdict"], row["metric"]) == ("fail", "calibration_error")
@@ -83,7 +90,7 @@ def _side(row: Record, shared_errors: set[str]) -> str:
         return "an error that all share"
     if row["verdict"] != "fail" or row["metric"].startswith("calibration_"):
         return name
-    if row.get("direction"):
+    if question.direction.is_known and row["direction"]:
         worse = name if row["direction"] == "adverse" else row["reference_group"]
         return f"worse for {worse.replace('(rest)', 'all but ' + name)}"
     return f"{'higher' if row['difference'] > 0 else 'lower'} for {name}"

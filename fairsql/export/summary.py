@@ -8,18 +8,18 @@ from functools import cached_property
 
 from fairsql.errors import SpecError, listing
 from fairsql.export import check_outcomes, choices, model_changes, raw_gaps, sentences, tradeoffs
-from fairsql.export.findings import Finding, Findings, is_lesser
+from fairsql.export.finding import Finding, is_lesser
+from fairsql.export.findings import Findings
 from fairsql.export.sections import Item, Section
 from fairsql.export.settings import on_repeats, settings
 from fairsql.export.standings import Standing, standings
 from fairsql.export.text import MAY_HIDE_A_GAP, markdown_cell
 from fairsql.run import Run
-from fairsql.spec import direction
-from fairsql.spec.checklist import checks_to_report
+from fairsql.spec.direction import ASK, ask_better
 from fairsql.values import visible
 
 _MOST_MAIN, _MOST_LESSER, _MOST_NAMES = 3, 2, 3
-# How text is kept inert, and the marks of a title, a heading and a finding.
+# For each format: how text is escaped, and the markup for a title, a heading and a finding.
 _FORMS: dict[str, tuple[Callable[[str], str], str, str, str]] = {
     "text": (visible, "", "", ""),
     "markdown": (markdown_cell, "## ", "### ", "**"),
@@ -28,10 +28,10 @@ _FORMS: dict[str, tuple[Callable[[str], str], str, str, str]] = {
 
 class Summary:
     def __init__(self, run: Run) -> None:
-        self.run, self.spec = run, run.tally.spec
-        has_checks = bool(checks_to_report(self.spec))
+        self.run, self.question = run, run.results.question
+        has_checks = bool(self.question.checklist.runnable)
         self.outcomes = check_outcomes.summarise(run) if has_checks else []
-        self.findings = Findings(run.tally, with_checks=has_checks)
+        self.findings = Findings(run.results, with_checks=has_checks)
 
     @property
     def title(self) -> str:
@@ -40,23 +40,26 @@ class Summary:
     @cached_property
     def gaps(self) -> list[Section]:
         """The first is always there, and says so if it has no finding."""
-        spec, ranked = self.spec, self.findings.ranked
+        question, ranked = self.question, self.findings.ranked
         main = [finding for finding in ranked if not finding.is_lesser]
         lesser = [finding for finding in ranked if finding.is_lesser]
-        if all(map(is_lesser, self.run.tally.plan.metrics)):
+        if all(map(is_lesser, self.run.results.metrics)):
             main, lesser = lesser, []
-        title = "Largest proven gaps" if spec.decide_by == "interval" else "Largest gaps"
-        has_sides = spec.favourable or (main and (spec.amounts or spec.task != "binary"))
+        title = "Largest proven gaps" if question.rules.decide_by == "interval" else "Largest gaps"
+        has_own_sides = question.amounts or not question.direction.can_have_favourable
+        has_sides = question.direction.favourable or (main and has_own_sides)
         if has_sides and all(finding.lead.has_side for finding in main[:_MOST_MAIN]):
             title = "Who is worse off"
-        if spec.period and not any("period" in f.lead.place for f in main[:_MOST_MAIN]):
-            title += f", over all {spec.period}s"
+        if question.period and not any(f.lead.period for f in main[:_MOST_MAIN]):
+            title += f", over all {question.period}s"
         items = self._items(main, _MOST_MAIN) or [Item(self._nothing(lesser))]
-        if self.run.tally.has_hidden_groups:
+        if self.run.results.has_hidden_groups:
             # Where nothing was found it comes first, so that the summary never opens as clean.
             items.insert(len(items) if main else 0, Item(MAY_HIDE_A_GAP))
         first = Section(title, items)
-        return [first, *[Section("Other gaps", self._items(lesser, _MOST_LESSER))] * bool(lesser)]
+        if not lesser:
+            return [first]
+        return [first, Section("Other gaps", self._items(lesser, _MOST_LESSER))]
 
     @cached_property
     def choices(self) -> list[choices.Choices]:
@@ -69,16 +72,18 @@ class Summary:
             *self.gaps,
             *raw_gaps.sections(self.findings),
             *model_changes.sections(self.findings),
-            *choices.sections(self.choices, self.spec),
+            *choices.sections(self.choices, self.question),
         ]
 
     def _items(self, findings: list[Finding], most: int) -> list[Item]:
-        dated = self.run.tally.distinct("period") if self.spec.period else []
+        dated = self.run.results.distinct("period") if self.question.period else []
         n_periods = sum(period is not None for (period,) in dated)
         items = [
             Item(
                 sentences.sentence(finding.lead),
-                " ".join([sentences.evidence(finding.lead), *finding.extent(self.spec, n_periods)]),
+                " ".join(
+                    [sentences.evidence(finding.lead), *finding.extent(self.question, n_periods)]
+                ),
             )
             for finding in findings[:most]
         ]
@@ -95,16 +100,17 @@ class Summary:
             )
             return f"No group could be compared with another.{why}"
         what = "gap but those below" if lesser else "gap"
-        among = ", among the groups that are not hidden" if self.run.tally.has_hidden_groups else ""
-        said = (
-            f"No {'adverse ' * self.spec.adverse_only}{what} is shown to lie beyond the "
-            f"tolerance{among}. An inconclusive one may still."
+        among = (
+            ", among the groups that are not hidden" if self.run.results.has_hidden_groups else ""
         )
+        what = f"adverse {what}" if self.question.rules.adverse_only else what
+        text = f"No {what} is shown to lie beyond the tolerance{among}."
+        text += " An inconclusive one may still."
         for reason, _ in reasons.most_common(1):
             n = reasons.total()
-            said += f" {n:,} comparison{'s' * (n > 1)} could not be made"
-            said += f"{', most often because' if len(reasons) > 1 else ''}: {reason}."
-        return said
+            text += f" {n:,} comparison{'s' if n > 1 else ''} could not be made"
+            text += f"{', most often because' if len(reasons) > 1 else ''}: {reason}."
+        return text
 
     def standings(self) -> list[Standing]:
         """Each criterion, over all periods."""
@@ -114,7 +120,7 @@ class Summary:
     @property
     def checks(self) -> list[Section]:
         items = [Item(f"{each.name}: {each.status}{each.for_whom}") for each in self.outcomes]
-        return [Section("Checks", items)] * bool(items)
+        return [Section("Checks", items)] if items else []
 
     @property
     def notes(self) -> Section:
@@ -126,26 +132,26 @@ class Summary:
 
     def _remarks(self) -> Iterator[str]:
         if self.findings.ranked:
-            level = f"{self.spec.confidence * 100:g}%"
+            level = f"{self.question.rules.confidence * 100:g}%"
             leads = (finding.lead for finding in self.findings.ranked)
-            varies = any(lead.rules.confidence != self.spec.confidence for lead in leads)
-            brackets = f"Brackets hold {level} intervals{' unless stated' * varies}."
-            yield f"{brackets} {on_repeats(self.spec)}"
+            varies = any(lead.rules.confidence != self.question.rules.confidence for lead in leads)
+            brackets = f"Brackets hold {level} intervals{' unless stated' if varies else ''}."
+            yield f"{brackets} {on_repeats(self.question)}"
         else:
-            yield on_repeats(self.spec)
-        if self.run.tally.has_hidden_groups:
+            yield on_repeats(self.question)
+        if self.run.results.has_hidden_groups:
             yield "Hidden groups are in none of the gaps and criteria. Only a check judges them."
         if shared := self.findings.shared_errors:
             yield sentences.shared_error(max(shared, key=lambda gap: gap.weight))
         pooled = self.findings.pooled
         if row := tradeoffs.strongest(pooled):
-            yield tradeoffs.in_short(pooled.spec, row)
-        if direction.lacks_favourable(self.spec):
-            by = " by the decisions or the scores" * direction.is_directed(self.spec)
-            yield f"This does not say who is harmed{by}. {direction.ASK}"
+            yield tradeoffs.in_short(pooled.question, row)
+        if self.question.direction.needs_favourable(self.question.metrics):
+            by = " by the decisions or the scores" if self.question.direction.is_known else ""
+            yield f"This does not say who is harmed{by}. {ASK}"
         found = (finding.lead.metric for finding in self.findings.ranked)
         if sideless := next((m.name for m in found if m.is_amount and not m.higher), None):
-            yield f"This does not say who is harmed by {sideless}. {direction.ask_better(sideless)}"
+            yield f"This does not say who is harmed by {sideless}. {ask_better(sideless)}"
 
     def written(self, form: str) -> str:
         """A line for each paragraph, so that it can be pasted."""
@@ -156,11 +162,11 @@ class Summary:
             *self.answers,
             *self.checks,
             self.notes,
-            Section("What was audited", [Item(f"{t}: {m}") for t, m in settings(self.run.tally)]),
+            Section("What was audited", [Item(f"{t}: {m}") for t, m in settings(self.run.results)]),
         ]
         lines = [title + safe(self.title)]
         for name, items in sections:
-            lines += ["", heading + safe(name), *[""] * bool(heading)]
+            lines += ["", heading + safe(name), *([""] if heading else [])]
             for sentence, evidence in items:
                 both = f"{bold}{safe(sentence)}{bold}\n  {safe(evidence)}"
                 lines.append(f"- {both if evidence else safe(sentence)}")

@@ -8,10 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from fairsql.plan.axes import Axis
 from fairsql.run.local_database import Record
 from fairsql.values import number_text, visible
 
 Key = tuple[Any, ...]
+# A slice, or part of one: a value for each of some axes.
+Place = Mapping[Axis, Any]
 
 
 def markdown_cell(text: str) -> str:
@@ -29,12 +32,12 @@ def amount(count: float | None) -> str:
     return f"{count:,.0f}" if count >= 100 or float(count).is_integer() else f"{count:.3g}"
 
 
-# It is said whenever any group is hidden, so that it gives away nothing about their gaps.
+# This is shown whenever any group is hidden, so that it gives away nothing about their gaps.
 MAY_HIDE_A_GAP = "Some groups are hidden, so there may be a gap that is not shown here."
 
 
 def is_hidden(row: Record) -> bool:
-    """Whether `suppress_below` has left its figures NULL. Otherwise the name may be a user's."""
+    """Whether `suppress_below` hid the row's figures. A `per` column of that name holds text."""
     return row.get("suppressed") is True
 
 
@@ -60,10 +63,19 @@ def shown_name(name: str) -> str:
     return visible(name) if name.strip() else f'"{visible(name)}"'
 
 
-def slice_title(row: Mapping[str, Any], columns: list[str]) -> str:
-    """A model that has no such cut as another has is named without it."""
-    named = (n for n in columns if row[n] is not None or n not in ("threshold", "top"))
-    return ", ".join(f"{name} {slice_value(row[name])}" for name in named)
+def place_of(row: Mapping[str, Any], axes: Iterable[Axis]) -> dict[Axis, Any]:
+    return {axis: row[axis.name] for axis in axes}
+
+
+def place_at(key: Key, axes: Iterable[Axis]) -> dict[Axis, Any]:
+    """The key holds the values of the first axes, and may leave out the later ones."""
+    return dict(zip(axes, key, strict=False))
+
+
+def slice_title(place: Place) -> str:
+    """As in "region north, threshold 0.5". A cut is left out for a model that does not have it."""
+    shown = ((axis, x) for axis, x in place.items() if x is not None or not axis.values)
+    return ", ".join(f"{axis.title} {slice_value(x)}" for axis, x in shown)
 
 
 def slice_value(value: Any) -> str:
@@ -90,6 +102,7 @@ def even_share(sizes: list[int], room: int) -> int:
 
 
 def thinned(values: Sequence[Any], most: int) -> list[Any]:
+    """At most so many of the values, evenly spaced."""
     return list(values[:: -(-len(values) // most) or 1])
 
 

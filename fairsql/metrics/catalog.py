@@ -191,7 +191,3 @@ _declare(Metric(
     Interval.CALIBRATION, _LABELLED_SCORE, Scale.VALUE,
 ))
 # fmt: on
-
-# A spec without `select` must keep its results, so a metric that is declared below this line is
-# computed only when it is named.
-DEFAULT_METRICS = frozenset(METRICS)

@@ -86,6 +86,8 @@ class Metric:
     # False for a metric that is held against its tolerance by itself, in the reference too.
     is_compared: bool = True
     is_users: bool = False
+    # False for one that is computed only when `select` or a check names it.
+    is_default: bool = True
     # None for a metric that has no side.
     higher: Higher | None = None
     # For a share of people: whose, and what is true of them, in the terms of `wording`.
@@ -138,6 +140,11 @@ class Metric:
         return self.figure is not None and self.bounds == UNBOUNDED
 
     @property
+    def needs_score_bins(self) -> bool:
+        binned = (Interval.BRIER, Interval.AUC, Interval.CALIBRATION)
+        return self.interval in binned or any(part.needs_score_bins for part in self.parts)
+
+    @property
     def needs_scaled_scores(self) -> bool:
         if self.figure:
             return False
@@ -179,6 +186,7 @@ def mean_of(
     *,
     bounds: tuple[float, float] = UNBOUNDED,
     higher: Higher | None = None,
+    is_default: bool = True,
 ) -> Metric:
     """The mean of a formula in `score`, or in `probability`, which is the score scaled to 0-1.
 
@@ -195,7 +203,7 @@ def mean_of(
         words = {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
         if not words or words - {"score", "probability"}:
             raise ValueError(f'{name}: "{term}" must be a formula in score or probability alone.')
-    spelt = (t + f" where the label is {rows}" * (rows != "all") for rows, t in terms.items())
+    spelt = (t if rows == "all" else f"{t} where the label is {rows}" for rows, t in terms.items())
     return Metric(
         *(name, title, "mean of " + ", and ".join(spelt), meaning, undefined_when, other_names),
         interval=Interval.MEAN,
@@ -204,5 +212,6 @@ def mean_of(
         scale=Scale.STANDARDIZED if bounds[0] < 0 else Scale.RATIO,
         bounds=bounds,
         terms=terms,
+        is_default=is_default,
         higher=higher,
     )

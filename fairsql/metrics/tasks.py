@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from fairsql.metrics.catalog import DEFAULT_METRICS, METRICS, of_counts
+from fairsql.metrics.catalog import METRICS, of_counts
 from fairsql.metrics.criteria import CRITERIA, Criterion
 from fairsql.metrics.metric import NON_NEGATIVE, UNBOUNDED, Higher, Interval, Metric, Scale
 
@@ -91,29 +91,13 @@ _CRITERIA_OF_REGRESSION = (
 OF_ORDER = {metric.name: metric for metric in _OF_ORDER}
 OF_REGRESSION = {metric.name: metric for metric in _OF_REGRESSION}
 CRITERIA_OF_REGRESSION = {criterion.name: criterion for criterion in _CRITERIA_OF_REGRESSION}
-# What is computed without `select`, where the task has it.
-USUAL = {
-    "binary": DEFAULT_METRICS,
-    "multiclass": DEFAULT_METRICS | OF_ORDER.keys(),
-    "regression": frozenset(OF_REGRESSION),
-}
 
 
-def metrics_of_task(task: str, *, is_ordered: bool = False) -> dict[str, Metric]:
-    if task != "multiclass":
-        return dict(OF_REGRESSION if task == "regression" else METRICS)
+def of_classes(*, is_ordered: bool) -> dict[str, Metric]:
+    """The metrics of several classes."""
     found = {name: metric for name, metric in METRICS.items() if "score" not in metric.needs}
     found["accuracy"] = replace(found["accuracy"], of_all_classes=True)
     return found | (OF_ORDER if is_ordered else {})
-
-
-def criteria_of_task(task: str) -> dict[str, Criterion]:
-    known = metrics_of_task(task).keys()
-    return {
-        name: each
-        for name, each in every_criterion().items()
-        if known >= set(each.metrics) and (name in CRITERIA_OF_REGRESSION) == (task == "regression")
-    }
 
 
 def every_metric() -> dict[str, Metric]:
@@ -138,10 +122,11 @@ def amount(
 ) -> Metric:
     """The mean of one of the user's columns or expressions."""
     rows = {"all": "", "selected": "predicted positive"}.get(among, f"truly {among}")
-    whose = f" among the rows that are {rows}" * bool(rows)
+    whose = f" among the rows that are {rows}" if rows else ""
+    lacking = f"no rows with a value that are {rows}" if rows else "no rows with a value"
     return Metric(
         *(name, f"mean {name}", f"mean of {of}{whose}", f"The mean of {of}{whose}."),
-        *(f"no rows with a value{f' that are {rows}' * bool(rows)}", "", Interval.AMOUNT),
+        *(lacking, "", Interval.AMOUNT),
         needs=frozenset({"all": [], "selected": ["prediction"]}.get(among, ["label"])),
         scale=Scale.STANDARDIZED if max_difference is None else Scale.DIFFERENCE,
         bounds=UNBOUNDED,

@@ -8,18 +8,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from fairsql.errors import DataError
+from fairsql.plan import question_of
 from fairsql.run import fetch, locate, notes
-from fairsql.run.derive import Tally
 from fairsql.run.each_model import Diagnoses
+from fairsql.run.results import Results
 from fairsql.sources.database import Database
 from fairsql.spec import Spec
 
 
 @dataclass(frozen=True)
 class Run:
-    """A tally, with where it came from and what was found in it."""
+    """An audit's results, with where they came from and what was found in the data."""
 
-    tally: Tally
+    # The spec as it was given. What it amounts to is `results.question`.
+    spec: Spec
+    results: Results
     # Writes the statement that gives the tally.
     sql: Callable[[], str]
     description: str
@@ -28,36 +31,39 @@ class Run:
     # None where it would give away a hidden total.
     n_rows: int | None
     score_span: tuple[float, float] | None
+    # The notes that need no result table, and the errors in the data that stop an audit.
     first_notes: list[str]
     problems: list[str]
     # For whoever runs the audit. Unlike the notes, they go in nothing that may be shared.
     warnings: list[str] = field(default_factory=list)
-    # Under `suppress_below`, the counts that the impact page may give beside its categories. By a
-    # slice's values and an attribute: the unknown rows, or for "(all)" those without a decision.
+    # Under `suppress_below`, the counts that the impact page may give beside its categories. A key
+    # is a slice's values and then an attribute. The count is of the rows whose group is unknown,
+    # or for the attribute "(all)", of the rows without a decision.
     safe_counts: Mapping[tuple[object, ...], float] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls,
-        tally: Tally,
+        spec: Spec,
+        results: Results,
         sql: Callable[[], str],
         description: str,
         engine: str,
         early_notes: tuple[str, ...] = (),
     ) -> Run:
-        diagnosis, now = Diagnoses(tally), datetime.datetime.now(datetime.UTC)
+        diagnosis, now = Diagnoses(results), datetime.datetime.now(datetime.UTC)
         problems = diagnosis.problems(description)
-        found = [*early_notes] + ([] if problems else diagnosis.said(notes.on_columns))
+        found = [*early_notes] + ([] if problems else diagnosis.messages(notes.on_columns))
         n_rows, span = diagnosis.n_rows, diagnosis.score_span
         if not problems:
             # What only the whole tally shows is now known, and no statement need look again.
-            tally = replace(tally, plan=diagnosis.known(tally.plan))
-        return cls(tally, sql, description, engine, now, n_rows, span, found, problems)
+            results = replace(results, plan=replace(results.plan, sound=diagnosis.sound_tally()))
+        return cls(spec, results, sql, description, engine, now, n_rows, span, found, problems)
 
     @cached_property
     def notes(self) -> list[str]:
-        """Some rest on the result tables, which are not derived until they are wanted."""
-        return self.first_notes + ([] if self.problems else [*notes.notes(self.tally)])
+        """Every note. Some need the result tables, so none is worked out until it is wanted."""
+        return self.first_notes + ([] if self.problems else [*notes.notes(self.results)])
 
     @property
     def subject(self) -> str:
@@ -71,7 +77,9 @@ class Run:
 
 
 def scan(spec: Spec, database: Database) -> Run:
-    located = locate.locate(spec, database)
-    tally = fetch.scanned(spec, database, located)
-    sql = partial(fetch.scan_statement, spec, database.dialect, located.source)
-    return Run.of(tally, sql, located.description, database.engine, located.notes)
+    """Audit the predictions in the source, with one scan."""
+    question = question_of(spec)
+    located = locate.locate(spec, question, database)
+    results = fetch.scanned(question, database, located)
+    sql = partial(fetch.scan_statement, question, database.dialect, located.source)
+    return Run.of(spec, results, sql, located.description, database.engine, located.notes)

@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from fairsql.dialects import ColumnKind, Dialect
 from fairsql.errors import DataError, as_flag
+from fairsql.plan import Question
 from fairsql.sources.database import Database
-from fairsql.spec import Spec, resolve
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.source import Source
@@ -19,33 +19,37 @@ from fairsql.values import slug
 
 
 def refuse_unreadable(
-    spec: Spec, dialect: Dialect, spellings: Mapping[str, str], kinds: Mapping[str, ColumnKind]
+    question: Question,
+    dialect: Dialect,
+    spellings: Mapping[str, str],
+    kinds: Mapping[str, ColumnKind],
 ) -> None:
-    numbers = resolve.number_columns(spec)
+    numbers = question.number_columns
     unfit: dict[ColumnKind, list[str]] = {
         "list": numbers,
         "money": numbers,
         "json": [*spellings],
-        "bits": [*resolve.class_columns(spec).values()],
+        "bits": [*question.class_columns.values()],
     }
-    for name, field in resolve.source_columns(spec).items():
+    for name, field in question.source_columns.items():
         kind = kinds[spellings[name]]
         if name in unfit.get(kind, ()) and kind in dialect.conversions:
             column = exp.to_identifier(spellings[name], quoted=True).sql(dialect.sqlglot)
-            new, rows = f"{slug(name)}_value", spec.table or "predictions"
-            rows = f"({spec.query}) AS q" if spec.query else rows
+            new, rows = f"{slug(name)}_value", question.rows.table or "predictions"
+            rows = f"({question.rows.query}) AS q" if question.rows.query else rows
             query = f"SELECT *, {dialect.conversions[kind].format(column)} AS {new} FROM {rows}"
+            which = ", for the last item" if kind == "list" else ""
             raise DataError(
                 f'{field}: column "{name}" is of type {kind}, which can\'t be read as it is. '
-                f"Use {new} in its place{', for the last item' * (kind == 'list')}, "
+                f"Use {new} in its place{which}, "
                 f"and in place of any --table give {as_flag('query', query)}"
             )
 
 
 @contextmanager
 def naming_infinite_times(plan: Plan, database: Database, source: Source) -> Iterator[None]:
-    """Looking for one costs a scan, so that is done only when a statement has failed."""
-    time, template = plan.spec.time, plan.dialect.is_finite_time
+    """If a statement fails on an infinite time, say so. It takes a scan to look for one."""
+    time, template = plan.question.timeline.column, plan.dialect.is_finite_time
     if not (time and template):
         yield
         return

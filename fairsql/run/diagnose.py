@@ -12,16 +12,20 @@ from sqlglot import exp
 
 from fairsql import limits
 from fairsql.errors import as_flag, listing, suggest
+from fairsql.plan.question import roles
+from fairsql.plan.tasks import Multiclass, Regression
 from fairsql.run import remedies
-from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
 from fairsql.run.remedies import as_task
-from fairsql.spec import models, resolve
+from fairsql.run.tally import Tally
 from fairsql.sql.core.expressions import case, col, flag, sql
-from fairsql.sql.derive import classes, outcomes
+from fairsql.sql.group_tests import is_named_group
+from fairsql.sql.operators import classify
 from fairsql.sql.tally import spelling
-from fairsql.sql.tally.roll_up import merges
+from fairsql.sql.tally.measures import EXTREMES
+from fairsql.sql.tally.roll_up import merges, tally_kinds
 from fairsql.sql.tally.spelling import allows_fractions
+from fairsql.sql.tasks import binary, multiclass
 from fairsql.values import as_number, loose_name, number_text
 
 _MOST_VALUES_LISTED, _MOST_STRAYS = 10, 3
@@ -30,37 +34,43 @@ MISSING_CODE = re.compile(r"(-9|-?99)9*(\.0+)?")
 
 
 class Diagnosis:
-    """The total's rows of a tally, as the compiled SQL reads them."""
+    """What the outcome columns of one model hold, as the compiled SQL reads them."""
 
     def __init__(self, tally: Tally, every_model: Tally) -> None:
         """The first tally is of one model. Without `models`, the two are the same."""
-        self._tally, self.plan, self.spec = tally, tally.plan, tally.spec
-        self._every_model, self.whole = every_model, every_model.spec
-        plan, spec = self.plan, self.spec
-        self.positives = outcomes.positives(plan)
-        self._named = resolve.named_references(spec)
-        totals = tally.rows.extend(
+        question = tally.question
+        self._tally, self.plan, self.question = tally, tally.plan, question
+        self._every_model, self.whole = every_model, every_model.question
+        self.score = question.models.shared.score
+        # For the label and the prediction: the values that are named as positive, or as classes.
+        self.positives = {role: question.named_values(role) for role in question.class_roles}
+        self._rows = self._total_cells()
+
+    def _total_cells(self) -> list[Record]:
+        """The cells of all groups and slices together, with what the messages need of each."""
+        plan, question, task = self.plan, self.question, self.question.task
+        written = {f"{role}_written": col(role) for role in self.positives}
+        totals = self._tally.rows.extend(
             "totals",
             "The cells of all groups together, with their outcomes as they were written.",
-            {f"{role}_written": col(role) for role in self.positives},
+            written,
             where=sql("attribute = '(all)'"),
         )
-        rows, flaws = outcomes.readings(plan, totals)
+        rows, flaws = classify.readings(plan, totals)
         facts = {f"{role}_problem": case(tests) for role, tests in flaws.items()}
+        is_value = multiclass.is_listed if task.classes else _is_outcome
         for role, values in self.positives.items():
             for i, value in enumerate(values or ()):
-                test = classes.is_listed if spec.classes else _is_outcome
-                facts[f"{role}_is_{i}"] = flag(test(role, value))
-        for role in self.positives if spec.task == "multiclass" and not spec.classes else ():
-            facts |= {name: col(name) for name in classes.identities(plan, role) if name in rows}
-        if "score_min" in rows or "scores_vary" in rows:
-            facts["off_scale"] = flag(outcomes.off_scale(plan))
+                facts[f"{role}_is_{i}"] = flag(is_value(role, value))
+            if task.finds_classes:
+                facts |= {name: col(name) for name in (f"{role}_key", f"{role}_name")}
+        if question.has_score and (plan.layout.is_stored or EXTREMES[0] in plan.layout.held):
+            facts["off_scale"] = flag(classify.off_scale(plan))
         rows = rows.extend("facts", "What the messages need.", facts)
-        keys = ["label", "prediction", *(f"{role}_written" for role in flaws), *facts]
-        keys += ["fault", "score_cell"]
+        keys = [*roles(question.outcome_columns), *written, *facts]
+        keys += [key for key in tally_kinds(plan) if key in ("fault", "score_cell")]
         merged = {name: value for name, value in merges(plan).items() if type(value) is not exp.Sum}
-        keys = [key for key in keys if key in rows]
-        self._rows = tally.query(rows.aggregate("pooled", "Without slices.", keys, merged))
+        return self._tally.query(rows.aggregate("pooled", "Without slices.", keys, merged))
 
     @property
     def n_rows(self) -> int:
@@ -68,7 +78,8 @@ class Diagnosis:
 
     @property
     def unscaled(self) -> bool:
-        return not self.spec.score_range and self.any("off_scale")
+        """Whether some scores lie outside 0 to 1, and the spec gives no other scale."""
+        return not self.question.scale.given_range and self.any("off_scale")
 
     @cached_property
     def classes(self) -> dict[str, list[str]] | None:
@@ -88,10 +99,12 @@ class Diagnosis:
         return sorted({row.get(column) for row in self._rows} - {None})
 
     def problems(self, description: str) -> Iterator[str]:
-        """Each stops an audit."""
-        spec = self.spec
+        """The errors in the data. Any of them stops an audit."""
+        question, selection, timeline = self.question, self.question.rows, self.question.timeline
         if not self.n_rows:
-            cuts = [field for field in ("where", "query", "since", "until") if getattr(spec, field)]
+            filters = {"where": selection.where, "query": selection.query}
+            given = {**filters, "since": timeline.since, "until": timeline.until}
+            cuts = [field for field, value in given.items() if value]
             advice = f"Check {' and '.join(cuts)}." if cuts else "Check that it has been loaded."
             yield f"there are no rows to audit in {description}. {advice}"
             return
@@ -100,21 +113,21 @@ class Diagnosis:
                 yield self._outcome_problem(role, problem)
         if len(self.classes or ()) > limits.MAX_CLASSES:
             yield (
-                f"{classes.TOO_MANY}: {len(self.classes or ()):,}. Merge some in a query. "
-                + as_task(spec, "regression", "If they are numbers on a scale")
+                f"{multiclass.TOO_MANY}: {len(self.classes or ()):,}. Merge some in a query. "
+                + as_task(question, Regression, "If they are numbers on a scale")
             )
         for field in self.distinct("fault"):
             yield self._fault(field, self.where("fault", field))
-        if spec.score and spec.score_range and self.any("off_scale"):
-            low, high = map(number_text, spec.score_range)
+        if self.score and question.scale.given_range and self.any("off_scale"):
+            low, high = map(number_text, question.scale.range)
             count = count_of_rows(self.count(self.where("off_scale", 1)))
             span = f": it runs from {self.span_text(' to ')}" if self.score_span else ""
             yield (
-                f'score column "{spec.score}" has {count} outside score_range, {low} to {high}'
+                f'score column "{self.score}" has {count} outside score_range, {low} to {high}'
                 f"{span}. Correct --score-range, or use --where."
             )
-        for name, group in self._named.items():
-            found = flag(outcomes.is_named_group(self.plan, name, group))
+        for name, group in question.reference.named.items():
+            found = flag(is_named_group(self.plan, name, group))
             if not self._tally.summary({"found": sql("MAX(x)", x=found)})[0]["found"]:
                 known = self._tally.values(name)
                 yield f'reference: no row has "{group}" as its {name}. {suggest(group, known)}'
@@ -145,44 +158,44 @@ class Diagnosis:
         return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
     def _outcome_problem(self, role: str, problem: str) -> str:
-        column, positive = getattr(self.spec, role), self.positives[role]
+        column, positive = self.question.outcome_columns[role], self.positives[role]
         counts = self.counts(role, (row for row in self._rows if row[role] is not None))
         values = list(counts)
         subject = f'{role} column "{column}"'
         if any((as_number(value) or 0) % 1 for value in values) and not allows_fractions(positive):
             return self._on_fractions(role, subject)
-        if self.spec.classes:
+        if self.question.task.classes:
             strays = self.counts(role, self.where(role, -1))
             return (
                 f"{subject} holds values that are not in classes: {with_counts(strays)}.\n"
                 f"Add them there. {self._as_missing(list(strays)[:_MOST_VALUES_LISTED])}"
             )
-        shown = with_counts(counts)
-        holds = f"{subject} holds {len(values):,} value{'s' * (len(values) != 1)}: {shown}."
+        noun = "value" if len(values) == 1 else "values"
+        holds = f"{subject} holds {len(values):,} {noun}: {with_counts(counts)}."
         field = "positive" if role == "label" else "predicted_positive"
         example = next((value for value in values if as_number(value) == 1), values[:2][-1])
-        if problem == outcomes.NEVER_POSITIVE.format(role) and positive:
+        if problem == binary.NEVER_POSITIVE.format(role) and positive:
             named = " or ".join(f'"{value}"' for value in positive)
             hint = suggest(positive[0], values)
-            holds += f" None is {named}." + f" {hint}" * hint.startswith("Did")
+            holds += f" None is {named}. {hint}" if hint.startswith("Did") else f" None is {named}."
         elif not positive and (advice := self._on_strays(values)):
             return f"{holds}\n{advice}"
         named = f"which are positive with {field}, for example {as_flag(field, example)}"
         if positive or len(values) < 3:
             return f"{holds}\nSay {named}"
         if len(values) > _MOST_VALUES_LISTED and None not in map(as_number, values):
-            advice = as_task(self.spec, "regression", "If the model predicts that number")
+            advice = as_task(self.question, Regression, "If the model predicts that number")
             return f"{holds}\n{advice} If they are classes, the task is multiclass."
-        advice = as_task(self.spec, "multiclass", "If the model predicts each of them")
+        advice = as_task(self.question, Multiclass, "If the model predicts each of them")
         return f"{holds}\n{advice} Or say {named}"
 
     def _on_fractions(self, role: str, subject: str) -> str:
-        spec, column = self.spec, getattr(self.spec, role)
-        regression = as_task(self.whole, "regression", "If the model predicts an amount")
-        if spec.task == "multiclass":
+        column = self.question.outcome_columns[role]
+        regression = as_task(self.whole, Regression, "If the model predicts an amount")
+        if self.question.task.class_axis:
             remedy = "If they are classes, list them in classes"
             return f"{subject} holds fractions. {remedy}. {regression}"
-        remedy = remedies.as_score(column, in_models=bool(self.whole.models))
+        remedy = remedies.as_score(column, in_models=bool(self.whole.models.named))
         if role == "label":
             remedy = f"give it as --score {column}; a label is a class, such as 0 or 1"
         scores = f"If they are scores or probabilities, {remedy}."
@@ -201,31 +214,33 @@ class Diagnosis:
         return self._as_missing(strays)
 
     def _as_missing(self, strays: list[str]) -> str:
-        spec, advice = self.spec, "If that means missing, give"
-        names = [name for name in (spec.label, spec.prediction, spec.score) if name]
+        advice = "If that means missing, give"
+        names = [name for name in (*self.question.outcome_columns.values(), self.score) if name]
         if {*map(loose_name, strays)} & {*map(loose_name, names)}:
             # The other columns' names are in the same row, and "y" would be read as yes.
             strays += names
             advice = "A header seems to be repeated. Delete those lines, or give"
-        return f"{advice} {as_flag('missing', *dict.fromkeys([*(spec.missing or ()), *strays]))}"
+        missing = dict.fromkeys([*self.question.outcomes.missing, *strays])
+        return f"{advice} {as_flag('missing', *missing)}"
 
     def _fault(self, field: str, rows: list[Record]) -> str:
+        """The error for rows in which this field should be a number, and is not."""
         count = count_of_rows(self.count(rows))
         examples = {row["fault_value"] for row in rows} - {None}
         example = f', such as "{min(examples)[:40]}"' if examples else ""
         if field == "weight":
             return (
-                f'weight column "{self.spec.weight}" is negative, missing or no number in {count}'
-                f"{example}. Mend them, or leave them out with --where."
+                f'weight column "{self.question.sampling.weight}" is negative, missing or no '
+                f"number in {count}{example}. Mend them, or leave them out with --where."
             )
-        spec, (kind, _, name) = self.spec, field.partition(".")
+        kind, _, name = field.partition(".")
         if kind == "attributes":
-            column = spec.attributes[name].column
+            column = self.question.attributes.derived[name].column
         elif name:
-            column = resolve.amount_columns(spec)[name]
+            column = self.question.amount_columns[name]
         else:
-            numbers = resolve.continuous_columns(self.whole) | models.columns(self.whole, "score")
-            column, [kind] = numbers[field], resolve.roles([field])
+            numbers = self.whole.continuous_columns | self.whole.models.columns("score")
+            column, [kind] = numbers[field], roles([field])
             field = kind
         strays = sorted(examples)[:_MOST_VALUES_LISTED]
         is_summed = kind not in ("score", "attributes") and column
@@ -235,8 +250,8 @@ class Diagnosis:
 
 
 def classes_found(each: Sequence[Diagnosis]) -> dict[str, list[str]] | None:
-    """Where the spec names none: each class's name, with its spellings."""
-    if each[0].spec.task != "multiclass" or each[0].spec.classes:
+    """Each class's name with its spellings, or None unless only the data can tell the classes."""
+    if not each[0].question.task.finds_classes:
         return None
     names, spellings = defaultdict(set), defaultdict(set)
     for found, role in ((own, role) for own in each for role in own.positives):
@@ -255,4 +270,4 @@ def with_counts(counts: dict[str, int]) -> str:
 
 
 def count_of_rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+    return "1 row" if count == 1 else f"{count:,} rows"

@@ -9,14 +9,16 @@ from sqlglot import exp
 from fairsql import limits
 from fairsql.dialects import DUCKDB, Dialect
 from fairsql.errors import DataError
+from fairsql.plan import Question
+from fairsql.plan.question import roles
 from fairsql.run.column_kinds import naming_infinite_times
-from fairsql.run.derive import Tally
 from fairsql.run.local_database import TALLY, LocalDatabase
 from fairsql.run.locate import Located
+from fairsql.run.results import Results
 from fairsql.run.sizes import counts, measured, measured_cells, refuse_size
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
-from fairsql.spec import Spec, models, resolve
+from fairsql.sql import planning
 from fairsql.sql.core.expressions import number, sql
 from fairsql.sql.core.pipeline import named
 from fairsql.sql.core.rendering import render
@@ -28,32 +30,34 @@ from fairsql.sql.tally.source import Source
 _SAMPLE_ROWS, _QUICKLY_SCANNED_BYTES = 30_000, 10_000_000
 
 
-def scanned(spec: Spec, database: Database, located: Located) -> Tally:
-    plan, source = Plan.for_audit(spec, database.dialect), located.source
-    if located.n_bytes > _QUICKLY_SCANNED_BYTES and not spec.query:
+def scanned(question: Question, database: Database, located: Located) -> Results:
+    plan, source = planning.for_audit(question, database.dialect), located.source
+    if located.n_bytes > _QUICKLY_SCANNED_BYTES and not question.rows.query:
         _refuse_from_sample(plan, database, source)
     if isinstance(database, Duck):
         return _counted_in_two_steps(plan, database, source)
     with naming_infinite_times(plan, database, source):
-        return fetched(plan, database, scan_statement(spec, plan.dialect, source), is_bounded=True)
+        statement = scan_statement(question, plan.dialect, source)
+        return fetched(plan, database, statement, is_bounded=True)
 
 
-def scan_statement(spec: Spec, dialect: Dialect, source: Source) -> str:
-    plan = Plan.for_audit(spec, dialect)
+def scan_statement(question: Question, dialect: Dialect, source: Source) -> str:
+    plan = planning.for_audit(question, dialect)
     return render(bounds.bounded_tally(plan, bounds.limited_cells(plan, source)), dialect, "audit")
 
 
-def fetched(plan: Plan, database: Database, statement: str, *, is_bounded: bool = False) -> Tally:
-    """The tally that a statement gives, unless it is past a limit."""
+def fetched(plan: Plan, database: Database, statement: str, *, is_bounded: bool = False) -> Results:
+    """The results of the tally that a statement gives, unless it is past a limit."""
     kinds = tally_kinds(plan) | ({"oversized": "text"} if is_bounded else {})
     local = LocalDatabase.holding(database.columnar(statement, kinds), kinds)
     oversized = exp.select("MAX(oversized) AS what").from_(TALLY)
     if is_bounded and (what := local.records(oversized)[0]["what"]):
         refuse_size(plan, what)
-    return _accepted(Tally(replace(plan, dialect=DUCKDB), local))
+    return _accepted(Results(replace(plan, dialect=DUCKDB), local))
 
 
-def _counted_in_two_steps(plan: Plan, database: Duck, source: Source) -> Tally:
+def _counted_in_two_steps(plan: Plan, database: Duck, source: Source) -> Results:
+    """On DuckDB the scan's cells are kept and measured first, and then rolled up."""
     with measured_cells(plan, database, bounds.limited_cells(plan, source)) as (cells, n_cells):
         if not database.is_private:
             statement = render(tally_select(plan, roll_up(plan, cells)), DUCKDB, laid_out=False)
@@ -64,41 +68,41 @@ def _counted_in_two_steps(plan: Plan, database: Duck, source: Source) -> Tally:
         unsorted = replace(plan, dialect=replace(DUCKDB, steady_sum="SUM(x)"))
         select = render(tally_select(plan, roll_up(unsorted, cells)), DUCKDB, laid_out=False)
         database.fetch(f"CREATE TEMPORARY TABLE {TALLY} AS {select}")
-    return _accepted(Tally(plan, local))
+    return _accepted(Results(plan, local))
 
 
-def _accepted(tally: Tally) -> Tally:
-    plan, local = tally.plan, tally.database.duck
+def _accepted(results: Results) -> Results:
+    """The same results, unless the tally or the tables that follow from it are too large."""
+    plan, question, local = results.plan, results.question, results.database.duck
     sizes = {**bounds.tally_sizes(plan), "tally_row": ((), limits.MAX_TALLY_ROWS)}
-    n_rows = measured(plan, local, TALLY, sizes)["tally_row"]
+    n_rows = measured(plan, local, TALLY, sizes)
     keys = {"n": ["group_key", *plan.tally_slices]}
-    groups = counts(local, f"{TALLY} WHERE attribute <> '(all)'", keys)
-    each_model = [len(models.cuts(model)) for model in models.every(plan.spec)]
-    cuts = len(plan.spec.classes or ()) + max(each_model)
-    if plan.spec.task == "multiclass" and not plan.spec.classes:
-        found = counts(local, TALLY, {role: [role] for role in resolve.class_roles(plan.spec)})
-        cuts += min(max(found.values()), limits.MAX_CLASSES)
-    if (
-        comparisons := groups["n"] * len(each_model) * cuts * len(plan.metrics)
-    ) > limits.MAX_COMPARISONS:
+    n_groups = counts(local, f"{TALLY} WHERE attribute <> '(all)'", keys)["n"]
+    models = question.models.every
+    n_decisions = len(question.task.classes) + max(len(model.cuts) for model in models)
+    if question.task.finds_classes:
+        found = counts(local, TALLY, {role: [role] for role in question.class_roles})
+        n_decisions += min(max(found.values()), limits.MAX_CLASSES)
+    comparisons = n_groups * len(models) * n_decisions * len(plan.metrics)
+    if comparisons > limits.MAX_COMPARISONS:
         raise DataError(
             f"the groups, slices and thresholds or classes give {comparisons:,} comparisons, over "
             f"the limit of {limits.MAX_COMPARISONS:,}. Use fewer of any of them, or select fewer "
             "metrics."
         )
-    tally.database.suit(n_rows * cuts)
-    return tally
+    results.database.suit(n_rows * n_decisions)
+    return results
 
 
 def _refuse_from_sample(plan: Plan, database: Database, source: Source) -> None:
     """A file's first rows often show an id or a probability, long before a scan would end."""
-    spec = plan.spec
-    columns = resolve.class_columns(spec)
+    question, attributes = plan.question, plan.question.attributes
+    columns = dict(question.class_columns)
     most = dict.fromkeys(columns, limits.MAX_OUTCOME_VALUES)
-    for name in resolve.attribute_names(spec):
-        if name not in spec.attributes and not spec.normalize_groups:
-            most[plan.keys[name]], columns[plan.keys[name]] = spec.max_groups, name
-    if spec.where or spec.since or spec.until or not columns:
+    for name in question.membership.attributes:
+        if name not in attributes.derived and not attributes.is_normalized:
+            most[plan.keys[name]], columns[plan.keys[name]] = question.membership.max_groups, name
+    if question.rows.where or question.timeline.is_bounded or not columns:
         return
     used = [exp.column(source.spellings[name], quoted=True) for name in columns.values()]
     head = (
@@ -109,4 +113,4 @@ def _refuse_from_sample(plan: Plan, database: Database, source: Source) -> None:
     [found] = database.fetch(render(each, plan.dialect, "sample"))
     for key, distinct in zip(columns, found, strict=True):
         if distinct > most[key]:
-            refuse_size(plan, key if key in plan.keys.values() else resolve.roles([key])[0])
+            refuse_size(plan, key if key in plan.keys.values() else roles([key])[0])

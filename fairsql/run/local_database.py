@@ -15,7 +15,7 @@ from fairsql import limits
 from fairsql.dialects import DUCKDB
 from fairsql.sources.duck import Duck, embedded
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
 
 if TYPE_CHECKING:
@@ -37,13 +37,25 @@ _TYPES = {
 }
 
 
+def _sort_in_place_of_partitions(window: exp.Window) -> None:
+    """Makes an aggregate over a partition the same one over the rows that tie in a sort.
+
+    DuckDB makes buffers for each column of each partition, which for few rows is most of the work.
+    """
+    keys = window.args.get("partition_by")
+    if keys and not window.args.get("order"):
+        window.set("partition_by", None)
+        window.set("order", exp.Order(expressions=[exp.Ordered(this=key) for key in keys]))
+        window.set("spec", exp.WindowSpec(kind="RANGE", start="CURRENT ROW", end="CURRENT ROW"))
+
+
 class LocalDatabase:
     """Tables and their columns are named by fairsql alone, so the names go into SQL as text."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.duck = Duck(connection, "deriving the results", None)
         self._lock, self._numbers = threading.Lock(), itertools.count(1)
-        self._is_small = True
+        self._is_small, self._is_tiny = True, False
 
     @classmethod
     def holding(cls, columns: object, kinds: Mapping[str, str]) -> LocalDatabase:
@@ -77,7 +89,8 @@ class LocalDatabase:
     def suit(self, work: int) -> None:
         """`work` is the tally's rows times its thresholds."""
         self.steady(TALLY, work)
-        if work <= _TINY:
+        self._is_tiny = work <= _TINY
+        if self._is_tiny:
             # The others take longer to run than they save.
             with self._running("FROM duckdb_optimizers()") as result:
                 every = {name for (name,) in result.fetchall()}
@@ -86,9 +99,14 @@ class LocalDatabase:
             # The scan of a Delta or Iceberg table does without some.
             self._execute("RESET disabled_optimizers")
 
+    def _written(self, select: exp.Select) -> str:
+        for window in list(select.find_all(exp.Window)) if self._is_tiny else ():
+            _sort_in_place_of_partitions(window)
+        return render(select, DUCKDB, laid_out=False)
+
     @contextmanager
     def _running(self, statement: str | exp.Select) -> Iterator[duckdb.DuckDBPyConnection]:
-        sql = statement if isinstance(statement, str) else render(statement, DUCKDB, laid_out=False)
+        sql = statement if isinstance(statement, str) else self._written(statement)
         with self._lock, self.duck.translating(sql):
             yield self.duck.connection.execute(sql)
 
@@ -96,12 +114,19 @@ class LocalDatabase:
         with self._running(sql):
             pass
 
-    def keep(self, rows: Rows, kind: str = "TABLE") -> Rows:
-        """The same rows, from a table or a view that now holds them."""
+    def keep(self, rows: Relation) -> Relation:
+        """The same rows, from a table that now holds them."""
+        return rows.kept_in(exp.table_(self._create("TABLE", rows, rows.written_columns)))
+
+    def view(self, rows: Relation) -> str:
+        """The name of a new view of the rows."""
+        return self._create("VIEW", rows, rows.columns)
+
+    def _create(self, kind: str, rows: Relation, columns: list[str]) -> str:
         name = f"kept_{next(self._numbers)}"
-        select = render(rows.select(DUCKDB, rows.columns), DUCKDB, laid_out=False)
+        select = self._written(pipeline.select(rows, DUCKDB, columns))
         self._execute(f"CREATE TEMPORARY {kind} {name} AS {select}")
-        return pipeline.table(exp.table_(name), rows.columns)
+        return name
 
     def keep_only(self, attributes: list[str]) -> None:
         """Delete the tally's other groupings."""

@@ -11,23 +11,27 @@ from sqlglot import exp
 from fairsql import dialects, sources
 from fairsql.dialects import ColumnKind
 from fairsql.errors import DataError, FairsqlError, SpecError, listing, suggest
+from fairsql.plan import Question
 from fairsql.run import column_kinds
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
-from fairsql.sources.request import Needs, Table
+from fairsql.sources.request import Needs, SourceTable
 from fairsql.sources.times import parse_times
-from fairsql.spec import Spec, problems, resolve
+from fairsql.spec import Spec, problems
 from fairsql.spec.model import source_address
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import native, sql
-from fairsql.sql.core.pipeline import Relation, named
+from fairsql.sql.core.pipeline import named
+from fairsql.sql.core.relation import FromItem
 from fairsql.sql.core.rendering import render
-from fairsql.sql.tally.source import Source, spec_relation
+from fairsql.sql.tally.source import Source, selected_rows
 from fairsql.values import as_number, match_column
 
 
 @dataclass(frozen=True)
 class Located:
+    """The rows to audit, and what the connection has revealed of them."""
+
     source: Source
     description: str
     notes: tuple[str, ...]
@@ -46,29 +50,32 @@ def connect(
     return sources.connect(source, spec.dialect, spec.timeout, writable=writable)
 
 
-def locate(spec: Spec, database: Database) -> Located:
-    description, table = database.description, database.own_table(_needs(spec, database))
+def locate(spec: Spec, question: Question, database: Database) -> Located:
+    """The spec says how a file is read. The question says which rows and columns are needed."""
+    rows, timeline = question.rows, question.timeline
+    description, table = database.description, database.own_table(_needs(spec, question, database))
     notes = [*spec._notes, *(table.notes if table else ()), *_unused(spec, database, table)]
     if table:
-        relation = _in_query(spec, database, table)
-    elif not (spec.table or spec.query):
+        relation = _in_query(rows.query, database, table)
+    elif not (rows.table or rows.query):
         found = (
             listing(sorted(database.tables(None)))
             or "none in its default schema; write schema.table"
         )
         raise SpecError(f"say what to read with --table or --query. {description} has: {found}.")
     else:
-        relation = spec_relation(spec, database.dialect)
-        description = f"{spec.table or 'a query'} in {description}"
+        relation = selected_rows(rows, database.dialect)
+        description = f"{rows.table or 'a query'} in {description}"
 
     relation, kinds = _describe(relation, database)
     if isinstance(database, Duck):
-        relation, kinds = _with_fields(spec, database, relation, kinds)
-    spellings = _spellings(spec, list(kinds), table.renamed if table else {}, description)
-    column_kinds.refuse_unreadable(spec, database.dialect, spellings, kinds)
-    if spec.time and kinds[spellings[spec.time]] in ("text", "integer", "fraction", "double"):
-        relation = _with_times(spec, database, relation, spellings[spec.time], kinds)
-    elif spec.time_format and not isinstance(database, Duck):
+        relation, kinds = _with_fields(question, database, relation, kinds)
+    spellings = _spellings(question, list(kinds), table.renamed if table else {}, description)
+    column_kinds.refuse_unreadable(question, database.dialect, spellings, kinds)
+    time = timeline.column
+    if time and kinds[spellings[time]] in ("text", "integer", "fraction", "double"):
+        relation = _with_times(question, database, relation, spellings[time], kinds)
+    elif timeline.time_format and not isinstance(database, Duck):
         raise SpecError("time_format applies to files, frames and DuckDB. Convert it in a query.")
     readings = table.readings if table else {}
 
@@ -87,8 +94,8 @@ def locate(spec: Spec, database: Database) -> Located:
     return Located(source, description, tuple(notes), standalone, kinds, n_bytes)
 
 
-def _unused(spec: Spec, database: Database, table: Table | None) -> Iterator[str]:
-    """Notes and not errors, since one spec may serve both a file and a warehouse."""
+def _unused(spec: Spec, database: Database, table: SourceTable | None) -> Iterator[str]:
+    """Notes on options that don't apply here. One spec may serve both a file and a warehouse."""
     source = database.description
     if table and spec.table:
         yield f'table "{spec.table}" is not used, since {source} is itself the table.'
@@ -99,26 +106,26 @@ def _unused(spec: Spec, database: Database, table: Table | None) -> Iterator[str
             yield f"{name} is not used, since {source} is no data file."
 
 
-def _needs(spec: Spec, database: Database) -> Needs:
-    attributes = resolve.keyed_attributes(spec)
+def _needs(spec: Spec, question: Question, database: Database) -> Needs:
+    attributes, query = question.keyed_attributes, question.rows.query
     written = {f"attributes.{name}.sql": a.sql for name, a in attributes.items()}
-    written |= {f"amounts.{name}.sql": amount.sql for name, amount in spec.amounts.items()}
-    written["where"] = spec.where
+    written |= {f"amounts.{name}.sql": amount.sql for name, amount in question.amounts.items()}
+    written["where"] = question.rows.where
     trees = [user_sql.expression(f, text, database.dialect) for f, text in written.items() if text]
-    if spec.query:
-        trees.append(user_sql.query(spec.query, database.dialect))
+    if query:
+        trees.append(user_sql.query(query, database.dialect))
     banded = [a.column for a in attributes.values() if a.edges]
     grouped = [a.column for a in attributes.values() if not a.edges]
-    read_by_row = [spec.time, spec.unit, *banded]
+    read_by_row = [question.timeline.column, question.sampling.unit, *banded]
     return Needs(
         groups=tuple(filter(None, grouped)),
-        tidied=None if spec.query or not attributes else tuple(filter(None, read_by_row)),
-        columns=tuple(resolve.source_columns(spec)),
-        numbers=tuple(resolve.number_columns(spec)),
-        outcomes=tuple(resolve.class_columns(spec).values()),
+        tidied=None if query or not attributes else tuple(filter(None, read_by_row)),
+        columns=tuple(question.source_columns),
+        numbers=tuple(question.number_columns),
+        outcomes=tuple(question.class_columns.values()),
         in_sql=tuple(name for tree in trees for name in tree.names(exp.Column)),
         # A code is missing only in an outcome or a score, and may be a real value elsewhere.
-        missing=tuple(word for word in resolve.missing_words(spec) if as_number(word) is None),
+        missing=tuple(word for word in question.outcomes.missing_words if as_number(word) is None),
         delimiter=spec.delimiter,
         encoding=spec.encoding,
         decimal=spec.decimal,
@@ -126,11 +133,11 @@ def _needs(spec: Spec, database: Database) -> Needs:
     )
 
 
-def _in_query(spec: Spec, database: Database, table: Table) -> Relation:
-    """The rows, or the spec's query, in which they go by `predictions` or the file's name."""
-    if not spec.query:
+def _in_query(text: str | None, database: Database, table: SourceTable) -> FromItem:
+    """The table's rows, or the user's query of them, as `predictions` or by the file's name."""
+    if not text:
         return named(table.select)
-    query = user_sql.query(spec.query, database.dialect)
+    query = user_sql.query(text, database.dialect)
     rows = exp.select("*").from_(named(query.node(), "query"))
     for name in sorted(
         {"predictions", table.name.lower()} & {*map(str.lower, query.names(exp.Table))}
@@ -142,10 +149,10 @@ def _in_query(spec: Spec, database: Database, table: Table) -> Relation:
 
 
 def _with_fields(
-    spec: Spec, database: Database, relation: Relation, kinds: dict[str, ColumnKind]
-) -> tuple[Relation, dict[str, ColumnKind]]:
-    """With a column for each name such as user.sex that leads into a struct."""
-    for name in resolve.source_columns(spec):
+    question: Question, database: Database, relation: FromItem, kinds: dict[str, ColumnKind]
+) -> tuple[FromItem, dict[str, ColumnKind]]:
+    """The relation with a column for each name such as user.sex that leads into a struct."""
+    for name in question.source_columns:
         top, *inner = name.split(".")
         if inner and not match_column(name, list(kinds)) and kinds.get(top) == "other":
             value = exp.Dot.build([exp.to_identifier(part, quoted=True) for part in (top, *inner)])
@@ -155,7 +162,7 @@ def _with_fields(
     return relation, kinds
 
 
-def _describe(relation: Relation, database: Database) -> tuple[Relation, dict[str, ColumnKind]]:
+def _describe(relation: FromItem, database: Database) -> tuple[FromItem, dict[str, ColumnKind]]:
     probe = exp.Select(expressions=[exp.Star()], from_=exp.From(this=relation.copy()))
     statement = render(probe.where(sql("1 = 0")), database.dialect, "column names")
     try:
@@ -179,14 +186,14 @@ def _describe(relation: Relation, database: Database) -> tuple[Relation, dict[st
 
 
 def _spellings(
-    spec: Spec, columns: list[str], renamed: Mapping[str, str], description: str
+    question: Question, columns: list[str], renamed: Mapping[str, str], description: str
 ) -> dict[str, str]:
     spellings, missing = {}, []
-    for name, field in resolve.source_columns(spec).items():
+    for name, field in question.source_columns.items():
         if spelt := match_column(renamed.get(name, name), columns):
             spellings[name] = spelt
             continue
-        derived = list(spec.attributes) if field in ("by", "per", "control") else []
+        derived = list(question.attributes.derived) if field in ("by", "per", "control") else []
         hint = suggest(name, [*columns, *derived])
         if "," in name and field == "by":
             hint = f"Write a list: [{name}] for each by itself, [[{name}]] for their intersection."
@@ -196,23 +203,28 @@ def _spellings(
 
 
 def _with_times(
-    spec: Spec, database: Database, relation: Relation, name: str, kinds: Mapping[str, ColumnKind]
-) -> Relation:
+    question: Question,
+    database: Database,
+    relation: FromItem,
+    name: str,
+    kinds: Mapping[str, ColumnKind],
+) -> FromItem:
+    """The relation with its column of times, which holds text or numbers, read as timestamps."""
     if not isinstance(database, Duck):
         what = "text" if kinds[name] == "text" else "numbers"
         raise DataError(
             f'time: column "{name}" holds {what}. Convert it to a date or a timestamp in a query.'
         )
 
-    def replaced(rows: Relation, value: exp.Expr) -> exp.Select:
+    def replaced(rows: FromItem, value: exp.Expr) -> exp.Select:
         every = exp.Star(replace=[exp.alias_(value, name, quoted=True)])
         return exp.Select(expressions=[every], from_=exp.From(this=rows.copy()))
 
     as_text = native(database.dialect, database.dialect.text, exp.column(name, quoted=True))
     rows = exp.select("*").from_(relation) if kinds[name] == "text" else replaced(relation, as_text)
     with database.running():
-        words = resolve.missing_words(spec)
-        times = parse_times(database.connection, rows, name, spec.time_format, words)
+        words = question.outcomes.missing_words
+        times = parse_times(database.connection, rows, name, question.timeline.time_format, words)
     return named(
         replaced(relation if kinds[name] == "text" else named(rows), times), relation.alias_or_name
     )

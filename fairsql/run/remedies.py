@@ -6,7 +6,8 @@ import re
 
 from sqlglot import exp
 
-from fairsql.spec import Spec
+from fairsql.plan import Question
+from fairsql.plan.tasks import Task
 from fairsql.spec.yaml_file import as_yaml, as_yaml_line
 from fairsql.values import FALSE_WORDS, TRUE_WORDS
 
@@ -14,13 +15,23 @@ from fairsql.values import FALSE_WORDS, TRUE_WORDS
 _MONEY = re.compile(r"-?([$£¥€₹]?)-?(?:\d{1,3}(,)\d{3}(?:,\d{3})*|\d+)(?:\.\d+)? ?([$£¥€₹]?)")
 
 
-def as_task(spec: Spec, task: str, condition: str) -> str:
-    """A sentence that gives the task, with all else that must change for it."""
-    unfit = ("score", "threshold", "top", "positive", "predicted_positive", "classes")
-    dropped = " and ".join(field for field in unfit if getattr(spec, field) is not None)
-    column = spec.score if spec.score and task == "regression" else "COLUMN"
-    prediction = f" --prediction {column}" * (not (spec.prediction or spec.models))
-    return f"{condition}, give --task {task}{prediction}{f', without {dropped}' * bool(dropped)}."
+def as_task(question: Question, task: type[Task], condition: str) -> str:
+    """A sentence that advises another task, with all else that must change for it."""
+    model, outcomes = question.models.shared, question.outcomes
+    unfit = {
+        "score": model.score,
+        "threshold": model.threshold,
+        "top": model.top,
+        "positive": outcomes.positive,
+        "predicted_positive": outcomes.predicted_positive,
+        "classes": question.task.classes or None,
+    }
+    advice = f"{condition}, give --task {task.name}"
+    if not (model.prediction or question.models.named):
+        column = model.score if model.score and task.sums_outcomes else "COLUMN"
+        advice += f" --prediction {column}"
+    dropped = " and ".join(field for field, value in unfit.items() if value is not None)
+    return f"{advice}, without {dropped}." if dropped else f"{advice}."
 
 
 def as_score(column: str, *, in_models: bool) -> str:
@@ -31,12 +42,12 @@ def as_score(column: str, *, in_models: bool) -> str:
 
 
 def as_amount(name: str, column: str, template: str) -> str:
-    """A line of the spec, with the column in the template's braces."""
+    """The line of a spec that declares an amount as SQL. The column fills the template's braces."""
     return as_yaml_line("amounts", {name: {"sql": template.format(exp.column(column).sql())}})
 
 
 def as_number(column: str, examples: list[str], amount: str | None) -> str | None:
-    """For values that hold a figure, and so don't mean missing. None for any others."""
+    """How to convert values such as $1,200 or true. None if they more likely mean missing."""
     if amount and all(x.strip().lower() in (*TRUE_WORDS, *FALSE_WORDS) for x in examples):
         is_true = f"LOWER({{}}) IN ({', '.join(map(repr, TRUE_WORDS))})"
         return f"For the share that are true, write {as_amount(amount, column, is_true)}"

@@ -12,29 +12,29 @@ from sqlglot import exp
 from fairsql import limits
 from fairsql.dialects import DUCKDB
 from fairsql.errors import DataError, FairsqlError
+from fairsql.plan.tasks import Regression
 from fairsql.run.remedies import as_score, as_task
 from fairsql.sources.duck import Duck
-from fairsql.spec import models, resolve
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import bounds
 
 
 @contextmanager
-def measured_cells(plan: Plan, database: Duck, cells: Rows) -> Iterator[tuple[Rows, int]]:
-    """The cells from a temporary table, and their number.
+def measured_cells(plan: Plan, database: Duck, cells: Relation) -> Iterator[tuple[Relation, int]]:
+    """The scan's cells in a temporary table, and their number, unless they are past a limit.
 
-    DuckDB runs in this process, so the statement can stop to be measured. The windows that would
-    guard it take several times the memory, and would see the tally only once it was built.
+    DuckDB runs in this process, so the work can stop halfway to be measured. On other engines,
+    window functions enforce the limits, which would take several times the memory here.
     """
     table = f"fairsql_cells_{uuid.uuid4().hex}"
-    select = render(cells.select(DUCKDB, cells.columns), DUCKDB, laid_out=False)
+    select = render(pipeline.select(cells, DUCKDB, cells.columns), DUCKDB, laid_out=False)
     try:
         database.fetch(f"CREATE TEMPORARY TABLE {table} AS {select}")
         sizes = {**bounds.cell_sizes(plan), "scan_row": ((), limits.MAX_SCAN_CELLS)}
-        n_cells = measured(plan, database, table, sizes)["scan_row"]
+        n_cells = measured(plan, database, table, sizes)
         if n_cells * (len(plan.groupings) + 1) > limits.MAX_TALLY_ROWS:
             _count_each_grouping(plan, database, table, cells.columns)
         yield pipeline.table(exp.table_(table), cells.columns), n_cells
@@ -44,7 +44,7 @@ def measured_cells(plan: Plan, database: Duck, cells: Rows) -> Iterator[tuple[Ro
 
 
 def _count_each_grouping(plan: Plan, database: Duck, table: str, columns: list[str]) -> None:
-    attributes = [plan.keys[name] for name in resolve.attribute_names(plan.spec)]
+    attributes = [plan.keys[name] for name in plan.question.membership.attributes]
     measures = [measure.name for measure in plan.layout.measures]
     others = [name for name in columns if name not in (*attributes, *measures)]
     n_rows = 0
@@ -61,41 +61,46 @@ def counts(database: Duck, table: str, keys: Mapping[str, Sequence[str]]) -> dic
     return dict(zip(keys, database.fetch(f"SELECT {', '.join(each)} FROM {table}")[0], strict=True))
 
 
-def measured(plan: Plan, database: Duck, table: str, sizes: bounds.Sizes) -> dict[str, int]:
-    found = counts(database, table, {name: keys for name, (keys, _) in sizes.items()})
-    for name, (_, most) in sizes.items():
-        if found[name] > most:
+def measured(plan: Plan, database: Duck, table: str, sizes: bounds.Sizes) -> int:
+    """The table's rows. It has no more distinct values than that, so most need not be counted."""
+    n_rows = counts(database, table, {"rows": ()})["rows"]
+    in_doubt = {name: keys for name, (keys, most) in sizes.items() if n_rows > most}
+    for name, n in counts(database, table, in_doubt).items() if in_doubt else ():
+        if n > sizes[name][1]:
             refuse_size(plan, name)
-    return found
+    return n_rows
 
 
 def refuse_size(plan: Plan, what: str) -> NoReturn:
-    spec = plan.spec
+    """Raise the error for one limit. `what` is its name in `bounds`."""
+    question, max_groups = plan.question, plan.question.membership.max_groups
     fewer = "Use fewer attributes, intersections, bins, thresholds or periods."
-    fewer += " unit multiplies them by up to 32." * bool(spec.unit)
-    predictions = dict.fromkeys(models.columns(spec, "prediction").values())
+    if question.sampling.unit:
+        fewer += " unit multiplies them by up to 32."
+    has_finest = question.suppress_below or plan.has_intersection
+    finest = " suppress_below adds the intersection of all." if has_finest else ""
+    predictions = dict.fromkeys(question.models.columns("prediction").values())
     quoted = " or ".join(f'"{column}"' for column in predictions)
     messages = {
         "scan_row": f"the columns in use form over {limits.MAX_SCAN_CELLS:,} combinations. {fewer} "
         "If one is an id or is continuous, band it with edges.",
         "tally_row": f"the tally would have over {limits.MAX_TALLY_ROWS:,} rows. {fewer}",
-        "groups": f"by gives more than {spec.max_groups:,} groups in all. Use fewer intersections, "
-        "band a continuous column with edges, or raise --max-groups."
-        + " suppress_below adds the intersection of all."
-        * bool(spec.suppress_below or plan.has_intersection),
+        "groups": f"by gives more than {max_groups:,} groups in all. Use fewer intersections, "
+        f"band a continuous column with edges, or raise --max-groups.{finest}",
         "slices": f"per and period give more than {limits.MAX_SLICES:,} slices. "
         "Use a longer period, --since, or fewer per columns.",
-        "label": f'label column "{spec.label}" holds over {limits.MAX_OUTCOME_VALUES:,} values. '
-        f"{as_task(spec, 'regression', 'If the model predicts that number')} "
+        "label": f'label column "{question.outcomes.label}" holds over '
+        f"{limits.MAX_OUTCOME_VALUES:,} values. "
+        f"{as_task(question, Regression, 'If the model predicts that number')} "
         "Or make a class of it in a query, as in SELECT *, amount > 0 AS label.",
         "prediction": f"prediction column {quoted} holds over "
         f"{limits.MAX_OUTCOME_VALUES:,} values. If they are scores, "
-        f"{as_score(next(iter(predictions), ''), in_models=bool(spec.models))}. "
-        + as_task(spec, "regression", "If they are predicted amounts"),
+        f"{as_score(next(iter(predictions), ''), in_models=bool(question.models.named))}. "
+        + as_task(question, Regression, "If they are predicted amounts"),
     }
     for name, key in plan.keys.items():
-        is_group = name in resolve.attribute_names(spec)
-        limit = f"max_groups ({spec.max_groups:,})" if is_group else f"{limits.MAX_SLICE_VALUES:,}"
+        is_group = name in question.membership.attributes
+        limit = f"max_groups ({max_groups:,})" if is_group else f"{limits.MAX_SLICE_VALUES:,}"
         messages[key] = (
             f'"{name}" has more values than {limit}: is it an id, or continuous? Band it with '
             f"edges, as in attributes: {{{name}: {{column: {name}, edges: [25, 45]}}}}"

@@ -46,7 +46,7 @@ def connect(
     if isinstance(source, duckdb.DuckDBPyConnection):
         return nullcontext(duck.Duck(source, "DuckDB", timeout))
     if isinstance(source, duckdb.DuckDBPyRelation):
-        return closing(duck.Relation(source, timeout))
+        return closing(duck.DuckRelation(source, timeout))
     if "pyspark" in libraries:
         return spark.connect(source, timeout)
     for library in libraries & lakes.LIBRARIES.keys():

@@ -77,7 +77,7 @@ def _engine(url: URL, dialect_name: str | None) -> Engine:
     except (NoSuchModuleError, ImportError) as error:
         raise not_loaded(error, url) from error
     except Exception as error:
-        # Not chained, here or on connecting: the driver's own error may quote a secret.
+        # The driver's own error may quote a secret, so it is not chained here or on connecting.
         raise SpecError(str(explained(error, url, "can't use "))) from None
 
 
@@ -93,7 +93,7 @@ class Alchemy(Writable):
         engine: Dialect | None,
         timeout: float | None,
     ) -> None:
-        """`engine` is what the connection really is, which a borrowed dialect may not be."""
+        """`dialect` writes the SQL. `engine` is the real one's, if the user has named another."""
         self.dialect, self.description = dialect, described(connection.engine.url)
         self._connection, self._timeout = connection, timeout
         self._session = engine.session if engine else Session()

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from fairsql.dialects import ColumnKind, Dialect
-from fairsql.sources.request import Needs, Table
+from fairsql.sources.request import Needs, SourceTable
 
 Row = tuple[Any, ...]
 
@@ -22,16 +22,16 @@ class Database(ABC):
 
     @property
     def engine(self) -> str:
-        """Its name and version."""
+        """The engine's name and version."""
         return f"{self.dialect.name} {self.version()}".strip()
 
-    def own_table(self, needs: Needs) -> Table | None:
+    def own_table(self, needs: Needs) -> SourceTable | None:
         """The rows, where the source is itself one table, as a file or a frame is."""
         return None
 
     @abstractmethod
     def version(self) -> str:
-        """Empty if the driver does not say."""
+        """The engine's version, or an empty string if the driver does not say."""
 
     @abstractmethod
     def fetch(self, sql: str) -> list[Row]:

@@ -17,11 +17,11 @@ from fairsql import addresses
 from fairsql.dialects import DUCKDB, ColumnKind
 from fairsql.errors import DatabaseError, DataError, FairsqlError, SpecError
 from fairsql.sources import frames, lakes
+from fairsql.sources.cancellable_calls import CancellableCalls
 from fairsql.sources.database import Row, Writable
-from fairsql.sources.errands import Errands
 from fairsql.sources.files import explain_read_error, read_files, reading
-from fairsql.sources.files.storage import storage_of
-from fairsql.sources.request import Needs, Table
+from fairsql.sources.files.stores import storage_of
+from fairsql.sources.request import Needs, SourceTable
 from fairsql.sources.stopping import stoppable
 from fairsql.sources.times import explain_time_error
 
@@ -130,7 +130,7 @@ class _Private(Duck):
 
     def __init__(self, description: str, timeout: float | None) -> None:
         super().__init__(embedded(), description, timeout)
-        self._errands, self._was_stopped = Errands(), False
+        self._calls, self._was_stopped = CancellableCalls(), False
 
     @contextmanager
     def running(self, sql: str = "") -> Iterator[None]:
@@ -150,10 +150,10 @@ class _Private(Duck):
     def _interrupt(self) -> None:
         self._was_stopped = True
         super()._interrupt()
-        self._errands.give_up()
+        self._calls.cancel()
 
     def _explained(self, error: duckdb.Error, sql: str) -> FairsqlError:
-        return self._errands.failure_behind(error) or super()._explained(error, sql)
+        return self._calls.failure_behind(error) or super()._explained(error, sql)
 
     def close(self) -> None:
         """The database outlives this, and must not keep a frame or a store's client alive."""
@@ -170,19 +170,19 @@ class Files(_Private):
     def __init__(self, pattern: str, timeout: float | None, scratch: Path) -> None:
         super().__init__(Path(pattern).name, timeout)
         self._pattern, self._scratch = pattern, scratch
-        self._storage = storage_of(pattern, self._errands)
+        self._storage = storage_of(pattern, self._calls)
         self._storage.open_to(self.connection)
 
     @cached_property
     def _live_rows(self) -> LiveRows | None:
-        return lakes.table_at(self._storage.path(self._pattern), self._storage, self._errands)
+        return lakes.table_at(self._storage.path(self._pattern), self._storage, self._calls)
 
     @property
     def is_lake_table(self) -> bool:
         with self.running(), reading(self._pattern):
             return self._live_rows is not None
 
-    def own_table(self, needs: Needs) -> Table:
+    def own_table(self, needs: Needs) -> SourceTable:
         with self.running(), reading(self._pattern):
             if self._live_rows:
                 return self._live_rows.registered(self.connection, needs)
@@ -190,7 +190,7 @@ class Files(_Private):
         return replace(table, name=self.description.partition(".")[0])
 
     def _explained(self, error: duckdb.Error, sql: str) -> FairsqlError:
-        if failure := self._errands.failure_behind(error):
+        if failure := self._calls.failure_behind(error):
             return failure
         if "Cannot compare values of type VARCHAR" in str(error):
             return DataError(
@@ -231,7 +231,7 @@ class _RelationClient:
     execute = sql
 
 
-class Relation(Duck):
+class DuckRelation(Duck):
     def __init__(self, rows: duckdb.DuckDBPyRelation, timeout: float | None) -> None:
         if timeout:
             raise SpecError(
@@ -241,7 +241,7 @@ class Relation(Duck):
         client = cast(duckdb.DuckDBPyConnection, _RelationClient(rows, self._view))
         super().__init__(client, "a DuckDB relation", None)
 
-    def own_table(self, needs: Needs) -> Table:
+    def own_table(self, needs: Needs) -> SourceTable:
         found = list(self.columns(f"SELECT * FROM {self._view}"))
         return frames.in_view(self._view, self._columns, found, needs)
 
@@ -256,7 +256,7 @@ class Frame(_Private):
         super().__init__(f"a {library} {type(rows).__name__}", timeout)
         self._rows = rows
 
-    def own_table(self, needs: Needs) -> Table:
+    def own_table(self, needs: Needs) -> SourceTable:
         with self.running():
             return frames.registered(self.connection, self._rows, needs)
 
@@ -267,9 +267,9 @@ class LakeTable(_Private):
     def __init__(self, table: object, table_format: str, timeout: float | None) -> None:
         super().__init__(f"a table in {table_format} format", timeout)
         with self.running():
-            self._live_rows = lakes.table_of(table, table_format, self._errands)
+            self._live_rows = lakes.table_of(table, table_format, self._calls)
         self.description = self._live_rows.name
 
-    def own_table(self, needs: Needs) -> Table:
+    def own_table(self, needs: Needs) -> SourceTable:
         with self.running():
             return self._live_rows.registered(self.connection, needs)

@@ -10,12 +10,12 @@ from sqlglot import exp
 
 from fairsql.errors import DataError
 from fairsql.sources.naming import with_own_names
-from fairsql.sources.request import Needs, Table
+from fairsql.sources.request import Needs, SourceTable
 
 VIEW = "predictions"
 
 
-def registered(connection: duckdb.DuckDBPyConnection, rows: Any, needs: Needs) -> Table:
+def registered(connection: duckdb.DuckDBPyConnection, rows: Any, needs: Needs) -> SourceTable:
     if hasattr(rows, "iloc"):
         # A type guessed from a sample of a column of objects would round the others.
         connection.execute(f"SET pandas_analyze_sample = {max(len(rows), 1)}")
@@ -30,9 +30,9 @@ def registered(connection: duckdb.DuckDBPyConnection, rows: Any, needs: Needs) -
     return in_view(VIEW, _names(rows), connection.sql(f"FROM {VIEW}").columns, needs)
 
 
-def in_view(view: str, own: Sequence[str], found: Sequence[str], needs: Needs) -> Table:
+def in_view(view: str, own: Sequence[str], found: Sequence[str], needs: Needs) -> SourceTable:
     if list(own) == list(found):
-        return Table(exp.select("*").from_(view))
+        return SourceTable(exp.select("*").from_(view))
     return with_own_names(exp.table_(view), own, found, needs, "the source")
 
 

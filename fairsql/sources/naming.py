@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from fairsql.errors import DataError
 from fairsql.sources.nodes import column, named
-from fairsql.sources.request import Needs, Table
+from fairsql.sources.request import Needs, SourceTable
 
 
 class Names(NamedTuple):
@@ -23,7 +23,7 @@ def fold(name: str) -> str:
 
 
 def name_columns(header: Sequence[str], needs: Needs, place: object) -> Names:
-    """Names are trimmed. Among those alike, the one that is asked for exactly keeps its own."""
+    """Trims the names. Of those that differ only in case, the one in the spec keeps its name."""
     given = [cell.strip() or f"column{number}" for number, cell in enumerate(header, 1)]
     places: dict[str, list[int]] = {}
     for i, name in enumerate(given):
@@ -55,8 +55,8 @@ def name_columns(header: Sequence[str], needs: Needs, place: object) -> Names:
 
 def with_own_names(
     rows: exp.Table, own: Sequence[str], found: Sequence[str], needs: Needs, place: object
-) -> Table:
-    """Rows whose first columns are called `own`, and which DuckDB `found` under other names."""
+) -> SourceTable:
+    """Restores the source's `own` column names, where DuckDB has `found` them under others."""
     names = name_columns([*own, *found[len(own) :]], needs, place)
     columns = (named(column(old), new) for old, new in zip(found, names.columns, strict=True))
-    return Table(exp.select(*columns).from_(rows), names.notes, renamed=names.renamed)
+    return SourceTable(exp.select(*columns).from_(rows), names.notes, renamed=names.renamed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sqlglot import exp
 
@@ -20,7 +21,8 @@ class Needs:
     # Names in the author's own SQL. Some may not be columns.
     in_sql: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
-    # The columns that must come tidy, or None for all. Others may come raw, with a reading.
+    # The columns that must be trimmed as they are read, or None for all. Any other may be left
+    # raw, with an expression in `SourceTable.readings` that is applied later.
     tidied: tuple[str, ...] | None = None
     missing: tuple[str, ...] = MISSING_WORDS
     delimiter: str | None = None
@@ -34,12 +36,15 @@ class Needs:
 
     def count_in(self, names: Iterable[str]) -> int:
         """How many of the needed columns are among these."""
-        needed = {loose_name(name) for name in self.names if name.strip()}
-        return len(needed.intersection(map(loose_name, names)))
+        return len(self._loose_names.intersection(map(loose_name, names)))
+
+    @cached_property
+    def _loose_names(self) -> set[str]:
+        return {loose_name(name) for name in self.names if name.strip()}
 
 
 @dataclass(frozen=True)
-class Table:
+class SourceTable:
     """A SELECT of every column. It is not `standalone` when it reads a temporary copy."""
 
     select: exp.Select

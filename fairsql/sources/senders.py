@@ -26,16 +26,16 @@ class Sender(ABC):
     def __init__(
         self, connection: Connection, session: Session, timeout: float | None, undo: ExitStack
     ) -> None:
-        """`undo` is unwound when the visit ends."""
+        """`undo` takes what must be closed or restored when fairsql leaves the connection."""
         self._connection, self._session, self._timeout = connection, session, timeout
         self._driver: Any = connection.connection.driver_connection
         self._undo = undo
-        # What the session's cancelling statement knows this connection's statements by.
+        # The id by which a cancelling statement names this connection's statements.
         self.id: object = f"fairsql-{uuid.uuid4()}"
         self._prepare()
 
     def _prepare(self) -> None:  # noqa: B027
-        """Whatever `cancel` needs before the first statement."""
+        """Finds out what `cancel` will need. It is called before the first statement."""
 
     def send(self, sql: str) -> tuple[Description, list[Row]]:
         options: dict[str, Any] = {"no_parameters": True}
@@ -52,7 +52,7 @@ class Sender(ABC):
 
     @abstractmethod
     def cancel(self) -> None:
-        """Called again and again until `send` ends."""
+        """Asks the server to stop. Another thread calls this repeatedly until `send` ends."""
 
     def _send_cancelling_statement(self, connection: Any) -> None:
         with closing(connection.cursor()) as cursor:

@@ -39,7 +39,7 @@ _TIMES_OF_DAY = (
 )
 # Digits alone could mean several things, so these are offered and never assumed.
 _OFFERED = ("%d%b%Y", "%d%b%Y:%H:%M:%S", "%Y%m%d", "%Y%m%d%H%M%S", "%Y%m", "%d/%m/%y", "%m/%d/%y")
-# With the digits that a time in this century has.
+# Each unit of Unix time, with the number of digits that a time in this century has.
 _UNIX = {"unix": 10, "unix_ms": 13, "unix_us": 16, "unix_ns": 19}
 _HEAD_ROWS, _MOST_SHAPES = 1_000, 200
 _UNREADABLE = "Can't read a time in column "
@@ -98,7 +98,10 @@ def _as_iso(text: exp.Expr) -> exp.Expr:
 
 
 def _read(text: exp.Expr, time_format: str) -> exp.Expr:
-    """One reading a format: in a list with a zoned format, the rest take the session's zone."""
+    """Reads the text in one format.
+
+    DuckDB takes a list of formats too, but if one has a zone, the rest take the session's.
+    """
     if digits := _UNIX.get(time_format):
         fits = call("REGEXP_FULL_MATCH", text, rf"\d{{{digits - 1},{digits}}}(\.\d+)?")
         microseconds = call("FLOOR", try_cast(call("CONCAT", text, f"e{16 - digits}"), "DOUBLE"))

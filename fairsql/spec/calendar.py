@@ -6,7 +6,6 @@ import datetime
 import math
 
 from fairsql.spec.fields import span_hours
-from fairsql.spec.schema import Fields
 
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _USUAL_DAYS = {"day": 1, "week": 7, "month": 30, "quarter": 90, "year": 365}
@@ -30,11 +29,6 @@ def span_periods(span: str | None, unit: str | None) -> int:
 def as_day(bound: datetime.date | str) -> datetime.date:
     """The day that `since` or `until` means today."""
     return today() - datetime.timedelta(span_days(bound)) if isinstance(bound, str) else bound
-
-
-def last_night(spec: Fields) -> datetime.date:
-    """The first day that a scan would not see whole."""
-    return min(today(), as_day(spec.until)) if spec.until else today()
 
 
 def period_holding(day: datetime.date, unit: str | None, back: int = 0) -> datetime.date:

@@ -32,7 +32,7 @@ def gaps(spec: Fields) -> Iterator[str]:
 
 def _of_check(spec: Fields, check: Check, metrics: list[Metric]) -> Iterator[str]:
     for metric in metrics:
-        if reason := resolve.lacks(spec, metric):
+        if reason := resolve.missing_requirement(spec, metric):
             yield f"{metric.name} {reason}."
     applicable = [field for metric in metrics for field in metric.scale.fields]
     if check.baseline:

@@ -11,7 +11,7 @@ from fairsql.metrics import Metric, Scale
 from fairsql.spec import expectations, resolve
 from fairsql.spec.calendar import span_periods, whole_periods
 from fairsql.spec.expectations import Expectation
-from fairsql.spec.parts import Baseline, Check, Rules
+from fairsql.spec.parts import Baseline, Check, Rules, changed_rules
 from fairsql.spec.schema import Fields
 from fairsql.values import TOTAL, unused_name
 
@@ -67,9 +67,8 @@ def has_checks(spec: Fields) -> bool:
 
 def rules_of(spec: Fields, check: Check) -> Rules:
     own = {name: getattr(check, name) for name in check.model_fields_set & set(Rules.model_fields)}
-    return spec.model_copy(
-        update={"confidence": _NIGHTLY_CONFIDENCE} | own if check.baseline else own
-    )
+    defaults = {"confidence": _NIGHTLY_CONFIDENCE} if check.baseline else {}
+    return changed_rules(spec, **defaults | own)
 
 
 def judged_metrics(spec: Fields, check: Check) -> tuple[Metric, ...]:
@@ -105,12 +104,12 @@ def checklist(spec: Fields) -> list[NamedCheck]:
         rules, subject = rules_of(spec, check), check.criterion or check.metric
         if subject:
             by = "_by_" + "_".join("_".join(names) for names in check.by) if check.by else ""
-            by += f"_of_{check.model}" * bool(check.model)
+            by += f"_of_{check.model}" if check.model else ""
             metrics, days = judged_metrics(spec, check), check.baseline
             each = NamedCheck(
                 *(check.name or new_name(subject + by), check, rules, metrics),
                 attributes=_attributes(spec, check, number),
-                delay=delay * any("label" in metric.needs for metric in metrics),
+                delay=delay if any("label" in metric.needs for metric in metrics) else 0,
                 baseline_periods=(*whole_periods(days.since, days.until, spec.period),)
                 if days
                 else (),
@@ -121,9 +120,9 @@ def checklist(spec: Fields) -> list[NamedCheck]:
             age = expectations.of_age(check.max_age)
             found.append(NamedCheck(name, check, rules, expectation=age))
     for name, own in expectations.expected(spec):
-        waits = delay * (own.metric == expectations.LABELLED_SHARE)
-        blocking = Check.model_construct()
-        found.append(NamedCheck(new_name(name), blocking, spec, expectation=own, delay=waits))
+        waits = delay if own.metric == expectations.LABELLED_SHARE else 0
+        blocking, rules = Check.model_construct(), changed_rules(spec)
+        found.append(NamedCheck(new_name(name), blocking, rules, expectation=own, delay=waits))
     return found
 
 
@@ -144,12 +143,6 @@ def checks_within(spec: Fields, checks: tuple[Check, ...]) -> tuple[Check, ...]:
     """Those of the checks that name only attributes which the spec audits."""
     audited = set(map(frozenset, resolve.groupings(spec)))
     return tuple(check for check in checks if audited.issuperset(map(frozenset, check.by)))
-
-
-def checks_to_report(spec: Fields) -> list[NamedCheck]:
-    """None if one names an attribute that is not audited, which stops `check` but no audit."""
-    can_run = has_checks(spec) and spec.checks == checks_within(spec, spec.checks)
-    return checklist(spec) if can_run else []
 
 
 def reach(spec: Fields) -> int:

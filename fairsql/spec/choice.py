@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from fairsql.errors import suggest
 from fairsql.metrics import Higher, Metric, Scale
-from fairsql.spec import models, resolve
+from fairsql.spec import combinations, resolve
+from fairsql.spec.models import Models
 from fairsql.spec.parts import ratio_limits
 from fairsql.spec.schema import Fields
 
@@ -17,19 +18,19 @@ def utility(spec: Fields) -> Metric | None:
     """The metric that says what a model or a cut costs, if the spec can give one."""
     usual = "mae" if spec.task == "regression" else "accuracy"
     metric = resolve.declared_metrics(spec).get(spec.utility or usual)
-    return None if metric is None or resolve.lacks(spec, metric) else metric
+    return None if metric is None or resolve.missing_requirement(spec, metric) else metric
 
 
 def unfit_utility(spec: Fields) -> str | None:
     name, declared = str(spec.utility), resolve.declared_metrics(spec)
     if name not in declared:
         return f'unknown metric "{name}". {suggest(name, declared)}'
-    if reason := resolve.lacks(spec, declared[name]):
+    if reason := resolve.missing_requirement(spec, declared[name]):
         return f"{name} {reason}."
     metric = declared[name]
     if metric.higher is Higher.IS_WORSE or (name in _ERROR_RATES and not metric.is_users):
         return f"a higher {name} is worse. Name a metric of which more is better."
-    reason = None if len(spec.models) > 1 else lacks_frontier(spec)
+    reason = None if len(spec.models) > 1 else missing_for_frontier(spec)
     return reason and f"it is for the frontier, which {reason}."
 
 
@@ -40,7 +41,7 @@ def gap_metrics(spec: Fields) -> list[Metric]:
     """
     selected = resolve.selected_names(spec)
     every = [m for m in resolve.metrics(spec) if m.name in selected and m.is_of_decisions]
-    criteria = (each for each in resolve.criteria(spec) if each.name in spec.select)
+    criteria = (each for each in resolve.asked_criteria(spec) if each.name in spec.select)
     judged = {name for criterion in criteria for name in criterion.metrics}
     shown = {own.name for own in filter(None, [utility(spec)])} - judged
     return [metric for metric in every if metric.name not in shown] or every
@@ -54,10 +55,10 @@ def min_share(spec: Fields) -> float:
     return spec.min_share if "min_share" in spec.model_fields_set else _DEFAULT_MIN_SHARE
 
 
-def lacks_frontier(spec: Fields) -> str | None:
-    if spec.task != "binary":
-        return f"is of a yes-or-no decision, and the task is {spec.task}"
-    if models.n_choices(spec) < 2:
+def missing_for_frontier(spec: Fields) -> str | None:
+    if reason := combinations.refusal(combinations.features(spec), "table frontier"):
+        return reason
+    if Models.of(spec).n_choices < 2:
         return "needs something to choose among: several thresholds, tops or models"
     if not (gaps := gap_metrics(spec)):
         return "needs select, with the metrics of the counts whose gaps matter, as in --select fpr"

@@ -1,10 +1,11 @@
-"""Which side of each metric is bad for a group, and which group that makes the reference."""
+"""Which side of each metric is bad for a group."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from fairsql.metrics import Higher, Metric, Scale
+from fairsql.metrics import Higher, Metric
 from fairsql.spec import resolve
 from fairsql.spec.parts import OwnMetric
 from fairsql.spec.schema import Fields
@@ -14,32 +15,38 @@ ASK = (
 )
 
 
-def is_directed(spec: Fields) -> bool:
-    """Whether the results tell adverse gaps from favourable ones."""
-    own = (metric.better for metric in spec.metrics.values() if isinstance(metric, OwnMetric))
-    of_amounts = (amount.better for amount in spec.amounts.values())
-    return bool(spec.favourable or any(own) or any(of_amounts) or spec.task != "binary")
+@dataclass(frozen=True)
+class Direction:
+    """What is known of which values are good for a person."""
 
+    # The prediction that is, where the task has only two.
+    favourable: str | None
+    can_have_favourable: bool
+    # Whether the results tell adverse gaps from favourable ones.
+    is_known: bool
 
-def harm(spec: Fields, metric: Metric) -> int:
-    """1 if a higher value is adverse, -1 if a lower one is, and 0 if that is not known."""
-    if metric.higher is None or not is_directed(spec):
-        return 0
-    if not metric.higher.leans:
-        return 1 if metric.higher is Higher.IS_WORSE else -1
-    if spec.favourable is None or spec.task != "binary":
-        return 0
-    is_toward_good = (metric.higher is Higher.LEANS_POSITIVE) == (spec.favourable == "positive")
-    return -1 if is_toward_good else 1
+    @classmethod
+    def of(cls, spec: Fields) -> Direction:
+        own = (metric.better for metric in spec.metrics.values() if isinstance(metric, OwnMetric))
+        of_amounts = (amount.better for amount in spec.amounts.values())
+        is_binary = spec.task == "binary"
+        is_known = bool(spec.favourable or any(own) or any(of_amounts) or not is_binary)
+        return cls(spec.favourable if is_binary else None, is_binary, is_known)
 
+    def harm(self, metric: Metric) -> int:
+        """1 if a higher value is adverse, -1 if a lower one is, and 0 if that is not known."""
+        if metric.higher is None or not self.is_known:
+            return 0
+        if not metric.higher.leans:
+            return 1 if metric.higher is Higher.IS_WORSE else -1
+        if self.favourable is None:
+            return 0
+        leans_positive = metric.higher is Higher.LEANS_POSITIVE
+        return -1 if leans_positive == (self.favourable == "positive") else 1
 
-def lacks_favourable(spec: Fields) -> bool:
-    """Whether `favourable` would give some metric a side."""
-    return _would_gain_a_side(spec, resolve.metrics(spec))
-
-
-def _would_gain_a_side(spec: Fields, metrics: Iterable[Metric]) -> bool:
-    return spec.task == "binary" and any(m.higher and not harm(spec, m) for m in metrics)
+    def needs_favourable(self, metrics: Iterable[Metric]) -> bool:
+        """Whether `favourable` would tell which side of one of these metrics is adverse."""
+        return self.can_have_favourable and any(m.higher and not self.harm(m) for m in metrics)
 
 
 def _wanted(spec: Fields) -> str:
@@ -52,21 +59,9 @@ def ask_better(amount: str) -> str:
     return f"Say which is good for the person: amounts: {{{amount}: {{better: higher}}}}, or lower."
 
 
-def reference_end(spec: Fields, metric: Metric) -> int:
-    """1 if the reference is the metric's highest group, -1 if its lowest, and otherwise 0."""
-    if spec.reference == "best":
-        return -harm(spec, metric)
-    # Calibration is compared bin by bin, before any group's value is known.
-    return int(spec.reference == "highest" and metric.scale is not Scale.VALUE)
-
-
-def has_reference_by_metric(spec: Fields) -> bool:
-    return spec.reference in ("best", "highest")
-
-
 def gaps(spec: Fields) -> Iterator[str]:
     """What `reference: best` and `adverse_only` need, and lack."""
-    if spec.reference == "best" and not is_directed(spec):
+    if spec.reference == "best" and not Direction.of(spec).is_known:
         yield f"reference: best needs {_wanted(spec)}"
     if spec.adverse_only:
         yield from _one_sided_gaps(spec, "", resolve.attribute_names(spec), ())
@@ -81,7 +76,8 @@ def _one_sided_gaps(
     spec: Fields, place: str, attributes: Iterable[str], subjects: Iterable[str]
 ) -> Iterator[str]:
     metrics = [metric for subject in subjects for metric in resolve.metrics_of(spec, subject)]
-    if not is_directed(spec) or _would_gain_a_side(spec, metrics):
+    direction = Direction.of(spec)
+    if not direction.is_known or direction.needs_favourable(metrics):
         yield f"{place}adverse_only needs {_wanted(spec)}"
     named = resolve.named_references(spec)
     if spec.reference != "best" and (unnamed := [n for n in attributes if n not in named]):

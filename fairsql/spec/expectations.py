@@ -40,11 +40,12 @@ def expected(spec: Fields) -> Iterator[tuple[str, Expectation]]:
         texts = f"at least {rows:,} rows", f"there are fewer than {rows:,} rows"
         yield "min_rows", Expectation(ROWS, rows, *texts)
     if (share := expect.max_missing_group) is not None:
-        attributes, most = resolve.coarsest_groupings(spec), f"{share * 100:g}% of the rows"
+        attributes = resolve.coarsest_groupings(resolve.groupings(spec))
+        most = f"{share * 100:g}% of the rows"
         for name in attributes:
             texts = f"{name} missing in at most {most}", f"{name} is missing in over {most}"
-            title = "max_missing_group" + f"_by_{name.replace(' & ', '_')}" * (len(attributes) > 1)
-            yield title, Expectation(MISSING_SHARE, share, *texts, name)
+            suffix = f"_by_{name.replace(' & ', '_')}" if len(attributes) > 1 else ""
+            yield f"max_missing_group{suffix}", Expectation(MISSING_SHARE, share, *texts, name)
     if (share := expect.min_labelled) is not None:
         least = f"{share * 100:g}% of the rows"
         texts = f"a label in at least {least}", f"under {least} have a label"

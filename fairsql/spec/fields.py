@@ -124,7 +124,7 @@ def _one_top(value: Any) -> int | str:
     # 1.0 could be one row or all of them.
     if number.is_integer() and 1 <= number <= 10**15 and text != "1.0":
         return int(number)
-    hint = f". For that share, write {number * 100:.12g}%" * (0 < number <= 1)
+    hint = f". For that share, write {number * 100:.12g}%" if 0 < number <= 1 else ""
     raise ValueError(
         f"expected a share such as 3% or a count such as 500, not {_quoted(value)}{hint}"
     )

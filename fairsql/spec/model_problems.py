@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.errors import suggest
-from fairsql.spec import choice, models, resolve
+from fairsql.spec import choice, resolve
+from fairsql.spec.models import Models, inherited
 from fairsql.spec.parts import Check, Model
 from fairsql.spec.schema import Fields
 
@@ -17,23 +18,23 @@ def conflicts(spec: Fields) -> Iterator[str]:
             yield f'models: "{name}" is blank, or there twice in some spelling. Rename it.'
     if not spec.models:
         return
-    used = {field for own in spec.models.values() for field in models.inherited(spec, own)}
+    used = {field for own in spec.models.values() for field in inherited(spec, own)}
     for field in Model.model_fields:
         if getattr(spec, field) is not None and field not in used:
             yield (
                 f"{field} is given beside models, and none of them takes it, as each says how it "
-                f"decides. Put it in one, as in models: {{{models.first_name(spec)}: "
+                f"decides. Put it in one, as in models: {{{next(iter(spec.models))}: "
                 f"{{{field}: ...}}}}, or remove it."
             )
-    every = models.every(spec)
+    every = Models.of(spec).every
     if all(any(isinstance(getattr(m, f), tuple) for m in every) for f in ("threshold", "top")):
         yield "models: one has a list of thresholds and another of tops. Use one kind for both."
-    if len({top.endswith("%") for top in resolve.tops(spec)}) > 1:
+    if len({top.endswith("%") for top in Models.of(spec).tops}) > 1:
         yield "models: some tops are shares and others are counts. Use one kind for all."
 
 
 def gaps(spec: Fields) -> Iterator[str]:
-    for name, model in models.named(spec).items():
+    for name, model in Models.of(spec).named.items():
         if spec.task != "binary" and (model.score or not model.prediction):
             yield f"models.{name}: under {spec.task}, give its column as prediction, and no score."
         elif not (model.score or model.prediction):
@@ -55,7 +56,9 @@ def _of_check(spec: Fields, check: Check) -> Iterator[str]:
     for name in [check.model] if check.model else spec.models:
         own = {metric.name for metric in resolve.metrics_of_model(spec, name)}
         # Left in, the model would be undefined for ever, and the check would pass without it.
-        if absent := [m.name for m in judged if m.name not in own and not resolve.lacks(spec, m)]:
+        if absent := [
+            m.name for m in judged if m.name not in own and not resolve.missing_requirement(spec, m)
+        ]:
             yield (
                 f"{absent[0]} needs what the model {name} lacks, a score or a decision. "
                 "Say which model to judge, with model."

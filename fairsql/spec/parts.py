@@ -25,8 +25,8 @@ from fairsql.spec.fields import (
 )
 from fairsql.values import slug, unused_name
 
-# For a metric that has no ratio.
-DEFAULT_MAX_DIFFERENCE = 0.1
+# A threshold, a top as in 3% or 500, or None for a model without either.
+Cut = float | str | None
 
 
 class Part(BaseModel):
@@ -76,6 +76,12 @@ class Rules(Part):
     )
 
 
+def changed_rules(rules: Rules, **changes: Any) -> Rules:
+    """The rules alone, as of a spec or a check, with these changes."""
+    fields = {name: getattr(rules, name) for name in Rules.model_fields}
+    return Rules.model_construct(**fields | changes)
+
+
 def ratio_limits(rules: Rules) -> tuple[float, float] | None:
     """The tolerated ratios, or None where `max_difference` has replaced them."""
     if rules.max_difference is not None and rules.min_ratio is None and rules.max_ratio is None:
@@ -117,6 +123,31 @@ class Model(Part):
         if sum(way is not None for way in (self.prediction, self.threshold, self.top)) > 1:
             raise ValueError("give one of prediction, threshold and top")
         return self
+
+    @property
+    def cut_field(self) -> str | None:
+        return "top" if self.top else None if self.threshold is None else "threshold"
+
+    @property
+    def inputs(self) -> set[str]:
+        given = {"prediction": self.prediction or self.cut_field, "score": self.score}
+        return {role for role, present in given.items() if present}
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        if self.threshold is None:
+            return ()
+        return self.threshold if isinstance(self.threshold, tuple) else (self.threshold,)
+
+    @property
+    def tops(self) -> tuple[str, ...]:
+        if self.top is None:
+            return ()
+        return tuple(map(str, self.top if isinstance(self.top, tuple) else (self.top,)))
+
+    @property
+    def cuts(self) -> tuple[Cut, ...]:
+        return self.thresholds or self.tops or (None,)
 
 
 class OwnMetric(Part):

@@ -14,14 +14,14 @@ from fairsql.metrics import Metric, tasks
 from fairsql.metrics.formula import COUNTS
 from fairsql.spec import (
     check_problems,
+    combinations,
     direction,
     model_problems,
-    models,
     resolve,
-    suppression,
     task_problems,
 )
 from fairsql.spec.fields import span_hours
+from fairsql.spec.models import Models
 from fairsql.spec.parts import PARTS
 from fairsql.spec.schema import Fields
 from fairsql.values import TOTAL, number_text
@@ -30,18 +30,10 @@ _MODELS_EXAMPLE = ", as in models: {old: {prediction: p}, new: {score: s, thresh
 _METRIC_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 
-def _reserved_names(spec: Fields) -> set[str]:
-    """The other columns of the groups table, and the metrics that criteria and trade-offs need."""
-    return {
-        *COUNTS,
-        *("period", "threshold", "attribute", "group_name", "group_key"),
-        *("n_missing_score", "n_invalid", "base_rate"),
-        *(("top", "cut", "share_taken") if resolve.tops(spec) else ()),
-        *(("model",) if spec.models else ()),
-        *(("suppressed",) if spec.suppress_below else ()),
-        *(("class",) if spec.task == "multiclass" else ()),
-        *(name for each in resolve.declared_criteria(spec).values() for name in each.metrics),
-    }
+def _names_in_formulas(spec: Fields) -> set[str]:
+    """The counts, and the metrics whose meaning the criteria and the trade-offs rely on."""
+    criteria = resolve.declared_criteria(spec).values()
+    return {*COUNTS, "base_rate", *(name for each in criteria for name in each.metrics)}
 
 
 def refuse(problems: list[str]) -> None:
@@ -78,7 +70,7 @@ def field_problems(error: ValidationError) -> Iterator[str]:
             message = re.sub(r"a valid dictionary.*", "a mapping of names to values", message)
             message = message.replace("Input should", "should").replace("a valid tuple", "a list")
             is_shapeless = path[0] == "models" and found["type"] in ("dict_type", "model_type")
-            yield f"{place}: {message}{_MODELS_EXAMPLE * is_shapeless}."
+            yield f"{place}: {message}{_MODELS_EXAMPLE if is_shapeless else ''}."
 
 
 def conflicts(spec: Fields) -> Iterator[str]:
@@ -101,8 +93,8 @@ def conflicts(spec: Fields) -> Iterator[str]:
         yield f"since ({spec.since}) must be before until ({spec.until}), which is excluded."
     yield from _value_conflicts(spec)
     yield from _grouping_conflicts(spec)
-    yield from task_problems.conflicts(spec, _reserved_names(spec))
-    yield from suppression.conflicts(spec)
+    yield from task_problems.conflicts(spec, _names_in_formulas(spec))
+    yield from combinations.refusals(combinations.features(spec))
     yield from model_problems.conflicts(spec)
     yield from _metric_conflicts(spec)
     yield from _check_conflicts(spec)
@@ -139,7 +131,7 @@ def _metric_conflicts(spec: Fields) -> Iterator[str]:
     for name in spec.metrics:
         if not _METRIC_NAME.fullmatch(name):
             yield f"metrics.{name}: a name is a letter, then up to 39 letters, digits or _."
-        elif name in _reserved_names(spec):
+        elif name in _names_in_formulas(spec):
             yield f"metrics.{name}: a count, a column or a criterion uses that name. Rename it."
         else:
             try:
@@ -178,7 +170,7 @@ def gaps(spec: Fields) -> Iterator[str]:
         )
     if spec.threshold is not None and not (spec.score or spec.models):
         yield "threshold needs a score. Name its column with --score."
-    has_prediction = bool(models.columns(spec, "prediction"))
+    has_prediction = bool(Models.of(spec).columns("prediction"))
     if spec.positive and not spec.label and not has_prediction:
         yield "positive needs a label or a prediction. Name its column with --label."
     if spec.predicted_positive and not has_prediction and (spec.models or spec.threshold is None):
@@ -198,8 +190,8 @@ def gaps(spec: Fields) -> Iterator[str]:
     has_means = spec.control and any(metric.is_mean for metric in resolve.metrics(spec))
     if spec.control and "prediction" not in resolve.inputs(spec) and not has_means:
         yield (
-            "control standardises proportions, which need --prediction or --threshold, and the "
-            "means that are named, as in --select mean_score or --amount."
+            "control standardises proportions, which need --prediction or --threshold, and "
+            "means, which need --score or --amount."
         )
     named = resolve.named_references(spec) if spec.by else {}
     for name in named:
@@ -218,7 +210,7 @@ def _scale_gaps(spec: Fields) -> Iterator[str]:
     scale = f"score_range, {number_text(low)} to {number_text(high)}"
     if isinstance(spec.bins, tuple) and not low <= spec.bins[0] <= spec.bins[-1] <= high:
         yield f"bins: the edges must lie within {scale}. Set --score-range LOW,HIGH."
-    outside = [cut for cut in resolve.thresholds(spec) if not low <= cut <= high]
+    outside = [cut for cut in Models.of(spec).thresholds if not low <= cut <= high]
     if spec.score_range and outside:
         yield f"threshold {number_text(outside[0])} lies outside {scale}. Correct one of them."
 
@@ -245,8 +237,8 @@ def _measurement_gaps(spec: Fields) -> Iterator[str]:
             hint = unknown_subject(name, declared.values(), resolve.declared_criteria(spec))
             yield f'select: unknown metric or criterion "{name}". {hint}'
         for metric in metrics:
-            if reason := resolve.lacks(spec, metric):
+            if reason := resolve.missing_requirement(spec, metric):
                 yield f"select: {name} {reason}."
     for name in resolve.own_names(spec):
-        if reason := resolve.lacks(spec, declared[name]):
+        if reason := resolve.missing_requirement(spec, declared[name]):
             yield f"{'metrics' if name in spec.metrics else 'amounts'}.{name}: it {reason}."

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from fairsql.spec import resolve
+from fairsql.spec.models import Models
 from fairsql.spec.schema import Fields
 
 # Working columns are named after an amount, and Postgres keeps 63 letters of a name.
 _AMOUNT_NAME = re.compile(r"[a-z][a-z0-9_]{0,29}")
-_BINARY_ONLY = ("score", "threshold", "top", "positive", "predicted_positive")
 
 
 def conflicts(spec: Fields, reserved: set[str]) -> Iterator[str]:
-    others = ["threshold", *["prediction", "predicted_positive"] * (not spec.models)]
+    others = ["threshold"] if spec.models else ["threshold", "prediction", "predicted_positive"]
     for field in sorted(others) if spec.top else ():
         if getattr(spec, field) is not None:
             yield f"top and {field} both say what is predicted positive. Keep one."
-    for field in _BINARY_ONLY if spec.task != "binary" else ():
-        if getattr(spec, field) is not None:
-            yield (
-                f"{field} is for a yes-or-no decision, and the task is {spec.task}. Remove it, "
-                "and name the model's output as the prediction; or remove task."
-            )
     taken = {*reserved, *spec.metrics, *resolve.built_in_metrics(spec)}
     taken |= resolve.declared_criteria(spec).keys()
     if spec.task == "regression":
-        taken |= {"label", "prediction", "error", *resolve.continuous_columns(spec)}
+        taken |= {"label", "prediction", "error", *Models.of(spec).columns("prediction")}
     for name in spec.amounts:
         if not _AMOUNT_NAME.fullmatch(name):
             yield (
@@ -38,6 +33,21 @@ def conflicts(spec: Fields, reserved: set[str]) -> Iterator[str]:
             yield (
                 f"amounts.{name}: a count, a column or a metric uses that name. Give it another, "
                 f"as in amounts: {{own_{name}: {{column: {name}}}}}."
+            )
+    if spec.suppress_below:
+        yield from _overlapping_means(spec)
+
+
+def _overlapping_means(spec: Fields) -> Iterator[str]:
+    # Most engines take a name in any case.
+    rows_of = defaultdict(set, {(spec.score or "").casefold(): {"all"}})
+    for name, amount in spec.amounts.items():
+        column = amount.sql or amount.column or name
+        (own := rows_of[column.strip().casefold()]).add(amount.among)
+        if len(own) > 1:
+            yield (
+                f"suppress_below can't protect amounts.{name}: {column} also has a mean over other "
+                "rows, and one less the other gives those between them. Keep one."
             )
 
 

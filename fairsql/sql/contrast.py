@@ -1,46 +1,133 @@
-"""What is compared with what: each row with the marked one among those that share its keys."""
+"""What is compared with what: a group with its reference, its baseline, or the first model."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import (
-    Columns,
-    Operand,
-    case,
-    descending,
-    flag,
-    number,
-    over,
-    rounded,
-    sql,
-)
+from fairsql.plan.question import MODEL_KEY
+from fairsql.sql import model_axis
+from fairsql.sql.core.expressions import Columns, Operand, col, over, sql
+from fairsql.sql.core.folding import is_constant
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.plan import Plan
 
 
 @dataclass(frozen=True)
 class Contrast:
+    """Each row is compared with one other, which is among those that share these keys."""
+
     keys: Sequence[str]
-    # The other side is the row on which `is_<role>` is 1.
-    role: str = "reference"
-    # Or else the row that meets this condition.
-    marked: exp.Expr | None = None
+    role: str
+    is_other_row: exp.Expr
 
-    def beside(self, **columns: Operand) -> Columns:
-        """The other side's values of these columns, each as `<role>_<keyword>`."""
-        fetch = "MAX(CASE WHEN marker THEN x END)"
-        marker = self.marked or sql("x = 1", x=f"is_{self.role}")
-        return {
-            f"{self.role}_{name}": over(sql(fetch, marker=marker, x=column), self.keys)
-            for name, column in columns.items()
-        }
+    def fetched(self, value: Operand) -> exp.Expr:
+        """The value in the other row."""
+        return over(
+            sql("MAX(CASE WHEN test THEN x END)", test=self.is_other_row, x=value), self.keys
+        )
+
+    def beside(self, rows: Relation | None = None, /, **columns: Operand) -> Columns:
+        """The other row's values, each as `<role>_<keyword>`.
+
+        Given the rows, a column that is the same constant in all of them is not fetched.
+        """
+        found = {}
+        for name, value in columns.items():
+            own = rows.resolved(col(value)) if rows and isinstance(value, str) else None
+            found[f"{self.role}_{name}"] = own if own and is_constant(own) else self.fetched(value)
+        return found
 
 
-def is_extreme(keys: Sequence[str], value: str, end: exp.Expr, is_small: exp.Expr) -> exp.Expr:
-    """1 on the rows of the highest group that may be a reference, or the lowest if `end` is -1."""
-    fit = flag(sql("eligible = 1 AND x IS NOT NULL AND NOT small", x=value, small=is_small))
-    height = sql("x" if end == number(1) else "end_ * x", x=value, end_=end)
-    order: list[Operand] = [descending(fit), descending(rounded(height)), "group_name", "group_key"]
-    return case([(sql("x = 1", x=over(sql("DENSE_RANK()"), keys, order)), fit)], 0)
+def against_reference(plan: Plan, *keys: str) -> Contrast:
+    shared = "group_key" if plan.question.reference.is_rest else "attribute"
+    return Contrast([*plan.slices, shared, *keys], "reference", sql("is_reference = 1"))
+
+
+def against_baseline(plan: Plan, *keys: str) -> Contrast:
+    shared = [*plan.series_slices, "attribute", "group_key", *keys]
+    return Contrast(shared, "baseline", sql("is_baseline = 1"))
+
+
+def against_first_model(plan: Plan, *keys: str) -> Contrast:
+    """If the first model has one cut, that is held against every cut of the others."""
+    question, apart = plan.question, [MODEL_KEY]
+    if question.cut_axis and not question.models.are_paired_by_cut:
+        apart.append(question.cut_axis.key)
+    shared = [key for key in (*plan.group_keys, *keys) if key not in apart]
+    return Contrast(shared, "first", model_axis.is_first(question))
+
+
+class Bounded(NamedTuple):
+    """The columns of an estimate and of its interval."""
+
+    value: str
+    low: str
+    high: str
+
+    @classmethod
+    def named(cls, value: str) -> Bounded:
+        return cls(value, f"{value}_low", f"{value}_high")
+
+    @property
+    def below(self) -> str:
+        return self.low.removesuffix("low") + "below"
+
+    @property
+    def above(self) -> str:
+        return self.high.removesuffix("high") + "above"
+
+    def margins(self) -> Columns:
+        """How far the interval reaches on each side of the estimate."""
+        below, above = (
+            sql("x - y", x=self.value, y=self.low),
+            sql("x - y", x=self.high, y=self.value),
+        )
+        return {self.below: below, self.above: above}
+
+
+def difference(name: str, own: Bounded, other: Bounded, correlation: str | None = None) -> Columns:
+    """One estimate less another, with bounds from their two intervals. Each may read those before.
+
+    This is MOVER, the method of variance estimates recovery (Zou and Donner, 2008).
+    """
+    margin = "SQRT(POWER(a, 2) + POWER(b, 2))"
+    if correlation:
+        # ABS undoes only rounding.
+        margin = "SQRT(ABS(POWER(a, 2) + POWER(b, 2) - 2 * rho * a * b))"
+    rho = correlation or 0
+    return {
+        name: sql("a - b", a=own.value, b=other.value),
+        **own.margins(),
+        **other.margins(),
+        f"{name}_low": sql(f"x - {margin}", x=name, a=own.below, b=other.above, rho=rho),
+        f"{name}_high": sql(f"x + {margin}", x=name, a=own.above, b=other.below, rho=rho),
+    }
+
+
+def ratio(own: Bounded, other: Bounded) -> Columns:
+    """The same for `ratio` (Donner and Zou, 2012), after the `difference` of the two.
+
+    The lower bound is rationalised, since theirs can divide by 0. The upper is NULL if `other` may
+    be 0.
+    """
+    # Each term is the squared estimate less the square of its lower margin.
+    term, root = "low * (2 * x - low)", "SQRT(ABS(POWER(x * below, 2) + POWER(above, 2) * term))"
+    values = {"x": own.value, "y": other.value}
+    return {
+        "ratio": sql("x / y", **values),
+        "own_term": sql(term, x=own.value, low=own.low),
+        "other_term": sql(term, x=other.value, low=other.low),
+        "low_root": sql(root, x=other.value, below=own.below, above=other.above, term="own_term"),
+        "high_root": sql(root, x=own.value, below=other.below, above=own.above, term="other_term"),
+        "ratio_low": sql(
+            "CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0"
+            " ELSE own_term / (x * y + low_root) END",
+            low=own.low,
+            **values,
+        ),
+        "ratio_high": sql("(x * y + high_root) / other_term", **values),
+    }

@@ -8,12 +8,15 @@ from pathlib import Path
 from sqlglot import exp
 
 from fairsql.errors import DataError
+from fairsql.plan import question_of
+from fairsql.plan.tasks import Binary
 from fairsql.run import fetch, locate, notes, scan
-from fairsql.run.derive import Tally
 from fairsql.run.notes import references
+from fairsql.run.tally import Tally
 from fairsql.sources.database import Database
 from fairsql.spec import Spec
-from fairsql.sql.derive.largest_groups import largest_groups
+from fairsql.spec.model import overridden
+from fairsql.sql.history.largest_groups import largest_groups
 from fairsql.starter import draft, guesses, profiles
 
 _FAVOURABLE = (
@@ -25,13 +28,13 @@ _FAVOURABLE = (
 def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
     """The text of a spec to be saved in the folder, and what the user must do before it runs."""
     with locate.connect(given, None) as database:
-        located = locate.locate(given, database)
+        located = locate.locate(given, question_of(given), database)
         sample = profiles.sample(database, located)
         if not sample.n_rows:
             raise DataError(f"{located.description} has no rows to guess from. Load it first.")
         guessed = guesses.guess(sample.columns)
         to_do = guessed.gaps()
-        tally = None
+        tally: Tally | None = None
         # The first rows may not hold the highest score, and a range too narrow stops an audit.
         if not to_do and (sample.is_whole or guessed.score_span):
             try:
@@ -40,25 +43,28 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
                 to_do = [str(error)]
             else:
                 guessed.widen(run.score_span)
-                to_do, tally = run.problems or list(notes.inversion(run.tally)), run.tally
+                to_do, tally = run.problems or list(notes.inversion(run.results)), run.results
         elif not to_do:
             tally = _of_first_rows(guessed.without_range(given), database)
         if tally:
             largest = tally.database.records(largest_groups(tally.plan, tally.rows))
             guessed.pin(references.pinned(tally.plan, largest))
-    to_do += [*guessed.doubts, *guessed.on_repeats(), *[_FAVOURABLE] * (guessed.task == "binary")]
+    to_do += [*guessed.doubts, *guessed.on_repeats()]
+    if guessed.task == Binary.name:
+        to_do.append(_FAVOURABLE)
     source, secrets = draft.portable_source(given.source or "", folder)
     to_do += [
         f"set {name} to the {secrets[name]}, as it is written in the URL." for name in secrets
     ]
-    return draft.text(given.model_copy(update={"source": source}), guessed), to_do
+    return draft.text(overridden(given, {"source": source}), guessed), to_do
 
 
 def _of_first_rows(spec: Spec, database: Database) -> Tally | None:
+    question = question_of(spec)
     try:
-        located = locate.locate(spec, database)
+        located = locate.locate(spec, question, database)
         head = replace(located.source, relation=profiles.first_rows(located, [exp.Star()]))
-        return fetch.scanned(spec, database, replace(located, source=head))
+        return fetch.scanned(question, database, replace(located, source=head))
     except DataError:
         # The audit will say what is wrong, about all the rows.
         return None

@@ -145,7 +145,7 @@ def _is_repeating_id(column: Profile) -> bool:
 
 
 class _Free:
-    """The columns that have no part yet."""
+    """The columns that have not been given a role yet."""
 
     def __init__(self, columns: Sequence[Profile]) -> None:
         self._every, self.columns = columns, list(columns)
@@ -199,8 +199,8 @@ def _add_task(found: Guesses, pair: tasks.Pair) -> None:
 def _add_decision(found: Guesses, free: _Free) -> None:
     take = free.take
     prediction = take(_PREDICTION, lambda c: c.values)
-    # Decisions can be audited by themselves, so beside them a column needs a telling name, or
-    # the same two words.
+    # Decisions can be audited without a label. So if there is a prediction, a column is taken for
+    # the label only if it is named like one, or holds the same two words as the prediction.
     label = take(
         _LABEL,
         lambda c: c.values,

@@ -13,8 +13,10 @@ from fairsql.errors import FairsqlError
 from fairsql.run.locate import Located
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
+from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, col, native, number, sql, texts
-from fairsql.sql.core.pipeline import Rows, named
+from fairsql.sql.core.pipeline import named
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
 from fairsql.values import MISSING_WORDS
 
@@ -26,7 +28,7 @@ _COLUMNS_AT_ONCE = 150
 @dataclass(frozen=True)
 class Profile:
     name: str
-    # The rows that have a value, and the distinct values.
+    # The number of rows that have a value, and the number of distinct values.
     n_rows: int
     n_values: int
     # The values themselves, in lower case, if there are at most two.
@@ -34,12 +36,12 @@ class Profile:
     # The lowest and the highest, if nearly every value is a number.
     span: tuple[float, float] | None
     is_time: bool
-    # For each of `values` that it could be found for, how it is written.
+    # How each of `values` is written in the data, where that could be found.
     spellings: dict[str, str]
 
     @property
     def words(self) -> list[str]:
-        """Those of its name, in lower case."""
+        """The words of its name, in lower case."""
         return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).lower())
 
 
@@ -125,7 +127,7 @@ def _statement(dialect: Dialect, located: Located, names: list[str]) -> str:
                 for e in ("MIN", "MAX")
             ),
         ]
-    rows = Rows("words", "The first rows, as text.", (), words, first_rows(located, columns))
+    rows = Relation("words", "The first rows, as text.", (), words, first_rows(located, columns))
     rows = rows.extend("figures", "The same, as numbers.", figures)
     outputs = {f"fact_{i}": fact for i, fact in enumerate(facts)}
-    return render(rows.select(dialect, outputs), dialect, "init")
+    return render(pipeline.select(rows, dialect, outputs), dialect, "init")

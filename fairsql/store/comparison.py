@@ -1,4 +1,4 @@
-"""A scan beside the stored tally: which periods the rule for history lets it replace.
+"""Compares a scan with the stored tally, to decide which stored periods the scan may replace.
 
 The decisions stay in the warehouse, so that the statements of a dry run obey the rule too.
 """
@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, col, sql, text
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.history import contents, rule
 from fairsql.sql.plan import Plan
 from fairsql.store.scope import Scope
@@ -32,7 +32,7 @@ _KINDS = {
 
 
 @dataclass(frozen=True)
-class Period:
+class ComparedPeriod:
     start: datetime.date | None
     rows_before: int
     rows_now: int
@@ -42,7 +42,7 @@ class Period:
     is_behind: bool = False
 
 
-def side(name: str, plan: Plan, tally: Rows, where: exp.Expr) -> tuple[Rows, Columns]:
+def side(name: str, plan: Plan, tally: Relation, where: exp.Expr) -> tuple[Relation, Columns]:
     """The rows of a tally that meet the condition, with the columns that the rule reads."""
     kept = ["period", *contents.cell_keys(plan), "n_rows", "earliest_time", "latest_time"]
     columns = {
@@ -52,18 +52,18 @@ def side(name: str, plan: Plan, tally: Rows, where: exp.Expr) -> tuple[Rows, Col
     return rows, columns | contents.columns(plan) | {"side": text(name)}
 
 
-class Comparison:
+class ScanComparison:
     def __init__(
         self,
         warehouse: Warehouse,
         write: Writer,
         plan: Plan,
-        sides: Sequence[tuple[Rows, Columns]],
+        sides: Sequence[tuple[Relation, Columns]],
         scope: Scope,
         *,
         may_erase: bool,
     ) -> None:
-        """The sides may have periods outside the scope, which serve only to judge the others."""
+        """Periods outside the scope are never replaced. They only help to judge the others."""
         self._warehouse, self._write = warehouse, write
         self._table = write.temporary("periods", _KINDS)
         both = pipeline.union("both_sides", "What is stored, and what was just counted.", sides)
@@ -75,19 +75,16 @@ class Comparison:
         rows = judged.aggregate(
             "decisions", "A row for each.", ["period", "period_number"], columns
         )
-        write(
-            warehouse.insert(
-                self._table, _KINDS, rows.select(plan.dialect, [*_KINDS], where=scope.rows)
-            )
-        )
+        decisions = pipeline.select(rows, plan.dialect, [*_KINDS], where=scope.rows)
+        write(warehouse.insert(self._table, _KINDS, decisions))
 
     @cached_property
-    def periods(self) -> list[Period]:
-        """In order, with the rows that have no time first. A dry run has none."""
+    def periods(self) -> list[ComparedPeriod]:
+        """The compared periods in order, with the undated rows first. A dry run has none."""
         names = [name for name in _KINDS if name != "period_number"]
         select = exp.select(*names).from_(self._table.copy()).order_by("period_number")
         found = [] if self._write.is_dry else self._warehouse.fetch(select)
-        return [Period(day and as_date(day), *figures) for day, *figures in found]
+        return [ComparedPeriod(day and as_date(day), *figures) for day, *figures in found]
 
     def _among(self, condition: str) -> exp.Expr:
         numbers = exp.select("period_number").from_(self._table.copy()).where(sql(condition))
@@ -95,7 +92,7 @@ class Comparison:
 
     @property
     def replaced(self) -> exp.Expr:
-        """The condition for the rows of a tally that the scan takes the place of."""
+        """The condition that picks a tally's rows in the periods that the scan replaces."""
         return self._among("kept_because IS NULL")
 
     def mark(self) -> None:

@@ -1,111 +1,92 @@
-"""Which parts of a spec shape the tally, and which only shape what is derived from it."""
+"""Digests that tell a run whether the stored tally, and the stored results, still fit its spec."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from fairsql.spec import Spec, choice, models, resolve
-from fairsql.sql.axes import attribute_keys
+from fairsql.plan import Question
+from fairsql.spec import Spec
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally.spelling import allows_fractions
+from fairsql.sql.tally.statistics import definition
 from fairsql.version import VERSION
 
-_AS_GIVEN = (
-    *("table", "query", "where", "label", "prediction", "score", "score_range", "weight"),
-    *("per", "control", "normalize_groups", "time", "period", "time_format", "unit"),
-)
-# Fields that name a column which a spec may have or lack, and those whose absence changes no more.
-_COLUMNS = {"label", "prediction", "score", "weight", "time", "unit"}
-_ONLY_NAMES = {"table", "query", "where", "time_format", "column", "sql"}
+# Fields that name a column. The name may change, but whether there is such a column may not.
+_OPTIONAL_COLUMNS = {"label", "prediction", "score", "weight", "time", "unit"}
+# Fields that only say where in the source the values are found.
+_SOURCE_NAMES = {"table", "query", "where", "time_format", "column", "sql"}
+# Fields that change no period's rows in any table but `checks`, which every run derives again.
+_NOT_OF_RESULTS = {
+    *("source", "timeout", "since", "until", "lookback", "label_delay"),
+    *("checks", "expect", "max_age", "suppress_below"),
+}
 
 
-def shape(spec: Spec) -> dict[str, Any]:
-    """What a tally's rows depend on. Unset fields are left out, so new ones change nothing."""
-    parts = {field: getattr(spec, field) for field in _AS_GIVEN} | {
-        "threshold": resolve.thresholds(spec),
-        "bins": resolve.bin_edges(spec) if resolve.has_score(spec) else None,
-        "by": sorted(resolve.groupings(spec)),
-        "attributes": {
-            name: spec.attributes[name].model_dump(exclude_none=True)
-            for name in resolve.keyed_attributes(spec)
-            if name in spec.attributes
-        },
-        "task": spec.task if spec.task != "binary" else None,
-        "top": resolve.tops(spec),
-        # A list, since it matters which is first.
-        "models": [
-            {name: model.model_dump(exclude_none=True)}
-            for name, model in models.named(spec).items()
-        ],
-        "amounts": {name: a.sql or a.column or name for name, a in spec.amounts.items()},
-        "positive": allows_fractions((*(spec.positive or ()), *(spec.predicted_positive or ()))),
-        "classes": allows_fractions(spec.classes),
-        # Any other text is classified later, or could not have been read as a score.
-        "missing": resolve.missing_numbers(spec)
-        if resolve.has_score(spec) or spec.task == "regression"
-        else None,
-    }
-    return {field: value for field, value in parts.items() if value}
-
-
-def without_names(spec: Spec) -> dict[str, Any]:
-    """The shape, without anything that names a table or a column of the source."""
+def _without_names(question: Question) -> dict[str, Any]:
+    """The tally's definition, without anything that names a table or a column of the source."""
 
     def blanked(fields: Mapping[str, Any]) -> dict[str, Any]:
-        kept = {name: value for name, value in fields.items() if name not in _ONLY_NAMES}
-        return kept | dict.fromkeys(kept.keys() & _COLUMNS, True)
+        kept = {name: value for name, value in fields.items() if name not in _SOURCE_NAMES}
+        return kept | dict.fromkeys(kept.keys() & _OPTIONAL_COLUMNS, True)
 
-    own = shape(spec)
+    own = definition(question)
     attributes = {name: blanked(each) for name, each in own.get("attributes", {}).items()}
     return blanked(own) | {
         "attributes": {name: each for name, each in attributes.items() if each},
-        "amounts": sorted(spec.amounts),
+        "amounts": sorted(question.amounts),
         "models": [(name, blanked(each[name])) for each in own.get("models", ()) for name in each],
     }
 
 
-def is_renamed(stored: Spec, spec: Spec) -> bool:
-    """Whether the two could be one definition, over a source whose names have changed."""
-    return without_names(stored) == without_names(spec)
+def is_renamed(stored: Question, asked: Question) -> bool:
+    """Whether the two could count the same tally, from a source whose names have changed."""
+    return _without_names(stored) == _without_names(asked)
 
 
-def groupings_added(stored: Spec, spec: Spec) -> list[str]:
-    """By name, if the two differ in shape by nothing else."""
-    old, new = resolve.groupings(stored), resolve.groupings(spec)
-    without = spec.model_copy(update={"by": stored.by, "intersections": stored.intersections})
-    # Names that clash are numbered, so a new one could take a stored column.
-    keeps_columns = attribute_keys(stored).items() <= attribute_keys(spec).items()
-    if set(old) <= set(new) and shape(without) == shape(stored) and keeps_columns:
-        return [resolve.grouping_name(grouping) for grouping in new if grouping not in old]
-    return []
+def groupings_added(stored: Question, asked: Question) -> list[str]:
+    """The names of the new groupings, or none if the two tallies differ in any other way."""
+    old, new = stored.membership.groupings.values(), asked.membership.groupings
+    # Names that clash are numbered, so a new attribute could take the column of a stored one.
+    keeps_columns = stored.attributes.keys.items() <= asked.attributes.keys.items()
+    if not (keeps_columns and set(old) <= set(new.values())):
+        return []
+    if definition(asked.of_groupings(old)) != definition(stored):
+        return []
+    return [name for name, grouping in new.items() if grouping not in old]
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def tally_fingerprint(spec: Spec) -> str:
-    return _digest(shape(spec))
+def tally_fingerprint(question: Question) -> str:
+    """Users have stored this digest, so it must never change for a given spec."""
+    return _digest(definition(question))
 
 
-def layout_fingerprint(spec: Spec) -> str:
-    return _digest(without_names(spec))
+def layout_fingerprint(question: Question) -> str:
+    """Like the tally's fingerprint, but it stays the same when the source's names change."""
+    return _digest(_without_names(question))
 
 
-def results_fingerprint(plan: Plan, named: Sequence[str]) -> str:
-    """Equal for two runs only if they derive the same rows from the same period's tally."""
-    unrelated = {"source", "timeout", "checks", "max_age", "lookback", "since", "until"}
-    unrelated |= {"expect", "label_delay", "suppress_below"}
-    fields = plan.spec.model_dump(mode="json", exclude=unrelated)
-    known = [bool(plan.known_unscaled), list(plan.known_classes or ()), *plan.unscaled_models]
-    # The frontier tells a min_share of 0 from none.
-    return _digest([VERSION, fields, choice.min_share(plan.spec), *known, *sorted(named)])
+def results_fingerprint(spec: Spec, plan: Plan, columns: Mapping[str, Mapping[str, str]]) -> str:
+    """Equal for two runs only if they derive the same rows from the same period's tally.
 
-
-def spec_text(spec: Spec) -> str:
-    """The spec as the run log keeps it: JSON, without the source."""
-    fields = spec.model_dump(mode="json", exclude_unset=True, exclude={"source", "timeout"})
-    return json.dumps(fields)
+    `columns` has the kind of each column of each table that is derived. They and the metrics are
+    part of the digest because another build of fairsql may resolve the same spec to other ones.
+    """
+    question, sound = plan.question, plan.sound
+    return _digest(
+        {
+            "version": VERSION,
+            "fields": spec.model_dump(mode="json", exclude=_NOT_OF_RESULTS),
+            # The fields don't show whether a min_share of 0 was given, and the frontier cares.
+            "min_share": question.choice.min_share,
+            "metrics": [metric.name for metric in question.metrics],
+            "columns": columns,
+            "unscaled_models": sound.unscaled_models if sound else (),
+            "classes": list(sound.classes or ()) if sound else (),
+        }
+    )

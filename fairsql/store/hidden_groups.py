@@ -10,15 +10,14 @@ from sqlglot import exp
 
 from fairsql.errors import listing
 from fairsql.run import fetch, suppression
-from fairsql.run.derive import Tally
-from fairsql.run.suppression import Group
-from fairsql.spec import resolve
+from fairsql.run.results import Results
+from fairsql.run.suppression.cells import SlicedGroup
 from fairsql.spec.calendar import period_holding
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import col, joined, one_of, sql, texts
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
-from fairsql.sql.derive import hiding
+from fairsql.sql.operators import suppress
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods, roll_up
 from fairsql.store import intersection
@@ -31,7 +30,7 @@ _TALLY_ROWS_AT_ONCE, _ROWS_AN_INSERT = 200_000, 500
 
 
 def _per(plan: Plan) -> list[str]:
-    return [plan.keys[name] for name in plan.spec.per]
+    return [axis.key for axis in plan.question.per_axes]
 
 
 def kinds(plan: Plan) -> dict[str, str]:
@@ -47,8 +46,8 @@ def last_published_as(warehouse: Warehouse) -> str | None:
     return str(name) if name else None
 
 
-def marked_tally(warehouse: Warehouse, plan: Plan, where: exp.Expr | None) -> Rows:
-    """The stored tally with its marks. Whatever was not found safe is hidden."""
+def marked_tally(warehouse: Warehouse, plan: Plan, where: exp.Expr | None) -> Relation:
+    """The stored tally, with a mark on the rows of every group that was not found safe to show."""
     keys, own = ["period_number", *_per(plan), "group_key"], kinds(plan)
     theirs = {
         f"shown_{key}": plan.native(plan.dialect.collated if own[key] == "text" else "x", key)
@@ -60,64 +59,67 @@ def marked_tally(warehouse: Warehouse, plan: Plan, where: exp.Expr | None) -> Ro
     )
     mark = sql("CASE WHEN shown_period_number IS NULL THEN 1 ELSE 0 END")
     rows = roll_up.stored(plan, warehouse.table("tally"), where)
-    rows = rows.extend("marked", "1 on the rows of a hidden group.", {hiding.MARK: mark})
+    rows = rows.extend("marked", "1 on the rows of a hidden group.", {suppress.MARK: mark})
     same = joined("AND", (sql("a = b", a=col(key), b=f"shown_{key}") for key in keys))
     return rows.joined_to(shown.only(theirs), same, is_outer=True)
 
 
 class HiddenGroups:
-    def __init__(self, warehouse: Warehouse, plan: Plan) -> None:
-        """The plan is of a sound tally, and has `suppress_below` and `scanned_until`."""
+    def __init__(self, warehouse: Warehouse, plan: Plan, timeout: float | None) -> None:
+        """The plan must be of a validated tally, with `suppress_below` and `scanned_until`."""
         self._warehouse, self._plan = warehouse, plan
-        self._hidden: dict[Group, bool] = {}
+        self._hidden: dict[SlicedGroup, bool] = {}
         self.warnings: list[str] = []
         self.notes: list[str] = []
         before = self._hidden_before()
         for groupings, days in self._batches():
-            choice = suppression.in_each_period(self._fetched(groupings, days), before)
+            choice = suppression.in_each_period(
+                self._fetched(groupings, days), before, timeout=timeout
+            )
             self._hidden |= choice.hidden
             self.warnings += choice.warnings
 
     def _batches(self) -> Iterator[tuple[Groupings, list[datetime.date]]]:
-        spec, present = self._plan.spec, self._plan.scanned_until
+        question, present = self._plan.question, self._plan.scanned_until
         assert present is not None
         alike: dict[Groupings, list[tuple[datetime.date, int]]] = defaultdict(list)
         for day, own in intersection.stored_periods(self._warehouse).items():
-            if day < period_holding(present, spec.period):
-                groupings = own.protectable(spec)
+            if day < period_holding(present, question.period):
+                groupings = own.protectable(question)
                 alike[groupings].append((day, own.n_tally_rows))
         for groupings, sizes in alike.items():
             days = [day for day, _ in sizes]
-            if lacking := [g for g in resolve.groupings(spec) if g not in groupings]:
+            listed = question.membership.groupings.items()
+            if lacking := [name for name, grouping in listed if grouping not in groupings]:
                 self.notes.append(
-                    f"no group of {listing(map(resolve.grouping_name, lacking))} is published for "
+                    f"no group of {listing(lacking)} is published for "
                     f"{listing(map(str, reversed(days)), 3)}. Hiding needs the counts of all the "
                     "attributes at once, and those periods were stored without them."
                 )
             step = max(_TALLY_ROWS_AT_ONCE // max(n_rows for _, n_rows in sizes), 1)
             yield from ((groupings, days[i : i + step]) for i in range(0, len(days), step))
 
-    def _fetched(self, groupings: Groupings, days: list[datetime.date]) -> Tally:
+    def _fetched(self, groupings: Groupings, days: list[datetime.date]) -> Results:
         plan, rows = intersection.of_groupings(self._warehouse, self._plan, groupings)
-        select = rows.select(
-            plan.dialect, rows.columns, where=one_of("period", texts(map(str, days)))
-        )
+        is_wanted = one_of("period", texts(map(str, days)))
+        select = pipeline.select(rows, plan.dialect, rows.columns, where=is_wanted)
         statement = render(select, plan.dialect, "stored tally")
-        return fetch.fetched(plan.under(checks=()), self._warehouse.database, statement)
+        plan = plan.under(plan.question.without_checks())
+        return fetch.fetched(plan, self._warehouse.database, statement)
 
-    def _hidden_before(self) -> set[Group]:
-        """A reader may have kept the last tables, and two patterns together would show too much."""
+    def _hidden_before(self) -> set[SlicedGroup]:
+        """Groups stay hidden, since a reader could combine the last tables with the new ones."""
         select = exp.select("period", "attribute", "group_key", *_per(self._plan))
         select = select.from_(self._warehouse.table(HIDDEN)).where("is_hidden = 1")
         return {
-            Group(str(as_date(day)), tuple(per), attribute, key)
+            SlicedGroup(str(as_date(day)), tuple(per), attribute, key)
             for day, attribute, key, *per in self._warehouse.fetch(select)
         }
 
     @property
     def summary(self) -> str:
         n_periods = len({group.period for group in self._hidden})
-        unit = f"{self._plan.spec.period}{'' if n_periods == 1 else 's'}"
+        unit = f"{self._plan.question.period}{'' if n_periods == 1 else 's'}"
         return f"{n_periods:,} complete {unit}"
 
     def save(self, write: Writer, published_as: str) -> None:

@@ -13,10 +13,10 @@ from itertools import chain
 from sqlglot import exp
 
 from fairsql.errors import DataError
-from fairsql.spec import Spec, resolve
+from fairsql.plan import Question
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import col, one_of, text, texts
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import tally_kinds
 from fairsql.store.tables import INTERSECTION
@@ -32,21 +32,21 @@ class StoredPeriod:
     has_intersection: bool = False
     n_tally_rows: int = 0
 
-    def protectable(self, spec: Spec) -> Groupings:
+    def protectable(self, question: Question) -> Groupings:
         """The groupings whose joint counts are stored. A period may be older than some of them."""
-        own = [g for g in resolve.groupings(spec) if resolve.grouping_name(g) in self.attributes]
+        own = [g for name, g in question.membership.groupings.items() if name in self.attributes]
         widest = set(chain.from_iterable(own) if self.has_intersection else max(own, key=len))
         return tuple(grouping for grouping in own if widest.issuperset(grouping))
 
 
-def is_listed(spec: Spec) -> bool:
-    n_attributes = len(resolve.attribute_names(spec))
-    return any(len(grouping) == n_attributes for grouping in resolve.groupings(spec))
+def is_listed(question: Question) -> bool:
+    """Whether the intersection of all the attributes is one of the audited groupings."""
+    return question.membership.finest_grouping in question.membership.groupings.values()
 
 
-def is_of_listed(spec: Spec) -> exp.Expr:
+def is_of_listed(question: Question) -> exp.Expr:
     """The condition for a tally's rows of the total, and of the groupings that the spec lists."""
-    return one_of("attribute", texts([TOTAL, *map(resolve.grouping_name, resolve.groupings(spec))]))
+    return one_of("attribute", texts([TOTAL, *question.membership.groupings]))
 
 
 def is_stored(warehouse: Warehouse) -> bool:
@@ -66,40 +66,35 @@ def stored_periods(warehouse: Warehouse) -> dict[datetime.date, StoredPeriod]:
     return dict(sorted(found.items()))
 
 
-def of_groupings(warehouse: Warehouse, plan: Plan, groupings: Groupings) -> tuple[Plan, Rows]:
+def of_groupings(warehouse: Warehouse, plan: Plan, groupings: Groupings) -> tuple[Plan, Relation]:
     """The stored tally as if the spec had only these groupings, with their intersection."""
-    fields: dict[str, object] = {"by": groupings, "intersections": 1}
-    names = set(chain.from_iterable(groupings))
-    if named := resolve.named_references(plan.spec):
-        fields["reference"] = {name: group for name, group in named.items() if name in names}
-    own = replace(plan.under(**fields), has_intersection=True)
-    # Names that clash are numbered, so a column may have another name among fewer attributes.
-    stored_as = {key: plan.keys[name] for name, key in own.keys.items()}
-    columns = {name: col(stored_as.get(name, name)) for name in tally_kinds(own)}
+    own = replace(plan.under(plan.question.of_groupings(groupings)), has_intersection=True)
+    columns = {name: col(name) for name in tally_kinds(own)}
     tally = pipeline.table(warehouse.table("tally"), tally_kinds(plan))
-    listed = is_of_listed(own.spec)
+    listed = is_of_listed(own.question)
     parts = [(tally.extend("listed", "The groupings in use.", {}, where=listed), columns)]
-    if not is_listed(own.spec):
-        finest = text(resolve.grouping_name(own.finest_grouping))
+    if not is_listed(own.question):
+        finest = text(own.question.membership.finest_name)
         cells = pipeline.table(warehouse.table(INTERSECTION), tally_kinds(plan))
         parts.append((cells, columns | {"attribute": finest}))
     return own, pipeline.union("with_intersection", "The tally and its finest cells.", parts)
 
 
 def for_hiding(
-    warehouse: Warehouse, plan: Plan, tally: Rows, first: datetime.date | None
-) -> tuple[Plan, Rows]:
+    warehouse: Warehouse, plan: Plan, tally: Relation, first: datetime.date | None
+) -> tuple[Plan, Relation]:
     """The plan and the rows for an audit under `suppress_below`, of the periods from `first` on."""
-    spec, every = plan.spec, tuple(resolve.groupings(plan.spec))
-    if not (is_listed(spec) or is_stored(warehouse)):
+    question, every = plan.question, tuple(plan.question.membership.groupings.values())
+    if not (is_listed(question) or is_stored(warehouse)):
         return plan, tally
     periods = stored_periods(warehouse).items()
-    if lacking := [p for p, own in periods if own.protectable(spec) != every and p >= (first or p)]:
+    unprotected = (day for day, own in periods if own.protectable(question) != every)
+    if lacking := [day for day in unprotected if first is None or day >= first]:
         raise DataError(
             "suppress_below needs the intersection of all the attributes, and the stored tally "
-            f"lacks it for the {spec.period} of {lacking[-1]}. Give a later --since, or leave out "
-            "--stored."
+            f"lacks it for the {question.period} of {lacking[-1]}. Give a later --since, or leave "
+            "out --stored."
         )
-    if is_listed(spec):
+    if is_listed(question):
         return plan, tally
     return replace(plan, has_intersection=True), of_groupings(warehouse, plan, every)[1]

@@ -1,4 +1,4 @@
-"""A period that no run will scan again keeps the labels that it has."""
+"""Warns when a period with few labels becomes too old for any later run to scan it again."""
 
 from __future__ import annotations
 
@@ -8,32 +8,31 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from fairsql.errors import listing
-from fairsql.spec import Spec
+from fairsql.plan import Question
 from fairsql.spec.calendar import period_holding
-from fairsql.spec.checklist import reach
 from fairsql.sql.core.expressions import sql
 from fairsql.sql.history.unsettled import settled_after
 from fairsql.store import messages
 from fairsql.store.warehouse import Sizes, Warehouse, as_date
 
-# Enough to reach past a run of periods that all lack their labels.
+# How many nearby periods show the usual share: enough to reach past a stretch without labels.
 _NEIGHBOURS = 90
-# Far fewer is under this part of the usual share, where at least so many labels were due.
+# A period lacks labels if it has under this part of the usual share, and so many were expected.
 _FAR_FEWER, _FEWEST_DUE = 0.5, 10
 
 
-def settled(spec: Spec, sizes: Sizes, present: datetime.date) -> set[datetime.date]:
+def settled(question: Question, sizes: Sizes, present: datetime.date) -> set[datetime.date]:
     """The stored periods that are too old for a run to scan them unasked."""
     reached = [period for period in sizes if period and period <= present]
-    age = max(settled_after(spec), reach(spec))
-    oldest = period_holding(max(reached, default=present), spec.period, age)
+    age = max(settled_after(question), question.timeline.reach)
+    oldest = period_holding(max(reached, default=present), question.period, age)
     return {period for period in reached if period < oldest}
 
 
 def warnings(
-    warehouse: Warehouse, spec: Spec, sizes: Sizes, leaving: list[datetime.date]
+    warehouse: Warehouse, question: Question, sizes: Sizes, leaving: list[datetime.date]
 ) -> Iterator[str]:
-    if not (spec.label and leaving):
+    if not (question.outcomes.label and leaving):
         return
     totals = exp.select("period", "SUM(n_missing_label)", "SUM(n)")
     totals = totals.from_(warehouse.table("groups")).group_by("period")
@@ -54,9 +53,10 @@ def warnings(
         return shares[period] < _FAR_FEWER * due and due * sizes[period] >= _FEWEST_DUE
 
     if lacking := list(filter(lacks_labels, leaving)):
-        last, flags = lacking[-1], messages.restating(spec, lacking)
+        last, flags = lacking[-1], messages.restating(question, lacking)
         against = f"against {usual(last):.0%} nearby" if best else "as has every stored period"
-        longer = f"longer than {spec.label_delay}" if spec.label_delay else "to how long they take"
+        delay = question.timeline.label_delay
+        longer = f"longer than {delay}" if delay else "to how long they take"
         yield (
             f"no later run will scan {listing(map(str, reversed(lacking)), 3)} again, and {last} "
             f"has labels for {shares[last]:.0%} of its rows, {against}. If labels come late, set "

@@ -13,7 +13,7 @@ _SECONDS_BETWEEN_TRIES, _A_DAY = 0.25, 86_400
 
 
 def lock(warehouse: Warehouse, timeout: float | None, tell: Callable[[str], object]) -> None:
-    """The wait is here and not in the database, so that it can be announced and interrupted."""
+    """Takes the lock. It polls, so that the wait can be announced and interrupted."""
     database, storage = warehouse.database, warehouse.storage
     for statement in storage.begin:
         database.fetch(statement)

@@ -7,42 +7,44 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 from fairsql.errors import DataError, listing
-from fairsql.spec import Spec
+from fairsql.plan import Question
 from fairsql.spec.calendar import period_holding
 from fairsql.sql.history import rule
 from fairsql.sql.tally.measures import EMPTY_SOURCE
-from fairsql.store.comparison import Period
+from fairsql.store.comparison import ComparedPeriod
 from fairsql.store.options import Options
 from fairsql.store.warehouse import Sizes
 
 _MOST_WARNINGS = 10
 
 
-def restating(spec: Spec, periods: Sequence[datetime.date], *, dropping: bool = False) -> str:
+def restating(
+    question: Question, periods: Sequence[datetime.date], *, dropping: bool = False
+) -> str:
     """The flags that restate these periods."""
-    end = period_holding(max(periods), spec.period, back=-1)
+    end = period_holding(max(periods), question.period, back=-1)
     flags = "--restate --drop-history" if dropping else "--restate"
     return f"{flags} --since {min(periods)} --until {end}"
 
 
-def _stretches(periods: Sequence[Period]) -> list[list[Period]]:
+def _stretches(periods: Sequence[ComparedPeriod]) -> list[list[ComparedPeriod]]:
     """The kept periods, with neighbours that were kept for the same reason together."""
     return [list(own) for why, own in groupby(periods, lambda each: each.kept_because) if why]
 
 
-def _days(periods: Sequence[Period]) -> list[datetime.date]:
+def _days(periods: Sequence[ComparedPeriod]) -> list[datetime.date]:
     return [each.start for each in periods if each.start]
 
 
-def _title(spec: Spec, periods: Sequence[Period]) -> str:
+def _title(question: Question, periods: Sequence[ComparedPeriod]) -> str:
     first, *later = _days(periods)
     if not later:
-        return f"the {spec.period} of {first}"
-    return f"the {len(periods):,} {spec.period}s from {first} to {later[-1]}"
+        return f"the {question.period} of {first}"
+    return f"the {len(periods):,} {question.period}s from {first} to {later[-1]}"
 
 
-def _loss(spec: Spec, periods: Sequence[Period]) -> str:
-    why, title = periods[0].kept_because, _title(spec, periods)
+def _loss(question: Question, periods: Sequence[ComparedPeriod]) -> str:
+    why, title = periods[0].kept_because, _title(question, periods)
     before, now = sum(p.rows_before for p in periods), sum(p.rows_now for p in periods)
     if why not in (rule.AGED_OUT, rule.TOO_LONG, rule.LOST_ROWS, EMPTY_SOURCE):
         return f"the source has {why} of {title}"
@@ -50,18 +52,18 @@ def _loss(spec: Spec, periods: Sequence[Period]) -> str:
     return left if why in (rule.LOST_ROWS, EMPTY_SOURCE) else f"{left}, as when rows age out"
 
 
-def _remedy(spec: Spec, periods: Sequence[Period], options: Options) -> str:
+def _remedy(question: Question, periods: Sequence[ComparedPeriod], options: Options) -> str:
     why = periods[0].kept_because
     if why == EMPTY_SOURCE:
         return "Check that the source has been loaded."
     is_erasure = why == rule.LOST_ROWS and not options.restate
     is_erasure &= all(2 * each.rows_now > each.rows_before for each in periods)
-    flags = restating(spec, _days(periods), dropping=not is_erasure)
+    flags = restating(question, _days(periods), dropping=not is_erasure)
     aim = "let that history go" if why == rule.AGED_OUT else "store the source's rows in its place"
     return f"To {aim}, run with {flags}"
 
 
-def on_kept(spec: Spec, periods: Sequence[Period], options: Options) -> list[str]:
+def on_kept(question: Question, periods: Sequence[ComparedPeriod], options: Options) -> list[str]:
     """A warning for each stretch. A nightly run does not repeat that a period has aged out."""
     warnings, is_nightly = [], not (options.restate or options.full_refresh)
     for stretch in _stretches(periods):
@@ -71,8 +73,8 @@ def on_kept(spec: Spec, periods: Sequence[Period], options: Options) -> list[str
         if is_nightly and is_old_news and not is_behind:
             continue
         blocks = ", but is out of date, so checks of it block" if is_behind else ""
-        remedy = _remedy(spec, stretch, options)
-        warnings.append(f"{_loss(spec, stretch)}. What is stored is kept{blocks}. {remedy}")
+        remedy = _remedy(question, stretch, options)
+        warnings.append(f"{_loss(question, stretch)}. What is stored is kept{blocks}. {remedy}")
     if len(warnings) <= _MOST_WARNINGS:
         return warnings
     others = _days([each for stretch in _stretches(periods) for each in stretch])
@@ -80,29 +82,29 @@ def on_kept(spec: Spec, periods: Sequence[Period], options: Options) -> list[str
     return [*warnings[:_MOST_WARNINGS], f"in all, what is stored is kept for {every}."]
 
 
-def on_removed(periods: Sequence[Period]) -> Iterator[str]:
+def on_removed(periods: Sequence[ComparedPeriod]) -> Iterator[str]:
     if days := _days([each for each in periods if not (each.rows_now or each.kept_because)]):
         names = listing(map(str, days), 5)
         yield f"the source has no rows for {names}, so what was stored is removed."
 
 
-def refuse_unfinished(spec: Spec, periods: Sequence[Period]) -> None:
+def refuse_unfinished(question: Question, periods: Sequence[ComparedPeriod]) -> None:
     """Stop where a period loses rows while it still gains others, as it can never be whole."""
     if lost := [each for each in periods if each.kept_because == rule.TOO_LONG]:
         shorter = "Store a shorter period, with --period day and another --into"
-        remedy = "Keep the rows for longer" if spec.period == "day" else shorter
+        remedy = "Keep the rows for longer" if question.period == "day" else shorter
         raise DataError(
             f"the source has lost some of the {lost[0].rows_before:,} rows stored for "
-            f"{_title(spec, lost[:1])}, and has newer ones, as if it kept rows for less than a "
-            f"{spec.period}. Nothing was replaced. {remedy}. If rows were deleted on purpose, run "
-            f"with {restating(spec, _days(lost[:1]), dropping=True)}"
+            f"{_title(question, lost[:1])}, and has newer ones, as if it kept rows for less than a "
+            f"{question.period}. Nothing was replaced. {remedy}. If rows were deleted on purpose, "
+            f"run with {restating(question, _days(lost[:1]), dropping=True)}"
         )
 
 
-def refuse_rebuild(spec: Spec, periods: Sequence[Period]) -> None:
+def refuse_rebuild(question: Question, periods: Sequence[ComparedPeriod]) -> None:
     """Stop a full refresh under a new definition, which could not keep any stored period."""
     if stretches := _stretches(periods):
-        raise rebuild_would_lose(listing((_loss(spec, each) for each in stretches), 3))
+        raise rebuild_would_lose(listing((_loss(question, each) for each in stretches), 3))
 
 
 def rebuild_would_lose(why: str) -> DataError:
@@ -113,7 +115,7 @@ def rebuild_would_lose(why: str) -> DataError:
 
 
 def on_changed(
-    periods: Sequence[Period], changed: Collection[datetime.date | None]
+    periods: Sequence[ComparedPeriod], changed: Collection[datetime.date | None]
 ) -> Iterator[str]:
     for each in periods:
         if each.start in changed:
@@ -123,7 +125,7 @@ def on_changed(
 
 
 def on_fewer(before: int, now: int, what: str) -> Iterator[str]:
-    """Of rows that have no period, which each run replaces."""
+    """A warning if the rows that have no period, which each run replaces, have become fewer."""
     if now < before:
         yield f"{what} had {before:,} rows, and is replaced by one with fewer: {now:,}."
 
@@ -133,5 +135,5 @@ def on_added(name: str, stored: Sizes, own: Sizes) -> str:
     if first is None:
         return f"{name} is added, and has no period yet. All other history is kept."
     gaps = [str(period) for period in stored if period and period > first and period not in own]
-    lacks = f" It lacks {listing(gaps, 3)}, for which the source has lost rows." if gaps else ""
-    return f"{name} is added, and starts at {first}.{lacks} All other history is kept."
+    missing = f" It lacks {listing(gaps, 3)}, for which the source has lost rows." if gaps else ""
+    return f"{name} is added, and starts at {first}.{missing} All other history is kept."

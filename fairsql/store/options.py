@@ -5,11 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from fairsql.errors import DataError, SpecError
-from fairsql.spec import Spec
+from fairsql.plan import Question, tables
 from fairsql.spec.calendar import as_day
-from fairsql.spec.suppression import refuse_outside_audit
-from fairsql.sql import results
-from fairsql.store import fingerprint, tables
+from fairsql.store import fingerprint
 from fairsql.store.warehouse import LoggedRun, Warehouse
 
 
@@ -21,7 +19,7 @@ class Options:
     scan: bool = True
     dry_run: bool = False
     restate: bool = False
-    # Whether the command itself gives --since and --until. A spec file's bounds are every run's.
+    # Whether --since and --until are flags of this run, and not bounds in the spec file.
     names_since: bool = False
     names_until: bool = False
     renamed: bool = False
@@ -38,12 +36,12 @@ class Options:
     def repair_flag(self) -> str:
         return "--restate" if self.restate else "--no-scan"
 
-    def require_sense(self, spec: Spec) -> None:
+    def validate(self, question: Question) -> None:
+        """Refuses flags that contradict each other or the question."""
         if not self.publish:
-            refuse_outside_audit(spec, "fairsql materialize")
+            question.refuse_unsuppressed("fairsql materialize")
         for name in self.named:
-            results.required(spec, name)
-            if name not in (*tables.derived(spec), *tables.WHEN_NAMED, "checks"):
+            if not tables.required(question, name).is_storable:
                 raise SpecError(f"{name} is not stored. Get it with fairsql audit --stored.")
         if self.drop_history and not (self.full_refresh or self.restate):
             raise SpecError("--drop-history goes with --restate or --full-refresh. Add one.")
@@ -54,17 +52,18 @@ class Options:
             return
         if self.full_refresh:
             raise SpecError("--restate takes erasures, and --full-refresh does not. Keep one.")
-        if not spec.period:
+        if not question.period:
             raise SpecError("--restate needs periods. Without them, any run replaces everything.")
-        if spec.since and spec.until and as_day(spec.since) >= as_day(spec.until):
+        since, until = question.timeline.since, question.timeline.until
+        if since and until and as_day(since) >= as_day(until):
             raise SpecError(
                 "--restate needs days to restate, as in --since 2025-03-01 --until 2025-04-01."
             )
 
-    def continues(self, warehouse: Warehouse, last: LoggedRun | None, spec: Spec) -> bool:
-        """Whether what this spec counts can stand beside the stored tally.
+    def continues(self, warehouse: Warehouse, last: LoggedRun | None, question: Question) -> bool:
+        """Whether this run adds to the stored tally, and does not replace all of it.
 
-        If it can't, only a full refresh goes on.
+        A question that counts another tally is refused, unless the run is a full refresh.
         """
         if last is None:
             if self.restate or not self.scan:
@@ -73,13 +72,13 @@ class Options:
             return False
         if self.full_refresh and self.drop_history:
             return False
-        if self.renamed and fingerprint.is_renamed(last.spec, spec):
+        if self.renamed and fingerprint.is_renamed(last.question, question):
             return True
-        if fingerprint.groupings_added(last.spec, spec):
+        if fingerprint.groupings_added(last.question, question):
             if self.is_repair:
-                warehouse.require_same_shape(last, spec, f"run once without {self.repair_flag}")
+                warehouse.require_same_shape(last, question, f"run once without {self.repair_flag}")
             return True
         if self.full_refresh:
-            return last.has_shape_of(spec)
-        warehouse.require_same_shape(last, spec, "rebuild with --full-refresh")
+            return last.has_shape_of(question)
+        warehouse.require_same_shape(last, question, "rebuild with --full-refresh")
         return True

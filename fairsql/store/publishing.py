@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fairsql.errors import SpecError
+from fairsql.plan import Question
+from fairsql.plan.columns import SUPPRESSED
+from fairsql.plan.tables import TABLES
 from fairsql.spec import Spec
 from fairsql.spec.model import complete
-from fairsql.sql.columns import SUPPRESSED
-from fairsql.sql.derive import Derivation
+from fairsql.sql.derivation import Derivation
 from fairsql.sql.plan import Plan
-from fairsql.sql.results import TABLES
+from fairsql.sql.results import QUERIES
 from fairsql.sql.tally import periods
 from fairsql.store import hidden_groups, tables
 from fairsql.store.hidden_groups import HiddenGroups
@@ -21,15 +23,15 @@ _DEFAULT_LEAST = 11
 _PARTS = ("groups", "disparities", "checks")
 
 
-def least_size(spec: Spec) -> int:
+def least_size(spec: Spec, question: Question) -> int:
     """The `suppress_below` to publish under. A spec that it can't protect is refused."""
-    if not spec.period:
+    if not question.period:
         raise SpecError(
             "--publish needs time and period. Without them, one run's tables less the last run's "
             "would give the few rows in between. To share one audit, use fairsql report "
             "--suppress-below 11."
         )
-    least = spec.suppress_below or _DEFAULT_LEAST
+    least = question.suppress_below or _DEFAULT_LEAST
     try:
         complete(spec, {"suppress_below": least})
     except SpecError as error:
@@ -38,7 +40,7 @@ def least_size(spec: Spec) -> int:
 
 
 def on_stale(warehouse: Warehouse) -> Iterator[str]:
-    """For a run that does not publish, where an earlier one did."""
+    """A warning for a run that does not publish, if an earlier one did."""
     if name := hidden_groups.last_published_as(warehouse):
         published = Warehouse(warehouse.database, name, "--publish")
         if published.columns(_PARTS):
@@ -59,34 +61,32 @@ class Publisher:
             if not {"group_key", SUPPRESSED.name} <= set(columns):
                 raise public.not_ours(part)
 
-    def _schemas(self, spec: Spec) -> tables.Schemas:
-        hiding = spec.model_copy(update={"suppress_below": self._least})
-        return {
-            part: {c.name: c.kind for c in TABLES[part].stored_columns(hiding)} for part in _PARTS
-        }
+    def _schemas(self, question: Question) -> tables.Schemas:
+        return tables.result_schemas(question.suppressing(self._least), _PARTS)
 
-    def prepare_tables(self, spec: Spec, earlier: Spec | None) -> None:
-        before = self._schemas(earlier) if earlier else {}
-        for step in tables.preparations(self._public, self._schemas(spec), self._existing, before):
+    def prepare_tables(self, question: Question, earlier: Question | None) -> None:
+        wanted, before = self._schemas(question), self._schemas(earlier) if earlier else {}
+        for step in tables.preparations(self._public, wanted, self._existing, before):
             self._write(step)
 
-    def publish(self, plan: Plan) -> tuple[str, list[str], list[str]]:
+    def publish(self, plan: Plan, timeout: float | None) -> tuple[str, list[str], list[str]]:
         """Replaces every row. Gives what was done, and the warnings and notes for the publisher."""
         private, public = self._private, self._public
-        plan = plan.under(suppress_below=self._least)
+        plan = plan.under(plan.question.suppressing(self._least))
         if self._write.is_dry:
             # The groups to hide are chosen from the counts, so the statements would hide them all.
             return "", [], [f"a dry run leaves out the statements that fill {public.title('*')}."]
-        hidden = HiddenGroups(private, plan)
+        hidden = HiddenGroups(private, plan, timeout)
         hidden.save(self._write, public.name)
-        plan = replace(plan, is_marked=True)
-        for part, columns in self._schemas(plan.spec).items():
+        plan = replace(plan, suppression_applied=True)
+        for part, columns in self._schemas(plan.question).items():
             self._write(public.delete(part))
-            if not (table := TABLES[part]).lacks(plan.spec):
+            if not TABLES[part].missing_requirement(plan.question):
                 # A check judges only complete periods, but max_age needs the newest row of all.
                 where = None if part == "checks" else periods.is_complete(plan)
                 tally = hidden_groups.marked_tally(private, plan, where)
-                rows = table.select(Derivation(table.narrowed(plan), tally), is_stored=True)
+                query = QUERIES[part]
+                rows = query.select(Derivation(query.narrowed(plan), tally), is_stored=True)
                 self._write(public.insert(public.table(part), columns, rows))
         done = (
             f"Published {hidden.summary} as {public.title('*')}, "

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from fairsql.errors import DataError, SpecError
 from fairsql.run import locate
+from fairsql.spec import Spec
+from fairsql.sql import planning
 from fairsql.sql.history import rule, unsettled
 from fairsql.sql.history.formats import stored_tally
 from fairsql.sql.plan import Plan
 from fairsql.store import messages
-from fairsql.store.comparison import Comparison, Period, side
+from fairsql.store.comparison import ComparedPeriod, ScanComparison, side
 from fairsql.store.intersection import is_of_listed
 from fairsql.store.options import Options
 from fairsql.store.scope import Scope
@@ -24,6 +26,7 @@ class Scan:
 
     warehouse: Warehouse
     write: Writer
+    spec: Spec
     plan: Plan
     options: Options
     warnings: list[str] = field(default_factory=list)
@@ -31,38 +34,44 @@ class Scan:
     # A line for each period that a restatement or a full refresh has changed.
     changes: list[str] = field(default_factory=list)
     _staged: Staging = field(init=False)
-    _comparison: Comparison | None = None
+    _comparison: ScanComparison | None = None
 
     def from_unsettled(self, scope: Scope, last: LoggedRun) -> Scope:
-        """The scope, without the stored periods for which the source is thought to have no more."""
+        """Narrows the scope to start at the oldest stored period that may still gain data."""
         reached = min(filter(None, [last.scanned_until, scope.end]))
-        plan = replace(self.plan.under(until=None), scanned_until=reached)
+        question = self.plan.question
+        open_ended = question.between(question.timeline.since, None)
+        plan = replace(self.plan.under(open_ended), scanned_until=reached)
         tally = stored_tally(plan, self.warehouse.table("tally"), last.format_version)
         [(start,)] = self.warehouse.fetch(unsettled.start_date(plan, tally))
         return scope.starting(start and as_date(start))
 
     def _stage(self, plan: Plan, scope: Scope) -> Staging:
-        plan = plan.under(since=scope.first, until=scope.until) if plan.spec.period else plan
-        located = locate.locate(plan.spec, self.warehouse.database)
+        if plan.question.period:
+            plan = plan.under(plan.question.between(scope.first, scope.until))
+        located = locate.locate(self.spec, plan.question, self.warehouse.database)
         self.notes = list(located.notes)
         return Staging(self.warehouse, self.write, plan, located.source)
 
-    def _compared(self, staged: Staging, last: LoggedRun, read: Scope, scope: Scope) -> Comparison:
+    def _compared(
+        self, staged: Staging, last: LoggedRun, read: Scope, scope: Scope
+    ) -> ScanComparison:
         # The stored tally has no column yet for an attribute that this run adds.
-        plan = staged.plan.under(by=last.spec.by, intersections=last.spec.intersections)
+        groupings = last.question.membership.groupings.values()
+        plan = staged.plan.under(staged.plan.question.of_groupings(groupings))
         stored = stored_tally(plan, self.warehouse.table("tally"), last.format_version)
         sides = [
             side(rule.STORED, plan, stored, read.rows),
-            side(rule.SCANNED, staged.plan, staged.rows, is_of_listed(staged.plan.spec)),
+            side(rule.SCANNED, staged.plan, staged.rows, is_of_listed(staged.plan.question)),
         ]
         may_erase = self.options.restate
-        return Comparison(self.warehouse, self.write, plan, sides, scope, may_erase=may_erase)
+        return ScanComparison(self.warehouse, self.write, plan, sides, scope, may_erase=may_erase)
 
     def beside(self, last: LoggedRun, scope: Scope) -> None:
-        """For a tally that the stored periods can stand beside."""
-        spec, options = self.plan.spec, self.options
-        wider = scope.with_neighbours(self.warehouse.sizes(spec), spec.period)
-        # A run that takes no erasure needs the neighbours only when a period seems to have aged.
+        """Scans the scope's periods, to be added to the stored tally."""
+        question, options = self.plan.question, self.options
+        wider = scope.with_neighbours(self.warehouse.sizes(question), question.period)
+        # Without --restate, the neighbouring periods are read only if one seems to have aged out.
         for read in dict.fromkeys([wider] if options.restate else [scope, wider]):
             self._staged = self._stage(self.plan, read)
             self._comparison = self._compared(self._staged, last, read, scope)
@@ -76,30 +85,30 @@ class Scan:
             what = "the undated slice"
             self.warnings += messages.on_fewer(undated.rows_before, undated.rows_now, what)
         if not options.drop_history:
-            messages.refuse_unfinished(spec, periods)
-            self.warnings += messages.on_kept(spec, periods, options)
+            messages.refuse_unfinished(question, periods)
+            self.warnings += messages.on_kept(question, periods, options)
             self.warnings += messages.on_removed(periods)
 
     def in_place_of(self, last: LoggedRun | None, scope: Scope) -> None:
-        """For a tally that replaces all that is stored."""
+        """Scans the source, for a tally that replaces all that is stored."""
         is_guarded = (
-            last and last.spec.period and not (self.options.drop_history or self.write.is_dry)
+            last and last.question.period and not (self.options.drop_history or self.write.is_dry)
         )
         is_checked = bool(last and is_guarded and self._source_has_all(last))
         self._staged = self._stage(self.plan, scope)
         if last is None or self.write.is_dry:
             return
-        before = self.warehouse.sizes(last.spec)
-        now = self.warehouse.sizes(self.plan.spec, self._staged.table)
-        if not (last.spec.period or self.plan.spec.period):
+        before = self.warehouse.sizes(last.question)
+        now = self.warehouse.sizes(self.plan.question, self._staged.table)
+        if not (last.question.period or self.plan.question.period):
             self.warnings += messages.on_fewer(before[None], now[None], "the tally")
-        elif last.spec.period == self.plan.spec.period:
+        elif last.question.period == self.plan.question.period:
             days = sorted(filter(None, {*before, *now}))
-            periods = [Period(day, before.get(day, 0), now.get(day, 0)) for day in days]
+            periods = [ComparedPeriod(day, before.get(day, 0), now.get(day, 0)) for day in days]
             if is_guarded and not is_checked:
                 fewer = [p for p in periods if p.rows_now < p.rows_before]
                 lost = [replace(p, kept_because=rule.LOST_ROWS) for p in fewer]
-                messages.refuse_rebuild(last.spec, lost)
+                messages.refuse_rebuild(last.question, lost)
             changed = {p.start for p in periods if p.rows_now != p.rows_before}
             self.changes += messages.on_changed(periods, changed)
         elif is_guarded and not is_checked:
@@ -111,13 +120,13 @@ class Scan:
         The source is counted under the stored spec, so that a narrower condition or another period
         is not taken for a loss. False if that spec no longer fits the source.
         """
-        spec, database = self.plan.spec, self.warehouse.database
-        fields = {name: getattr(spec, name) for name in ("table", "query", "since", "until")}
-        stored = last.spec.model_copy(update=fields)
+        asked, database = self.plan.question, self.warehouse.database
+        stored = last.question.of_rows(table=asked.rows.table, query=asked.rows.query)
+        stored = stored.between(asked.timeline.since, asked.timeline.until)
         try:
             with database.attempt():
-                plan = Plan.for_storage(stored, database.dialect)
-                staged = self._stage(plan, Scope.of(stored, stored, self.options))
+                plan = planning.for_storage(stored, database.dialect)
+                staged = self._stage(plan, Scope.of(stored.timeline, stored.timeline, self.options))
         except (DataError, SpecError):
             return False
         comparison = self._compared(staged, last, Scope(), Scope())
@@ -126,7 +135,7 @@ class Scan:
         return True
 
     def store(self, scope: Scope) -> bool:
-        """Whether the tally has changed."""
+        """Writes the scan into the stored tally, and says whether that has changed."""
         staged, comparison, options = self._staged, self._comparison, self.options
         if comparison is None:
             staged.replace(None)

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from fairsql.errors import SpecError
-from fairsql.spec import Spec
-from fairsql.spec.calendar import as_day, last_night, period_holding
+from fairsql.plan import Question
+from fairsql.plan.inputs import Bound, Timeline
+from fairsql.spec.calendar import as_day, period_holding
 from fairsql.sql.core.expressions import sql
 from fairsql.store.options import Options
 from fairsql.store.warehouse import LoggedRun, Sizes, between
@@ -22,36 +23,36 @@ class Scope:
     first: datetime.date | None = None
     end: datetime.date | None = None
     # The day at which the scan stops, which may be within the last period.
-    until: datetime.date | str | None = None
+    until: Bound = None
     has_undated: bool = True
     # Whether it takes in the newest period, so that a scan without rows means an empty source.
     reaches_present: bool = True
 
     @classmethod
-    def of(cls, spec: Spec, stored: Spec, options: Options) -> Scope:
-        """All that the run's own bounds allow. `stored` has the bounds that the store keeps."""
-        if not spec.period:
-            return cls(until=spec.until)
-        first = period_holding(as_day(spec.since), spec.period) if spec.since else None
-        if not spec.until:
+    def of(cls, asked: Timeline, stored: Timeline, options: Options) -> Scope:
+        """Every period within the run's bounds. `stored` has the bounds that the store keeps."""
+        if not asked.period:
+            return cls(until=asked.until)
+        first = period_holding(as_day(asked.since), asked.period) if asked.since else None
+        if not asked.until:
             return cls(first)
-        last_day = as_day(spec.until) - datetime.timedelta(1)
-        end = period_holding(last_day, spec.period, back=-1)
+        last_day = as_day(asked.until) - datetime.timedelta(1)
+        end = period_holding(last_day, asked.period, back=-1)
         if options.is_repair:
             return cls(first, end, end, has_undated=False, reaches_present=False)
         # A day that is already past takes its whole period, as far as the store has it.
         until = min(end, as_day(stored.until)) if stored.until else end
-        return cls(first, end, until, reaches_present=spec.until == stored.until)
+        return cls(first, end, until, reaches_present=asked.until == stored.until)
 
     def starting(self, day: datetime.date | None) -> Scope:
         return replace(self, first=max(filter(None, [self.first, day]), default=None))
 
     def with_all_stored(self, stored: Sizes) -> Scope:
-        """Back to the oldest stored period, which a span in `since` may have left behind."""
+        """Widened to the oldest stored period, which a `since` such as 30d may have passed."""
         return replace(self, first=self.first and min(filter(None, [self.first, *stored])))
 
     def with_neighbours(self, stored: Sizes, unit: str | None) -> Scope:
-        """One more stored period at each end, which shows whether the source reaches past them."""
+        """Widened by a stored period at each end, to show whether the source has rows beyond it."""
         periods = sorted(filter(None, stored))
         wider = self
         if earlier := [period for period in periods if self.first and period < self.first]:
@@ -68,22 +69,25 @@ class Scope:
         return sql("x OR period IS NULL", x=dated) if self.has_undated else dated
 
 
-def present(spec: Spec, options: Options, last: LoggedRun | None) -> tuple[Spec, datetime.date]:
-    """The spec with the bounds that the store keeps, and the first day that it lacks in part.
+def stored_bounds(
+    asked: Question, options: Options, last: LoggedRun | None
+) -> tuple[Question, datetime.date]:
+    """The question with the bounds that the store keeps, and the first day not yet scanned whole.
 
     A run for a day in the past, as when a scheduler repeats an old task, moves neither back.
     """
-    tonight = last_night(spec)
-    starts_over = last and options.full_refresh and (options.drop_history or not last.spec.period)
-    if last is None or starts_over:
-        return spec, tonight
+    tonight = asked.timeline.last_night
+    if last is None:
+        return asked, tonight
+    stored = last.question.timeline
+    if options.full_refresh and (options.drop_history or not stored.period):
+        return asked, tonight
     is_past = tonight < last.scanned_until
-    if is_past and options.scan and not spec.period:
+    if is_past and options.scan and not asked.period:
         raise SpecError(
             f"what is stored runs to {last.scanned_until}, and until is earlier. Without periods "
             "this run would replace it with less. To do that, add --full-refresh."
         )
-    bounds = {"since": last.spec.since, "until": last.spec.until}
     if is_past or options.is_repair:
-        return spec.model_copy(update=bounds), last.scanned_until
-    return spec.model_copy(update={"since": last.spec.since} if options.restate else {}), tonight
+        return asked.between(stored.since, stored.until), last.scanned_until
+    return asked.between(stored.since, asked.timeline.until) if options.restate else asked, tonight

@@ -1,4 +1,4 @@
-"""A scan, held in a temporary table until it is known what it may take the place of."""
+"""Holds a scan in a temporary table, until it is known which stored periods it may replace."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from fairsql.run.sizes import measured_cells, refuse_size
 from fairsql.sources.duck import Duck
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import all_of, col, joined, sql
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.bounds import bounded_tally, limited_cells
 from fairsql.sql.tally.roll_up import merges, tally_kinds
@@ -24,7 +24,7 @@ from fairsql.store.warehouse import Warehouse, Writer, as_date
 
 class Staging:
     def __init__(self, warehouse: Warehouse, write: Writer, plan: Plan, source: Source) -> None:
-        """Scans the source, within the bounds of the plan's spec."""
+        """Scans the source, within the bounds of the plan's question."""
         self._warehouse, self._write, self.plan = warehouse, write, plan
         self._kinds = tally_kinds(plan)
         columns = self._kinds | {"oversized": "text"}
@@ -40,7 +40,7 @@ class Staging:
             refuse_size(plan, oversized)
 
     @property
-    def rows(self) -> Rows:
+    def rows(self) -> Relation:
         return pipeline.table(self.table, self._kinds)
 
     def drop(self) -> None:
@@ -50,7 +50,7 @@ class Staging:
         """The stored tables that the scan fills, each with the condition for its rows."""
         if not self.plan.has_intersection:
             return {"tally": None}
-        is_listed = is_of_listed(self.plan.spec)
+        is_listed = is_of_listed(self.plan.question)
         return {"tally": is_listed, INTERSECTION: sql("NOT x", x=is_listed)}
 
     def differing(self, replaced: exp.Expr | None) -> dict[str, set[datetime.date | None]]:
@@ -60,22 +60,22 @@ class Staging:
     def _differing(
         self, part: str, own: exp.Expr | None, replaced: exp.Expr | None
     ) -> set[datetime.date | None]:
-        """Floats that were added in another order are nothing new."""
+        """Sums are compared with a tolerance, since floats may have been added in another order."""
         keys = [name for name in self._kinds if name not in merges(self.plan)]
         sums = [name for name, kind in self._kinds.items() if name not in keys and kind != "text"]
-        # A period of format 1 lacks the first, and the second is not counted from the rows.
+        # A period of format 1 has no earliest_time, and is_behind is not counted from the rows.
         sums = [name for name in sums if name not in ("earliest_time", "is_behind")]
         old = exp.select(*self._kinds, "-1 AS side").from_(self._warehouse.table(part))
         new = exp.select(*self._kinds, "1 AS side").from_(self.table.copy())
         both = old.where(replaced).union(new.where(all_of(own, replaced)), distinct=False)
         unequal = (sql("ABS(SUM(side * x)) > 1e-13 * SUM(ABS(x))", x=col(name)) for name in sums)
-        differing = exp.select("period" if self.plan.spec.period else "NULL").distinct()
+        differing = exp.select("period" if self.plan.question.period else "NULL").distinct()
         differing = differing.from_(both.subquery("both_sides")).group_by(*keys)
         found = self._warehouse.fetch(differing.having(joined("OR", unequal)))
         return {period and as_date(period) for (period,) in found}
 
     def replace(self, replaced: exp.Expr | None) -> None:
-        """The stored rows that meet the condition give way to the staged ones that do."""
+        """Replaces the stored rows that meet the condition with the staged rows that meet it."""
         warehouse = self._warehouse
         for part, own in self._parts().items():
             self._write(warehouse.delete(part, replaced))

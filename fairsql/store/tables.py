@@ -1,47 +1,110 @@
-"""The stored tables' columns, and the statements that create, widen and upgrade them."""
+"""Which tables a run keeps, their columns, and the statements that create and upgrade them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from sqlglot import exp
 
-from fairsql.spec import Spec
-from fairsql.sql import results
+from fairsql.plan import Question
+from fairsql.plan.tables import TABLES, given
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import sql
 from fairsql.sql.history.formats import stored_tally
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import tally_kinds
-from fairsql.store.warehouse import LOG_COLUMNS, Warehouse, Writer
+from fairsql.store.warehouse import LOG_COLUMNS, LoggedRun, Warehouse, Writer
 
-_ALWAYS = ("groups", "disparities", "criteria", "calibration")
-_WHEN_ASKED_FOR = ("confusion", "by_score", "changes", "frontier")
-WHEN_NAMED = ("impact", "frontier", "drivers")
-CHECK_LOG = "check_log"
+CHECKS, CHECK_LOG = "checks", "check_log"
 # For publishing: the tally of all the attributes at once, and the groups that were last hidden.
 INTERSECTION, HIDDEN = "intersection", "hidden"
 RUN_COLUMNS = {name: LOG_COLUMNS[name] for name in ("run_number", "ran_at")}
+_STORABLE = [name for name, table in TABLES.items() if table.is_storable]
 # The kinds of each table's columns.
 Schemas = dict[str, dict[str, str]]
 
 
-def derived(*specs: Spec, named: Sequence[str] = ()) -> list[str]:
-    """The result tables that are kept for any of these specs, apart from `checks`."""
-    asked = (n for n in _WHEN_ASKED_FOR if any(map(results.TABLES[n].is_asked_for, specs)))
-    return list(dict.fromkeys([*_ALWAYS, *asked, *(n for n in WHEN_NAMED if n in named)]))
+def _kept(question: Question, named: Iterable[str] = ()) -> list[str]:
+    return [table.name for table in given(question, named) if table.is_storable]
 
 
-def schemas(plan: Plan, *earlier: Spec, named: Sequence[str] = ()) -> Schemas:
-    """A table that only an earlier spec had is still kept, so that it is emptied."""
-    found = {"tally": tally_kinds(plan)}
-    for name in (*derived(plan.spec, *earlier, named=named), "checks"):
-        found[name] = {c.name: c.kind for c in results.TABLES[name].stored_columns(plan.spec)}
-    if plan.has_intersection:
-        found[INTERSECTION] = found["tally"]
-    return found | {CHECK_LOG: RUN_COLUMNS | found["checks"]}
+def result_schemas(question: Question, names: Iterable[str]) -> Schemas:
+    return {n: {c.name: c.kind for c in TABLES[n].stored_columns(question)} for n in names}
 
 
-def is_check_log(columns: Sequence[str]) -> bool:
-    return {*RUN_COLUMNS, "check_name", "group_key", "blocking"} <= set(columns)
+def every_schema(plan: Plan) -> Schemas:
+    """The columns that the tally, the check log and each result table have under this plan."""
+    results = result_schemas(plan.question, _STORABLE)
+    tallies = dict.fromkeys(["tally", INTERSECTION], tally_kinds(plan))
+    return tallies | results | {CHECK_LOG: RUN_COLUMNS | results[CHECKS]}
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What a run does with each stored table."""
+
+    # The tables that it creates or widens, and the present columns of those that exist.
+    schemas: Schemas
+    existing: Mapping[str, Sequence[str]]
+    # The result tables that it fills, and those from earlier runs that it empties.
+    filled: list[str]
+    emptied: list[str]
+    # Those from earlier runs that it leaves as they are, since only --result asks for them.
+    stale: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        warehouse: Warehouse,
+        plan: Plan,
+        logged: LoggedRun | None,
+        named: Sequence[str],
+        others: Schemas,
+    ) -> Inventory:
+        """Refuses to go on if a table that the run would write is not fairsql's."""
+        every = every_schema(plan) | others
+        found = warehouse.columns(("runs", *every))
+        filled, before = _kept(plan.question, named), _kept(logged.question) if logged else []
+        emptied, stale = list[str](), list[str]()
+        for name in (name for name in _STORABLE if name in found and name not in filled):
+            if name in before:
+                emptied.append(name)
+            elif _has_own_columns(name, found[name]):
+                needs_flag = TABLES[name].is_on_request and name != CHECKS
+                (stale if needs_flag else emptied).append(name)
+        written = ["tally", *filled, *emptied, *others]
+        if plan.has_intersection:
+            written.append(INTERSECTION)
+        has_log = _has_own_columns(CHECK_LOG, found.get(CHECK_LOG, ()))
+        if has_log or CHECKS in filled:
+            written.append(CHECK_LOG)
+        existing = {name: found[name] for name in ("runs", *written) if name in found}
+        for name in (name for name in written if name in found):
+            is_ours = has_log if name == CHECK_LOG else "group_key" in found[name]
+            if not (logged and is_ours):
+                raise warehouse.not_ours(name)
+        return cls({name: every[name] for name in written}, existing, filled, emptied, stale)
+
+
+def _has_own_columns(name: str, columns: Sequence[str]) -> bool:
+    """Whether a table has the columns that every version of fairsql gives one of that name."""
+    own = [*RUN_COLUMNS, "check_name", "blocking"] if name == CHECK_LOG else TABLES[name].own[:1]
+    return {"attribute", "group_name", "group_key", *own} <= set(columns)
+
+
+def renamed_in_check_log(
+    warehouse: Warehouse, question: Question, kept: Inventory
+) -> Iterator[str]:
+    """Statements that fill a `per` column in the rows that were logged when it ended in _slice.
+
+    Every other table is derived again, but the log can't be.
+    """
+    former_columns = set(kept.existing.get(CHECK_LOG, ())) - set(kept.schemas.get(CHECK_LOG, ()))
+    for axis in TABLES[CHECKS].slices(question):
+        if axis.attribute and (former := f"{axis.attribute}_slice") in former_columns:
+            new, old = (exp.column(name, quoted=True) for name in (axis.name, former))
+            yield warehouse.update(CHECK_LOG, {axis.name: old}, sql("x IS NULL", x=new))
 
 
 def preparations(
@@ -65,10 +128,10 @@ def preparations(
 
 
 def upgrade(warehouse: Warehouse, write: Writer, plan: Plan, version: int) -> None:
-    """Write a tally of an older format again, which takes out what points to a person."""
+    """Rewrites a tally of an older format, which drops the scores of single people that it held."""
     tally, kinds = warehouse.table("tally"), tally_kinds(plan)
     upgraded, rows = write.temporary("upgraded", kinds), stored_tally(plan, tally, version)
-    write(warehouse.insert(upgraded, kinds, rows.select(warehouse.dialect, [*kinds])))
+    write(warehouse.insert(upgraded, kinds, pipeline.select(rows, warehouse.dialect, [*kinds])))
     write(warehouse.delete("tally"))
     write(warehouse.insert(tally, kinds, exp.select(*kinds).from_(upgraded.copy())))
     write.drop(upgraded)

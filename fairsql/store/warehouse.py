@@ -12,14 +12,16 @@ from sqlglot import exp
 
 from fairsql import dialects
 from fairsql.errors import DataError, SpecError
+from fairsql.plan import Question, question_of
 from fairsql.run.local_database import Record
 from fairsql.sources.database import Database, Row
 from fairsql.spec import Spec
 from fairsql.sql import model_axis
 from fairsql.sql.core import user_sql
-from fairsql.sql.core.expressions import Columns, col, joined, number, sql, text
+from fairsql.sql.core.expressions import Columns, joined, number, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.history.formats import FORMAT_VERSION
+from fairsql.sql.tally.statistics import definition
 from fairsql.store import fingerprint
 from fairsql.values import TOTAL, number_text
 
@@ -52,13 +54,15 @@ class LoggedRun:
     tally_fingerprint: str
     results_fingerprint: str | None
     spec: Spec
+    question: Question
 
-    def has_shape_of(self, spec: Spec) -> bool:
-        if self.tally_fingerprint == fingerprint.tally_fingerprint(spec):
+    def has_shape_of(self, question: Question) -> bool:
+        if self.tally_fingerprint == fingerprint.tally_fingerprint(question):
             return True
-        # A logged spec may have parts of its SQL masked, and this may be that spec itself.
-        is_masked = self.tally_fingerprint != fingerprint.tally_fingerprint(self.spec)
-        return is_masked and fingerprint.shape(self.spec) == fingerprint.shape(spec)
+        # Parts of the logged spec's SQL may be masked, so that it no longer gives the logged
+        # fingerprint. A question that comes from that very spec must still fit.
+        is_masked = self.tally_fingerprint != fingerprint.tally_fingerprint(self.question)
+        return is_masked and definition(self.question) == definition(question)
 
 
 class Warehouse:
@@ -93,11 +97,13 @@ class Warehouse:
         names = select.named_selects
         return [dict(zip(names, row, strict=True)) for row in self.fetch(select)]
 
-    def sizes(self, spec: Spec, table: exp.Table | None = None, attribute: str = TOTAL) -> Sizes:
-        """Of the stored tally, or of another table of its form."""
+    def sizes(
+        self, question: Question, table: exp.Table | None = None, attribute: str = TOTAL
+    ) -> Sizes:
+        """The rows counted in each period of the stored tally, or of another table like it."""
         totals = exp.select("SUM(n_rows)").from_(table.copy() if table else self.table("tally"))
-        totals = totals.where(sql("attribute = x", x=text(attribute)), model_axis.once(spec))
-        if not spec.period:
+        totals = totals.where(sql("attribute = x", x=text(attribute)), model_axis.once(question))
+        if not question.period:
             return {None: int(self.fetch(totals)[0][0] or 0)}
         rows = self.fetch(totals.select("period").group_by("period").order_by("period"))
         return {period and as_date(period): int(count) for count, period in rows}
@@ -162,18 +168,19 @@ class Warehouse:
         )
         [(run, status, until, tally, results, spec)] = self.fetch(latest.limit(1))
         logged = Spec(**json.loads(spec))
-        return LoggedRun(run, newest, status == COMPLETE, as_date(until), tally, results, logged)
+        is_complete, question = status == COMPLETE, question_of(logged)
+        return LoggedRun(run, newest, is_complete, as_date(until), tally, results, logged, question)
 
-    def require_same_shape(self, run: LoggedRun, spec: Spec, remedy: str) -> None:
-        if run.has_shape_of(spec):
+    def require_same_shape(self, run: LoggedRun, question: Question, remedy: str) -> None:
+        if run.has_shape_of(question):
             return
-        stored, wanted = fingerprint.shape(run.spec), fingerprint.shape(spec)
+        stored, wanted = definition(run.question), definition(question)
         changed = sorted(f for f in {*stored, *wanted} if stored.get(f) != wanted.get(f))
         values = "".join(
             f"\n  {field} was {_shown(stored.get(field))}, and is now {_shown(wanted.get(field))}"
             for field in changed
         )
-        if fingerprint.is_renamed(run.spec, spec):
+        if fingerprint.is_renamed(run.question, question):
             remedy += (
                 ". If these are the same predictions, and only their table or columns have new "
                 "names, run fairsql materialize once with --renamed, which keeps the history"
@@ -212,7 +219,10 @@ class Warehouse:
         )
 
     def update(self, part: str, values: Columns, where: exp.Expr | None = None) -> str:
-        changes = [exp.EQ(this=col(name), expression=value) for name, value in values.items()]
+        changes = [
+            exp.EQ(this=exp.column(name, quoted=True), expression=value)
+            for name, value in values.items()
+        ]
         statement = exp.Update(
             this=self.table(part), expressions=changes, where=where and exp.Where(this=where)
         )

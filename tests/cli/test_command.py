@@ -235,3 +235,18 @@ def test_a_command_imports_only_what_it_needs(arguments, unwanted):
     ran = run(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert (ran.returncode, "click" in imported, imported & unwanted) == (0, True, set())
+
+
+@pytest.mark.parametrize("name", ["verdict", "period", "criterion", "direction"])
+def test_a_per_column_may_have_the_name_of_a_result_column(tmp_path, name):
+    rows = confusion("a", 90, 90, 10, 10) + confusion("b", 10, 10, 90, 90)
+    path = tmp_path / "rows.csv"
+    pd.DataFrame(rows, columns=["g", "y", "p"]).assign(**{name: "first"}).to_csv(path, index=False)
+    arguments = ("audit", path, *FLAGS, "--per", name)
+    assert f"At {name} first, " in command(*arguments).out
+    header, total, *_ = command(*arguments, "--result", "groups").out.splitlines()
+    assert (header.split()[0], total.split()[0]) == (name, "first")
+    tables = json.loads(command(*arguments, "--format", "json").out)
+    assert tables["groups"][0][name] == "first"
+    in_criteria = f"{name}_slice" if name in ("verdict", "criterion") else name
+    assert tables["criteria"][0][in_criteria] == "first"

@@ -131,4 +131,4 @@ def test_guarded_role_needs_a_password(postgres):
 
 def test_dbt_starts(dbt):
     # Not --version, which looks for a newer release on the network.
-    subprocess.run([dbt, "--help"], check=True, capture_output=True)
+    subprocess.run([dbt.executable, "--help"], check=True, capture_output=True)

@@ -1,5 +1,7 @@
 """A new metric is one declaration, whether it is of the counts or of the scores."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +26,7 @@ LOG_LOSS = mean_of(
     "The mean surprise at the label.",
     "no rows with both a label and a score",
     bounds=NON_NEGATIVE,
+    is_default=False,
 )
 COLUMNS = {"g": "text", "y": "int", "s": "double"}
 
@@ -74,11 +77,13 @@ def test_a_new_mean_takes_weights_a_scale_and_a_place_in_formulas(declare, table
     assert off_scale["value"].isna().all()
 
 
-def test_a_new_metric_is_computed_only_when_it_is_named(declare, table):
+def test_a_metric_that_is_no_default_is_computed_only_when_it_is_named(declare, table):
     before = fairsql.audit(table, **SCORED).groups
     declare(LOG_LOSS)
     pd.testing.assert_frame_equal(fairsql.audit(table, **SCORED).groups, before)
     assert not fairsql.audit(table, **SCORED, checks=[{"metric": "log_loss"}]).passed
+    declare(replace(LOG_LOSS, is_default=True))
+    assert "log_loss" in fairsql.audit(table, **SCORED).groups
 
 
 def test_a_ratio_of_rates_gets_an_interval_around_its_value(declare, table):

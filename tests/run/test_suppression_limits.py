@@ -1,5 +1,7 @@
 """The promise of suppress_below where people repeat, work is cut short, or periods are added."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import fairsql
 from fairsql import api, limits
 from fairsql.run import suppression
 from fairsql.run.suppression import choosing
+from fairsql.spec.model import overridden
 from tests.run.test_suppression import BOTH, LEAST, SPEC, hidden, is_told, people, shown
 from tests.support.disclosure import disclosed, random_rows
 
@@ -140,7 +143,7 @@ def unmarked(rows, monkeypatch, **fields):
 
 def test_the_timeout_stops_the_choosing(monkeypatch):
     run = unmarked(people(big=90, mid=40, few=4), monkeypatch, by="a")
-    run.tally.plan = run.tally.plan.under(timeout=1e-9)
+    run = replace(run, spec=overridden(run.spec, {"timeout": 1e-9}))
     with pytest.raises(fairsql.FairsqlError, match="to hide was stopped at the timeout"):
         suppression.applied(run)
 
@@ -148,7 +151,9 @@ def test_the_timeout_stops_the_choosing(monkeypatch):
 def test_a_period_s_pattern_is_safe_and_depends_on_no_other_period(monkeypatch):
     months = [random_rows(seed, a=4, b=2) for seed in range(3)]
     alone, among_others = (
-        suppression.in_each_period(unmarked(rows, monkeypatch, **BOTH, **MONTHLY).tally).hidden
+        suppression.in_each_period(
+            unmarked(rows, monkeypatch, **BOTH, **MONTHLY).results, timeout=None
+        ).hidden
         for rows in (in_months(months[0]), in_months(*months))
     )
     assert alone == {g: among_others[g] for g in among_others if g.period == "2025-01-01"}
@@ -159,12 +164,12 @@ def test_a_period_s_pattern_is_safe_and_depends_on_no_other_period(monkeypatch):
 
 
 def test_what_was_hidden_in_a_period_stays_hidden_and_few_rows_are_not_refused(monkeypatch):
-    tally = unmarked(
+    results = unmarked(
         in_months(people(big=90, mid=40, low=20, few=4)), monkeypatch, by="a", **MONTHLY
-    ).tally
-    before = [suppression.Group("2025-01-01", (), "a", "a=mid")]
-    chosen = suppression.in_each_period(tally, before).hidden
+    ).results
+    before = [suppression.SlicedGroup("2025-01-01", (), "a", "a=mid")]
+    chosen = suppression.in_each_period(results, before, timeout=None).hidden
     assert {group.key for group in chosen if chosen[group]} == {"a=few", "a=mid"}
 
-    tally = unmarked(in_months(people(big=5, few=4)), monkeypatch, by="a", **MONTHLY).tally
-    assert list(suppression.in_each_period(tally).hidden.values()) == [True] * 3
+    results = unmarked(in_months(people(big=5, few=4)), monkeypatch, by="a", **MONTHLY).results
+    assert list(suppression.in_each_period(results, timeout=None).hidden.values()) == [True] * 3

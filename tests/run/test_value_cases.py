@@ -227,10 +227,11 @@ def test_no_rows_is_an_error_and_one_group_gives_rates_but_passes_no_check(core_
     assert not audit.passed
 
 
-def test_a_slice_column_with_a_result_column_s_name_gets_a_suffix(core_engine):
+def test_a_slice_column_gets_a_suffix_only_in_a_table_that_has_its_name(core_engine):
     columns = GYP | {"n": "int", "Model Name": "text"}
     audit = audit_rows(core_engine, [("a", 1, 1, 7, "x")], columns, per=["n", "Model Name"])
-    assert tuple(audit.criteria.iloc[0][["n_slice", "Model Name"]]) == ("7", "x")
+    assert tuple(audit.groups.iloc[0][["n_slice", "Model Name", "n"]]) == ("7", "x", 1)
+    assert tuple(audit.criteria.iloc[0][["n", "Model Name"]]) == ("7", "x")
 
 
 def test_every_misspelt_column_is_named_at_once(core_engine):

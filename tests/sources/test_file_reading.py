@@ -18,8 +18,8 @@ from sqlglot import exp
 import fairsql
 from fairsql.errors import DataError, SpecError
 from fairsql.sources.files import explain_read_error, read_files, reading
-from fairsql.sources.files.storage import Storage
-from fairsql.sources.request import Needs, Table
+from fairsql.sources.files.storage import FileStorage
+from fairsql.sources.request import Needs, SourceTable
 from fairsql.sources.times import explain_time_error, parse_times
 
 Rows = list[tuple[Any, ...]]
@@ -58,11 +58,11 @@ class Folder:
         book.save(self.root / "book.xlsx")
         return "book.xlsx"
 
-    def table(self, name: str, needs: Needs = AUDIT) -> Table:
+    def table(self, name: str, needs: Needs = AUDIT) -> SourceTable:
         try:
             pattern, scratch = str(self.root / name), self.root / ".scratch"
             with reading(pattern):
-                return read_files(self.connection, Storage(), pattern, needs, scratch)
+                return read_files(self.connection, FileStorage(), pattern, needs, scratch)
         except duckdb.Error as error:
             raise explain_read_error(error, name) or error from error
 

@@ -75,7 +75,7 @@ def test_a_pay_gap_is_a_whole_audit_and_names_who_is_paid_less(tmp_path):
         "audit", tmp_path / "pay.csv", "--by", "g", "--amount", "Annual Pay", "--format", "json"
     )
     tables = json.loads(ran.out)
-    assert (tables["notes"], {"confusion", "by_score"} & tables.keys()) == ([], set())
+    assert (tables["notes"], tables["confusion"], tables["by_score"]) == ([], [], [])
     assert tables["groups"][0]["annual_pay"] == pytest.approx(ROWS["Annual Pay"].mean())
     pay = {"column": "Annual Pay", "better": "higher", "max_difference": 500}
     low, high = ROWS.groupby("g")["Annual Pay"].mean()

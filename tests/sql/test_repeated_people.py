@@ -39,6 +39,27 @@ def people(audits, size, rows=20, rate=0.3, seed=0):
     })  # fmt: skip
 
 
+def true_values(rate=0.3, base_rate=0.4):
+    """Of the population that `people` draws from, in each group and under any mix of branches.
+
+    A person's two leanings, their number of rows and each row's branch are all independent.
+    """
+    tp, fp, fn = base_rate * rate, (1 - base_rate) * rate, base_rate * (1 - rate)
+    leaning = stats.beta(rate * 3 / 7, (1 - rate) * 3 / 7)
+    # The score's error is 0.5 * leaning - 0.7 * label + 0.2 * noise.
+    terms = [(0.5, leaning), (-0.7, stats.bernoulli(base_rate)), (0.2, stats.uniform())]
+    mean_error = sum(factor * term.mean() for factor, term in terms)
+    return {
+        "fpr": rate,
+        "f1": 2 * tp / (2 * tp + fp + fn),
+        "mcc": 0,
+        "fn_fp_ratio": fn / fp,
+        "mean_score": 0.5 * rate + 0.3 * base_rate + 0.2 * 0.5,
+        "mean_score_positive": 0.5 * rate + 0.3 + 0.2 * 0.5,
+        "brier": mean_error**2 + sum(factor**2 * term.var() for factor, term in terms),
+    }
+
+
 def intervals(rows, metric="selection_rate", **spec):
     found = fairsql.audit(rows, **DECISIONS | {"per": "audit", "select": metric} | spec).disparities
     return found.assign(width=found["high"] - found["low"])
@@ -98,8 +119,9 @@ def test_rare_outcomes_and_few_people_are_covered_a_little_less(size, rate, leas
 )
 def test_every_kind_of_interval_covers_the_truth_and_is_no_wider_than_the_estimates_vary(spec):
     rows, spec = people(500, 200, rows=8).eval("w = 1 + branch"), spec | {"score": "s"}
-    truth = fairsql.audit(rows, **DECISIONS | spec).groups.iloc[0]
-    for metric, found in intervals(rows, unit="id", **spec).groupby("metric"):
+    truth, every = true_values(), intervals(rows, unit="id", **spec)
+    assert set(every["metric"]) == set(spec["select"])
+    for metric, found in every.groupby("metric"):
         assert coverage(found, truth[metric]) >= 0.92, metric
         assert found["width"].median() <= 1.2 * np.ptp(found["value"].quantile([0.025, 0.975]))
 
@@ -138,7 +160,8 @@ def test_every_engine_puts_people_in_the_same_buckets(engine, unit, reference):
     # BigQuery's stand-in takes time in the square of the bins times the buckets.
     spec |= {"select": ["fpr", "fn_fp_ratio", "brier", "auc"], "bins": 3}
     own, low, high = jackknifed(rows[rows["g"] == "b"], unit)
-    theirs, their_low, _ = jackknifed(rows[rows["g"].isin(["a", *"c" * (unit == "name")])], unit)
+    compared_with = ["a", "c"] if reference == "rest" else ["a"]
+    theirs, their_low, _ = jackknifed(rows[rows["g"].isin(compared_with)], unit)
     newcombe = own - theirs + np.hypot(high - own, theirs - their_low)
     ways = both_ways(engine, "disparities", table=table_in(engine), **spec)
     if engine.name == "sqlite":

@@ -18,6 +18,7 @@ import yaml
 
 import fairsql
 from fairsql.cli.commands import fairsql as command_group
+from fairsql.plan import question_of
 from fairsql.run import locate
 from fairsql.starter import profiles
 from tests.support import LENDING, ROOT, command
@@ -101,7 +102,7 @@ def test_every_engine_gives_the_same_profiles(engine):
     rows = [(["Good", "bad", "NA"][i % 3], 300.5 + i, day) for i in range(51)]
     spec = fairsql.Spec(table=engine.load({"y": "text", "s": "double", "t": "date"}, rows))
     with locate.connect(spec, engine.source) as database:
-        sample = profiles.sample(database, locate.locate(spec, database))
+        sample = profiles.sample(database, locate.locate(spec, question_of(spec), database))
     assert sample.n_rows == 51
     assert [(c.n_values, c.values, c.span, c.is_time) for c in sample.columns] == [
         (2, ("bad", "good"), None, False),

@@ -148,9 +148,9 @@ def test_each_run_s_checks_are_logged_and_a_period_is_complete_once_it_has_ended
     )
 
 
-def test_a_log_of_the_user_s_own_is_left_alone(on_postgres):
+def test_a_log_of_the_user_s_own_is_refused_and_left_alone(on_postgres):
     on_postgres.engine.load({"group_key": "text"}, [("mine",)], f"{on_postgres.name}_check_log")
-    assert "no checks are logged" in on_postgres.run().err
+    assert "_check_log exists, and fairsql did not create it" in on_postgres.run(code=2).err
     assert on_postgres.stored("check_log") == [{"group_key": "mine"}]
 
 

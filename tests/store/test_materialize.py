@@ -59,15 +59,19 @@ class History:
     def stored(self, part):
         return self.engine.run(f"SELECT * FROM {self.name}_{part}")
 
+    def results(self):
+        """No `select` in these tests has a calibration metric, so there is then no such table."""
+        return [part for part in RESULTS if part != "calibration" or "select" not in self.spec]
+
     def snapshot(self):
-        return {part: sorted(map(str, self.stored(part))) for part in ("tally", *RESULTS)}
+        return {part: sorted(map(str, self.stored(part))) for part in ("tally", *self.results())}
 
     def days(self):
         return sorted({int(str(r["period"])[8:10]) for r in self.stored("groups") if r["period"]})
 
-    def assert_equals_an_audit(self, parts=RESULTS):
+    def assert_equals_an_audit(self, parts=None):
         audit = fairsql.audit(**self.spec)
-        for part in parts:
+        for part in parts or self.results():
             assert_matches(self.stored(part), getattr(audit, part))
 
 
@@ -331,7 +335,7 @@ def test_select_narrows_the_results_and_a_wider_one_needs_no_rescan(history):
     history.spec["select"] = ["selection_rate"]
     history.run()
     assert {r["metric"] for r in history.stored("disparities")} == {"selection_rate", "fpr"}
-    assert ("auc" in history.stored("groups")[0], history.stored("calibration")) == (False, [])
+    assert "auc" not in history.stored("groups")[0]
     history.assert_equals_an_audit()
     tally = history.snapshot()["tally"]
     history.change("ALTER TABLE {0} RENAME TO {0}_away")

@@ -11,7 +11,7 @@ from tests.support import command, write_spec
 from tests.support.engines.base import unique_name
 from tests.support.oracle import assert_matches
 
-pytestmark = [pytest.mark.slow, pytest.mark.simulation]
+pytestmark = [pytest.mark.slow, pytest.mark.simulation, pytest.mark.long]
 
 COLUMNS = {"person": "int", "sex": "text", "region": "text", "y": "int", "p": "int", "t": "date"}
 PEOPLE, ROWS_A_DAY, DAYS_TO_A_LABEL, HISTORY = 6000, 800, 10, 40

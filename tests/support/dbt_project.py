@@ -2,33 +2,62 @@
 
 import json
 import subprocess
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from subprocess import PIPE
 
 import yaml
 
 import fairsql
 from tests.support.dbt import generate
-from tests.support.engines.base import unique_name
+from tests.support.engines.base import require_installed, unique_name
 from tests.support.oracle import assert_matches
 
 BOTH = "duckdb,postgres"
 MODELS = ("groups", "disparities", "criteria", "calibration", "findings", "tradeoffs", "checks")
+WORKER = Path(__file__).with_name("dbt_worker.py")
+RESULTS = "target/run_results.json"
+PLAIN = "--no-use-colors"
 
 
-def run_dbt(dbt, folder, *arguments):
-    """What each node came to, and the log."""
-    results = folder / "target/run_results.json"
-    results.unlink(missing_ok=True)
-    ran = subprocess.run(
-        [dbt, *arguments, "--no-use-colors"],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert "deprecat" not in ran.stdout.lower(), ran.stdout
-    assert results.exists(), ran.stdout
-    nodes = json.loads(results.read_text())["results"]
-    return {node["unique_id"].split(".")[2]: node["status"] for node in nodes}, ran.stdout
+class Dbt:
+    """The dbt of one environment, which is imported once for all its commands."""
+
+    def __init__(self, executable, worker):
+        self.executable, self.worker = executable, worker
+
+    @classmethod
+    @contextmanager
+    def running(cls, environment):
+        executable = require_installed(f"{environment}/bin/dbt", "test-engines")
+        line = [executable.with_name("python"), "-P", WORKER]
+        with subprocess.Popen(line, stdin=PIPE, stdout=PIPE, text=True) as worker:
+            yield cls(executable, worker)
+
+    def run(self, folder, *arguments):
+        """What each node came to, and the log."""
+        log = folder / "output.log"
+        request = {"folder": str(folder), "arguments": [*arguments, PLAIN], "log": str(log)}
+        (folder / RESULTS).unlink(missing_ok=True)
+        print(json.dumps(request), file=self.worker.stdin, flush=True)
+        answer = self.worker.stdout.readline()
+        assert answer == "done\n", f"dbt's process answered {answer!r}"
+        return _outcome(folder, log.read_text(encoding="utf-8"))
+
+    def run_executable(self, folder, *arguments):
+        """The same from a new process, as a user starts it."""
+        (folder / RESULTS).unlink(missing_ok=True)
+        line = [self.executable, *arguments, PLAIN]
+        ran = subprocess.run(line, cwd=folder, capture_output=True, text=True, check=False)
+        return _outcome(folder, ran.stdout)
+
+
+def _outcome(folder, log):
+    assert "deprecat" not in log.lower(), log
+    assert (folder / RESULTS).exists(), log
+    nodes = json.loads((folder / RESULTS).read_text())["results"]
+    return {node["unique_id"].split(".")[2]: node["status"] for node in nodes}, log
 
 
 class Project:
@@ -52,15 +81,19 @@ class Project:
                 "schemas_and_paths": {"main": engine.source},
                 "schema_directory": str(folder),
             }
-        self.schema = output["schema"]
+        self.schema, self.generated_from = output["schema"], None
         profile = {"p": {"target": "t", "outputs": {"t": output}}}
         (folder / "profiles.yml").write_text(yaml.safe_dump(profile))
 
     def build(self, table, spec, *flags, dialect=None, results=(), settings=""):
         options = ["--name", self.name, *(f"--result={name}" for name in results)]
         spec = {"table": "source('ml', 'scored')"} | spec
-        ran = generate(self.folder, *options, dialect=dialect or BOTH, settings=settings, **spec)
-        assert ran.code == 0, ran.err
+        fields = {"dialect": dialect or BOTH, "settings": settings, **spec}
+        # Generating takes as long as building, and the same spec would give the same files.
+        if self.generated_from != (options, fields):
+            ran = generate(self.folder, *options, **fields)
+            assert ran.code == 0, ran.err
+            self.generated_from = deepcopy((options, fields))
         return self.build_as_it_is(table, *flags)
 
     def build_as_it_is(self, table, *flags):
@@ -73,7 +106,7 @@ class Project:
         (self.folder / "sql/sources.yml").write_text(
             yaml.safe_dump({"version": 2, "sources": [source]})
         )
-        statuses, self.log = run_dbt(self.dbt, self.folder, "build", *flags)
+        statuses, self.log = self.dbt.run(self.folder, "build", *flags)
         return {node.removeprefix(f"{self.name}_"): status for node, status in statuses.items()}
 
     def assert_equals_an_audit(self, table, spec, models=MODELS):

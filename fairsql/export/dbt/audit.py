@@ -10,32 +10,32 @@ from fairsql.dialects import Dialect
 from fairsql.export.dbt import jinja
 from fairsql.export.dbt.placeholders import Placeholders
 from fairsql.export.dbt.targets import Targets
-from fairsql.spec import Spec
-from fairsql.spec.checklist import has_checks
-from fairsql.spec.suppression import refuse_outside_audit
-from fairsql.sql import results
+from fairsql.plan import Question, tables
+from fairsql.plan.tables.table import ResultTable
+from fairsql.sql import planning
 from fairsql.sql.plan import Plan
-from fairsql.sql.results.table import Table
+from fairsql.sql.results import QUERIES
 
 TAG = "fairsql"
 
 
 class DbtAudit:
-    """A spec, under the name that prefixes its models, tests and macros."""
+    """A question, under the name that prefixes its models, tests and macros."""
 
     def __init__(
-        self, spec: Spec, dialects: Sequence[Dialect], name: str, named: Sequence[str]
+        self, question: Question, dialects: Sequence[Dialect], name: str, named: Sequence[str]
     ) -> None:
-        refuse_outside_audit(spec, "fairsql dbt")
-        self.spec, self.name, self.targets = spec, name, Targets(dialects)
+        question.refuse_unsuppressed("fairsql dbt")
+        self.question, self.name, self.targets = question, name, Targets(dialects)
         self.placeholders = Placeholders()
-        written = {field: getattr(spec, field) for field in ("query", "where")}
+        written = {"query": question.rows.query, "where": question.rows.where}
         hidden = {field: self.placeholders.hide(field, x) for field, x in written.items() if x}
-        parsable = spec.model_copy(update=hidden)
-        self.plans = {each.name: Plan.for_storage(parsable, each) for each in dialects}
+        # The user's SQL can be parsed only with plain names in place of its Jinja.
+        parsable = question.of_rows(**hidden)
+        self.plans = {each.name: planning.for_storage(parsable, each) for each in dialects}
         for plan in self.plans.values():
             plan.require_standalone()
-        self.tables = _tables(spec, named)
+        self.tables = _tables(question, named)
 
     def model(self, part: str) -> str:
         return f"{self.name}_{part}"
@@ -52,7 +52,7 @@ class DbtAudit:
         return self.placeholders.template(statement, plan.dialect)
 
     def on_each_target(self, build: Callable[[Plan], exp.Expr]) -> str:
-        """One template of what this builds in each dialect."""
+        """Builds a statement in each dialect, and merges them into one template."""
         plans = self.plans.items()
         return self.targets.merged({name: self.template(p, build(p)) for name, p in plans})
 
@@ -78,10 +78,13 @@ def tagged(*settings: str, also: Sequence[str] = ()) -> str:
     return jinja.config([*settings, f"tags={[TAG, *also]}"])
 
 
-def _tables(spec: Spec, named: Sequence[str]) -> list[Table]:
+def _tables(question: Question, named: Sequence[str]) -> list[ResultTable]:
+    """The tables that get a model. With --result, only those named, and those that are read."""
     if not named:
-        return results.usual(spec)
-    chosen = [results.required(spec, name) for name in named]
-    read = ["groups", *["checks"] * has_checks(spec)]
-    read += ["disparities"] * any(table.follows_disparities for table in chosen)
-    return [table for name, table in results.TABLES.items() if name in (*named, *read)]
+        return tables.given(question)
+    needed = {tables.required(question, name).name for name in named}
+    if any(QUERIES[name].follows_disparities for name in needed):
+        needed.add("disparities")
+    # The tests read these.
+    needed |= {"groups", "checks"}
+    return [table for table in tables.given(question, named) if table.name in needed]

@@ -11,7 +11,6 @@ from fairsql.export.dbt.data_tests import data_tests
 from fairsql.export.dbt.descriptions import descriptions
 from fairsql.export.dbt.messages import Messages
 from fairsql.export.dbt.tally_model import TallyModel
-from fairsql.spec.checklist import has_checks
 from fairsql.sql import results
 
 # Templates by name, and then by dialect.
@@ -19,7 +18,7 @@ _Templates = dict[str, dict[str, str]]
 
 
 def contents(audit: DbtAudit, inherits: Callable[[str], bool]) -> Iterator[tuple[str, str, str]]:
-    """Each file's kind, name and text. `inherits` is whether the project materializes a model."""
+    """Each file's kind, name and text. `inherits` says if the project sets a materialization."""
     tally = TallyModel(audit)
     yield "model", f"{audit.model('tally')}.sql", tally.text()
     models, steps = _results(audit)
@@ -32,7 +31,7 @@ def contents(audit: DbtAudit, inherits: Callable[[str], bool]) -> Iterator[tuple
     for name, text in data_tests(audit):
         yield "test", f"{name}.sql", text
     macros = [audit.setup_guard(), *tally.history.macros()]
-    macros += Messages(audit).macros() if has_checks(audit.spec) else ()
+    macros += Messages(audit).macros() if audit.question.checklist.is_given else ()
     yield "macro", f"{audit.model('macros')}.sql", "\n\n".join(macros) + "\n"
     if steps:
         yield "macro", f"{audit.model('steps')}.sql", "\n\n".join(steps) + "\n"
@@ -44,8 +43,9 @@ def _results(audit: DbtAudit) -> tuple[_Templates, list[str]]:
     steps: _Templates = defaultdict(dict)
     for dialect, plan in audit.plans.items():
         stored = audit.ref("tally"), audit.ref("disparities")
-        selects = zip(audit.tables, results.sharing_steps(plan, audit.tables, *stored), strict=True)
-        whole = {audit.model(table.name): audit.template(plan, select) for table, select in selects}
+        names = [table.name for table in audit.tables]
+        selects = zip(names, results.sharing_steps(plan, names, *stored), strict=True)
+        whole = {audit.model(name): audit.template(plan, select) for name, select in selects}
         factored = shared_steps.factored(whole, audit.macro(""))
         for gathered, own in zip((models, steps), factored, strict=True):
             for name, template in own.items():
@@ -53,6 +53,6 @@ def _results(audit: DbtAudit) -> tuple[_Templates, list[str]]:
     macros = []
     for name, versions in steps.items():
         body = audit.targets.merged(versions)
-        parameters = [shared_steps.STORED] * (f"{{{{ {shared_steps.STORED} }}}}" in body)
+        parameters = [shared_steps.STORED] if f"{{{{ {shared_steps.STORED} }}}}" in body else []
         macros.append(jinja.macro(name, parameters, body))
     return models, macros

@@ -9,10 +9,11 @@ from sqlglot import exp
 
 from fairsql.export.dbt.audit import TAG, DbtAudit, tagged
 from fairsql.export.dbt.messages import Messages
-from fairsql.spec.checklist import NamedCheck, checklist, has_checks
-from fairsql.sql import results
+from fairsql.plan import tables
+from fairsql.plan.reasons import NO_CHANGE
+from fairsql.plan.tables import TABLES
+from fairsql.spec.checklist import NamedCheck
 from fairsql.sql.core.expressions import case, col, joined, one_of, sql, text, texts
-from fairsql.sql.derive.change import NO_CHANGE
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 from fairsql.values import slug, unused_name
@@ -22,19 +23,21 @@ _INCONCLUSIVE_TAG = f"{TAG}_inconclusive"
 
 def data_tests(audit: DbtAudit) -> Iterator[tuple[str, str]]:
     """Each test's name and text."""
-    asked = [name for name, table in results.TABLES.items() if table.is_asked_for(audit.spec)]
-    taken = [*map(audit.model, ["tally", *asked, *(table.name for table in audit.tables)])]
+    # A test's name must differ from every model's, and stay the same under --result.
+    usual = tables.given(audit.question)
+    taken = [audit.model("tally"), *(audit.model(t.name) for t in (*usual, *audit.tables))]
 
     def test(stem: str, config: str, build: Callable[[Plan], exp.Expr]) -> tuple[str, str]:
         taken.append(unused_name(audit.model(stem), taken))
         return taken[-1], audit.file(config, audit.on_each_target(build))
 
     yield test("input_is_valid", tagged("severity='error'"), lambda _: _unsound_input(audit))
-    checks = checklist(audit.spec) if has_checks(audit.spec) else []
+    checklist = audit.question.checklist
+    checks = list(checklist.required()) if checklist.is_given else []
     for each in checks:
         config = tagged(f"severity='{each.check.severity}'")
         yield test(slug(each.name), config, _rows_of(audit, each, _offends))
-    # In the other checks, a row that can't be decided offends already.
+    # In an expectation or a strict check, a row that can't be decided already fails the test above.
     for each in (c for c in checks if not (c.expectation or c.check.strict)):
         config = tagged("severity='warn'", also=[_INCONCLUSIVE_TAG])
         yield test(f"{slug(each.name)}_is_conclusive", config, _rows_of(audit, each, _is_undecided))
@@ -69,9 +72,9 @@ def _offends(plan: Plan) -> exp.Expr:
 
 def _is_undecided(plan: Plan) -> exp.Expr:
     conditions = [sql("verdict IN ('inconclusive', 'undefined') AND NOT x", x=_offends(plan))]
-    if any(check.baseline for check in plan.spec.checks):
+    if any(check.baseline for check in plan.question.checklist.written):
         conditions.append(sql("reason <> x", x=text(NO_CHANGE)))
-    if "accepted_until" in results.TABLES["checks"].kinds(plan.spec):
+    if "accepted_until" in TABLES["checks"].kinds(plan.question):
         # A gap that is accepted must not begin to warn on a night when it looks smaller.
         tonight = plan.native(plan.dialect.date, periods.tonight(plan))
         conditions.append(sql("accepted_until IS NULL OR accepted_until <= x", x=tonight))
@@ -82,7 +85,7 @@ def _rows_of(
     audit: DbtAudit, each: NamedCheck, condition: Callable[[Plan], exp.Expr]
 ) -> Callable[[Plan], exp.Expr]:
     def build(plan: Plan) -> exp.Expr:
-        stored, columns = audit.ref("checks"), results.TABLES["checks"].kinds(plan.spec)
+        stored, columns = audit.ref("checks"), TABLES["checks"].kinds(plan.question)
         message = Messages(audit).of(each).as_(unused_name("message", columns))
         own = plan.native(plan.dialect.collated, col("check_name"))
         rows = exp.select(f"{stored.alias}.*", message).from_(stored)

@@ -16,15 +16,15 @@ from fairsql.values import slug
 def descriptions(audit: DbtAudit, markers: Mapping[str, str]) -> str:
     plans = list(audit.plans.values())
     of_tally = {column.name: column.meaning for column in tally_columns(plans[0])}
-    if audit.spec.period:
-        # One whose name depends on a var() can't be listed.
+    if audit.question.period:
+        # A marker column whose name depends on a var() can't be listed.
         of_tally |= {n: text for n, text in markers.items() if not re.match(jinja.PLACEHOLDER, n)}
     about = "Additive counts and sums. The only model that reads the predictions."
     described = [("tally", about, of_tally)] + [
         (
             table.name,
             table.description,
-            {c.name: c.meaning for c in table.stored_columns(audit.spec)},
+            {c.name: c.meaning for c in table.stored_columns(audit.question)},
         )
         for table in audit.tables
     ]

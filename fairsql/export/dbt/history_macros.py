@@ -15,11 +15,11 @@ from fairsql.values import slug
 
 class HistoryMacros:
     def __init__(self, audit: DbtAudit) -> None:
-        self._audit, self._model, spec = audit, audit.model("tally"), audit.spec
-        shape = f"shape_{fingerprint.tally_fingerprint(spec)[:8]}"
+        self._audit, self._model, question = audit, audit.model("tally"), audit.question
+        shape = f"shape_{fingerprint.tally_fingerprint(question)[:8]}"
         self._shape = f"'{shape}'"
-        self._layout = f"layout_{fingerprint.layout_fingerprint(spec)[:8]}"
-        self._since = f"since_{slug(str(spec.since or 'ever'))}"
+        self._layout = f"layout_{fingerprint.layout_fingerprint(question)[:8]}"
+        self._since = f"since_{slug(str(question.timeline.since or 'ever'))}"
         # Columns that are always 1, and whose names tell a later run how the tally was counted.
         self.markers = {
             shape: "Always 1. Its name changes with what shapes the tally, so that a run is "
@@ -35,7 +35,7 @@ class HistoryMacros:
         called = self._audit.macro
         yield jinja.macro(called("history"), [], self._history())
         yield jinja.macro(called("before_tally"), [], self._before_tally())
-        if self._audit.spec.period:
+        if self._audit.question.period:
             yield jinja.macro(called("start_date"), ["history"], self._start_date())
             yield jinja.macro(called("after_tally"), [], self._after_tally())
 
@@ -74,7 +74,7 @@ class HistoryMacros:
       ~ 'only the source or its columns have new names, build once with --vars "fairsql_renamed: '
       ~ 'true". To drop the history and count again, run: dbt build --full-refresh --select '
       ~ '{self._model}+ --vars "fairsql_drop_history: true"') }}}}\
-{copying if self._audit.spec.period else ""}
+{copying if self._audit.question.period else ""}
 {{%- endif %}}"""
 
     def _start_date(self) -> str:
@@ -84,7 +84,7 @@ class HistoryMacros:
         )
         # Without `since` a restatement needs no first day, and may find older rows.
         resumes = "not (flags.FULL_REFRESH or history.restates)"
-        if self._audit.spec.since:
+        if self._audit.question.timeline.since:
             resumes = "history.restates or not flags.FULL_REFRESH"
         return f"""\
 {{#- The first day that this run reads again. None means every row. #}}
@@ -98,7 +98,7 @@ class HistoryMacros:
 {{{{ return(modules.datetime.date.fromisoformat((found | string)[:10]) if found else none) }}}}"""
 
     def _after_tally(self) -> str:
-        unit = self._audit.spec.period
+        unit = self._audit.question.period
         return f"""\
 {{%- do adapter.drop_relation({self._audit.macro("history")}().temporary) if execute %}}
 {{%- for why, first, last in run_query('SELECT kept_because, MIN(period) AS first_period, '

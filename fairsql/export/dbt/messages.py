@@ -9,13 +9,13 @@ from sqlglot import exp
 from fairsql.export import settings
 from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit
+from fairsql.plan.tables import TABLES
 from fairsql.spec.checklist import NamedCheck
 from fairsql.sql.core.expressions import case, col, joined, sql, text
 from fairsql.sql.plan import Plan
-from fairsql.sql.results import TABLES
-from fairsql.sql.results.table import output_name
+from fairsql.sql.results.query import output_name
 
-# A word, a tree, or a condition with the pieces that are said only under it.
+# Part of a sentence: a text, an expression, or a condition with the pieces that depend on it.
 Piece = str | exp.Expr | tuple[exp.Expr, list["Piece"]]
 
 
@@ -57,19 +57,19 @@ class Messages:
         yield self._macro("finding", [], self._finding)
 
     def _macro(self, name: str, parameters: list[str], build: Callable[[Plan], exp.Expr]) -> str:
-        # Only a statement is broken into lines.
+        # The renderer breaks only whole statements into lines, so this is rendered as a SELECT.
         select = self._audit.on_each_target(lambda plan: exp.select(build(plan)))
         body = f"({select.removeprefix('SELECT')}\n)"
         return jinja.macro(self._audit.macro(name), parameters, body)
 
     def _finding(self, plan: Plan) -> exp.Expr:
         checks, figure = TABLES["checks"], self._figure
-        slices, pieces = checks.slices(plan.spec), list[Piece]()
+        slices, pieces = checks.slices(plan.question), list[Piece]()
         names = [axis.name for axis in slices]
         for axis in slices:
             value = exp.Column(this=output_name(plan, axis.name, names))
             shown = value if axis.column.kind == "text" else _as_text(plan, value.copy())
-            pieces.append(_if_known(value.copy(), f"{axis.name} ", shown, ", "))
+            pieces.append(_if_known(value.copy(), f"{axis.title} ", shown, ", "))
         is_group = sql("group_name IS NOT NULL")
         is_compared = sql(
             "reference_value IS NOT NULL AND own <> reference_group",
@@ -91,7 +91,7 @@ class Messages:
         for gap in ("ratio", "difference"):
             interval = " (", figure(f"{gap}_low"), " to ", figure(f"{gap}_high"), ")"
             pieces.append(_if_known(f"{gap}_low", f"; {gap} ", figure(gap), *interval))
-        if (before := "baseline_value") in checks.kinds(plan.spec):
+        if (before := "baseline_value") in checks.kinds(plan.question):
             theirs = "baseline_reference_value"
             against = _if_known(theirs, ", against ", figure(theirs))
             pieces.append(_if_known(before, ". In the baseline it was ", figure(before), against))
@@ -99,14 +99,14 @@ class Messages:
 
 
 def _as_text(plan: Plan, value: exp.Expr) -> exp.Expr:
-    """`no_text` is a cast to the engine's own type for text."""
+    """Casts to the engine's own type for text, which `no_text` names in its cast of NULL."""
     cast = plan.native(plan.dialect.no_text)
     cast.set("this", value)
     return cast
 
 
 def _rounded(plan: Plan, value: exp.Expr) -> exp.Expr:
-    """To four places. Not every engine rounds a double, nor keeps a decimal's scale."""
+    """As text, to four places. Some engines can't round a double, or drop a decimal's scale."""
     decimal = sql("CAST(FLOOR(x * 10000 + 0.5) / 10000 AS DECIMAL(24, 4))", x=value)
     whole = _as_text(plan, plan.native(plan.dialect.integer, value))
     is_whole = sql("ABS(x) < 1e15 AND x = FLOOR(x)", x=value)

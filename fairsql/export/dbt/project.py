@@ -16,7 +16,8 @@ from fairsql.export import saving
 from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit
 from fairsql.export.dbt.contents import contents
-from fairsql.export.dbt.settings import Settings
+from fairsql.export.dbt.settings import ProjectSettings
+from fairsql.plan import question_of
 from fairsql.spec import Spec
 from fairsql.values import visible
 
@@ -28,7 +29,7 @@ _GENERATED = saving.Kind(
 
 
 @dataclass(frozen=True)
-class Changes:
+class FileChanges:
     """What it takes to bring the project up to date."""
 
     write: dict[Path, str]
@@ -51,19 +52,20 @@ def changes(
     dialects: Sequence[Dialect],
     name: str,
     named: Sequence[str],
-) -> Changes:
+) -> FileChanges:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", name):
         raise SpecError("--name: expected a lower-case letter, then up to 29 letters, digits or _.")
     if name in ("generic", "fixtures"):
         raise SpecError(f"--name: dbt runs no test from a folder named {name}. Choose another.")
-    settings = Settings(project)
+    settings = ProjectSettings(project)
     folders = {kind: settings.folder(kind) / name for kind in ("model", "test", "macro")}
     relative = Path(os.path.relpath(spec_path, project)).as_posix()
     command = ["fairsql", "dbt", relative, "--project-dir", ".", "--dialect"]
     command += [",".join(dialect.name for dialect in dialects)]
-    command += ["--name", name] * (name != "fairness")
+    if name != "fairness":
+        command += ["--name", name]
     command += [word for table in named for word in ("--result", table)]
-    audit = DbtAudit(spec, dialects, name, named)
+    audit = DbtAudit(question_of(spec), dialects, name, named)
     written = contents(audit, partial(settings.materializes, name))
     files = {folders[kind] / file: body for kind, file, body in written}
     wanted = {path: _header(path, shlex.join(command)) + body for path, body in files.items()}
@@ -74,7 +76,7 @@ def changes(
         {p for folder in folders.values() for p in folder.glob("*") if _is_generated(p)}
     )
     current = {path for path in present if _read(path) == wanted.get(path)}
-    return Changes(
+    return FileChanges(
         {path: content for path, content in wanted.items() if path not in current},
         [path for path in present if path not in wanted],
         [*spec._notes, *audit.placeholders.notes, *_on_replacing(present, relative)],
@@ -84,7 +86,7 @@ def changes(
 def _on_replacing(present: list[Path], spec_path: str) -> list[str]:
     own = jinja.escape(visible(shlex.join(["fairsql", "dbt", spec_path, "--project-dir"])))
     note = "the files were generated from another spec file. For two audits, give one a --name."
-    return [note] * any(own not in _read(path) for path in present)
+    return [note] if any(own not in _read(path) for path in present) else []
 
 
 def _signature(path: Path) -> str:

@@ -9,7 +9,7 @@ import yaml
 from fairsql.errors import SpecError
 
 
-class Settings:
+class ProjectSettings:
     def __init__(self, project: Path) -> None:
         self._project, self._file = project, project / "dbt_project.yml"
         try:
@@ -41,5 +41,5 @@ class Settings:
             if not isinstance(level, dict):
                 break
             nearest = level.get("+materialized", level.get("materialized", nearest))
-        # Each run would add every row again.
+        # An incremental model would add every row again in each run.
         return isinstance(nearest, str) and "incremental" not in nearest

@@ -13,13 +13,13 @@ from fairsql.export.dbt.audit import DbtAudit, tagged
 from fairsql.export.dbt.history_macros import HistoryMacros
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, case, col, sql, text
-from fairsql.sql.core.pipeline import Rows, named
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.sharing import Sharing
 from fairsql.sql.history import contents, formats, rule
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 from fairsql.sql.tally.roll_up import tally, tally_kinds, tally_outputs, tally_select
-from fairsql.sql.tally.source import Source, spec_relation
+from fairsql.sql.tally.source import Source, selected_rows
 
 # The `side` of stored periods that the run does not scan.
 _EARLIER = "earlier"
@@ -39,7 +39,7 @@ class TallyModel:
         audit, called = self._audit, self._audit.macro
         body = audit.targets.merged({name: self._body(p) for name, p in audit.plans.items()})
         hooks = [f'pre_hook="{{{{ {called("before_tally")}() }}}}"']
-        if audit.spec.period:
+        if audit.question.period:
             hooks.append(f'post_hook="{{{{ {called("after_tally")}() }}}}"')
             body = (
                 f"{{% set history = {called('history')}() -%}}\n"
@@ -48,7 +48,7 @@ class TallyModel:
         return audit.file(tagged("materialized='table'", *hooks), body)
 
     def _body(self, plan: Plan) -> str:
-        if not plan.spec.period:
+        if not plan.question.period:
             return self._audit.template(plan, tally_select(plan, self._scanned(plan, None)))
 
         def from_any_start(version: int | None) -> str:
@@ -56,26 +56,28 @@ class TallyModel:
                 return self._audit.template(own, self._merged(own, start, version))
 
             from_start = written(plan, self._start)
-            if plan.spec.since:
+            since, until = plan.question.timeline.since, plan.question.timeline.until
+            if since:
                 # A restatement starts at the oldest stored period, which `since` may have passed.
-                unbounded = written(plan.under(since=None), self._start)
+                unbounded = written(plan.under(plan.question.between(None, until)), self._start)
                 from_start = jinja.either("history.restates", unbounded, from_start)
             return jinja.either("start_date", from_start, written(plan, None))
 
         none, old, present = map(from_any_start, (None, 1, formats.FORMAT_VERSION))
         return jinja.either("history.table", jinja.either("history.is_old", old, present), none)
 
-    def _scanned(self, plan: Plan, start: periods.Resume) -> Rows:
-        model = plan.spec.table and self._holders.of_table(plan.spec.table)
+    def _scanned(self, plan: Plan, start: periods.Resume) -> Relation:
+        selection = plan.question.rows
+        model = selection.table and self._holders.of_table(selection.table)
         # A subquery, since under --empty dbt gives a ref() an alias of its own.
         relation = (
-            named(exp.select("*").from_(exp.table_(model)))
+            pipeline.named(exp.select("*").from_(exp.table_(model)))
             if model
-            else spec_relation(plan.spec, plan.dialect)
+            else selected_rows(selection, plan.dialect)
         )
         return tally(plan, Source(relation), start)
 
-    def _stored(self, plan: Plan, start: periods.Resume, version: int) -> tuple[Rows, Columns]:
+    def _stored(self, plan: Plan, start: periods.Resume, version: int) -> tuple[Relation, Columns]:
         table = exp.table_(self._holders.of("history.copy_of_table"), alias="stored_tally")
         side = text(rule.STORED)
         if start:
@@ -100,13 +102,13 @@ class TallyModel:
         outputs = {name: col(name) for name in tally_kinds(plan)} | marks
         outputs |= {marker: sql("1") for marker in self.history.markers}
         loses = case([(sql("reason IS NULL"), text(rule.STORED))], text(rule.SCANNED))
-        return rows.select(
-            plan.dialect, outputs, where=sql("side <> x", x=loses), sharing=Sharing()
+        return pipeline.select(
+            rows, plan.dialect, outputs, where=sql("side <> x", x=loses), sharing=Sharing()
         )
 
     def _may_erase(self, plan: Plan) -> exp.Expr:
         is_asked = sql("x = 1", x=exp.Var(this=self._holders.of("history.restates | int")))
-        if not plan.spec.until:
+        if not plan.question.timeline.until:
             return is_asked
         # The rest of a period that `until` cuts short has not been erased.
         return sql("a AND b", a=is_asked, b=periods.is_complete(plan))

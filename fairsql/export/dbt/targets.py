@@ -12,7 +12,7 @@ from fairsql.export.dbt import jinja
 # Pieces of a template, by the adapters that get them.
 Versions = dict[tuple[str, ...], list[str]]
 _WORD = re.compile(r"(?:\{\{.*?\}\}|[^ ])+ *| +")
-# Any more, and the line is easier to read twice.
+# If the versions of a line differ in more characters, each is written whole in its own branch.
 _MOST_INLINE = 24
 
 
@@ -35,14 +35,14 @@ class Targets:
             if self._dialect_of[adapter] in templates
         }
         lines = []
-        for stretch in map(_without_twins, _stretches(versions)):
+        for stretch in map(_merged_if_equal, _stretches(versions)):
             [first, *others] = stretch.values()
             lines += (_inline(stretch) or _branches(stretch)) if others else first
         return "\n".join(lines)
 
 
 def _stretches(versions: Versions) -> Iterator[Versions]:
-    """Each line that all have, and what lies between two of those."""
+    """Splits the versions at each line that all have. Yields those lines and what is between."""
     first = next(iter(versions.values()), [])
     places = {
         key: {
@@ -60,7 +60,7 @@ def _stretches(versions: Versions) -> Iterator[Versions]:
     yield {key: lines[starts[key] :] for key, lines in versions.items()}
 
 
-def _without_twins(versions: Versions) -> Versions:
+def _merged_if_equal(versions: Versions) -> Versions:
     adapters: dict[tuple[str, ...], tuple[str, ...]] = {}
     for key, pieces in versions.items():
         adapters[tuple(pieces)] = adapters.get(tuple(pieces), ()) + key
@@ -68,11 +68,11 @@ def _without_twins(versions: Versions) -> Versions:
 
 
 def _tags(versions: Versions) -> Iterator[tuple[str, list[str]]]:
-    """The last is the else, so that the file parses for any target, and can then refuse it."""
+    """Each branch's tag. The last is `else`, so that any other target parses, and is refused."""
     present = {key: pieces for key, pieces in versions.items() if pieces}
     for i, (key, pieces) in enumerate(present.items(), start=1):
         test = f"target.type == '{key[0]}'" if len(key) == 1 else f"target.type in {list(key)}"
-        yield "else" if i == len(versions) else f"{'el' * (i > 1)}if {test}", pieces
+        yield "else" if i == len(versions) else f"{'elif' if i > 1 else 'if'} {test}", pieces
 
 
 def _branches(versions: Versions) -> list[str]:

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from fairsql.run.derive import Tally
-from fairsql.spec import resolve
-from fairsql.sql.axes import cut_axis
+from fairsql.run.results import Results
 
 
-def accounting(tally: Tally) -> Iterator[tuple[str, int, bool]]:
+def accounting(results: Results) -> Iterator[tuple[str, int, bool]]:
     """Kinds of row, their number, and whether they are one of the parts that add up to all."""
-    spec, given = tally.spec, resolve.inputs(tally.spec)
-    if spec.suppress_below:
+    question, given = results.question, results.question.inputs
+    if question.suppress_below:
         return
-    for name, own in tally.of_models.items():
+    for name, own in results.of_models.items():
         yield from ((f"{kind} ({name})", n, is_part) for kind, n, is_part in accounting(own))
-    if spec.models:
+    if question.models.named:
         return
-    whole = tally.pooled() if spec.period else tally
-    axis = cut_axis(spec)
-    one_cut = {axis.name: axis.usual} if axis else {}
-    whole = whole.under(per=(), weight=None, weight_type=None, **one_cut)
+    whole = results.pooled() if question.period else results
+    of_rows = whole.question.without_per().unweighted()
+    whole = whole.under(of_rows.cut_at(question.cut_axis.usual) if question.cut_axis else of_rows)
     total = whole.records("groups")[0]
     n = total["n"]
     no_label, no_prediction = total["n_missing_label"], total["n_missing_prediction"]
@@ -36,9 +33,9 @@ def accounting(tally: Tally) -> Iterator[tuple[str, int, bool]]:
         role = next(role for role in ("prediction", "label", "score") if role in given)
         yield f"With a {role}", n - total[f"n_missing_{role}"], True
         yield f"Without a {role}", total[f"n_missing_{role}"], True
-    if tally.n_rows > n:
-        yield "Without a time, and so outside the time bounds", tally.n_rows - n, True
-    yield "All rows read", tally.n_rows, False
-    if spec.score and len(given) > 1:
+    if results.n_rows > n:
+        yield "Without a time, and so outside the time bounds", results.n_rows - n, True
+    yield "All rows read", results.n_rows, False
+    if question.models.shared.score and len(given) > 1:
         yield "Of those, without a finite score", total["n_missing_score"], False
     yield "Of those, with an invalid value", total["n_invalid"], False

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fairsql.export.gaps import limits
 from fairsql.export.standings import MARKS
 from fairsql.export.text import amount, figure, shown_name
 from fairsql.metrics import Metric
+from fairsql.plan import Question
+from fairsql.plan.tolerances import Limit, tolerance_of
 from fairsql.run.local_database import Record
-from fairsql.spec import Spec, direction
 
 _UNITS = {"ratio": "\N{MULTIPLICATION SIGN}", "standardized_difference": " SD"}
 _SIDES = {"adverse": "worse", "favourable": "better"}
 
 
 @dataclass(frozen=True)
-class Cells:
-    spec: Spec
+class ComparisonCells:
+    question: Question
     metric: Metric
     row: Record
+
+    @property
+    def _limits(self) -> list[Limit]:
+        return tolerance_of(self.question.rules, self.metric).limits
 
     @property
     def kind(self) -> str:
@@ -36,7 +40,7 @@ class Cells:
 
     @property
     def _side(self) -> str | None:
-        return _SIDES.get(self.row["direction"]) if direction.is_directed(self.spec) else None
+        return _SIDES.get(self.row["direction"]) if self.question.direction.is_known else None
 
     def _figure(self, column: str) -> str:
         return figure(self.row[column], share=self.metric.is_proportion)
@@ -44,22 +48,20 @@ class Cells:
     @property
     def value(self) -> str:
         has_bounds = self.row["value"] is not None and self.row["low"] is not None
-        return (
-            self._figure("value")
-            + f" ({self._figure('low')} to {self._figure('high')})" * has_bounds
-        )
+        bounds = f" ({self._figure('low')} to {self._figure('high')})" if has_bounds else ""
+        return self._figure("value") + bounds
 
     @property
     def against(self) -> str:
         if not (self._is_compared and self.metric.is_compared):
             return ""
-        theirs = f" {self._figure('reference_value')}" * bool(limits(self.spec, self.metric))
+        theirs = f" {self._figure('reference_value')}" if self._limits else ""
         return shown_name(self.row["reference_group"]) + theirs
 
     @property
     def counts(self) -> str:
         n, value = self.row["n"], self.row["value"]
-        if not self.metric.is_proportion or value is None or self.spec.control:
+        if not self.metric.is_proportion or value is None or self.question.control:
             return amount(n)
         return f"{amount(round(n * value, 6))} of {amount(n)}"
 
@@ -77,21 +79,21 @@ class Cells:
         return f"{size * 100:+.1f}" if self.metric.is_proportion else f"{size:+{form}}"
 
     def _unit(self, column: str) -> str:
-        return _UNITS.get(column, " pts" * self.metric.is_proportion)
+        return _UNITS.get(column, " pts" if self.metric.is_proportion else "")
 
     @property
     def size(self) -> str:
         """The gap on the first scale that is judged, or a calibration metric's own value."""
         if not self._is_compared:
             return ""
-        for column, *_ in limits(self.spec, self.metric):
+        for column, *_ in self._limits:
             return self._gap(column) + self._unit(column)
         return f"{self.row['value'] * 100:.1f} pts"
 
     @property
     def gaps(self) -> list[str]:
         """The gap and its interval, on each scale that is judged."""
-        columns = (limit.column for limit in limits(self.spec, self.metric) if self._is_compared)
+        columns = (limit.column for limit in self._limits if self._is_compared)
         return [
             f"{self._gap(c)}{self._unit(c)} ({self._gap(c, '_low')} to {self._gap(c, '_high')})"
             for c in columns
@@ -100,11 +102,11 @@ class Cells:
     @property
     def verdict(self) -> str:
         verdict, reason = self.row["verdict"], self.row["reason"]
-        if verdict != "fail" or not limits(self.spec, self.metric):
+        if verdict != "fail" or not self._limits:
             is_usual = reason is None or reason.startswith("the interval")
             return str(verdict if is_usual else f"{verdict}: {reason}")
         way = "higher" if self.row["difference"] > 0 else "lower"
-        return f"fail: {way}" + f", {self._side}" * bool(self._side)
+        return f"fail: {way}, {self._side}" if self._side else f"fail: {way}"
 
     @property
     def affected(self) -> str:

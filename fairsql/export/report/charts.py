@@ -12,13 +12,13 @@ from fairsql.export import choices
 from fairsql.export.report import class_chart, drawing, group_charts, score_charts, trend_chart
 from fairsql.export.report.frontier_chart import frontier
 from fairsql.export.report.outline import Outline
-from fairsql.export.report.panels import Panels, Request
-from fairsql.sql import results
+from fairsql.export.report.panels import ChartRequest, Panels
+from fairsql.plan import tables
 
 
 @dataclass(frozen=True)
-class Kind:
-    draw: Callable[[Request], Panels]
+class ChartKind:
+    draw: Callable[[ChartRequest], Panels]
     needs: str
     has_lines: bool = False
     selected: str | None = None
@@ -27,30 +27,32 @@ class Kind:
 _SCALE = "a score from 0 to 1, or score_range"
 _BINNED = "auc, brier or a calibration metric"
 CHARTS = {
-    "rates": Kind(group_charts.rates, "a metric"),
-    "ratios": Kind(group_charts.ratios, "a metric that a criterion judges"),
-    "calibration": Kind(
+    "rates": ChartKind(group_charts.rates, "a metric"),
+    "ratios": ChartKind(group_charts.ratios, "a metric that a criterion judges"),
+    "calibration": ChartKind(
         score_charts.calibration,
         f"a label, no control, {_SCALE}, and bins of min_group_size rows",
         True,
         "calibration_error",
     ),
-    "scores": Kind(score_charts.scores, _SCALE, True, _BINNED),
-    "thresholds": Kind(score_charts.thresholds, f"several thresholds, or {_SCALE}", True, _BINNED),
-    "roc": Kind(
+    "scores": ChartKind(score_charts.scores, _SCALE, True, _BINNED),
+    "thresholds": ChartKind(
+        score_charts.thresholds, f"several thresholds, or {_SCALE}", True, _BINNED
+    ),
+    "roc": ChartKind(
         score_charts.roc,
         f"labels on both sides of the decision, with several thresholds or {_SCALE}",
         True,
         _BINNED,
     ),
-    "confusion": Kind(class_chart.confusion, "task: multiclass, and a label"),
-    "by_score": Kind(
+    "confusion": ChartKind(class_chart.confusion, "task: multiclass, and a label"),
+    "by_score": ChartKind(
         score_charts.amounts,
         f"amounts, no control, {_SCALE}, and bins of min_group_size rows",
         True,
     ),
-    "trend": Kind(trend_chart.trend, "time and period, and rows with a time", True),
-    "tradeoffs": Kind(
+    "trend": ChartKind(trend_chart.trend, "time and period, and rows with a time", True),
+    "tradeoffs": ChartKind(
         group_charts.forced_rates,
         "a label, a prediction, no control, base rates that differ, and a reference that errs",
         selected="base_rate, ppv, fnr and fpr",
@@ -66,9 +68,9 @@ def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatC
     """All the report's panels of one kind, or those of one metric."""
     if name == "frontier":
         return _joined(_frontiers(outline, metric), columns=3)
-    known = [each.name for each in outline.run.tally.plan.metrics]
+    known = [each.name for each in outline.run.results.metrics]
     if name == "thresholds" and (curves := outline.views[0].curves):
-        known = [each.name for each in curves.plan.metrics if "prediction" in each.needs]
+        known = [each.name for each in curves.metrics if "prediction" in each.needs]
     if name not in CHARTS and name in known and not metric:
         name, metric = "rates", name
     if name not in CHARTS:
@@ -89,14 +91,14 @@ def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatC
         )
         for view in outline.views
         for grouping in outline.charted
-        for panel in CHARTS[name].draw(Request(outline, view, grouping, metric))
+        for panel in CHARTS[name].draw(ChartRequest(outline, view, grouping, metric))
     ]
     if not panels and metric and name in ("ratios", "thresholds"):
         raise SpecError(f'the {name} chart has nothing to draw for {metric}. Use chart("rates").')
-    if not panels and outline.spec.suppress_below and name in _OF_BINS:
+    if not panels and outline.question.suppress_below and name in _OF_BINS:
         raise SpecError(f"the {name} chart is of score bins, which suppress_below can't protect.")
     if not panels:
-        wanted = CHARTS[name].selected if outline.spec.select else None
+        wanted = CHARTS[name].selected if outline.question.subjects.select else None
         selected = f". It also needs {wanted} in select" if wanted else ""
         raise SpecError(
             f"the {name} chart has nothing to draw. It needs {CHARTS[name].needs}{selected}."
@@ -106,7 +108,7 @@ def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatC
 
 def _frontiers(outline: Outline, metric: str | None) -> list[drawing.Chart]:
     """It is of all the attributes and cuts at once, and so of no one view."""
-    results.required(outline.spec, "frontier")
+    tables.required(outline.question, "frontier")
     if metric:
         raise SpecError("the frontier chart takes no metric. Its gaps are those in select.")
     each = choices.every_slice(outline.pooled)[: choices.MOST_SLICES]

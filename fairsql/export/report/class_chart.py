@@ -5,24 +5,23 @@ from __future__ import annotations
 from collections import Counter
 
 from fairsql.export.report.drawing import matrix_panel
-from fairsql.export.report.panels import Panel, Panels, Request, rows_of
+from fairsql.export.report.panels import ChartRequest, Panel, Panels, rows_of
 from fairsql.export.text import amount, grouped
 from fairsql.values import TOTAL
 
 _MOST_CLASSES = 20
 
 
-def confusion(request: Request) -> Panels:
-    tally, groups = request.view.tally, request.grouping.coloured
-    found = rows_of(tally, "confusion", groups) if tally.shown_class == TOTAL else []
+def confusion(request: ChartRequest) -> Panels:
+    results, groups = request.view.results, request.grouping.coloured
+    found = rows_of(results, "confusion", groups) if results.shown_class == TOTAL else []
     sizes = Counter[str]()
     for row in found:
         sizes[row["label"]] += row["n"]
     largest = dict(sizes.most_common(_MOST_CLASSES))
     names = [name for name in sizes if name in largest]
-    some = f" These are the {len(names)} largest of {len(sizes)} classes." * (
-        len(names) < len(sizes)
-    )
+    is_cut_short = len(names) < len(sizes)
+    some = f" These are the {len(names)} largest of {len(sizes)} classes." if is_cut_short else ""
     by_group = grouped(found, ["group_key"])
     for group in (group for group in groups if (group.key,) in by_group):
         own = by_group[(group.key,)]

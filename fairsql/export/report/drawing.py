@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from fairsql.export.report.outline import Group
+from fairsql.export.report.outline import ShownGroup
 from fairsql.run.local_database import Record
 from fairsql.values import visible
 
@@ -38,7 +38,7 @@ _TAG, _LONG_DECIMAL = re.compile(r"<[^<>]*>"), re.compile(r"(\.\d\d)\d+(?![\de])
 
 
 @dataclass(frozen=True)
-class Axis:
+class ChartAxis:
     title: str | None = None
     format: str = "%"
     domain: tuple[float, float] | None = None
@@ -77,10 +77,13 @@ def _lines(name: str) -> list[str]:
     return lines or [""]
 
 
-def labels(groups: Sequence[Group]) -> list[list[str]]:
+def labels(groups: Sequence[ShownGroup]) -> list[list[str]]:
     """Names that would look alike get their place in the tables as a number."""
     wrapped = [_lines(group.name) for group in groups]
-    return [lines + [f"({i})"] * (wrapped.count(lines) > 1) for i, lines in enumerate(wrapped, 1)]
+    return [
+        [*lines, f"({i})"] if wrapped.count(lines) > 1 else lines
+        for i, lines in enumerate(wrapped, 1)
+    ]
 
 
 class _Series:
@@ -88,7 +91,7 @@ class _Series:
 
     shown = "split(substring(datum.value, 3), '\\t')"
 
-    def __init__(self, groups: Sequence[Group], rows: Iterable[Record]) -> None:
+    def __init__(self, groups: Sequence[ShownGroup], rows: Iterable[Record]) -> None:
         self.groups, self.labels = groups, labels(groups)
         self.ids = {
             group.key: f"{i:02} " + "\t".join(map(inert, lines))
@@ -123,9 +126,9 @@ def _guides(rows: list[Record]) -> Chart:
 
 
 def rows_panel(
-    groups: Sequence[Group],
+    groups: Sequence[ShownGroup],
     rows: Sequence[Record],
-    x: Axis,
+    x: ChartAxis,
     *,
     band: Sequence[float] | None = None,
     mark: float | None = None,
@@ -166,10 +169,10 @@ def rows_panel(
 
 
 def lines_panel(
-    groups: Sequence[Group],
+    groups: Sequence[ShownGroup],
     rows: Sequence[Record],
-    x: Axis,
-    y: Axis,
+    x: ChartAxis,
+    y: ChartAxis,
     *,
     diagonal: bool = False,
     mark: float | None = None,
@@ -209,7 +212,11 @@ def lines_panel(
 
 
 def choices_panel(
-    groups: Sequence[Group], rows: Sequence[Record], x: Axis, y: Axis, band: Sequence[float]
+    groups: Sequence[ShownGroup],
+    rows: Sequence[Record],
+    x: ChartAxis,
+    y: ChartAxis,
+    band: Sequence[float],
 ) -> Chart:
     """Rows have `x`, `y`, a `name` and a `note`. Those that are `unbeaten` are joined."""
     series = _Series(groups, [r | {n: inert(r[n]) for n in ("name", "note")} for r in rows])

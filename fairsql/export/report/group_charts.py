@@ -5,13 +5,20 @@ from __future__ import annotations
 import math
 
 from fairsql.export import tradeoffs
-from fairsql.export.gaps import limits
-from fairsql.export.report.cells import Cells
-from fairsql.export.report.drawing import Axis, rows_panel
-from fairsql.export.report.panels import IN_UNITS, Panel, Panels, Request, pick, rows_of, value_axis
+from fairsql.export.report.cells import ComparisonCells
+from fairsql.export.report.drawing import ChartAxis, rows_panel
+from fairsql.export.report.panels import (
+    IN_UNITS,
+    ChartRequest,
+    Panel,
+    Panels,
+    pick,
+    rows_of,
+    value_axis,
+)
 from fairsql.export.text import figure, grouped
+from fairsql.plan.tolerances import tolerance_of
 from fairsql.run.local_database import Record
-from fairsql.spec import direction
 
 _RATES = ("selection_rate", "fpr", "fnr", "ppv", "accuracy", "base_rate", "mean_score", "auc")
 _JUDGED = (
@@ -22,10 +29,10 @@ _WIDEST_RATIO = 64
 _UNITS = {"standardized_difference": "in SDs"}
 
 
-def rates(request: Request) -> Panels:
-    tally, groups = request.view.tally, request.grouping.charted
-    found = grouped(rows_of(tally, "disparities", groups), ["metric"])
-    for metric in request.metrics(tally, _RATES, 6):
+def rates(request: ChartRequest) -> Panels:
+    results, groups = request.view.results, request.grouping.charted
+    found = grouped(rows_of(results, "disparities", groups), ["metric"])
+    for metric in request.metrics(results, _RATES, 6):
         rows = [
             pick(row, value="value", low="low", high="high")
             | {"note": _note(row["value"], share=metric.is_proportion)}
@@ -38,7 +45,7 @@ def _note(value: float | None, *, share: bool) -> str:
     return "undefined" if value is None else figure(value, share=share)
 
 
-def _ratio_axis(rows: list[Record], band: tuple[float, float]) -> Axis:
+def _ratio_axis(rows: list[Record], band: tuple[float, float]) -> ChartAxis:
     """Even about 1, and wide enough for every estimate. A longer interval runs off its end."""
     ratios = [*band, *(row["value"] for row in rows if row["value"])]
     reach = max(max(ratios), 1 / min(ratios)) * 1.2
@@ -46,19 +53,26 @@ def _ratio_axis(rows: list[Record], band: tuple[float, float]) -> Axis:
     for row in rows:
         row["high"] = end if row["high"] is None else row["high"]
         row |= {e: max(row[e], 1 / end) for e in ("value", "low", "high") if row[e] is not None}
-    return Axis(format=".2~g", domain=(1 / end, end), kind="log", ticks=[1 / end, 1, end])
+    return ChartAxis(format=".2~g", domain=(1 / end, end), kind="log", ticks=[1 / end, 1, end])
 
 
-def ratios(request: Request) -> Panels:
-    tally, groups = request.view.tally, request.grouping.charted
-    found = grouped(rows_of(tally, "disparities", groups), ["metric"])
-    for metric in request.metrics(tally, _JUDGED, 6):
-        for column, *band in limits(tally.spec, metric):
-            rows = [_gap(Cells(tally.spec, metric, row), column) for row in found[(metric.name,)]]
-            axis = Axis(format=IN_UNITS if metric.figure else ".2~g")
+def ratios(request: ChartRequest) -> Panels:
+    results, groups = request.view.results, request.grouping.charted
+    found = grouped(rows_of(results, "disparities", groups), ["metric"])
+    for metric in request.metrics(results, _JUDGED, 6):
+        for column, *band in tolerance_of(results.question.rules, metric).limits:
+            rows = [
+                _gap(ComparisonCells(results.question, metric, row), column)
+                for row in found[(metric.name,)]
+            ]
+            axis = ChartAxis(format=IN_UNITS if metric.figure else ".2~g")
             if column == "ratio":
                 axis = _ratio_axis(rows, (band[0], band[1]))
-            side = direction.harm(tally.spec, metric) if tally.spec.adverse_only else 0
+            side = (
+                results.question.direction.harm(metric)
+                if results.question.rules.adverse_only
+                else 0
+            )
             if side:
                 ends = [x for row in rows for x in (row["low"], row["high"]) if x is not None]
                 band[side < 0] = (max if side < 0 else min)([*(axis.domain or ends), *band])
@@ -66,7 +80,7 @@ def ratios(request: Request) -> Panels:
             yield request.of(metric, chart, groups, _UNITS.get(column, column))
 
 
-def _gap(cells: Cells, column: str) -> Record:
+def _gap(cells: ComparisonCells, column: str) -> Record:
     row = cells.row
     point = pick(row, value=column, low=f"{column}_low", high=f"{column}_high")
     form = ".2f" if column == "ratio" else "+.3f" if column == "difference" else "+.2f"
@@ -82,9 +96,9 @@ def _gap(cells: Cells, column: str) -> Record:
     return point
 
 
-def forced_rates(request: Request) -> Panels:
+def forced_rates(request: ChartRequest) -> Panels:
     groups = request.grouping.charted
-    found = rows_of(request.view.tally, "tradeoffs", groups)
+    found = rows_of(request.view.results, "tradeoffs", groups)
     if not any(map(tradeoffs.is_bound, found)):
         return
     rows = [
@@ -94,5 +108,5 @@ def forced_rates(request: Request) -> Panels:
     # Against everyone else, each group has a reference of its own.
     references = {row["reference_fpr"] for row in found}
     mark = references.pop() if len(references) == 1 else None
-    chart = rows_panel(groups, rows, Axis(format="~%"), mark=mark)
+    chart = rows_panel(groups, rows, ChartAxis(format="~%"), mark=mark)
     yield Panel("forced false positive rate", chart, groups)

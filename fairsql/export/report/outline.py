@@ -11,12 +11,8 @@ from typing import Any
 
 from fairsql.export.summary import Summary
 from fairsql.export.text import grouped, is_hidden, shown_name, slice_value, thinned
-from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.spec import direction, resolve
-from fairsql.sql.axes import cut_axis, slice_names, usual_cut
-from fairsql.sql.core.expressions import sql, total
-from fairsql.sql.derive import hiding
+from fairsql.run.results import Results
 from fairsql.values import TOTAL
 
 MOST_VIEWS, MOST_CHARTED_ATTRIBUTES, MOST_CHARTED_GROUPS = 3, 6, 12
@@ -44,7 +40,7 @@ _GREY = Marker("#8A8F98", "circle", "\N{BLACK CIRCLE}")
 
 
 @dataclass(frozen=True)
-class Group:
+class ShownGroup:
     key: str
     name: str
     marker: Marker
@@ -52,18 +48,18 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Grouping:
-    """An attribute or intersection. Its groups come in order of their claim on the reader."""
+class ShownGrouping:
+    """An attribute or intersection. Its groups are in order of priority."""
 
     name: str
-    groups: list[Group]
+    groups: list[ShownGroup]
 
     @property
-    def charted(self) -> list[Group]:
+    def charted(self) -> list[ShownGroup]:
         return [group for group in self.groups if group.is_compared][:MOST_CHARTED_GROUPS]
 
     @property
-    def coloured(self) -> list[Group]:
+    def coloured(self) -> list[ShownGroup]:
         return self.charted[: len(MARKERS)]
 
 
@@ -71,107 +67,109 @@ class Grouping:
 class View:
     """One slice of `per` in one model, at one cut or class.
 
-    `tally` pools its periods; `history` keeps them."""
+    `results` pools its periods, and `history` keeps them apart.
+    """
 
     key: tuple[Any, ...]
     place: tuple[str, ...]
-    tally: Tally
-    history: Tally | None
-    curves: Tally | None = None
+    results: Results
+    history: Results | None
+    curves: Results | None = None
     # Where the score bins start, if the scores are shown and have a known scale.
     lower_edges: tuple[float, ...] = ()
 
     def of_class(self, name: str) -> View:
-        tally, history = (t and replace(t, shown_class=name) for t in (self.tally, self.history))
-        assert tally is not None
+        results, history = (
+            t and replace(t, shown_class=name) for t in (self.results, self.history)
+        )
+        assert results is not None
         place = "all classes" if name == TOTAL else f"class {name}"
-        return View((*self.key, name), (*self.place, place), tally, history)
+        return View((*self.key, name), (*self.place, place), results, history)
 
     def title(self, chart: str = "") -> str:
-        pooled = self.history and chart != "trend" and f"all {self.history.spec.period}s together"
+        pooled = (
+            self.history and chart != "trend" and f"all {self.history.question.period}s together"
+        )
         return ", ".join([*self.place, pooled] if pooled else self.place)
 
 
 class Outline:
     def __init__(self, summary: Summary) -> None:
-        self.summary, self.run, self.spec = summary, summary.run, summary.spec
+        self.summary, self.run, self.question = summary, summary.run, summary.question
         self.pooled = summary.findings.pooled
 
     @cached_property
     def offences(self) -> list[Record]:
         """The rows that go against a check, those that block first."""
-        rows = self.run.tally.records("checks") if self.summary.outcomes else []
+        rows = self.run.results.records("checks") if self.summary.outcomes else []
         offending = (row for row in rows if row["offending"] and row["attribute"] != TOTAL)
         return sorted(offending, key=lambda row: (not row["blocking"], -(row["excess"] or 0)))
 
     @cached_property
     def _failing(self) -> list[Record]:
-        """What has a claim on the reader, the strongest first."""
+        """The failing rows, the most important first."""
         findings = self.summary.findings
         others = sorted([*findings.failing, *findings.failing_periods], key=lambda g: -g.weight)
         gaps = [*(finding.lead for finding in findings.ranked), *others]
         return [*self.offences, *(gap.row for gap in gaps)]
 
-    def claims(self, *columns: str) -> dict[Hashable, int]:
-        """The place of each value of these columns, for those that have a fail."""
+    def priorities(self, *columns: str) -> dict[Hashable, int]:
+        """The rank of each value of these columns that has a fail. The most important is 0."""
         return _places(tuple(row.get(name) for name in columns) for row in self._failing)
 
     @cached_property
     def per_values(self) -> list[tuple[str, ...]]:
         """Each slice of `per`: those that fail first, and then the largest."""
-        keys = [self.run.tally.plan.keys[name] for name in self.spec.per]
-        # Even their order must not tell of hidden rows.
-        shown = sql("NOT x", x=hiding.is_hidden()) if self.spec.suppress_below else None
-        totals = self.run.tally.summary({"n": total("n_rows", shown)}, *keys)
-        sizes = {tuple(row[key] for key in keys): row["n"] for row in totals}
-        claims = self.claims(*slice_names(self.pooled.spec)[: len(keys)])
-        return sorted(sizes, key=lambda key: (claims.get(key, len(claims)), -sizes[key], key))
+        sizes = self.run.results.slice_sizes()
+        priorities = self.priorities(*(axis.name for axis in self.question.per_axes))
+        return sorted(
+            sizes, key=lambda key: (priorities.get(key, len(priorities)), -sizes[key], key)
+        )
 
     @cached_property
     def views(self) -> list[View]:
-        places = product(self.per_values[:MOST_VIEWS], self.spec.models or [None])
+        places = product(self.per_values[:MOST_VIEWS], self.question.models.named or [None])
         together = [
-            self._view(*each) for each in islice(places, max(MOST_VIEWS, len(self.spec.models)))
+            self._view(*each)
+            for each in islice(places, max(MOST_VIEWS, len(self.question.models.named)))
         ]
-        if self.spec.task != "multiclass":
+        if not (class_axis := self.question.task.class_axis):
             return together
-        first, claims = together[0], self.claims("class")
-        names = [*(self.spec.classes or self.run.tally.plan.known_classes or ())]
-        shown = sorted(names, key=lambda name: claims.get((name,), len(claims)))[:_MOST_CLASSES]
+        first, priorities = together[0], self.priorities(class_axis.name)
+        names = self.run.results.classes
+        shown = sorted(names, key=lambda name: priorities.get((name,), len(priorities)))[
+            :_MOST_CLASSES
+        ]
         each = (first.of_class(name) for name in names if name in shown)
         return [first.of_class(TOTAL), *each, *(view.of_class(TOTAL) for view in together[1:])]
 
     def _view(self, values: tuple[str, ...], model: str | None) -> View:
-        spec, tally = self.spec, self.run.tally.of_models[model] if model else self.run.tally
-        titles = [f"{name} {value}" for name, value in zip(spec.per, values, strict=True)]
-        if spec.per:
-            tally = tally.slice(values)
+        question, results = (
+            self.question,
+            self.run.results.of_models[model] if model else self.run.results,
+        )
+        titles = [f"{name} {value}" for name, value in zip(question.per, values, strict=True)]
+        if question.per:
+            results = results.slice(values)
         key: tuple[Any, ...] = values
         if model:
             key, titles = (*key, model), [*titles, f"model {model}"]
-        edges = _lower_edges(tally)
+        edges = _lower_edges(results)
         # The tally can be cut exactly at these, so curves need no second scan.
-        cuts = tuple(sorted({*edges, *thinned(resolve.thresholds(tally.spec), 2 * _MOST_CUTS)}))
-        if axis := cut_axis(spec):
-            key = (*key, cut := usual_cut(spec, {"model": model}))
+        cuts = tuple(sorted({*edges, *thinned(results.question.models.thresholds, 2 * _MOST_CUTS)}))
+        if axis := question.cut_axis:
+            key = (*key, cut := question.models.usual_cut(model))
             if cut is not None:
-                tally = tally.under(**{axis.name: cut})
-                titles.append(f"{axis.name} {slice_value(cut)}")
-        history = tally if spec.period else None
+                results = results.under(results.question.cut_at(cut))
+                titles.append(f"{axis.title} {slice_value(cut)}")
+        history = results if question.period else None
         if history:
-            tally = history.pooled() if titles else self.pooled
-        # The scores' distribution and the ROC curve are drawn from these rates.
-        rates: dict[str, Any] = {}
-        if spec.select:
-            rates["select"] = ("selection_rate", "tpr", "fpr", *spec.select)
-        if any(tally.facts("unlabelled_side")):
-            # Other cuts would hide that the labels come from one side of the real decision.
-            rates = {"label": None, "select": ("selection_rate",), "checks": ()}
-        curves = tally.under(prediction=None, top=None, threshold=cuts, **rates)
-        return View(key, tuple(titles), tally, history, curves if len(cuts) > 1 else None, edges)
+            results = history.pooled() if titles else self.pooled
+        curves = _curves(results, cuts) if len(cuts) > 1 else None
+        return View(key, tuple(titles), results, history, curves, edges)
 
     @cached_property
-    def groupings(self) -> list[Grouping]:
+    def groupings(self) -> list[ShownGrouping]:
         """In the spec's order. References lead, then groups that fail, then the rest by size."""
         sizes = Counter[str]()
         rows = self.pooled.records("groups")
@@ -179,14 +177,14 @@ class Outline:
             sizes[row["group_key"]] += row["n"] or 0
         references = set[str]()
         for view in self.views:
-            references |= references_of(view.tally, view.tally.records("disparities"))
-        claims = self.claims("group_key")
+            references |= references_of(view.results, view.results.records("disparities"))
+        priorities = self.priorities("group_key")
         compared = {
             row["group_key"] for row in self.pooled.records("disparities") if not is_hidden(row)
         }
 
         def order(key: str) -> tuple[bool, int, float]:
-            return key not in references, claims.get((key,), len(claims)), -sizes[key]
+            return key not in references, priorities.get((key,), len(priorities)), -sizes[key]
 
         groupings = []
         for (attribute,), own in grouped(rows, ["attribute"]).items():
@@ -194,38 +192,55 @@ class Outline:
             keys = sorted(names, key=order)
             known = (key for key in keys if key in compared)
             markers = zip(known, chain(MARKERS, repeat(_GREY)), strict=False)
-            groups = [Group(key, names[key], marker, True) for key, marker in markers]
-            groups += [Group(key, names[key], _GREY, False) for key in keys if key not in compared]
-            groupings.append(Grouping(attribute, groups))
-        given = list(self.pooled.plan.groupings)
+            groups = [ShownGroup(key, names[key], marker, True) for key, marker in markers]
+            groups += [
+                ShownGroup(key, names[key], _GREY, False) for key in keys if key not in compared
+            ]
+            groupings.append(ShownGrouping(attribute, groups))
+        given = list(self.pooled.question.membership.groupings)
         return sorted((g for g in groupings if g.name != TOTAL), key=lambda g: given.index(g.name))
 
     @cached_property
-    def charted(self) -> list[Grouping]:
-        claims = self.claims("attribute")
+    def charted(self) -> list[ShownGrouping]:
+        priorities = self.priorities("attribute")
         drawn = (grouping for grouping in self.groupings if grouping.charted)
-        ranked = sorted(drawn, key=lambda grouping: claims.get((grouping.name,), len(claims)))
+        ranked = sorted(
+            drawn, key=lambda grouping: priorities.get((grouping.name,), len(priorities))
+        )
         return ranked[:MOST_CHARTED_ATTRIBUTES]
 
 
-def shows_scores(tally: Tally) -> bool:
-    """Under `select`, only if it names a metric of the score bins."""
-    is_narrowed = tally.spec.select or tally.spec.suppress_below
-    return bool(tally.spec.score) and (not is_narrowed or tally.plan.is_binned)
+def _curves(results: Results, cuts: tuple[float, ...]) -> Results:
+    """The rates at each cut, from which the scores' distribution and the ROC curve are drawn."""
+    question = results.question.cut_at(cuts)
+    if any(results.facts("unlabelled_side")):
+        # Other cuts would hide that the labels come from one side of the real decision.
+        question = question.without_label().without_checks().measuring(["selection_rate"])
+    elif question.subjects.select:
+        selected = (metric.name for metric in question.subjects.metrics)
+        question = question.measuring(["selection_rate", "tpr", "fpr", *selected])
+    return results.under(question)
 
 
-def _lower_edges(tally: Tally) -> tuple[float, ...]:
-    if not shows_scores(tally) or tally.plan.known_unscaled:
+def shows_scores(results: Results) -> bool:
+    """Whether scores are charted. Under `select`, it must name a metric of the score bins."""
+    is_narrowed = results.question.subjects.select or results.question.suppress_below
+    is_binned = any(metric.needs_score_bins for metric in results.metrics)
+    return bool(results.question.models.shared.score) and (not is_narrowed or is_binned)
+
+
+def _lower_edges(results: Results) -> tuple[float, ...]:
+    if not shows_scores(results) or results.has_unscaled_scores:
         return ()
-    return tuple(thinned(resolve.bin_edges(tally.spec)[:-1], _MOST_CUTS))
+    return tuple(thinned(results.question.scale.edges[:-1], _MOST_CUTS))
 
 
 def _places(keys: Iterable[Hashable]) -> dict[Hashable, int]:
     return {key: place for place, key in enumerate(dict.fromkeys(keys))}
 
 
-def references_of(tally: Tally, comparisons: Iterable[Record]) -> set[str]:
+def references_of(results: Results, comparisons: Iterable[Record]) -> set[str]:
     """The keys of the groups that are the reference for every metric, in these of its rows."""
-    if direction.has_reference_by_metric(tally.spec):
+    if results.question.reference.is_by_metric:
         return set()
     return {row["group_key"] for row in comparisons if row["verdict"] == "reference"}

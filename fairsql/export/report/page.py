@@ -17,27 +17,25 @@ from fairsql.export.report import drawing
 from fairsql.export.report.accounting import accounting
 from fairsql.export.report.charts import CHARTS
 from fairsql.export.report.frontier_chart import frontier
-from fairsql.export.report.outline import Group, Grouping, Outline, View
-from fairsql.export.report.panels import Panel, Request
+from fairsql.export.report.outline import Outline, ShownGroup, ShownGrouping, View
+from fairsql.export.report.panels import ChartRequest, Panel
 from fairsql.export.report.tables import Tables
 from fairsql.export.text import amount, opening
-from fairsql.spec import direction, resolve
 from fairsql.spec.yaml_file import spec_as_yaml
-from fairsql.sql.axes import cut_axis
 from fairsql.values import visible
 from fairsql.version import VERSION
 
 
 @dataclass(frozen=True)
-class Figures:
+class AttributePanels:
     """One attribute's panels in one section of the report."""
 
-    grouping: Grouping
+    grouping: ShownGrouping
     has_lines: bool
     panels: list[tuple[Panel, Markup]]
 
     @property
-    def drawn(self) -> list[Group]:
+    def drawn(self) -> list[ShownGroup]:
         keys = {group.key for panel, _ in self.panels for group in panel.groups}
         return [group for group in self.grouping.groups if group.key in keys]
 
@@ -48,43 +46,45 @@ class Figures:
 
 
 def as_html(outline: Outline) -> str:
-    run, spec, outcomes = outline.run, outline.spec, outline.summary.outcomes
-    metrics = run.tally.plan.metrics
+    run, question, outcomes = outline.run, outline.question, outline.summary.outcomes
+    metrics = run.results.metrics
 
-    def figures(view: View, *names: str) -> list[Figures]:
-        found = (_figures(Request(outline, view, grouping), names) for grouping in outline.charted)
+    def figures(view: View, *names: str) -> list[AttributePanels]:
+        found = (
+            _figures(ChartRequest(outline, view, grouping), names) for grouping in outline.charted
+        )
         return [each for each in found if each.panels]
 
     def tradeoff(view: View) -> str:
-        row = tradeoffs.strongest(view.tally)
-        return tradeoffs.in_full(view.tally.spec, row) if row else ""
+        row = tradeoffs.strongest(view.results)
+        return tradeoffs.in_full(view.results.question, row) if row else ""
 
     return _template().render(
         run=run,
-        spec=spec,
+        question=question,
         outline=outline,
         summary=outline.summary,
         settings=settings,
         marks=standings.MARKS,
-        on_repeats=settings.on_repeats(spec),
-        is_directed=direction.is_directed(spec),
+        on_repeats=settings.on_repeats(question),
+        is_directed=question.direction.is_known,
         outcomes=outcomes,
         conclusion=outcomes and check_outcomes.conclusion(outcomes, run),
-        criteria=standings.criteria(spec),
+        criteria=standings.criteria(question),
         metrics={metric.name: metric for metric in metrics},
-        meaning=partial(sentences.meaning, spec),
+        meaning=partial(sentences.meaning, question),
         judges_scores=any("score" in metric.needs for metric in metrics),
-        has_confusion={"label", "prediction"} <= resolve.inputs(spec) and spec.task != "regression",
+        has_confusion=question.has_confusion_counts,
         has_rates=not all(metric.figure for metric in metrics),
-        cuts=cut_axis(spec),
+        cuts=question.cut_axis,
         pooled=Tables(outline, outline.pooled),
-        periods=Tables(outline, run.tally) if spec.period else None,
-        accounting=accounting(run.tally),
+        periods=Tables(outline, run.results) if question.period else None,
+        accounting=accounting(run.results),
         figures=figures,
         frontiers=[_frontier(own) for own in outline.summary.choices[: choices.MOST_SLICES]],
-        has_top=bool(resolve.tops(spec)),
+        has_top=bool(question.models.tops),
         tradeoff=tradeoff,
-        spec_text=spec_as_yaml(spec),
+        spec_text=spec_as_yaml(run.spec),
         sql=run.sql(),
         version=VERSION,
         style=Markup(files(__package__).joinpath("report.css").read_text(encoding="utf-8")),
@@ -117,7 +117,7 @@ def _frontier(own: choices.Choices) -> tuple[choices.Choices, Panel | None, Mark
     return own, panel, Markup(drawing.as_svg(panel.chart) if panel else "")
 
 
-def _figures(request: Request, names: tuple[str, ...]) -> Figures:
+def _figures(request: ChartRequest, names: tuple[str, ...]) -> AttributePanels:
     panels = [panel for name in names for panel in CHARTS[name].draw(request)]
     drawn = [(panel, Markup(drawing.as_svg(panel.chart))) for panel in panels]
-    return Figures(request.grouping, CHARTS[names[0]].has_lines, drawn)
+    return AttributePanels(request.grouping, CHARTS[names[0]].has_lines, drawn)

@@ -6,46 +6,59 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from fairsql.export.report.drawing import Axis, Joined, lines_panel
+from fairsql.export.report.drawing import ChartAxis, Joined, lines_panel
 from fairsql.export.report.outline import View, shows_scores
-from fairsql.export.report.panels import IN_UNITS, Panel, Panels, Request, pick, rows_of, value_axis
+from fairsql.export.report.panels import (
+    IN_UNITS,
+    ChartRequest,
+    Panel,
+    Panels,
+    pick,
+    rows_of,
+    value_axis,
+)
 from fairsql.export.text import grouped
-from fairsql.run.derive import Tally
-from fairsql.spec import resolve
-from fairsql.sql.core.expressions import sql
+from fairsql.run.results import Results
 
 _SHARE = (0.0, 1.0)
 _MOST_TICKS = 12
 
 
-def calibration(request: Request) -> Panels:
+def calibration(request: ChartRequest) -> Panels:
     view, groups = request.view, request.grouping.coloured
     rows = [
         pick(row, x="expected_rate", y="observed_rate", low="low", high="high")
-        for row in rows_of(view.tally, "calibration", groups)
-        if row["n"] >= view.tally.spec.min_group_size
+        for row in rows_of(view.results, "calibration", groups)
+        if row["n"] >= view.results.question.rules.min_group_size
     ]
     if rows:
-        x, y = Axis("score, scaled to 0-100%", domain=_SHARE), Axis("truly positive", domain=_SHARE)
+        x, y = (
+            ChartAxis("score, scaled to 0-100%", domain=_SHARE),
+            ChartAxis("truly positive", domain=_SHARE),
+        )
         yield Panel("calibration", lines_panel(groups, rows, x, y, diagonal=True), groups)
 
 
-def _score_axis(title: str, cuts: tuple[float, ...]) -> Axis:
-    return Axis(title, IN_UNITS, (cuts[0], cuts[-1]))
+def _score_axis(title: str, cuts: tuple[float, ...]) -> ChartAxis:
+    return ChartAxis(title, IN_UNITS, (cuts[0], cuts[-1]))
 
 
 def _threshold(view: View) -> float | None:
-    if view.tally.spec.top and not view.history:
-        cut: float | None = view.tally.records("groups")[0]["cut"]
+    if view.results.question.models.shared.top and not view.history:
+        cut: float | None = view.results.records("groups")[0]["cut"]
         return cut
-    return next(iter(resolve.thresholds(view.tally.spec)), None)
+    return next(iter(view.results.question.models.thresholds), None)
 
 
-def amounts(request: Request) -> Panels:
+def amounts(request: ChartRequest) -> Panels:
     view, groups = request.view, request.grouping.coloured
-    found = grouped(rows_of(view.tally, "by_score", groups), ["metric"])
-    for metric in request.metrics(view.tally, (), 0):
-        own = [row for row in found[(metric.name,)] if row["n"] >= view.tally.spec.min_group_size]
+    found = grouped(rows_of(view.results, "by_score", groups), ["metric"])
+    for metric in request.metrics(view.results, (), 0):
+        own = [
+            row
+            for row in found[(metric.name,)]
+            if row["n"] >= view.results.question.rules.min_group_size
+        ]
         rows = [
             pick(row, y="value", low="low", high="high")
             | {"x": (row["bin_low"] + row["bin_high"]) / 2}
@@ -57,11 +70,11 @@ def amounts(request: Request) -> Panels:
             yield request.of(metric, lines_panel(groups, rows, x, y, mark=_threshold(view)), groups)
 
 
-def scores(request: Request) -> Panels:
+def scores(request: ChartRequest) -> Panels:
     outline, view, groups = request.outline, request.view, request.grouping.coloured
     if not (view.curves and view.lower_edges):
         return
-    edges = (*view.lower_edges, resolve.score_range(outline.spec)[1])
+    edges = (*view.lower_edges, outline.question.scale.range[1])
     rows = []
     for (key,), own in grouped(rows_of(view.curves, "groups", groups), ["group_key"]).items():
         reaching = {row["threshold"]: row["selection_rate"] for row in own} | {edges[-1]: 0}
@@ -70,20 +83,20 @@ def scores(request: Request) -> Panels:
                 {"group_key": key, "x": (low + high) / 2, "y": reaching[low] - reaching[high]}
                 for low, high in pairwise(edges)
             ]
-    x, y = _score_axis("score", edges), Axis("share of the group", "~%")
+    x, y = _score_axis("score", edges), ChartAxis("share of the group", "~%")
     yield Panel(
         "score distribution", lines_panel(groups, rows, x, y, mark=_threshold(view)), groups
     )
 
 
-def thresholds(request: Request) -> Panels:
+def thresholds(request: ChartRequest) -> Panels:
     view, groups = request.view, request.grouping.coloured
     if not view.curves:
         return
-    places, is_stepped = _exact_places(view.curves, resolve.thresholds(view.curves.spec))
+    places, is_stepped = _exact_places(view.curves, view.curves.question.models.thresholds)
     found = [r for r in rows_of(view.curves, "groups", groups) if r["threshold"] in places]
     ticks = list(places.values()) if is_stepped and len(places) <= _MOST_TICKS else None
-    ends = sorted({*places.values(), *resolve.thresholds(view.tally.spec)})
+    ends = sorted({*places.values(), *view.results.question.models.thresholds})
     x = replace(_score_axis("threshold", tuple(ends)), ticks=ticks)
     for metric in request.metrics(view.curves, ("selection_rate", "tpr", "fpr"), 3):
         if "prediction" in metric.needs:
@@ -94,28 +107,27 @@ def thresholds(request: Request) -> Panels:
             yield request.of(metric, chart, groups)
 
 
-def _exact_places(tally: Tally, cuts: Sequence[float]) -> tuple[dict[float, float], bool]:
+def _exact_places(results: Results, cuts: Sequence[float]) -> tuple[dict[float, float], bool]:
     """Where each cut's rates are drawn, and whether they are known everywhere between.
 
     A cut at 7.3 of whole scores is a cut at 8. Drawn at 7.3, it would give 8 a rate of its own.
     """
-    if "score_min" not in tally.rows:
+    cells = results.score_cell_ranges()
+    if cells is None:
         return {cut: cut for cut in cuts}, False
-    ends = {"low": sql("MIN(score_min)"), "high": sql("MAX(score_max)")}
-    cells = tally.summary(ends, "score_cell", where=sql("score_cell IS NOT NULL"))
     cut_at = {}
     for cut in cuts:
         if reached := [cell["low"] for cell in cells if cell["low"] >= cut]:
             cut_at[min(reached)] = cut
-    scores = {cell[end] for cell in cells for end in ends}
+    scores = {cell[end] for cell in cells for end in ("low", "high")}
     if not cut_at:
         return {cut: cut for cut in cuts}, False
     return {cut: score for score, cut in cut_at.items()}, scores <= cut_at.keys()
 
 
-def roc(request: Request) -> Panels:
+def roc(request: ChartRequest) -> Panels:
     view, groups = request.view, request.grouping.coloured
-    if not (view.curves and view.curves.spec.label and shows_scores(view.tally)):
+    if not (view.curves and view.curves.question.outcomes.label and shows_scores(view.results)):
         return
     rows = [
         pick(row, x="fpr", y="tpr")
@@ -124,5 +136,8 @@ def roc(request: Request) -> Panels:
     ]
     keys = dict.fromkeys(row["group_key"] for row in rows)
     first, last = ([{"group_key": key, "x": end, "y": end} for key in keys] for end in (1, 0))
-    x, y = Axis("false positive rate", domain=_SHARE), Axis("true positive rate", domain=_SHARE)
+    x, y = (
+        ChartAxis("false positive rate", domain=_SHARE),
+        ChartAxis("true positive rate", domain=_SHARE),
+    )
     yield Panel("ROC curve", lines_panel(groups, first + rows + last, x, y, diagonal=True), groups)

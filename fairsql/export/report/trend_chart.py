@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from statistics import median
 
-from fairsql.export.report.drawing import Axis, lines_panel
-from fairsql.export.report.panels import Panels, Request, pick, rows_of, value_axis
+from fairsql.export.report.drawing import ChartAxis, lines_panel
+from fairsql.export.report.panels import ChartRequest, Panels, pick, rows_of, value_axis
 from fairsql.export.text import grouped, thinned
 
 _USUAL = ("selection_rate", "tpr", "fpr", "base_rate", "mean_score")
@@ -15,15 +15,15 @@ _LEAST_ROWS = 30
 _FORMATS = {"day": "%d %b %y", "week": "%d %b %y", "year": "%Y"}
 
 
-def trend(request: Request) -> Panels:
+def trend(request: ChartRequest) -> Panels:
     history, outline = request.view.history, request.outline
     if not history:
         return
     coloured = request.grouping.coloured
     dated = [row for row in rows_of(history, "disparities", coloured) if row["period"]]
     periods, found = sorted({row["period"] for row in dated}), grouped(dated, ["metric"])
-    form = _FORMATS.get(str(history.spec.period), "%b %Y")
-    x = Axis(None, form, None, "utc", thinned(periods, _MOST_TICKS))
+    form = _FORMATS.get(str(history.question.period), "%b %Y")
+    x = ChartAxis(None, form, None, "utc", thinned(periods, _MOST_TICKS))
     offending = {row["group_key"] for row in outline.offences if row["verdict"] == "fail"}
     for metric in request.metrics(history, _USUAL, 3) if periods else ():
         own = found[(metric.name,)]
@@ -31,7 +31,11 @@ def trend(request: Request) -> Panels:
         largest = sorted(sizes, key=lambda key: -sizes[key])[:2]
         kept = {key for key in sizes if sizes[key] >= _LEAST_ROWS or key in (*largest, *offending)}
         # Where even the largest groups are so small, there is nothing better to show.
-        least = min(history.spec.min_group_size, *(sizes[key] / 2 for key in kept)) if kept else 0
+        least = (
+            min(history.question.rules.min_group_size, *(sizes[key] / 2 for key in kept))
+            if kept
+            else 0
+        )
         rows = [
             pick(row, x="period", y="value", low="low", high="high")
             | ({} if row["n"] >= least else dict.fromkeys(["y", "low", "high"]))

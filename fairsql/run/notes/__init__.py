@@ -1,11 +1,10 @@
-"""What a reader might otherwise get wrong. A clean audit has none of these."""
+"""Notes on what a reader of the results might get wrong. A clean audit has none."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from fairsql.run.derive import Tally
-from fairsql.run.each_model import said_of_each
+from fairsql.run.each_model import messages_of_each
 from fairsql.run.notes import (
     amounts,
     arrivals,
@@ -24,16 +23,20 @@ from fairsql.run.notes.columns import notes as on_columns
 from fairsql.run.notes.impact import notes as on_impact
 from fairsql.run.notes.scores import inversion
 from fairsql.run.notes.times import on_undated
+from fairsql.run.results import Results
 
 __all__ = ["inversion", "notes", "on_columns", "on_impact", "on_undated"]
-_OF_A_MODEL, _OF_THE_ROWS = (labels, scores, top, amounts, strata), (times, people)
+# These notes are worked out for each model alone.
+_OF_A_MODEL = (labels, scores, top, amounts, strata)
+# These count the source's rows, which the tally holds once for each model.
+_OF_THE_ROWS = (times, people)
 
 
-def notes(tally: Tally) -> Iterator[str]:
-    if tally.plan.is_marked:
-        # Only these hold no figure of any rows.
+def notes(results: Results) -> Iterator[str]:
+    if results.plan.suppression_applied:
+        # Any other note may give a figure of a hidden group.
         for own in (settings.notes, groups.notes, references.small_groups, checks.notes):
-            yield from own(tally)
+            yield from own(results)
         return
     for subject in (
         settings,
@@ -50,6 +53,6 @@ def notes(tally: Tally) -> Iterator[str]:
         strata,
     ):
         if subject in _OF_A_MODEL:
-            yield from said_of_each(tally.of_models or {"": tally}, subject.notes)
+            yield from messages_of_each(results.of_models or {"": results}, subject.notes)
         else:
-            yield from subject.notes(tally.once if subject in _OF_THE_ROWS else tally)
+            yield from subject.notes(results.once if subject in _OF_THE_ROWS else results)

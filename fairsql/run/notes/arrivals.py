@@ -9,54 +9,61 @@ from collections.abc import Callable, Iterator
 from sqlglot import exp
 
 from fairsql.errors import listing
-from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.run.notes.groups import MOST_OF_A_KIND
-from fairsql.spec import resolve
-from fairsql.spec.calendar import ARCHIVED_AFTER, last_night, period_holding, span_periods
+from fairsql.run.notes.phrases import MOST_OF_A_KIND
+from fairsql.run.results import Results
+from fairsql.spec import expectations
+from fairsql.spec.calendar import ARCHIVED_AFTER, period_holding, span_periods
 from fairsql.spec.checklist import VANISHING_SIZE
-from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import recent_groups
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.history import recent_groups
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
 # An older empty period is no longer news.
 _RECENT_PERIODS = 30
-# A jump is by this factor, by this share of the rows, and by this many standard errors.
+# The share of rows without a group has jumped if it rose by this factor, by this share of the rows,
+# and by this many standard errors.
 _JUMP_FACTOR, _JUMP_SHARE, _JUMP_Z = 1.5, 0.01, 3
 
 
-def notes(tally: Tally) -> Iterator[str]:
-    return on_tally(tally.plan, tally.rows, tally.database.records)
+def notes(results: Results) -> Iterator[str]:
+    return on_tally(results.plan, results.rows, results.database.records)
 
 
-def on_tally(plan: Plan, tally: Rows, fetch: Callable[[exp.Select], list[Record]]) -> Iterator[str]:
-    spec = plan.spec
-    if not spec.period:
+def on_tally(
+    plan: Plan, tally: Relation, fetch: Callable[[exp.Select], list[Record]]
+) -> Iterator[str]:
+    """`fetch` runs a statement where the tally is, so a stored one can stay in its warehouse."""
+    question = plan.question
+    if not question.period:
         return
-    night = min(last_night(spec), plan.scanned_until or datetime.date.max)
-    due = period_holding(night, spec.period, back=1)
+    night = min(question.timeline.last_night, plan.scanned_until or datetime.date.max)
+    due = period_holding(night, question.period, back=1)
     days = (str(row["period"])[:10] for row in fetch(recent_groups.with_rows(plan, tally)))
     ended = sorted(day for day in map(datetime.date.fromisoformat, days) if day <= due)
     if not ended:
         return
-    oldest_live = period_holding(due, spec.period, span_periods(ARCHIVED_AFTER, spec.period))
-    last = due if spec.until or ended[-1] >= oldest_live else ended[-1]
-    if last != due and spec.expect.min_rows:
+    oldest_live = period_holding(
+        due, question.period, span_periods(ARCHIVED_AFTER, question.period)
+    )
+    last = due if question.timeline.until or ended[-1] >= oldest_live else ended[-1]
+    expected = (check.expectation for check in question.checklist.runnable)
+    if last != due and any(each and each.metric == expectations.ROWS for each in expected):
         yield (
-            f"there are no rows after the {spec.period} of {last}, so the table is taken for an "
-            "archive, and min_rows judges that one. To fail on this, set max_age."
+            f"there are no rows after the {question.period} of {last}, so the table is taken for "
+            "an archive, and min_rows judges that one. To fail on this, set max_age."
         )
-    recent = (period_holding(last, spec.period, back) for back in range(_RECENT_PERIODS))
+    recent = (period_holding(last, question.period, back) for back in range(_RECENT_PERIODS))
     if empty := [str(day) for day in recent if day > ended[0] and day not in ended]:
-        kind = f"{spec.period}{'s' * (len(empty) > 1)}"
+        kind = f"{question.period}s" if len(empty) > 1 else question.period
         yield f"there are no rows for the {kind} of {listing(empty, MOST_OF_A_KIND)}."
     if len(ended) > 1:
         before, now = (periods.number_of(plan, day) for day in ended[-2:])
         by_attribute = defaultdict(list)
         for row in fetch(recent_groups.sizes(plan, tally, before, now)):
             by_attribute[row["attribute"]].append(row)
-        for name in resolve.coarsest_groupings(spec):
+        for name in question.membership.coarsest_groupings:
             yield from _on_attribute(plan, name, by_attribute[name], *ended[-2:])
 
 
@@ -66,8 +73,8 @@ def _on_attribute(
     earlier, latest = (sum(g[size] for g in groups) for size in ("n_before", "n_now"))
     if not (earlier and latest):
         return
-    when, named = f"the {plan.spec.period} of {now}", [g for g in groups if g["is_named"]]
-    least = max(VANISHING_SIZE * plan.spec.min_group_size, 1)
+    when, named = f"the {plan.question.period} of {now}", [g for g in groups if g["is_named"]]
+    least = max(VANISHING_SIZE * plan.question.rules.min_group_size, 1)
     gone = (g for g in named if g["n_before"] >= least and not g["n_now"])
     if shown := listing(
         (f"{g['group_name']} ({g['n_before']:,.0f})" for g in gone), MOST_OF_A_KIND
@@ -81,7 +88,8 @@ def _on_attribute(
     pooled = (was * earlier + share * latest) / (earlier + latest)
     noise = abs(pooled * (1 - pooled) * (1 / earlier + 1 / latest)) ** 0.5
     if share >= _JUMP_FACTOR * was and share - was >= max(_JUMP_SHARE, _JUMP_Z * noise):
+        or_unknown = " or unknown" if plan.question.membership.unknown else ""
         yield (
-            f"{name} is (missing){' or unknown' * bool(plan.spec.unknown)} in {share:.1%} of the "
+            f"{name} is (missing){or_unknown} in {share:.1%} of the "
             f"rows in {when}, up from {was:.1%}. Check the join or the load that supplies it."
         )

@@ -7,47 +7,47 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fairsql.errors import suggest
-from fairsql.run.derive import Tally
+from fairsql.run.results import Results
 from fairsql.spec.calendar import as_day, period_holding
-from fairsql.spec.checklist import checklist, checks_to_report
 
 
-def notes(tally: Tally) -> Iterator[str]:
-    yield from _cut_windows(tally)
-    yield from _partial_baselines(tally)
-    yield from _unmatched_acceptances(tally)
+def notes(results: Results) -> Iterator[str]:
+    yield from _cut_windows(results)
+    yield from _partial_baselines(results)
+    yield from _unmatched_acceptances(results)
 
 
-def _cut_windows(tally: Tally) -> Iterator[str]:
-    spec = tally.spec
-    if not (spec.since and spec.period and any(check.window > 1 for check in spec.checks)):
+def _cut_windows(results: Results) -> Iterator[str]:
+    question, checks = results.question, results.question.checklist.runnable
+    since = question.timeline.since
+    if not (since and question.period and any(check.window > 1 for check in checks)):
         return
-    start = period_holding(as_day(spec.since), spec.period)
-    judged = [row for row in tally.records("checks") if row["period"]]
-    for check in checklist(spec):
+    start = period_holding(as_day(since), question.period)
+    judged = [row for row in results.records("checks") if row["period"]]
+    for check in checks:
         periods = [row["period"] for row in judged if row["check_name"] == check.name]
         last = datetime.date.fromisoformat(max(periods)) if periods else None
-        if last and period_holding(last, spec.period, check.check.window - 1) < start:
+        if last and period_holding(last, question.period, check.check.window - 1) < start:
             yield (
                 f'check "{check.name}" pools fewer than its {check.check.window} periods, because '
                 f"since starts the scan at {start}. Move since back."
             )
 
 
-def _partial_baselines(tally: Tally) -> Iterator[str]:
-    spec = tally.spec
-    checks = checks_to_report(spec) if any(check.baseline for check in spec.checks) else []
-    dated = replace(tally, first_period=None).distinct("period") if checks else []
+def _partial_baselines(results: Results) -> Iterator[str]:
+    since = results.question.timeline.since
+    checks = [check for check in results.question.checklist.runnable if check.baseline]
+    dated = replace(results, first_period=None).distinct("period") if checks else []
     periods = [period for (period,) in dated if period]
-    for check in (check for check in checks if check.baseline and periods):
+    for check in checks if periods else ():
         first, last = (str(check.baseline_periods[end]) for end in (0, -1))
         if first < periods[0]:
-            remedy = f"Give --since {first}" if spec.since else "Start the baseline there"
+            remedy = f"Give --since {first}" if since else "Start the baseline there"
             yield (
                 f'check "{check.name}" lacks some or all of its baseline, since the counts start '
                 f"at {periods[0]}. {remedy}."
             )
-        own = (row["period"] for row in tally.checks if row["check_name"] == check.name)
+        own = (row["period"] for row in results.checks if row["check_name"] == check.name)
         if (judged := max(filter(None, own), default=None)) and judged <= last:
             yield (
                 f'check "{check.name}" judges {judged}, which is not after its baseline, so it '
@@ -55,8 +55,9 @@ def _partial_baselines(tally: Tally) -> Iterator[str]:
             )
 
 
-def _unmatched_acceptances(tally: Tally) -> Iterator[str]:
-    if accepted := dict.fromkeys(each.group for c in tally.spec.checks for each in c.accept):
-        keys = [key for (key,) in tally.distinct("group_key")]
+def _unmatched_acceptances(results: Results) -> Iterator[str]:
+    checks = results.question.checklist.written
+    if accepted := dict.fromkeys(each.group for check in checks for each in check.accept):
+        keys = [key for (key,) in results.distinct("group_key")]
         for group in (group for group in accepted if group not in keys):
             yield f'accept: no group has the key "{group}". {suggest(group, keys)}'

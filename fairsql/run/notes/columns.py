@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.errors import listing
+from fairsql.plan.tables import TABLES
 from fairsql.run.diagnose import MISSING_CODE, Diagnosis, count_of_rows, with_counts
-from fairsql.spec import resolve
+from fairsql.spec.fields import Percentage
 from fairsql.sql.tally import spelling
 from fairsql.values import number_text
 
@@ -14,27 +15,24 @@ _ONE_SCALE = " for all the models. For calibration, first put their scores on on
 
 
 def notes(found: Diagnosis) -> Iterator[str]:
-    spec = found.spec
-    uses = {
-        "label": "count in n and the selection rate, and in nothing that needs a label",
-        "prediction": "count in n and the base rate, and in nothing that needs a prediction",
-    }
-    for role in (role for role in uses if getattr(spec, role)):
+    task = found.question.task
+    for role, column in found.question.outcome_columns.items():
         if missing := found.count(found.where(role, None)):
-            where = f'{role} "{getattr(spec, role)}" is missing in {count_of_rows(missing)}'
-            use = uses[role] if spec.task == "binary" else f"count in nothing that needs a {role}"
-            yield f"{where}. They {use}."
-        if spec.task == "binary":
+            where = f'{role} "{column}" is missing in {count_of_rows(missing)}'
+            yield f"{where}. They {task.use_of_rows_without[role]}."
+        if task.has_one_positive_class:
             yield from _on_positives(found, role)
-    if spec.task == "multiclass":
+    if task.class_axis:
         yield from _on_classes(found)
-    if spec.score:
-        yield from _score_notes(found)
+    if found.score:
+        yield from _on_missing_scores(found)
+        yield from _on_scale(found)
+        yield from _on_thresholds(found)
 
 
 def _on_classes(found: Diagnosis) -> Iterator[str]:
     held = {role: _classes_in(found, role) for role in found.positives}
-    names = found.spec.classes or found.classes or ()
+    names = found.question.task.classes or found.classes or ()
     if len(held) > 1 and all(held.values()) and not held["label"] & held["prediction"]:
         yield (
             "no class is both a label and a prediction, so none is ever right. If the two "
@@ -47,14 +45,14 @@ def _on_classes(found: Diagnosis) -> Iterator[str]:
 
 
 def _classes_in(found: Diagnosis, role: str) -> set[str]:
-    if names := found.spec.classes:
+    if names := found.question.task.classes:
         return {name for i, name in enumerate(names) if found.any(f"{role}_is_{i}")}
     written = set(found.distinct(f"{role}_written"))
     return {name for name, spelt in (found.classes or {}).items() if written & set(spelt)}
 
 
 def _on_positives(found: Diagnosis, role: str) -> Iterator[str]:
-    spec, values = found.spec, found.positives[role]
+    column, values = found.question.outcome_columns[role], found.positives[role]
     for i, value in enumerate(values or ()):
         if len(values or ()) > 1 and not found.any(f"{role}_is_{i}"):
             yield f'no {role} is "{value}", which is named as positive. Check its spelling.'
@@ -66,15 +64,14 @@ def _on_positives(found: Diagnosis, role: str) -> Iterator[str]:
         )
     readings = found.distinct(role)
     if 0 in readings and 1 not in readings:
-        yield f'no row\'s {role} "{getattr(spec, role)}" is positive.'
+        yield f'no row\'s {role} "{column}" is positive.'
 
 
-def _score_notes(found: Diagnosis) -> Iterator[str]:
-    spec = found.spec
+def _on_missing_scores(found: Diagnosis) -> Iterator[str]:
     if missing := found.count(found.where("score_cell", None)):
-        also = " or a prediction" if spec.threshold is not None or spec.top else ""
+        also = " or a prediction" if found.question.models.shared.cut_field else ""
         yield (
-            f'score "{spec.score}" is missing, NaN or infinite in {count_of_rows(missing)}. '
+            f'score "{found.score}" is missing, NaN or infinite in {count_of_rows(missing)}. '
             f"They count in nothing that needs a score{also}."
         )
     ends = map(number_text, found.score_span or ())
@@ -82,22 +79,37 @@ def _score_notes(found: Diagnosis) -> Iterator[str]:
         (x for x in ends if x[0] == "-" and MISSING_CODE.fullmatch(x)), None
     ):
         yield f"the lowest score is {code}. If that means missing, give --missing {code}"
-    # A stored tally keeps no extremes.
-    span = found.score_span and f"scores run from {found.span_text(' to ')}"
-    if found.unscaled and found.plan.may_be_unscaled:
-        outside = f"{span}, not" if span else "some scores lie outside"
+
+
+def _span(found: Diagnosis) -> str | None:
+    """None for a stored tally, which does not keep the lowest and highest scores."""
+    return f"scores run from {found.span_text(' to ')}" if found.score_span else None
+
+
+def _on_scale(found: Diagnosis) -> Iterator[str]:
+    if not found.unscaled:
+        return
+    flag = f"--score-range {found.scale_text}"
+    if any(metric.needs_scaled_scores for metric in found.plan.metrics):
+        outside = f"{span}, not" if (span := _span(found)) else "some scores lie outside"
+        by_score = ", and by_score is empty" if found.question.amounts else ""
+        of_models = _ONE_SCALE if found.whole.models.named else ""
         yield (
-            f"{outside} 0 to 1, so calibration, Brier "
-            f"and AUC are undefined{', and by_score is empty' * bool(spec.amounts)}. "
-            "Give the scale, as in "
-            f"--score-range {found.scale_text}{_ONE_SCALE * bool(found.whole.models)}"
+            f"{outside} 0 to 1, so calibration, Brier and AUC are undefined{by_score}. "
+            f"Give the scale, as in {flag}{of_models}"
         )
-    if found.unscaled and found.plan.has_amounts_by_score and not found.plan.may_be_unscaled:
-        scale = f"--score-range {found.scale_text}"
-        yield f"by_score is empty, as the scores are not from 0 to 1. Give {scale}"
-    passes_one = found.score_span[1] > 1 if found.score_span else found.unscaled
-    passes_one |= not found.score_span and resolve.score_range(spec)[1] > 1
-    if (cuts_in_percent := resolve.percentages(spec)) and passes_one:
+    elif not TABLES["by_score"].missing_requirement(found.question):
+        yield f"by_score is empty, as the scores are not from 0 to 1. Give {flag}"
+
+
+def _on_thresholds(found: Diagnosis) -> Iterator[str]:
+    span, cuts = _span(found), found.question.models.thresholds
+    if found.score_span:
+        passes_one = found.score_span[1] > 1
+    else:
+        passes_one = found.unscaled or found.question.scale.range[1] > 1
+    cuts_in_percent = [cut for cut in cuts if isinstance(cut, Percentage)]
+    if cuts_in_percent and passes_one:
         whole = f"{cuts_in_percent[0] * 100:.12g}"
         yield (
             f"threshold {whole}% is read as {number_text(cuts_in_percent[0])}, and "
@@ -105,7 +117,6 @@ def _score_notes(found: Diagnosis) -> Iterator[str]:
             f"For those above that percentile, give --top {100 - float(whole):.12g}%. "
             f"For a score of {whole}, give --threshold {whole}"
         )
-    cuts = resolve.thresholds(spec)
     cells = found.distinct("score_cell")
     if (
         len(cuts) == 1

@@ -9,13 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
 from fairsql.errors import as_flag, listing
-from fairsql.run.derive import Tally
-from fairsql.spec import resolve
+from fairsql.run.notes.phrases import MOST_OF_A_KIND
+from fairsql.run.results import Results
 from fairsql.sql.core.expressions import flag, sql
-from fairsql.sql.derive.outcomes import eligible, is_named_group
+from fairsql.sql.group_tests import eligible, is_named_group
 from fairsql.values import MISSING, MISSING_WORDS, TOTAL, as_number, number_text, plain_form
 
-MOST_OF_A_KIND = 5
 _MOST_DISCRETE_VALUES = 50
 _MEANS_UNKNOWN = re.compile(
     "|".join(map(re.escape, MISSING_WORDS))
@@ -26,28 +25,29 @@ _MEANS_UNKNOWN = re.compile(
 )
 
 
-def notes(tally: Tally) -> Iterator[str]:
-    spec, members = tally.spec, defaultdict(list)
-    for attribute, _, group in tally.distinct("attribute", "group_key", "group_name"):
+def notes(results: Results) -> Iterator[str]:
+    question, members = results.question, defaultdict(list)
+    for attribute, _, group in results.distinct("attribute", "group_key", "group_name"):
         members[attribute].append(group)
     for attribute, (only, *others) in sorted(members.items()):
         if attribute != TOTAL and not others:
             yield f'{attribute} has only one group, "{only}", so there is nothing to compare.'
-    for name in (*resolve.attribute_names(spec), *spec.per):
-        values = tally.values(name)
-        yield from _twins(tally, name, values)
-        for group in resolve.attribute(spec, name).map or {}:
+    for name in (*question.membership.attributes, *question.per):
+        values = results.values(name)
+        yield from _near_duplicates(results, name, values)
+        for group in question.attributes.definition(name).map or {}:
             if values and group not in values:
                 yield f'attributes.{name}: no row has a value listed under "{group}".'
-        if name not in spec.per:
-            yield from _unknown_reference(tally, name, values)
+        if name not in question.per:
+            yield from _unknown_reference(results, name, values)
         if any((as_number(value) or 0) % 1 for value in values):
             yield from on_continuous(name, dict.fromkeys(values, 1), "by itself")
-    yield from _unmatched_unknowns(tally)
-    yield from _absent_references(tally)
+    yield from _unmatched_unknowns(results)
+    yield from _absent_references(results)
 
 
-def _twins(tally: Tally, name: str, values: Sequence[str]) -> Iterator[str]:
+def _near_duplicates(results: Results, name: str, values: Sequence[str]) -> Iterator[str]:
+    """A note on values that look alike, and yet are different groups."""
     alike = defaultdict(list)
     for value in values:
         printed = "".join(c for c in value if unicodedata.category(c) != "Cf")
@@ -57,14 +57,14 @@ def _twins(tally: Tally, name: str, values: Sequence[str]) -> Iterator[str]:
         return
     shown = listing((" / ".join(map(_spelt_out, each)) for each in twins), MOST_OF_A_KIND)
     by_map = f"list them under one name in attributes.{name}.map"
-    # What every engine folds.
+    # Every engine can merge values that differ only in ASCII case and outer spaces.
     is_simple = all(
         len({plain_form(v.strip(" ")).encode().lower() for v in each}) == 1
         and all(unicodedata.is_normalized("NFC", v) for v in each)
         for each in twins
     )
     remedy = "normalize_groups: true merges them"
-    if tally.spec.normalize_groups:
+    if results.question.attributes.is_normalized:
         remedy = f"normalize_groups can't merge them here, so {by_map}"
     elif not is_simple:
         remedy += f" where the engine can; or else {by_map}"
@@ -79,7 +79,7 @@ def _spelt_out(value: str) -> str:
 
 
 def on_continuous(name: str, sizes: Mapping[str, int], each_is: str) -> Iterator[str]:
-    """For a column of many numbers, with its quartiles as edges."""
+    """Advice to band a column that holds many different numbers, with its quartiles as edges."""
     numbers = sorted((x, n) for v, n in sizes.items() if (x := as_number(v)) is not None)
     if len(numbers) > _MOST_DISCRETE_VALUES and len(numbers) > 0.9 * len(sizes):
         below = list(zip(numbers, accumulate(n for _, n in numbers), strict=True))
@@ -95,15 +95,17 @@ def means_unknown(value: str) -> bool:
     return bool(_MEANS_UNKNOWN.fullmatch(plain_form(value.strip().lower())))
 
 
-def _unknown_reference(tally: Tally, name: str, values: Sequence[str]) -> Iterator[str]:
+def _unknown_reference(results: Results, name: str, values: Sequence[str]) -> Iterator[str]:
     doubtful = list(filter(means_unknown, values))
-    named = resolve.named_references(tally.spec)
-    if not doubtful or name in named or tally.plan.against_rest:
+    named = results.question.reference.named
+    if not doubtful or name in named or results.question.reference.is_rest:
         return
-    references = tally.reference_keys()
+    references = results.reference_keys()
     for value in doubtful:
         keys = {
-            key for key, own in tally.distinct("group_key", tally.plan.keys[name]) if own == value
+            key
+            for key, own in results.distinct("group_key", results.plan.keys[name])
+            if own == value
         }
         if keys & references:
             yield (
@@ -113,22 +115,22 @@ def _unknown_reference(tally: Tally, name: str, values: Sequence[str]) -> Iterat
             )
 
 
-def _unmatched_unknowns(tally: Tally) -> Iterator[str]:
-    for value in (value for value in tally.spec.unknown or () if value != MISSING):
-        names = resolve.attribute_names(tally.spec)
-        tests = (flag(is_named_group(tally.plan, name, value)) for name in names)
-        [found] = tally.summary({f"in_{i}": sql("MAX(x)", x=x) for i, x in enumerate(tests)})
+def _unmatched_unknowns(results: Results) -> Iterator[str]:
+    for value in (value for value in results.question.membership.unknown if value != MISSING):
+        names = results.question.membership.attributes
+        tests = (flag(is_named_group(results.plan, name, value)) for name in names)
+        [found] = results.summary({f"in_{i}": sql("MAX(x)", x=x) for i, x in enumerate(tests)})
         if not any(found.values()):
             yield f'no group is "{value}", which is named as unknown. Check its spelling.'
 
 
-def _absent_references(tally: Tally) -> Iterator[str]:
-    slices = tally.plan.tally_slices
-    if not (slices and isinstance(tally.spec.reference, dict)):
+def _absent_references(results: Results) -> Iterator[str]:
+    slices = results.plan.tally_slices
+    if not (slices and results.question.reference.named):
         return
-    found = {"found": sql("MAX(x)", x=eligible(tally.plan))}
+    found = {"found": sql("MAX(x)", x=eligible(results.plan))}
     places = defaultdict(list)
-    for row in tally.summary(found, *slices, "attribute"):
+    for row in results.summary(found, *slices, "attribute"):
         if not row["found"]:
             places[row["attribute"]].append(" ".join(row[key] or "(none)" for key in slices))
     for attribute, names in sorted(places.items()):

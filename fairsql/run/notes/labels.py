@@ -5,29 +5,30 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from fairsql.run.derive import Tally
-from fairsql.sql.axes import decision_axis
+from fairsql.run.notes.phrases import in_slices
+from fairsql.run.results import Results
 from fairsql.values import TOTAL
 
-# A labelled share is worth a note under this part of another's, and this many errors below it.
+# A group gets a note if the share of its rows that have a label is under this fraction of the other
+# groups' share, and this many standard errors below it.
 _UNEVEN, _Z = 0.9, 3
 # By name: the rows with a label, and all rows.
 Coverage = Mapping[str, list[float]]
 
 
-def notes(tally: Tally) -> Iterator[str]:
-    if not tally.has_missing_labels:
+def notes(results: Results) -> Iterator[str]:
+    if not results.has_missing_labels:
         return
-    sides = tally.facts("unlabelled_side")
+    sides = results.facts("unlabelled_side")
     for side in sorted({side for side in sides if side}):
-        where = f" in {sides.count(side):,} of {len(sides):,} slices" * (len(sides) > 1)
+        where = in_slices(sides.count(side), len(sides))
         yield (
             f"nearly all rows predicted {side} lack a label{where}, so error rates and whatever "
             "else needs their labels are undefined. The selection rate, calibration and the other "
             "side's predictive value stand."
         )
-    rows = (tally.pooled() if tally.spec.period else tally).records("groups")
-    axis = decision_axis(tally.spec)
+    rows = (results.pooled() if results.question.period else results).records("groups")
+    axis = results.question.decision_axis
     sets: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
 
     def add(kind: str, name: str, labelled: float, whole: float) -> None:
@@ -35,7 +36,7 @@ def notes(tally: Tally) -> Iterator[str]:
         sets[kind][name][1] += whole
 
     for row in (row for row in rows if not axis or row[axis.name] == axis.usual):
-        if row["attribute"] in tally.plan.keys:
+        if row["attribute"] in results.plan.keys:
             name = f"{row['group_name']} ({row['attribute']})"
             add(row["attribute"], name, row["n"] - row["n_missing_label"], row["n"])
         elif row["attribute"] == TOTAL and row["tp"] is not None:

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 from statistics import NormalDist
 
-from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.spec import resolve
+from fairsql.run.notes.phrases import in_slices
+from fairsql.run.results import Results
 from fairsql.sql.core.expressions import sql
 from fairsql.sql.tally.roll_up import merges
 from fairsql.values import TOTAL, number_text
@@ -16,39 +16,37 @@ from fairsql.values import TOTAL, number_text
 _ENOUGH_OF_EACH_CLASS, _BINS_OFFERED = 100, 20
 
 
-def notes(tally: Tally) -> Iterator[str]:
-    yield from _coarse_bins(tally)
-    yield from inversion(tally)
+def notes(results: Results) -> Iterator[str]:
+    yield from _coarse_bins(results)
+    yield from inversion(results)
 
 
-def _coarse_bins(tally: Tally) -> Iterator[str]:
-    coarse = [] if tally.plan.known_unscaled else tally.facts("has_coarse_bins")
+def _coarse_bins(results: Results) -> Iterator[str]:
+    coarse = [] if results.has_unscaled_scores else results.facts("has_coarse_bins")
     if not any(coarse):
         return
-    spec, where = tally.spec, f" in {sum(coarse):,} of {len(coarse):,} slices" * (len(coarse) > 1)
+    scale, where = results.question.scale, in_slices(sum(coarse), len(coarse))
     scored = sql("attribute = '(all)' AND score_cell IS NOT NULL")
-    cells = tally.summary(merges(tally.plan), "score_cell", where=scored)
-    for cell in cells if tally.plan.layout.is_stored else ():
-        # A stored tally keeps no extremes.
-        cell["score_min"], cell["score_max"] = tally.plan.layout.cells.ends(cell["score_cell"])
-    size = "weight" if spec.weight else "n_rows"
-    whole, (low, high) = sum(cell[size] for cell in cells), resolve.score_range(spec)
-    edges = {
-        e for e in resolve.bin_edges(spec) if cells[0]["score_min"] < e < cells[-1]["score_max"]
-    }
+    cells = results.summary(merges(results.plan), "score_cell", where=scored)
+    for cell in cells if results.plan.layout.is_stored else ():
+        # A stored tally does not keep the lowest and highest scores, so the cell's ends stand in.
+        cell["score_min"], cell["score_max"] = results.plan.layout.cells.ends(cell["score_cell"])
+    size = "weight" if results.question.sampling.weight else "n_rows"
+    whole, (low, high) = sum(cell[size] for cell in cells), scale.range
+    edges = {e for e in scale.edges if cells[0]["score_min"] < e < cells[-1]["score_max"]}
     for cell in cells:
         n_bins = round(_BINS_OFFERED * cell[size] / whole)
-        edges.update(_quantiles(cell, cell[size], tally.plan.layout.origin, n_bins))
+        edges.update(_quantiles(cell, cell[size], results.plan.layout.origin, n_bins))
     listed = ",".join(number_text(edge) for edge in sorted({low, *edges, high}))
     yield (
         f"over a third of the pairs that AUC ranks share a score bin{where}, so it is "
-        f"{'undefined' if resolve.has_default_bins(spec) else 'drawn toward 0.5'}, and calibration "
+        f"{'undefined' if scale.has_default_bins else 'drawn toward 0.5'}, and calibration "
         f"is coarse. These bins suit the scores better: --bins {listed}"
     )
 
 
 def _quantiles(cell: Record, n: float, origin: float, n_bins: int) -> Iterator[float]:
-    """Of a lognormal with the cell's mean and variance, which starts at its nearer end."""
+    """Edges that split a cell evenly, if its scores are lognormal from their nearer end."""
     low, high, mean = cell["score_min"], cell["score_max"], cell["score_sum"] / n
     variance = cell["score_squares"] / n - (mean - origin) ** 2
     end = low if mean - low < high - mean else high
@@ -63,13 +61,13 @@ def _quantiles(cell: Record, n: float, origin: float, n_bins: int) -> Iterator[f
             yield edge
 
 
-def inversion(tally: Tally) -> Iterator[str]:
+def inversion(results: Results) -> Iterator[str]:
     """A model far worse than chance has usually been given the wrong way round."""
-    spec = tally.spec
-    if not spec.label or spec.task != "binary":
+    question = results.question
+    if not (question.outcomes.label and question.task.has_one_positive_class):
         return
     # With many slices, deriving every group's rows for the sake of one total would cost far more.
-    groups = (tally.totals if tally.plan.tally_slices else tally).records("groups")
+    groups = (results.totals if results.plan.tally_slices else results).records("groups")
     totals = [row for row in groups if row["attribute"] == TOTAL]
     largest = max(row["n"] for row in totals)
     totals = [row for row in totals if row["n"] == largest]
@@ -79,7 +77,8 @@ def inversion(tally: Tally) -> Iterator[str]:
         return
     tp, fp, tn, fn = (row[count] or 0 for count in ("tp", "fp", "tn", "fn"))
     if row.get("auc") is not None and row["auc"] < 0.4:
-        sign = f'higher values of "{spec.score}" go with negative labels (AUC {row["auc"]:.2f})'
+        score = question.models.shared.score
+        sign = f'higher values of "{score}" go with negative labels (AUC {row["auc"]:.2f})'
     elif tp + fn and fp + tn and (tpr := tp / (tp + fn)) < (fpr := fp / (fp + tn)) - 0.15:
         sign = f"TPR ({tpr:.0%}) is far below FPR ({fpr:.0%})"
     else:

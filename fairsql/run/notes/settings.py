@@ -5,32 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.metrics import Scale
-from fairsql.run.derive import Tally
-from fairsql.spec import models, resolve
+from fairsql.run.results import Results
 from fairsql.sql.tally.spelling import is_binary, is_yes
 
 
-def notes(tally: Tally) -> Iterator[str]:
-    spec = tally.spec
-    if not (spec.label or spec.select or spec.amounts):
-        of_binary = "accuracy, error rates, balance and calibration"
-        left_out = of_binary if spec.task == "binary" else "accuracy and errors"
+def notes(results: Results) -> Iterator[str]:
+    question, task, outcomes = results.question, results.question.task, results.question.outcomes
+    if not (outcomes.label or question.subjects.select or question.amounts):
         yield (
-            f"no label is given, so {left_out} are left out. "
+            f"no label is given, so {task.metrics_needing_label} are left out. "
             "Name the true outcome with --label, or say what is wanted with --select."
         )
-    if spec.favourable and spec.task != "binary":
-        yield f"favourable is for a yes-or-no decision, and changes nothing under {spec.task}."
-    metrics = resolve.metrics(spec)
+    if "favourable" in question.given_fields and not question.direction.can_have_favourable:
+        yield f"favourable is for a yes-or-no decision, and changes nothing under {task.name}."
+    metrics = question.metrics
     used = dict.fromkeys(f for m in metrics if m.max_difference is None for f in m.scale.fields)
     for field in dict.fromkeys(field for scale in Scale for field in scale.fields):
-        if field in spec.model_fields_set and field not in used:
+        if field in question.given_fields and field not in used:
             own = [f"amounts.{m.name}.max_difference" for m in metrics if m.is_amount]
             instead = " or ".join([*used, *own])
             yield f"{field} applies to none of these metrics. They take {instead}."
-    column = next(iter(models.columns(spec, "prediction").values()), None)
-    is_inherited = spec.label and column and not spec.predicted_positive
-    values = spec.positive or ()
+    column = next(iter(question.models.columns("prediction").values()), None)
+    is_inherited = outcomes.label and column and not outcomes.predicted_positive
+    values = outcomes.positive or ()
     if is_inherited and values and all(is_binary(v) and not is_yes(v) for v in values):
         yield (
             f'positive applies to the prediction too, so "{column}" is positive where it '

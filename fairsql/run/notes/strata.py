@@ -4,29 +4,27 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from urllib.parse import unquote
 
 from fairsql.errors import listing
-from fairsql.metrics.tasks import OF_ORDER
-from fairsql.run.derive import Tally
+from fairsql.metrics.tasks import OF_ORDER, every_criterion
 from fairsql.run.local_database import Record
-from fairsql.run.notes.groups import MOST_OF_A_KIND, on_continuous
-from fairsql.spec import direction, resolve
-from fairsql.sql.axes import slice_names
+from fairsql.run.notes.groups import on_continuous
+from fairsql.run.notes.phrases import MOST_OF_A_KIND
+from fairsql.run.results import Results
 from fairsql.sql.core.expressions import sql
 from fairsql.values import MISSING
 
 
-def notes(tally: Tally) -> Iterator[str]:
-    if tally.spec.control:
-        yield from list(_continuous(tally)) or _lacking_strata(tally)
-        yield from _reversals(tally)
+def notes(results: Results) -> Iterator[str]:
+    if results.question.control:
+        yield from list(_continuous(results)) or _lacking_strata(results)
+        yield from _reversals(results)
 
 
-def _continuous(tally: Tally) -> Iterator[str]:
-    strata = tally.summary({"n": sql("SUM(n_rows)")}, "stratum", where=sql("attribute = '(all)'"))
-    for i, name in enumerate(tally.spec.control):
+def _continuous(results: Results) -> Iterator[str]:
+    strata = results.summary({"n": sql("SUM(n_rows)")}, "stratum", where=sql("attribute = '(all)'"))
+    for i, name in enumerate(results.question.control):
         sizes = Counter[str]()
         for row in strata:
             sizes[row["stratum"].split("&")[i].partition("=")[2]] += row["n"]
@@ -34,10 +32,12 @@ def _continuous(tally: Tally) -> Iterator[str]:
         yield from on_continuous(name, sizes, "a stratum")
 
 
-def _lacking_strata(tally: Tally) -> Iterator[str]:
-    keys = [*tally.plan.tally_slices, "attribute"]
+def _lacking_strata(results: Results) -> Iterator[str]:
+    keys = [*results.plan.tally_slices, "attribute"]
     every, own = defaultdict(set), defaultdict(set)
-    for *place, group, key, stratum in tally.distinct(*keys, "group_name", "group_key", "stratum"):
+    for *place, group, key, stratum in results.distinct(
+        *keys, "group_name", "group_key", "stratum"
+    ):
         every[tuple(place)].add(stratum)
         own[tuple(place), group, key].add(stratum)
     lacking: dict[str, set[str]] = {}
@@ -54,11 +54,10 @@ def _lacking_strata(tally: Tally) -> Iterator[str]:
             (f"{group} lacks {shown(s)}" for group, s in lacking.items()), MOST_OF_A_KIND
         )
         others = "the intervals allow for any rate in the others"
-        if means := [metric for metric in tally.plan.metrics if metric.is_mean]:
+        if means := [metric for metric in results.metrics if metric.is_mean]:
             others = "a mean's interval is for those alone. Its mean in groups covers all its own"
-            others += ". A rate's interval allows for any in the others" * (
-                means != tally.plan.metrics
-            )
+            if means != results.metrics:
+                others += ". A rate's interval allows for any in the others"
         yield (
             f"some groups have no rows in some strata: {gaps}. Each is compared over the strata "
             f"that it shares with its reference, and {others}."
@@ -69,32 +68,34 @@ def _is_beyond_noise(row: Record) -> bool:
     return bool((row["difference_low"] or 0) * (row["difference_high"] or 0) > 0)
 
 
-def _reversals(tally: Tally) -> Iterator[str]:
-    # A reversal would change such a reference, and no difference would change its sign.
-    if direction.has_reference_by_metric(tally.spec):
-        tally = tally.under(reference="largest")
-    keys = [*slice_names(tally.spec), "group_key", "metric"]
-    # The tally may lack the sums of what control leaves out.
-    plan = tally.plan.under(control=()).narrowed(metric.name for metric in tally.plan.metrics)
+def _reversals(results: Results) -> Iterator[str]:
+    """Gaps that point one way in the raw data and the other way within strata."""
+    question = results.question
+    # Under best or highest, a reversal would change the reference instead of the gap's sign.
+    if question.reference.is_by_metric:
+        results = results.under(question.against_largest())
+    keys = [*question.slice_names, "group_key", "metric"]
+    # The tally may lack the sums for the metrics that control leaves out.
+    uncontrolled = results.under(results.question.without_control()).narrowed(results.metrics)
     raw = {
         tuple(row[key] for key in keys): row["difference"]
-        for row in replace(tally, plan=plan).records("disparities")
+        for row in uncontrolled.records("disparities")
         if _is_beyond_noise(row)
     }
-    judged = {name for c in resolve.declared_criteria(tally.spec).values() for name in c.metrics}
-    judged.update(resolve.own_names(tally.spec), tally.spec.select, OF_ORDER)
+    judged = {name for criterion in every_criterion().values() for name in criterion.metrics}
+    judged.update(question.subjects.users_names, question.subjects.select, OF_ORDER)
     reversals = [
         (before, row)
-        for row in tally.records("disparities")
+        for row in results.records("disparities")
         if (before := raw.get(tuple(row[key] for key in keys)))
         and _is_beyond_noise(row)
         and before * row["difference"] < 0
         and row["metric"] in judged
     ]
-    titles = {metric.name: metric.title for metric in tally.plan.metrics}
+    titles = {metric.name: metric.title for metric in results.metrics}
     for before, row in sorted(reversals, key=lambda pair: -abs(pair[0]))[:MOST_OF_A_KIND]:
         yield (
-            f"controlling for {', '.join(tally.spec.control)} reverses the gap in "
+            f"controlling for {', '.join(results.question.control)} reverses the gap in "
             f"{titles[row['metric']]} between {row['group_name']} and {row['reference_group']}: "
             f"{before:+.4f} raw, {row['difference']:+.4f} controlled."
         )

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from fairsql.run.derive import Tally
+from fairsql.plan import Question
 from fairsql.run.diagnose import count_of_rows
-from fairsql.spec import Spec
+from fairsql.run.results import Results
 from fairsql.sql.core.expressions import sql
 
 
-def notes(tally: Tally) -> Iterator[str]:
-    if tally.spec.time:
+def notes(results: Results) -> Iterator[str]:
+    if results.question.timeline.column:
         undated = sql("attribute = '(all)' AND latest_time IS NULL")
-        if count := tally.summary({"n": sql("SUM(n_rows)")}, where=undated)[0]["n"]:
+        if count := results.summary({"n": sql("SUM(n_rows)")}, where=undated)[0]["n"]:
             unread = " If it has values, they can't be read here: make them ISO dates in a query."
-            yield on_undated(tally.spec, count) + unread * (count == tally.n_rows)
+            note = on_undated(results.question, count)
+            yield note + unread if count == results.n_rows else note
 
 
-def on_undated(spec: Spec, count: int) -> str:
+def on_undated(question: Question, count: int) -> str:
     fate = "They are left out, since they can't be placed within the time bounds."
-    if spec.period:
+    if question.period:
         fate = "They form a slice whose period is NULL, which no check judges."
-    elif not (spec.since or spec.until):
+    elif not question.timeline.is_bounded:
         fate = "They are audited with the others."
-    return f'time "{spec.time}" is missing in {count_of_rows(count)}. {fate}'
+    return f'time "{question.timeline.column}" is missing in {count_of_rows(count)}. {fate}'

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from fairsql.run.derive import Tally
 from fairsql.run.diagnose import count_of_rows
 from fairsql.run.local_database import Record
+from fairsql.run.notes.phrases import in_slices
+from fairsql.run.results import Results
 from fairsql.values import number_text
 
-# A top is worth a note when it lacks this share of its rows, and more than rounding down would.
+# A top gets a note when it falls short by this share of its rows, and by at least one row.
 _SHORT = 0.05
 
 
-def notes(tally: Tally) -> Iterator[str]:
+def notes(results: Results) -> Iterator[str]:
     names = ["cut", "smallest_top", "n_selected", "n_with_prediction"]
-    for top, slices in tally.of_tops(names).items():
+    for top, slices in results.of_tops(names).items():
         yield from _on_top(top, slices)
 
 
 def _on_top(top: str, slices: list[Record]) -> Iterator[str]:
     def where(found: list[Record]) -> str:
-        return f" in {len(found):,} of {len(slices):,} slices" * (len(slices) > 1)
+        return in_slices(len(found), len(slices))
 
     if empty := [row for row in slices if row["smallest_top"]]:
         least = max((row["smallest_top"] for row in empty), key=lambda t: float(t.rstrip("%")))
@@ -32,7 +33,9 @@ def _on_top(top: str, slices: list[Record]) -> Iterator[str]:
     if short := [row for row in slices if row["n_selected"] and _is_short(top, row)]:
         row = min(short, key=lambda row: row["n_selected"] / _wanted(top, row))
         taken = row["n_selected"]
-        rows = "as few as " * (len(short) > 1) + count_of_rows(round(taken))
+        rows = count_of_rows(round(taken))
+        if len(short) > 1:
+            rows = f"as few as {rows}"
         yield (
             f"ties make top {top} smaller{where(short)}: it takes {rows} "
             f"({taken / row['n_with_prediction']:.2%}), down to a score of "

@@ -8,8 +8,8 @@ from itertools import compress
 
 import numpy as np
 
-from fairsql.run.suppression.cells import POOLED, Group
-from fairsql.run.suppression.groups import KNOWN, Slice
+from fairsql.run.suppression.cells import POOLED, SlicedGroup
+from fairsql.run.suppression.groups import KNOWN, SliceGroups
 from fairsql.run.suppression.solver import Mask, steps_for
 from fairsql.values import TOTAL
 
@@ -24,23 +24,25 @@ _MOST_WEIGHT = 2
 @dataclass
 class Chooser:
     # A slice's allowance of steps, and how many other patterns may be tried for a cheaper one.
-    steps_of: Callable[[Slice], float]
+    steps_of: Callable[[SliceGroups], float]
     most_trials: int
-    hidden: dict[Group, bool] = field(default_factory=dict)
+    hidden: dict[SlicedGroup, bool] = field(default_factory=dict)
     # Whether any slice has groups that were hidden only to finish within the steps.
     is_coarse: bool = False
 
     @property
-    def of_listed_groups(self) -> dict[Group, bool]:
+    def of_listed_groups(self) -> dict[SlicedGroup, bool]:
         return {group: is_hidden for group, is_hidden in self.hidden.items() if group.key != KNOWN}
 
-    def protect(self, own: Slice, hidden_before: Mapping[Group, bool]) -> None:
+    def protect(self, own: SliceGroups, hidden_before: Mapping[SlicedGroup, bool]) -> None:
         settled = own.among(hidden_before) | own.table.too_small
         if not self._protect_from(own, settled, list(_coarser(own))):
             self._keep_coarse(own, settled | _all_but_total(own), settled)
 
     def protect_pooled(
-        self, own: Slice, without_periods: Callable[[tuple[Hashable, ...]], Slice | None]
+        self,
+        own: SliceGroups,
+        without_periods: Callable[[tuple[Hashable, ...]], SliceGroups | None],
     ) -> None:
         """Each period is safe by itself already, and must stay so beside all periods as one.
 
@@ -60,7 +62,7 @@ class Chooser:
         if is_mostly_hidden and (pooled := without_periods(own.groups[0].per)):
             self._prefer_pooled(own, pooled)
 
-    def _prefer_pooled(self, own: Slice, pooled: Slice) -> None:
+    def _prefer_pooled(self, own: SliceGroups, pooled: SliceGroups) -> None:
         """Hide every period, if that lets the main findings of all periods as one be shown."""
         alone = Chooser(self.steps_of, self.most_trials)
         alone.protect(pooled, {})
@@ -71,11 +73,11 @@ class Chooser:
         if own.table.keeps_floors_unknown(own.among(hidden), self._steps(own)):
             self.hidden |= hidden
 
-    def _steps(self, own: Slice) -> float:
+    def _steps(self, own: SliceGroups) -> float:
         for_programs = _FEWEST_PROGRAMS * steps_for(own.table.members)
         return max(self.steps_of(own), _FEWEST_STEPS, for_programs)
 
-    def _protect_from(self, own: Slice, settled: Mask, coarser: list[Mask]) -> bool:
+    def _protect_from(self, own: SliceGroups, settled: Mask, coarser: list[Mask]) -> bool:
         """Whether a pattern was proved safe within the steps."""
         table, steps = own.table, self._steps(own)
         pattern = table.protected([settled, *coarser], steps)
@@ -85,11 +87,11 @@ class Chooser:
             self._keep(own, table.lessened(pattern.hidden, settled, steps, self.most_trials))
         return pattern is not None
 
-    def _keep_coarse(self, own: Slice, hidden: Mask, settled: Mask) -> None:
+    def _keep_coarse(self, own: SliceGroups, hidden: Mask, settled: Mask) -> None:
         self.is_coarse = True
         self._keep(own, own.table.without_those_that_follow(hidden, settled))
 
-    def _keep(self, own: Slice, hidden: Mask) -> None:
+    def _keep(self, own: SliceGroups, hidden: Mask) -> None:
         self.hidden |= zip(own.groups, hidden.tolist(), strict=True)
 
 
@@ -97,14 +99,14 @@ def _is_most(hidden: Mask) -> bool:
     return bool(2 * hidden.sum() > len(hidden))
 
 
-def _coarser(own: Slice) -> Iterator[Mask]:
+def _coarser(own: SliceGroups) -> Iterator[Mask]:
     """Small intersections make the most work. As ever the unknown go first, and a gap last."""
     worth = own.sizes * np.minimum(own.table.costs, _MOST_WEIGHT) / own.table.least
     for times in _COARSER:
         yield (worth < times) & own.is_intersection
 
 
-def _all_but_total(own: Slice) -> Mask:
+def _all_but_total(own: SliceGroups) -> Mask:
     """A pattern that needs no proof. The total goes too if it says that each group has one row."""
     is_all_at_floor = any(layer.at_floor[layer.sizes > 0].all() for layer in own.table.layers)
     return np.array([group.key != TOTAL or is_all_at_floor for group in own.groups])

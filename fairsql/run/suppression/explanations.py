@@ -6,43 +6,48 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from fairsql.errors import listing
-from fairsql.run.derive import Tally
-from fairsql.run.suppression.cells import ALL_ROWS, POOLED, Cells, Group
-from fairsql.run.suppression.gaps import Gap
+from fairsql.plan import Question
+from fairsql.run.results import Results
+from fairsql.run.suppression.cells import ALL_ROWS, POOLED, FinestCells, SlicedGroup
+from fairsql.run.suppression.gaps import FoundGap
 from fairsql.run.suppression.solver import SLACK
-from fairsql.spec import Spec, resolve
 from fairsql.values import TOTAL
 
 _MOST_NAMES, _MOST_DETAILS = 8, 2
 LEAVE_OUT = "Leave those rows out with --where, or the metrics that rest on them with --select."
 
 
-def counted(spec: Spec) -> str:
-    return "people" if spec.unit else "rows"
+def counted(question: Question) -> str:
+    return "people" if question.sampling.unit else "rows"
 
 
-def on_groups(tally: Tally, hidden: Mapping[Group, bool], cells: Cells) -> Iterator[str]:
-    spec, gone = tally.spec, [group for group in hidden if hidden[group]]
+def on_groups(
+    results: Results, hidden: Mapping[SlicedGroup, bool], cells: FinestCells
+) -> Iterator[str]:
+    question, gone = results.question, [group for group in hidden if hidden[group]]
     totals = [group for group in gone if group.key == TOTAL]
     whole = {(group.period, group.per) for group in totals}
     singly = {group.key for group in gone if (group.period, group.per) not in whole}
-    groups = tally.distinct("attribute", "group_name", "group_key")
-    so_that = f"so that no figure of fewer than {spec.suppress_below:,} {counted(spec)} follows"
+    groups = results.distinct("attribute", "group_name", "group_key")
+    so_that = (
+        f"so that no figure of fewer than {question.suppress_below:,} {counted(question)} follows"
+    )
     if names := [name for _, name, key in groups if key in singly]:
-        where = ", in some slices" * bool(tally.plan.tally_slices)
+        where = ", in some slices" if results.plan.tally_slices else ""
         yield (
             f"hidden{where}, {so_that}: {listing(names, _MOST_NAMES)}. "
             "A hidden group may have a gap, and only a check judges it."
         )
-    if slices := [_slice_title(tally, group) for group in totals if group.period != POOLED]:
-        pooled = (
-            " So are all periods together, unless --where, --since or --until leaves those out."
-        )
-        pooled *= any(group.period == POOLED for group in totals)
-        yield f"hidden whole, {so_that}: {listing(slices, _MOST_NAMES)}.{pooled}"
-    if gone and (scarce := _scarce_populations(cells, spec.suppress_below or 0)):
+    if slices := [_slice_title(results, group) for group in totals if group.period != POOLED]:
+        note = f"hidden whole, {so_that}: {listing(slices, _MOST_NAMES)}."
+        if any(group.period == POOLED for group in totals):
+            note += (
+                " So are all periods together, unless --where, --since or --until leaves those out."
+            )
+        yield note
+    if gone and (scarce := _scarce_populations(cells, question.suppress_below or 0)):
         yield f"some groups are hidden for having few {scarce[0]}. {LEAVE_OUT}"
-    named, keys = resolve.named_references(spec), {group.key for group in gone}
+    named, keys = question.reference.named, {group.key for group in gone}
     for attribute, name, key in groups:
         if key in keys and named.get(attribute) == name:
             yield (
@@ -51,17 +56,17 @@ def on_groups(tally: Tally, hidden: Mapping[Group, bool], cells: Cells) -> Itera
             )
 
 
-def _scarce_populations(cells: Cells, least: int) -> list[str]:
+def _scarce_populations(cells: FinestCells, least: int) -> list[str]:
     """The rows behind some figure, where a cell that is large enough has too few of them."""
     sizes = {name: population.sizes for name, population in cells.populations.items()}
     is_large = sizes[ALL_ROWS] >= least - SLACK
     return [name for name, n in sizes.items() if (is_large & (n > 0) & (n < least - SLACK)).any()]
 
 
-def warnings(tally: Tally, lost: Sequence[Gap], *, is_coarse: bool) -> Iterator[str]:
+def warnings(results: Results, lost: Sequence[FoundGap], *, is_coarse: bool) -> Iterator[str]:
     """Unlike the notes, these tell of hidden groups, and so are for the publisher alone."""
     names = {
-        (a, key): name for a, name, key in tally.distinct("attribute", "group_name", "group_key")
+        (a, key): name for a, name, key in results.distinct("attribute", "group_name", "group_key")
     }
     by_group = defaultdict(list)
     for gap in sorted(lost, key=lambda gap: (-gap.n, repr(gap))):
@@ -69,8 +74,8 @@ def warnings(tally: Tally, lost: Sequence[Gap], *, is_coarse: bool) -> Iterator[
     described = []
     for group, gaps in by_group.items():
         details = [listing(dict.fromkeys(gap.measure for gap in gaps), _MOST_DETAILS)]
-        if tally.plan.tally_slices:
-            titles = dict.fromkeys(_slice_title(tally, gap.group) for gap in gaps)
+        if results.plan.tally_slices:
+            titles = dict.fromkeys(_slice_title(results, gap.group) for gap in gaps)
             details.append(f"in {listing(titles, _MOST_DETAILS)}")
         described.append(f"{names[group]} ({group[0]}: {'; '.join(details)})")
     if described:
@@ -87,22 +92,21 @@ def warnings(tally: Tally, lost: Sequence[Gap], *, is_coarse: bool) -> Iterator[
         )
 
 
-def _slice_title(tally: Tally, group: Group) -> str:
-    spec = tally.spec
-    parts = [f"{name} {value}" for name, value in zip(spec.per, group.per, strict=True)]
+def _slice_title(results: Results, group: SlicedGroup) -> str:
+    question = results.question
+    parts = [f"{name} {value}" for name, value in zip(question.per, group.per, strict=True)]
     if group.period == POOLED:
-        parts.append(f"all {spec.period}s together")
-    elif spec.period:
+        parts.append(f"all {question.period}s together")
+    elif question.period:
         parts.append(
-            f"the {spec.period} of {group.period}" if group.period else "rows with no time"
+            f"the {question.period} of {group.period}" if group.period else "rows with no time"
         )
     return " & ".join(parts)
 
 
-def on_omissions(tally: Tally, *, has_private_notes: bool) -> Iterator[str]:
-    spec = tally.spec
-    unsuppressed = resolve.metrics(spec.model_copy(update={"suppress_below": None}))
-    if left_out := [m.name for m in unsuppressed if m not in tally.plan.metrics]:
+def on_omissions(results: Results, *, has_private_notes: bool) -> Iterator[str]:
+    unsuppressed = results.question.suppressing(None).metrics
+    if left_out := [m.name for m in unsuppressed if m not in results.metrics]:
         yield f"suppress_below leaves out what splits a group's scores: {listing(left_out)}."
     if has_private_notes:
         yield (

@@ -9,50 +9,49 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from fairsql.run.derive import Tally
 from fairsql.run.local_database import Record
-from fairsql.run.suppression.cells import ALL_ROWS, DECIDED, POOLED, Cells, Group
+from fairsql.run.results import Results
+from fairsql.run.suppression.cells import ALL_ROWS, DECIDED, POOLED, FinestCells, SlicedGroup
 from fairsql.run.suppression.inference import Layer
 from fairsql.run.suppression.pattern import CrossTable
 from fairsql.run.suppression.solver import SLACK, Mask, Numbers, Solver
-from fairsql.spec import resolve
 from fairsql.sql.core.expressions import sql
-from fairsql.sql.derive import outcomes
+from fairsql.sql.operators import classify
 from fairsql.values import TOTAL
 
 # Any group costs about 1 to hide. A large one costs more, as does one that is no intersection.
 _SIZE_COST, _PLAIN_COST, _TOTAL_COST = 0.4, 0.2, 10_000
-# An unknown group is no category that anyone could be harmed as, so it costs this share of another.
+# Nobody is harmed as a member of an unknown group, so hiding one costs only this share as much.
 _SHARE_IF_UNKNOWN = 0.1
-# Without either of an attribute's only two groups, it has no comparison left, so no gap could show.
+# If an attribute has only two groups, hiding either leaves it no comparison, so that costs more.
 _LAST_PAIR_COST = 10
 # In place of a group's key, for all of an attribute's known groups together.
 KNOWN = "(known)"
 
 
 @dataclass(frozen=True)
-class Slice:
+class SliceGroups:
     """The groups of one slice, or of one slice in every period and in all periods as one."""
 
     # Its cells' places among all the cells.
     places: Sequence[int]
-    groups: list[Group]
+    groups: list[SlicedGroup]
     table: CrossTable
     # For each group: its rows, and what kind of group it is.
     sizes: Numbers
     is_intersection: Mask
     is_unknown: Mask
 
-    def among(self, chosen: Mapping[Group, bool]) -> Mask:
+    def among(self, chosen: Mapping[SlicedGroup, bool]) -> Mask:
         return np.array([chosen.get(group, False) for group in self.groups])
 
 
-class Groups:
+class GroupSets:
     def __init__(
         self,
-        tally: Tally,
-        cells: Cells,
-        losses: Mapping[Group, float],
+        results: Results,
+        cells: FinestCells,
+        losses: Mapping[SlicedGroup, float],
         solver: Solver,
         *,
         has_pooled: bool,
@@ -63,19 +62,23 @@ class Groups:
         `has_pooled` says whether the periods are also shown as one. `period` is that of every
         group, for a tally that has none.
         """
-        plan, spec = tally.plan, tally.spec
-        assert spec.suppress_below is not None
-        self._plan, self._least, self._cells = plan, spec.suppress_below, cells
+        plan, question = results.plan, results.question
+        assert question.suppress_below is not None
+        self._plan, self._least, self._cells = plan, question.suppress_below, cells
         self._losses, self._solver, self._period = losses, solver, period
-        self._per = [plan.keys[name] for name in spec.per]
-        listed = map(resolve.grouping_name, resolve.groupings(spec))
+        self._per = [plan.keys[name] for name in question.per]
+        listed = question.membership.groupings
         self._columns = {name: [plan.keys[n] for n in plan.groupings[name]] for name in listed}
-        rows, _ = outcomes.readings(plan, tally.rows)
-        keys = ["attribute", "group_key", *map(plan.keys.__getitem__, plan.finest_grouping)]
+        rows, _ = classify.readings(plan, results.rows)
+        keys = [
+            "attribute",
+            "group_key",
+            *map(plan.keys.__getitem__, plan.question.membership.finest_grouping),
+        ]
         is_known = {"is_known": sql("MAX(is_named)")}
         self._named = {
             (row["attribute"], *(row[c] for c in self._columns[row["attribute"]])): row
-            for row in tally.query(rows.aggregate("names", "Each group.", keys, is_known))
+            for row in results.query(rows.aggregate("names", "Each group.", keys, is_known))
             if row["attribute"] in self._columns
         }
         self._unknown = {
@@ -88,15 +91,15 @@ class Groups:
             for name, population in cells.populations.items():
                 self._sizes[name][places] = population.within(places).additive_sizes(self._least)
 
-    def listed(self, tally: Tally) -> Iterator[Group]:
+    def listed(self, results: Results) -> Iterator[SlicedGroup]:
         """Every group of every period, whether or not the tally has its finest cells."""
-        for period, *per, name, key in tally.distinct(
+        for period, *per, name, key in results.distinct(
             "period", *self._per, "attribute", "group_key"
         ):
             if name == TOTAL or name in self._columns:
-                yield Group(period, tuple(per), name, key)
+                yield SlicedGroup(period, tuple(per), name, key)
 
-    def slices(self, *, is_pooled: bool) -> Iterator[Slice]:
+    def slices(self, *, is_pooled: bool) -> Iterator[SliceGroups]:
         return (self._slice(own, is_pooled=is_pooled) for own in self._places(is_pooled=is_pooled))
 
     def _places(self, *, is_pooled: bool) -> list[list[int]]:
@@ -106,23 +109,25 @@ class Groups:
             alike[tuple(cell[name] for name in columns)].append(place)
         return list(alike.values())
 
-    def _holding(self, cell: Record, *, is_pooled: bool) -> Iterator[tuple[Group, Group]]:
+    def _holding(
+        self, cell: Record, *, is_pooled: bool
+    ) -> Iterator[tuple[SlicedGroup, SlicedGroup]]:
         """The groups that hold the cell, each with the total that its figures give away."""
-        spec, per = self._plan.spec, tuple(cell[name] for name in self._per)
-        is_in_bounds = cell.get("period") or not (spec.since or spec.until)
+        question, per = self._plan.question, tuple(cell[name] for name in self._per)
+        is_in_bounds = cell.get("period") or not question.timeline.is_bounded
         own_period = cell.get("period", self._period)
         for period in [own_period, *([POOLED] if is_pooled and is_in_bounds else [])]:
-            total = Group(period, per, TOTAL, TOTAL)
+            total = SlicedGroup(period, per, TOTAL, TOTAL)
             yield total, total
             for attribute, columns in self._columns.items():
                 named, whole = self._named[attribute, *(cell[name] for name in columns)], total
-                if self._plan.against_rest and spec.unknown and named["is_known"]:
-                    # A group and its rest add up to this.
-                    whole = Group(period, per, attribute, KNOWN)
+                if question.reference.is_rest and question.membership.unknown and named["is_known"]:
+                    # A group and its rest add up to all the known groups, and so reveal that sum.
+                    whole = SlicedGroup(period, per, attribute, KNOWN)
                     yield whole, total
-                yield Group(period, per, attribute, named["group_key"]), whole
+                yield SlicedGroup(period, per, attribute, named["group_key"]), whole
 
-    def _slice(self, places: Sequence[int], *, is_pooled: bool) -> Slice:
+    def _slice(self, places: Sequence[int], *, is_pooled: bool) -> SliceGroups:
         held, totals = defaultdict(list), {}
         for i, place in enumerate(places):
             for group, total in self._holding(self._cells.values[place], is_pooled=is_pooled):
@@ -136,9 +141,9 @@ class Groups:
         is_intersection = np.array([len(self._columns.get(g.attribute, ())) > 1 for g in groups])
         is_unknown = np.array([(g.attribute, g.key) in self._unknown for g in groups])
 
-        costs = 1 + _SIZE_COST * sizes / sizes.max() + _PLAIN_COST * ~is_intersection
+        costs = 1 + _SIZE_COST * sizes / sizes.max() + np.where(is_intersection, 0, _PLAIN_COST)
         is_compared = ~is_intersection & ~is_unknown & (sizes >= self._least)
-        costs += _LAST_PAIR_COST * _is_of_last_pair(groups, is_compared)
+        costs += np.where(_is_of_last_pair(groups, is_compared), _LAST_PAIR_COST, 0)
         # A group that is hidden in single periods may then have to be hidden in all of them as one.
         affected = ({group, group._replace(period=POOLED)} for group in groups)
         losses = [sum(self._losses.get(each, 0) for each in own) for own in affected]
@@ -151,7 +156,7 @@ class Groups:
         layers = _distinct(self._layers(places, members, slices))
         of_total = np.array([numbers[totals[group]] for group in groups])
         table = CrossTable(members, costs, of_total, layers, self._least, self._solver)
-        return Slice(places, groups, table, sizes, is_intersection, is_unknown)
+        return SliceGroups(places, groups, table, sizes, is_intersection, is_unknown)
 
     def _layers(
         self, places: Sequence[int], members: sparse.csr_array, slices: sparse.csr_array
@@ -169,13 +174,13 @@ class Groups:
             # An outcome that nobody in a slice has could be hidden only with the whole slice.
             is_possible = slice_of @ (slices @ counts) > 0
             for name in (ALL_ROWS, DECIDED) if outcome.needs_prediction else (ALL_ROWS,):
-                own = sizes[name] * is_possible
+                own = np.where(is_possible, sizes[name], 0)
                 is_small = members @ sizes[name] < self._least - SLACK
                 guarded = is_small & (members @ own > 0) & outcome.is_telling
                 yield Layer(own, (counts == 0) & (own > 0), guarded)
 
 
-def _is_of_last_pair(groups: Sequence[Group], is_compared: Mask) -> Mask:
+def _is_of_last_pair(groups: Sequence[SlicedGroup], is_compared: Mask) -> Mask:
     compared = [g for g, is_it in zip(groups, is_compared, strict=True) if is_it and g.key != KNOWN]
     n_groups = Counter((group.period, group.attribute) for group in compared)
     return np.array([n_groups[group.period, group.attribute] == 2 for group in groups])

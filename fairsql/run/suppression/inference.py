@@ -21,7 +21,7 @@ from scipy.sparse.linalg import lsqr
 
 from fairsql.run.suppression.solver import SLACK, Mask, Numbers, Solver, steps_for
 
-# To look at a layer takes this share of a program's steps, even where it then needs none.
+# Examining a layer counts as this share of a linear program's steps, even if it needs no program.
 _SHARE_FOR_A_LOOK = 0.05
 
 
@@ -33,7 +33,7 @@ class Layer:
     sizes: Numbers
     # The cells in which the figure is as low as it can be, so that it can only be higher.
     at_floor: Mask
-    # The groups in which even that must not follow.
+    # The groups for which the reader must not learn even that the figure is at its floor.
     guarded: Mask
 
 
@@ -55,7 +55,7 @@ def follows(shown: sparse.csr_array, sets: sparse.csr_array) -> Mask:
 
 @dataclass(frozen=True)
 class Change:
-    """One that was found for some cells, and may serve again while its groups are hidden."""
+    """A change to some cells that a reader can't rule out for as long as `groups` are hidden."""
 
     cells: NDArray[np.intp]
     amounts: Numbers
@@ -67,7 +67,9 @@ class Change:
         return cls(cells, change[cells], groups)
 
 
-class Reader:
+class TableReader:
+    """Someone who sees the groups that are not hidden, and reasons about the cells."""
+
     def __init__(
         self,
         members: sparse.csr_array,
@@ -90,7 +92,7 @@ class Reader:
         pinned, is_present = self.pinned(layer), layer.sizes > 0
         found = [
             next(int(i) for i in self._members[[group]].indices if is_present[i])
-            for group in np.flatnonzero(self.told(layer, pinned))
+            for group in np.flatnonzero(self.disclosed(layer, pinned))
         ]
         free = self._undetermined(is_present & ~pinned)
         is_small = is_present & ~pinned & (layer.sizes < self._least - SLACK)
@@ -99,7 +101,7 @@ class Reader:
             is_small &= np.arange(len(free)) == only
         return list(dict.fromkeys(found or islice(self._capped(layer.sizes, free, is_small), 1)))
 
-    def told(self, layer: Layer, pinned: Mask) -> Mask:
+    def disclosed(self, layer: Layer, pinned: Mask) -> Mask:
         """The guarded groups in which the figure can be shown to be at the floor."""
         is_open = (layer.sizes > 0) & ~pinned
         return np.asarray(layer.guarded & (self._members @ is_open.astype(float) == 0))
@@ -134,7 +136,7 @@ class Reader:
 
     @cached_property
     def _kinds(self) -> NDArray[np.intp]:
-        """The same number for cells that are in the same shown groups."""
+        """A number for each cell, which cells share if they are in the same shown groups."""
         marks = np.random.default_rng(0).integers(2**52, size=self._shown.shape[0])
         return np.unique(self._holders.astype(np.int64) @ marks, return_inverse=True)[1]
 
@@ -147,7 +149,7 @@ class Reader:
         return (c for c in self._changes if self._hidden[c.groups].all() and free[c.cells].all())
 
     def _undetermined(self, free: Mask) -> Mask:
-        """Without the cells that plain subtraction gives, which spares most of the programs."""
+        """The free cells that plain subtraction does not give. Only they need a linear program."""
         while (alone := self._shown @ free.astype(float) == 1).any():
             free = free & (self._holders @ alone.astype(float) == 0)
         return free
@@ -171,7 +173,7 @@ class Reader:
             waiting &= self._among_alike(raised) == 0
 
     def _raised_by(self, change: Change, sizes: Numbers) -> NDArray[np.intp]:
-        """The cells that reach the least size where it goes as far as it can, either way."""
+        """The cells that reach the least size if the change is scaled up fully, in either sign."""
         before, is_raised = sizes[change.cells], np.zeros(len(change.cells), bool)
         for amounts in (change.amounts, -change.amounts):
             falls = amounts < 0

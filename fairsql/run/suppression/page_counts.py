@@ -8,24 +8,26 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy import sparse
 
-from fairsql.run.derive import Tally
-from fairsql.run.suppression.cells import Cells, Group, group_of
-from fairsql.run.suppression.groups import Slice
+from fairsql.plan.tables import TABLES
+from fairsql.run.results import Results
+from fairsql.run.suppression.cells import FinestCells, SlicedGroup, group_of
+from fairsql.run.suppression.groups import SliceGroups
 from fairsql.run.suppression.inference import follows
 from fairsql.run.suppression.solver import SLACK
-from fairsql.sql.axes import slice_names
-from fairsql.sql.results import TABLES
 from fairsql.values import TOTAL
 
 
 def safe_counts(
-    tally: Tally, cells: Cells, slices: Sequence[Slice], hidden: Mapping[Group, bool]
+    results: Results,
+    cells: FinestCells,
+    slices: Sequence[SliceGroups],
+    hidden: Mapping[SlicedGroup, bool],
 ) -> dict[tuple[object, ...], float]:
-    """From a tally that is not yet marked. `Run.safe_counts` says what they are."""
-    if TABLES["impact"].lacks(tally.spec):
+    """The counts for `Run.safe_counts`, from results in which nothing is hidden yet."""
+    if TABLES["impact"].missing_requirement(results.question):
         return {}
-    rows = {group: row for row, group in group_of(tally, tally.records("groups"))}
-    found, names = {}, slice_names(tally.spec)
+    rows = {group: row for row, group in group_of(results, results.records("groups"))}
+    found, names = {}, results.question.slice_names
     for own in slices:
         total = next(group for group in own.groups if group.key == TOTAL)
         if hidden[total]:
@@ -41,8 +43,8 @@ def safe_counts(
 
 
 def _unknowns_that_follow(
-    own: Slice, hidden: Mapping[Group, bool]
-) -> Iterator[tuple[str, list[Group]]]:
+    own: SliceGroups, hidden: Mapping[SlicedGroup, bool]
+) -> Iterator[tuple[str, list[SlicedGroup]]]:
     """Each attribute's unknown groups, where some are hidden and yet their sum is not."""
     is_hidden, unknown = own.among(hidden), defaultdict(list)
     for number in np.flatnonzero(own.is_unknown):

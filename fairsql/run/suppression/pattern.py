@@ -18,17 +18,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fairsql.run.suppression.inference import Change, Layer, Reader, follows, is_moved
+from fairsql.run.suppression.inference import Change, Layer, TableReader, follows, is_moved
 from fairsql.run.suppression.solver import SLACK, Mask, Numbers, OutOfStepsError, Solver
 
-# Beside a group's cost of about 1, these only choose among changes that hide as much.
+# What it costs to move a cell. A group costs about 1, so these only break ties between changes.
 _MOVING, _MOVING_AT_FLOOR = 0.001, 0.1
 
-# A group that is to be done without costs this much more.
+# In a trial of a pattern that shows some group, hiding that group costs this much more.
 _AVOIDED = 10
-# The first start hides the least and the last is the last chance, so each has this many allowances.
+# The first starting pattern hides the least, and the last is the last chance, so each of the two
+# has this many times the usual steps.
 _MORE_ALLOWANCES = 3
-# To protect cells one by one hides the least, but takes a program for each.
+# Protecting cells one by one hides the least, but takes a linear program for each. So one more cell
+# is protected at a time for every so many cells in the table.
 _CELLS_FOR_ONE_MORE = 30
 
 
@@ -40,6 +42,8 @@ class Pattern(NamedTuple):
 
 @dataclass(frozen=True)
 class CrossTable:
+    """The groups of a slice as sums of cells. A pattern is a mask of the hidden groups."""
+
     # A row for each group, with 1 for each cell that it holds.
     members: sparse.csr_array
     costs: Numbers
@@ -60,7 +64,7 @@ class CrossTable:
         return np.asarray(((sizes > 0) & (sizes < self.least - SLACK)).any(axis=0))
 
     def protected(self, starts: Sequence[Mask], steps: float) -> Pattern | None:
-        """A safe pattern from the first of these ever coarser starts that the steps allow."""
+        """A safe pattern, or None. Each start is coarser, and is tried if the steps run out."""
         hidden, waiting = starts[0], deque(self.layers)
         for number, start in enumerate(starts):
             is_between = 0 < number < len(starts) - 1
@@ -90,7 +94,7 @@ class CrossTable:
         return hidden
 
     def without_those_that_follow(self, hidden: Mask, settled: Mask) -> Mask:
-        """To show a group that the others give by subtraction tells the reader nothing new."""
+        """The pattern, but showing each group that the shown ones give by subtraction anyway."""
         is_given = follows(self.members[~hidden], self.members)
         return self._with_parts(hidden & (settled | ~is_given))
 
@@ -99,13 +103,15 @@ class CrossTable:
         self.solver.allow(steps * _MORE_ALLOWANCES)
         reader = self._reader(hidden)
         with suppress(OutOfStepsError):
-            return not any(reader.told(each, reader.pinned(each)).any() for each in self.layers)
+            return not any(
+                reader.disclosed(each, reader.pinned(each)).any() for each in self.layers
+            )
         return False
 
     def _avoiding(self, group: int, hidden: Mask, settled: Mask) -> Mask:
-        is_it = np.arange(len(hidden)) == group
-        avoiding = replace(self, costs=self.costs + _AVOIDED * is_it)
-        other = self._with_parts(hidden & ~is_it)
+        is_avoided = np.arange(len(hidden)) == group
+        avoiding = replace(self, costs=self.costs + np.where(is_avoided, _AVOIDED, 0))
+        other = self._with_parts(hidden & ~is_avoided)
         for layer in self.layers:
             *_, other = avoiding._protected(other, layer)
         *_, other = avoiding._pruned(other, settled)
@@ -145,8 +151,8 @@ class CrossTable:
                 hidden = fewer
                 yield hidden
 
-    def _reader(self, hidden: Mask) -> Reader:
-        return Reader(self.members, hidden, self.least, self._changes, self.solver)
+    def _reader(self, hidden: Mask) -> TableReader:
+        return TableReader(self.members, hidden, self.least, self._changes, self.solver)
 
     def _is_safe(self, hidden: Mask, shown_again: int) -> bool:
         reader = self._reader(hidden)
@@ -171,7 +177,7 @@ class CrossTable:
     def _raising(
         self, hidden: Mask, layer: Layer, rises: Numbers, room: Numbers
     ) -> tuple[Mask, Mask]:
-        """Hide what the cheapest such rises would change. Each cell can fall by its `room`."""
+        """Hides the cheapest groups that let the cells rise so. Each can fall by its `room`."""
         shown, n_cells = self.members[~hidden], len(room)
         moving = np.where(layer.at_floor, _MOVING_AT_FLOOR, _MOVING)
         costs = np.r_[moving, moving, self.costs[~hidden], self.costs[~hidden]]

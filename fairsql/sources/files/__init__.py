@@ -12,21 +12,21 @@ from fairsql.sources.files.columnar import read_feather, read_parquet
 from fairsql.sources.files.failures import explain_read_error, reading
 from fairsql.sources.files.formats import Format, common_format
 from fairsql.sources.files.paths import as_glob, find_files
-from fairsql.sources.files.storage import FilePath, Storage
+from fairsql.sources.files.storage import FilePath, FileStorage
 from fairsql.sources.files.text import read_text
 from fairsql.sources.nodes import file_list
-from fairsql.sources.request import Needs, Table
+from fairsql.sources.request import Needs, SourceTable
 
 __all__ = ["explain_read_error", "read_files", "reading"]
 
 
 def read_files(
     connection: duckdb.DuckDBPyConnection,
-    storage: Storage,
+    storage: FileStorage,
     pattern: str,
     needs: Needs,
     scratch: Path,
-) -> Table:
+) -> SourceTable:
     """Files that DuckDB can't read as they are get a copy in `scratch`, which the SELECT reads."""
     files, notes = find_files(storage, pattern)
     file_format = common_format(files, pattern)
@@ -44,7 +44,7 @@ def read_files(
 
 def _restore_glob(
     connection: duckdb.DuckDBPyConnection,
-    storage: Storage,
+    storage: FileStorage,
     select: exp.Select,
     files: list[FilePath],
     glob: str,

@@ -16,7 +16,7 @@ from sqlglot import exp
 
 from fairsql.errors import DataError
 from fairsql.sources.files.failures import wrong_width
-from fairsql.sources.files.parts import Part
+from fairsql.sources.files.parts import FilePart
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import TextFile, inspect_text, write_copy
 from fairsql.sources.files.totals import refuse_total_row
@@ -33,7 +33,7 @@ Rows = list[list[str]]
 
 def csv_part(
     connection: duckdb.DuckDBPyConnection, path: FilePath, needs: Needs, scratch: Path
-) -> Part:
+) -> FilePart:
     text, readable = inspect_text(path, needs.encoding), path
     if "\0" in text.head.partition("\n")[0]:
         raise DataError(f"{path} is not a CSV or any other file that is read. Save it as CSV.")
@@ -63,7 +63,7 @@ def csv_part(
     return part
 
 
-def _refuse_long_lines(part: Part, text: TextFile, delimiter: str) -> None:
+def _refuse_long_lines(part: FilePart, text: TextFile, delimiter: str) -> None:
     """DuckDB 1 drops empty cells from the end of a long line, whatever its options."""
     escape = "\\" if part.options["escape"] == "\\" else None
     rows = csv.reader(text.lines(), delimiter=delimiter, escapechar=escape, skipinitialspace=True)
@@ -79,7 +79,7 @@ def _refuse_long_lines(part: Part, text: TextFile, delimiter: str) -> None:
 
 def laid_out(
     path: FilePath, text: TextFile, delimiter: str, needs: Needs, notes: tuple[str, ...]
-) -> Part:
+) -> FilePart:
     rows = _rows(text.head, delimiter)
     if not any(map(_filled, rows)):
         raise DataError(
@@ -91,7 +91,8 @@ def laid_out(
     header, body = rows[skip], list(filter(_filled, rows[skip + 1 :]))
     while not header[-1].strip() and all(len(row) < len(header) for row in body[:1]):
         header = header[:-1]
-    # R quotes a row's name and not its numbers. Or else the first column would be a needed id.
+    # R starts each line with a unique row name that has no header. The signs are a quoted name
+    # before a number, or unique values under a column that the audit needs.
     is_from_r = len({row[0] for row in body}) == len(body) > 1 and (
         needs.count_in(header[:1]) or re.search(rf'\n".*{re.escape(delimiter)}\d', text.head)
     )
@@ -114,7 +115,7 @@ def laid_out(
         options["nullstr"] = call("CHR", 0)
     options["columns"] = text_columns(names.columns, min(n_spare, default=0))
     names = names._replace(notes=(*notes, *names.notes))
-    return Part(path, text.path, names, "read_csv", options, delimiter)
+    return FilePart(path, text.path, names, "read_csv", options, delimiter)
 
 
 def _rows(head: str, delimiter: str) -> Rows:
@@ -135,17 +136,19 @@ def _header_row(rows: Rows, needs: Needs) -> int:
     filled = {i: n for i, row in enumerate(rows) if (n := _filled(row))}
     [(usual_width, _)] = Counter(len(rows[i]) for i in reversed(filled)).most_common(1)
 
+    half_full = max(filled.values()) / 2
+
     def likeness(i: int) -> tuple[int, bool, bool]:
         # Shape tells a header from a title when the spec's names are misspelt or few.
         leads_data = any(as_number(cell) is not None for row in rows[i + 1 : i + 2] for cell in row)
         is_wide = len(rows[i]) + leads_data >= usual_width
-        return needs.count_in(rows[i]), is_wide, filled[i] > max(filled.values()) / 2
+        return needs.count_in(rows[i]), is_wide, filled[i] > half_full
 
     return max(filled, key=likeness)
 
 
 def _likelihood(rows: Rows, needs: Needs) -> tuple[int, ...]:
-    """Of the delimiter that gave these rows: needed columns, rows like the header, its width."""
+    """Ranks a delimiter by the needed columns found, the rows as wide as the header, and width."""
     if not any(map(_filled, rows)):
         return ()
     table = rows[_header_row(rows, needs) :]

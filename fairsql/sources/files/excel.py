@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from fairsql.errors import DataError, listing, suggest
 from fairsql.sources.files.delimited import ROWS_SEARCHED, laid_out
-from fairsql.sources.files.parts import Part
+from fairsql.sources.files.parts import FilePart
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import inspect_text, write_copy
 from fairsql.sources.request import Needs
@@ -26,7 +26,7 @@ _ERROR_CELL = re.compile(
 )
 
 
-def excel_part(_connection: object, path: FilePath, needs: Needs, scratch: Path) -> Part:
+def excel_part(_connection: object, path: FilePath, needs: Needs, scratch: Path) -> FilePart:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError as error:
@@ -46,10 +46,11 @@ def excel_part(_connection: object, path: FilePath, needs: Needs, scratch: Path)
     cells = ([_text(cell, needs.decimal) for cell in row] for row in rows)
     csv.writer(lines, lineterminator="\n").writerows(cells)
     copy = inspect_text(write_copy(path, [lines.getvalue()], scratch), "utf-8")
-    note = f"{path} has cells that show {listing(errors)}. Any in the audited columns count as "
-    return replace(
-        laid_out(path, copy, ",", needs, (note + "missing.",) * bool(errors)), delimiter=None
+    note = (
+        f"{path} has cells that show {listing(errors)}. "
+        "Any in the audited columns count as missing."
     )
+    return replace(laid_out(path, copy, ",", needs, (note,) if errors else ()), delimiter=None)
 
 
 def _formula_errors(path: FilePath) -> list[str]:

@@ -76,7 +76,8 @@ def _csv_error(message: str, place: str) -> DataError:
         expected, found = map(int, counts.groups()) if counts else (0, 0)
         # DuckDB stops counting at the first cell too many.
         has = f"only {found} of the" if found < expected else "more than the"
-        return wrong_width(place, f"{has} header's {f'{expected} ' * bool(counts)}cells", text)
+        cells = f"{expected} cells" if counts else "cells"
+        return wrong_width(place, f"{has} header's {cells}", text)
     if "unterminated quote" in message:
         return DataError(
             f"{place} has a quote that does not close its cell: {line}. "
@@ -101,7 +102,8 @@ def _file_name(message: str, pattern: str) -> str:
         return path
     # A copy's path has all of the original's but its scheme.
     scheme, is_address, _ = pattern.partition("://")
-    return f"{scheme}:/" * bool(is_address) + str(Path(path.partition(COPIES)[2]).parent)
+    original = str(Path(path.partition(COPIES)[2]).parent)
+    return f"{scheme}:/{original}" if is_address else original
 
 
 def _shortened(text: str) -> str:

@@ -8,7 +8,7 @@ import duckdb
 from sqlglot import exp
 
 from fairsql.errors import DataError, listing
-from fairsql.sources.files.parts import Part
+from fairsql.sources.files.parts import FilePart
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import inspect_text, write_copy
 from fairsql.sources.naming import Names, fold
@@ -18,7 +18,7 @@ from fairsql.sources.request import Needs
 
 def json_part(
     connection: duckdb.DuckDBPyConnection, path: FilePath, needs: Needs, scratch: Path
-) -> Part:
+) -> FilePart:
     text = inspect_text(path, needs.encoding)
     # DuckDB 1 refuses a byte-order mark in JSON.
     standalone = text.duckdb_can_decode and text.encoding != "utf-8-sig"
@@ -27,7 +27,7 @@ def json_part(
     objects = reader("read_json_objects", [readable], format=shape, hive_partitioning=False)
 
     def keys_in(*parents: str) -> list[str]:
-        """From the whole file, because writers leave out the keys of missing values."""
+        """The keys in the whole file, since writers leave out the keys of missing values."""
         every = call("UNNEST", call("JSON_KEYS", column("json"), "/".join(["", *parents]) or "$"))
         query = exp.select(every).distinct().from_(objects).sql("duckdb")
         return sorted(key for (key,) in connection.execute(query).fetchall() if key.strip())
@@ -49,4 +49,4 @@ def json_part(
             derived[name] = call("JSON_EXTRACT_STRING", try_cast(column(top), "JSON"), pointer)
     names = Names(tuple(dict.fromkeys([*map(str.strip, keys), *derived])), {}, text.notes)
     options: dict[str, exp.Expr | str | int] = {"format": shape, "columns": text_columns(keys)}
-    return Part(path, readable, names, "read_json", options, derived=derived)
+    return FilePart(path, readable, names, "read_json", options, derived=derived)

@@ -16,7 +16,7 @@ from fairsql.sources.request import Needs
 
 
 @dataclass(frozen=True)
-class Part:
+class FilePart:
     """One file, which one of DuckDB's readers gives as text columns from `readable`."""
 
     original: FilePath
@@ -49,10 +49,10 @@ def require_alike(parts: Mapping[FilePath, Sequence[str]], needs: Needs) -> None
                 )
 
 
-def cells_of(parts: Sequence[Part], tidied: Set[str] | None) -> exp.Subquery:
+def cells_of(parts: Sequence[FilePart], tidied: Set[str] | None) -> exp.Subquery:
     """The rows that are not blank, with these columns tidy, or else all."""
     # A reader takes columns by position, so each layout has its own.
-    layouts: dict[object, list[Part]] = {}
+    layouts: dict[object, list[FilePart]] = {}
     for part in parts:
         layouts.setdefault((*part.options.items(), *part.columns), []).append(part)
     return _union([_cells(alike, tidied) for alike in layouts.values()]).subquery("cells")
@@ -70,7 +70,7 @@ def _tidy_if_need_be(cell: exp.Expr) -> exp.Expr:
     return exp.case().when(suspect, tidy(cell)).else_(call("NULLIF", cell, ""))
 
 
-def _cells(alike: Sequence[Part], tidied: Set[str] | None) -> exp.Select:
+def _cells(alike: Sequence[FilePart], tidied: Set[str] | None) -> exp.Select:
     part, files = alike[0], [each.readable for each in alike]
     path = {"filename": PATH_COLUMN} if part.from_folders else {}
     rows: exp.Expr = reader(part.reader, files, **part.options, hive_partitioning=False, **path)
@@ -89,7 +89,7 @@ def _cells(alike: Sequence[Part], tidied: Set[str] | None) -> exp.Select:
 
 
 def _union(selects: Sequence[exp.Query]) -> exp.Query:
-    """As a balanced tree, since a chain of hundreds overflows the stack of whatever walks it."""
+    """Their UNION ALL as a balanced tree, since a chain of hundreds would overflow the stack."""
     if len(selects) == 1:
         return selects[0]
     middle = len(selects) // 2

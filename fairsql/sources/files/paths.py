@@ -10,17 +10,17 @@ from pathlib import PurePath
 from sqlglot import exp
 
 from fairsql.errors import DataError, listing, suggest
-from fairsql.sources.files.storage import FilePath, Storage
+from fairsql.sources.files.storage import FilePath, FileStorage
 from fairsql.sources.nodes import call, column
 from fairsql.values import loose_name
 
 JSON_LINES = (".jsonl", ".ndjson", ".jsonlines", ".jl")
-# What a reader is to call the column that holds each row's path.
+# The name of the column in which DuckDB's readers give the path of each row's file.
 PATH_COLUMN = "fairsql_path"
 _FOLDER_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", *JSON_LINES)
 
 
-def find_files(storage: Storage, pattern: str) -> tuple[list[FilePath], list[str]]:
+def find_files(storage: FileStorage, pattern: str) -> tuple[list[FilePath], list[str]]:
     """The files that hold anything, in order of name, and a note on any that don't."""
     files = _matches(storage, pattern)
     empty = dict.fromkeys(file for file in files if file.stat().st_size == 0)
@@ -30,7 +30,7 @@ def find_files(storage: Storage, pattern: str) -> tuple[list[FilePath], list[str
     return [file for file in files if file not in empty], notes
 
 
-def as_glob(storage: Storage, pattern: str, files: list[FilePath]) -> str | None:
+def as_glob(storage: FileStorage, pattern: str, files: list[FilePath]) -> str | None:
     """A glob for the files and any later ones like them, unless the pattern names one file."""
     path = storage.path(pattern)
     if path.is_dir():
@@ -53,7 +53,7 @@ def folder_columns(file: FilePath, own: Iterable[str]) -> dict[str, exp.Expr]:
     return dict(columns)
 
 
-def _matches(storage: Storage, pattern: str) -> list[FilePath]:
+def _matches(storage: FileStorage, pattern: str) -> list[FilePath]:
     path = storage.path(pattern)
     if path.is_file():
         return [path]

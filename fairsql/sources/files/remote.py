@@ -17,10 +17,10 @@ import duckdb
 import fsspec  # type: ignore[import-untyped]
 
 from fairsql.errors import DataError
-from fairsql.sources.errands import Denied, Errands, Missing
+from fairsql.sources.cancellable_calls import CancellableCalls, Denied, Missing
 from fairsql.sources.files import aws
 from fairsql.sources.files.remote_reading import Bridge, RemoteFile
-from fairsql.sources.files.storage import FilePath, Storage
+from fairsql.sources.files.storage import FilePath, FileStorage
 
 _TEXT_BUFFER = 1 << 20
 
@@ -30,15 +30,15 @@ class Entry(NamedTuple):
     st_size: int = 0
 
 
-class RemoteStorage(Storage):
+class RemoteStorage(FileStorage):
     """One bucket. What is listed is remembered, so every pass of an audit sees the same files.
 
     fsspec's own glob, find and isfile take an error for an absence, and so could leave rows out.
     """
 
-    def __init__(self, address: str, errands: Errands) -> None:
+    def __init__(self, address: str, calls: CancellableCalls) -> None:
         self.scheme, _, rest = address.partition("://")
-        self.bucket, self._errands = rest.partition("/")[0], errands
+        self.bucket, self._calls = rest.partition("/")[0], calls
         self.root = RemotePath(self)
         if not self.bucket:
             raise DataError(f"{address} names no bucket. Write {self.scheme}://bucket/key.")
@@ -48,7 +48,7 @@ class RemoteStorage(Storage):
             # fsspec hears of some schemes only from the package that reads them.
             raise ImportError(str(error)) from error
         # A client that fsspec had kept would have the listings and credentials of another time.
-        self._client, _ = errands.run(
+        self._client, _ = calls.run(
             address, lambda: fsspec.url_to_fs(str(self.root), skip_instance_cache=True)
         )
         self._listings: dict[RemotePath, dict[str, Entry]] = {}
@@ -80,7 +80,7 @@ class RemoteStorage(Storage):
     def delta_options(self) -> dict[str, str]:
         if self.scheme not in aws.SCHEMES:
             return {}
-        return self._errands.run(self.root, lambda: aws.delta_options(self._client, self.bucket))
+        return self._calls.run(self.root, lambda: aws.delta_options(self._client, self.bucket))
 
     def listing(self, folder: RemotePath) -> dict[str, Entry]:
         beside = self._listings.get(folder.parent)
@@ -88,7 +88,7 @@ class RemoteStorage(Storage):
             return {}
         if folder not in self._listings:
             try:
-                listed = self._errands.run(folder, lambda: self._client.ls(str(folder), True))
+                listed = self._calls.run(folder, lambda: self._client.ls(str(folder), True))
             except Missing:
                 if folder == self.root:
                     raise DataError(
@@ -114,7 +114,7 @@ class RemoteStorage(Storage):
 
     def _looked_up(self, path: RemotePath) -> Entry | None:
         try:
-            return _entry(self._errands.run(path, lambda: self._client.info(str(path))))
+            return _entry(self._calls.run(path, lambda: self._client.info(str(path))))
         except Missing:
             return None
         except Denied:
@@ -126,10 +126,10 @@ class RemoteStorage(Storage):
             raise
 
     def opened(self, file: RemotePath) -> IO[bytes]:
-        stream = self._errands.run(file, lambda: self._client.open(str(file), cache_type="none"))
+        stream = self._calls.run(file, lambda: self._client.open(str(file), cache_type="none"))
         # To read ahead in Parquet is to fetch the columns that are not in use.
         buffer = io.DEFAULT_BUFFER_SIZE if file.suffix in (".parquet", ".pq") else _TEXT_BUFFER
-        return io.BufferedReader(RemoteFile(stream, file, self._errands), buffer)
+        return io.BufferedReader(RemoteFile(stream, file, self._calls), buffer)
 
 
 def _entry(details: dict[str, Any]) -> Entry:
@@ -204,7 +204,8 @@ class RemotePath:
     def matching(self, steps: Sequence[str], *, with_hidden: bool = False) -> Iterator[Self]:
         """What the steps of a glob lead to from here."""
         if not steps:
-            yield from [self] * self.exists()
+            if self.exists():
+                yield self
             return
         step, *rest = steps
         if not glob.has_magic(step):

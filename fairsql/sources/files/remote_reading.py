@@ -9,13 +9,13 @@ from typing import IO, Any
 
 from fsspec import AbstractFileSystem  # type: ignore[import-untyped]
 
-from fairsql.sources.errands import Errands
-from fairsql.sources.files.storage import FilePath, Storage
+from fairsql.sources.cancellable_calls import CancellableCalls
+from fairsql.sources.files.storage import FilePath, FileStorage
 
 
 class RemoteFile(io.RawIOBase):
-    def __init__(self, stream: IO[bytes], file: FilePath, errands: Errands) -> None:
-        self._stream, self._file, self._errands = stream, file, errands
+    def __init__(self, stream: IO[bytes], file: FilePath, calls: CancellableCalls) -> None:
+        self._stream, self._file, self._calls = stream, file, calls
 
     def readable(self) -> bool:
         return True
@@ -28,12 +28,12 @@ class RemoteFile(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         n_wanted = len(buffer)
-        content = self._errands.run(self._file, lambda: self._stream.read(n_wanted))
+        content = self._calls.run(self._file, lambda: self._stream.read(n_wanted))
         buffer[: len(content)] = content
         return len(content)
 
     def readall(self) -> bytes:
-        return self._errands.run(self._file, self._stream.read)
+        return self._calls.run(self._file, self._stream.read)
 
     def close(self) -> None:
         self._stream.close()
@@ -92,7 +92,7 @@ class Bridge(AbstractFileSystem):  # type: ignore[misc]
 
     cachable = False
 
-    def __init__(self, scheme: str, storage: Storage) -> None:
+    def __init__(self, scheme: str, storage: FileStorage) -> None:
         super().__init__()
         self.protocol, self._storage = scheme, storage
 
@@ -106,7 +106,7 @@ class Bridge(AbstractFileSystem):  # type: ignore[misc]
         return {"name": address, "type": kind, "size": path.stat().st_size}
 
     def modified(self, address: str) -> datetime.datetime:
-        # DuckDB asks for the sake of its cache, which is off.
+        # DuckDB needs this time only for its cache, which is off, so any will do.
         return datetime.datetime.now(datetime.UTC)
 
     def open(self, address: str, mode: str = "rb") -> SharedFile:

@@ -9,10 +9,6 @@ from typing import IO, Literal, Protocol, Self
 
 import duckdb
 
-from fairsql import addresses
-from fairsql.errors import SpecError
-from fairsql.sources.errands import Errands
-
 
 class Sized(Protocol):
     @property
@@ -45,7 +41,7 @@ class FilePath(Protocol):
     def open(self, mode: Literal["rb"]) -> IO[bytes]: ...
 
 
-class Storage:
+class FileStorage:
     """This machine's disk."""
 
     def path(self, address: str) -> FilePath:
@@ -65,22 +61,3 @@ class Storage:
     def delta_options(self) -> dict[str, str]:
         """What deltalake's own client needs to reach the same files."""
         return {}
-
-
-def storage_of(address: str, errands: Errands) -> Storage:
-    scheme = addresses.store_of(address)
-    if scheme in (None, "file"):
-        return Storage()
-    if addresses.shown(address) != address:
-        raise SpecError(
-            f"a {scheme}:// address takes no password or options. Give only the path, and put "
-            "credentials in the store's usual variables or in fsspec's configuration."
-        )
-    try:
-        from fairsql.sources.files.remote import RemoteStorage
-
-        return RemoteStorage(address, errands)
-    except ImportError as error:
-        raise SpecError(
-            f"reading {scheme}:// needs a package: pip install {addresses.STORES[str(scheme)]}"
-        ) from error

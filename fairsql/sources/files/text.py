@@ -19,7 +19,7 @@ from fairsql.sources.files.parts import cells_of, require_alike, tidy
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.naming import fold
 from fairsql.sources.nodes import column, named
-from fairsql.sources.request import Needs, Table
+from fairsql.sources.request import Needs, SourceTable
 from fairsql.values import match_column
 
 _READERS = {Format.CSV: csv_part, Format.JSON: json_part, Format.EXCEL: excel_part}
@@ -31,7 +31,7 @@ def read_text(
     file_format: Format,
     needs: Needs,
     scratch: Path,
-) -> Table:
+) -> SourceTable:
     parts = [_READERS[file_format](connection, file, needs, scratch) for file in files]
     require_alike({part.original: part.columns for part in parts}, needs)
     spellings: dict[str, str] = {}
@@ -60,7 +60,8 @@ def read_text(
         offers = [(name, tidied) for name in present(needs.groups)]
         offers += [(name, numbers.respelt_outcome(tidied, needs.decimal)) for name in outcomes]
         offers += [(name, numbers.number_in(raw, tidied)) for name in numeric]
-        # A column with two uses would need two readings, and a decimal comma has no quick one.
+        # A column is left raw only if one expression can read it. That rules out a column with
+        # two uses, and one with decimal commas.
         uses = Counter([*dict.fromkeys([*in_sql, *present(needs.tidied)]), *(n for n, _ in offers)])
         readings = {n: way for n, way in offers if uses[n] == 1 and marks.get(n, ".") == "."}
     values: dict[str, exp.Expr] = {name: column(name) for name in names}
@@ -81,4 +82,4 @@ def read_text(
     select = exp.select(*(named(value, name) for name, value in values.items())).from_(cells)
     notes = [*(note for part in parts for note in part.names.notes), *notes]
     standalone = all(part.readable == part.original for part in parts)
-    return Table(select, tuple(notes), standalone, renamed, readings)
+    return SourceTable(select, tuple(notes), standalone, renamed, readings)

@@ -54,7 +54,7 @@ class TextFile:
     def lines(self) -> Iterator[str]:
         """Every line, ending in a line feed however it ended in the file."""
         # Bad bytes are let through and looked for, to learn which line holds them.
-        is_bad = re.compile(_UNDECODED + _GARBLED * bool(self.notes)).search
+        is_bad = re.compile(_UNDECODED + _GARBLED if self.notes else _UNDECODED).search
         with _open(self.path) as (stream, _):
             text = io.TextIOWrapper(stream, self.encoding, errors="surrogateescape")
             for number, line in enumerate(text, 1):
@@ -77,7 +77,7 @@ def inspect_text(path: FilePath, given: str | None) -> TextFile:
         encoding = codecs.lookup(given).name if given and found not in MARKED else found
         text = codecs.getincrementaldecoder(encoding)("replace").decode(head)
     is_utf8 = encoding.startswith("utf-8")
-    ending = text if len(head) < _BLOCK else tail.decode(errors="replace") * is_utf8
+    ending = text if len(head) < _BLOCK else tail.decode(errors="replace") if is_utf8 else ""
     # DuckDB unpacks these two, and knows them by their suffix alone.
     unpacks = packing == (path.suffix if path.suffix in (".gz", ".zst") else None)
     guess = f"{path} is not UTF-8 and was read as cp1252. If letters look wrong, give --encoding."

@@ -11,13 +11,13 @@ import pyarrow as pa
 from deltalake import DeltaTable
 
 from fairsql.errors import DataError, SpecError
-from fairsql.sources.errands import Errands
+from fairsql.sources.cancellable_calls import CancellableCalls
 from fairsql.sources.files.formats import DELTA_MARK
-from fairsql.sources.files.storage import FilePath, Storage
+from fairsql.sources.files.storage import FilePath, FileStorage
 from fairsql.sources.lakes.stream import LiveRows
 
 
-def at(folder: FilePath, storage: Storage, errands: Errands) -> LiveRows:
+def at(folder: FilePath, storage: FileStorage, calls: CancellableCalls) -> LiveRows:
     for commit in folder.glob(f"{DELTA_MARK}/*.json"):
         # deltalake takes it for a commit of nothing, which would bring back what it deleted.
         if not commit.stat().st_size:
@@ -27,11 +27,11 @@ def at(folder: FilePath, storage: Storage, errands: Errands) -> LiveRows:
     # deltalake reads a URL, in which a # would lead to another folder.
     url = folder.absolute().as_uri() if isinstance(folder, Path) else quote(whole, ":/")
     options = storage.delta_options()
-    table = errands.run(folder, lambda: DeltaTable(url, storage_options=options))
-    return live_rows(table, errands)
+    table = calls.run(folder, lambda: DeltaTable(url, storage_options=options))
+    return live_rows(table, calls)
 
 
-def live_rows(table: Any, errands: Errands) -> LiveRows:
+def live_rows(table: Any, calls: CancellableCalls) -> LiveRows:
     if not isinstance(table, DeltaTable):
         raise SpecError(f"can't audit a {type(table).__name__}. Give the DeltaTable itself.")
 
@@ -42,5 +42,5 @@ def live_rows(table: Any, errands: Errands) -> LiveRows:
         yield from pa.RecordBatchReader.from_stream(scan)
 
     place = unquote(table.table_uri).removeprefix("file://").rstrip("/")
-    schema = errands.run(place, lambda: pa.schema(table.schema().to_arrow()))
-    return LiveRows(place.rpartition("/")[2], place, schema, batches, errands)
+    schema = calls.run(place, lambda: pa.schema(table.schema().to_arrow()))
+    return LiveRows(place.rpartition("/")[2], place, schema, batches, calls)

@@ -17,20 +17,21 @@ from pyiceberg.table.metadata import TableMetadataUtil
 
 from fairsql import addresses
 from fairsql.errors import SpecError
-from fairsql.sources.errands import Errands
+from fairsql.sources.cancellable_calls import CancellableCalls
 from fairsql.sources.files.remote_reading import Bridge
-from fairsql.sources.files.storage import FilePath, storage_of
+from fairsql.sources.files.storage import FilePath
+from fairsql.sources.files.stores import storage_of
 from fairsql.sources.lakes import iceberg_versions
 from fairsql.sources.lakes.iceberg_files import live_batches
 from fairsql.sources.lakes.stream import LiveRows
 
 
-class _Files(PyArrowFileIO):
+class _IcebergFileIO(PyArrowFileIO):
     """Reads a store as any other source does. pyarrow's S3 client has settings of its own."""
 
-    def __init__(self, errands: Errands) -> None:
+    def __init__(self, calls: CancellableCalls) -> None:
         super().__init__()
-        self._errands, self._buckets = errands, dict[str, Bridge]()
+        self._calls, self._buckets = calls, dict[str, Bridge]()
 
     def new_input(self, location: str) -> InputFile:  # type: ignore[override]
         scheme = addresses.store_of(location)
@@ -38,19 +39,19 @@ class _Files(PyArrowFileIO):
             return super().new_input(location)
         bucket = "/".join(location.split("/")[:3])
         if bucket not in self._buckets:
-            self._buckets[bucket] = Bridge(scheme, storage_of(bucket, self._errands))
+            self._buckets[bucket] = Bridge(scheme, storage_of(bucket, self._calls))
         return FsspecInputFile(location, self._buckets[bucket])
 
 
-def at(path: FilePath, errands: Errands) -> LiveRows:
+def at(path: FilePath, calls: CancellableCalls) -> LiveRows:
     def opened() -> tuple[StaticTable, tuple[str, ...]]:
         file, notes = iceberg_versions.current(path) if path.is_dir() else (path, ())
         metadata = TableMetadataUtil.parse_raw(iceberg_versions.text_of(file))
         name = (metadata.location.rstrip("/").rpartition("/")[2],)
-        return StaticTable(name, metadata, str(file), _Files(errands), NoopCatalog("")), notes
+        return StaticTable(name, metadata, str(file), _IcebergFileIO(calls), NoopCatalog("")), notes
 
-    table, notes = errands.run(path, opened)
-    rows = live_rows(table, errands)
+    table, notes = calls.run(path, opened)
+    rows = live_rows(table, calls)
     # Whatever the scheme's spelling, as in s3a for s3.
     own, given = (f"{str(each).rpartition('://')[2]}/" for each in (rows.place, path.resolve()))
     if not given.startswith(own):
@@ -58,15 +59,15 @@ def at(path: FilePath, errands: Errands) -> LiveRows:
     return replace(rows, notes=notes)
 
 
-def live_rows(table: Any, errands: Errands) -> LiveRows:
+def live_rows(table: Any, calls: CancellableCalls) -> LiveRows:
     scan = table.scan() if isinstance(table, Table) else table
     if not isinstance(scan, DataScan):
         raise SpecError(f"can't audit a {type(table).__name__}. Give a Table, or its scan().")
     if scan.limit is not None:
         raise SpecError("a scan with a limit gives no definite rows. Use a row_filter, or where.")
     place = scan.table_metadata.location.removeprefix("file://").rstrip("/")
-    schema = errands.run(place, scan.projection)
-    tasks = errands.run(place, lambda: list(scan.plan_files()))
+    schema = calls.run(place, scan.projection)
+    tasks = calls.run(place, lambda: list(scan.plan_files()))
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
         used = Schema(*(field for field in schema.fields if field.name in columns))
@@ -74,4 +75,4 @@ def live_rows(table: Any, errands: Errands) -> LiveRows:
             yield from live_batches(scan, task, used)
 
     in_arrow = schema_to_pyarrow(schema, include_field_ids=False)
-    return LiveRows(place.rpartition("/")[2], place, in_arrow, batches, errands)
+    return LiveRows(place.rpartition("/")[2], place, in_arrow, batches, calls)

@@ -64,7 +64,8 @@ def _rivals(newest: FilePath, versions: dict[FilePath, int]) -> list[FilePath]:
     logged = {entry["metadata-file"].rpartition("/")[2] for entry in own.get("metadata-log", [])}
     rivals = []
     for file, version in versions.items():
-        # The log is cut short, so a long history is told by its unbroken numbers, unread.
+        # The log lists only recent files. An older one is taken for an ancestor, without being
+        # read, if no other file has its number and the next number exists.
         is_in_line = n_files[version] == 1 and version + 1 in n_files
         if file == newest or file.name in logged or is_in_line:
             continue

@@ -12,8 +12,8 @@ import pyarrow as pa
 from pyarrow import dataset
 
 from fairsql.sources import frames
-from fairsql.sources.errands import Errands
-from fairsql.sources.request import Needs, Table
+from fairsql.sources.cancellable_calls import CancellableCalls
+from fairsql.sources.request import Needs, SourceTable
 
 
 @dataclass(frozen=True)
@@ -23,19 +23,21 @@ class LiveRows:
     name: str
     place: str
     schema: pa.Schema
-    # The rows of these columns alone.
+    # Reads the rows, given the names of the columns that are wanted.
     batches: Callable[[list[str]], Iterable[pa.RecordBatch]]
-    errands: Errands
+    calls: CancellableCalls
     notes: tuple[str, ...] = ()
 
-    def registered(self, connection: duckdb.DuckDBPyConnection, needs: Needs) -> Table:
+    def registered(self, connection: duckdb.DuckDBPyConnection, needs: Needs) -> SourceTable:
         # DuckDB is to apply every condition itself: Arrow compares NaN differently.
         connection.execute("SET disabled_optimizers = 'filter_pushdown,join_filter_pushdown'")
         connection.register(frames.VIEW, _Scannable(self))
         found = connection.sql(f"FROM {frames.VIEW}").columns
         table = frames.in_view(frames.VIEW, self.schema.names, found, needs)
         notes = (*self.notes, *table.notes)
-        return Table(table.select, notes, standalone=False, renamed=table.renamed, name=self.name)
+        return SourceTable(
+            table.select, notes, standalone=False, renamed=table.renamed, name=self.name
+        )
 
     def read(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         # A library's batches may differ from its schema in layout and in the order of columns.
@@ -44,7 +46,7 @@ class LiveRows:
                 yield batch.select(schema.names).cast(schema)
 
         batches = conformed()
-        while (batch := self.errands.run(self.place, lambda: next(batches, None))) is not None:
+        while (batch := self.calls.run(self.place, lambda: next(batches, None))) is not None:
             yield batch
 
 

@@ -29,7 +29,11 @@ _PRECEDENCE: tuple[tuple[type[exp.Expr], ...], ...] = (
 )
 # SQL Server nests CASE at most ten deep; a flat one would test a thousand cut points a row.
 _FLAT_LADDER, _LADDER_FANOUT = 16, 8
-_SPOKEN_FOR = exp.Placeholder()
+# The parent of a node that is about to be put in a tree.
+_RESERVED = exp.Placeholder()
+
+
+_QUOTIENT = exp.Div(this=exp.column("a"), expression=exp.column("b"), typed=True)
 
 
 def col(name: str) -> exp.Expr:
@@ -102,7 +106,7 @@ def node(value: Operand) -> exp.Expr:
     if not isinstance(value, exp.Expr):
         return col(value) if isinstance(value, str) else number(value)
     unused = value if value.parent is None else fill(value, {})
-    unused.parent = _SPOKEN_FOR
+    unused.parent = _RESERVED
     return unused
 
 
@@ -112,7 +116,7 @@ def _filled(template: exp.Expr, parts: Parts) -> list[exp.Expr]:
     if kind is exp.Column and parts and (part := parts.get(template.name)) is not None:
         items = [part] if isinstance(part, exp.Expr | str | int | float) else part
         values = [node(item) for item in items]
-        return [exp.Paren(this=v) if _needs_brackets(v, template) else v for v in values]
+        return [exp.Paren(this=v) if needs_brackets(v, template) else v for v in values]
     arguments: dict[str, Any] = {}
     others: list[exp.Expr] = []
     for key, child in template.args.items():
@@ -147,13 +151,19 @@ def _precedence(kind: type) -> int | None:
     return next((rank for rank, kinds in enumerate(_PRECEDENCE) if issubclass(kind, kinds)), None)
 
 
-def _needs_brackets(value: exp.Expr, slot: exp.Expr) -> bool:
+def needs_brackets(value: exp.Expr, slot: exp.Expr) -> bool:
+    """Whether the value needs them to stand where `slot` does."""
     kinds: tuple[type, type] = type(value), type(slot.parent)
     inner, outer = map(_precedence, kinds)
     if inner is None or outer is None:
         return False
     chains = slot.arg_key == "this" or isinstance(value, exp.Connector | exp.DPipe)
     return inner < outer or (inner == outer and not (chains and inner not in (2, 3, 6)))
+
+
+def quotient(dividend: Operand, divisor: Operand) -> exp.Expr:
+    """A division without a guard, for a divisor that can't be 0."""
+    return fill(_QUOTIENT, {"a": dividend, "b": divisor})
 
 
 def joined(operator: str, operands: Iterable[Operand | None]) -> exp.Expr:
@@ -171,11 +181,65 @@ def one_of(value: Operand, choices: Sequence[exp.Expr]) -> exp.Expr:
     return sql("x = xs" if len(choices) == 1 else "x IN (xs)", x=value, xs=choices)
 
 
+def truth(holds: bool) -> exp.Expr:
+    """A condition that is known beforehand. It is folded away before any SQL is written."""
+    return exp.Boolean(this=holds)
+
+
+def negated(test: exp.Expr) -> exp.Expr:
+    """The opposite test, without a NOT where SQL has another way to say it."""
+    if isinstance(test, exp.Boolean):
+        return truth(not test.this)
+    if isinstance(test, exp.Is):
+        return sql("x IS NULL" if test.args.get("negate") else "x IS NOT NULL", x=test.this)
+    return (
+        sql("a <> b", a=test.this, b=test.expression)
+        if isinstance(test, exp.EQ)
+        else sql("NOT x", x=test)
+    )
+
+
+def among(value: Operand, chosen: Iterable[str], every: Iterable[str]) -> exp.Expr:
+    """Whether a column that holds one of `every` holds one of the `chosen`."""
+    names = list(dict.fromkeys(chosen))
+    others = [name for name in dict.fromkeys(every) if name not in names]
+    if not names or not others:
+        return truth(bool(names))
+    if 2 * len(others) < len(names):
+        return negated(one_of(value, texts(others)))
+    return one_of(value, texts(names))
+
+
+def merged(each: Iterable[Columns]) -> Columns:
+    return {name: value for columns in each for name, value in columns.items()}
+
+
+def least(values: Sequence[exp.Expr]) -> exp.Expr:
+    return values[0] if len(values) == 1 else sql("LEAST(xs)", xs=values)
+
+
+def greatest(values: Sequence[exp.Expr]) -> exp.Expr:
+    return values[0] if len(values) == 1 else sql("GREATEST(xs)", xs=values)
+
+
+def read_by(*trees: exp.Expr | None) -> list[exp.Column]:
+    """What sqlglot's find_all gives, in a third of the time."""
+    found, waiting = [], list[object](trees)
+    for item in waiting:
+        if isinstance(item, exp.Column):
+            found.append(item)
+        elif isinstance(item, exp.Expr):
+            waiting += item.args.values()
+        elif type(item) is list:
+            waiting += item
+    return found
+
+
 def case(
     branches: Iterable[tuple[exp.Expr, Operand]], otherwise: Operand | None = None
 ) -> exp.Expr:
     ifs = [exp.If(this=node(condition), true=node(result)) for condition, result in branches]
-    default = None if otherwise is None else node(otherwise)
+    default = None if otherwise is None or type(otherwise) is exp.Null else node(otherwise)
     return exp.Case(ifs=ifs, default=default) if ifs else default or exp.Null()
 
 
@@ -274,5 +338,5 @@ def descending(key: Operand) -> exp.Expr:
 
 
 def rounded(value: Operand) -> exp.Expr:
-    """A sort key under which numbers that differ only by rounding tie on every engine."""
+    """A sort key of nine decimals, so that numbers which differ only by rounding are tied."""
     return sql("FLOOR(COALESCE(x, 0) * 1e9 + 0.5)", x=value)

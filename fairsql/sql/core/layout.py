@@ -18,7 +18,12 @@ WIDTH = 100
 _ROOM = WIDTH - 5
 # Marks a line that belongs at the end of the one before it. No name or value can hold it.
 _JOIN = "\0"
-_SHORT_CALL = exp.Sum | exp.Lower | exp.Trim
+# The same for a line that the next one belongs at the end of.
+_JOIN_NEXT = "\0\0"
+# A lookup's branches may share a line if they are short, and so may an ELSE of a word or two.
+_SHORT_BRANCH, _SHORT_ELSE = 60, 8
+# A column's name may pass the margin by so much, where it would otherwise stand alone on a line.
+_OVERHANG = 5
 
 
 def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect) -> str:
@@ -33,27 +38,46 @@ def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect) -> str:
     for step in list(last.ctes) if isinstance(last, exp.Select) else ():
         if not isinstance(step, exp.CTE):
             continue
-        if isinstance(step.this, exp.Union) and step.this.left.comments:
+        if isinstance(step.this, exp.Union) and step.this.left.meta.get("is_step"):
             for part in step.this.iter_expressions():
                 lines.fill(cast(exp.Select, part))
-        elif step.this.comments:
-            lines.fill(step.this)
+        elif step.this.meta.get("is_step"):
+            lines.fill(step.this, in_any_order=True)
+            _lead_with_comment(step)
         elif whole := lines.constants(step.this):
             step.replace(exp.Var(this=f"{step.alias} AS (\n{pretty.indent(whole)}\n)"))
     if isinstance(last, exp.Select):
         lines.fill(last)
-    return re.sub(f"\n *{_JOIN}", " ", pretty.generate(statement, copy=False))
+    written = re.sub(f"{_JOIN_NEXT}\n *", " ", pretty.generate(statement, copy=False))
+    return re.sub(rf"\n *(/\* )?{_JOIN}", r" \1", written)
 
 
-def _is_simple(value: exp.Expr) -> bool:
-    """Whether it is a column or constant, a short call on one, a difference, or a sort key."""
-    if isinstance(value.unalias(), exp.Sub):
-        return all(map(_is_simple, value.unalias().iter_expressions()))
-    while isinstance(value, exp.Alias | exp.Cast | exp.Collate | exp.Count | _SHORT_CALL):
-        value = value.this
-    return isinstance(
-        value, exp.Column | exp.Null | exp.Literal | exp.Star | exp.Tuple | exp.Ordered
+def _lead_with_comment(step: exp.CTE) -> None:
+    """A step's comments start after its name, and share lines where they fit."""
+    lines, room = [""], WIDTH - len(f"), {step.alias} AS MATERIALIZED ( /*  */")
+    for comment in step.this.comments or ():
+        if len(both := f"{lines[-1]} {comment}".strip()) <= room:
+            lines[-1] = both
+        else:
+            lines, room = [*lines, comment], WIDTH - len("  /*  */")
+    step.this.comments = [_JOIN + lines[0], *lines[1:]] if lines[0] else lines[1:]
+
+
+def _is_lookup(case: exp.Case) -> bool:
+    """Whether every branch only compares one column with constants."""
+    tests = [branch.this for branch in case.args["ifs"]]
+    are_ranges = all(isinstance(test, exp.LT | exp.GT) for test in tests)
+    are_choices = len(tests) > 3 and all(
+        isinstance(t, exp.EQ | exp.In | exp.Literal) for t in tests
     )
+    return (are_ranges or are_choices) and bool(case.this or len({t.this for t in tests}) == 1)
+
+
+def _fits(earlier: str, text: str, room: int) -> bool:
+    """Whether an item may follow an earlier one. Only a bare name may follow a broken one."""
+    *above, last = earlier.split("\n")
+    is_allowed = text.isidentifier() if above else "\n" not in text
+    return is_allowed and len(f"{last}, {text}") <= room
 
 
 def _glued(first: list[str], second: list[str], room: int) -> list[str]:
@@ -86,35 +110,49 @@ class _Lines:
         before, _, after = whole.partition(listed)
         return f"{before}\n  " + ",\n  ".join(self._packed(rows)) + f"\n{after}"
 
-    def fill(self, select: exp.Select) -> None:
-        for clause in filter(None, [select.args.get("order"), select.args.get("group")]):
+    def fill(self, select: exp.Select, *, in_any_order: bool = False) -> None:
+        group, where = select.args.get("group"), select.args.get("where")
+        for clause in filter(None, [select.args.get("order"), group]):
             written = self._packed(clause.expressions, "GROUP BY")
             clause.set("expressions", [exp.Var(this=item) for item in written])
+        items = select.expressions
+        outputs = self._packed(items, "SELECT", in_any_order=in_any_order)
+        source, is_alone = select.args["from_"].this, not (group or select.args.get("joins"))
+        last_line = f"    {outputs[-1].splitlines()[-1]} FROM {source.name}"
+        if items[0].is_star and is_alone and len(last_line) <= WIDTH and len(outputs) > 1:
+            # The * has already named the step that it reads.
+            outputs[-1] += _JOIN_NEXT
         # As aliases without a name, which no dialect then tries to name.
-        outputs = self._packed(select.expressions, "SELECT")
         select.set("expressions", [exp.Alias(this=exp.Var(this=item)) for item in outputs])
-        joins = select.args.get("joins") or []
-        if [join.kind for join in joins] == ["CROSS"] and isinstance(joins[0].this, exp.Table):
-            first, second = select.args["from_"].this, self.flat(select.args.pop("joins")[0])
-            first.replace(exp.Var(this=f"{self.flat(first)} {second.strip()}"))
-        if where := select.args.get("where"):
+        if where:
             written_out = "\n".join(self._packed([where.this], "WHERE"))
             where.set("this", exp.Alias(this=exp.Var(this=written_out)))
+        first, joins = select.args["from_"].this, select.args.get("joins") or []
+        if [join.kind for join in joins] == ["CROSS"] and isinstance(joins[0].this, exp.Table):
+            second = self.flat(select.args.pop("joins")[0])
+            first.replace(exp.Var(this=f"{self.flat(first)} {second.strip()}"))
+        elif (clause := group or select.args.get("order")) and not (joins or where):
+            line = f"  FROM {self.flat(first)} GROUP BY {clause.expressions[0].name}"
+            if len(clause.expressions) == 1 and len(line) <= WIDTH and isinstance(first, exp.Table):
+                first.replace(exp.Var(this=self.flat(first) + _JOIN_NEXT))
 
-    def _packed(self, items: list[exp.Expr], keyword: str = "") -> list[str]:
-        """The first line follows the keyword, if it fits there."""
+    def _packed(
+        self, items: list[exp.Expr], keyword: str = "", *, in_any_order: bool = False
+    ) -> list[str]:
+        """Short items share lines. The first line follows the keyword, if it fits there."""
         written: list[str] = []
-        is_open = False
         for item in items:
-            text, simple = "\n".join(self._broken(item, _ROOM)), _is_simple(item)
-            room = _ROOM - len(keyword) * (len(written) < 2)
-            if keyword and not written and "\n" not in text and len(text) < room:
+            text = "\n".join(self._broken(item, _ROOM))
+            places = range(len(written)) if in_any_order else range(len(written))[-1:]
+            free = (
+                i for i in places if _fits(written[i], text, _ROOM - (0 if i else len(keyword) - 2))
+            )
+            if keyword and not written and "\n" not in text and len(text) < _ROOM - len(keyword):
                 written.append(_JOIN + text)
-            elif is_open and simple and len(written[-1]) + len(text) + 2 <= room:
-                written[-1] += f", {text}"
+            elif (place := next(free, None)) is not None:
+                written[place] += f", {text}"
             else:
                 written.append(text)
-            is_open = simple and "\n" not in text
         return written
 
     def _broken(self, value: exp.Expr, room: int) -> list[str]:
@@ -139,10 +177,13 @@ class _Lines:
         first, rest = self._broken(value.this, room), whole[len(start) + 1 :]
         if isinstance(value, exp.Binary) and rest.endswith(end := self.flat(value.right)):
             sign = rest.removesuffix(end)
+            if isinstance(value.this, exp.Literal) and len(lead := f"{start} {sign}") < _SHORT_ELSE:
+                return _led(lead, self._broken(value.right, room - len(lead)))
             return _glued(first, _led(sign, self._broken(value.right, room - len(sign) - 2)), room)
         if isinstance(value, exp.Window) and len(rest) > room - 2 and value.args.get("order"):
             keys, word, order = rest.partition(" ORDER BY ")
             return _glued(first, [keys, f"     {word}{order}"] if order else [rest], room)
+        room += _OVERHANG if isinstance(value, exp.Alias) else 0
         return _glued(first, [rest], room) if rest else first
 
     def _listed(self, test: exp.In, whole: str, room: int) -> list[str]:
@@ -157,14 +198,23 @@ class _Lines:
         return lines
 
     def _branches(self, case: exp.Case, room: int) -> list[str]:
-        inner, lines = room - len("CASE "), []
+        inner, branches = room - len("CASE "), []
         for branch in case.args["ifs"]:
             test = _led("WHEN ", self._broken(branch.this, inner - 5))
-            lines += _glued(
-                test, _led("THEN ", self._broken(branch.args["true"], inner - 7)), inner
-            )
+            then = _led("THEN ", self._broken(branch.args["true"], inner - 7))
+            branches.append(_glued(test, then, inner))
         if default := case.args.get("default"):
-            lines += _led("ELSE ", self._broken(default, inner - 5))
+            branches.append(_led("ELSE ", self._broken(default, inner - 5)))
+        lines, is_open, may_share = list[str](), False, _is_lookup(case)
+        for own in branches:
+            is_short = len(own) == 1 and len(own[0]) <= _SHORT_BRANCH
+            is_last = own is branches[-1] and default
+            fits = is_short and lines and len(f"{lines[-1]} {own[0]}") <= inner
+            if fits and ((may_share and is_open) or (is_last and len(own[0]) < _SHORT_ELSE)):
+                lines[-1] += f" {own[0]}"
+            else:
+                lines += own
+            is_open = is_short
         if case.this:
             lines.insert(0, self.flat(case.this))
         return _glued(_led("CASE ", lines), ["END"], room)

@@ -7,23 +7,25 @@ Together, a step has the columns that any of them reads, and passes on the earli
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 
 from sqlglot import exp
+
+from fairsql.sql.core.relation import Relation
 
 
 class Sharing:
     def __init__(self) -> None:
         self._wanted: dict[int, set[str]] = defaultdict(set)
 
-    def widened(
-        self, step: str, defined: Mapping[str, exp.Expr], offered: Iterable[str], wanted: set[str]
-    ) -> set[str]:
+    def widened(self, step: Relation, wanted: set[str]) -> set[str]:
         """What this statement wants of the step, and what others have wanted of one like it."""
+        written = step.written_columns
         # By a hash, since the trees are changed as they are written.
-        by_all = self._wanted[hash((step, *defined.items()))]
+        own = ((name, value) for name, value in step.computed.items() if name in written)
+        by_all = self._wanted[hash((step.name, *own))]
         by_all |= wanted
-        return by_all.intersection(offered)
+        return wanted | by_all.intersection(written)
 
 
 def written_together(write: Callable[[Sharing], list[exp.Select]]) -> list[exp.Select]:

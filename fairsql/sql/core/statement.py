@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlglot import exp
 
@@ -23,34 +23,21 @@ from fairsql.sql.core.expressions import (
     node,
     number,
     order_by,
+    read_by,
+    sql,
     text,
 )
+from fairsql.sql.core.folding import is_constant
+from fairsql.sql.core.relation import Constants, FromItem, Relation, UnknownColumnError
+from fairsql.sql.core.scheduling import scheduled
 from fairsql.sql.core.sharing import Sharing
 from fairsql.values import unused_name
-
-if TYPE_CHECKING:
-    from fairsql.sql.core.pipeline import Constants, Relation, Rows
 
 # By name, or by identifier where the name is the user's.
 Outputs = Mapping[Any, exp.Expr]
 _NO_LIMIT = "18446744073709551615"
-
-
-class UnknownColumnError(LookupError):
-    """A mistake in the compiler: a step reads a column that no earlier step has."""
-
-
-def read_by(*trees: exp.Expr | None) -> list[exp.Column]:
-    """What sqlglot's find_all gives, in a third of the time."""
-    found, waiting = [], list[object](trees)
-    for item in waiting:
-        if isinstance(item, exp.Column):
-            found.append(item)
-        elif isinstance(item, exp.Expr):
-            waiting += item.args.values()
-        elif type(item) is list:
-            waiting += item
-    return found
+# Fewer columns are clearer by name than as a *.
+_FEWEST_FOR_STAR = 4
 
 
 def _aliased(name: str | exp.Identifier, value: exp.Expr) -> exp.Expr:
@@ -65,7 +52,7 @@ def _union_all(queries: Sequence[exp.Query]) -> exp.Query:
 
 
 class Statement:
-    def __init__(self, dialect: Dialect, last: Rows, sharing: Sharing | None) -> None:
+    def __init__(self, dialect: Dialect, last: Relation, sharing: Sharing | None) -> None:
         self._dialect, self._last, self._sharing = dialect, last, sharing
         self._steps: list[exp.CTE] = []
         # By step, the columns that it was written with. After a *, they are more than are wanted.
@@ -74,7 +61,7 @@ class Statement:
         self._taken = list(self._users_tables(last))
         self._shadowed: list[tuple[exp.Column, exp.Identifier]] = []
 
-    def _users_tables(self, rows: Rows) -> Iterable[str]:
+    def _users_tables(self, rows: Relation) -> Iterable[str]:
         for other in filter(None, [rows.join, *rows.parts]):
             yield from self._users_tables(other)
         if rows.earlier:
@@ -89,17 +76,20 @@ class Statement:
         where: exp.Expr | None,
         order: Sequence[Operand],
     ) -> exp.Select:
-        rows, sorting = self._last, order_by(order) if order else None
-        while rows.earlier and rows.only_adds and not (where or self._sharing):
+        rows = self._last
+        columns = {name: rows.resolved(value) for name, value in columns.items()}
+        sorting = rows.resolved(order_by(order))
+        last = rows.extend("the result", "", {}, where=where)
+        if not (last.condition or self._sharing):
             reads = Counter(column.name for column in read_by(*columns.values()))
-            reads.update(column.name for column in read_by(sorting) * 2)
-            if any(reads[name] > 1 for name in rows.defined):
-                break
-            # The last step would be read once, as it is, so the last SELECT can be that step.
-            columns = {name: fill(value, rows.defined) for name, value in columns.items()}
-            rows = rows.earlier
+            self._require(last, set(reads) - set(rows.columns))
+            sorted_by = {column.name for column in read_by(sorting)}
+            once = (name for name, n in reads.items() if n == 1 and name not in sorted_by)
+            rows, own = scheduled(rows, [*reads, *sorted_by], None, once)
+            columns = {name: fill(value, own) for name, value in columns.items()}
+            last = replace(rows.extend("the result", "", {}), is_scheduled=True)
         outputs = [_aliased(name, value) for name, value in columns.items()]
-        select = self._select(rows.extend("the result", "", {}, where=where), outputs, sorting)
+        select = self._select(last, outputs, node(sorting) if sorting.expressions else None)
         for column, owner in self._shadowed:
             column.set("table", owner.copy())
         if len(self._steps) > (most := self._dialect.most_steps or len(self._steps)):
@@ -112,7 +102,7 @@ class Statement:
             select.set("with_", exp.With(expressions=self._steps))
         return select
 
-    def _relation(self, rows: Rows, wanted: set[str]) -> Relation:
+    def _relation(self, rows: Relation, wanted: set[str]) -> FromItem:
         """Write what it takes to give these columns, and return what to read them from."""
         if rows.constants:
             names = [name for name in rows.columns if name in wanted] or rows.columns[:1]
@@ -123,29 +113,21 @@ class Statement:
         if not rows.name:
             assert isinstance(rows.source, exp.Expr)
             return rows.source.copy()
-        if self._sharing:
-            wanted = self._sharing.widened(rows.name, rows.defined, rows.columns, wanted)
-        defined = {name: value for name, value in rows.defined.items() if name in wanted}
-        earlier = rows.earlier
-        if earlier and rows.only_adds and not defined:
-            return self._relation(earlier, wanted)
-        if earlier and rows.only_adds and earlier.only_adds:
-            theirs = {name: value for name, value in earlier.defined.items() if name in wanted}
-            reads = {column.name for column in read_by(*defined.values())}
-            if theirs and rows.merging == earlier.merging and not reads & earlier.defined.keys():
-                # Neither waits for the other, so one step can do both.
-                purpose = f"{earlier.purpose}\n{rows.purpose}"
-                both = replace(
-                    earlier, purpose=purpose, defined=theirs | defined, offered=rows.columns
-                )
-                return self._relation(both, wanted)
-        carried = [name for name in rows.columns if name in wanted and name not in defined]
+        if rows.only_adds and not rows.is_scheduled:
+            return self._relation(scheduled(rows, wanted, self._sharing)[0], wanted)
+        if self._sharing and not rows.is_scheduled:
+            wanted = self._sharing.widened(rows, wanted)
+        names = [name for name in rows.columns if name in wanted]
+        defined = {name: rows.computed[name] for name in names if name in rows.computed}
+        carried = [name for name in names if name not in defined]
         outputs = [*map(col, carried), *(_aliased(name, value) for name, value in defined.items())]
-        select = self._select(rows, outputs, keys=list(dict.fromkeys([*rows.keys, *carried])))
+        keys = [*rows.keys, *(name for name in names if name not in rows.defined)]
+        select = self._select(rows, outputs, keys=keys)
         written = {*carried, *defined}
-        if self._sharing and earlier and not (rows.keys or rows.join):
-            written |= self._carry_all(select, len(carried), set(defined))
+        if rows.earlier and not rows.keys:
+            written |= self._carry_all(select, carried, set(defined))
         select.add_comments(rows.purpose.splitlines())
+        select.meta["is_step"] = True
         way, apart = self._dialect.materialize, rows.merging in ("apart", "scan")
         if rows.limit or (way == "limit" and apart):
             select.set("limit", exp.Limit(expression=exp.Literal.number(rows.limit or _NO_LIMIT)))
@@ -155,51 +137,64 @@ class Statement:
         materialized = (way == "keyword" and apart) or way == rows.merging == "scan"
         return self._add(rows.name, select, written, materialized=materialized)
 
-    def _union(self, rows: Rows, names: list[str]) -> exp.Table:
+    def _union(self, rows: Relation, names: list[str]) -> exp.Table:
         selects = [
-            self._select(part, [_aliased(name, part.defined[name]) for name in names])
+            self._select(part, [_aliased(name, part.value(name)) for name in names])
             for part in rows.parts
         ]
         selects[0].add_comments([rows.purpose])
+        selects[0].meta["is_step"] = True
         return self._add(rows.name, _union_all(selects), set(names), materialized=False)
 
-    def _carry_all(self, select: exp.Select, n_carried: int, defined: set[str]) -> set[str]:
+    def _carry_all(self, select: exp.Select, carried: list[str], defined: set[str]) -> set[str]:
         """Put * in place of the carried columns, unless one is replaced. Gives those it brings."""
         earlier = select.args["from_"].this
         brought = self._columns_of(earlier)
-        if not brought or brought & defined:
+        joined = {n for join in select.args.get("joins") or () for n in self._columns_of(join.this)}
+        n_wanted = len(brought.intersection(carried))
+        # Columns that nothing reads cost the engine time, so at most two in three may be such.
+        is_worth_it = n_wanted >= _FEWEST_FOR_STAR and 3 * n_wanted >= len(brought)
+        if not brought or brought & (defined | joined) or not (is_worth_it or self._sharing):
             return set()
         # Oracle allows no bare * beside other columns.
         star = exp.Column(this=exp.Star(), table=earlier.this.copy())
-        select.set("expressions", [star, *select.expressions[n_carried:]])
+        others = (x for x in select.expressions if x.alias_or_name not in brought)
+        select.set("expressions", [star, *others])
         return brought
 
-    def _columns_of(self, relation: Relation) -> set[str]:
+    def _require(self, rows: Relation, unknown: set[str]) -> None:
+        if unknown:
+            names = ", ".join(sorted(unknown))
+            raise UnknownColumnError(f"{rows.name} reads {names}, which it lacks")
+
+    def _columns_of(self, relation: FromItem) -> set[str]:
         """Empty for a table, whose columns are not all known."""
         return self._written.get(relation.name, set())
 
     def _select(
         self,
-        rows: Rows,
+        rows: Relation,
         outputs: list[exp.Expr],
-        sorting: exp.Order | None = None,
+        sorting: exp.Expr | None = None,
         keys: Sequence[str] = (),
     ) -> exp.Select:
         select = exp.Select(expressions=outputs, order=sorting)
-        if rows.where:
-            select.set("where", exp.Where(this=node(rows.where)))
+        if rows.condition:
+            # Not every engine has FALSE.
+            test = sql("1 = 0") if is_constant(rows.condition) else node(rows.condition)
+            select.set("where", exp.Where(this=test))
         if rows.keys:
-            grouped = [node(rows.defined.get(key) or key) for key in keys]
+            values = dict.fromkeys(map(rows.value, keys))
+            grouped = [node(value) for value in values if not is_constant(value)]
             select.set("group", exp.Group(expressions=grouped))
         if not rows.earlier:
             assert isinstance(rows.source, exp.Expr)
             return select.from_(rows.source.copy(), copy=False)
-        on = rows.on and node(rows.on)
+        on = rows.on and node(rows.over_inputs(rows.on, is_test=True))
         read = read_by(select, on)
-        inputs = [rows.earlier, *filter(None, [rows.join])]
+        inputs = [rows.earlier, *filter(None, [rows.joined])]
         owners = {name: i for i, each in enumerate(inputs) for name in each.columns}
-        if unknown := sorted({column.name for column in read} - owners.keys()):
-            raise UnknownColumnError(f"{rows.name} reads {', '.join(unknown)}, which it lacks")
+        self._require(rows, {column.name for column in read} - owners.keys())
         relations = [
             self._relation(each, {c.name for c in read if owners[c.name] == i})
             for i, each in enumerate(inputs)
@@ -210,14 +205,14 @@ class Statement:
         aliases = {output.alias for output in outputs}
         at_risk = read if self._dialect.aliases_shadow_columns else read_by(sorting)
         unclear = [column for column in at_risk if column.name in aliases]
-        if rows.join:
+        if rows.joined:
             in_both = set.intersection(*map(self._columns_of, relations))
             unclear += [column for column in read if column.name in in_both]
         for column in unclear:
             owner = relations[owners[column.name]]
             self._shadowed.append((column, (owner.args.get("alias") or owner).this))
         select.set("from_", exp.From(this=relations[0]))
-        if rows.join:
+        if rows.joined:
             side, kind = "LEFT" if rows.is_outer else None, None if on else "CROSS"
             select.set("joins", [exp.Join(this=relations[1], on=on, side=side, kind=kind)])
         return select

@@ -2,41 +2,46 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from fairsql.metrics import Interval, Metric
-from fairsql.sql.estimators.amount import Amount
+from fairsql.sql.estimators.amount import AmountMean
 from fairsql.sql.estimators.auc import Auc
 from fairsql.sql.estimators.brier import Brier
 from fairsql.sql.estimators.calibration import Calibration
-from fairsql.sql.estimators.delta_method import Formula
+from fairsql.sql.estimators.delta_method import DeltaMethod
 from fairsql.sql.estimators.errors import Errors, RSquared
-from fairsql.sql.estimators.estimator import Average, Estimator
+from fairsql.sql.estimators.estimator import Estimator
 from fairsql.sql.estimators.mean import Mean
 from fairsql.sql.estimators.proportion import Proportion
-from fairsql.sql.estimators.standardised import StandardisedMean, StandardisedProportion
+from fairsql.sql.plan import Plan
 
-if TYPE_CHECKING:
-    from fairsql.sql.plan import Plan
-
-__all__ = ["Estimator", "estimator_of"]
+__all__ = ["Estimator", "estimator_of", "estimators_of", "shown_estimators"]
 
 _ESTIMATORS: dict[Interval, type[Estimator]] = {
     Interval.PROPORTION: Proportion,
-    Interval.FORMULA: Formula,
-    Interval.LOG_FORMULA: Formula,
+    Interval.FORMULA: DeltaMethod,
+    Interval.LOG_FORMULA: DeltaMethod,
     Interval.MEAN: Mean,
     Interval.BRIER: Brier,
     Interval.AUC: Auc,
     Interval.CALIBRATION: Calibration,
-    Interval.AMOUNT: Amount,
+    Interval.AMOUNT: AmountMean,
     Interval.ERROR: Errors,
     Interval.R2: RSquared,
 }
 
 
 def estimator_of(plan: Plan, metric: Metric) -> Estimator:
-    raw = _ESTIMATORS[metric.interval](plan, metric)
-    if plan.spec.control and isinstance(raw, Proportion):
-        return StandardisedProportion(raw)
-    return StandardisedMean(raw) if plan.spec.control and isinstance(raw, Average) else raw
+    parts = [estimator_of(plan, part) for part in metric.parts]
+    return _ESTIMATORS[metric.interval](plan, metric, parts)
+
+
+def shown_estimators(plan: Plan) -> list[Estimator]:
+    """One for each of the plan's metrics."""
+    return [estimator_of(plan, metric) for metric in plan.metrics]
+
+
+def estimators_of(plan: Plan) -> list[Estimator]:
+    """The same, after those of the metrics that their formulas name."""
+    shown = shown_estimators(plan)
+    parts = (part for each in shown for part in each.parts)
+    return list({each.name: each for each in (*parts, *shown)}.values())

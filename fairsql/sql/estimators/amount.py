@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
 
 from sqlglot import exp
 
 from fairsql.metrics import Metric
 from fairsql.sql.core.expressions import Columns, sql, total
-from fairsql.sql.estimators.estimator import Average
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named
 from fairsql.sql.estimators.moments import Moments
 from fairsql.sql.tally.measures import Measure
 
@@ -19,7 +18,9 @@ def absent_column(amount: Metric) -> str:
     return f"absent_{amount.name}"
 
 
-class Amount(Average):
+class AmountMean(Estimator):
+    method = IntervalMethod.STUDENT
+
     @cached_property
     def rows(self) -> Moments:
         metric = self.metric
@@ -40,14 +41,12 @@ class Amount(Average):
     def denominators(self) -> list[list[str]]:
         return [[self.rows.count]]
 
-    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+    def of_sums(self, named: Named) -> exp.Expr:
         return self.rows.mean(named)
 
-    def moments(self) -> Columns:
-        return self.rows.columns()
+    def of_group(self) -> Columns:
+        return super().of_group() | self.rows.columns() | self.rows.slice_columns()
 
-    def shape(self, mean: str) -> Columns:
-        return {"mean_square": self.rows.variance, "lean": self.rows.lean}
-
-    def of_slice(self) -> tuple[Columns, Columns]:
-        return self.rows.of_slice()
+    def evidence(self) -> Columns:
+        shape = {"mean_square": self.rows.variance, "skew_term": self.rows.skew_term}
+        return shape | self.rows.slice_evidence()

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Set
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping, Set
 
 from sqlglot import exp
 
 from fairsql.metrics import Metric, formula
 from fairsql.metrics.formula import ABSENT, COUNTS, NEGATIVE, POSITIVE, Cell, Count
-from fairsql.spec import resolve
-from fairsql.sql.core.expressions import Columns, all_of, col, number, sql
+from fairsql.sql.core.expressions import Columns, all_of, col, flag, joined, number, sql, total
 from fairsql.sql.estimators.estimator import working_name
-
-if TYPE_CHECKING:
-    from fairsql.sql.plan import Plan
+from fairsql.sql.estimators.sampling import design_of
+from fairsql.sql.plan import Plan
 
 _OPERATORS = {ast.Add: "a + b", ast.Sub: "a - b", ast.Mult: "a * b", ast.Div: "a / b"}
 _TESTS: dict[tuple[str, ...], str] = {
@@ -32,22 +29,32 @@ _BY_PREDICTION = ("n_selected", "n_not_selected", "n_missing_prediction")
 
 def counts(plan: Plan, names: Iterable[str]) -> Columns:
     """Aggregates over cells whose outcomes are 1, 0 or NULL."""
-    each = (plan.design.count(name, condition(plan, name)) for name in names)
+    each = (design_of(plan).count(name, condition(plan, name)) for name in names)
     return {name: value for columns in each for name, value in columns.items()}
 
 
 def condition(plan: Plan, count: str, prefix: str = "") -> exp.Expr | None:
-    """Only n holds invalid rows. `prefix` marks the outcomes that are another model's."""
-    given, own = (
-        resolve.inputs(plan.spec),
-        ["prediction", *["label"] * (plan.spec.task != "binary")],
-    )
+    """Which cells a count holds. Only n holds invalid ones. `prefix` is for the first model's."""
+    given, own = plan.question.inputs, plan.question.task.roles_by_model
     tests = (
-        sql(_TESTS.get(kinds, "x IN (0, 1)"), x=prefix * (role in own) + role)
+        sql(_TESTS.get(kinds, "x IN (0, 1)"), x=prefix + role if role in own else role)
         for role, kinds in _KINDS[count].kinds.items()
         if role in given
     )
     return all_of(None if count == "n" else plan.if_valid, *tests)
+
+
+def count_of_rows(count: str, tests: Mapping[str, tuple[exp.Expr, exp.Expr]]) -> exp.Expr:
+    """The same count of the source's rows, given each role's tests for positive and negative."""
+
+    def is_kind(role: str, kind: str) -> exp.Expr:
+        if kind == ABSENT:
+            return sql("x = 0", x=flag(joined("OR", tests[role])))
+        return tests[role][kind == NEGATIVE]
+
+    each = COUNTS[count].kinds.items()
+    only = all_of(*(joined("OR", (is_kind(role, kind) for kind in kinds)) for role, kinds in each))
+    return total(1, only) if only else sql("COUNT(*)")
 
 
 def kinds_of_row(plan: Plan, metric: Metric) -> dict[str, Count]:
@@ -60,7 +67,7 @@ def kinds_of_row(plan: Plan, metric: Metric) -> dict[str, Count]:
 
 def cell_names(plan: Plan, cells: Set[Cell]) -> dict[Cell, str]:
     """Those of the kinds of row that the spec's columns can fill, in a fixed order."""
-    given = resolve.inputs(plan.spec)
+    given = plan.question.inputs
     return {
         cell: _CELL_NAMES[cell]
         for cell in sorted(cells)
@@ -71,7 +78,7 @@ def cell_names(plan: Plan, cells: Set[Cell]) -> dict[Cell, str]:
 def count_names(plan: Plan, cells: Set[Cell]) -> list[str]:
     """Counts that add up to the number of these rows."""
     for name, count in COUNTS.items():
-        if count.cells == cells and count.needs <= resolve.inputs(plan.spec):
+        if count.cells == cells and count.needs <= plan.question.inputs:
             return [name]
     return list(cell_names(plan, cells).values())
 

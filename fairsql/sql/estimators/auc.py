@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from fairsql.sql.core.expressions import Columns, case, col, flag, over, sql, total
-from fairsql.sql.estimators import statistics
-from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.estimators import distributions
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod
 from fairsql.sql.estimators.mean import CLASSES, scored
 from fairsql.sql.tally.measures import EXTREMES, SCORE_SQUARES, SCORE_SUM, Measure
 
@@ -17,7 +17,7 @@ _STORED_ENDS = (
 
 
 class Auc(Estimator):
-    is_binned = True
+    method = IntervalMethod.WILSON
 
     def measures(self) -> list[Measure]:
         # The note on coarse bins works out finer ones from the scores' moments.
@@ -33,7 +33,7 @@ class Auc(Estimator):
     def denominators(self) -> list[list[str]]:
         return [[f"scored_{rows}"] for rows in CLASSES]
 
-    def pooled(self) -> Columns:
+    def of_slice_bins(self) -> Columns:
         keys = [*self.plan.slices, "attribute", "score_bin"]
         ends = (over(sql("MIN(score_min)"), keys), over(sql("MAX(score_max)"), keys))
         tied = total(sql("scored_positive * bin_negative"), sql("bin_width > 0"))
@@ -46,7 +46,7 @@ class Auc(Estimator):
             "has_coarse_bins": flag(sql("3 * x > slice_pairs", x=over(tied, keys[:-1]))),
         }
 
-    def of_parts(self) -> Columns:
+    def of_bins(self) -> Columns:
         keys, columns = self.plan.group_keys, {}
         for rows in CLASSES:
             own = {"n": f"scored_{rows}", "so_far": f"{rows}_so_far", "whole": f"all_{rows}"}
@@ -55,7 +55,7 @@ class Auc(Estimator):
             columns[f"{rows}_below"] = sql("(so_far - n / 2) / whole", **own)
         return columns
 
-    def totals(self) -> Columns:
+    def over_bins(self) -> Columns:
         return {
             "auc_sum": sql("SUM(scored_positive * negative_below)"),
             "auc_squares_positive": sql("SUM(scored_positive * POWER(negative_below, 2))"),
@@ -63,29 +63,28 @@ class Auc(Estimator):
             "auc_unranked": total(sql("scored_positive * scored_negative"), sql("bin_width > 0")),
         }
 
-    def of_groups(self) -> Columns:
+    def of_group(self) -> Columns:
         sizes = [self.design.size(counts) for counts in self.denominators()]
         columns = {self.name: sql("auc_sum / scored_positive")}
         for rows, size in zip(CLASSES, sizes, strict=True):
             mean_square = sql("a / n", a=f"auc_squares_{rows}", n=f"scored_{rows}")
-            variance = statistics.variance(mean_square, self.name)
+            variance = distributions.variance(mean_square, self.name)
             columns[f"delong_{rows}"] = sql("v / size", v=variance, size=size)
         # Within a bin of unequal scores, any share of the pairs may be in order.
         return columns | {
-            "auc_slack": sql("auc_unranked / (2 * scored_positive * scored_negative)")
+            "auc_binning_error": sql("auc_unranked / (2 * scored_positive * scored_negative)")
         }
 
     def evidence(self) -> Columns:
-        evidence = super().evidence()
         # With perfect ranking DeLong's variance is 0, and the smaller class sets the precision.
         trials = sql(
             "CASE WHEN v > 0 THEN a * (1 - a) / v ELSE size END",
             a=self.name,
             v=sql("delong_positive + delong_negative"),
-            size=evidence["sample_size"],
+            size="sample_size",
         )
-        return evidence | {
+        return {
             "trials": trials,
-            "drop_by": col("auc_slack"),
-            "rise_by": col("auc_slack"),
+            "drop_by": col("auc_binning_error"),
+            "rise_by": col("auc_binning_error"),
         }

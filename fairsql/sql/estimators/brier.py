@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from sqlglot import exp
 
-from fairsql.spec import resolve
-from fairsql.sql.core.expressions import Columns, case, col, joined, sql
-from fairsql.sql.estimators import statistics
-from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.core.expressions import Columns, col, joined, sql
+from fairsql.sql.estimators import distributions
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named
 from fairsql.sql.estimators.mean import CLASSES, from_origin, scored
 from fairsql.sql.tally.measures import EXTREMES, SCORE_SQUARES, SCORE_SUM, Measure
 
 # The fourth moment takes the scores within a bin to be normal about their mean.
 _MOMENTS = {
-    "square": "POWER(miss, 2) + scatter",
-    "fourth": "POWER(miss, 4) + 6 * POWER(miss, 2) * scatter + 3 * POWER(scatter, 2)",
+    "square": "POWER(miss, 2) + variance_",
+    "fourth": "POWER(miss, 4) + 6 * POWER(miss, 2) * variance_ + 3 * POWER(variance_, 2)",
 }
 
 
 class Brier(Estimator):
-    is_binned = True
+    method = IntervalMethod.STUDENT
 
     def measures(self) -> list[Measure]:
         return [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
@@ -33,34 +30,34 @@ class Brier(Estimator):
     def denominators(self) -> list[list[str]]:
         return [[f"scored_{rows}" for rows in CLASSES]]
 
-    def of_parts(self) -> Columns:
-        low, high = resolve.score_range(self.plan.spec)
+    def of_bins(self) -> Columns:
+        low, high = self.plan.question.scale.range
         columns: Columns = {}
         for rows in CLASSES:
             mean, square, n = f"mean_{rows}", f"mean_square_{rows}", f"scored_{rows}"
-            own = {"miss": f"miss_{rows}", "scatter": f"scatter_{rows}"}
-            variance = statistics.variance(square, from_origin(self.plan, mean))
+            own = {"miss": f"miss_{rows}", "variance_": f"bin_variance_{rows}"}
+            variance = distributions.variance(square, from_origin(self.plan, mean))
             columns |= {
                 mean: sql("a / n", a=f"score_sum_{rows}", n=n),
                 square: sql("a / n", a=f"score_squares_{rows}", n=n),
                 own["miss"]: sql("x - 1" if rows == "positive" else "x", x=self.plan.scaled(mean)),
-                own["scatter"]: sql(
+                own["variance_"]: sql(
                     "v" if high - low == 1 else "v * scale", v=variance, scale=(high - low) ** -2
                 ),
             }
             columns |= {f"{name}_{rows}": sql(moment, **own) for name, moment in _MOMENTS.items()}
         return columns
 
-    def totals(self) -> Columns:
+    def over_bins(self) -> Columns:
         both = "COALESCE(SUM(scored_positive * a), 0) + COALESCE(SUM(scored_negative * b), 0)"
         return {f"brier_{m}s": sql(both, a=f"{m}_positive", b=f"{m}_negative") for m in _MOMENTS}
 
-    def of_groups(self) -> Columns:
+    def of_group(self) -> Columns:
         return {self.name: sql("brier_squares / (scored_positive + scored_negative)")}
 
-    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+    def of_sums(self, named: Named) -> exp.Expr:
         """A class's squares about the origin are moved to its own end of the scale."""
-        (low, high), origin = resolve.score_range(self.plan.spec), self.plan.layout.origin
+        (low, high), origin = self.plan.question.scale.range, self.plan.layout.origin
         misses = (
             sql(
                 "squares + 2 * away * sums + n * rest",
@@ -76,9 +73,6 @@ class Brier(Estimator):
         return sql("a / n / scale", a=joined("+", misses), n=n, scale=(high - low) ** 2)
 
     def evidence(self) -> Columns:
-        evidence = super().evidence()
-        # A thin sample can miss the rare large errors, so it takes each error to be 0 or 1.
-        template = "CASE WHEN size < z * z - 1e-9 THEN brier_squares ELSE brier_fourths END / n"
-        mean_square = sql(template, size=evidence["sample_size"], n=evidence["n"])
-        defined = case([(sql("x IS NOT NULL", x=self.name), mean_square)])
-        return evidence | {"centre": col(self.name), "mean_square": defined}
+        # A small sample can miss the rare large errors, so it takes each error to be 0 or 1.
+        squares = "CASE WHEN sample_size < z * z - 1e-9 THEN brier_squares ELSE brier_fourths END"
+        return {"centre": col(self.name), "mean_square": sql(f"{squares} / n")}

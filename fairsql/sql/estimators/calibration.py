@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.sql.contrast import Contrast
+from fairsql.sql.contrast import against_reference
 from fairsql.sql.core.expressions import Columns, case, over, sql, total
-from fairsql.sql.estimators import statistics
-from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.estimators import distributions
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod
 from fairsql.sql.estimators.mean import scored
 from fairsql.sql.tally.measures import EXTREMES, SCORE_SUM, Measure
 
 
 class Calibration(Estimator):
-    is_binned = True
+    method = IntervalMethod.MARGINS
 
     def measures(self) -> list[Measure]:
         return [SCORE_SUM, *EXTREMES]
@@ -24,21 +24,21 @@ class Calibration(Estimator):
     def denominators(self) -> list[list[str]]:
         return [["scored_shared" if self.metric.is_compared else "scored_labelled"]]
 
-    def of_parts(self) -> Columns:
+    def of_bins(self) -> Columns:
         wilson = {"p": "observed_rate", "n": "bin_size", "spread": "bin_spread"}
-        contrast = Contrast([*self.plan.comparison_keys, "score_bin"])
+        low, high = distributions.wilson_bounds("observed_rate", "bin_size")
+        contrast = against_reference(self.plan, "score_bin")
         theirs = contrast.beside(rate="observed_rate", half_width="half_width")
-        if self.plan.spec.unknown:
-            theirs = {name: case([(sql("is_known = 1"), x)]) for name, x in theirs.items()}
+        theirs = {name: case([(sql("is_known = 1"), x)]) for name, x in theirs.items()}
         columns = {
             "observed_rate": sql("scored_positive / scored_labelled"),
             "bin_mean": sql("score_sum_labelled / scored_labelled"),
             "bin_size": self.design.size(["scored_labelled"]),
             "expected_rate": self.plan.scaled("bin_mean"),
-            "bin_spread": sql(statistics.WILSON_SPREAD, **wilson),
-            "rate_low": sql(statistics.WILSON_LOW, **wilson),
-            "rate_high": sql(statistics.WILSON_HIGH, **wilson),
-            # Wilson's width is capped at 1, so in a thin bin it would stop growing with z.
+            "bin_spread": sql(distributions.WILSON_SPREAD, **wilson),
+            "rate_low": low,
+            "rate_high": high,
+            # Wilson's width is capped at 1, so in a small bin it would stop growing with z.
             "half_width": sql(
                 "CASE WHEN n < z * z - 1e-9 THEN z / (2 * SQRT(n))"
                 " ELSE z * spread / (n + z * z) END",
@@ -46,10 +46,10 @@ class Calibration(Estimator):
             ),
             **theirs,
         }
-        no_bounds = ("rate_low", "rate_high") if self.plan.spec.unit else ()
-        return columns | dict.fromkeys(no_bounds, self.plan.double(exp.Null()))
+        no_bounds = ("rate_low", "rate_high") if self.plan.question.sampling.unit else ()
+        return columns | dict.fromkeys(no_bounds, exp.Null())
 
-    def totals(self) -> Columns:
+    def over_bins(self) -> Columns:
         target, half, shared = "expected_rate", sql("half_width"), {}
         if self.metric.is_compared:
             target = "reference_rate"
@@ -63,7 +63,7 @@ class Calibration(Estimator):
             f"{self.name}_noise": sql("SUM(POWER(n * half, 2))", **parts),
         }
 
-    def of_groups(self) -> Columns:
+    def of_group(self) -> Columns:
         keys, [[n]] = self.plan.attribute_keys, self.denominators()
         counts = ("scored_positive", "scored_labelled")
         value = sql("a / n", a=f"{self.name}_sum", n=n)
@@ -73,8 +73,8 @@ class Calibration(Estimator):
         own = {"bias": f"{self.name}_bias", "noise": f"{self.name}_noise"}
         own["n"] = self.denominators()[0][0]
         # The reference's gap from itself is exactly 0. docs/statistics.md explains the 0.4.
-        unless = "(1 - is_reference) * " * self.metric.is_compared
-        return super().evidence() | {
+        unless = "(1 - is_reference) * " if self.metric.is_compared else ""
+        return {
             "drop_by": sql(f"{unless}(0.4 * bias + SQRT(noise)) / n", **own),
             "rise_by": sql(f"{unless}SQRT(noise) / n", **own),
             "slice_base_rate": sql("slice_scored_positive / slice_scored_labelled"),

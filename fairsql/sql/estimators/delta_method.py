@@ -6,14 +6,13 @@ the formula are added in squares. Unlike a derivative, this gives an empty cell 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from sqlglot import exp
 
 from fairsql.metrics import Interval, formula
 from fairsql.metrics.formula import ABSENT, COUNTS, Cell
-from fairsql.spec import resolve
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
     Columns,
@@ -27,12 +26,14 @@ from fairsql.sql.core.expressions import (
     texts,
     total,
 )
-from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.estimators import arithmetic, intervals
-from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.estimators import arithmetic, distributions, intervals
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named
 
 
-class Formula(Estimator):
+class DeltaMethod(Estimator):
+    method = IntervalMethod.MARGINS
+
     @cached_property
     def cells(self) -> dict[Cell, str]:
         assert self.metric.tree is not None
@@ -42,10 +43,6 @@ class Formula(Estimator):
     def names(self) -> list[str]:
         assert self.metric.tree is not None
         return formula.names(self.metric.tree)
-
-    @cached_property
-    def parts(self) -> list[Estimator]:
-        return [each for each in self.plan.estimators if each.metric in self.metric.parts]
 
     def _own_denominators(self) -> list[list[str]]:
         assert self.metric.tree is not None
@@ -60,17 +57,12 @@ class Formula(Estimator):
         names += [name for names in self._own_denominators() for name in names]
         return arithmetic.counts(self.plan, dict.fromkeys(names))
 
-    def of_groups(self) -> Columns:
+    def of_group(self) -> Columns:
         return {self.name: arithmetic.compiled(self.metric)}
 
-    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr | None:
+    def of_sums(self, named: Named) -> exp.Expr | None:
         # The margins of the scores' metrics add in full, and give no variance to compare with.
         return None if self.parts else arithmetic.compiled(self.metric, named)
-
-    def variance(self, evidence: Columns) -> exp.Expr:
-        moves = sql("(a + b) / (2 * z * z)", a=f"{self.name}_drops", b=f"{self.name}_rises")
-        on_log = self.metric.interval is Interval.LOG_FORMULA
-        return sql("v * POWER(x, 2)" if on_log else "v", v=moves, x=self.name)
 
     def shift(self) -> Columns:
         new = arithmetic.compiled(self.metric, lambda name: col(f"{name}_new"))
@@ -95,26 +87,29 @@ class Formula(Estimator):
         return columns
 
     def evidence(self) -> Columns:
-        evidence = super().evidence()
+        on_log = self.metric.interval is Interval.LOG_FORMULA
+        moves = sql("(a + b) / (2 * z * z)", a=f"{self.name}_drops", b=f"{self.name}_rises")
+        variance = sql("v * POWER(x, 2)" if on_log else "v", v=moves, x=self.name)
+        evidence = {"margin_variance": variance}
         for side, factor in (("drop", "1 - EXP(-m)"), ("rise", "EXP(m) - 1")):
             sums = {"a": f"{self.name}_{side}s", "b": f"{self.name}_score_{side}s"}
             margin = sql("SQRT(a) + b" if self.parts else "SQRT(a)", **sums)
-            if self.metric.interval is Interval.LOG_FORMULA:
-                margin = sql(
-                    f"CASE WHEN x > 0 THEN x * ({factor}) ELSE m END", x=self.name, m=margin
-                )
-            evidence[f"{side}_by"] = margin
+            on_own_scale = f"CASE WHEN x > 0 THEN x * ({factor}) ELSE m END" if on_log else "m"
+            evidence[f"{side}_by"] = sql(on_own_scale, x=self.name, m=margin)
         return evidence
 
 
-def with_margins(groups: Rows, formulas: Sequence[Formula]) -> Rows:
+def with_margins(groups: Relation, formulas: Sequence[DeltaMethod]) -> Relation:
     """Each group's row once for each move, with the margins on all. `move` numbers them from 1."""
     cells = dict(sorted(pair for each in formulas for pair in each.cells.items()))
     parts = {part.name: part for each in formulas for part in each.parts}
     limits: Columns = {}
     for name, part in parts.items():
-        evidence = {f"{name}_{key}": value for key, value in part.evidence().items()}
-        limits |= evidence | intervals.columns(evidence, prefix=f"{name}_", is_mixed=False)
+        own = {
+            **vars(part.estimates()),
+            "row_variance": distributions.variance("mean_square", "centre"),
+        }
+        limits |= intervals.prefixed(f"part_{name}_", own | intervals.bounds([part.method]))
     groups = groups.layered(
         [("score_limits", "Intervals of the scores' metrics in formulas.")], limits
     )
@@ -126,16 +121,20 @@ def with_margins(groups: Rows, formulas: Sequence[Formula]) -> Rows:
     )
     moved = {f"{count}_new": _moved(formulas[0], cell, count) for cell, count in cells.items()}
     for name in parts:
-        limit = sql("CASE WHEN way < 0 THEN a ELSE b END", a=f"{name}_low", b=f"{name}_high")
+        limit = sql(
+            "CASE WHEN way < 0 THEN a ELSE b END",
+            a=f"part_{name}_low",
+            b=f"part_{name}_high",
+        )
         moved[f"{name}_new"] = case([(one_of("moved", texts([name])), limit)], name)
-    purpose = "For the formulas' intervals: each count in turn at its own lower and upper limit."
+    purpose = "For the delta method: each count in turn at the ends of its Poisson interval."
     rows = groups.extend("moved_counts", purpose, moved, join=listed)
     wider = {}
     for name in (n for each in formulas for n in each.names if n in COUNTS):
         if f"{name}_new" in moved:
             continue
-        own = (count for cell, count in cells.items() if cell in COUNTS[name].cells)
-        changes = (sql("a - b", a=f"{count}_new", b=count) for count in own)
+        held = (count for cell, count in cells.items() if cell in COUNTS[name].cells)
+        changes = (sql("a - b", a=f"{count}_new", b=count) for count in held)
         wider[f"{name}_new"] = joined("+", [name, *changes])
     rows = rows.extend("moved_totals", "The counts that hold several kinds of row.", wider)
     shifts = {name: value for each in formulas for name, value in each.shift().items()}
@@ -148,12 +147,14 @@ def with_margins(groups: Rows, formulas: Sequence[Formula]) -> Rows:
     return rows.extend("margins", "The shifts in each direction, added in squares.", margins)
 
 
-def _moved(estimator: Formula, cell: Cell, count: str) -> exp.Expr:
+def _moved(estimator: DeltaMethod, cell: Cell, count: str) -> exp.Expr:
     template = "POWER(SQRT(c + z * z / 4) + way * z / 2, 2)"
     if unit := estimator.design.row_weight(count):
         template = "unit * POWER(SQRT(c / unit + z * z / 4) + way * z / 2, 2)"
-    given = resolve.inputs(estimator.plan.spec)
+    given = estimator.plan.question.inputs
     # That no value is missing is a fact about the table, and no matter of chance.
     is_gap = any(kind == ABSENT and role in given for role, kind in cell._asdict().items())
-    applies = sql("moved = name" + " AND c > 0" * is_gap, name=texts([count]), c=count)
+    applies = sql(
+        "moved = name AND c > 0" if is_gap else "moved = name", name=texts([count]), c=count
+    )
     return case([(applies, sql(template, c=count, unit=unit or 1))], count)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
 
 from sqlglot import exp
 
 from fairsql.metrics import Scale
 from fairsql.sql.core.expressions import Columns, col, fill, sql
-from fairsql.sql.estimators import statistics
-from fairsql.sql.estimators.estimator import Average
-from fairsql.sql.estimators.moments import IS_NEAR_ZERO, Moments, lean_template
-from fairsql.sql.tally import amounts
+from fairsql.sql.estimators import distributions
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named
+from fairsql.sql.estimators.moments import IS_NEAR_ZERO, Moments, skew_template
+from fairsql.sql.tally import amount_sums
 from fairsql.sql.tally.measures import Measure
 
 # By figure: the stems of the sums of it, of its squares, and of any cubes.
@@ -23,16 +22,18 @@ _POWERS = {
 }
 
 
-class Errors(Average):
+class Errors(Estimator):
+    method = IntervalMethod.STUDENT
+
     @cached_property
     def labels(self) -> Moments:
         return Moments(self.plan, "label", "complete")
 
     @property
     def _of_errors(self) -> list[Measure]:
-        return [amounts.measure(stem, "error") for stem in _POWERS[self.metric.figure or ""]]
+        return [amount_sums.measure(stem, "error") for stem in _POWERS[self.metric.figure or ""]]
 
-    def _mean(self, power: int, named: Callable[[str], exp.Expr] = col) -> exp.Expr:
+    def _mean(self, power: int, named: Named = col) -> exp.Expr:
         summed = named(f"complete_{self._of_errors[power - 1].name}")
         return sql("a / n", a=summed, n=named(self.labels.count))
 
@@ -41,7 +42,7 @@ class Errors(Average):
         return self.metric.figure == "error"
 
     def measures(self) -> list[Measure]:
-        return self._of_errors + self.labels.measures() * self._is_signed
+        return [*self._of_errors, *(self.labels.measures() if self._is_signed else ())]
 
     def sums(self) -> Columns:
         return self.labels.sums(self.measures())
@@ -49,7 +50,7 @@ class Errors(Average):
     def denominators(self) -> list[list[str]]:
         return [[self.labels.count]]
 
-    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+    def of_sums(self, named: Named) -> exp.Expr:
         mean = self._mean(1, named)
         return mean if self.metric.is_mean else sql("SQRT(ABS(x))", x=mean)
 
@@ -57,43 +58,49 @@ class Errors(Average):
     def _variance(self) -> str:
         return f"{self.name}_row_variance"
 
-    def moments(self) -> Columns:
-        return {self._variance: statistics.variance(self._mean(2), self._mean(1))}
+    @property
+    def _is_standardized(self) -> bool:
+        return self.metric.scale is Scale.STANDARDIZED
 
-    def shape(self, mean: str) -> Columns:
-        parts = {"mean_": mean, "variance_": self._variance}
+    def of_group(self) -> Columns:
+        variance = {self._variance: distributions.variance(self._mean(2), self._mean(1))}
+        of_slice = self.labels.slice_columns() if self._is_standardized else {}
+        return super().of_group() | variance | of_slice
+
+    def evidence(self) -> Columns:
+        return self._shape() | (self.labels.slice_evidence() if self._is_standardized else {})
+
+    def _shape(self) -> Columns:
+        parts = {"mean_": self.name, "variance_": self._variance}
         if self._is_signed:
             return {
                 "mean_square": col(self._variance),
-                "lean": sql(lean_template("cubes_"), cubes_=self._mean(3), **parts),
+                "skew_term": sql(skew_template("cubes_"), cubes_=self._mean(3), **parts),
             }
         # Sizes are taken to be as skewed as a gamma of their mean and variance.
-        variance, lean = "variance_", "2 * variance_ / mean_"
+        variance, skew = "variance_", "2 * variance_ / mean_"
         if not self.metric.is_mean:
-            variance, lean = "variance_ / (4 * POWER(mean_, 2))", "variance_ / POWER(mean_, 3)"
+            variance, skew = "variance_ / (4 * POWER(mean_, 2))", "variance_ / POWER(mean_, 3)"
         return {
             name: sql(f"CASE WHEN variance_ = 0 THEN 0 ELSE {template} END", **parts)
-            for name, template in (("mean_square", variance), ("lean", lean))
+            for name, template in (("mean_square", variance), ("skew_term", skew))
         }
-
-    def of_slice(self) -> tuple[Columns, Columns]:
-        return self.labels.of_slice() if self.metric.scale is Scale.STANDARDIZED else ({}, {})
 
 
 class RSquared(Errors):
     """One less the ratio of two mean squares, whose logarithm is given the delta method."""
 
     def measures(self) -> list[Measure]:
-        joint = [amounts.errors_by_label(power) for power in (1, 2)]
+        joint = [amount_sums.errors_by_label(power) for power in (1, 2)]
         return [*self._of_errors, *self.labels.measures("cubes", "fourths"), *joint]
 
-    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+    def of_sums(self, named: Named) -> exp.Expr:
         variance = self.labels.proven_variance
         for name, value in reversed(self.labels.columns(named).items()):
             variance = fill(variance, {name: value})
         return sql("1 - a / b", a=self._mean(1, named), b=variance)
 
-    def of_groups(self) -> Columns:
+    def of_group(self) -> Columns:
         labels = self.labels
         means = {
             f"{stem}_": sql("a / n", a=name, n=labels.count)
@@ -125,12 +132,12 @@ class RSquared(Errors):
             f"{self.name}_log_variance": sql(template, **parts, **own),
         }
 
-    def shape(self, mean: str) -> Columns:
+    def evidence(self) -> Columns:
         parts = {
-            "left_": sql("1 - x", x=mean),
-            "v": sql("COALESCE(x, 0)", x=f"{mean}_log_variance"),
+            "left_": sql("1 - x", x=self.name),
+            "v": sql("COALESCE(x, 0)", x=f"{self.name}_log_variance"),
         }
         return {
             "mean_square": sql("POWER(left_, 2) * v", **parts),
-            "lean": sql("-left_ * v", **parts),
+            "skew_term": sql("-left_ * v", **parts),
         }

@@ -3,38 +3,80 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import ClassVar
 
 from sqlglot import exp
 
 from fairsql.metrics import Metric
-from fairsql.sql.core.expressions import Columns, col, joined, sql
-from fairsql.sql.estimators import statistics
+from fairsql.sql.core.expressions import Columns, col, joined, least, number, sql
+from fairsql.sql.estimators.sampling import design_of
+from fairsql.sql.plan import Plan
 from fairsql.sql.tally.measures import Measure
 
-if TYPE_CHECKING:
-    from fairsql.sql.plan import Plan
+# Gives the column that holds one of a group's sums.
+Named = Callable[[str], exp.Expr]
+
+
+class IntervalMethod(Enum):
+    WILSON = "Wilson"
+    STUDENT = "Student"
+    MARGINS = "margins"
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """The columns of the row that each group has for each metric.
+
+    Each is an expression over the group's sums, and may read the columns that are above it here.
+    """
+
+    # The sum of the squared weights of the rows in the metric's denominator, and that denominator.
+    n_w2: exp.Expr
+    n: exp.Expr
+    # How many equally weighted rows would carry the same evidence.
+    sample_size: exp.Expr
+    numerator: exp.Expr = field(default_factory=exp.Null)
+    estimate: exp.Expr = field(default_factory=exp.Null)
+    # For Wilson's interval.
+    trials: exp.Expr = field(default_factory=lambda: col("sample_size"))
+    # For Student's: the rows' mean square about some origin, and their mean's distance from that.
+    mean_square: exp.Expr = field(default_factory=exp.Null)
+    centre: exp.Expr = field(default_factory=lambda: number(0))
+    # Their third moment over their variance, which widens the interval on one side.
+    skew_term: exp.Expr = field(default_factory=exp.Null)
+    # Margins that widen either interval, or the bare estimate, and the variance that they imply.
+    drop_by: exp.Expr = field(default_factory=exp.Null)
+    rise_by: exp.Expr = field(default_factory=exp.Null)
+    margin_variance: exp.Expr = field(default_factory=exp.Null)
+    # Of all the groups together, for a tolerance in standard deviations or of the base rate.
+    slice_mean_square: exp.Expr = field(default_factory=exp.Null)
+    slice_centre: exp.Expr = field(default_factory=lambda: number(0))
+    slice_size: exp.Expr = field(default_factory=exp.Null)
+    slice_base_rate: exp.Expr = field(default_factory=exp.Null)
 
 
 def working_name(metric: Metric) -> str:
-    """A user's name is kept from meeting a keyword or a working column."""
+    """The column of its value. A user's name is kept from meeting a keyword or another column."""
     if metric.is_amount:
         return f"amount_{metric.name}_mean"
     return f"user_{metric.name}" if metric.is_users else metric.name
 
 
 class Estimator(ABC):
-    """A group's parts are its score bins or strata. Without either it has one.
+    """Estimators that declare the same column share it, and one that nothing reads is not written.
 
-    Estimators that declare the same column share it, and one that nothing reads is not written.
+    The methods are in the order in which the operators call them.
     """
 
-    is_binned = False
+    method: ClassVar[IntervalMethod]
 
-    def __init__(self, plan: Plan, metric: Metric) -> None:
-        self.plan, self.metric, self.design = plan, metric, plan.design
-        self.name = working_name(metric)
+    def __init__(self, plan: Plan, metric: Metric, parts: Sequence[Estimator] = ()) -> None:
+        """`parts` estimate the metrics that its formula names."""
+        self.plan, self.metric, self.parts = plan, metric, parts
+        self.design, self.name = design_of(plan), working_name(metric)
 
     def measures(self) -> list[Measure]:
         """What the scan must keep, beyond the counts."""
@@ -42,95 +84,55 @@ class Estimator(ABC):
 
     @abstractmethod
     def sums(self) -> Columns:
-        """Aggregates over the cells of a group's part. They are added up for the group too."""
+        """Aggregates over a group's cells."""
 
-    def pooled(self) -> Columns:
-        """Windows over the parts of all an attribute's groups. Each may read those before it."""
+    def of_slice_bins(self) -> Columns:
+        """Windows over the score bins of all an attribute's groups. Each may read those before."""
         return {}
 
-    def of_parts(self) -> Columns:
-        """Columns of a part's row. Each may read those before it."""
+    def of_bins(self) -> Columns:
+        """Columns of a group's row for one score bin. Each may read those before it."""
         return {}
 
-    def totals(self) -> Columns:
-        """Aggregates over a group's parts."""
+    def over_bins(self) -> Columns:
+        """Aggregates over a group's score bins."""
         return {}
 
-    @abstractmethod
-    def of_groups(self) -> Columns:
-        """Columns of a group's row, with the metric's value under `name`."""
+    def of_group(self) -> Columns:
+        """Columns of a group's row, with the value under `name`. Each may read those before it."""
+        value = self.of_sums(col)
+        assert value is not None, "a metric that is no function of the sums must give its own value"
+        return {self.name: value}
+
+    def of_sums(self, named: Named) -> exp.Expr | None:
+        """The value, if it follows from a group's sums alone. The jackknife needs that."""
+        return None
 
     @abstractmethod
     def denominators(self) -> list[list[str]]:
         """Sets of counts. The smallest total among them is the metric's denominator."""
 
     def evidence(self) -> Columns:
-        """What `intervals.columns` makes an interval of, as expressions over a group's row."""
+        """Those fields of `Estimates` that its interval and its tolerance need."""
+        return {}
+
+    def sizes(self) -> Columns:
+        """With survey weights, the smallest denominator need not have the least evidence."""
         sets = self.denominators()
-        return {
-            "estimate": col(self.name),
+        if len(sets) == 1 or not self.plan.question.sampling.has_survey_weights:
+            return {}
+        return {f"{self.name}_sample_size": least([self.design.size(names) for names in sets])}
+
+    def estimates(self) -> Estimates:
+        sets = self.denominators()
+        usual = {
             "n": least([joined("+", names) for names in sets]),
-            "sample_size": least([self.design.size(names) for names in sets]),
+            "n_w2": joined("+", map(self.design.squared_weights, sets[0])),
+            "sample_size": next(map(col, self.sizes()), None) or self.design.size(["n"]),
+            "estimate": col(self.name),
         }
-
-    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr | None:
-        """The value, if it follows from a group's sums alone. `named` gives each of them."""
-        return None
-
-    def of_buckets(self) -> Columns:
-        """Columns that `swing` reads."""
-        return {}
-
-    def swing(self) -> exp.Expr | None:
-        """How far the value moves when one bucket of people is left out."""
-        left = self.of_sums(lambda name: col(f"{name}_left"))
-        whole = self.of_sums(lambda name: col(f"{name}_whole"))
-        return sql("a - b", a=left, b=whole) if left and whole else None
-
-    def swings(self) -> exp.Expr:
-        """The sum of their squares, over a group's row."""
-        return col(f"{self.name}_swings")
-
-    def variance(self, evidence: Columns) -> exp.Expr | None:
-        """That of the estimate, as the evidence has it for independent rows."""
-        if "trials" in evidence:
-            return sql("p * (1 - p) / n", p=self.name, n=evidence["trials"])
-        if "mean_square" in evidence:
-            return sql("v / n", v=spread(evidence), n=evidence["sample_size"])
-        return None
+        return Estimates(**usual | self.evidence())
 
 
-class Average(Estimator):
-    """A mean, which `control` can standardise."""
-
-    def moments(self) -> Columns:
-        """Columns that `shape` reads, on a row of sums. Each may read those before it."""
-        return {}
-
-    @abstractmethod
-    def shape(self, mean: str) -> Columns:
-        """The evidence on how the rows vary, where the column `mean` is their mean."""
-
-    def of_slice(self) -> tuple[Columns, Columns]:
-        """Columns of a group's row, and the evidence for the slice's standard deviation."""
-        return {}, {}
-
-    @abstractmethod
-    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr: ...
-
-    def of_groups(self) -> Columns:
-        return {self.name: self.of_sums(col)} | self.moments() | self.of_slice()[0]
-
-    def evidence(self) -> Columns:
-        return super().evidence() | self.shape(self.name) | self.of_slice()[1]
-
-
-def spread(evidence: Columns) -> exp.Expr:
-    """The rows' variance. Without a `centre`, the squares are about the mean already."""
-    if "centre" not in evidence:
-        return evidence["mean_square"]
-    return statistics.variance(evidence["mean_square"], evidence["centre"])
-
-
-def least(values: list[exp.Expr]) -> exp.Expr:
-    return values[0] if len(values) == 1 else sql("LEAST(xs)", xs=values)
+def per_row(total: str | exp.Expr, counts: Sequence[str]) -> exp.Expr:
+    return sql("a / n", a=total, n=joined("+", counts))

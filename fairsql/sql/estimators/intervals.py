@@ -1,56 +1,47 @@
-"""The interval that an estimator's evidence gives.
-
-`trials` gives Wilson's, and `mean_square` gives Student's, about `centre` if it is not about the
-mean. `lean`, the third moment over the variance, widens that on one side. `drop_by` and `rise_by`
-widen either, or the bare estimate.
-"""
+"""The interval that a row of `Estimates` gives."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from fairsql.sql.core.expressions import Columns, case, sql
-from fairsql.sql.estimators import statistics
+from sqlglot import exp
+
+from fairsql.sql.core.expressions import Columns, case, col, fill, lookup, sql
+from fairsql.sql.estimators import distributions
+from fairsql.sql.estimators.estimator import IntervalMethod
 
 
-def columns(
-    evidence: Container[str],
-    *,
-    is_mixed: bool,
-    prefix: str = "",
-    same_as: Mapping[str, str] | None = None,
-    bounds: tuple[str, str] = ("low", "high"),
-) -> Columns:
-    """The bounds, after what they are made of. If `is_mixed`, rows differ in what they have."""
+def by_method(
+    used: Collection[IntervalMethod], results: Mapping[IntervalMethod, exp.Expr]
+) -> exp.Expr:
+    """The result for the row's `method`, or NULL if there is none."""
+    each = {method.value: results.get(method) or exp.Null() for method in used}
+    return lookup("method", each, complete=True)
 
-    def own(name: str) -> str:
-        return (same_as or {}).get(name, prefix + name)
 
-    def has(name: str) -> bool:
-        return prefix + name in evidence
+def bounds(used: Collection[IntervalMethod]) -> Columns:
+    """`low` and `high`, after what they are made of."""
+    has_spread = sql("row_variance IS NOT NULL AND sample_size > 1.5")
+    found = {"t_factor": case([(has_spread, distributions.t_factor("sample_size"))])}
+    low, high = distributions.wilson_bounds("estimate", "trials")
+    sides = (("low", "-", "drop_by", low), ("high", "+", "rise_by", high))
+    for name, sign, margin, wilson_bound in sides:
+        shift = distributions.skew_shift("skew_term", "sample_size", is_upper=sign == "+")
+        ways = {
+            IntervalMethod.WILSON: wilson_bound,
+            IntervalMethod.STUDENT: sql(
+                f"estimate {sign} t_factor * SQRT(row_variance) + x", x=shift
+            ),
+            IntervalMethod.MARGINS: col("estimate"),
+        }
+        found[name] = sql(f"x {sign} COALESCE({margin}, 0)", x=by_method(used, ways))
+    return found
 
-    found: Columns = {}
-    wilson = {"p": own("estimate"), "n": own("trials"), "spread": own("spread")}
-    variance = own("variance" if has("centre") else "mean_square")
-    if has("trials"):
-        found[own("spread")] = sql(statistics.WILSON_SPREAD, **wilson)
-    if has("mean_square"):
-        if has("centre"):
-            found[variance] = statistics.variance(own("mean_square"), own("centre"))
-        applies = sql("a IS NOT NULL AND n > 1.5", a=own("mean_square"), n=own("sample_size"))
-        found[own("t_factor")] = case([(applies, statistics.t_factor(own("sample_size")))])
-    sides = (("-", "drop_by", statistics.WILSON_LOW), ("+", "rise_by", statistics.WILSON_HIGH))
-    for name, (sign, margin, wilson_bound) in zip(bounds, sides, strict=True):
-        ways = {"trials": sql(wilson_bound, **wilson)} if has("trials") else {}
-        if has("mean_square"):
-            parts = {"x": own("estimate"), "t": own("t_factor"), "v": variance}
-            ways["mean_square"] = sql(f"x {sign} t * SQRT(v)", **parts)
-        if has("lean"):
-            shift = statistics.skew_shift(own("lean"), own("sample_size"), is_upper=sign == "+")
-            ways["mean_square"] = sql("x + shift", x=ways["mean_square"], shift=shift)
-        branches = ((sql("x IS NOT NULL", x=own(sign)), way) for sign, way in ways.items())
-        bound = case(branches, own("estimate")) if is_mixed or not ways else ways.popitem()[1]
-        if has(margin):
-            bound = sql(f"x {sign} COALESCE(margin, 0)", x=bound, margin=own(margin))
-        found[prefix + name] = bound
+
+def prefixed(prefix: str, columns: Columns, also_read: Iterable[str] = ()) -> Columns:
+    """The same columns for another estimate on the same row. Each may read those before it."""
+    found, renamed = Columns(), {name: prefix + name for name in also_read}
+    for name, value in columns.items():
+        found[prefix + name] = fill(value, renamed)
+        renamed[name] = prefix + name
     return found

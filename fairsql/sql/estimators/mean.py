@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 from sqlglot import exp
 
@@ -12,18 +11,17 @@ from fairsql.sql.core.expressions import (
     Columns,
     Operand,
     all_of,
-    col,
     fill,
     joined,
     over,
+    read_by,
     sql,
     total,
 )
-from fairsql.sql.estimators.estimator import Average
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named, per_row
+from fairsql.sql.estimators.sampling import design_of
+from fairsql.sql.plan import Plan
 from fairsql.sql.tally.measures import EXTREMES, SCORE_SQUARES, SCORE_SUM, Measure, sum_and_squares
-
-if TYPE_CHECKING:
-    from fairsql.sql.plan import Plan
 
 CLASSES = ("positive", "negative")
 _SCORED = {
@@ -38,7 +36,7 @@ def scored(plan: Plan, rows: str, measures: Iterable[Measure] = ()) -> Columns:
     """The count of these rows that have a score, and their sums of the measures."""
     only = all_of(plan.if_valid, sql(_SCORED[rows]))
     sums = {f"{measure.name}_{rows}": total(measure.name, only) for measure in measures}
-    return plan.design.count(f"scored_{rows}", only) | sums
+    return design_of(plan).count(f"scored_{rows}", only) | sums
 
 
 def from_origin(plan: Plan, score: Operand) -> exp.Expr:
@@ -47,7 +45,9 @@ def from_origin(plan: Plan, score: Operand) -> exp.Expr:
     return sql("x - origin" if origin else "x", x=score, origin=origin)
 
 
-class Mean(Average):
+class Mean(Estimator):
+    method = IntervalMethod.STUDENT
+
     @property
     def _is_of_scores(self) -> bool:
         return set(self.metric.terms.values()) == {"score"}
@@ -60,15 +60,17 @@ class Mean(Average):
             for i, (rows, term) in enumerate(self.metric.terms.items(), start=1)
         }
 
-    def _added(self, which: int) -> exp.Expr:
-        return joined("+", (f"{pair[which].name}_{rows}" for rows, pair in self._terms().items()))
+    def _added(self, which: int, prefix: str = "") -> exp.Expr:
+        """The sum of the terms for 0, and of their squares for 1."""
+        terms = self._terms().items()
+        return joined("+", (f"{prefix}{pair[which].name}_{rows}" for rows, pair in terms))
 
     def _centred(self, mean: Operand) -> exp.Expr:
         return from_origin(self.plan, mean) if self._is_of_scores else sql("x", x=mean)
 
     def measures(self) -> list[Measure]:
         own = [measure for pair in self._terms().values() for measure in pair]
-        return own + EXTREMES * self.metric.needs_scaled_scores
+        return [*own, *EXTREMES] if self.metric.needs_scaled_scores else own
 
     def sums(self) -> Columns:
         each = (scored(self.plan, rows, pair) for rows, pair in self._terms().items())
@@ -77,23 +79,20 @@ class Mean(Average):
     def denominators(self) -> list[list[str]]:
         return [[f"scored_{rows}" for rows in self.metric.terms]]
 
-    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
-        mean = sql("a / n", a=self._added(0), n=joined("+", self.denominators()[0]))
-        return fill(mean, {name: named(name) for name in self.sums()})
+    def of_sums(self, named: Named) -> exp.Expr:
+        mean = per_row(self._added(0), self.denominators()[0])
+        return fill(mean, {column.name: named(column.name) for column in read_by(mean)})
 
-    def shape(self, mean: str) -> Columns:
-        mean_square = sql("a / n", a=self._added(1), n=joined("+", self.denominators()[0]))
-        return {"centre": self._centred(mean), "mean_square": mean_square}
+    def of_group(self) -> Columns:
+        keys = self.plan.attribute_keys
+        return super().of_group() | {f"slice_{n}": over(total(n), keys) for n in self.sums()}
 
-    def of_slice(self) -> tuple[Columns, Columns]:
+    def evidence(self) -> Columns:
+        [counts] = self.denominators()
+        own = {"centre": self._centred(self.name), "mean_square": per_row(self._added(1), counts)}
         if self.metric.scale is not Scale.STANDARDIZED:
-            return {}, {}
-        keys, counts = self.plan.attribute_keys, [f"slice_{n}" for n in self.denominators()[0]]
-        of_slice = {name: col(f"slice_{name}") for name in self.sums()}
-        mean, mean_square = (
-            sql("a / n", a=fill(self._added(which), of_slice), n=joined("+", counts))
-            for which in (0, 1)
-        )
-        evidence = {"slice_centre": self._centred(mean), "slice_mean_square": mean_square}
-        evidence["slice_size"] = self.design.size(counts)
-        return {f"slice_{name}": over(total(name), keys) for name in self.sums()}, evidence
+            return own
+        counts = [f"slice_{name}" for name in counts]
+        mean, mean_square = (per_row(self._added(which, "slice_"), counts) for which in (0, 1))
+        of_slice = {"slice_centre": self._centred(mean), "slice_mean_square": mean_square}
+        return own | of_slice | {"slice_size": self.design.size(counts)}

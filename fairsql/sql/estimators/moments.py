@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from fairsql.sql.core.expressions import Columns, all_of, col, over, sql, total
-from fairsql.sql.tally import amounts
+from fairsql.sql.estimators.estimator import Named
+from fairsql.sql.estimators.sampling import design_of
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import amount_sums
 from fairsql.sql.tally.measures import Measure
-
-if TYPE_CHECKING:
-    from fairsql.sql.plan import Plan
 
 _AMONG = {
     "selected": "prediction = 1",
@@ -26,10 +25,9 @@ _AMONG = {
 _STEMS = ("lead", "tail", "lead2", "cross", "tail2")
 # Within so many standard deviations of 0, sums of third and fourth powers keep enough digits.
 IS_NEAR_ZERO = "POWER(mean_, 2) < 1e6 * variance_"
-Named = Callable[[str], exp.Expr]
 
 
-def lean_template(mean_cube: str) -> str:
+def skew_template(mean_cube: str) -> str:
     """The third central moment over the variance, in terms of `mean_` and `variance_`."""
     third = f"{mean_cube} - 3 * mean_ * variance_ - POWER(mean_, 3)"
     return f"CASE WHEN {IS_NEAR_ZERO} THEN ({third}) / variance_ ELSE 0 END"
@@ -37,7 +35,7 @@ def lean_template(mean_cube: str) -> str:
 
 @dataclass(frozen=True)
 class Moments:
-    """Of the rows `among`. A regression's cells are keyed by whether they have each figure."""
+    """Of the rows `among`. A regression's cells tell by a key whether they have each outcome."""
 
     plan: Plan
     figure: str
@@ -46,19 +44,19 @@ class Moments:
     scope: str = ""
 
     @property
-    def _is_keyed(self) -> bool:
-        return self.figure not in self.plan.spec.amounts
+    def _is_outcome(self) -> bool:
+        return self.figure not in self.plan.question.amounts
 
     @property
     def count(self) -> str:
-        return f"{self.among}_rows" + f"_of_{self.figure}" * (not self._is_keyed)
+        return f"{self.among}_rows" if self._is_outcome else f"{self.among}_rows_of_{self.figure}"
 
     def name(self, stem: str) -> str:
         return f"{self.scope}{self.among}_{stem}_of_{self.figure}"
 
     def measures(self, *more: str) -> list[Measure]:
-        counts = [] if self._is_keyed else self.plan.design.measures_of(self.figure)
-        return [*counts, *(amounts.measure(stem, self.figure) for stem in (*_STEMS, *more))]
+        counts = [] if self._is_outcome else design_of(self.plan).measures_of(self.figure)
+        return [*counts, *(amount_sums.measure(stem, self.figure) for stem in (*_STEMS, *more))]
 
     @property
     def condition(self) -> exp.Expr | None:
@@ -66,9 +64,9 @@ class Moments:
 
     def sums(self, measures: Sequence[Measure]) -> Columns:
         """The count of these rows, and their sums of any of the measures."""
-        design, only = self.plan.design, self.condition
+        design, only = design_of(self.plan), self.condition
         sums = {f"{self.among}_{m.name}": total(m.name, only) for m in measures}
-        if self._is_keyed:
+        if self._is_outcome:
             return design.count(self.count, only) | sums
         return sums | design.count_of(self.count, only, self.figure)
 
@@ -81,54 +79,58 @@ class Moments:
 
     def columns(self, named: Named = col) -> Columns:
         """Each may read those before it."""
-        own = {f"{stem}_": self.name(stem) for stem in ("mean", "pivot", "spread", "blur")}
+        own = {f"{stem}_": self.name(stem) for stem in ("mean", "pivot", "spread", "rounding")}
         parts = self._sums(named, *_STEMS) | {word: col(name) for word, name in own.items()}
-        # Where every value has one lead, all the spread is in the tails. Weights round the sums.
-        slack = "1e-13 * POWER(pivot_, 2) * n" if self.plan.spec.weight else "0"
+        # The squares are taken about a pivot near the mean. If every value has the same lead, all
+        # the spread is in the tails. With weights the sums are not exact, so that has an allowance.
+        slack = "1e-13 * POWER(pivot_, 2) * n" if self.plan.question.sampling.weight else "0"
         leads = "(lead2_ - pivot_ * lead_ - pivot_ * (lead_ - pivot_ * n))"
         of_both = (
             f"({leads} + 2 * (cross_ - pivot_ * tail_) + tail2_) / n"
             " - POWER((lead_ - pivot_ * n + tail_) / n, 2)"
         )
-        blur = "1e-13" if self.plan.spec.weight else "1e-19"
+        rounding = "1e-13" if self.plan.question.sampling.weight else "1e-19"
         either = f"CASE WHEN {leads} <= {slack} THEN {{}} ELSE {{}} END"
         return {
             own["mean_"]: self.mean(named),
-            own["pivot_"]: amounts.leading_bits(sql("lead_ / n", **parts)),
+            own["pivot_"]: amount_sums.leading_bits(sql("lead_ / n", **parts)),
             own["spread_"]: sql(
                 either.format("tail2_ / n - POWER(tail_ / n, 2)", of_both), **parts
             ),
             # A spread under this may be only rounding.
-            own["blur_"]: sql(
-                either.format("1e-12 * tail2_ / n", f"{blur} * POWER(pivot_, 2)"), **parts
+            own["rounding_"]: sql(
+                either.format("1e-12 * tail2_ / n", f"{rounding} * POWER(pivot_, 2)"), **parts
             ),
         }
 
     @property
     def variance(self) -> exp.Expr:
         """Never too small, so that an interval is never too narrow."""
-        return self._over("CASE WHEN spread_ > blur_ THEN spread_ ELSE blur_ END")
+        return self._over("CASE WHEN spread_ > rounding_ THEN spread_ ELSE rounding_ END")
 
     @property
     def proven_variance(self) -> exp.Expr:
         """NULL where the values may all be equal."""
-        return self._over("CASE WHEN spread_ > blur_ THEN spread_ END")
+        return self._over("CASE WHEN spread_ > rounding_ THEN spread_ END")
 
     @property
-    def lean(self) -> exp.Expr:
-        return self._over(lean_template("cubes_ / n"))
+    def skew_term(self) -> exp.Expr:
+        return self._over(skew_template("cubes_ / n"))
 
     def _over(self, template: str) -> exp.Expr:
-        names = {f"{stem}_": self.name(stem) for stem in ("mean", "spread", "blur", "cubes")}
+        names = {f"{stem}_": self.name(stem) for stem in ("mean", "spread", "rounding", "cubes")}
         return sql(template, **names, variance_=names["spread_"], n=self.scope + self.count)
 
-    def of_slice(self) -> tuple[Columns, Columns]:
-        """Columns of a group's row, and the evidence for the slice's standard deviation."""
-        whole = Moments(self.plan, self.figure, self.among, "slice_")
+    @property
+    def _of_slice(self) -> Moments:
+        return Moments(self.plan, self.figure, self.among, "slice_")
+
+    def slice_columns(self) -> Columns:
+        """The same sums and moments for all the groups together."""
         keys = self.plan.attribute_keys
         sums = {f"slice_{name}": over(total(name), keys) for name in self.sums(self.measures())}
-        size = self.plan.design.size([f"slice_{self.count}"])
-        return sums | whole.columns(), {
-            "slice_mean_square": whole.proven_variance,
-            "slice_size": size,
-        }
+        return sums | self._of_slice.columns()
+
+    def slice_evidence(self) -> Columns:
+        size = design_of(self.plan).size([f"slice_{self.count}"])
+        return {"slice_mean_square": self._of_slice.proven_variance, "slice_size": size}

@@ -2,33 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import ast
 
 from sqlglot import exp
 
 from fairsql.metrics import formula
-from fairsql.sql.core.expressions import Columns
+from fairsql.sql.core.expressions import Columns, sql
 from fairsql.sql.estimators import arithmetic
-from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named
 
 
 class Proportion(Estimator):
+    method = IntervalMethod.WILSON
+
+    @property
+    def _fraction(self) -> ast.BinOp:
+        assert isinstance(self.metric.tree, ast.BinOp)
+        return self.metric.tree
+
     def denominators(self) -> list[list[str]]:
-        assert self.metric.tree is not None
-        sets = formula.denominators(self.metric.tree)
-        return [arithmetic.count_names(self.plan, cells) for cells in sets]
+        return [formula.names(self._fraction.right)]
 
     def sums(self) -> Columns:
-        assert self.metric.tree is not None
-        names = [*formula.names(self.metric.tree), *self.denominators()[0]]
-        return arithmetic.counts(self.plan, dict.fromkeys(names))
+        return arithmetic.counts(self.plan, formula.names(self._fraction))
 
-    def of_groups(self) -> Columns:
-        return {self.name: arithmetic.compiled(self.metric)}
-
-    def of_sums(self, named: Callable[[str], exp.Expr]) -> exp.Expr:
+    def of_sums(self, named: Named) -> exp.Expr:
         return arithmetic.compiled(self.metric, named)
 
     def evidence(self) -> Columns:
-        evidence = super().evidence()
-        return evidence | {"trials": evidence["sample_size"]}
+        numerator = sql(" + ".join(formula.names(self._fraction.left)))
+        return {"numerator": numerator, "estimate": sql("numerator / n")}

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from fairsql.spec import Spec
 from fairsql.sql.core.expressions import Columns, joined, sql, total
-from fairsql.sql.tally import amounts
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import amount_sums
 from fairsql.sql.tally.measures import Measure
 
 
@@ -31,9 +31,8 @@ class Design:
         return {name + suffix: total(measure.name, only) for (suffix, _), measure in kept}
 
     def measures_of(self, figure: str) -> list[Measure]:
-        return [amounts.measure("rows", figure), amounts.squared_weights(figure)][
-            : len(self._summed)
-        ]
+        both = [amount_sums.measure("rows", figure), amount_sums.squared_weights(figure)]
+        return both[: len(self._summed)]
 
     def size(self, counts: Sequence[str]) -> exp.Expr:
         """How many equally weighted rows would carry the same evidence."""
@@ -49,7 +48,7 @@ class Design:
 
 
 class Kish(Design):
-    """Sampling weights, under which unequal weights carry less evidence."""
+    """Survey weights, which carry less evidence the more they differ (Kish's effective size)."""
 
     _summed = (("", "weight"), ("_w2", "weight_squares"))
 
@@ -61,5 +60,5 @@ class Kish(Design):
         return sql("COALESCE(w2 / c, n_w2 / n)", w2=f"{count}_w2", c=count)
 
 
-def design_of(spec: Spec) -> Design:
-    return Kish() if spec.weight_type == "sampling" else Design()
+def design_of(plan: Plan) -> Design:
+    return Kish() if plan.question.sampling.has_survey_weights else Design()

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from fairsql.spec import resolve
 from fairsql.sql import model_axis
 from fairsql.sql.core.expressions import Columns, case, joined, sql, text
-from fairsql.sql.derive.outcomes import is_given, is_named
+from fairsql.sql.group_tests import is_named
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import amounts
+from fairsql.sql.tally import amount_sums
 from fairsql.sql.tally.buckets import NO_ID
-from fairsql.sql.tally.measures import FIRST_TOP_CELL
+from fairsql.sql.tally.layout import FIRST_TOP_CELL
 from fairsql.sql.tally.roll_up import merges, tally_kinds
+from fairsql.sql.tally.spelling import is_given
 from fairsql.values import MISSING
 
 GROUPS, LABELS = "groups", "labels"
@@ -18,31 +18,31 @@ GROUPS, LABELS = "groups", "labels"
 
 def counts(plan: Plan) -> Columns:
     """By what they have: how many of a tally row's rows have it."""
-    spec, grouped = plan.spec, [sql("x = 1", x=is_named(plan))]
-    grouped += [sql("x <> gap", x=plan.keys[name], gap=text(MISSING)) for name in spec.per]
-    if spec.control:
+    question, grouped = plan.question, [sql("x = 1", x=is_named(plan))]
+    grouped += [sql("x <> gap", x=plan.keys[name], gap=text(MISSING)) for name in question.per]
+    if question.control:
         grouped.append(sql("REPLACE(stratum, '%null', '') = stratum"))
     tests = {GROUPS: joined("AND", grouped)}
-    for role in resolve.class_roles(spec):
-        tests[f"{role}s"] = is_given(plan, plan.native(plan.dialect.folded, role))
-    for role in resolve.continuous_roles(spec):
+    for role in question.class_roles:
+        tests[f"{role}s"] = is_given(plan.question.outcomes, plan.native(plan.dialect.folded, role))
+    for role in question.continuous_roles:
         tests[f"{role}s"] = sql("x = 1", x=f"has_{role}")
-    if resolve.has_score(spec):
+    if question.has_score:
         tests["scores"] = sql("score_cell IS NOT NULL")
-    if spec.unit:
+    if question.sampling.unit:
         tests["ids"] = sql("bucket <> none_", none_=NO_ID)
     found = {what: case([(test, "n_rows")], 0) for what, test in tests.items()}
-    for name in spec.amounts:
+    for name in question.amounts:
         # With weights, the tally has only the weight of the rows that have the amount.
-        template = "n_rows * x / weight" if spec.weight else "x"
+        template = "n_rows * x / weight" if question.sampling.weight else "x"
         found[f"values of {name}"] = sql(template, x=f"rows_of_{name}")
     return found
 
 
 def magnitudes(plan: Plan) -> list[str]:
     """The sums of squares by which a corrected amount shows, as it changes no count."""
-    figures = [*resolve.continuous_roles(plan.spec), *plan.spec.amounts]
-    return [amounts.measure("lead2", figure).name for figure in figures]
+    figures = [*plan.question.continuous_roles, *plan.question.amounts]
+    return [amount_sums.measure("lead2", figure).name for figure in figures]
 
 
 def column(what: str) -> str:
@@ -51,17 +51,17 @@ def column(what: str) -> str:
 
 def series_keys(plan: Plan) -> list[str]:
     """The tally holds each of a period's rows once for each value of these."""
-    return [*model_axis.keys(plan.spec), "attribute"]
+    return [*model_axis.keys(plan.question), "attribute"]
 
 
 def group_keys(plan: Plan) -> list[str]:
     """What tells the groups of one attribute apart, in all slices."""
-    return [*(plan.keys[name] for name in plan.spec.per), "group_key"]
+    return [*(plan.keys[name] for name in plan.question.per), "group_key"]
 
 
 def cell_keys(plan: Plan) -> list[str]:
     """What tells a tally's rows apart. A row's place in a top depends on the other rows."""
-    attributes = (plan.keys[name] for name in resolve.attribute_names(plan.spec))
+    attributes = (plan.keys[name] for name in plan.question.membership.attributes)
     others = {*merges(plan), "period", "group_name", *attributes, "top_cell", FIRST_TOP_CELL}
     return [name for name in tally_kinds(plan) if name not in others]
 

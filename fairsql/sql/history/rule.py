@@ -20,7 +20,7 @@ from fairsql.sql.core.expressions import (
     text,
     total,
 )
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.history import contents
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.measures import EMPTY_SOURCE
@@ -48,7 +48,7 @@ _PERIOD = ["period_number"]
 _IS_MOSTLY_GONE = "2 * rows_now < rows_before"
 
 
-def judged(plan: Plan, both: Rows, may_erase: exp.Expr, *, reaches_present: bool) -> Rows:
+def judged(plan: Plan, both: Relation, may_erase: exp.Expr, *, reaches_present: bool) -> Relation:
     """The rows of both sides, with `rows_before`, `rows_now` and any `reason` to keep the period.
 
     The rows have `side` and the columns of `contents`. `may_erase` is true in a restatement.
@@ -66,12 +66,12 @@ def marks(plan: Plan) -> Columns:
     is_behind = flag(sql("reason IS NOT NULL AND (has_more = 1 OR is_behind = 1)"))
     return {
         "kept_because": col("reason"),
-        "is_behind": plan.native(plan.dialect.integer, is_behind),
+        "is_behind": plan.integer(is_behind),
     }
 
 
 def _sides(plan: Plan) -> Columns:
-    once = all_of(sql("attribute = x", x=text(TOTAL)), model_axis.once(plan.spec))
+    once = all_of(sql("attribute = x", x=text(TOTAL)), model_axis.once(plan.question))
     series, columns = [*_PERIOD, *contents.series_keys(plan)], Columns()
     stored, scanned = (sql("side = x", x=text(side)) for side in (STORED, SCANNED))
     for when, own in (("before", stored), ("now", scanned)):

@@ -2,45 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar
 
-from fairsql.spec import Spec, resolve
-from fairsql.sql.core.expressions import col, sql
-from fairsql.sql.derive import Derivation, estimates
-from fairsql.sql.plan import Plan, by_score_lacks
+from fairsql.sql.core.expressions import col
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.derivation import ESTIMATE, SUMS
+from fairsql.sql.plan import Plan
 from fairsql.sql.results.calibration import with_edges
-from fairsql.sql.results.table import Query, Table, group_order
+from fairsql.sql.results.ordering import group_order
+from fairsql.sql.results.query import Output, TableQuery
 
 
-def _amounts(spec: Spec) -> list[str]:
-    return [metric.name for metric in resolve.metrics(spec) if metric.is_amount]
+def _filled_bins(plan: Plan, rows: Relation) -> Relation:
+    return with_edges(plan, rows, "n")
 
 
-class ByScore(Table):
+class ByScoreQuery(TableQuery):
     name = "by_score"
-    description = "A row for each group, score bin and amount."
-    own = ("bin_low", "bin_high", "metric", "n", "value", "low", "high")
-    meanings: ClassVar[Mapping[str, str]] = {
-        "metric": "The amount.",
-        "n": "Rows in the bin that count in its mean.",
-        "value": "Its mean in the bin.",
-    }
-
-    def lacks(self, spec: Spec) -> str | None:
-        return by_score_lacks(spec) if self.is_asked_for(spec) else "needs amounts and a score"
-
-    def is_asked_for(self, spec: Spec) -> bool:
-        return bool(spec.amounts and resolve.has_score(spec))
+    # Nothing is compared here, so every group has its rows.
+    operators = (*SUMS, *ESTIMATE, _filled_bins)
 
     def narrowed(self, plan: Plan) -> Plan:
-        # Nothing is compared here, so every group has its rows.
-        plan = replace(plan.narrowed(_amounts(plan.spec)), by_score=True)
-        return plan.under(reference="largest", unknown=None, min_share=0, simultaneous=False)
+        amounts = (metric.name for metric in plan.question.metrics if metric.is_amount)
+        question = plan.question.against_largest().with_rules(simultaneous=False)
+        return replace(plan.narrowed(amounts).under(question), split_by="score_bin")
 
-    def query(self, derived: Derivation) -> Query:
-        plan = derived.plan
-        rows = with_edges(plan, estimates.with_intervals(plan, derived.groups), sql("n > 0"))
+    def output(self, plan: Plan) -> Output:
         order = [*group_order(plan), "metric_number", "score_bin"]
-        return Query(rows, order, {"value": col("estimate")})
+        return Output(order, {"value": col("estimate")})

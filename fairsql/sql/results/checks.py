@@ -1,4 +1,4 @@
-"""Each check is a slice with its own rules, which is then cut down to its own subject."""
+"""Each check is judged as a slice with rules of its own. Its worst metric gives its verdict."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from fairsql.spec import Spec, expectations
-from fairsql.spec.checklist import VANISHING_SIZE, checklist, has_checks
+from fairsql.plan.reasons import BEHIND, HIDDEN, INVALID, NO_CHANGE, VANISHED
+from fairsql.spec import expectations
+from fairsql.spec.checklist import VANISHING_SIZE
 from fairsql.sql import model_axis
-from fairsql.sql.columns import Column, check_columns
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
     Columns,
@@ -19,105 +19,61 @@ from fairsql.sql.core.expressions import (
     flag,
     joined,
     lookup,
-    number,
     over,
     position,
     sql,
     text,
     texts,
 )
-from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import Derivation, change, episodes, hiding, verdicts
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.derivation import VERDICTS
+from fairsql.sql.operators import episodes, suppress
 from fairsql.sql.plan import Plan
-from fairsql.sql.results.disparities import Disparities
-from fairsql.sql.results.table import Query, group_order, worst_first
+from fairsql.sql.results.ordering import group_order, worst_first
+from fairsql.sql.results.query import Output, TableQuery
 from fairsql.sql.tally import periods
 from fairsql.sql.tally.measures import IS_BEHIND
 
-VANISHED = "the group has vanished"
 _NO_ROWS = "no rows to judge"
 _ONE_GROUP = "only one group, so there is nothing to compare"
 _OF_DATA = ("period", "group_name", "group_key", "metric", "value", "failing_since")
-
-
-class Checks(Disparities):
-    name = "checks"
-    description = "A row for each check, group and slice."
-    own = ("check_name", "criterion", *Disparities.own, "severity", "offending", "blocking")
-    is_for_dashboards = False
-
-    def lacks(self, spec: Spec) -> str | None:
-        return None if has_checks(spec) else "needs checks in the spec"
-
-    def is_asked_for(self, spec: Spec) -> bool:
-        return has_checks(spec)
-
-    def own_columns(self, spec: Spec) -> list[Column]:
-        return [*super().own_columns(spec), *check_columns(spec)]
-
-    def is_hidden(self) -> exp.Expr:
-        # A check of the data measures rows across the slices, and groups that may be hidden.
-        of_data = sql(
-            "attribute = '(all)' AND COALESCE(metric <> age, TRUE)", age=text(expectations.AGE)
-        )
-        return sql("COALESCE(a, FALSE) OR b", a=hiding.is_hidden(), b=of_data)
-
-    def narrowed(self, plan: Plan) -> Plan:
-        checks = tuple(checklist(plan.spec))
-        wanted = {name for check in checks for name in check.metrics} or {plan.metrics[0].name}
-        return replace(plan.narrowed(wanted), checks=checks)
-
-    def query(self, derived: Derivation) -> Query:
-        plan = derived.plan
-        rows = _with_offences(plan, _every_check(plan, _decided(plan, derived.verdicts)))
-        notes = {each.name: text(each.check.note) for each in plan.checks if each.check.note}
-        given = {
-            "offending": sql("offends = 1"),
-            "blocking": sql("offends = 1 AND severity = 'error'"),
-            "accepted_until": plan.native(plan.dialect.date, "accepted_before"),
-            "note": lookup("check_name", notes),
-        }
-        order = [position("check_name", (check.name for check in plan.checks)), *group_order(plan)]
-        if not plan.is_marked:
-            return Query(rows, order, given)
-        is_told = sql("verdict <> 'reference' OR NOT x", x=hiding.is_hidden())
-        return Query(rows, order, given | _verdict_alone(), is_told)
 
 
 def _verdict_alone() -> Columns:
     """Which metric decided, and that a denominator is small, both tell of a hidden group."""
     is_telling = sql(
         "x AND NOT COALESCE(reason IN (reasons) OR reason LIKE vanished, FALSE)",
-        x=hiding.is_hidden(),
-        reasons=texts([change.NO_CHANGE, _ONE_GROUP]),
+        x=suppress.is_hidden(),
+        reasons=texts([NO_CHANGE, _ONE_GROUP]),
         vanished=text(f"{VANISHED}%"),
     )
     return {
-        "metric": case([(hiding.is_hidden(), exp.Null())], "metric"),
-        "reason": case([(is_telling, text(hiding.HIDDEN))], "reason"),
+        "metric": case([(suppress.is_hidden(), exp.Null())], "metric"),
+        "reason": case([(is_telling, text(HIDDEN))], "reason"),
     }
 
 
-def _decided(plan: Plan, rows: Rows) -> Rows:
+def _decided(plan: Plan, rows: Relation) -> Relation:
     """A row for each check, slice and group."""
     rows = rows.extend(
         "check_metrics",
         "The metrics that each check names, the worst verdict first.",
         worst_first(plan) | _expectation_columns(plan),
-        where=sql("is_baseline = 0") if plan.baselines else None,
+        where=sql("is_baseline = 0"),
     )
     slice_ = [*plan.slices, "attribute"]
-    has_rows = sql("gone_since IS NULL OR n > 0") if plan.spec.period else None
+    has_rows = sql("gone_since IS NULL OR n > 0") if plan.question.period else None
     columns = {
-        "is_found": number(1),
+        # A cast, or it would be taken for a constant, and a missed outer join would not show.
+        "is_found": plan.integer(1),
         "is_of_groups": flag(sql("attribute <> '(all)'")),
         "peers": over(sql("COUNT(x)", x=case([(has_rows, 1)]) if has_rows else exp.Star()), slice_),
     }
-    columns |= episodes.earlier_verdicts(plan) if plan.spec.period else {}
+    columns |= episodes.earlier_verdicts(plan) if plan.question.period else {}
     rows = rows.extend(
         "decided", "A row for each check and group.", columns, where=sql("place = 1")
     )
-    return episodes.dated(plan, rows) if plan.spec.period else rows
+    return episodes.dated(plan, rows) if plan.question.period else rows
 
 
 def _expectation_columns(plan: Plan) -> Columns:
@@ -130,18 +86,16 @@ def _expectation_columns(plan: Plan) -> Columns:
         return lookup("check_name", values, complete=True)
 
     of_data, columns = sql("attribute = '(all)'"), Columns()
-    ages = [name for name, own in each.items() if own.metric == expectations.AGE]
-    if ages and plan.spec.period:
-        columns["period"] = case([(sql("NOT x", x=plan.is_check(ages)), "period")])
+    is_age = plan.is_check(lambda c: c.expectation and c.expectation.metric == expectations.AGE)
+    if plan.question.period:
+        columns["period"] = case([(sql("NOT x", x=is_age), "period")])
     margins = {
         name: sql("x - measured" if own.is_ceiling else "measured - x", x=own.limit)
         for name, own in each.items()
     }
     is_met = sql("x >= -1e-12", x=by_check(margins))
     # Without any time there is no age, and that is a fail.
-    is_unknown = joined(
-        "AND", [sql("measured IS NULL"), sql("NOT x", x=plan.is_check(ages)) if ages else None]
-    )
+    is_unknown = sql("measured IS NULL AND NOT x", x=is_age)
     reasons = by_check({name: text(own.reason) for name, own in each.items()})
     own = {
         "metric": by_check({name: text(own.metric) for name, own in each.items()}),
@@ -152,7 +106,7 @@ def _expectation_columns(plan: Plan) -> Columns:
     return columns | {name: case([(of_data, value)], name) for name, value in own.items()}
 
 
-def _every_check(plan: Plan, decided: Rows) -> Rows:
+def _every_check(plan: Plan, decided: Relation) -> Relation:
     listed = [
         {"listed_check": each.name, "listed_attribute": attribute}
         | {"listed_criterion": (each.check.criterion or "-") if each.metrics else "-"}
@@ -165,7 +119,7 @@ def _every_check(plan: Plan, decided: Rows) -> Rows:
     alone = sql("peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'")
     undefined: list[tuple[exp.Expr, exp.Expr]] = [(alone, text(_ONE_GROUP))]
     on = sql("check_name = listed_check AND attribute = listed_attribute")
-    if plan.spec.period:
+    if plan.question.period:
         why = plan.by_rules(
             lambda rules: text(
                 f"{VANISHED}: it has no rows now, and had "
@@ -202,24 +156,25 @@ def _accepted_before(plan: Plan) -> exp.Expr:
     return case(branches)
 
 
-def _with_offences(plan: Plan, rows: Rows) -> Rows:
+def _with_offences(plan: Plan, rows: Relation) -> Relation:
     # A reference that is judged on its own calibration has been compared with nothing.
     compared = sql("attribute = '(all)' OR group_name <> reference_group")
     judged = flag(sql("verdict IN ('pass', 'fail', 'inconclusive') AND x", x=compared))
-    keys = ["check_name", *model_axis.keys(plan.spec), "attribute"]
+    keys = ["check_name", *model_axis.keys(plan.question), "attribute"]
     columns = {"any_judged": over(sql("MAX(x)", x=judged), keys)}
     # Otherwise, losing the rows of a group that is harmed would turn the gate green.
-    is_failing = "verdict = 'fail'" + " OR vanished_failing = 1" * bool(plan.spec.period)
+    is_failing = "verdict = 'fail'"
+    is_failing += " OR vanished_failing = 1" if plan.question.period else ""
     is_open = None
     if any(each.check.accept for each in plan.checks):
         columns["accepted_before"] = _accepted_before(plan)
         is_open = sql("accepted_before IS NULL OR accepted_before <= x", x=periods.tonight(plan))
     rows = rows.extend("outcomes_of_checks", "Whether each could judge anything.", columns)
-    unsound = [sql("any_judged = 0 OR reason = why", why=text(verdicts.INVALID))]
+    unsound = [sql("any_judged = 0 OR reason = why", why=text(INVALID))]
     if IS_BEHIND in plan.layout.held:
-        unsound.append(sql("reason = why", why=text(verdicts.BEHIND)))
-    unsound += [sql("problem IS NOT NULL")] * ("problem" in rows)
-    is_news = sql("reason <> x", x=text(change.NO_CHANGE)) if plan.baselines else None
+        unsound.append(sql("reason = why", why=text(BEHIND)))
+    unsound.append(sql("problem IS NOT NULL"))
+    is_news = sql("reason <> x", x=text(NO_CHANGE)) if plan.has_baselines else None
     # An accepted gap must not begin to block on a night when it looks smaller.
     is_doubtful = joined("AND", [sql("verdict = 'inconclusive'"), is_news, is_open])
     offences = [
@@ -229,3 +184,33 @@ def _with_offences(plan: Plan, rows: Rows) -> Rows:
     ]
     purpose = "A check that could judge nothing offends, strict or not."
     return rows.extend("offences", purpose, {"offends": flag(joined("OR", offences))})
+
+
+class ChecksQuery(TableQuery):
+    name = "checks"
+    operators = (*VERDICTS, _decided, _every_check, _with_offences)
+
+    def is_hidden(self) -> exp.Expr:
+        # A check of the data measures rows across the slices, and groups that may be hidden.
+        template = "attribute = '(all)' AND COALESCE(metric <> age, TRUE)"
+        of_data = sql(template, age=text(expectations.AGE))
+        return sql("COALESCE(a, FALSE) OR b", a=suppress.is_hidden(), b=of_data)
+
+    def narrowed(self, plan: Plan) -> Plan:
+        checks = plan.question.checklist.required()
+        wanted = {name for check in checks for name in check.metrics} or {plan.metrics[0].name}
+        return replace(plan.narrowed(wanted), checks=checks)
+
+    def output(self, plan: Plan) -> Output:
+        notes = {each.name: text(each.check.note) for each in plan.checks if each.check.note}
+        given = {
+            "offending": sql("offends = 1"),
+            "blocking": sql("offends = 1 AND severity = 'error'"),
+            "accepted_until": plan.native(plan.dialect.date, "accepted_before"),
+            "note": lookup("check_name", notes),
+        }
+        order = [position("check_name", (check.name for check in plan.checks)), *group_order(plan)]
+        if not plan.suppression_applied:
+            return Output(order, given)
+        is_told = sql("verdict <> 'reference' OR NOT x", x=suppress.is_hidden())
+        return Output(order, given | _verdict_alone(), is_told)

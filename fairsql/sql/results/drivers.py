@@ -2,37 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import ClassVar
-
 from sqlglot import exp
 
-from fairsql.spec import Spec
-from fairsql.sql.columns import OF_DRIVERS
-from fairsql.sql.contrast import Contrast
+from fairsql.sql.contrast import against_reference
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
-    all_of,
     case,
     col,
     flag,
     joined,
-    lookup,
     over,
     sql,
     text,
     total,
 )
-from fairsql.sql.core.pipeline import Rows
-from fairsql.sql.derive import Derivation, classes, counts, verdicts
-from fairsql.sql.derive.every_stratum import MOST_STRATA
-from fairsql.sql.estimators.standardised import Standardised
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.derivation import ADD_UP, COUNT, DESCRIBE
+from fairsql.sql.operators import estimate, judge, standardise
+from fairsql.sql.operators.fill_strata import MOST_STRATA, fill_strata
 from fairsql.sql.plan import Plan
-from fairsql.sql.results.table import Query, Table, group_order
-from fairsql.sql.tally.roll_up import stratum_name
+from fairsql.sql.results.ordering import group_order
+from fairsql.sql.results.query import Output, TableQuery
+from fairsql.sql.tally.group_names import name_of_key
 from fairsql.values import TOTAL
 
 _STEPS = [
@@ -45,89 +38,49 @@ _STEPS = [
 _IS_WHOLE = "is_whole = 1"
 
 
-class Drivers(Table):
-    name = "drivers"
-    description = "A row for each group, metric and stratum, with its part in the raw gap."
-    own = ("metric", *OF_DRIVERS, "value", "reference_value", "reference_group", "reason")
-    meanings: ClassVar[Mapping[str, str]] = {
-        "value": "The metric's raw value in the group, in this stratum.",
-        "reference_value": "The same in the reference.",
-        "reason": "Why any of the figures is NULL.",
-    }
-    reserved = OF_DRIVERS
-
-    def lacks(self, spec: Spec) -> str | None:
-        return None if spec.control else "needs strata. Name their column with --control"
-
-    def is_asked_for(self, spec: Spec) -> bool:
-        return False
-
-    def narrowed(self, plan: Plan) -> Plan:
-        return replace(plan, has_every_stratum=True)
-
-    def query(self, derived: Derivation) -> Query:
-        # There are no intervals here, for which people would matter.
-        plan = derived.plan.under(unit=None, simultaneous=False)
-        rows = _of_each_metric(plan, Derivation(plan, derived.tally).parts)
-        rows = rows.layered(_STEPS, _split(plan, rows))
-        is_shown = sql(
-            "is_reference = 0 AND (is_whole = 1 AND nth_stratum = 1"
-            " OR is_whole = 0 AND n_here + COALESCE(reference_n_here, 0) > 0)"
-        )
-        rows = rows.extend(
-            "strata_and_whole",
-            "Each stratum that either side has, and all of them together.",
-            {"why_not": _why_not(plan, rows), "stratum_key": col("stratum")},
-            join=pipeline.constants("copies", [{"is_whole": 1}, {"is_whole": 0}]),
-            where=is_shown,
-        )
-        order: list[Operand] = [*group_order(plan), "metric_number", flag(sql("is_whole = 0"))]
-        return Query(rows, [*order, "stratum_key"], _figures(plan))
-
-
-def _of_each_metric(plan: Plan, parts: Rows) -> Rows:
-    estimators = [each for each in plan.estimators if isinstance(each, Standardised)]
-
-    def by_metric(of: Callable[[Standardised], Operand]) -> exp.Expr:  # type: ignore[type-arg]
-        each = {e.metric.name: sql("x", x=of(e)) for e in estimators}
-        return lookup("metric", each, complete=True)
-
-    columns = {
-        "n_here": by_metric(lambda each: joined("+", each.denominators()[0])),
-        "rate": by_metric(lambda each: each.of_sums(col)),
-        "pooled_share": by_metric(lambda each: each.share),
-        "is_reference": by_metric(lambda each: f"is_{each.reference_role}"),
-    }
-    listed: pipeline.Constants = [
-        {"metric": m.name, "metric_number": i, "undefined_when": m.undefined_when}
-        for i, m in enumerate((each.metric for each in estimators), start=1)
-    ]
-    judged = map(sql, ["attribute <> '(all)'", *counts.are_judged(parts)])
-    return parts.extend(
-        "stratum_rates",
-        "A row for each metric.",
-        columns,
-        join=pipeline.constants("metric_list", listed),
-        where=all_of(*judged, classes.has_metric(plan)),
+def _split_gaps(plan: Plan, rows: Relation) -> Relation:
+    rows = rows.inlined(n_here="n", rate="estimate")
+    is_shown = sql(
+        "is_reference = 0 AND (is_whole = 1 AND nth_stratum = 1"
+        " OR is_whole = 0 AND n_here + COALESCE(reference_n_here, 0) > 0)"
+    )
+    return rows.layered(_STEPS, _split(plan, rows)).extend(
+        "strata_and_whole",
+        "Each stratum that either side has, and all of them together.",
+        {"why_not": _why_not(plan), "stratum_key": col("stratum")},
+        join=pipeline.constants("copies", [{"is_whole": 1}, {"is_whole": 0}]),
+        where=is_shown,
     )
 
 
-def _split(plan: Plan, rows: Rows) -> Columns:
+class DriversQuery(TableQuery):
+    name = "drivers"
+    operators = (
+        *(*COUNT, fill_strata, *DESCRIBE, *ADD_UP, estimate.judged_groups, estimate.without_total),
+        *(estimate.as_rows, standardise.with_references, _split_gaps),
+    )
+    reads_total = False
+
+    def narrowed(self, plan: Plan) -> Plan:
+        # There are no intervals here, for which people or other comparisons would matter.
+        return plan.under(plan.question.without_unit().with_rules(simultaneous=False))
+
+    def output(self, plan: Plan) -> Output:
+        order: list[Operand] = [*group_order(plan), "metric_number", flag(sql("is_whole = 0"))]
+        return Output([*order, "stratum_key"], _figures(plan))
+
+
+def _split(plan: Plan, rows: Relation) -> Columns:
     group = [*plan.group_keys, "metric"]
 
     def summed(template: str) -> exp.Expr:
         return over(sql(f"SUM({template})"), group)
 
-    columns = Contrast([*plan.comparison_keys, "metric", "stratum"]).beside(
-        n_here="n_here", rate="rate"
-    )
-    whole = Contrast([*plan.comparison_keys, "metric"])
-    columns |= whole.beside(group=text("(rest)") if plan.against_rest else "group_name")
-    if "n_invalid" in rows:
-        columns |= whole.beside(invalid="n_invalid") | {
-            "n_invalid": over(total("n_invalid"), group)
-        }
-    columns["shared"] = sql("CASE WHEN n_here > 0 AND reference_n_here > 0 THEN pooled_share END")
+    columns = against_reference(plan, "metric", "stratum").beside(n_here="n_here", rate="rate")
+    name = text("(rest)") if plan.question.reference.is_rest else "group_name"
+    columns |= against_reference(plan, "metric").beside(rows, group=name, invalid="n_invalid")
+    columns["n_invalid"] = over(total("n_invalid"), group)
+    columns["shared"] = sql("CASE WHEN n_here > 0 AND reference_n_here > 0 THEN share END")
     columns["nth_stratum"] = over(sql("ROW_NUMBER()"), group, ["stratum"])
     for side in ("", "reference_"):
         own = {
@@ -149,10 +102,10 @@ def _split(plan: Plan, rows: Rows) -> Columns:
     }
 
 
-def _why_not(plan: Plan, rows: Rows) -> exp.Expr:
+def _why_not(plan: Plan) -> exp.Expr:
     too_many = f"control has more than {MOST_STRATA:,} strata; band its columns with edges"
     return case([
-        *verdicts.unsound(plan, rows),
+        *judge.unsound(plan),
         (sql("n_strata > most", most=MOST_STRATA), text(too_many)),
         (sql("reference_group IS NULL"), text("there is no reference group")),
         (sql("raw_value IS NULL"), "undefined_when"),
@@ -174,7 +127,9 @@ def _figures(plan: Plan) -> Columns:
         (sql("is_whole = 0 AND reference_n_here = 0"), text("the reference lacks this stratum")),
     ]
     return {
-        "stratum": case([(sql(_IS_WHOLE), text(TOTAL))], stratum_name(plan, "stratum_key")),
+        "stratum": case(
+            [(sql(_IS_WHOLE), text(TOTAL))], name_of_key(plan.question.control, "stratum_key")
+        ),
         "contribution": either(raw_gap, "contribution"),
         "mix": either(*mixes, shares),
         "within": either("all_within", "within", shares),

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from fairsql.sql.core.expressions import col, descending, over, rounded, sql
-from fairsql.sql.derive import Derivation
-from fairsql.sql.results.disparities import Disparities
-from fairsql.sql.results.table import Query, group_order
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.derivation import VERDICTS
+from fairsql.sql.plan import Plan
+from fairsql.sql.results.ordering import group_order
+from fairsql.sql.results.query import Output, TableQuery
 
 
-class Findings(Disparities):
+def _rank_failures(plan: Plan, rows: Relation) -> Relation:
+    order = [descending(rounded("excess")), *group_order(plan), "metric_number"]
+    return rows.extend(
+        "failures",
+        "The failing comparisons, the furthest beyond the tolerance first.",
+        {"place": over(sql("ROW_NUMBER()"), order=order)},
+        where=sql("verdict = 'fail'"),
+    )
+
+
+class FindingsQuery(TableQuery):
     name = "findings"
-    description = "The failing comparisons, ranked by how far they lie beyond the tolerance."
-    own = (*Disparities.own, "rank")
+    operators = (*VERDICTS, _rank_failures)
+    reads_total = False
     follows_disparities = True
-    is_for_dashboards = False
 
-    def query(self, derived: Derivation) -> Query:
-        order = [descending(rounded("excess")), *group_order(derived.plan), "metric_number"]
-        rows = derived.verdicts.extend(
-            "failures",
-            "The failing comparisons, the furthest beyond the tolerance first.",
-            {"place": over(sql("ROW_NUMBER()"), order=order)},
-            where=sql("verdict = 'fail'"),
-        )
-        return Query(rows, ["place"], {"rank": col("place")})
+    def output(self, plan: Plan) -> Output:
+        return Output(["place"], {"rank": col("place")})

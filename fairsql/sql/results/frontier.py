@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar
 
 from sqlglot import exp
 
 from fairsql.metrics.criteria import VERDICTS
-from fairsql.spec import Spec, choice
-from fairsql.sql.columns import OF_FRONTIER, Column
+from fairsql.plan.reasons import UNBOUNDED_RATIO
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
@@ -18,7 +15,6 @@ from fairsql.sql.core.expressions import (
     col,
     descending,
     flag,
-    joined,
     one_of,
     over,
     position,
@@ -29,16 +25,17 @@ from fairsql.sql.core.expressions import (
     texts,
     total,
 )
-from fairsql.sql.derive import Derivation
-from fairsql.sql.derive.verdicts import harm_of_metric
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.derivation import COMPARE, ESTIMATE, JUDGE, SUMS
+from fairsql.sql.operators import estimate, judge, references
 from fairsql.sql.plan import Plan
-from fairsql.sql.results.table import Query, Table, slice_order
+from fairsql.sql.results.ordering import slice_order
+from fairsql.sql.results.query import Output, TableQuery
 
-UNBOUNDED = "one of the two rates is 0, so their ratio has no bound"
 # Stands for a ratio without bound, which is worse than any other.
 _FAR = 1e30
 _STEPS = [
-    ("gap_sizes", "Each gap on the tolerance's scale, beside the utility over all rows."),
+    ("gap_sizes", "Each gap's size, 1e30 if it has no bound, beside the utility of all rows."),
     ("worst_gaps", "The widest gap of each choice, and its worst verdict."),
 ]
 _RANKING_STEPS = [
@@ -48,40 +45,29 @@ _RANKING_STEPS = [
 ]
 
 
-class Frontier(Table):
+def _find_worst_gaps(plan: Plan, rows: Relation) -> Relation:
+    return rows.layered(_STEPS, _gaps(plan))
+
+
+def _rank_choices(plan: Plan, rows: Relation) -> Relation:
+    return rows.layered(_RANKING_STEPS, _ranking(plan), where=sql("place = 1"))
+
+
+class FrontierQuery(TableQuery):
     name = "frontier"
-    description = "A row for each model and cut, with its utility and its worst gap."
-    own = (
-        *("utility", "gap", "metric", "attribute", "group_name", "group_key"),
-        *("reference_group", "verdict", "on_frontier", "reason"),
+    # The utility is that of the total.
+    operators = (
+        *(*SUMS, estimate.judged_groups, *ESTIMATE, references.by_value, *COMPARE, *JUDGE),
+        *(_find_worst_gaps, _rank_choices),
     )
-    meanings: ClassVar[Mapping[str, str]] = {
-        "metric": "The metric with the worst gap.",
-        "group_name": "The group with the worst gap.",
-        "verdict": "The worst verdict among all the groups and those metrics.",
-        "reason": "Why the utility or the gap is NULL, or the verdict is no pass or fail.",
-    }
-    reserved = OF_FRONTIER
-
-    def lacks(self, spec: Spec) -> str | None:
-        return choice.lacks_frontier(spec)
-
-    def is_asked_for(self, spec: Spec) -> bool:
-        return bool(spec.utility)
-
-    def own_columns(self, spec: Spec) -> list[Column]:
-        slices = (axis.column for axis in self.slices(spec))
-        return [*slices, *(self.column(spec, name) for name in self.own)]
 
     def narrowed(self, plan: Plan) -> Plan:
-        spec = plan.spec.model_copy(update={"min_share": choice.min_share(plan.spec)})
-        plan = replace(plan, spec=spec, has_total=True).with_utility()
-        return plan.narrowed(metric.name for metric in choice.gap_metrics(spec))
+        choice = plan.question.choice
+        plan = plan.under(plan.question.with_rules(min_share=choice.min_share))
+        plan = replace(plan, also=tuple(filter(None, [choice.utility])))
+        return plan.narrowed(metric.name for metric in choice.gap_metrics)
 
-    def query(self, derived: Derivation) -> Query:
-        plan = derived.plan
-        rows = derived.verdicts.layered(_STEPS, _gaps(plan))
-        rows = rows.layered(_RANKING_STEPS, _ranking(plan), where=sql("place = 1"))
+    def output(self, plan: Plan) -> Output:
         whose = ("metric", "attribute", "group_name", "group_key", "reference_group")
         given = {name: case([(sql("known_gap IS NOT NULL"), name)]) for name in whose}
         reasons: list[tuple[exp.Expr, Operand]] = [
@@ -91,9 +77,9 @@ class Frontier(Table):
                 text("no two groups can be compared"),
             ),
             (sql("known_gap IS NULL"), sql("COALESCE(undefined_reason, worst_reason)")),
-            (sql("known_gap >= far", far=_FAR), text(UNBOUNDED)),
+            (sql("known_gap >= far", far=_FAR), text(UNBOUNDED_RATIO)),
         ]
-        if plan.spec.models:
+        if plan.question.models.named:
             why = "it lacks a prediction for more rows than another model, which may flatter it"
             reasons.append((sql("undecided > fewest_undecided * (1 + 1e-9)"), text(why)))
         is_unbeaten = "gap_rank <= least_gap AND utility_rank >= most_utility"
@@ -103,23 +89,23 @@ class Frontier(Table):
             "on_frontier": sql(f"is_candidate = 1 AND {is_unbeaten}"),
             "reason": case(reasons, "worst_reason"),
         }
-        return Query(rows, slice_order(plan), given)
+        return Output(slice_order(plan), given)
 
 
 def _size(plan: Plan) -> exp.Expr:
     size, parity = sql("ABS(difference)"), 0
-    if choice.is_on_ratio(plan.spec):
+    if plan.question.choice.is_on_ratio:
         template = "CASE WHEN ratio >= 1 THEN ratio WHEN ratio > 0 THEN 1 / ratio ELSE far END"
         size, parity = sql(template, far=_FAR), 1
-    if not plan.spec.adverse_only:
+    if not plan.question.rules.adverse_only:
         return size
-    is_tolerated = sql("harm * difference < 0", harm=harm_of_metric(plan))
+    is_tolerated = sql("harm * difference < 0", harm=judge.harm(plan))
     return case([(is_tolerated, parity)], size)
 
 
 def _gaps(plan: Plan) -> Columns:
     [utility], keys = plan.also, plan.slices
-    gaps = one_of("metric", texts(metric.name for metric in choice.gap_metrics(plan.spec)))
+    gaps = one_of("metric", texts(metric.name for metric in plan.question.choice.gap_metrics))
     is_compared = sql("x AND attribute <> '(all)' AND verdict <> 'reference'", x=gaps)
 
     def where(condition: exp.Expr, value: Operand, aggregate: str = "MAX") -> exp.Expr:
@@ -148,7 +134,8 @@ def _gaps(plan: Plan) -> Columns:
         "worst_verdict": where(is_worst, "verdict"),
         "worst_reason": where(is_worst, "reason", "MIN"),
         "place": over(sql("ROW_NUMBER()"), keys, order),
-    } | ({} if plan.is_sound else {"all_valid": over(sql("MIN(is_valid)"), keys)})
+        "all_valid": over(sql("MIN(is_valid)"), keys),
+    }
 
 
 def _ranking(plan: Plan) -> Columns:
@@ -156,11 +143,10 @@ def _ranking(plan: Plan) -> Columns:
     fewest = sql("MIN(CASE WHEN gap_size IS NOT NULL THEN n_undefined END)")
     ranks = {"gap_rank": rounded("known_gap"), "utility_rank": rounded("utility")}
     narrowest, best = col("gap_rank"), descending("utility_rank")
-    tests = [sql("n_undefined = x", x=over(fewest, rivals))]
-    tests += [] if plan.is_sound else [sql("all_valid = 1")]
+    is_known = sql("n_undefined = x AND all_valid = 1", x=over(fewest, rivals))
     among = [*rivals, "is_candidate"]
     return {
-        "known_gap": case([(joined("AND", tests), "gap_size")]),
+        "known_gap": case([(is_known, "gap_size")]),
         "is_candidate": flag(sql("known_gap IS NOT NULL AND utility IS NOT NULL")),
         "fewest_undecided": over(sql("MIN(undecided)"), rivals),
         **ranks,

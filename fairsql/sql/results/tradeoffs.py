@@ -4,70 +4,51 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.spec import Spec, direction, resolve
-from fairsql.sql.core.expressions import joined, sql, text
-from fairsql.sql.derive import Derivation, classes, hiding
+from fairsql.plan.tables.catalog import TRADEOFF_METRICS
+from fairsql.sql.core.expressions import sql, text
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.derivation import VERDICTS
+from fairsql.sql.operators import suppress
 from fairsql.sql.plan import Plan
-from fairsql.sql.results.table import Query, Table, group_order
+from fairsql.sql.results.ordering import group_order
+from fairsql.sql.results.query import Output, TableQuery
+from fairsql.sql.tasks.reader import HAS_POSITIVE_CLASS
 
-_METRICS = ("base_rate", "ppv", "fnr", "fpr")
 
+def _rates_as_columns(plan: Plan, rows: Relation) -> Relation:
+    def pivot(metric: str, column: str) -> exp.Expr:
+        return sql(
+            "MAX(CASE WHEN metric = m AND is_valid = 1 THEN x END)", m=text(metric), x=column
+        )
 
-class Tradeoffs(Table):
-    name = "tradeoffs"
-    description = "A row for each group: what differing base rates make impossible."
-    own = (
-        *("reference_group", "base_rate", "reference_base_rate", "base_rates_differ"),
-        *("implied_fpr", "reference_fpr"),
+    columns = {
+        "reference_group": sql("MAX(reference_group)"),
+        "base_rate": pivot("base_rate", "value"),
+        "gap_low": pivot("base_rate", "difference_low"),
+        "gap_high": pivot("base_rate", "difference_high"),
+        **{f"reference_{metric}": pivot(metric, "reference_value") for metric in TRADEOFF_METRICS},
+    }
+    keys = [*plan.slices, "class_name", "attribute", "group_name", "group_key", suppress.MARK]
+    return rows.aggregate(
+        "base_rates", "Each base rate beside the reference's rates.", keys, columns
     )
 
-    def lacks(self, spec: Spec) -> str | None:
-        if spec.control:
-            return "is not standardised, so control leaves it out"
-        if spec.task == "regression":
-            return "is of error rates, which a regression lacks"
-        if not {"label", "prediction"} <= resolve.inputs(spec):
-            return "needs a label and a prediction"
-        absent = [name for name in _METRICS if name not in (m.name for m in resolve.metrics(spec))]
-        return f"needs {', '.join(absent)} in select" if absent else None
+
+class TradeoffsQuery(TableQuery):
+    name = "tradeoffs"
+    operators = (*VERDICTS, _rates_as_columns)
+    reads_total = False
 
     def narrowed(self, plan: Plan) -> Plan:
         # The identity needs one reference for all its terms.
-        plan = plan.narrowed(_METRICS)
-        is_varying = direction.has_reference_by_metric(plan.spec)
-        return plan.under(reference="largest") if is_varying else plan
+        plan, question = plan.narrowed(TRADEOFF_METRICS), plan.question
+        return plan.under(question.against_largest()) if question.reference.is_by_metric else plan
 
-    def query(self, derived: Derivation) -> Query:
-        plan, rows = derived.plan, derived.verdicts
-        is_valid = sql("is_valid = 1") if "is_valid" in rows else None
-
-        def pivot(metric: str, column: str) -> exp.Expr:
-            only = joined("AND", [sql("metric = m", m=text(metric)), is_valid])
-            return sql("MAX(CASE WHEN only_ THEN x END)", only_=only, x=column)
-
-        columns = {
-            "reference_group": sql("MAX(reference_group)"),
-            "base_rate": pivot("base_rate", "value"),
-            "gap_low": pivot("base_rate", "difference_low"),
-            "gap_high": pivot("base_rate", "difference_high"),
-            **{f"reference_{metric}": pivot(metric, "reference_value") for metric in _METRICS},
-        }
-        keys = [*plan.slices, "attribute", "group_name", "group_key"]
-        rows = rows.aggregate(
-            "base_rates",
-            "Each base rate beside the reference's rates.",
-            keys,
-            columns,
-            facts=[hiding.MARK],
-        )
+    def output(self, plan: Plan) -> Output:
+        differ = "base_rate <> reference_base_rate AND (gap_low > 0 OR gap_high < 0)"
+        odds = "base_rate / (1 - base_rate) * (1 - reference_ppv) / reference_ppv"
         given = {
-            "base_rates_differ": sql(
-                "base_rate <> reference_base_rate AND (gap_low > 0 OR gap_high < 0)"
-            ),
-            "implied_fpr": sql(
-                "base_rate / (1 - base_rate) * (1 - reference_ppv) / reference_ppv"
-                " * (1 - reference_fnr)"
-            ),
+            "base_rates_differ": sql(differ),
+            "implied_fpr": sql(f"{odds} * (1 - reference_fnr)"),
         }
-        of_a_class = sql(classes.IS_ONE) if plan.spec.task == "multiclass" else None
-        return Query(rows, group_order(plan), given, of_a_class)
+        return Output(group_order(plan), given, sql(HAS_POSITIVE_CLASS))

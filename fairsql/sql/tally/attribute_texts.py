@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.spec import resolve
 from fairsql.sql.core.expressions import Columns, case, col, sql, text
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import spelling
@@ -24,22 +23,27 @@ def spelt(
 
 def attribute_texts(plan: Plan, source: Source, prefix: str = "") -> tuple[Columns, Columns]:
     """Columns for two steps. The first has none unless names are normalised."""
-    dialect, spec, attributes = plan.dialect, plan.spec, resolve.keyed_attributes(plan.spec)
+    dialect, question, attributes = plan.dialect, plan.question, plan.question.keyed_attributes
     names, columns = Columns(), Columns()
     for name, attribute in attributes.items():
         key = prefix + plan.keys[name]
         value = spelt(plan, source, attribute.column, plan.keys[name], dialect.group_text)
-        if spec.normalize_groups:
+        if question.attributes.is_normalized:
             names[key] = spelling.plain_name(dialect, value)
             value = spelling.plain_code(dialect, col(key))
         groups = attribute.map or {}
         listed = {member for members in groups.values() for member in members}
         renames = [
-            (spelling.is_group(value, own, folded=spec.normalize_groups, others=listed), text(new))
+            (
+                spelling.is_group(
+                    value, own, folded=question.attributes.is_normalized, others=listed
+                ),
+                text(new),
+            )
             for new, own in groups.items()
         ]
         value = case(renames, value)
-        if name in spec.per:
+        if name in question.per:
             template = "CASE WHEN x IS NULL THEN gap WHEN x = gap THEN quoted ELSE x END"
             value = sql(template, x=value, gap=text(MISSING), quoted=text(f'"{MISSING}"'))
         columns[key] = value

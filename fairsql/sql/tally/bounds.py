@@ -8,9 +8,8 @@ from dataclasses import replace
 from sqlglot import exp
 
 from fairsql import limits
-from fairsql.spec import resolve
 from fairsql.sql.core.expressions import case, over, sql, text
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import as_text, roll_up, tally_select
 from fairsql.sql.tally.scan import scan
@@ -21,24 +20,26 @@ Sizes = Mapping[str, tuple[Sequence[str], int]]
 
 
 def cell_sizes(plan: Plan) -> Sizes:
-    spec = plan.spec
-    most = {plan.keys[name]: limits.MAX_SLICE_VALUES for name in (*spec.per, *spec.control)}
-    most |= {plan.keys[name]: spec.max_groups for name in resolve.attribute_names(spec)}
-    most |= dict.fromkeys(resolve.class_roles(spec), limits.MAX_OUTCOME_VALUES)
+    question = plan.question
+    most = {plan.keys[name]: limits.MAX_SLICE_VALUES for name in (*question.per, *question.control)}
+    most |= {
+        plan.keys[name]: question.membership.max_groups for name in question.membership.attributes
+    }
+    most |= dict.fromkeys(question.class_roles, limits.MAX_OUTCOME_VALUES)
     slices = {"slices": (plan.tally_slices, limits.MAX_SLICES)} if plan.tally_slices else {}
     return {**{name: ([name], limit) for name, limit in most.items()}, **slices}
 
 
 def tally_sizes(plan: Plan) -> Sizes:
-    return {"groups": (["group_key"], plan.spec.max_groups + 1)}
+    return {"groups": (["group_key"], plan.question.membership.max_groups + 1)}
 
 
-def limited_cells(plan: Plan, source: Source) -> Rows:
+def limited_cells(plan: Plan, source: Source) -> Relation:
     scanned = replace(scan(plan, source), limit=limits.MAX_SCAN_CELLS + 1)
     return as_text(plan, source, scanned)
 
 
-def bounded_tally(plan: Plan, cells: Rows) -> exp.Select:
+def bounded_tally(plan: Plan, cells: Relation) -> exp.Select:
     """The tally with a last column, `oversized`, that names what is past its limit."""
     rows = roll_up(plan, _cut(cells, "scan", cell_sizes(plan), limits.MAX_SCAN_CELLS))
     rows = _cut(rows, "tally", tally_sizes(plan), limits.MAX_TALLY_ROWS)
@@ -46,7 +47,7 @@ def bounded_tally(plan: Plan, cells: Rows) -> exp.Select:
     return tally_select(plan, rows, {"oversized": oversized})
 
 
-def _cut(rows: Rows, what: str, sizes: Sizes, most_rows: int) -> Rows:
+def _cut(rows: Relation, what: str, sizes: Sizes, most_rows: int) -> Relation:
     oversized, kept = f"oversized_{what}", rows.columns
     ranks = {
         f"nth_{name}": over(sql("DENSE_RANK()"), order=keys) for name, (keys, _) in sizes.items()
@@ -60,4 +61,4 @@ def _cut(rows: Rows, what: str, sizes: Sizes, most_rows: int) -> Rows:
     rows = rows.extend(f"sized_{what}", "Which limit is passed, if any.", {oversized: case(tests)})
     within = sql("x IS NULL OR nth = 1", x=oversized, nth=f"nth_{what}_row")
     purpose = "Past a limit, one row goes on."
-    return Rows(f"bounded_{what}", purpose, [*kept, oversized], source=rows, where=within)
+    return Relation(f"bounded_{what}", purpose, [*kept, oversized], source=rows, where=within)

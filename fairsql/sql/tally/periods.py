@@ -51,7 +51,7 @@ def newest(plan: Plan) -> exp.Expr:
 
 def period_start(plan: Plan, day: exp.Expr) -> exp.Expr:
     """The date on which the period holding this day starts."""
-    unit = plan.spec.period
+    unit = plan.question.period
     if unit not in MONTHS_IN:
         return plan.native(plan.dialect.date, _first_day(plan, day))
     truncated = plan.dialect.truncated.format(unit=unit.upper(), months=MONTHS_IN[unit])
@@ -59,55 +59,59 @@ def period_start(plan: Plan, day: exp.Expr) -> exp.Expr:
 
 
 def _first_day(plan: Plan, day: exp.Expr) -> exp.Expr:
-    if plan.spec.period in MONTHS_IN:
+    if plan.question.period in MONTHS_IN:
         return day_of(plan, period_start(plan, day))
     # Day 0 was a Thursday, three days into its week.
-    return sql("FLOOR((d + 3) / 7) * 7 - 3", d=day) if plan.spec.period == "week" else day
+    return sql("FLOOR((d + 3) / 7) * 7 - 3", d=day) if plan.question.period == "week" else day
 
 
 def period_number(plan: Plan, first_day: exp.Expr) -> exp.Expr:
     """A number that rises by one from each period to the next."""
-    length = _MEAN_DAYS[plan.spec.period or "day"]
+    length = _MEAN_DAYS[plan.question.period or "day"]
     return first_day if length == 1 else sql("FLOOR(d / days + 0.5)", d=first_day, days=length)
 
 
 def day_in_period(plan: Plan, number: exp.Expr) -> exp.Expr:
-    length = _MEAN_DAYS[plan.spec.period or "day"]
+    length = _MEAN_DAYS[plan.question.period or "day"]
     return sql("FLOOR((n + 0.5) * days)", n=plan.double(number), days=length)
 
 
 def number_of(plan: Plan, first_day: datetime.date) -> int:
     """What `period_number` gives for that date."""
-    return math.floor((first_day - _DAY_0).days / _MEAN_DAYS[plan.spec.period or "day"] + 0.5)
+    return math.floor((first_day - _DAY_0).days / _MEAN_DAYS[plan.question.period or "day"] + 0.5)
 
 
 def start_of(plan: Plan, number: exp.Expr) -> exp.Expr:
     """The date on which the period of this number starts."""
-    return period_start(plan, number if plan.spec.period == "day" else day_in_period(plan, number))
+    return period_start(
+        plan, number if plan.question.period == "day" else day_in_period(plan, number)
+    )
 
 
 def tonight(plan: Plan) -> exp.Expr:
     """Today, or the past day that a date in `until` replays."""
-    if not isinstance(plan.spec.until, datetime.date):
+    if not isinstance(plan.question.timeline.until, datetime.date):
         return today(plan)
-    return sql("LEAST(a, b)", a=today(plan), b=day_number(plan, plan.spec.until))
+    return sql("LEAST(a, b)", a=today(plan), b=day_number(plan, plan.question.timeline.until))
 
 
 def last_due(plan: Plan, open_period: exp.Expr, last_ended: exp.Expr) -> exp.Expr:
     """The number of the last period that should have rows by now, whether or not it has any."""
     number = period_number(plan, day_of(plan, open_period))
-    due = sql("n - 1", n=plan.native(plan.dialect.integer, number))
-    if plan.spec.until:
+    due = sql("n - 1", n=plan.integer(number))
+    if plan.question.timeline.until:
         return due
     template = "CASE WHEN due - last_ <= most THEN due ELSE last_ END"
-    most = span_periods(ARCHIVED_AFTER, plan.spec.period)
+    most = span_periods(ARCHIVED_AFTER, plan.question.period)
     return sql(template, due=due, last_=last_ended, most=most)
 
 
 def first_open_period(plan: Plan) -> exp.Expr:
     """The start of the first period that has not ended, or that the scan saw only part of."""
     day = today(plan)
-    for until in dict.fromkeys(filter(None, [_bound(plan, plan.spec.until), plan.scanned_until])):
+    for until in dict.fromkeys(
+        filter(None, [_bound(plan, plan.question.timeline.until), plan.scanned_until])
+    ):
         end = day_number(plan, until) if isinstance(until, datetime.date) else until
         day = sql("LEAST(a, b)", a=day, b=end)
     return period_start(plan, day)
@@ -115,8 +119,8 @@ def first_open_period(plan: Plan) -> exp.Expr:
 
 def is_complete(plan: Plan) -> exp.Expr:
     """NULL for rows without a period."""
-    if not plan.spec.period:
-        return sql("x = 1", x=plan.native(plan.dialect.integer, exp.Null()))
+    if not plan.question.period:
+        return sql("x = 1", x=plan.integer(exp.Null()))
     return sql("period < x", x=first_open_period(plan))
 
 
@@ -134,14 +138,14 @@ def _bound(plan: Plan, bound: datetime.date | str | None) -> datetime.date | exp
 def time_bounds(plan: Plan, time: exp.Expr, resume: Resume = None) -> list[exp.Expr]:
     """Conditions for `since`, `until`, and the day from which a dbt build scans."""
     conditions = []
-    for start in (_bound(plan, plan.spec.since), resume):
+    for start in (_bound(plan, plan.question.timeline.since), resume):
         if isinstance(start, datetime.date):
-            conditions += _compare(plan, time, ">=", period_holding(start, plan.spec.period))
+            conditions += _compare(plan, time, ">=", period_holding(start, plan.question.period))
         elif isinstance(start, DateToFill):
             conditions += _compare(plan, time, ">=", start)
         elif start is not None:
             conditions += _compare(plan, time, ">=", _first_day(plan, start))
-    if (until := _bound(plan, plan.spec.until)) is not None:
+    if (until := _bound(plan, plan.question.timeline.until)) is not None:
         conditions += _compare(plan, time, "<", until)
     return conditions
 

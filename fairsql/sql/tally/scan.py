@@ -6,67 +6,61 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from fairsql.spec import resolve
-from fairsql.sql.core.expressions import Columns, Operand, case, col, flag, joined, sql
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.expressions import Columns, Operand, case, col, joined, sql
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import amounts, buckets, each_model, periods, top
-from fairsql.sql.tally.measures import HIGHEST_TIE, Measure, merged
+from fairsql.sql.tally import each_model, top
+from fairsql.sql.tally.measures import HIGHEST_TIE, Measure, merges
 from fairsql.sql.tally.periods import Resume
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
 from fairsql.sql.tally.source_row import SourceRow
+from fairsql.sql.tally.statistics import statistics_of
+from fairsql.sql.tally.statistics.statistic import RowColumns
 
 
-def scan(plan: Plan, source: Source, resume: Resume = None) -> Rows:
+def row_columns(plan: Plan, row: SourceRow) -> RowColumns:
+    columns = RowColumns()
+    for statistic in statistics_of(plan):
+        statistic.read(row, columns)
+    return columns
+
+
+def scan(plan: Plan, source: Source, resume: Resume = None) -> Relation:
     """Count the rows by their raw values."""
-    spec, row = plan.spec, SourceRow(plan, source)
-    keys, figures, where = row.keys(), row.figures(), row.condition(resume)
-    cells, values = row.faults()
-    if spec.period:
-        cells["period"] = periods.period_start(plan, periods.day_of_seconds(col("seconds")))
-    elif spec.time:
-        cells["has_time"] = flag(sql("seconds IS NOT NULL"))
-    if resolve.has_score(spec):
-        cells["score_cell"] = plan.layout.cells.of(plan.dialect, col("score"))
-    cells |= each_model.keys(plan)
-    if spec.unit:
-        cells["bucket"] = plan.native(plan.dialect.integer, buckets.of_digest("digest"))
-    present, parts = amounts.parts([*resolve.continuous_roles(spec), *spec.amounts])
-    cells |= {f"has_{role}": present[f"has_{role}"] for role in resolve.continuous_roles(spec)}
-    kept = [m for m in plan.layout.measures if m.name != "fault_value" or "fault" in cells]
-    kept = [m for m in kept if m != HIGHEST_TIE]
-    measures = {m.name: _aggregate(plan, m, values) for m in kept}
-    scanned = Rows("scanned", "The one scan: the rows, counted by their raw values.")
-    scanned = replace(scanned, keys=[*keys, *cells], merging="scan")
-    if not figures and all(isinstance(key, exp.Column) for key in keys.values()):
-        return replace(scanned, defined=keys | measures, source=source.relation, where=where)
+    row = SourceRow(plan, source)
+    own, where = row_columns(plan, row), row.condition(resume)
+    counted = [measure for measure in plan.layout.measures if measure != HIGHEST_TIE]
+    measures = {measure.name: _aggregate(plan, measure, own.values) for measure in counted}
+    keys = [*own.keys, *own.cells]
+    purpose = "The one scan: the rows, counted by their raw values."
+    if not own.figures and all(isinstance(key, exp.Column) for key in own.keys.values()):
+        rows = Relation("scanned", purpose, (), own.keys | measures, source.relation, where=where)
+        return replace(rows, keys=keys, merging="scan")
 
     # Each fence costs a little, and there is no need to keep a bare column from being read twice.
-    is_bare = list(figures) == ["score"] and spec.score in source.double_columns
+    is_bare = list(own.figures) == ["score"]
+    is_bare = is_bare and plan.question.models.shared.score in source.double_columns
     others = "top reads them twice." if plan.layout.tops else "Nothing else reads the source."
-    purpose = f"The columns in use. {others}"
-    rows = Rows("source_rows", purpose, (), keys | figures, source.relation, where=where)
+    rows = Relation("source_rows", f"The columns in use. {others}", source=source.relation)
+    rows = replace(rows, defined=own.keys | own.figures, where=where)
     rows = replace(rows, merging="merge" if is_bare else "fence")
     rows = each_model.repeated(plan, rows).extend(
         "row_cells",
-        "The cell that each row falls in. A score of NaN or infinity has none.",
-        cells | values | present,
+        "Each row's cell. A score of NaN or infinity has none.",
+        own.cells | own.values,
         # A row of weight 0 stands for nobody.
-        where=sql("weight IS NULL OR weight <> 0") if spec.weight else None,
+        where=sql("weight IS NULL OR weight <> 0") if plan.question.sampling.weight else None,
         merging="fence",
     )
-    purpose = "Each amount as a short lead and a tail, whose sums keep a small variance."
-    rows = rows.extend("row_parts", purpose, parts, merging="fence")
+    splitting = "Each amount as its first 14 bits and the rest (Veltkamp), to keep the sums exact."
+    rows = rows.extend("row_parts", splitting, own.parts, merging="fence")
     if not plan.layout.tops:
-        return replace(scanned, carried=scanned.keys, defined=measures, source=rows)
+        return replace(rows.aggregate("scanned", purpose, keys, measures), merging="scan")
     rows, sides = top.with_sides(plan, source, rows)
-    finer = [*scanned.keys, *sides]
     purpose = "The second pass: the rows, counted by their raw values."
-    rows = replace(
-        scanned, purpose=purpose, keys=finer, carried=finer, defined=measures, source=rows
-    )
-    return top.placed(plan, rows, list(scanned.keys), merged(kept, plan.dialect, is_steady=False))
+    rows = replace(rows.aggregate("scanned", purpose, [*keys, *sides], measures), merging="scan")
+    return top.placed(plan, rows, keys, merges(counted, plan.dialect, is_steady=False))
 
 
 def _aggregate(plan: Plan, measure: Measure, values: Columns) -> exp.Expr:
@@ -78,7 +72,7 @@ def _aggregate(plan: Plan, measure: Measure, values: Columns) -> exp.Expr:
 
     def factor(name: str, value: exp.Expr) -> Operand:
         # Without weights, only a score that has no cell can spoil a sum, and those are dropped.
-        if plan.dialect.traps_overflow or plan.spec.weight:
+        if plan.dialect.traps_overflow or plan.question.sampling.weight:
             value = sql("CASE WHEN ABS(x) BETWEEN 1e-50 AND 1e51 THEN x ELSE 0 END", x=value)
         if isinstance(value, exp.Column):
             return value
@@ -89,7 +83,7 @@ def _aggregate(plan: Plan, measure: Measure, values: Columns) -> exp.Expr:
     factors = [factor(name, col(name)) if name == "weight" else name for name in measure.factors]
     if measure.figure:
         factors = [factor(measure.figure, _term(plan, measure))] * measure.power
-    if measure.is_weighted and plan.spec.weight:
+    if measure.is_weighted and plan.question.sampling.weight:
         factors.append(factor("weight", col("weight")))
     summed = sql("SUM(x)", x=joined("*", factors))
     is_count = len(factors) == 1 and str(factors[0]).startswith("has_")
@@ -104,6 +98,6 @@ def _term(plan: Plan, measure: Measure) -> exp.Expr:
     # Outside its domain, a term such as a logarithm would be an error.
     domain = is_finite(col("score"))
     if "probability" in measure.term:
-        low, high = resolve.score_range(plan.spec)
+        low, high = plan.question.scale.range
         domain = sql("score BETWEEN low AND high", low=low, high=high)
     return case([(domain, sql(measure.term, probability=plan.scaled("score")))], 0)

@@ -9,15 +9,16 @@ from sqlglot import exp
 
 from fairsql.dialects import Dialect
 from fairsql.errors import SpecError
-from fairsql.spec import Spec
+from fairsql.plan.inputs import RowSelection
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import fill
-from fairsql.sql.core.pipeline import Relation, named
+from fairsql.sql.core.pipeline import named
+from fairsql.sql.core.relation import FromItem
 
 
 @dataclass(frozen=True)
 class Source:
-    relation: Relation
+    relation: FromItem
     # From the spec's names for columns to the catalogue's.
     spellings: Mapping[str, str] = field(default_factory=dict)
     text_columns: frozenset[str] = frozenset()
@@ -30,10 +31,10 @@ class Source:
         return fill(self.readings[name], {"x": value}) if name and name in self.readings else value
 
 
-def spec_relation(spec: Spec, dialect: Dialect) -> Relation:
-    """The spec's table or query."""
-    if spec.query:
-        return named(user_sql.query(spec.query, dialect).node())
-    if not spec.table:
+def selected_rows(rows: RowSelection, dialect: Dialect) -> FromItem:
+    """The table or query."""
+    if rows.query:
+        return named(user_sql.query(rows.query, dialect).node())
+    if not rows.table:
         raise SpecError("say what to read: --table NAME, or --query with a SELECT.")
-    return user_sql.table(user_sql.name_parts("table", spec.table, dialect))
+    return user_sql.table(user_sql.name_parts("table", rows.table, dialect))

@@ -9,7 +9,19 @@ from collections.abc import Container, Iterable
 from sqlglot import exp
 
 from fairsql.dialects import Dialect
-from fairsql.sql.core.expressions import case, col, joined, native, number, one_of, sql, text, texts
+from fairsql.plan.inputs import Outcomes
+from fairsql.sql.core.expressions import (
+    Operand,
+    case,
+    col,
+    joined,
+    native,
+    number,
+    one_of,
+    sql,
+    text,
+    texts,
+)
 from fairsql.values import (
     FALSE_WORDS,
     NO_BREAK_SPACES,
@@ -85,6 +97,16 @@ def is_outcome(role: str, values: Iterable[str]) -> exp.Expr:
     if figures:
         tests.append(one_of(col(f"{role}_number"), [number(f) for f in dict.fromkeys(figures)]))
     return joined("OR", tests)
+
+
+def missing_words(outcomes: Outcomes) -> list[exp.Expr]:
+    # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
+    return texts(filter(None, outcomes.missing_words))
+
+
+def is_given(outcomes: Outcomes, folded: Operand) -> exp.Expr:
+    """Whether a label's or a prediction's text, trimmed and in lower case, is a value."""
+    return sql("NULLIF(x, '') NOT IN (words)", x=folded, words=missing_words(outcomes))
 
 
 def allows_fractions(positive: tuple[str, ...] | None) -> bool:

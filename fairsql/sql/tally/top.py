@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from fairsql.spec.fields import LARGEST_NUMBER
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
@@ -24,12 +25,13 @@ from fairsql.sql.core.expressions import (
     sql,
     total,
 )
-from fairsql.sql.core.pipeline import Rows
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import each_model, periods
-from fairsql.sql.tally.amounts import leading_bits
+from fairsql.sql.tally.amount_sums import leading_bits
 from fairsql.sql.tally.attribute_texts import NAMES_STEP, attribute_texts
-from fairsql.sql.tally.measures import FIRST_TOP_CELL, HIGHEST_TIE
+from fairsql.sql.tally.layout import FIRST_TOP_CELL
+from fairsql.sql.tally.measures import HIGHEST_TIE
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
 
@@ -38,11 +40,12 @@ _BAND_BITS = 12
 
 
 def _slices(plan: Plan) -> list[str]:
-    spec = plan.spec
+    question = plan.question
     # Rows without a time are left out of bounded time, so they must not fill the top.
-    is_dated = spec.period or spec.since or spec.until
-    keys = [f"slice_{plan.keys[name]}" for name in spec.per] + ["slice_time"] * bool(is_dated)
-    return keys + [each_model.NUMBER] * bool(spec.models)
+    is_dated = question.period or question.timeline.is_bounded
+    keys = [f"slice_{axis.key}" for axis in question.per_axes]
+    keys += ["slice_time"] if is_dated else []
+    return [*keys, each_model.NUMBER] if question.models.named else keys
 
 
 def _stems(plan: Plan) -> dict[str, str]:
@@ -60,31 +63,34 @@ def _in_first(plan: Plan, aggregate: str, value: exp.Expr) -> exp.Expr:
 
 def _fits(plan: Plan, top: str, running: str) -> exp.Expr:
     """Whether so many rows are within the top. The allowance is for rounding."""
-    slack = 1 + (1e-9 if plan.spec.weight else 1e-13)
+    slack = 1 + (1e-9 if plan.question.sampling.weight else 1e-13)
     if top.endswith("%"):
         parts = {"percent_": float(top[:-1]), "slack": slack}
         return sql("x <= whole * percent_ / 100 * slack", x=running, **parts)
-    return sql(
-        "x <= most" + " * slack" * bool(plan.spec.weight), x=running, most=int(top), slack=slack
-    )
+    template = "x <= most * slack" if plan.question.sampling.weight else "x <= most"
+    return sql(template, x=running, most=int(top), slack=slack)
 
 
 def _size(plan: Plan, size: Operand, has_score: exp.Expr) -> exp.Expr:
-    is_usable = sql("weight BETWEEN 0 AND 1e50") if plan.spec.weight else None
+    is_usable = (
+        sql("weight BETWEEN 0 AND most", most=LARGEST_NUMBER)
+        if plan.question.sampling.weight
+        else None
+    )
     return plan.double(case([(joined("AND", [has_score, is_usable]), size)], 0))
 
 
-def with_sides(plan: Plan, source: Source, rows: Rows) -> tuple[Rows, list[str]]:
+def with_sides(plan: Plan, source: Source, rows: Relation) -> tuple[Relation, list[str]]:
     """The source's rows with their side of each top's last band, and the keys that this adds."""
     names, columns = attribute_texts(plan, source, "slice_")
     columns["slice_time"] = col("has_time")
-    if plan.spec.period:
+    if plan.question.period:
         day = periods.day_of(plan, col("period"))
         columns["slice_time"] = sql("COALESCE(x, undated)", x=day, undated=periods.UNDATED)
     for stem, score in _stems(plan).items():
         columns[f"{stem}band"] = case([(is_finite(col(score)), leading_bits(score, _BAND_BITS))])
     rows = rows.extend(*NAMES_STEP, names, merging="merge")
-    purpose = "Each row's slice, and its score rounded to a narrow band."
+    purpose = f"Each row's slice, and its score rounded to {_BAND_BITS} bits (Veltkamp)."
     rows = rows.extend("banded_rows", purpose, columns, merging="fence")
 
     slices, ends = _slices(plan), _last_bands(plan, rows)
@@ -104,11 +110,11 @@ def with_sides(plan: Plan, source: Source, rows: Rows) -> tuple[Rows, list[str]]
     return rows.joined_to(ends, on, is_outer=bool(on)), added
 
 
-def _last_bands(plan: Plan, rows: Rows) -> Rows:
+def _last_bands(plan: Plan, rows: Relation) -> Relation:
     """A row for each slice. A top that takes every score has no last band."""
     slices = _slices(plan)
     size = plan.double(sql("COUNT(band)"))
-    if plan.spec.weight:
+    if plan.question.sampling.weight:
         size = total(_size(plan, "weight", sql("band IS NOT NULL")))
     purpose = "A first pass, for top: the rows in each band."
     bands = rows.aggregate("bands", purpose, [*slices, "band"], {"band_size": size})
@@ -129,11 +135,13 @@ def _last_bands(plan: Plan, rows: Rows) -> Rows:
     return firsts.only(ends)
 
 
-def placed(plan: Plan, cells: Rows, keys: list[str], merges: Columns) -> Rows:
+def placed(plan: Plan, cells: Relation, keys: list[str], merges: Columns) -> Relation:
     """The scan's cells by these keys and `top_cell`. All tops from that place on take a cell."""
     slices, has_score = _slices(plan), sql("side_1 IS NOT NULL")
     columns = {
-        "cell_size": _size(plan, "weight" if plan.spec.weight else "n_rows", has_score),
+        "cell_size": _size(
+            plan, "weight" if plan.question.sampling.weight else "n_rows", has_score
+        ),
         "height": case([(has_score, "score_min")]),
     }
     columns |= {

@@ -6,15 +6,13 @@ import pandas as pd
 import pytest
 import yaml
 
-from tests.conftest import skipping_if_missing
 from tests.support import BASIC, GYP, ROOT, command, confusion, nights
-from tests.support.dbt_project import MODELS, Project, run_dbt
-from tests.support.engines.base import require_installed
+from tests.support.dbt_project import MODELS, Project
 from tests.support.synthetic import COLUMNS, rows_of
 
 
 @pytest.fixture
-def project(dbt, core_engine, tmp_path):
+def project(dbt, core_engine, own_duckdb_file, tmp_path):
     return Project(dbt, core_engine, tmp_path)
 
 
@@ -119,7 +117,7 @@ def test_the_example_project_builds(dbt, tmp_path):
         command("dbt", folder / "fairness.yml", "--project-dir", folder, "--dialect", "duckdb").code
         == 0
     )
-    statuses, log = run_dbt(dbt, folder, "build")
+    statuses, log = dbt.run_executable(folder, "build")
     assert (statuses["fairness_equal_accuracy"], statuses["fairness_equal_fpr"]) == (
         "pass",
         "warn",
@@ -231,11 +229,9 @@ def test_the_project_s_own_materialization_holds_for_all_but_the_tally(project):
 
 
 def test_on_sqlite_a_second_monthly_run_builds_and_two_definitions_are_not_mixed(
-    dbt, sqlite, tmp_path
+    dbt_sqlite, sqlite, tmp_path
 ):
-    with skipping_if_missing("dbt-sqlite"):
-        own_dbt = require_installed("dbt-sqlite/bin/dbt", "test-engines")
-    project, table = Project(own_dbt, sqlite, tmp_path), sqlite.load(COLUMNS, rows_of(1))
+    project, table = Project(dbt_sqlite, sqlite, tmp_path), sqlite.load(COLUMNS, rows_of(1))
     spec = {"label": "y", "score": "s", "threshold": 0.5, "by": ["g"], "select": "fpr"}
     spec |= {"time": "t", "period": "month", "checks": [{"metric": "fpr"}]}
     project.build(table, spec, dialect="sqlite")

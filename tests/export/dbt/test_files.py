@@ -53,6 +53,16 @@ def test_check_finds_stale_files_and_regenerating_removes_only_its_own(tmp_path)
     }
 
 
+def test_generating_a_spec_with_periods_again_changes_no_file(tmp_path):
+    spec = BASIC | {"query": "SELECT * FROM {{ ref('scored') }} WHERE g <> '{{ var('g') }}'"}
+    spec |= {"time": "t", "period": "week", "since": "2025-01-06", "unit": "id"}
+    spec |= {"select": "fpr", "checks": [{"metric": "fpr"}]}
+    assert generate(tmp_path, **spec).code == 0
+    before = files(tmp_path)
+    assert generate(tmp_path, **spec).code == 0
+    assert files(tmp_path) == before
+
+
 def test_result_chooses_the_models_and_the_header_repeats_it(tmp_path):
     spec = BASIC | {"table": "t", "favourable": "positive"}
     generate(tmp_path, **spec)

@@ -16,7 +16,7 @@ RELEASED = Path(__file__).parent / "released"
 
 
 @pytest.fixture
-def project(dbt, core_engine, tmp_path):
+def project(dbt, core_engine, own_duckdb_file, tmp_path):
     return Project(dbt, core_engine, tmp_path)
 
 

@@ -10,12 +10,12 @@ from sqlglot import exp
 import fairsql
 from fairsql import dialects
 from fairsql.dialects import DUCKDB
+from fairsql.plan import question_of
 from fairsql.sql import results
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import sql
+from fairsql.sql.core.relation import UnknownColumnError
 from fairsql.sql.core.rendering import render
-from fairsql.sql.core.statement import UnknownColumnError
-from fairsql.sql.plan import Plan
 from fairsql.sql.tally.source import Source
 from tests.support import awkward
 
@@ -26,26 +26,54 @@ def test_a_step_that_nothing_reads_is_not_written():
     rows = NUMBERS.extend("doubled", "Twice a.", {"c": sql("2 * a")})
     rows = rows.extend("idle", "Never read.", {"d": sql("b + 1")})
     rows = rows.layered([("more", "From c.")], {"e": sql("c + 1"), "f": sql("e * e")})
-    statement = rows.select(DUCKDB, ["f"], order=["f"])
+    statement = pipeline.select(rows, DUCKDB, ["f"], order=["f"])
     assert [step.alias for step in statement.ctes] == ["numbers", "doubled", "more", "more_2"]
     text = render(statement, DUCKDB)
     assert (duckdb.sql(text).fetchall(), "10" in text) == ([(9,), (25,)], False)
 
 
+def test_steps_that_do_not_wait_for_each_other_become_one():
+    rows = NUMBERS.layered([("first", "")], {"c": sql("a + 1"), "d": sql("c * c")})
+    rows = rows.layered([("second", "")], {"e": sql("b + 1"), "f": sql("e * e")})
+    statement = pipeline.select(rows, DUCKDB, ["d", "f"], order=["d", "f"])
+    assert len(statement.ctes) == 3
+    assert duckdb.sql(render(statement, DUCKDB)).fetchall() == [(4, 121), (9, 441)]
+
+
+def test_a_step_sees_a_column_as_it_was_before_a_later_step_replaced_it():
+    rows = NUMBERS.extend("before", "", {"c": sql("a + 100")})
+    rows = rows.extend("replaced", "", {"a": sql("a * 7")}).extend("after", "", {"d": sql("a + 1")})
+    statement = pipeline.select(rows, DUCKDB, ["c", "d"], order=["d"])
+    assert duckdb.sql(render(statement, DUCKDB)).fetchall() == [(101, 8), (102, 15)]
+
+
+def test_another_name_for_a_column_keeps_its_value_when_that_column_is_replaced():
+    rows = NUMBERS.inlined(c="a").extend("replaced", "", {"a": sql("a * 7")})
+    statement = pipeline.select(rows, DUCKDB, ["a", "c"], order=["a"])
+    assert duckdb.sql(render(statement, DUCKDB)).fetchall() == [(7, 1), (14, 2)]
+
+
+def test_a_constant_outlasts_a_grouping_and_is_never_written():
+    rows = NUMBERS.with_constants(effect=1).grouped("sums", "", ["a"], {"c": sql("SUM(b)")})
+    text = render(pipeline.select(rows, DUCKDB, {"d": sql("c / effect")}, order=["a"]), DUCKDB)
+    assert (duckdb.sql(text).fetchall(), "effect" in text) == ([(10,), (20,)], False)
+
+
 def test_a_column_that_no_step_has_is_an_error_before_anything_runs():
     rows = NUMBERS.aggregate("sums", "By a.", ["a"], {"c": sql("SUM(b)")})
+    later = rows.extend("later", "From b.", {"d": sql("b + c")})
     with pytest.raises(UnknownColumnError, match="later reads b"):
-        rows.extend("later", "From b.", {"d": sql("b + c")}).select(DUCKDB, ["d"], order=["d"])
+        pipeline.select(later, DUCKDB, ["d"], order=["d"])
 
 
 @pytest.mark.parametrize("dialect", dialects.ALL, ids=lambda dialect: dialect.name)
 @pytest.mark.slow
 def test_laying_out_changes_only_white_space(dialect):
     spec = awkward.SCENARIOS["sweep"][0]()[0] | {"reference": {"side": "a  b\n c" * 20}}
-    plan = Plan(fairsql.Spec(**spec), dialect)
+    question = question_of(fairsql.Spec(**spec))
 
     def words(*, laid_out):
-        select = results.from_source(plan, results.TABLES["findings"], Source(exp.table_("t")))
+        select = results.from_source(question, dialect, "findings", Source(exp.table_("t")))
         tokens = sqlglot.tokenize(render(select, dialect, laid_out=laid_out), read=dialect.sqlglot)
         # For SQL Server, sqlglot would also give each bare column its own name as an alias.
         return re.sub(r"\|(\w+)\|AS\|\1(?=\|)", r"|\1", "|".join(token.text for token in tokens))

@@ -127,11 +127,15 @@ def test_the_frontier_says_what_it_lacks(fields, message):
         _ = fairsql.audit(ROWS, **SPEC | fields).frontier
 
 
-def test_json_has_the_new_tables_only_with_their_fields_or_when_named():
+def test_json_has_the_tables_on_request_only_when_they_are_named():
     def tables(*flags):
         line = ("audit", LENDING, "--threshold", "0.4", "--threshold", "0.5", "--select", "fpr")
         ran = command(*line, "--control", "region", "--format", "json", *flags)
         return {"changes", "frontier", "drivers"} & set(json.loads(ran.out))
 
-    assert tables() == set()
-    assert tables("--utility", "accuracy", "--result", "drivers") == {"frontier", "drivers"}
+    assert tables() == {"changes"}
+    assert tables("--utility", "accuracy", "--result", "drivers") == {
+        "changes",
+        "frontier",
+        "drivers",
+    }

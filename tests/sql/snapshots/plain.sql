@@ -9,12 +9,9 @@ WITH counts AS (
     SUM(CASE WHEN "loans"."declined" = '1' THEN 1 ELSE 0 END) AS n_selected,
     SUM(CASE WHEN "loans"."declined" = '1' OR "loans"."declined" = '0' THEN 1 ELSE 0 END)
       AS n_with_prediction
-  FROM "loans"
-  GROUP BY "loans"."sex"
+  FROM "loans" GROUP BY "loans"."sex"
 )
-SELECT by_sex AS "sex", n, tp, fp, tn, fn,
-  n - (tp + fp + tn + fn) AS n_neither,
+SELECT by_sex AS "sex", n, tp, fp, tn, fn, n - (tp + fp + tn + fn) AS n_neither,
   CAST(n_selected AS DOUBLE PRECISION) / NULLIF(n_with_prediction, 0) AS selection_rate,
   CAST(fp AS DOUBLE PRECISION) / NULLIF(fp + tn, 0) AS fpr
-FROM counts
-ORDER BY by_sex
+FROM counts ORDER BY by_sex

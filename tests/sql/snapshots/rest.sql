@@ -1,43 +1,31 @@
 /* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
-WITH source_rows AS (
-  /* The columns in use. Nothing else reads the source. */
+WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     CAST("loans"."w" AS DOUBLE PRECISION) AS weight
   FROM "loans"
   OFFSET CAST('0' AS BIGINT)
-), row_cells AS (
-  /* The cell that each row falls in. A score of NaN or infinity has none. */
+), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
   SELECT by_sex, label, prediction,
     CASE WHEN NOT COALESCE(weight, -1) BETWEEN 0 AND 1e50 THEN 'weight' END AS fault,
     CASE WHEN ABS(weight) BETWEEN 1e-50 AND 1e51 THEN weight ELSE 0 END AS summed_weight
   FROM source_rows
   WHERE weight IS NULL OR weight <> 0
   OFFSET CAST('0' AS BIGINT)
-), scanned AS MATERIALIZED (
-  /* The one scan: the rows, counted by their raw values. */
+), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT by_sex, label, prediction, fault, COUNT(*) AS n_rows, SUM(summed_weight) AS weight,
     SUM(summed_weight * summed_weight) AS weight_squares
-  FROM row_cells
-  GROUP BY by_sex, label, prediction, fault
-), groupings AS (
-  SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
-), group_cells AS (
-  /* Each cell as text, once for every grouping, with the other attributes blanked. */
-  SELECT fault, n_rows, weight, weight_squares, attribute,
-    CASE WHEN attribute = 'sex'
-           THEN CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
-                            OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
-                       THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
-    CAST(label AS TEXT) COLLATE "C" AS label, CAST(prediction AS TEXT) COLLATE "C" AS prediction
-  FROM scanned CROSS JOIN groupings
-), tally AS MATERIALIZED (
-  /* Counts and sums by group and raw outcome. All else derives from these. */
-  SELECT fault, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(weight) AS weight,
-    SUM(weight_squares) AS weight_squares,
-    CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
-    CASE WHEN attribute = 'sex'
-           THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
-         ELSE '(all)' END AS group_key,
+  FROM row_cells GROUP BY by_sex, label, prediction, fault
+), group_cells AS ( /* Each cell as text, once for each grouping. */
+  SELECT fault, n_rows, weight, weight_squares, CAST(label AS TEXT) COLLATE "C" AS label,
+    CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
+                OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
+           THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
+    CAST(prediction AS TEXT) COLLATE "C" AS prediction
+  FROM scanned
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+  SELECT fault, CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(weight) AS weight,
+    SUM(weight_squares) AS weight_squares, COALESCE(by_sex, '(missing)') AS group_name,
+    'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null') AS group_key,
     LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
     CASE WHEN label
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
@@ -45,256 +33,180 @@ WITH source_rows AS (
     CASE WHEN prediction
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
-  FROM group_cells
-  GROUP BY by_sex, label, prediction, fault, attribute
-), readings AS MATERIALIZED (
-  /* 1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid. */
-  SELECT fault, attribute, n_rows, weight, weight_squares, group_name, group_key, label_number,
-    prediction_number,
+  FROM group_cells GROUP BY by_sex, label, prediction, fault
+), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+  SELECT tally.*, MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
-         WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
-      AS label,
+         WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END AS label,
     CASE WHEN prediction_text IN ('true', 't', 'yes', 'y') OR prediction_number = 1 THEN 1
          WHEN prediction_text IN ('false', 'f', 'no', 'n') OR prediction_number IN (0, -1) THEN 0
          WHEN NOT NULLIF(prediction_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
       AS prediction,
-    MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
-    MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero
-  FROM tally
-), outcomes AS MATERIALIZED (
-  /* Each cell's weight and bin, and what makes it invalid, if anything. */
-  SELECT label, prediction, attribute, group_name, group_key,
+    MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero FROM tally
+), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+  SELECT label, prediction, group_name, group_key, CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
     CASE WHEN fault = 'weight' THEN 0 ELSE weight END AS weight,
-    CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
+    CASE WHEN fault = 'weight' THEN 0 ELSE weight_squares END AS weight_squares,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative'
-         WHEN fault IS NOT NULL THEN 'unusable number' END AS flaw,
-    CASE WHEN fault = 'weight' THEN 0 ELSE weight_squares END AS weight_squares
+         WHEN fault IS NOT NULL THEN 'unusable number' END AS flaw
   FROM readings
-), problems AS MATERIALIZED (
-  /* A flaw in an outcome puts every group in doubt. */
-  SELECT label, prediction, attribute, n_rows, weight, weight_squares, group_name, group_key,
-    flaw,
-    MIN(NULLIF(flaw, 'unusable number')) OVER () AS problem
-  FROM outcomes
-), counts AS MATERIALIZED (
-  /* Each group's counts and sums. */
-  SELECT attribute, group_key, group_name, problem, SUM(weight) AS n, SUM(weight_squares) AS n_w2,
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+  SELECT group_key, group_name, SUM(weight) AS n, SUM(weight_squares) AS n_w2,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
-    SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight_squares ELSE 0 END)
-      AS fp_w2,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
-    SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight_squares ELSE 0 END)
-      AS tn_w2,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
-    SUM(CASE WHEN flaw IS NOT NULL THEN n_rows ELSE 0 END) AS n_invalid,
-    SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_with_prediction,
+    SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight_squares ELSE 0 END) AS fp_w2,
+    SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight_squares ELSE 0 END) AS tn_w2,
+    SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight_squares ELSE 0 END)
-      AS n_with_prediction_w2
-  FROM problems
-  GROUP BY attribute, group_key, group_name, problem
-), pooled_counts AS MATERIALIZED (
-  /* Beside each count, those of the whole slice. */
-  SELECT attribute, group_key, group_name, problem, fp, fp_w2, tn, tn_w2, n_selected, n_invalid,
-    n_with_prediction, n_with_prediction_w2,
-    SUM(n_selected) OVER (PARTITION BY attribute) AS positive_rows,
-    SUM(tp + fp) OVER (PARTITION BY attribute) AS positive_labels,
-    COALESCE(SUM(n_w2) OVER (PARTITION BY attribute) / NULLIF(SUM(n) OVER (PARTITION BY attribute), 0), SUM(n_w2) OVER (PARTITION BY attribute) / NULLIF(SUM(n) OVER (PARTITION BY attribute), 0))
+      AS n_with_prediction_w2,
+    SUM(CASE WHEN flaw IS NOT NULL THEN n_rows ELSE 0 END) AS n_invalid,
+    MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem
+  FROM outcomes GROUP BY group_key, group_name
+), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
+  SELECT counts.*, SUM(n_selected) OVER () AS positive_rows,
+    SUM(tp + fp) OVER () AS positive_labels, SUM(tn + fn) OVER () AS negative_labels,
+    COALESCE(SUM(n_w2) OVER () / NULLIF(SUM(n) OVER (), 0), SUM(n_w2) OVER () / NULLIF(SUM(n) OVER (), 0))
       AS row_weight,
-    SUM(n_with_prediction - n_selected) OVER (PARTITION BY attribute) AS negative_rows,
-    SUM(tn + fn) OVER (PARTITION BY attribute) AS negative_labels
-  FROM counts
-), slice_facts AS MATERIALIZED (
-  /* Whether the slice's labels and bins can bear its metrics. */
-  SELECT attribute, group_key, group_name, problem, fp, fp_w2, tn, tn_w2, n_selected, n_invalid,
-    n_with_prediction, n_with_prediction_w2,
+    SUM(n_with_prediction - n_selected) OVER () AS negative_rows FROM counts
+), slice_facts AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
+  SELECT slice_counts.*,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND NOT positive_rows / NULLIF(row_weight, 0) < 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
                 AND NOT negative_rows / NULLIF(row_weight, 0) < 10 - 1e-9 THEN 'negative' END
-      AS unlabelled_side
-  FROM pooled_counts
+      AS unlabelled_side FROM slice_counts
 ), sides AS (
   SELECT * FROM (VALUES ('group'), ('rest')) AS list(side)
-), both_sides AS MATERIALIZED (
-  /* Beside each group, everyone else. */
-  SELECT attribute, group_key, group_name, problem, unlabelled_side, side,
-    CASE WHEN side = 'rest' THEN SUM(fp) OVER (PARTITION BY attribute, side) - fp ELSE fp END AS fp,
-    CASE WHEN side = 'rest' THEN SUM(fp_w2) OVER (PARTITION BY attribute, side) - fp_w2
-         ELSE fp_w2 END AS fp_w2,
-    CASE WHEN side = 'rest' THEN SUM(tn) OVER (PARTITION BY attribute, side) - tn ELSE tn END AS tn,
-    CASE WHEN side = 'rest' THEN SUM(tn_w2) OVER (PARTITION BY attribute, side) - tn_w2
-         ELSE tn_w2 END AS tn_w2,
-    CASE WHEN side = 'rest' THEN SUM(n_selected) OVER (PARTITION BY attribute, side) - n_selected
+), both_sides AS MATERIALIZED ( /* Beside each group, everyone else. */
+  SELECT group_key, group_name, problem, side, unlabelled_side,
+    CASE WHEN side = 'rest' THEN SUM(fp) OVER (PARTITION BY side) - fp ELSE fp END AS fp,
+    CASE WHEN side = 'rest' THEN SUM(tn) OVER (PARTITION BY side) - tn ELSE tn END AS tn,
+    CASE WHEN side = 'rest' THEN SUM(n_selected) OVER (PARTITION BY side) - n_selected
          ELSE n_selected END AS n_selected,
-    CASE WHEN side = 'rest' THEN SUM(n_invalid) OVER (PARTITION BY attribute, side) - n_invalid
-         ELSE n_invalid END AS n_invalid,
+    CASE WHEN side = 'rest' THEN SUM(fp_w2) OVER (PARTITION BY side) - fp_w2 ELSE fp_w2 END AS fp_w2,
+    CASE WHEN side = 'rest' THEN SUM(tn_w2) OVER (PARTITION BY side) - tn_w2 ELSE tn_w2 END AS tn_w2,
     CASE WHEN side = 'rest'
-           THEN SUM(n_with_prediction) OVER (PARTITION BY attribute, side) - n_with_prediction
+           THEN SUM(n_with_prediction) OVER (PARTITION BY side) - n_with_prediction
          ELSE n_with_prediction END AS n_with_prediction,
     CASE WHEN side = 'rest'
-           THEN SUM(n_with_prediction_w2) OVER (PARTITION BY attribute, side)
-                  - n_with_prediction_w2
-         ELSE n_with_prediction_w2 END AS n_with_prediction_w2
+           THEN SUM(n_with_prediction_w2) OVER (PARTITION BY side) - n_with_prediction_w2
+         ELSE n_with_prediction_w2 END AS n_with_prediction_w2,
+    CASE WHEN side = 'rest' THEN SUM(n_invalid) OVER (PARTITION BY side) - n_invalid
+         ELSE n_invalid END AS n_invalid
   FROM slice_facts CROSS JOIN sides
-), marked_groups AS MATERIALIZED (
-  /* The reference is the largest group that may be one; ties break by name. */
-  /* Each group's metrics. An empty denominator gives NULL. */
-  SELECT attribute, group_key, group_name, problem, fp, fp_w2, tn, tn_w2, n_invalid,
-    n_with_prediction, n_with_prediction_w2, unlabelled_side, side,
-    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
-    CASE WHEN side = 'rest' THEN 1 ELSE 0 END AS is_reference,
-    n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-    CASE WHEN unlabelled_side IS NULL THEN fp / NULLIF(fp + tn, 0) END AS fpr
-  FROM both_sides
+), marked_groups AS MATERIALIZED ( /* The reference is everyone else. */
+  /* z is the normal quantile for 95%. */
+  SELECT both_sides.*, CASE WHEN side = 'rest' THEN 1 ELSE 0 END AS is_reference,
+    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z FROM both_sides
 ), metric_list AS (
   SELECT * FROM (VALUES
     ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
-), estimates AS MATERIALIZED (
-  /* A row for each metric. */
-  SELECT attribute, side, group_key, group_name, problem, unlabelled_side, is_reference, z,
-    n_invalid, metric, metric_number, undefined_when,
-    CASE WHEN metric = 'fpr' THEN fpr ELSE selection_rate END AS estimate,
-    CASE WHEN metric = 'fpr' THEN tn + fp ELSE n_with_prediction END AS n,
-    CASE WHEN metric = 'fpr' THEN COALESCE(POWER(tn + fp, 2) / NULLIF(tn_w2 + fp_w2, 0), 0)
-         ELSE COALESCE(POWER(n_with_prediction, 2) / NULLIF(n_with_prediction_w2, 0), 0) END
-      AS sample_size
+), estimates AS MATERIALIZED ( /* A row for each group and metric. */
+  SELECT marked_groups.*, metric, metric_number, undefined_when,
+    CASE WHEN metric = 'fpr' THEN fp + tn ELSE n_with_prediction END AS n,
+    CASE WHEN metric = 'fpr' THEN fp_w2 + tn_w2 ELSE n_with_prediction_w2 END AS n_w2,
+    CASE WHEN unlabelled_side = 'positive' AND metric = 'fpr'
+                OR unlabelled_side = 'negative' AND metric = 'fpr'
+           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle,
+    CASE WHEN metric = 'fpr' THEN fp ELSE n_selected END AS numerator
   FROM marked_groups CROSS JOIN metric_list
-  WHERE attribute <> '(all)'
-), spreads AS MATERIALIZED (
-  /* How much each estimate varies. */
-  SELECT attribute, side, group_key, group_name, problem, unlabelled_side, is_reference, z,
-    n_invalid, metric, metric_number, undefined_when, estimate, n, sample_size,
-    SQRT(ABS(sample_size * estimate * (1 - estimate) + z * z / 4)) AS spread
-  FROM estimates
-), intervals AS MATERIALIZED (
-  /* Wilson's interval for a proportion, Student's for a mean, or a margin. */
-  SELECT attribute, side, group_key, group_name, problem, unlabelled_side, is_reference,
-    n_invalid, metric, metric_number, undefined_when, estimate, n, sample_size,
-    sample_size * POWER(estimate, 2) / NULLIF(sample_size * estimate + z * z / 2 + z * spread, 0)
-      AS low,
-    1
-      - sample_size * POWER(1 - estimate, 2)
-          / NULLIF(sample_size * (1 - estimate) + z * z / 2 + z * spread, 0) AS high
-  FROM spreads
-), pairs AS MATERIALIZED (
-  /* Beside each estimate, the reference's. */
-  SELECT attribute, side, group_key, group_name, problem, unlabelled_side, is_reference,
-    n_invalid, metric, metric_number, undefined_when, estimate, n, sample_size, low, high,
-    '(rest)' AS reference_group,
+), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
+  SELECT estimates.*, COALESCE(POWER(n, 2) / NULLIF(n_w2, 0), 0) AS sample_size,
+    CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate FROM estimates
+), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
+  SELECT metric_values.*,
+    sample_size * POWER(estimate, 2)
+      / (sample_size * estimate + z * z / 2
+           + z * SQRT(ABS(sample_size * estimate * (1 - estimate) + z * z / 4))) AS low,
+    1 - sample_size * POWER(1 - estimate, 2)
+          / (sample_size * (1 - estimate) + z * z / 2
+               + z * SQRT(ABS(sample_size * estimate * (1 - estimate) + z * z / 4))) AS high
+  FROM metric_values
+), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
+  SELECT intervals.*,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY group_key, metric)
       AS reference_value,
-    MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY group_key, metric)
-      AS reference_low,
-    MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY group_key, metric)
-      AS reference_high,
     MAX(CASE WHEN is_reference = 1 THEN sample_size END) OVER (PARTITION BY group_key, metric)
       AS reference_size,
     MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY group_key, metric)
-      AS reference_invalid
-  FROM intervals
-), gaps AS MATERIALIZED (
-  /* Each gap, and how far the two intervals reach. */
-  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
-    metric, metric_number, undefined_when, estimate, n, sample_size, low, high, reference_group,
-    reference_value, reference_size, reference_invalid, estimate - reference_value AS difference,
-    estimate - low AS below, high - estimate AS above,
-    low * (2 * estimate - low) AS low_term,
+      AS reference_invalid,
+    MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY group_key, metric) AS reference_low,
+    MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY group_key, metric)
+      AS reference_high FROM intervals
+), gaps AS MATERIALIZED ( /* Each gap, and how far the two intervals reach. */
+  SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
+    CASE WHEN is_reference = 0 THEN estimate - low END AS below,
+    CASE WHEN is_reference = 0 THEN high - estimate END AS above,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
-    reference_low * (2 * reference_value - reference_low) AS reference_low_term,
     estimate / NULLIF(reference_value, 0) AS ratio,
-    CASE WHEN is_reference = 0
-           THEN (estimate * sample_size + reference_value * reference_size)
-                  / NULLIF(sample_size + reference_size, 0) END AS pooled_rate,
-    1 / NULLIF(sample_size, 0) + 1 / NULLIF(reference_size, 0) AS rarity
-  FROM pairs
+    reference_low * (2 * reference_value - reference_low) AS other_term FROM pairs
   WHERE side = 'group'
-), gap_margins AS MATERIALIZED (
-  /* Its margins are recovered from those (MOVER). */
-  SELECT attribute, group_key, group_name, problem, unlabelled_side, is_reference, n_invalid,
-    metric, metric_number, undefined_when, estimate, n, sample_size, low, high, reference_group,
-    reference_value, reference_size, reference_invalid, difference, low_term, reference_low_term,
-    ratio,
-    CASE WHEN is_reference = 0 THEN difference - SQRT(POWER(below, 2) + POWER(reference_above, 2))
-      END AS difference_low,
-    CASE WHEN is_reference = 0 THEN difference + SQRT(POWER(above, 2) + POWER(reference_below, 2))
-      END AS difference_high,
-    SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * low_term)) AS low_root,
-    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * reference_low_term))
-      AS high_root,
-    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * rarity)), 0) AS z_score
-  FROM gaps
-), comparisons AS MATERIALIZED (
-  /* The bounds of the ratio. */
-  /* Each row's limits, and why it can't be judged. */
-  SELECT attribute, group_key, group_name, is_reference, metric, metric_number, undefined_when,
-    estimate, n, low, high, reference_group, reference_value, difference, ratio, difference_low,
-    difference_high, z_score,
-    CASE WHEN is_reference = 0 AND low = 0 AND reference_value IS NOT NULL THEN 0
-         WHEN is_reference = 0 THEN low_term / NULLIF(estimate * reference_value + low_root, 0) END
-      AS ratio_low,
-    CASE WHEN is_reference = 0
-           THEN (estimate * reference_value + high_root) / NULLIF(reference_low_term, 0) END
-      AS ratio_high,
-    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio, CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
+), pooled_rates AS MATERIALIZED (
+  SELECT gaps.*,
+    (estimate * sample_size + reference_value * reference_size)
+      / NULLIF(sample_size + reference_size, 0) AS pooled_rate,
+    CASE WHEN is_reference = 0 THEN 1 / NULLIF(sample_size, 0) + 1 / NULLIF(reference_size, 0) END
+      AS inverse_sizes FROM gaps
+), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). The pooled z test. */
+  SELECT pooled_rates.*,
+    difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
+    difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
+    SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
+    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root,
+    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
+  FROM pooled_rates
+), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  SELECT gap_margins.*, 4 / NULLIF(4 + z_score, 0) AS t, CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
+    CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
+         ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
+    (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
+    CASE WHEN sample_size < 10 - 1e-9 OR reference_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
+    CAST(1.25 AS DOUBLE PRECISION) AS max_ratio, LN(1.25e0) AS excess_unit,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
-         WHEN NOT unlabelled_side IS NULL AND metric = 'fpr'
-           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
+         WHEN obstacle IS NOT NULL THEN obstacle
          WHEN is_reference = 1 THEN NULL
-         WHEN reference_group IS NULL THEN 'the reference group is absent'
          WHEN estimate IS NULL THEN undefined_when
          WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
          WHEN estimate = 0 AND reference_value = 0
-           THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined,
-    CASE WHEN sample_size < 10 - 1e-9 OR reference_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
-    4 / NULLIF(4 + z_score, 0) AS t
+           THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
   FROM gap_margins
-), verdicts AS MATERIALIZED (
+), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* An undefined number is never a pass. */
-  SELECT attribute, group_key, group_name, metric, metric_number, undefined_when, estimate, n,
-    low, high, reference_group, reference_value, difference, ratio, difference_low, difference_high,
-    z_score, ratio_low, ratio_high, why_undefined, is_small, t,
+  SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
+    -1.61208533036 + 0.99998212715 * t + 0.43786464101 * POWER(t, 2) + 0.20402154377 * POWER(t, 3)
+      + 0.10525437373 * POWER(t, 4) - 0.18345182587 * POWER(t, 5) + 0.58276795684 * POWER(t, 6)
+      - 1.70667668771 * POWER(t, 7) + 2.98916129983 * POWER(t, 8) - 3.73680579516 * POWER(t, 9)
+      + 2.84230051 * POWER(t, 10) - 0.81933045237 * POWER(t, 11) - 0.36823535435 * POWER(t, 12)
+      + 0.33671315482 * POWER(t, 13) - 0.07148016141 * POWER(t, 14) AS log_tail,
+    min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
          WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12 THEN 'fail'
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
-         ELSE 'inconclusive' END AS verdict,
-    GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
-    min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
-    -1.612085330363e0 + 0.9999821271519e0 * t + 0.4378646410143e0 * POWER(t, 2)
-      + 0.20402154377e0 * POWER(t, 3) + 0.105254373732e0 * POWER(t, 4)
-      - 0.1834518258717e0 * POWER(t, 5) + 0.5827679568367e0 * POWER(t, 6)
-      - 1.706676687713e0 * POWER(t, 7) + 2.989161299834e0 * POWER(t, 8)
-      - 3.736805795165e0 * POWER(t, 9) + 2.842300509996e0 * POWER(t, 10)
-      - 0.8193304523677e0 * POWER(t, 11) - 0.3682353543508e0 * POWER(t, 12)
-      + 0.3367131548183e0 * POWER(t, 13) - 0.07148016140931e0 * POWER(t, 14) AS log_tail
-  FROM comparisons
+         ELSE 'inconclusive' END AS verdict FROM evidence
 )
-SELECT attribute, group_name, group_key, metric, n, estimate AS value, low, high,
-  reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
-  ratio_high, CAST(NULL AS DOUBLE PRECISION) AS standardized_difference,
+SELECT 'sex' AS attribute, group_name, group_key, metric, n, estimate AS value, low, high,
+  '(rest)' AS reference_group, reference_value, difference, difference_low, difference_high,
+  ratio, ratio_low, ratio_high, CAST(NULL AS DOUBLE PRECISION) AS standardized_difference,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_low,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_high,
-  CASE WHEN z_score < 1e-9 THEN 1
-       WHEN z_score > 37 THEN 0
-       ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value,
-  verdict,
+  CASE WHEN z_score < 1e-9 THEN 1 WHEN z_score > 37 THEN 0
+       ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value, verdict,
   CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
        ELSE 'the interval straddles a limit' END AS reason,
-  CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / 0.22314355131421e0 END
-    AS excess
-FROM verdicts
-ORDER BY CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key, metric_number
+  CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / excess_unit END AS excess
+FROM verdicts ORDER BY group_name, group_key, metric_number

@@ -1,117 +1,80 @@
 /* fairsql 0.2.0: groups */
-WITH source_rows AS (
-  /* The columns in use. Nothing else reads the source. */
+WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "LOANS"."SEX" AS by_sex, "LOANS"."DEFAULTED" AS label,
     CAST("LOANS"."RISK" AS DOUBLE) AS score
   FROM "LOANS"
-), row_cells AS (
-  /* The cell that each row falls in. A score of NaN or infinity has none. */
+), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
   SELECT by_sex, label, score,
     CASE WHEN score BETWEEN -1e50 AND 1
-           THEN CASE WHEN score < 0 THEN 0
-                     WHEN score < 0.1e0 THEN 1
-                     WHEN score < 0.2e0 THEN 2
-                     WHEN score < 0.3e0 THEN 3
-                     WHEN score < 0.4e0 THEN 4
-                     WHEN score < 0.5e0 THEN 5
-                     WHEN score < 0.6e0 THEN 6
-                     WHEN score < 0.7e0 THEN 7
-                     WHEN score < 0.8e0 THEN 8
-                     WHEN score < 0.9e0 THEN 9
-                     ELSE 10 END
+           THEN CASE WHEN score < 0 THEN 0 WHEN score < 0.1e0 THEN 1 WHEN score < 0.2e0 THEN 2
+                     WHEN score < 0.3e0 THEN 3 WHEN score < 0.4e0 THEN 4 WHEN score < 0.5e0 THEN 5
+                     WHEN score < 0.6e0 THEN 6 WHEN score < 0.7e0 THEN 7 WHEN score < 0.8e0 THEN 8
+                     WHEN score < 0.9e0 THEN 9 ELSE 10 END
          WHEN score BETWEEN -1e50 AND 1e50 THEN 11 END AS score_cell,
     CASE WHEN ABS(score) BETWEEN 1e-50 AND 1e51 THEN score ELSE 0 END AS summed_score
   FROM source_rows
-), scanned AS (
-  /* The one scan: the rows, counted by their raw values. */
+), scanned AS ( /* The one scan: the rows, counted by their raw values. */
   SELECT by_sex, label, score_cell, COUNT(*) AS n_rows, SUM(summed_score) AS score_sum,
-    SUM(summed_score * summed_score) AS score_squares,
-    MIN(score) AS score_min,
+    SUM(summed_score * summed_score) AS score_squares, MIN(score) AS score_min,
     MAX(score) AS score_max
-  FROM row_cells
-  GROUP BY by_sex, label, score_cell
+  FROM row_cells GROUP BY by_sex, label, score_cell
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
-), group_cells AS (
-  /* Each cell as text, once for every grouping, with the other attributes blanked. */
-  SELECT score_cell, n_rows, attribute,
+), group_cells AS ( /* Each cell as text, once for each grouping. */
+  SELECT score_cell, n_rows, attribute, CAST(label AS VARCHAR) AS label,
     CASE WHEN attribute = 'sex' THEN CAST(by_sex AS VARCHAR) END AS by_sex,
-    CAST(label AS VARCHAR) AS label,
     CASE WHEN score_cell IS NOT NULL THEN score_sum END AS score_sum,
     CASE WHEN score_cell IS NOT NULL THEN score_squares END AS score_squares,
     CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min,
     CASE WHEN score_cell IS NOT NULL THEN score_max END AS score_max
   FROM scanned CROSS JOIN groupings
-), tally AS (
-  /* Counts and sums by group and raw outcome. All else derives from these. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, score_cell, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
-    SUM(score_sum) AS score_sum, SUM(score_squares) AS score_squares,
-    MIN(score_min) AS score_min,
-    MAX(score_max) AS score_max,
+    SUM(score_sum) AS score_sum, SUM(score_squares) AS score_squares, MIN(score_min) AS score_min,
+    MAX(score_max) AS score_max, LOWER(TRIM(label)) AS label_text,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
-    LOWER(TRIM(label)) AS label_text, TRY_CAST(label AS DOUBLE) AS label_number
-  FROM group_cells
-  GROUP BY by_sex, label, score_cell, attribute
-), readings AS (
-  /* 1, 1.0, true and Yes are all 1. NULL is missing, and -1 is invalid. */
-  SELECT score_cell, attribute, n_rows, score_sum, score_squares, score_min, score_max,
-    group_name, group_key, label_number,
+    TRY_CAST(label AS DOUBLE) AS label_number
+  FROM group_cells GROUP BY by_sex, label, score_cell, attribute
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+  SELECT tally.*, CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS eligible,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
-         WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
-      AS label,
-    CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS eligible,
-    MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero
-  FROM tally
-), outcomes AS (
-  /* Each cell's weight and bin, and what makes it invalid, if anything. */
-  SELECT label, score_cell, attribute, score_sum, score_squares, score_min, score_max, group_name,
-    group_key, eligible, CAST(n_rows AS DOUBLE) AS weight,
+         WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END AS label,
+    MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero FROM tally
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
+  SELECT readings.*, CAST(n_rows AS DOUBLE) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
-           THEN 'the label column holds values that are not known as positive or negative' END
-      AS flaw,
+           THEN 'the label column holds values that are not known as positive or negative' END AS flaw,
     CASE WHEN score_cell IS NULL THEN -1
-         ELSE CASE WHEN score_cell < 2 THEN 0
-                   WHEN score_cell < 3 THEN 1
-                   WHEN score_cell < 4 THEN 2
-                   WHEN score_cell < 5 THEN 3
-                   WHEN score_cell < 6 THEN 4
-                   WHEN score_cell < 7 THEN 5
-                   WHEN score_cell < 8 THEN 6
-                   WHEN score_cell < 9 THEN 7
-                   WHEN score_cell < 10 THEN 8
-                   ELSE 9 END END AS score_bin,
+         ELSE CASE WHEN score_cell < 2 THEN 0 WHEN score_cell < 3 THEN 1 WHEN score_cell < 4 THEN 2
+                   WHEN score_cell < 5 THEN 3 WHEN score_cell < 6 THEN 4 WHEN score_cell < 7 THEN 5
+                   WHEN score_cell < 8 THEN 6 WHEN score_cell < 9 THEN 7
+                   WHEN score_cell < 10 THEN 8 ELSE 9 END END AS score_bin,
     MAX(CASE WHEN score_min < 0 OR score_min > 1 THEN 1 ELSE 0 END) OVER () AS unscaled
   FROM readings
-), thresholds AS (
-  SELECT * FROM (VALUES (0.3, 4), (0.5, 6)) AS list(cut_at, first_cell)
+), cuts AS (
+  SELECT * FROM (VALUES (0.3, 4), (0.5, 6)) AS list(cut_at, edge)
 ), decisions AS (
-  /* Scores at or above the threshold are predicted positive. */
-  SELECT label, score_cell, attribute, score_sum, score_squares, score_min, score_max, group_name,
-    group_key, eligible, weight, flaw, score_bin, unscaled,
-    CASE WHEN score_cell >= first_cell THEN 1 WHEN score_cell < first_cell THEN 0 END AS prediction,
-    CAST(cut_at AS DOUBLE) AS threshold
-  FROM outcomes CROSS JOIN thresholds
-), counts AS (
-  /* Each group's counts and sums. */
+  /* The cells of the scores that reach the cut are predicted positive. */
+  SELECT outcomes.*, CAST(cut_at AS DOUBLE) AS threshold,
+    CASE WHEN score_cell >= edge THEN 1 WHEN score_cell < edge THEN 0 END AS prediction
+  FROM outcomes CROSS JOIN cuts
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT threshold, attribute, group_key, score_bin, group_name, eligible, unscaled,
-    SUM(weight) AS n,
+    SUM(weight) AS n, SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     SUM(CASE WHEN flaw IS NULL AND label IS NULL THEN weight ELSE 0 END) AS n_missing_label,
-    SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END)
-      AS n_missing_prediction,
+    SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END) AS n_missing_prediction,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight ELSE 0 END) AS tn,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
     SUM(CASE WHEN flaw IS NULL AND label = 1 THEN weight ELSE 0 END) AS n_positive,
+    SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
     SUM(CASE WHEN flaw IS NULL AND score_cell IS NULL THEN weight ELSE 0 END) AS n_missing_score,
-    SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
-    SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END)
-      AS n_with_prediction,
     SUM(CASE WHEN flaw IS NULL AND label IN (0, 1) THEN weight ELSE 0 END) AS n_with_label,
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 THEN weight ELSE 0 END) AS scored_all,
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 THEN score_sum ELSE 0 END) AS score_sum_all,
@@ -135,45 +98,16 @@ WITH source_rows AS (
       AS score_sum_labelled
   FROM decisions
   GROUP BY threshold, attribute, group_key, score_bin, group_name, eligible, unscaled
-), pooled_counts AS (
-  /* Beside each count, those of the whole slice. */
-  SELECT threshold, attribute, group_key, score_bin, group_name, eligible, unscaled, n,
-    n_missing_label, n_missing_prediction, tp, fp, tn, fn, n_selected, n_positive, n_missing_score,
-    n_invalid, n_with_prediction, n_with_label, scored_all, score_sum_all, scored_positive,
-    score_sum_positive, score_squares_positive, scored_negative, score_sum_negative,
-    score_squares_negative, scored_labelled, score_sum_labelled,
-    MAX(score_max) OVER (PARTITION BY threshold, attribute, score_bin)
-      - MIN(score_min) OVER (PARTITION BY threshold, attribute, score_bin) AS bin_width,
-    SUM(scored_negative) OVER (PARTITION BY threshold, attribute, score_bin) AS bin_negative,
-    SUM(scored_positive) OVER (PARTITION BY threshold, attribute)
-      * SUM(scored_negative) OVER (PARTITION BY threshold, attribute) AS slice_pairs,
-    SUM(n) OVER (PARTITION BY threshold, attribute, group_key) AS group_size,
-    SUM(n_selected) OVER (PARTITION BY threshold, attribute) AS positive_rows,
-    SUM(tp + fp) OVER (PARTITION BY threshold, attribute) AS positive_labels,
-    SUM(n_with_prediction - n_selected) OVER (PARTITION BY threshold, attribute) AS negative_rows,
-    SUM(tn + fn) OVER (PARTITION BY threshold, attribute) AS negative_labels
+), group_sizes AS ( /* Each group's size. */
+  SELECT counts.*, SUM(n) OVER (PARTITION BY threshold, attribute, group_key) AS group_size
   FROM counts
-), slice_facts AS (
-  /* Whether the slice's labels and bins can bear its metrics. */
-  /* The reference is the largest group that may be one; ties break by name. */
-  SELECT threshold, attribute, group_key, score_bin, group_name, unscaled, n, n_missing_label,
-    n_missing_prediction, tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid,
-    n_with_prediction, n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive,
-    scored_negative, score_sum_negative, scored_labelled,
-    CASE WHEN 3
-                * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
-                    OVER (PARTITION BY threshold, attribute) > slice_pairs THEN 1
-         ELSE 0 END AS has_coarse_bins,
-    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
-         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+), bin_rates AS ( /* The reference is the largest group that may be one. */
+  /* Each bin's rates, and its place in the ranking. */
+  SELECT group_sizes.*, score_sum_positive / NULLIF(scored_positive, 0) AS mean_positive,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY threshold, attribute
                       ORDER BY eligible DESC, group_size DESC, group_name, group_key) = 1
-           THEN eligible
-         ELSE 0 END AS is_reference,
-    score_sum_positive / NULLIF(scored_positive, 0) AS mean_positive,
+           THEN eligible ELSE 0 END AS is_reference,
     score_squares_positive / NULLIF(scored_positive, 0) AS mean_square_positive,
     score_sum_negative / NULLIF(scored_negative, 0) AS mean_negative,
     score_squares_negative / NULLIF(scored_negative, 0) AS mean_square_negative,
@@ -182,100 +116,132 @@ WITH source_rows AS (
             ORDER BY score_bin ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS negative_so_far,
     SUM(scored_negative) OVER (PARTITION BY threshold, attribute, group_key) AS all_negative,
     scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
-    score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean
-  FROM pooled_counts
-), part_spreads AS (
-  /* How much each bin or stratum varies. */
-  SELECT threshold, attribute, group_key, group_name, unscaled, n, n_missing_label,
-    n_missing_prediction, tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid,
-    n_with_prediction, n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive,
-    scored_negative, score_sum_negative, scored_labelled, has_coarse_bins, unlabelled_side,
-    observed_rate, mean_positive - 1 AS miss_positive,
-    CASE WHEN mean_square_positive * 0.999999999999e0 <= POWER(mean_positive, 2) THEN 0
-         ELSE mean_square_positive - POWER(mean_positive, 2) END AS scatter_positive,
-    mean_negative AS miss_negative,
-    CASE WHEN mean_square_negative * 0.999999999999e0 <= POWER(mean_negative, 2) THEN 0
-         ELSE mean_square_negative - POWER(mean_negative, 2) END AS scatter_negative,
+    score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM group_sizes
+), slice_counts AS ( /* Beside each count, those of all groups. */
+  /* How much each bin varies. */
+  SELECT bin_rates.*, SUM(n_selected) OVER (PARTITION BY threshold, attribute) AS positive_rows,
+    MAX(score_max) OVER (PARTITION BY threshold, attribute, score_bin)
+      - MIN(score_min) OVER (PARTITION BY threshold, attribute, score_bin) AS bin_width,
+    SUM(scored_negative) OVER (PARTITION BY threshold, attribute, score_bin) AS bin_negative,
+    SUM(scored_positive) OVER (PARTITION BY threshold, attribute)
+      * SUM(scored_negative) OVER (PARTITION BY threshold, attribute) AS slice_pairs,
+    SUM(tp + fp) OVER (PARTITION BY threshold, attribute) AS positive_labels,
+    SUM(n_with_prediction - n_selected) OVER (PARTITION BY threshold, attribute) AS negative_rows,
+    SUM(tn + fn) OVER (PARTITION BY threshold, attribute) AS negative_labels,
+    mean_positive - 1 AS miss_positive,
+    CASE WHEN mean_square_positive * (1 - 1e-12) <= POWER(mean_positive, 2) THEN 0
+         ELSE mean_square_positive - POWER(mean_positive, 2) END AS bin_variance_positive,
+    CASE WHEN mean_square_negative * (1 - 1e-12) <= POWER(mean_negative, 2) THEN 0
+         ELSE mean_square_negative - POWER(mean_negative, 2) END AS bin_variance_negative,
     (negative_so_far - scored_negative / 2) / NULLIF(all_negative, 0) AS negative_below,
-    bin_mean AS expected_rate,
     MAX(CASE WHEN is_reference = 1 THEN observed_rate END)
-      OVER (PARTITION BY threshold, attribute, score_bin) AS reference_rate
-  FROM slice_facts
-), part_margins AS (
+      OVER (PARTITION BY threshold, attribute, score_bin) AS reference_rate FROM bin_rates
+), slice_facts AS ( /* Whether the slice's labels and bins allow its metrics. */
   /* How far off each could be. */
-  SELECT threshold, attribute, group_key, group_name, unscaled, n, n_missing_label,
-    n_missing_prediction, tp, fp, tn, fn, n_selected, n_positive, n_missing_score, n_invalid,
-    n_with_prediction, n_with_label, scored_all, score_sum_all, scored_positive, score_sum_positive,
-    scored_negative, score_sum_negative, scored_labelled, has_coarse_bins, unlabelled_side,
-    observed_rate, negative_below, expected_rate, reference_rate,
-    POWER(miss_positive, 2) + scatter_positive AS square_positive,
-    POWER(miss_negative, 2) + scatter_negative AS square_negative
-  FROM part_spreads
-), totals AS (
-  /* Each group's parts, added up. */
-  SELECT threshold, attribute, group_key, group_name, unscaled, unlabelled_side, has_coarse_bins,
-    SUM(n) AS n, SUM(n_missing_label) AS n_missing_label,
-    SUM(n_missing_prediction) AS n_missing_prediction, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn,
-    SUM(fn) AS fn, SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive,
-    SUM(n_missing_score) AS n_missing_score, SUM(n_invalid) AS n_invalid,
-    SUM(n_with_prediction) AS n_with_prediction, SUM(n_with_label) AS n_with_label,
-    SUM(scored_all) AS scored_all, SUM(score_sum_all) AS score_sum_all,
-    SUM(scored_positive) AS scored_positive, SUM(score_sum_positive) AS score_sum_positive,
-    SUM(scored_negative) AS scored_negative, SUM(score_sum_negative) AS score_sum_negative,
-    SUM(scored_labelled) AS scored_labelled,
+  SELECT slice_counts.*, POWER(miss_positive, 2) + bin_variance_positive AS square_positive,
+    CASE WHEN 3 * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
+                    OVER (PARTITION BY threshold, attribute) > slice_pairs THEN 1 ELSE 0 END
+      AS has_coarse_bins,
+    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
+                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
+                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+    POWER(mean_negative, 2) + bin_variance_negative AS square_negative FROM slice_counts
+), totals AS ( /* Each group's bins, added up. */
+  SELECT threshold, attribute, group_key, group_name, unscaled, has_coarse_bins, unlabelled_side,
+    SUM(n) AS n, SUM(n_missing_label) AS n_missing_label, SUM(tp) AS tp, SUM(fp) AS fp,
+    SUM(n_missing_prediction) AS n_missing_prediction, SUM(tn) AS tn, SUM(fn) AS fn,
+    SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive, SUM(n_invalid) AS n_invalid,
+    SUM(n_with_prediction) AS n_with_prediction, SUM(n_missing_score) AS n_missing_score,
+    SUM(n_with_label) AS n_with_label, SUM(scored_all) AS scored_all,
+    SUM(score_sum_all) AS score_sum_all, SUM(scored_positive) AS scored_positive,
+    SUM(score_sum_positive) AS score_sum_positive, SUM(scored_negative) AS scored_negative,
+    SUM(score_sum_negative) AS score_sum_negative, SUM(scored_labelled) AS scored_labelled,
     COALESCE(SUM(scored_positive * square_positive), 0)
       + COALESCE(SUM(scored_negative * square_negative), 0) AS brier_squares,
     SUM(scored_positive * negative_below) AS auc_sum,
-    SUM(scored_labelled * ABS(observed_rate - expected_rate)) AS calibration_error_sum,
+    SUM(scored_labelled * ABS(observed_rate - bin_mean)) AS calibration_error_sum,
     SUM(CASE WHEN reference_rate IS NOT NULL THEN scored_labelled ELSE 0 END) AS scored_shared,
     SUM(scored_labelled * ABS(observed_rate - reference_rate)) AS calibration_gap_sum
-  FROM part_margins
-  GROUP BY threshold, attribute, group_key, group_name, unscaled, unlabelled_side,
-    has_coarse_bins
+  FROM slice_facts
+  GROUP BY threshold, attribute, group_key, group_name, unscaled, has_coarse_bins, unlabelled_side
+), metrics AS ( /* Each group's metrics. An empty denominator gives NULL. */
+  SELECT totals.*, n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
+    n_positive / NULLIF(n_with_label, 0) AS base_rate, tp / NULLIF(tp + fn, 0) AS tpr,
+    (tp + tn) / NULLIF(tp + fp + tn + fn, 0) AS accuracy, fn / NULLIF(tp + fn, 0) AS fnr,
+    fp / NULLIF(fp + tn, 0) AS fpr, tn / NULLIF(fp + tn, 0) AS tnr, tp / NULLIF(tp + fp, 0) AS ppv,
+    fp / NULLIF(tp + fp, 0) AS fdr, tn / NULLIF(tn + fn, 0) AS npv,
+    fn / NULLIF(tn + fn, 0) AS false_omission_rate, fn / NULLIF(fp, 0) AS fn_fp_ratio,
+    fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio,
+    2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1, score_sum_all / NULLIF(scored_all, 0) AS mean_score,
+    (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2 AS balanced_accuracy,
+    (tp * tn - fp * fn) / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) AS mcc,
+    score_sum_positive / NULLIF(scored_positive, 0) AS mean_score_positive,
+    score_sum_negative / NULLIF(scored_negative, 0) AS mean_score_negative,
+    brier_squares / NULLIF(scored_positive + scored_negative, 0) AS brier,
+    auc_sum / NULLIF(scored_positive, 0) AS auc,
+    calibration_error_sum / NULLIF(scored_labelled, 0) AS calibration_error,
+    calibration_gap_sum / NULLIF(scored_shared, 0) AS calibration_gap FROM totals
 )
 SELECT threshold, attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
   CAST(n_missing_label AS BIGINT) AS n_missing_label,
   CAST(n_missing_prediction AS BIGINT) AS n_missing_prediction,
   CAST(n_missing_score AS BIGINT) AS n_missing_score, CAST(n_invalid AS BIGINT) AS n_invalid,
   CAST(tp AS BIGINT) AS tp, CAST(fp AS BIGINT) AS fp, CAST(tn AS BIGINT) AS tn,
-  CAST(fn AS BIGINT) AS fn,
-  n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-  CASE WHEN unlabelled_side IS NULL THEN n_positive / NULLIF(n_with_label, 0) END AS base_rate,
-  CASE WHEN unlabelled_side IS NULL THEN (tp + tn) / NULLIF(tp + fp + tn + fn, 0) END AS accuracy,
-  CASE WHEN unlabelled_side IS NULL THEN tp / NULLIF(tp + fn, 0) END AS tpr,
-  CASE WHEN unlabelled_side IS NULL THEN fn / NULLIF(tp + fn, 0) END AS fnr,
-  CASE WHEN unlabelled_side IS NULL THEN fp / NULLIF(fp + tn, 0) END AS fpr,
-  CASE WHEN unlabelled_side IS NULL THEN tn / NULLIF(fp + tn, 0) END AS tnr,
-  CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'positive' THEN tp / NULLIF(tp + fp, 0)
-    END AS ppv,
-  CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'positive' THEN fp / NULLIF(tp + fp, 0)
-    END AS fdr,
-  CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'negative' THEN tn / NULLIF(tn + fn, 0)
-    END AS npv,
-  CASE WHEN unlabelled_side IS NULL OR unlabelled_side <> 'negative' THEN fn / NULLIF(tn + fn, 0)
-    END AS false_omission_rate,
-  CASE WHEN unlabelled_side IS NULL
-         THEN fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) END AS fpr_fnr_ratio,
-  CASE WHEN unlabelled_side IS NULL THEN fn / NULLIF(fp, 0) END AS fn_fp_ratio,
-  CASE WHEN unlabelled_side IS NULL THEN 2 * tp / NULLIF(2 * tp + fp + fn, 0) END AS f1,
-  CASE WHEN unlabelled_side IS NULL THEN (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2
-    END AS balanced_accuracy,
-  CASE WHEN unlabelled_side IS NULL
-         THEN (tp * tn - fp * fn)
-                / NULLIF(SQRT((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)), 0) END AS mcc,
-  score_sum_all / NULLIF(scored_all, 0) AS mean_score,
-  CASE WHEN unlabelled_side IS NULL THEN score_sum_positive / NULLIF(scored_positive, 0) END
-    AS mean_score_positive,
-  CASE WHEN unlabelled_side IS NULL THEN score_sum_negative / NULLIF(scored_negative, 0) END
-    AS mean_score_negative,
-  CASE WHEN unscaled = 0 AND unlabelled_side IS NULL
-         THEN brier_squares / NULLIF(scored_positive + scored_negative, 0) END AS brier,
-  CASE WHEN unscaled = 0 AND unlabelled_side IS NULL AND has_coarse_bins = 0
-         THEN auc_sum / NULLIF(scored_positive, 0) END AS auc,
-  CASE WHEN unscaled = 0 THEN calibration_error_sum / NULLIF(scored_labelled, 0) END
-    AS calibration_error,
-  CASE WHEN unscaled = 0 THEN calibration_gap_sum / NULLIF(scored_shared, 0) END
-    AS calibration_gap,
+  CAST(fn AS BIGINT) AS fn, selection_rate,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE base_rate END AS base_rate,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE accuracy END AS accuracy,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE tpr END AS tpr,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE fnr END AS fnr,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE fpr END AS fpr,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE tnr END AS tnr,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL ELSE ppv END AS ppv,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL ELSE fdr END AS fdr,
+  CASE WHEN unlabelled_side = 'negative' THEN NULL ELSE npv END AS npv,
+  CASE WHEN unlabelled_side = 'negative' THEN NULL ELSE false_omission_rate END AS false_omission_rate,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE fpr_fnr_ratio END AS fpr_fnr_ratio,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE fn_fp_ratio END AS fn_fp_ratio,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL ELSE f1 END AS f1,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE balanced_accuracy END AS balanced_accuracy,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE mcc END AS mcc, mean_score,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE mean_score_positive END AS mean_score_positive,
+  CASE WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE mean_score_negative END AS mean_score_negative,
+  CASE WHEN unscaled = 1 THEN NULL
+       WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       ELSE brier END AS brier,
+  CASE WHEN unscaled = 1 THEN NULL
+       WHEN unlabelled_side = 'positive' THEN NULL
+       WHEN unlabelled_side = 'negative' THEN NULL
+       WHEN has_coarse_bins = 1 THEN NULL
+       ELSE auc END AS auc,
+  CASE WHEN unscaled = 1 THEN NULL ELSE calibration_error END AS calibration_error,
+  CASE WHEN unscaled = 1 THEN NULL ELSE calibration_gap END AS calibration_gap,
   CAST(n_selected AS BIGINT) AS n_selected, CAST(n_positive AS BIGINT) AS n_positive
-FROM totals
+FROM metrics
 ORDER BY threshold, CASE WHEN attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key

@@ -1,6 +1,9 @@
 """DuckDB in a file. No connection outlives a call, since it would lock the file."""
 
 import json
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -9,13 +12,28 @@ from tests.support.engines.base import Engine, plan_nodes
 from tests.support.engines.columns import STANDARD_TYPES, arrow_table
 
 
+def _new_file(folder):
+    path = str(folder / "warehouse.duckdb")
+    duckdb.connect(path).close()
+    return path
+
+
 class DuckDB(Engine):
     name = "duckdb"
     types = STANDARD_TYPES
 
     def start(self):
-        self.source = str(self.folder / "warehouse.duckdb")
-        duckdb.connect(self.source).close()
+        self.source = _new_file(self.folder)
+
+    @contextmanager
+    def in_a_new_file(self):
+        shared = self.source
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            self.source = _new_file(Path(folder))
+            try:
+                yield
+            finally:
+                self.source = shared
 
     def insert(self, table, columns, rows):
         with duckdb.connect(self.source) as connection:

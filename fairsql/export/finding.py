@@ -1,0 +1,219 @@
+"""A finding: the failing comparisons that all show one gap, and the one that is described."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from fairsql.errors import listing
+from fairsql.export import sentences
+from fairsql.export.gaps import Gap
+from fairsql.export.text import Place, shown_name, slice_value
+from fairsql.metrics import Higher, Interval, Metric
+from fairsql.plan import Question
+from fairsql.values import TOTAL
+
+# These follow the base rates, and can point the other way from the error rates.
+_PREDICTIVE = ("ppv", "fdr", "npv", "false_omission_rate")
+# A shift in the scores moves all of these. For each favourable prediction they are in order of
+# preference, starting with the error that harms a person.
+_SHIFT = {
+    "negative": ("fpr", "tnr", "selection_rate", "tpr", "fnr"),
+    "positive": ("tpr", "fnr", "selection_rate", "fpr", "tnr"),
+}
+_IN_A_CLASS = ("tpr", "fnr", "fpr", "tnr", "selection_rate")
+# Neither a higher nor a lower value of these is better, but they show how a group is treated.
+_OF_THE_MODEL = ("under_rate", "over_rate", "mean_error", "mean_prediction")
+_OF_THE_DATA = ("base_rate", "mean_label")
+_MOST_NAMES = 3
+# An intersection's gap is reported separately if it is this many times that of a group it is in.
+_DEEPER = 1.5
+
+
+def kind_of(gap: Gap) -> str:
+    """Gaps of one kind, about one group, are one finding."""
+    metric = gap.metric
+    if metric.is_users or metric.higher is None:
+        return metric.name
+    if not metric.higher.leans:
+        return f"quality {gap.is_higher == (metric.higher is Higher.IS_BETTER)}"
+    is_toward_positive = gap.is_higher == (metric.higher is Higher.LEANS_POSITIVE)
+    return f"{'predictive' if metric.name in _PREDICTIVE else 'shift'} {is_toward_positive}"
+
+
+def is_lesser(metric: Metric) -> bool:
+    """Whether it says little of how the model treats a group."""
+    is_sideless = metric.higher is None and metric.name not in _OF_THE_MODEL
+    return not metric.is_users and (is_sideless or metric.name in _PREDICTIVE)
+
+
+def _plainness(gap: Gap) -> int:
+    """Rates come first, and ratios of ratios last."""
+    if gap.metric.is_proportion or gap.metric.is_amount:
+        return 0
+    return 2 if gap.metric.interval is Interval.LOG_FORMULA else 1
+
+
+def _is_forgone_error(gap: Gap) -> bool:
+    """Whether the group only gets less of the error that is in a person's favour."""
+    favourable = gap.question.direction.favourable
+    return bool(favourable and gap.metric.name in _SHIFT[favourable][-2:])
+
+
+def leans_positive(gap: Gap) -> bool:
+    """Whether the row's own group is predicted positive more readily than its reference."""
+    return bool(gap.row["difference"] > 0) == (gap.metric.higher is Higher.LEANS_POSITIVE)
+
+
+def _is_in_secondary_slice(gap: Gap) -> bool:
+    """Whether it is at another threshold or top than the middle one, or of a single class."""
+    axis = gap.question.decision_axis
+    usual = axis and (
+        axis.usual if gap.class_name else gap.question.models.usual_cut(gap.row.get("model"))
+    )
+    return bool(axis and gap.place.get(axis) != usual)
+
+
+def _model_number(gap: Gap) -> int:
+    """The model's position. The first is the one in use, so its gaps are preferred."""
+    return [*gap.question.models.named].index(gap.row["model"]) if gap.question.models.named else 0
+
+
+def _is_class_size(gap: Gap) -> bool:
+    """Whether the gap may only reflect how common a class is in the group."""
+    return bool(gap.class_name and gap.metric.name == "selection_rate")
+
+
+@dataclass(eq=False)
+class Finding:
+    """Gaps that say the same thing. Only `lead` is described, and it stands for the others."""
+
+    lead: Gap
+    gaps: list[Gap]
+    # The same comparison as the lead's, in single periods.
+    periods: list[str]
+    # Whether it shows only in single periods, and in no check.
+    is_brief: bool
+    within: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, sources: list[list[Gap]]) -> Finding:
+        """From its gaps over all periods, in checks and in single periods, in that order."""
+        gaps = next(filter(None, sources))
+        question = gaps[0].question
+        order = (
+            _IN_A_CLASS
+            if question.task.class_axis
+            else _SHIFT[question.direction.favourable or "negative"]
+        )
+        largest = min(
+            gaps,
+            key=lambda g: (
+                _plainness(g),
+                _model_number(g),
+                _is_in_secondary_slice(g),
+                _is_class_size(g),
+                -g.weight,
+            ),
+        )
+        lead = min(
+            (g for g in gaps if (g.row["group_key"], g.place) == _comparison(largest)),
+            key=lambda g: (_plainness(g), (*order, g.metric.name).index(g.metric.name)),
+        )
+        # The best group may be another in each period, and the gap is still the same.
+        is_pair = lead.is_turned and not question.reference.is_by_metric
+        periods = {
+            gap.row["period"]
+            for gap in sources[-1]
+            if gap.metric == lead.metric
+            and (gap.sides[1].key == lead.sides[1].key or not is_pair)
+            and gap.undated_place == lead.undated_place
+        }
+        return cls(lead, gaps, sorted(periods), not any(sources[:-1]))
+
+    @property
+    def is_lesser(self) -> bool:
+        return is_lesser(self.lead.metric)
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        lead = self.lead
+        is_second = _is_in_secondary_slice(lead) if lead.class_name else _is_forgone_error(lead)
+        # A prediction's mean may only follow the truth's, and its errors can't.
+        is_second |= lead.metric.name == "mean_prediction" and not lead.metric.is_users
+        return self.is_lesser, self.is_brief, _plainness(lead), is_second, -lead.reach
+
+    @property
+    def is_ratio_of_ratios(self) -> bool:
+        return self.lead.metric.interval is Interval.LOG_FORMULA and not self.lead.metric.is_users
+
+    @property
+    def follows_a_shift(self) -> bool:
+        """Whether a gap in the group's error rates would be enough to explain it."""
+        metric = self.lead.metric
+        is_quality = kind_of(self.lead).startswith("quality") and not metric.is_users
+        is_quality &= metric.name != "auc" and self.lead.class_name != TOTAL
+        return self.is_lesser or is_quality
+
+    def holds(self, other: Finding) -> bool:
+        """Whether the other is the same gap, in an intersection within this group."""
+        (own, _), (theirs, their_against) = (
+            [set(side.key.split("&")) for side in each.lead.sides] for each in (self, other)
+        )
+        is_same = (
+            kind_of(self.lead) == kind_of(other.lead) and own < theirs and not own <= their_against
+        )
+        sizes = {(g.metric.name, *g.place.values()): g.row["difference"] for g in self.gaps}
+        size = sizes.get((other.lead.metric.name, *other.lead.place.values()))
+        return bool(is_same and size and abs(other.lead.row["difference"]) < _DEEPER * abs(size))
+
+    def shares_a_base_rate_gap(self, other: Finding) -> bool:
+        """That one group's outcomes differ from several others' is one fact about the data."""
+        own, theirs = (
+            (g.metric.name, g.sides[1].key, g.is_higher) for g in (self.lead, other.lead)
+        )
+        return own == theirs and own[0] in _OF_THE_DATA
+
+    def extent(self, question: Question, n_periods: int) -> Iterator[str]:
+        """Where else the same gap shows."""
+        lead = self.lead
+        if lead.metric.name in _PREDICTIVE and not lead.metric.is_users:
+            yield "It follows the base rates, and can point the other way from the error rates."
+        if lead.metric.name in _OF_THE_DATA and not lead.metric.is_users:
+            yield "It describes the data, and not the model."
+        pair = [g for g in self.gaps if g.row["group_key"] == lead.row["group_key"]]
+        measures = len({g.metric.name for g in pair if g.per_values == lead.per_values}) - 1
+        by_weight = sorted(self.gaps, key=lambda gap: -gap.weight)
+        slices = [axis.title for axis in lead.undated_place if axis != question.cut_axis]
+        others = {
+            "against": [g.sides[1].name for g in by_weight if g.sides[1].key != lead.sides[1].key],
+            "for": [finding.lead.sides[0].name for finding in self.within],
+            f"at {' & '.join(slices)}": [
+                " & ".join(map(slice_value, gap.per_values))
+                for gap in by_weight
+                if gap.per_values != lead.per_values
+            ],
+        }
+        places = [f"in {measures} more measure{'s' if measures > 1 else ''}"] if measures else []
+        for word, names in others.items():
+            if names:
+                places.append(
+                    f"{word} {listing(map(shown_name, dict.fromkeys(names)), _MOST_NAMES)}"
+                )
+        if places:
+            yield f"It also shows {'; '.join(places)}."
+        alike = (g for g in pair if g.metric == lead.metric and g.per_values == lead.per_values)
+        axis = question.cut_axis
+        failing = {g.place.get(axis) for g in alike} if axis else set()
+        if axis and len(cuts := [cut for cut in axis.values if cut in failing]) > 1:
+            yield f"It fails at {axis.title}s {listing(map(slice_value, cuts), 10)}."
+        if self.periods:
+            first, last = (sentences.period_name(question, self.periods[i]) for i in (0, -1))
+            when = f"first in {first} and last in {last}" if first != last else first
+            yield f"It fails in {len(self.periods):,} of {n_periods:,} {question.period}s: {when}."
+        if self.is_brief and len(self.periods) == 1 < n_periods:
+            yield "A single fail among many may be chance."
+
+
+def _comparison(gap: Gap) -> tuple[str, Place]:
+    return gap.row["group_key"], gap.place

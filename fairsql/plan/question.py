@@ -1,0 +1,292 @@
+"""What is asked of the data, with every default filled in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from fairsql.errors import SpecError
+from fairsql.metrics import Metric
+from fairsql.metrics.criteria import Criterion
+from fairsql.plan.axes import Axis
+from fairsql.plan.columns import COMMON, MODEL, TOP
+from fairsql.plan.inputs import Bound, Outcomes, RowSelection, Sampling, ScoreScale, Timeline
+from fairsql.plan.membership import Attributes, Grouping, Membership, Reference
+from fairsql.plan.subjects import Checklist, ChoiceRule, Subjects
+from fairsql.plan.tasks import Task
+from fairsql.spec import combinations
+from fairsql.spec.direction import Direction
+from fairsql.spec.models import Models
+from fairsql.spec.parts import Amount, Attribute, Model, Rules, Wording, changed_rules
+
+MODEL_KEY = "model_name"
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """The methods from `pooled` on give other questions that the same tally can answer."""
+
+    task: Task
+    rows: RowSelection
+    outcomes: Outcomes
+    models: Models
+    scale: ScoreScale
+    amounts: Mapping[str, Amount]
+    attributes: Attributes
+    membership: Membership
+    reference: Reference
+    per_axes: tuple[Axis, ...]
+    timeline: Timeline
+    sampling: Sampling
+    # The adjustment: the attributes to whose pooled mix the metrics are standardised.
+    control: tuple[str, ...]
+    subjects: Subjects
+    rules: Rules
+    direction: Direction
+    checklist: Checklist
+    choice: ChoiceRule
+    suppress_below: int | None
+    wording: Wording
+    # As the table of combinations names them.
+    features: frozenset[str]
+    # The names of the fields that the spec gives, so that a note can tell of one without effect.
+    given_fields: frozenset[str]
+
+    @property
+    def period(self) -> str | None:
+        return self.timeline.period
+
+    @property
+    def per(self) -> tuple[str, ...]:
+        return tuple(axis.title for axis in self.per_axes)
+
+    @cached_property
+    def inputs(self) -> frozenset[str]:
+        """Which of label, prediction and score there are, for any of the models."""
+        return self.models.inputs | ({"label"} if self.outcomes.label else set())
+
+    @property
+    def has_score(self) -> bool:
+        return "score" in self.inputs
+
+    @property
+    def has_confusion_counts(self) -> bool:
+        return self.task.has_confusion_counts and self.inputs >= {"label", "prediction"}
+
+    def missing_requirement(self, metric: Metric) -> str | None:
+        return combinations.missing_for_metric(metric, self.inputs, self.features)
+
+    def refusal(self, feature: str) -> str | None:
+        """Why the table of combinations refuses that feature here, if it does."""
+        return combinations.refusal(self.features, feature)
+
+    def refuse_unsuppressed(self, command: str) -> None:
+        if reason := self.refusal(combinations.UNSUPPRESSED_COMMAND):
+            raise SpecError(
+                f"{reason} {command} would give every group's counts. Take the field out of the "
+                f"spec, and give those --suppress-below {self.suppress_below}."
+            )
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        """Those that are asked for and can be given."""
+        return [metric for metric in self.subjects.metrics if not self.missing_requirement(metric)]
+
+    @cached_property
+    def criteria(self) -> list[Criterion]:
+        computed = {metric.name for metric in self.metrics}
+        return [each for each in self.subjects.criteria if computed >= set(each.metrics)]
+
+    def reference_end(self, metric: Metric) -> int:
+        return self.reference.end(metric, self.direction)
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        """Every result table starts with these. Groups are compared only within a slice."""
+        every = [self.period_axis, *self.per_axes, self.model_axis, self.decision_axis]
+        return [*filter(None, every)]
+
+    @property
+    def period_axis(self) -> Axis | None:
+        return Axis("period", COMMON["period"]) if self.period else None
+
+    @property
+    def model_axis(self) -> Axis | None:
+        return Axis(MODEL_KEY, MODEL, tuple(self.models.named)) if self.models.named else None
+
+    @property
+    def slice_names(self) -> list[str]:
+        return [axis.name for axis in self.axes]
+
+    @cached_property
+    def cut_axis(self) -> Axis | None:
+        """Several thresholds or tops, which change nothing but what needs a prediction."""
+        listed = {
+            "top": Axis("top_size", TOP, self.models.tops),
+            "threshold": Axis("threshold", COMMON["threshold"], self.models.thresholds),
+        }
+        return listed.get(self.models.listed_field or "")
+
+    @property
+    def decision_axis(self) -> Axis | None:
+        """The last axis, along which the same rows are taken for positive in different ways."""
+        return self.task.class_axis or self.cut_axis
+
+    @cached_property
+    def keyed_attributes(self) -> dict[str, Attribute]:
+        """The attributes that the scan groups by."""
+        names = [*self.membership.attributes, *self.per, *self.control]
+        return {name: self.attributes.definition(name) for name in names}
+
+    @cached_property
+    def outcome_columns(self) -> dict[str, str]:
+        """The label's and the predictions' columns, by their names in the scan."""
+        label = {"label": self.outcomes.label} if self.outcomes.label else {}
+        return label | self.models.columns("prediction")
+
+    @property
+    def class_columns(self) -> dict[str, str]:
+        """Those of them that the scan groups by."""
+        return {} if self.task.sums_outcomes else self.outcome_columns
+
+    @property
+    def continuous_columns(self) -> dict[str, str]:
+        """Those of them that it sums."""
+        return self.outcome_columns if self.task.sums_outcomes else {}
+
+    @property
+    def class_roles(self) -> list[str]:
+        return roles(self.class_columns)
+
+    @property
+    def continuous_roles(self) -> list[str]:
+        return roles(self.continuous_columns)
+
+    def named_values(self, role: str) -> tuple[str, ...] | None:
+        """The values that are named as positive, or as the classes, for a label or prediction."""
+        own = self.outcomes.predicted_positive if role == "prediction" else None
+        return self.task.classes or own or self.outcomes.positive
+
+    @property
+    def amount_columns(self) -> dict[str, str]:
+        """The column of each amount that is no expression."""
+        return {name: each.column or name for name, each in self.amounts.items() if not each.sql}
+
+    @property
+    def number_columns(self) -> list[str]:
+        """Every column that is read as a number."""
+        banded = (each.column for each in self.keyed_attributes.values() if each.edges)
+        scores = self.models.columns("score").values()
+        summed = [*self.amount_columns.values(), *self.continuous_columns.values()]
+        return list(filter(None, [*scores, self.sampling.weight, *banded, *summed]))
+
+    @property
+    def source_columns(self) -> dict[str, str]:
+        """Each column that the spec names, with the field that names it."""
+        shared, sampling = self.models.shared, self.sampling
+        fields = {"label": self.outcomes.label, "prediction": shared.prediction}
+        fields |= {"score": shared.score, "weight": sampling.weight, "unit": sampling.unit}
+        fields["time"] = self.timeline.column
+        named = {column: field for field, column in fields.items() if column}
+        for name, model in self.models.named.items():
+            own = ((role, getattr(model, role)) for role in ("prediction", "score"))
+            named = {column: f"models.{name}.{role}" for role, column in own if column} | named
+        for name, attribute in self.keyed_attributes.items():
+            field = "per" if name in self.per else "control" if name in self.control else "by"
+            if attribute.column:
+                is_derived = name in self.attributes.derived
+                named[attribute.column] = f"attributes.{name}" if is_derived else field
+        return {column: f"amounts.{name}" for name, column in self.amount_columns.items()} | named
+
+    def pooled(self) -> Question:
+        """With all periods as one."""
+        return replace(self, timeline=replace(self.timeline, period=None))
+
+    def timeless(self) -> Question:
+        return replace(self, timeline=Timeline())
+
+    def between(self, since: Bound, until: Bound) -> Question:
+        return replace(self, timeline=replace(self.timeline, since=since, until=until))
+
+    def of_rows(self, **changes: str | None) -> Question:
+        """With another table, query or condition. Its tally must be counted anew."""
+        return replace(self, rows=replace(self.rows, **changes))
+
+    def without_per(self) -> Question:
+        return replace(self, per_axes=())
+
+    def without_control(self) -> Question:
+        return replace(self, control=(), features=self.features - {"control"})
+
+    def without_unit(self) -> Question:
+        return replace(self, sampling=replace(self.sampling, unit=None))
+
+    def unweighted(self) -> Question:
+        return replace(self, sampling=Sampling(unit=self.sampling.unit))
+
+    def without_checks(self) -> Question:
+        return replace(self, checklist=Checklist())
+
+    def suppressing(self, least: int | None) -> Question:
+        """With this `suppress_below`. The caller sees to it that the combination is allowed."""
+        others = self.features - {"suppress_below"}
+        features = others | {"suppress_below"} if least else others
+        return replace(self, suppress_below=least, features=features)
+
+    def against_largest(self) -> Question:
+        return replace(self, reference=Reference())
+
+    def with_rules(self, **changes: object) -> Question:
+        """With these changes to its own rules and to every check's."""
+        checks = tuple(
+            replace(each, rules=changed_rules(each.rules, **changes))
+            for each in self.checklist.runnable
+        )
+        checklist = replace(self.checklist, runnable=checks)
+        return replace(self, rules=changed_rules(self.rules, **changes), checklist=checklist)
+
+    def with_unknown(self, values: tuple[str, ...]) -> Question:
+        return replace(self, membership=replace(self.membership, unknown=values))
+
+    def of_groupings(self, groupings: Iterable[Grouping]) -> Question:
+        """Of only these groupings. Each attribute keeps its column of the tally."""
+        membership = self.membership.of_groupings(groupings)
+        named = {
+            a: group for a, group in self.reference.named.items() if a in membership.attributes
+        }
+        return replace(self, membership=membership, reference=replace(self.reference, named=named))
+
+    def of_model(self, name: str) -> Question:
+        """Of one of `models` alone, with the checks that judge it."""
+        checks = tuple(
+            replace(each, check=each.check.model_copy(update={"model": None}))
+            for each in self.checklist.runnable
+            if each.model in (None, name)
+        )
+        return replace(
+            self,
+            models=Models(self.models.named[name], {}),
+            checklist=replace(self.checklist, runnable=checks),
+            features=self.features - {"models"},
+        )
+
+    def cut_at(self, cut: float | str | tuple[float, ...]) -> Question:
+        """Of a question with one model, whose score is cut at a top or at these thresholds."""
+        top, threshold = (cut, None) if isinstance(cut, str) else (None, cut)
+        model = Model.model_construct(score=self.models.shared.score, threshold=threshold, top=top)
+        return replace(self, models=Models(model, {}))
+
+    def without_label(self) -> Question:
+        return replace(self, outcomes=replace(self.outcomes, label=None))
+
+    def measuring(self, names: Iterable[str]) -> Question:
+        """With these of the declared metrics, in place of those that were asked for."""
+        wanted = set(names)
+        metrics = tuple(m for name, m in self.subjects.declared.items() if name in wanted)
+        return replace(self, subjects=replace(self.subjects, metrics=metrics))
+
+
+def roles(scan_names: Iterable[str]) -> list[str]:
+    """What those columns are called in the tally, where all models' predictions are in one."""
+    return list(dict.fromkeys(name.partition("_")[0] for name in scan_names))

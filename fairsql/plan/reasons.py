@@ -1,0 +1,13 @@
+"""Values of `reason` that the SQL writes, and that a page, a note or a later step looks for."""
+
+INVALID = "invalid values in this group or its reference"
+BEHIND = "out of date, as the source has lost some of what is stored"
+HIDDEN = "hidden by suppress_below"
+NO_CHANGE = "no change shown"
+VANISHED = "the group has vanished"
+# In `impact`.
+PASSED_OVER = "too small to be the comparator (min_group_size)"
+UNKNOWN = "its group is not known"
+COMPARATOR = "it is the comparator"
+# In `frontier`.
+UNBOUNDED_RATIO = "one of the two rates is 0, so their ratio has no bound"

@@ -1,0 +1,103 @@
+"""From a spec to its Question. This is where a feature's fields are read."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fairsql.errors import SpecError
+from fairsql.plan import tables
+from fairsql.plan.axes import Axis
+from fairsql.plan.columns import Column
+from fairsql.plan.inputs import Outcomes, RowSelection, Sampling, ScoreScale, Timeline
+from fairsql.plan.membership import Attributes, Membership, Reference
+from fairsql.plan.question import Question
+from fairsql.plan.subjects import Checklist, ChoiceRule, Subjects
+from fairsql.plan.tasks import TASKS
+from fairsql.spec import checklist, choice, combinations, problems, resolve
+from fairsql.spec.direction import Direction
+from fairsql.spec.models import Models
+from fairsql.spec.parts import changed_rules
+from fairsql.spec.schema import Fields
+from fairsql.values import slug, unused_name
+
+
+def question_of(spec: Fields) -> Question:
+    attributes = _attributes(spec)
+    question = Question(
+        task=TASKS[spec.task](spec.classes or ()),
+        rows=RowSelection(spec.table, spec.query, spec.where),
+        outcomes=Outcomes(spec.label, spec.positive, spec.predicted_positive, spec.missing or ()),
+        models=Models.of(spec),
+        scale=ScoreScale(spec.score_range, spec.bins),
+        amounts=spec.amounts,
+        attributes=attributes,
+        membership=_membership(spec),
+        reference=Reference(named=spec.reference)
+        if isinstance(spec.reference, dict)
+        else Reference(spec.reference),
+        per_axes=tuple(
+            Axis(attributes.keys[name], Column(name, "text", f"The value of {name}."), (), name)
+            for name in spec.per
+        ),
+        timeline=Timeline(
+            *(spec.time, spec.period, spec.since, spec.until, spec.time_format, spec.label_delay),
+            reach=checklist.reach(spec),
+        ),
+        sampling=Sampling(spec.weight, spec.weight_type, spec.unit),
+        control=spec.control,
+        subjects=_subjects(spec),
+        rules=changed_rules(spec),
+        direction=Direction.of(spec),
+        checklist=_checklist(spec),
+        choice=_choice(spec),
+        suppress_below=spec.suppress_below,
+        wording=spec.wording,
+        features=combinations.features(spec),
+        given_fields=frozenset(spec.model_fields_set),
+    )
+    problems.refuse(list(tables.clashing_metrics(question)))
+    return replace(question, per_axes=tables.distinct_per_axes(question)) if spec.per else question
+
+
+def _attributes(spec: Fields) -> Attributes:
+    keys: dict[str, str] = {}
+    # Sorted, so that names which clash get the same numbers however the spec orders them.
+    for name in sorted({*resolve.attribute_names(spec), *spec.per, *spec.control}):
+        role = "per" if name in spec.per else "in" if name in spec.control else "by"
+        keys[name] = unused_name(f"{role}_{slug(name)}", keys.values())
+    return Attributes(keys, spec.attributes, spec.normalize_groups)
+
+
+def _membership(spec: Fields) -> Membership:
+    groupings = {resolve.grouping_name(grouping): grouping for grouping in resolve.groupings(spec)}
+    attributes = tuple(resolve.attribute_names(spec))
+    return Membership(attributes, groupings, spec.unknown or (), spec.max_groups)
+
+
+def _subjects(spec: Fields) -> Subjects:
+    return Subjects(
+        resolve.declared_metrics(spec),
+        tuple(resolve.asked_metrics(spec)),
+        tuple(resolve.asked_criteria(spec)),
+        spec.select,
+        tuple(resolve.selected_names(spec)),
+    )
+
+
+def _checklist(spec: Fields) -> Checklist:
+    given = Checklist(checklist.has_checks(spec), spec.checks)
+    try:
+        return replace(given, runnable=tuple(checklist.checklist(spec)))
+    except SpecError as error:
+        return replace(given, problem=str(error))
+
+
+def _choice(spec: Fields) -> ChoiceRule:
+    return ChoiceRule(
+        choice.utility(spec),
+        bool(spec.utility),
+        tuple(choice.gap_metrics(spec)),
+        choice.is_on_ratio(spec),
+        choice.min_share(spec),
+        choice.missing_for_frontier(spec),
+    )

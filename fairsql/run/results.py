@@ -1,0 +1,201 @@
+"""The result tables of an audit, which embedded DuckDB derives from its tally."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from fairsql import limits
+from fairsql.dialects import DUCKDB
+from fairsql.errors import DataError
+from fairsql.plan.tables import TABLES
+from fairsql.plan.tolerances import Limit, limit_beside_baseline, tolerance_of
+from fairsql.run.local_database import Record
+from fairsql.run.tally import Tally
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import col, one_of, sql, text, texts
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.derivation import PARTS, VALUES, VERDICTS, Derivation
+from fairsql.sql.results import QUERIES
+from fairsql.sql.results.ordering import group_order
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WORKING = "fairsql_"
+REFERENCE_N = f"{_WORKING}reference_n"
+
+
+@dataclass
+class Results(Tally):
+    """The rows that several tables rest on are derived once, when the first is wanted.
+
+    A record has each slice under its `Axis.name`, which is the same in every table. `frame`,
+    `kinds` and `published` give a table as users get it, where a `per` column keeps its own name.
+    """
+
+    # Under multiclass, the one class whose rows `records` gives.
+    shown_class: str | None = None
+
+    def records(self, table: str) -> list[Record]:
+        """A result table. It has no rows if the question lacks what it needs."""
+        if table == "checks" and table not in self._records:
+            self._records[table] = [
+                {k: row[k] for k in row if k != REFERENCE_N} for row in self.checks
+            ]
+        if table not in self._records:
+            select = self._select(table)
+            rows = self.database.records(select) if select else []
+            if shown := self.shown_class:
+                rows = [row for row in rows if row.get("class", shown) == shown]
+            self._records[table] = rows
+        return self._records[table]
+
+    def published(self, table: str) -> list[Record]:
+        names = list(self.kinds(table))
+        return [dict(zip(names, row.values(), strict=True)) for row in self.records(table)]
+
+    def frame(self, table: str) -> pd.DataFrame:
+        """A frame of the caller's own. From version 3, pandas copies it if it is changed."""
+        import pandas as pd
+
+        if table not in self._frames:
+            kinds = self.kinds(table)
+            self._frames[table] = self.database.frame(self._select(table), kinds)
+            self._frames[table].columns = pd.Index(kinds)
+        return self._frames[table].copy(deep=pd.__version__.startswith("2."))
+
+    def kinds(self, table: str) -> dict[str, str]:
+        return TABLES[table].kinds(self.question)
+
+    @cached_property
+    def checks(self) -> list[Record]:
+        """That table, with the reference's denominator, which an alert gives too."""
+        select = self._select("checks", ["reference_n"])
+        return self.database.records(select) if select else []
+
+    def with_verdicts(self, *verdicts: str) -> list[Record]:
+        """Those rows of `disparities`. With many periods, the others are most of the work."""
+        select = self._select("disparities")
+        assert select is not None
+        return self.database.records(select.where(one_of("verdict", texts(verdicts)), copy=False))
+
+    def with_working(self, table: str, columns: Sequence[str]) -> list[tuple[Record, Record]]:
+        """Each row of a table: its slice, and the rest with these working columns."""
+        select, slices = self._select(table, columns), self.question.slice_names
+        return [
+            (
+                {name: row[name] for name in slices},
+                {key.removeprefix(_WORKING): x for key, x in row.items() if key not in slices},
+            )
+            for row in (self.database.records(select) if select else ())
+        ]
+
+    def limits(self, row: Record, check_name: str | None = None) -> list[Limit]:
+        """What a row of `disparities`, or of that check, was held against."""
+        check = next((c for c in self.question.checklist.runnable if c.name == check_name), None)
+        metrics = [*(check.judged if check else ()), *self.metrics]
+        metric = next(each for each in metrics if each.name == row["metric"])
+        usual = tolerance_of(check.rules if check else self.question.rules, metric).limits
+        if check and check.baseline and usual:
+            return [limit_beside_baseline(check, metric, row["baseline_gap"])]
+        return usual
+
+    def facts(self, name: str) -> list[Any]:
+        """A working column's value for each slice."""
+        parts = self._of_totals._derivation.through(PARTS)
+        found = self._distinct(parts, [*self.plan.slices, name], sql("attribute = '(all)'"))
+        return [row[name] for row in found]
+
+    def of_totals(self, names: Sequence[str]) -> list[Record]:
+        """Each slice, with working columns of its total's row."""
+        assert not self.plan.suppression_applied, "working columns are not kept from a hidden group"
+        columns = {axis.name: col(axis.key) for axis in self.question.axes}
+        columns |= {name: col(name) for name in names}
+        outputs = {exp.to_identifier(name, quoted=True): x for name, x in columns.items()}
+        rows, order = self._of_totals._derivation.through(VALUES), group_order(self.plan)
+        where = sql("attribute = '(all)' AND side = 'group'")
+        return self.database.records(
+            pipeline.select(rows, DUCKDB, outputs, where=where, order=order)
+        )
+
+    @property
+    def _of_totals(self) -> Results:
+        # With many slices, deriving every group's rows for the sake of the totals costs far more.
+        return self.totals if self.plan.tally_slices else self
+
+    def of_tops(self, names: Sequence[str]) -> dict[str, list[Record]]:
+        """For each top, its rows among `of_totals`. A single top is no slice, and has them all."""
+        tops = self.question.models.tops
+        rows = self.of_totals(names) if tops else []
+        return {top: [row for row in rows if len(tops) == 1 or row["top"] == top] for top in tops}
+
+    def reference_keys(self) -> set[str]:
+        """The groups that are a reference for any metric, in any slice."""
+        rows, marked = self._derivation.through(VERDICTS), sql("verdict = 'reference'")
+        return {row["group_key"] for row in self._distinct(rows, ["group_key"], marked)}
+
+    def small_groups(self, table: str) -> list[Record]:
+        """The groups that `min_share` keeps out of a table of comparisons, in any slice."""
+        derivation, names = self._derivation_for(table), ["attribute", "group_name", "group_key"]
+        names = ["check_name", *names] if derivation.plan.checks else names
+        is_small = sql("has_share = 0 AND periods_ago = 0 AND n_hidden = 0")
+        return self._distinct(derivation.through(PARTS), names, is_small, order=names)
+
+    def compares_groups(self) -> bool:
+        """Whether any group was judged against another, or by itself if no metric compares."""
+        if not self.metrics:
+            return False
+        metrics = [metric for metric in self.metrics if metric.is_compared]
+        compared = [text(metric.name) for metric in metrics or self.metrics]
+        judged = sql("verdict NOT IN ('undefined', 'reference') AND metric IN (xs)", xs=compared)
+        return bool(self._distinct(self._derivation.through(VERDICTS), ["metric"], judged))
+
+    @property
+    def n_stratum_rows(self) -> int:
+        """At most so many are in `drivers`, where a group also has the strata that it lacks."""
+        sizes = {name: sql("COUNT(DISTINCT x)", x=name) for name in ("group_key", "stratum")}
+        each = self.summary(sizes, *self.plan.tally_slices, "attribute")
+        repeats = math.prod(len(axis.values) or 1 for axis in self.question.axes)
+        return sum(r["group_key"] * r["stratum"] for r in each) * repeats * len(self.metrics)
+
+    def _distinct(
+        self, rows: Relation, names: list[str], where: exp.Expr, order: Sequence[str] = ()
+    ) -> list[Record]:
+        select = pipeline.select(rows, DUCKDB, names, where=where, order=order)
+        return self.database.records(select.distinct(copy=False))
+
+    @cached_property
+    def _records(self) -> dict[str, list[Record]]:
+        return {}
+
+    @cached_property
+    def _frames(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    @cached_property
+    def _derivation(self) -> Derivation:
+        return Derivation(self.plan, self.rows, self.database.keep)
+
+    def _derivation_for(self, table: str) -> Derivation:
+        own = QUERIES[table].narrowed(self.plan)
+        if table == "drivers" and (n_rows := self.n_stratum_rows) > limits.MAX_COMPARISONS:
+            raise DataError(
+                f"the {table} table would have up to {n_rows:,} rows, over the limit of "
+                f"{limits.MAX_COMPARISONS:,}. Use fewer strata or groups, or select fewer metrics."
+            )
+        # The rows that are kept have every metric, so a table that only wants fewer can use them.
+        if self.plan.covers(own):
+            return self._derivation
+        return Derivation(own, self._every_row if own.checks else self.rows)
+
+    def _select(self, table: str, working: Sequence[str] = ()) -> exp.Select | None:
+        if TABLES[table].missing_requirement(self.question):
+            return None
+        more = {_WORKING + name: col(name) for name in working}
+        return QUERIES[table].select(self._derivation_for(table), working=more, as_records=True)

@@ -1,0 +1,166 @@
+"""A fetched tally in a private DuckDB, and the parts of it that answer narrower questions."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from sqlglot import exp
+
+from fairsql.dialects import DUCKDB
+from fairsql.metrics import Metric
+from fairsql.plan import Question
+from fairsql.run.local_database import TALLY, LocalDatabase, Record
+from fairsql.sql import model_axis
+from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import Columns, all_of, col, flag, sql, text, total
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.operators import classify, suppress
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally.measures import EXTREMES
+from fairsql.sql.tally.roll_up import tally_kinds
+
+
+@dataclass
+class Tally:
+    plan: Plan
+    database: LocalDatabase
+    relation: str = TALLY
+    # Earlier periods are there only for the checks, as a baseline.
+    first_period: datetime.date | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (replace(self.plan), self.database, TALLY, self.first_period)
+
+    @property
+    def question(self) -> Question:
+        return self.plan.question
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return self.plan.metrics
+
+    @property
+    def rows(self) -> Relation:
+        if self.first_period is None:
+            return self._every_row
+        shown = sql("period >= x OR period IS NULL", x=text(str(self.first_period)))
+        return self._every_row.extend("shown", "The periods that were asked for.", {}, where=shown)
+
+    @property
+    def _every_row(self) -> Relation:
+        columns = [*tally_kinds(self.plan), *suppress.marks(self.plan)]
+        return pipeline.table(exp.table_(self.relation), columns)
+
+    def under(self, question: Question) -> Self:
+        """The same counts, for a question that needs no others."""
+        return replace(self, plan=self.plan.under(question))
+
+    def narrowed(self, metrics: Sequence[Metric]) -> Self:
+        """The same, with only these of its metrics."""
+        return replace(self, plan=self.plan.narrowed(metric.name for metric in metrics))
+
+    def widened(self, metrics: Sequence[Metric]) -> Self:
+        """The same with these metrics too. They are not counted among the audit's comparisons."""
+        return replace(self, plan=replace(self.plan, also=tuple(metrics)))
+
+    def _viewed(self, columns: Columns, where: exp.Expr | None = None) -> Self:
+        rows = self.rows.extend("viewed", "Part of the tally.", columns, where=where)
+        return replace(self, relation=self.database.view(rows), first_period=None)
+
+    def pooled(self) -> Self:
+        """The same counts, with all periods as one."""
+        columns = {"has_time": flag(sql("period IS NOT NULL"))}
+        if self.plan.suppression_applied:
+            columns[suppress.MARK] = col(suppress.POOLED_MARK)
+        return self._viewed(columns).under(self.question.pooled())
+
+    def slice(self, values: Sequence[str]) -> Self:
+        """The counts for these values of `per`, from a tally that was found sound as a whole."""
+        pairs = zip(self.question.per_axes, values, strict=True)
+        tests = (sql("a = b", a=axis.key, b=text(value)) for axis, value in pairs)
+        return self._viewed({}, all_of(*tests)).under(self.question.without_per())
+
+    @cached_property
+    def of_models(self) -> dict[str, Self]:
+        """Each model's counts, under a question about that model alone."""
+        found, sound = {}, self.plan.sound
+        for name in self.question.models.named:
+            own = self._viewed({}, model_axis.is_among([name]))
+            unscaled = ("",) if sound and name in sound.unscaled_models else ()
+            plan = own.plan.under(self.question.of_model(name))
+            plan = replace(plan, sound=sound and replace(sound, unscaled_models=unscaled))
+            found[name] = replace(own, plan=plan)
+        return found
+
+    @property
+    def once(self) -> Self:
+        """Counts that hold each of the source's rows once."""
+        return next(iter(self.of_models.values()), self)
+
+    @cached_property
+    def totals(self) -> Self:
+        """The counts of all groups together."""
+        return self._viewed({}, sql("attribute = '(all)'"))
+
+    def query(self, rows: Relation, where: exp.Expr | None = None) -> list[Record]:
+        return self.database.records(pipeline.select(rows, DUCKDB, rows.columns, where=where))
+
+    def summary(self, columns: Columns, *keys: str, where: exp.Expr | None = None) -> list[Record]:
+        """Aggregates of the tally's own rows, in order of the keys."""
+        outputs = {key: col(key) for key in keys} | columns
+        select = pipeline.select(self.rows, DUCKDB, outputs, where=where, order=keys)
+        return self.database.records(select.group_by(*keys, copy=False))
+
+    @cached_property
+    def n_rows(self) -> int:
+        [whole] = self.once.summary({"n": sql("SUM(n_rows)")}, where=sql("attribute = '(all)'"))
+        return int(whole["n"] or 0)
+
+    def distinct(self, *names: str) -> list[tuple[Any, ...]]:
+        return [tuple(row.values()) for row in self.summary({}, *names)]
+
+    def values(self, attribute: str) -> list[str]:
+        """The values that an attribute takes, without NULL."""
+        return [value for (value,) in self.distinct(self.plan.keys[attribute]) if value is not None]
+
+    def slice_sizes(self) -> dict[tuple[str, ...], int]:
+        """By the values of `per`: a number in proportion to their rows that are not hidden."""
+        keys = [axis.key for axis in self.question.per_axes]
+        shown = sql("NOT x", x=suppress.is_hidden()) if self.plan.suppression_applied else None
+        sizes = self.summary({"n": total("n_rows", shown)}, *keys)
+        return {tuple(row[key] for key in keys): row["n"] for row in sizes}
+
+    def score_cell_ranges(self) -> list[Record] | None:
+        """The `low` and `high` score of each score cell, or None if the tally lacks them."""
+        if EXTREMES[0] not in self.plan.layout.held:
+            return None
+        ends = {"low": sql("MIN(score_min)"), "high": sql("MAX(score_max)")}
+        return self.summary(ends, "score_cell", where=sql("score_cell IS NOT NULL"))
+
+    @property
+    def has_unscaled_scores(self) -> bool:
+        return bool(self.plan.sound and self.plan.sound.unscaled_models)
+
+    @property
+    def classes(self) -> list[str]:
+        """Those that the spec lists, or else those that were found."""
+        found = self.plan.sound and self.plan.sound.classes
+        return list(self.question.task.classes or found or ())
+
+    @property
+    def has_missing_labels(self) -> bool:
+        if not self.question.outcomes.label:
+            return False
+        cells, _ = classify.readings(self.plan, self.rows)
+        unlabelled = pipeline.select(cells, DUCKDB, ["attribute"], where=sql("label IS NULL"))
+        return bool(self.database.records(unlabelled.limit(1, copy=False)))
+
+    @cached_property
+    def has_hidden_groups(self) -> bool:
+        """Whether `suppress_below` hides any group, in any slice or in all periods as one."""
+        most = {mark: sql("MAX(x)", x=mark) for mark in suppress.marks(self.plan)}
+        return bool(most) and any(self.summary(most)[0].values())

@@ -1,0 +1,75 @@
+"""Merges steps that only add columns and don't wait for each other.
+
+Operators write their own steps without regard to the others. Several engines limit how many a
+statement may have, and each one costs time and lines.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from fairsql.sql.core.expressions import Columns, read_by
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.core.sharing import Sharing
+
+
+@dataclass
+class _Placed:
+    step: Relation
+    # Those of its columns that are wanted, and what they read.
+    columns: Columns
+    reads: set[str]
+    # How many steps before the reader it stands. At 0 the reader does its work itself.
+    distance: int
+
+
+def scheduled(
+    rows: Relation, wanted: Iterable[str], sharing: Sharing | None, read_once: Iterable[str] = ()
+) -> tuple[Relation, Columns]:
+    """The same columns, in as few steps as can be. Each is worked out as late as possible.
+
+    If a step gives only columns that are `read_once`, the reader can take its place. Such columns
+    are returned with their values.
+    """
+    needed, single, placed = set(wanted), set(read_once), list[_Placed]()
+    while rows.earlier and rows.only_adds and not rows.is_scheduled:
+        own = sharing.widened(rows, needed) if sharing and rows.defined else needed
+        if columns := {name: value for name, value in rows.computed.items() if name in own}:
+            if placed and rows.merging != placed[0].step.merging:
+                break
+            reads = {column.name for column in read_by(*columns.values())}
+            distance = _distance(columns, reads, placed, 0 if single >= columns.keys() else 1)
+            placed.append(_Placed(rows, columns, reads, distance))
+            own = (own - columns.keys()) | reads
+        rows, needed = rows.earlier, own
+    levels = [
+        [each for each in reversed(placed) if each.distance == distance]
+        for distance in range(max((each.distance for each in placed), default=0) + 1)
+    ]
+    for level in filter(None, reversed(levels[1:])):
+        rows = _as_one_step(rows, level)
+    return rows, {name: value for each in levels[0] for name, value in each.columns.items()}
+
+
+def _distance(
+    columns: Mapping[str, object], reads: set[str], later: list[_Placed], least: int
+) -> int:
+    for other in later:
+        if not columns.keys().isdisjoint(other.reads | other.columns.keys()):
+            least = max(least, other.distance + 1)
+        elif not reads.isdisjoint(other.columns):
+            # It must see those columns before they are replaced.
+            least = max(least, other.distance)
+    return least
+
+
+def _as_one_step(source: Relation, level: list[_Placed]) -> Relation:
+    largest = max(level, key=lambda each: len(each.columns)).step
+    purposes = dict.fromkeys(each.step.purpose for each in level if each.step.purpose)
+    columns = {name: value for each in level for name, value in each.columns.items()}
+    return Relation(
+        *(largest.name, "\n".join(purposes), source.columns, columns, source),
+        merging=largest.merging,
+        is_scheduled=True,
+    )

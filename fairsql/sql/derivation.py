@@ -1,0 +1,107 @@
+"""The operators that the result tables have in common, in their order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.operators import (
+    add_rest,
+    aggregate,
+    baseline,
+    bound,
+    classify,
+    compare,
+    confidence,
+    decide,
+    describe_slices,
+    estimate,
+    jackknife,
+    judge,
+    pool_periods,
+    references,
+    score_bins,
+    shared_strata,
+    standardise,
+    suppress,
+)
+from fairsql.sql.plan import Plan
+
+Operator = Callable[[Plan, Relation], Relation]
+Operators = tuple[Operator, ...]
+
+# From the tally to a row for each group, and for each of its strata, score bins and buckets.
+COUNT: Operators = (
+    classify.classify,
+    decide.at_cuts,
+    decide.for_each_class,
+    aggregate.aggregate,
+    suppress.mark_hidden_periods,
+    pool_periods.pool_periods,
+    suppress.hide_windows,
+)
+# To a row for each group and stratum or score bin, with the reference marked.
+DESCRIBE: Operators = (
+    add_rest.fill_bins_and_buckets,
+    describe_slices.describe_slices,
+    add_rest.add_rest,
+    jackknife.leave_out_buckets,
+    references.by_size,
+    confidence.set_confidence,
+    score_bins.describe,
+)
+# To a row for each group and stratum, with the working columns of its metrics.
+ADD_UP: Operators = (score_bins.add_up, estimate.work_out_metrics)
+# To a row for each group and metric, with its interval.
+ESTIMATE: Operators = (
+    estimate.as_rows,
+    standardise.standardise,
+    jackknife.allow_for_people,
+    bound.floor_variances,
+    bound.bound,
+)
+# The same rows, with their gaps to the reference.
+COMPARE: Operators = (
+    compare.beside_reference,
+    shared_strata.restate_means,
+    compare.gaps,
+    shared_strata.restate_gaps,
+    compare.test_proportions,
+)
+JUDGE: Operators = (
+    judge.weigh_evidence,
+    baseline.judge_change,
+    judge.judge,
+    suppress.hide_comparisons,
+    judge.as_disparities,
+)
+
+PARTS = (*COUNT, *DESCRIBE)
+SUMS = (*PARTS, *ADD_UP)
+VALUES = (*SUMS, estimate.as_columns)
+VERDICTS = (
+    *(*SUMS, estimate.judged_groups, estimate.without_total),
+    *(*ESTIMATE, references.by_value, *COMPARE, *JUDGE),
+)
+# These are worth saving where several tables come from one tally.
+_KEPT = (PARTS, SUMS, VERDICTS)
+
+
+@dataclass
+class Derivation:
+    """Applies operators to a tally. Tables that start with the same ones share their rows."""
+
+    plan: Plan
+    tally: Relation
+    # Saves a relation's rows, and gives the relation that reads them.
+    keep: Callable[[Relation], Relation] | None = None
+    known: dict[Operators, Relation] = field(default_factory=dict)
+
+    def through(self, operators: Operators) -> Relation:
+        if not operators:
+            return self.tally
+        if operators not in self.known:
+            rows = operators[-1](self.plan, self.through(operators[:-1]))
+            self.known[operators] = self.keep(rows) if self.keep and operators in _KEPT else rows
+        return self.known[operators]

@@ -1,0 +1,97 @@
+"""Judges a check with a baseline on the change in its gap.
+
+It tolerates everything from parity to the baseline's gap, and a little more. Ratios are taken on
+the log scale, where parity is 0 as it is for a difference.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from fairsql.metrics import Scale
+from fairsql.spec.checklist import NamedCheck
+from fairsql.sql import contrast
+from fairsql.sql.contrast import Bounded
+from fairsql.sql.core.expressions import case, col, flag, lookup, number, sql, text
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.operators.limits import LEAST_UNIT, gap_column, outside_and_inside
+from fairsql.sql.plan import Plan
+
+# Stands for the logarithm of 0, and of a ratio without bound.
+_FAR = 21
+_NOW, _THEN = (
+    Bounded("gap_at", "gap_from", "gap_to"),
+    Bounded("baseline_at", "baseline_from", "baseline_to"),
+)
+
+
+def _by_scale(each: NamedCheck, build: Callable[[Scale, bool], exp.Expr]) -> exp.Expr:
+    """`build` is told the row's scale, and whether its change is one of its ratio."""
+    scales = dict.fromkeys(metric.scale for metric in each.judged if each.baseline)
+    values = {scale.value: build(scale, each.is_on_ratio(scale)) for scale in scales}
+    return lookup("judged_on", values, complete=True) if values else exp.Null()
+
+
+def _gap(each: NamedCheck, ratio: exp.Expr, end: str) -> exp.Expr:
+    return _by_scale(
+        each, lambda scale, is_ratio: ratio if is_ratio else col(gap_column(scale, end))
+    )
+
+
+def _on_log_scale(plan: Plan, end: str) -> exp.Expr:
+    def of_check(each: NamedCheck) -> exp.Expr:
+        own = end if each.rules.decide_by == "interval" else ""
+        unbounded = {"": " OR reference_value = 0 AND estimate > 0", "high": " OR x IS NULL"}
+        template = (
+            f"CASE WHEN x < 1e-9 THEN -far WHEN x > 1e9{unbounded.get(own, '')} THEN far"
+            " ELSE LN(x) END"
+        )
+        return _gap(each, sql(template, x=f"ratio_{own}".strip("_"), far=_FAR), own)
+
+    return plan.by_check(of_check)
+
+
+def _max_change(plan: Plan, each: NamedCheck) -> exp.Expr:
+    size = plan.double(number(each.max_change))
+    return _by_scale(each, lambda _, is_ratio: sql("LN(1 + x)", x=size) if is_ratio else size)
+
+
+def judge_change(plan: Plan, rows: Relation) -> Relation:
+    """A gap fails if it is too far both from parity and from the baseline's gap."""
+    if not plan.has_baselines:
+        return rows.with_constants(
+            has_baseline=0, lacks_baseline=0, change_verdict=None, change_excess=None
+        )
+    own = {"at": "", "from": "low", "to": "high"}
+    gaps = {name: _on_log_scale(plan, end) for name, end in own.items()}
+    columns = {f"gap_{name}": value for name, value in gaps.items()}
+    columns |= contrast.against_baseline(plan, "metric").beside(
+        **gaps,
+        value="estimate",
+        reference_value="reference_value",
+        gap=plan.by_check(lambda each: _gap(each, col("ratio"), "")),
+        is_small="is_small",
+    )
+    columns["max_change"] = plan.by_check(lambda each: _max_change(plan, each))
+    columns["has_baseline"] = flag(plan.is_check(lambda each: each.baseline or not each.judged))
+    columns |= contrast.difference("change", _NOW, _THEN)
+    lacks = "max_change IS NOT NULL AND baseline_at IS NULL AND estimate IS NOT NULL"
+    columns["lacks_baseline"] = flag(sql(lacks))
+    columns["is_small"] = flag(sql("is_small = 1 OR baseline_is_small = 1"))
+
+    pairs = {"low": "gap_from, change_low", "high": "gap_to, change_high"}
+    toward_bottom = {end: sql(f"GREATEST({pair})") for end, pair in pairs.items()}
+    toward_top = {end: sql(f"LEAST({pair})") for end, pair in pairs.items()}
+    outside, inside = outside_and_inside("-max_change", "max_change", toward_bottom, toward_top)
+    beyond = sql("GREATEST(a, -b) - max_change", a=toward_top["low"], b=toward_bottom["high"])
+    rulings = [(outside, text("fail")), (inside, text("pass"))]
+    columns["change_verdict"] = case(rulings, text("inconclusive"))
+    columns["change_excess"] = sql("x / GREATEST(max_change, least_)", x=beyond, least_=LEAST_UNIT)
+    steps = [
+        ("baselines", f"Beside each gap, the baseline's. A ratio is a logarithm, at most {_FAR}."),
+        ("gap_changes", "The change, with bounds from the two intervals (MOVER)."),
+        ("change_verdicts", "Whether it is too far both from parity and from the baseline."),
+    ]
+    return rows.layered(steps, columns)

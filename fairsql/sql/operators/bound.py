@@ -1,0 +1,88 @@
+"""Gives each estimate its interval, `low` to `high`."""
+
+from __future__ import annotations
+
+import math
+
+from sqlglot import exp
+
+from fairsql.metrics import Metric
+from fairsql.sql.core.expressions import Columns, case, number, over, sql
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.estimators import intervals, shown_estimators
+from fairsql.sql.estimators.estimator import IntervalMethod
+from fairsql.sql.operators.standardise import SHARED_STEMS
+from fairsql.sql.plan import Plan
+
+_PURPOSES = {
+    IntervalMethod.WILSON: "Wilson's interval for a proportion.",
+    IntervalMethod.STUDENT: "Student's interval for a mean.",
+    IntervalMethod.MARGINS: "The estimate with its margins.",
+}
+
+
+def floor_variances(plan: Plan, rows: Relation) -> Relation:
+    """A few rows of an amount that is mostly 0 can show no spread at all, and would prove any gap.
+
+    So a group's variance is at least what four rows with the spread of all groups would add to it.
+    It then also takes their skew, which for a rare event gives about the rule of three.
+    """
+    if not any(metric.is_mean or metric.figure for metric in plan.metrics):
+        return rows
+
+    def summed(template: str) -> exp.Expr:
+        return over(sql(f"SUM({template})"), [*plan.attribute_keys, "metric"])
+
+    squares = summed("sample_size * row_variance")
+    sizes = summed("CASE WHEN row_variance >= 0 THEN sample_size END")
+    usual = {
+        "usual_variance": sql("a / b", a=squares, b=sizes),
+        "usual_skew": sql("a / b", a=summed("sample_size * row_variance * skew_term"), b=squares),
+    }
+    rows, columns = rows.extend("usual_spreads", "The spread within all the groups.", usual), {}
+    for stem in ("", *SHARED_STEMS) if plan.question.control else ("",):
+        own = {name: stem + name for name in ("row_variance", "skew_term")}
+        least = sql("usual_variance * 4 / (n + 4)", n=f"{stem}sample_size")
+        is_thin = sql("skew_term IS NOT NULL AND row_variance < least", **own, least=least)
+        columns[own["row_variance"]] = case([(is_thin, least)], own["row_variance"])
+        columns[own["skew_term"]] = case([(is_thin, "usual_skew")], own["skew_term"])
+    purpose = "A group varies at least as much as four rows with that spread would make it."
+    return rows.extend("least_spreads", purpose, columns)
+
+
+def bound(plan: Plan, rows: Relation) -> Relation:
+    methods = list(dict.fromkeys(each.method for each in shown_estimators(plan)))
+    columns = intervals.bounds(methods)
+    t_factor = {"t_factor": columns.pop("t_factor")}
+    purpose = "Student's t over the root of its degrees of freedom, by Cornish and Fisher's series."
+    rows = rows.extend("t_factors", purpose, t_factor)
+    rows = rows.extend("intervals", "\n".join(_PURPOSES[method] for method in methods), columns)
+    rows = rows.extend(
+        "metric_ranges", "The least and the most that a metric can be.", _limits(plan)
+    )
+    # A variance that is so small beside the squares may be only their rounding.
+    deviation = sql(
+        "CASE WHEN slice_size > 1 AND slice_variance > 1e-10 * slice_mean_square"
+        " THEN SQRT(slice_variance * slice_size / (slice_size - 1)) END"
+    )
+    purpose = "The standard deviation of all groups together."
+    rows = rows.extend("slice_deviations", purpose, {"slice_deviation": deviation})
+    within = Columns()
+    for end, beyond, limit in (("low", "<", "lowest"), ("high", ">", "highest")):
+        kept = sql(f"CASE WHEN {end} {beyond} {limit} THEN {limit} ELSE {end} END")
+        within[end] = case([(sql("has_interval = 1"), kept)])
+    return rows.extend("bounded_intervals", "Bounds stay within that range.", within)
+
+
+def _limits(plan: Plan) -> Columns:
+    """The least and the most that each metric can be. Wilson's interval keeps within them."""
+    is_within = all(metric.is_proportion for metric in plan.metrics) and not plan.question.control
+
+    def limit(metric: Metric, end: int) -> exp.Expr:
+        value = metric.bounds[end]
+        return number(value) if math.isfinite(value) and not is_within else exp.Null()
+
+    return {
+        "lowest": plan.by_metric(lambda metric: limit(metric, 0)),
+        "highest": plan.by_metric(lambda metric: limit(metric, 1)),
+    }

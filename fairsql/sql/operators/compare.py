@@ -1,0 +1,70 @@
+"""Compares each estimate with its reference's: the difference, the ratio, and a test."""
+
+from __future__ import annotations
+
+from fairsql.metrics import Scale
+from fairsql.sql import contrast
+from fairsql.sql.contrast import Bounded
+from fairsql.sql.core.expressions import case, sql, text
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.estimators import distributions
+from fairsql.sql.operators import suppress
+from fairsql.sql.plan import Plan
+
+OWN = Bounded("estimate", "low", "high")
+REFERENCE = Bounded("reference_value", "reference_low", "reference_high")
+_FETCHED = {
+    **{"group": "group_name", "value": "estimate", "n": "n", "size": "sample_size"},
+    **{"invalid": "n_invalid", "hidden": suppress.MARK},
+    **{name: name for name in ("low", "high", "trials", "buckets", "widening", "design_effect")},
+}
+
+
+def beside_reference(plan: Plan, rows: Relation) -> Relation:
+    pairs = contrast.against_reference(plan, "metric").beside(rows, **_FETCHED)
+    if plan.question.reference.is_rest:
+        pairs["reference_group"] = text("(rest)")
+    return rows.extend("pairs", "Beside each estimate, the reference's.", pairs)
+
+
+def gaps(plan: Plan, rows: Relation) -> Relation:
+    columns = contrast.difference("difference", OWN, REFERENCE) | contrast.ratio(OWN, REFERENCE)
+    # The reference has no interval against itself.
+    for margin in OWN.margins():
+        columns[margin] = case([(sql("is_reference = 0"), columns[margin])])
+    for name in Bounded.named("ratio"):
+        columns[name] = case([(plan.has_scale(Scale.RATIO), columns[name])])
+    for end in ("", "_low", "_high"):
+        columns[f"standardized_difference{end}"] = sql("x / slice_deviation", x=f"difference{end}")
+    steps = [
+        ("gaps", "Each gap, and how far the two intervals reach."),
+        ("gap_margins", "The gaps' margins (MOVER)."),
+        ("comparisons", ""),
+    ]
+    return rows.layered(steps, columns, where=sql("side = 'group'"))
+
+
+def test_proportions(plan: Plan, rows: Relation) -> Relation:
+    """The two-sided pooled z test."""
+    applies = sql("is_reference = 0 AND x", x=plan.is_metric(lambda metric: metric.is_proportion))
+    pooled = (
+        "(estimate * trials + reference_value * reference_trials) / (trials + reference_trials)"
+    )
+    columns = {
+        "pooled_rate": sql(pooled),
+        "inverse_sizes": case([(applies, sql("1 / trials + 1 / reference_trials"))]),
+        "z_score": sql(
+            "ABS(difference) / SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes))"
+        ),
+        "t": distributions.tail_argument("z_score"),
+        "log_tail": distributions.log_tail("t"),
+        "p_value": distributions.two_sided_p("z_score", "t", "log_tail"),
+    }
+    steps = [
+        ("pooled_rates", ""),
+        ("z_scores", "The pooled z test."),
+        ("tail_arguments", ""),
+        ("tails", "log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial."),
+        ("p_values", "Past a z of 37, p is too small for a double."),
+    ]
+    return rows.layered(steps, columns)

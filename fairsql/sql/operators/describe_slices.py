@@ -1,0 +1,41 @@
+"""Puts beside each group's sums what is true of its whole slice."""
+
+from __future__ import annotations
+
+from fairsql.sql.core.expressions import Columns, case, merged, number, over, sql, total
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.estimators import estimators_of
+from fairsql.sql.operators import obstacles, standardise, top_cuts
+from fairsql.sql.plan import Plan
+
+_STEPS = [
+    ("slice_counts", "Beside each count, those of all groups."),
+    ("slice_facts", "Whether the slice's labels and bins allow its metrics."),
+]
+
+
+def describe_slices(plan: Plan, rows: Relation) -> Relation:
+    columns = merged(estimator.of_slice_bins() for estimator in estimators_of(plan))
+    columns.setdefault("has_coarse_bins", number(0))
+    columns |= standardise.pooled_mix(plan) | obstacles.label_coverage(plan)
+    columns |= top_cuts.of_slice(plan) | _shares(plan)
+    facts = ("has_coarse_bins", "unlabelled_side", "has_share", *top_cuts.FACTS)
+    return rows.layered(_STEPS, columns).with_facts(*facts)
+
+
+def _shares(plan: Plan) -> Columns:
+    """A group under `min_share` of its slice is neither judged nor a reference."""
+    if not any(rules.min_share for rules in plan.all_rules):
+        return {"has_share": number(1)}
+    slice_ = [*plan.slices, "attribute"]
+    group = [*slice_, "group_key"]
+    least = plan.by_rules(lambda rules: number(rules.min_share, as_double=True))
+    is_small = sql("group_share < least - 1e-12", least=least)
+    # Rows with an invalid weight count for nothing, and must not take their group out of sight.
+    invalid = over(total("n_invalid"), group)
+    is_left_out = sql("small AND gone_since IS NULL AND x = 0", small=is_small, x=invalid)
+    return {
+        "group_share": sql("a / b", a=over(total("n"), group), b=over(total("n"), slice_)),
+        "has_share": case([(is_left_out, 0)], 1),
+        "eligible": case([(is_small, 0)], "eligible"),
+    }

@@ -1,0 +1,68 @@
+"""Under `control`, a group is compared with its reference over the strata that both have."""
+
+from __future__ import annotations
+
+from fairsql.metrics import Scale
+from fairsql.sql.core.expressions import Columns, case, flag, sql
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.estimators import intervals
+from fairsql.sql.estimators.estimator import IntervalMethod
+from fairsql.sql.plan import Plan
+
+# By the prefix of a side's figures over the shared strata: the prefix and value that they replace.
+_SIDES = {"own_shared_": ("", "estimate"), "their_shared_": ("reference_", "reference_value")}
+_READ = ("estimate", "sample_size", "row_variance", "skew_term", "trials")
+
+
+def restate_means(plan: Plan, rows: Relation) -> Relation:
+    """A mean has no bounds, so both means and their intervals become the shared strata's."""
+    if not (plan.question.control and any(metric.is_mean for metric in plan.metrics)):
+        return rows
+    columns = Columns()
+    for stem, (side, _) in _SIDES.items():
+        for name in (f"{stem}row_variance", f"{stem}skew_term"):
+            columns[name] = sql("x * effect", x=name, effect=f"{side}design_effect")
+        columns |= intervals.prefixed(stem, intervals.bounds([IntervalMethod.STUDENT]), _READ)
+    is_shared = sql("own_shared_sample_size > 0 AND own_shared_estimate IS NOT NULL")
+    for stem, (side, value) in _SIDES.items():
+        low = sql("CASE WHEN x < lowest THEN lowest ELSE x END", x=f"{stem}low")
+        new = {value: f"{stem}estimate", f"{side}low": low, f"{side}high": f"{stem}high"}
+        columns |= {name: case([(is_shared, x)], name) for name, x in new.items()}  # type: ignore[list-item]
+    steps = [
+        ("shared_spreads", "How much each mean varies in the strata that both sides have."),
+        ("shared_intervals", "Student's interval there, by Cornish and Fisher's expansion."),
+        ("shared_means", "These take the place of the whole means."),
+    ]
+    return rows.layered(steps, columns)
+
+
+def restate_gaps(plan: Plan, rows: Relation) -> Relation:
+    """A proportion's bounds stay those of the whole mix, widened to hold the new estimates."""
+    if not plan.question.control:
+        return rows.with_constants(shares_nothing=0)
+    is_pair = sql("estimate IS NOT NULL AND reference_value IS NOT NULL")
+    columns = {
+        name: case([(is_pair, f"{stem}estimate")], name) for stem, (_, name) in _SIDES.items()
+    }
+    ratio = sql("own_shared_estimate / their_shared_estimate")
+    columns |= {
+        "shares_nothing": flag(sql("pair AND own_shared_estimate IS NULL", pair=is_pair)),
+        "difference": sql("own_shared_estimate - their_shared_estimate"),
+        "ratio": case([(plan.has_scale(Scale.RATIO), ratio)]),
+        "trials": sql("own_shared_trials"),
+        "reference_trials": sql("their_shared_trials / reference_widening"),
+    }
+    rows = rows.extend("shared_strata", "Both values, over the strata that both have.", columns)
+    bounds = Columns()
+    for stem, value in (("", "estimate"), ("difference_", "difference"), ("ratio_", "ratio")):
+        for end, beyond in (("low", "<"), ("high", ">")):
+            # Against a reference of 0, the ratio is unbounded.
+            is_unbounded = " OR their_shared_estimate = 0" if stem + end == "ratio_high" else ""
+            template = (
+                f"CASE WHEN shares_nothing = 1{is_unbounded} THEN NULL"
+                f" WHEN x {beyond} bound THEN x ELSE bound END"
+            )
+            bounds[stem + end] = sql(template, x=value, bound=stem + end)
+    for name in (f"standardized_difference{end}" for end in ("", "_low", "_high")):
+        bounds[name] = case([(sql("shares_nothing = 0"), name)])
+    return rows.extend("shared_bounds", "Each interval holds its estimate.", bounds)

@@ -1,0 +1,26 @@
+"""How a tally was counted. That stays so, whatever question it is later read for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from fairsql.sql.tally.measures import Measure
+from fairsql.sql.tally.score_cells import ScoreCells
+
+# The keys by which a later model's rows are paired with the first one's.
+FIRST_PREDICTION, FIRST_SCORE_CELL, FIRST_TOP_CELL = (
+    f"first_{key}" for key in ("prediction", "score_cell", "top_cell")
+)
+
+
+@dataclass(frozen=True)
+class TallyLayout:
+    # What the scan takes of the rows, and what the tally holds. A stored tally holds other things.
+    measures: tuple[Measure, ...] = ()
+    held: tuple[Measure, ...] = ()
+    cells: ScoreCells = field(default_factory=lambda: ScoreCells(()))
+    # Scores are squared about this point, so that a far-off scale keeps its precision.
+    origin: float = 0
+    tops: tuple[str, ...] = ()
+    paired_by: str | None = None
+    is_stored: bool = False

@@ -1,0 +1,48 @@
+"""What a tally keeps, a file for each kind of column.
+
+The scan, the roll-up, the stored columns and the fingerprint of a stored tally all follow from this
+one list.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fairsql.plan import Question
+from fairsql.sql.core.expressions import Columns, merged
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally.statistics.amounts import AmountSums
+from fairsql.sql.tally.statistics.attributes import GroupKeys, SliceKeys, StratumKeys
+from fairsql.sql.tally.statistics.faults import Faults
+from fairsql.sql.tally.statistics.models import ModelKeys, PairingKeys
+from fairsql.sql.tally.statistics.outcomes import ClassKeys, ContinuousOutcomes
+from fairsql.sql.tally.statistics.sampling import Buckets, RowCounts
+from fairsql.sql.tally.statistics.scores import Scores, Tops
+from fairsql.sql.tally.statistics.statistic import Statistic
+from fairsql.sql.tally.statistics.times import Times
+
+# In the order of the tally's keys. `Faults` is last, as it gathers what the others could not read.
+_STATISTICS: tuple[type[Statistic], ...] = (
+    *(Times, SliceKeys, ModelKeys, GroupKeys, StratumKeys, Buckets, ClassKeys, ContinuousOutcomes),
+    *(AmountSums, Scores, Tops, PairingKeys, RowCounts, Faults),
+)
+
+
+def statistics_of(plan: Plan) -> list[Statistic]:
+    return [each for kind in _STATISTICS if (each := kind(plan)).is_used]
+
+
+def neutral_columns(plan: Plan) -> Columns:
+    """Constants that stand for the columns which this tally does not have."""
+    return merged(kind(plan).neutral() for kind in _STATISTICS)
+
+
+def stored_form(plan: Plan) -> Columns:
+    """What a stored tally holds in place of the values that belong to one person."""
+    return merged(each.stored() for each in statistics_of(plan))
+
+
+def definition(question: Question) -> dict[str, Any]:
+    """What a tally's rows depend on. Unset fields are left out, so new ones change nothing."""
+    each = (kind.definition(question) for kind in _STATISTICS)
+    return {field: value for own in each for field, value in own.items() if value}

@@ -1,0 +1,39 @@
+"""The amounts' values. Their estimators say which sums of them are kept."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sqlglot import exp
+
+from fairsql.plan import Question
+from fairsql.sql.core import user_sql
+from fairsql.sql.core.expressions import sql
+from fairsql.sql.tally import amount_sums
+from fairsql.sql.tally.source_row import SourceRow
+from fairsql.sql.tally.statistics.statistic import RowColumns, Statistic
+
+
+class AmountSums(Statistic):
+    @staticmethod
+    def definition(question: Question) -> dict[str, Any]:
+        return {"amounts": {n: a.sql or a.column or n for n, a in question.amounts.items()}}
+
+    def read(self, row: SourceRow, columns: RowColumns) -> None:
+        for name, amount in self.question.amounts.items():
+            figure = f"number_{name}"
+            if amount.sql:
+                columns.figures[figure] = self._expression(name, amount.sql)
+            else:
+                row.note_unreadable(amount.column or name, f"amounts.{name}", figure)
+                columns.figures[figure] = row.number(amount.column or name)
+            columns.values[f"has_{name}"] = amount_sums.has_value(name)
+            columns.values[f"value_{name}"] = amount_sums.value(name)
+            columns.parts |= amount_sums.parts(name)
+
+    def _expression(self, name: str, written: str) -> exp.Expr:
+        own = user_sql.expression(f"amounts.{name}.sql", written, self.plan.dialect)
+        value: exp.Expr = exp.Paren(this=own.node())
+        if own.is_condition:
+            value = sql("CASE WHEN x THEN 1 WHEN NOT x THEN 0 END", x=value)
+        return self.plan.double(value)

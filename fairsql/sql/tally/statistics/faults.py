@@ -1,0 +1,36 @@
+"""Rows with a number that can't be used are counted apart, with one such value for the error."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.plan.columns import Column
+from fairsql.sql.core.expressions import Columns, case, text
+from fairsql.sql.tally.measures import FAULT_VALUE, Measure
+from fairsql.sql.tally.source_row import SourceRow
+from fairsql.sql.tally.statistics.statistic import RowColumns, Statistic
+
+
+class Faults(Statistic):
+    @property
+    def is_used(self) -> bool:
+        layout, question = self.plan.layout, self.question
+        if layout.measures:
+            return FAULT_VALUE in layout.measures
+        is_banded = any(each.edges for each in question.keyed_attributes.values())
+        return bool(question.number_columns) or is_banded
+
+    def key_columns(self) -> list[Column]:
+        return [Column("fault", "text", "The field whose value is unusable in these rows, if any.")]
+
+    def measures(self) -> list[Measure]:
+        return [FAULT_VALUE]
+
+    def read(self, row: SourceRow, columns: RowColumns) -> None:
+        # The tests are a step later than the numbers, so that a text is parsed only once.
+        columns.figures = row.fault_figures | columns.figures
+        columns.cells["fault"] = case((test, text(name)) for name, (test, _) in row.faults.items())
+        columns.values["fault_value"] = case(row.faults.values())
+
+    def neutral(self) -> Columns:
+        return {} if self.is_used else {"fault": exp.Null()}

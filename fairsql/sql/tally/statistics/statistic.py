@@ -1,0 +1,75 @@
+"""What a statistic declares, from the source's row to the stored tally."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairsql.plan import Question
+from fairsql.plan.columns import Column
+from fairsql.sql.core.expressions import Columns
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally.measures import Measure
+from fairsql.sql.tally.source import Source
+from fairsql.sql.tally.source_row import SourceRow
+
+
+@dataclass
+class RowColumns:
+    """What the scan works out for each row, in three steps, before it groups the rows."""
+
+    # From the source's columns: keys that are grouped by as they are, and numbers.
+    keys: Columns = field(default_factory=dict)
+    figures: Columns = field(default_factory=dict)
+    # From those: more keys, and values for the measures.
+    cells: Columns = field(default_factory=dict)
+    values: Columns = field(default_factory=dict)
+    # From those in turn: more values.
+    parts: Columns = field(default_factory=dict)
+
+
+class Statistic:
+    """Some of a tally's keys and measures. Estimators may ask for more measures of its figures."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.question = plan, plan.question
+
+    @property
+    def is_used(self) -> bool:
+        return True
+
+    @staticmethod
+    def definition(question: Question) -> dict[str, Any]:
+        """By field, what its columns depend on. A stored tally is refused if this has changed."""
+        return {}
+
+    def key_columns(self) -> list[Column]:
+        """Its keys in the tally."""
+        return []
+
+    def measures(self) -> list[Measure]:
+        """Those that the scan takes whatever the metrics are."""
+        return []
+
+    def read(self, row: SourceRow, columns: RowColumns) -> None:
+        """Adds what it needs of each of the source's rows."""
+
+    def texts(self, source: Source) -> Columns:
+        """Columns of the scan's cells that are changed before the roll-up, mostly into text."""
+        return {}
+
+    def rolled_up(self) -> Columns:
+        """Keys of the tally that follow from the others."""
+        return {}
+
+    def stored_measures(self) -> list[Measure]:
+        """Those that only a stored tally has."""
+        return []
+
+    def stored(self) -> Columns:
+        """Their values, and those of any other column that is not stored as it was counted."""
+        return {}
+
+    def neutral(self) -> Columns:
+        """Constants for those of its columns that later steps read and this tally lacks."""
+        return {}
