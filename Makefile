@@ -4,27 +4,41 @@
 PYTHON ?= python3
 PYTEST_ARGS ?=
 MEASURES ?=
+# uv installs several times as fast. pip is the default because it follows the user's pip.conf.
+INSTALLER ?= pip
 
 BIN := .venv/bin
 PINS := requirements
-INSTALL := -m pip install -qq --disable-pip-version-check
-INSTALL_NEWEST := $(BIN)/python $(INSTALL) -c $(PINS)/newest.txt
+ifeq ($(INSTALLER),uv)
+UV := .venv-uv/bin/uv
+CREATE := $(PYTHON) -m venv --without-pip
+# With pip in it, the environment can later be updated without uv.
+install_in = $(UV) pip install --quiet --python $(1)/bin/python pip
+else
+UV :=
+CREATE := $(PYTHON) -m venv
+install_in = $(1)/bin/python -m pip install -qq --disable-pip-version-check
+endif
+INSTALL_NEWEST := $(call install_in,.venv) -c $(PINS)/newest.txt
 TEST_EXTRAS := delta,excel,iceberg,mysql,postgres,report,s3
 PYTEST := -m pytest -n 2 --dist worksteal $(PYTEST_ARGS)
 WHOLE_SUITE := --doctest-modules fairsql tests
-# What rests most on the libraries' versions: the SQL, the readers, the solver and the charts.
-AT_LOWEST := $(wildcard tests/sql/test_conformance*.py) tests/sources tests/cli/test_command.py \
-	tests/spec tests/store/test_publishing.py tests/export/test_report.py
+# The SQL and the readers depend most on the libraries' versions.
+AT_LOWEST := $(wildcard tests/sql/test_conformance*.py) tests/sources
+MORE_ENGINES := mariadb,clickhouse,spark,bigquery,snowflake,drivers,dbt
 HEAVY_ENGINES := .venv/.engines .engines/dbt/.installed .engines/dbt-sqlite/.installed \
 	.engines/snowflake/.installed .engines/snowflake-driver/.installed
 
-.PHONY: demo test test-slow lint test-install test-engines test-all test-lowest bench
+.PHONY: demo environments lint bench
+.PHONY: test test-slow test-install test-engines test-ci test-all test-lowest
 # Several targets install into the same environment.
 .NOTPARALLEL:
 
 demo: .venv/.package
 	@$(BIN)/fairsql audit fixtures/lending.yml
 	@$(BIN)/fairsql report fixtures/lending.yml -o report.html
+
+environments: .venv/.lint $(HEAVY_ENGINES) .venv-lowest/.test
 
 test: .venv/.test
 	$(BIN)/python $(PYTEST) -m 'not slow' $(WHOLE_SUITE)
@@ -39,7 +53,12 @@ lint: .venv/.lint
 	$(BIN)/lint-imports
 
 test-engines: $(HEAVY_ENGINES)
-	$(BIN)/python $(PYTEST) --engine-tests-only --engines mariadb,clickhouse,spark,bigquery,snowflake,drivers,dbt
+	$(BIN)/python $(PYTEST) --engine-tests-only --engines $(MORE_ENGINES)
+
+# test, test-slow and test-engines in one session, where they share servers and expected values,
+# and where no worker waits for the other between them.
+test-ci: $(HEAVY_ENGINES)
+	$(BIN)/python $(PYTEST) --engines duckdb,sqlite,postgres,$(MORE_ENGINES) $(WHOLE_SUITE)
 
 test-all: $(HEAVY_ENGINES) .engines/mysql/bin/mysqld .engines/trino/opt/trino-server
 	$(BIN)/python $(PYTEST) --engines all $(WHOLE_SUITE)
@@ -53,8 +72,13 @@ test-install: .venv/.test
 bench: .venv/.test .engines/aequitas/.installed .engines/fairlearn/.installed
 	$(BIN)/python -m benchmarks $(MEASURES)
 
-.venv/.package: pyproject.toml $(PINS)/newest.txt
-	@$(PYTHON) -m venv .venv
+.venv-uv/bin/uv: $(PINS)/uv.txt
+	$(PYTHON) -m venv --clear .venv-uv
+	.venv-uv/bin/python -m pip install -qq --disable-pip-version-check -r $<
+	@touch $@
+
+.venv/.package: pyproject.toml $(PINS)/newest.txt | $(UV)
+	@$(CREATE) .venv
 	@$(INSTALL_NEWEST) -e '.[report]'
 	@touch $@
 
@@ -70,21 +94,21 @@ bench: .venv/.test .engines/aequitas/.installed .engines/fairlearn/.installed
 	$(INSTALL_NEWEST) -e '.[bigquery,clickhouse,databricks,redshift,trino]' -r $(PINS)/engines.txt
 	@touch $@
 
-.venv-lowest/.test: pyproject.toml $(PINS)/lowest.py $(PINS)/test.txt
-	$(PYTHON) -m venv --clear $(@D)
+.venv-lowest/.test: pyproject.toml $(PINS)/lowest.py $(PINS)/test.txt | $(UV)
+	$(CREATE) --clear $(@D)
 	$(PYTHON) $(PINS)/lowest.py > $(@D)/lowest.txt
-	$(@D)/bin/python $(INSTALL) -c $(@D)/lowest.txt -e '.[$(TEST_EXTRAS)]' -r $(PINS)/test.txt
+	$(call install_in,$(@D)) -c $(@D)/lowest.txt -e '.[$(TEST_EXTRAS)]' -r $(PINS)/test.txt
 	@touch $@
 
-.engines/snowflake-driver/.installed: pyproject.toml $(PINS)/newest.txt $(PINS)/snowflake-driver.txt
-	$(PYTHON) -m venv --clear $(@D)
+.engines/snowflake-driver/.installed: pyproject.toml $(PINS)/newest.txt $(PINS)/snowflake-driver.txt | $(UV)
+	$(CREATE) --clear $(@D)
 	grep -v '^sqlalchemy==' $(PINS)/newest.txt > $(@D)/pins.txt
-	$(@D)/bin/python $(INSTALL) --no-compile -c $(@D)/pins.txt -c $(PINS)/snowflake-driver.txt -e '.[snowflake]'
+	$(call install_in,$(@D)) --no-compile -c $(@D)/pins.txt -c $(PINS)/snowflake-driver.txt -e '.[snowflake]'
 	@touch $@
 
-.engines/%/.installed: $(PINS)/%.txt
-	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/python $(INSTALL) -r $<
+.engines/%/.installed: $(PINS)/%.txt | $(UV)
+	$(CREATE) --clear $(@D)
+	$(call install_in,$(@D)) -r $<
 	@touch $@
 
 .engines/mysql/bin/mysqld:

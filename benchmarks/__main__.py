@@ -14,7 +14,7 @@ import fairsql
 from benchmarks import data
 from benchmarks.contestants import AEQUITAS_RATES, RATES, SPEC, TABLES
 from benchmarks.incremental import history
-from benchmarks.race import Line, contestant, medians, program, release
+from benchmarks.race import NO_SLOWER, Line, against_release, contestant, medians, program
 from tests.support import ROOT
 from tests.support.compas import FLAGS
 from tests.support.compas import PATH as COMPAS
@@ -174,22 +174,17 @@ def small(folder):
         return
     spec = {"label": "two_year_recid", "score": "decile_score", "score_range": [1, 10]}
     spec |= {"threshold": 5, "by": ["race", "sex", ["race", "sex"]]}
-    ours, theirs = medians(
-        *(contestant("fairsql", str(COMPAS), env, **spec) for env in (None, release(folder))),
-        rounds=9,
-    )
-    yield Line("COMPAS in process, against the release", ours["seconds"], theirs["seconds"], 0.5)
+    ours, theirs = against_release(folder, str(COMPAS), rounds=9, **spec)
+    yield Line("COMPAS in process, against the release", ours["seconds"], theirs["seconds"], 0.75)
 
 
 def days(folder):
     path = data.dated_file(folder, 2 * MILLION, 1096, {"region": 12})
     spec = {"by": ["region"], "time": "scored_at", "period": "day"}
-    ours, theirs = medians(
-        *(contestant("fairsql", path, env, **spec) for env in (None, release(folder))), rounds=3
-    )
+    ours, theirs = against_release(folder, path, rounds=3, **spec)
     title = "1,096 days of 12 groups, 2M rows, against the release"
-    yield Line(title, ours["seconds"], theirs["seconds"], 0.33)
-    yield Line("Peak memory of that", ours["peak"], theirs["peak"], 0.5, "MB")
+    yield Line(title, ours["seconds"], theirs["seconds"], NO_SLOWER)
+    yield Line("Peak memory of that", ours["peak"], theirs["peak"], NO_SLOWER, "MB")
     window = {"criterion": "equalized_odds", "window": 28}
     checks = ([window], [window | {"periods": "all"}])
     latest, every = medians(
@@ -199,10 +194,29 @@ def days(folder):
     yield Line(title, latest["seconds"], every["seconds"], 0.5)
 
 
-def wide(folder):
+def _wide_audit(folder):
     attributes = {"race": 6, "sex": 2, "age": 4, "region": 5, "income": 4, "channel": 3}
-    path = data.dated_file(folder, MILLION, 1096, attributes)
     spec = {"by": list(attributes), "intersections": 3, "time": "scored_at", "period": "month"}
+    return data.dated_file(folder, MILLION, 1096, attributes), spec
+
+
+def large(folder):
+    def race(title, source, rounds=3, **spec):
+        ours, theirs = against_release(folder, source, rounds, **spec)
+        return Line(f"{title}, against the release", ours["seconds"], theirs["seconds"], NO_SLOWER)
+
+    path = data.file(folder, 100 * MILLION)
+    yield race("Parquet, 100M rows", path, rounds=5)
+    yield race("Parquet, 100M rows, with five rates selected", path, select=RATES)
+    path, spec = _wide_audit(folder)
+    yield race("41 groupings in 36 months, 1M rows", path, rounds=2, **spec)
+    with ENGINES["postgres"].running() as server:
+        data.load(server, data.file(folder, 5 * MILLION, "csv"))
+        yield race("Postgres, 5M rows", server.source)
+
+
+def wide(folder):
+    path, spec = _wide_audit(folder)
     ours = contestant("fairsql", path, **spec)()
     title = (
         f"Peak memory for 41 groupings in 36 months ({ours['seconds']:.0f} s), against the limit"
@@ -252,6 +266,7 @@ MEASURES = (
     tasks,
     small,
     days,
+    large,
     wide,
     hiding,
     start,

@@ -29,9 +29,9 @@ _TASKS = (
 
 
 def file(folder, rows, suffix="parquet", *, many_groups=False, tasks=False):
-    path = folder / f"{rows}{'_groups' * many_groups}{'_tasks' * tasks}.{suffix}"
+    path = folder / f"{rows}{'_groups' if many_groups else ''}{'_tasks' if tasks else ''}.{suffix}"
     if not path.exists():
-        extra = _MANY_GROUPS * many_groups + _TASKS * tasks
+        extra = (_MANY_GROUPS if many_groups else "") + (_TASKS if tasks else "")
         query = _ROWS.format(rows=rows, extra=extra, **_UNIFORM)
         with duckdb.connect() as connection:
             connection.execute("SET enable_progress_bar = false")

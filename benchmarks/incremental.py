@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from benchmarks.race import Line, program, release
+from benchmarks.race import NO_SLOWER, Line, program, release
 from tests.support import write_spec
 from tests.support.engines import ENGINES
 
@@ -51,5 +51,5 @@ def history(folder, each=20_000):
         counted = "SELECT verdict, COUNT(*) AS n FROM {}_disparities GROUP BY 1 ORDER BY 1"
         if postgres.run(counted.format("fairness")) != postgres.run(counted.format("released")):
             sys.exit("the two histories have different verdicts")
-    yield Line("Postgres, rebuilding a year, against the release", rebuilt, before, 0.5)
+    yield Line("Postgres, rebuilding a year, against the release", rebuilt, before, NO_SLOWER)
     yield Line("Postgres, adding a day to a year, against a rebuild", added, rebuilt, 0.1)

@@ -12,9 +12,11 @@ from functools import partial
 from statistics import median
 
 from tests.support import ROOT
+from tests.support.release import COMMIT
 
 PEERS = ("aequitas", "fairlearn")
-RELEASE = "fefc75a"
+# The most that a ratio to the release may be. The tenth allows for a machine's noise.
+NO_SLOWER = 1.1
 
 
 def release(folder):
@@ -22,7 +24,7 @@ def release(folder):
     tree = folder / "release"
     if not tree.exists():
         tree.mkdir()
-        archive = subprocess.check_output(["git", "archive", RELEASE, "fairsql"], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", COMMIT, "fairsql"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
         compileall.compile_dir(tree, quiet=1)
     return os.environ | {"PYTHONPATH": str(tree)}
@@ -78,6 +80,12 @@ def medians(*contestants, rounds=5, shared=lambda figures: figures):
         {key: median(result[key] for result in own) for key in own[0] if key != "figures"}
         for own in zip(*results, strict=True)
     ]
+
+
+def against_release(folder, source, rounds, **spec):
+    """The medians of one audit in this tree and in the release."""
+    trees = (None, release(folder))
+    return medians(*(contestant("fairsql", source, env, **spec) for env in trees), rounds=rounds)
 
 
 @dataclass
