@@ -117,8 +117,10 @@ class _Lines:
             clause.set("expressions", [exp.Var(this=item) for item in written])
         items = select.expressions
         outputs = self._packed(items, "SELECT", in_any_order=in_any_order)
-        source, is_alone = select.args["from_"].this, not (group or select.args.get("joins"))
-        last_line = f"    {outputs[-1].splitlines()[-1]} FROM {source.name}"
+        source, joins = select.args.get("from_"), select.args.get("joins") or []
+        first = source.this if source else exp.Null()
+        last_line = f"    {outputs[-1].splitlines()[-1]} FROM {first.name}"
+        is_alone = not (group or joins)
         if items[0].is_star and is_alone and len(last_line) <= WIDTH and len(outputs) > 1:
             # The * has already named the step that it reads.
             outputs[-1] += _JOIN_NEXT
@@ -127,7 +129,6 @@ class _Lines:
         if where:
             written_out = "\n".join(self._packed([where.this], "WHERE"))
             where.set("this", exp.Alias(this=exp.Var(this=written_out)))
-        first, joins = select.args["from_"].this, select.args.get("joins") or []
         if [join.kind for join in joins] == ["CROSS"] and isinstance(joins[0].this, exp.Table):
             second = self.flat(select.args.pop("joins")[0])
             first.replace(exp.Var(this=f"{self.flat(first)} {second.strip()}"))

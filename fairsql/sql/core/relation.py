@@ -6,6 +6,7 @@ makes a statement one scan. What would be a self-join is a window.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -28,6 +29,26 @@ class UnknownColumnError(LookupError):
 
 def _bare_name(value: exp.Expr) -> str | None:
     return value.name if type(value) is exp.Column and not value.table else None
+
+
+def _depths(columns: Columns) -> dict[str, int]:
+    """For each column, how many steps must come before the one that works it out."""
+    depths: dict[str, int] = {}
+    read: set[str] = set()
+    for name, value in columns.items():
+        own = {column.name for column in read_by(value)}
+        depth = 1 + max((depths.get(other, -1) for other in own), default=-1)
+        # Another name for a column is never written, so it need not wait for that column.
+        depths[name] = depth - (_bare_name(value) in depths)
+        read |= own
+    # Windows over one partition share a sort if they share a step, so those that can wait do.
+    partitions = defaultdict(list)
+    for name, value in columns.items():
+        if window := value.find(exp.Window):
+            partitions[tuple(window.args["partition_by"])].append(name)
+    for names in partitions.values():
+        depths |= dict.fromkeys(set(names) - read, max(depths[name] for name in names))
+    return depths
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,14 +261,7 @@ class Relation:
         `steps` are names and purposes. The last serves again if there are too few.
         `where` and `join` are of the first.
         """
-        depths: dict[str, int] = {}
-        for name, value in columns.items():
-            depth = 1 + max((depths.get(c.name, -1) for c in read_by(value)), default=-1)
-            # Another name for a column is never written, so it need not wait for that column.
-            if type(value) is exp.Column and value.name in depths:
-                depth -= 1
-            depths[name] = depth
-        rows = self
+        rows, depths = self, _depths(columns)
         for depth in sorted(set(depths.values())):
             layer = {name: value for name, value in columns.items() if depths[name] == depth}
             own = list(layer)

@@ -6,8 +6,11 @@ statement may have, and each one costs time and lines.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from sqlglot import exp
 
 from fairsql.sql.core.expressions import Columns, read_by
 from fairsql.sql.core.relation import Relation
@@ -27,7 +30,7 @@ class _Placed:
 def scheduled(
     rows: Relation, wanted: Iterable[str], sharing: Sharing | None, read_once: Iterable[str] = ()
 ) -> tuple[Relation, Columns]:
-    """The same columns, in as few steps as can be. Each is worked out as late as possible.
+    """The same columns, in as few steps as can be: windows early, and the others late.
 
     If a step gives only columns that are `read_once`, the reader can take its place. Such columns
     are returned with their values.
@@ -39,10 +42,13 @@ def scheduled(
             if placed and rows.merging != placed[0].step.merging:
                 break
             reads = {column.name for column in read_by(*columns.values())}
-            distance = _distance(columns, reads, placed, 0 if single >= columns.keys() else 1)
-            placed.append(_Placed(rows, columns, reads, distance))
+            step = _Placed(rows, columns, reads, 0 if single >= columns.keys() else 1)
+            needs = (later.distance + _gap(step, later) for later in placed)
+            step.distance = int(max([step.distance, *needs]))
+            placed.append(step)
             own = (own - columns.keys()) | reads
         rows, needed = rows.earlier, own
+    _bring_windows_forward(placed)
     levels = [
         [each for each in reversed(placed) if each.distance == distance]
         for distance in range(max((each.distance for each in placed), default=0) + 1)
@@ -52,16 +58,21 @@ def scheduled(
     return rows, {name: value for each in levels[0] for name, value in each.columns.items()}
 
 
-def _distance(
-    columns: Mapping[str, object], reads: set[str], later: list[_Placed], least: int
-) -> int:
-    for other in later:
-        if not columns.keys().isdisjoint(other.reads | other.columns.keys()):
-            least = max(least, other.distance + 1)
-        elif not reads.isdisjoint(other.columns):
-            # It must see those columns before they are replaced.
-            least = max(least, other.distance)
-    return least
+def _bring_windows_forward(placed: list[_Placed]) -> None:
+    """A window sorts every column of its rows, and there are fewest in the earliest step."""
+    furthest = max((each.distance for each in placed), default=0)
+    for i, each in reversed(list(enumerate(placed))):
+        if any(value.find(exp.Window) for value in each.columns.values()):
+            room = (earlier.distance - _gap(earlier, each) for earlier in placed[i + 1 :])
+            each.distance = int(min([furthest, *room]))
+
+
+def _gap(earlier: _Placed, later: _Placed) -> float:
+    """How many steps the one must stand before the other."""
+    if not earlier.columns.keys().isdisjoint(later.reads | later.columns.keys()):
+        return 1
+    # It must see those columns before they are replaced.
+    return -math.inf if earlier.reads.isdisjoint(later.columns) else 0
 
 
 def _as_one_step(source: Relation, level: list[_Placed]) -> Relation:

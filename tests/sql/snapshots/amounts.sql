@@ -47,8 +47,11 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(lead2_of_pay) AS all_lead2_of_pay, SUM(cross_of_pay) AS all_cross_of_pay,
     SUM(tail2_of_pay) AS all_tail2_of_pay, SUM(cubes_of_pay) AS all_cubes_of_pay
   FROM readings GROUP BY group_key, group_name, eligible
-), metrics AS MATERIALIZED ( /* Each group's metrics. An empty denominator gives NULL. */
+), metrics AS MATERIALIZED ( /* The reference is the largest group that may be one. */
+  /* Each group's metrics. An empty denominator gives NULL. */
   SELECT counts.*, SUM(all_rows_of_pay) OVER () AS slice_all_rows_of_pay,
+    CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
+           THEN eligible ELSE 0 END AS is_reference,
     all_lead_of_pay / NULLIF(all_rows_of_pay, 0) + all_tail_of_pay / NULLIF(all_rows_of_pay, 0)
       AS amount_pay_mean,
     all_lead_of_pay / NULLIF(all_rows_of_pay, 0) + all_tail_of_pay / NULLIF(all_rows_of_pay, 0)
@@ -81,11 +84,9 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       - (slice_all_lead_of_pay / NULLIF(slice_all_rows_of_pay, 0) * 549755813889e0
            - slice_all_lead_of_pay / NULLIF(slice_all_rows_of_pay, 0)) AS slice_all_pivot_of_pay
   FROM metrics
-), derived_metrics_2 AS MATERIALIZED ( /* The reference is the largest group that may be one. */
-  /* z is the normal quantile for 95%. What follows from them. */
+), derived_metrics_2 AS MATERIALIZED ( /* z is the normal quantile for 95%. */
+  /* What follows from them. */
   SELECT derived_metrics.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
-    CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
-           THEN eligible ELSE 0 END AS is_reference,
     CASE WHEN (slice_all_lead2_of_pay - slice_all_pivot_of_pay * slice_all_lead_of_pay
                  - slice_all_pivot_of_pay
                      * (slice_all_lead_of_pay - slice_all_pivot_of_pay * slice_all_rows_of_pay))

@@ -76,7 +76,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN eligible ELSE 0 END AS is_reference,
     scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
     score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM group_sizes
-), bin_spreads AS MATERIALIZED ( /* How much each bin varies. */
+), bin_spreads AS MATERIALIZED ( /* How much each bin varies. Beside each, the reference's. */
   SELECT bin_rates.*,
     scored_labelled * POWER(observed_rate, 2)
       / (scored_labelled * observed_rate + z * z / 2

@@ -115,11 +115,16 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     MIN(MIN(cell_problem)) OVER (PARTITION BY model_name) AS problem
   FROM decisions GROUP BY model_name, attribute, group_key, group_name, eligible
 ), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
+  /* The reference is the largest group that may be one. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY model_name, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY model_name, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY model_name, attribute) AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY model_name, attribute) AS negative_labels,
+    CASE WHEN DENSE_RANK()
+                OVER (PARTITION BY model_name, attribute
+                      ORDER BY eligible DESC, n DESC, group_name, group_key) = 1 THEN eligible
+         ELSE 0 END AS is_reference,
     COALESCE(fp / NULLIF(fp + (tn + 1), 0) - fp / NULLIF(fp + tn, 0), 0) AS fpr_influence_tn,
     COALESCE((fp + 1) / NULLIF(fp + 1 + tn, 0) - fp / NULLIF(fp + tn, 0), 0) AS fpr_influence_fp,
     COALESCE(first_fp / NULLIF(first_fp + (first_tn + 1), 0) - first_fp / NULLIF(first_fp + first_tn, 0), 0)
@@ -127,18 +132,12 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     COALESCE((first_fp + 1) / NULLIF(first_fp + 1 + first_tn, 0) - first_fp / NULLIF(first_fp + first_tn, 0), 0)
       AS fpr_first_influence_fp FROM counts
 ), derived_metrics AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
-  /* The reference is the largest group that may be one. z is the normal quantile for 95%. */
-  /* What follows from them. */
-  SELECT model_name, attribute, group_key, group_name, n_missing_prediction, fp, tn, n_invalid,
-    problem, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+  /* z is the normal quantile for 95%. What follows from them. */
+  SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
                 AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
-    CASE WHEN DENSE_RANK()
-                OVER (PARTITION BY model_name, attribute
-                      ORDER BY eligible DESC, n DESC, group_name, group_key) = 1 THEN eligible
-         ELSE 0 END AS is_reference,
     tn * POWER(fpr_influence_tn, 2) + fp * POWER(fpr_influence_fp, 2) AS fpr_own_variance,
     first_tn * POWER(fpr_first_influence_tn, 2) + first_fp * POWER(fpr_first_influence_fp, 2)
       AS fpr_first_variance,
@@ -146,14 +145,15 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       + tn_was_fp * fpr_influence_tn * fpr_first_influence_fp
       + fp_was_tn * fpr_influence_fp * fpr_first_influence_tn
       + fp_was_fp * fpr_influence_fp * fpr_first_influence_fp AS fpr_covariance,
-    POWER(ABS(fpr_influence_fp - fpr_influence_tn), 2) AS fpr_flip_square
-  FROM slice_counts
+    POWER(ABS(fpr_influence_fp - fpr_influence_tn), 2) AS fpr_flip_square FROM slice_counts
 ), metric_list AS (
   SELECT * FROM (VALUES
     ('fpr', 1, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
-  SELECT derived_metrics.*, metric, metric_number, undefined_when, fp + tn AS n,
+  SELECT model_name, attribute, group_key, group_name, n_missing_prediction, fp, n_invalid, problem,
+    is_reference, z, fpr_own_variance, fpr_first_variance, fpr_covariance, fpr_flip_square, metric,
+    metric_number, undefined_when, fp + tn AS n,
     CASE WHEN unlabelled_side = 'positive' OR unlabelled_side = 'negative'
            THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle
   FROM derived_metrics CROSS JOIN metric_list

@@ -148,23 +148,25 @@ WITH check_list AS (
   GROUP BY judged_period, attribute, group_key, check_name, last_ended, last_seen, absence,
     group_name, eligible, problem
 ), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
+  /* The reference is the largest group that may be one. */
   SELECT pooled.*,
     SUM(n_selected) OVER (PARTITION BY check_name, period, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY check_name, period, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY check_name, period, attribute)
       AS negative_rows,
-    SUM(tn + fn) OVER (PARTITION BY check_name, period, attribute) AS negative_labels FROM pooled
-), slice_facts AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
-  /* The reference is the largest group that may be one. z is the normal quantile for 95%. */
-  SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
-    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
-         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+    SUM(tn + fn) OVER (PARTITION BY check_name, period, attribute) AS negative_labels,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY check_name, period, attribute
                       ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
                 AND (gone_since IS NULL OR n > 0) THEN eligible ELSE 0 END AS is_reference
+  FROM pooled
+), slice_facts AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
+  /* z is the normal quantile for 95%. */
+  SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
+                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
+                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side
   FROM slice_counts
 ), metric_list AS (
   SELECT * FROM (VALUES
@@ -300,15 +302,13 @@ WITH check_list AS (
   SELECT check_list.*, CASE WHEN is_found = 1 THEN period END AS period,
     CASE WHEN is_found = 1 THEN group_key END AS group_key, CASE WHEN is_found = 1 THEN n END AS n,
     CASE WHEN is_found = 1 THEN metric END AS metric, CASE WHEN is_found = 1 THEN low END AS low,
-    CASE WHEN is_found = 1 THEN group_name END AS group_name,
-    CASE WHEN is_found = 1 THEN problem END AS problem, NULLIF(listed_criterion, '-') AS criterion,
     CASE WHEN is_found = 1 THEN value END AS value, CASE WHEN is_found = 1 THEN high END AS high,
     CASE WHEN is_found = 1 THEN reference_group END AS reference_group,
     CASE WHEN is_found = 1 THEN reference_value END AS reference_value,
     CASE WHEN is_found = 1 THEN difference END AS difference,
     CASE WHEN is_found = 1 THEN difference_low END AS difference_low,
     CASE WHEN is_found = 1 THEN difference_high END AS difference_high,
-    CASE WHEN is_found = 1 THEN ratio END AS ratio,
+    CASE WHEN is_found = 1 THEN ratio END AS ratio, NULLIF(listed_criterion, '-') AS criterion,
     CASE WHEN is_found = 1 THEN ratio_low END AS ratio_low,
     CASE WHEN is_found = 1 THEN ratio_high END AS ratio_high,
     CASE WHEN is_found = 1 THEN p_value END AS p_value,
@@ -323,6 +323,8 @@ WITH check_list AS (
          WHEN is_found = 1 THEN reason
          ELSE 'no rows to judge' END AS reason,
     CASE WHEN is_found = 1 THEN excess END AS excess,
+    CASE WHEN is_found = 1 THEN group_name END AS group_name,
+    CASE WHEN is_found = 1 THEN problem END AS problem,
     CASE WHEN is_found = 1 THEN failing_since END AS failing_since,
     CASE WHEN is_found = 1 THEN vanished_failing END AS vanished_failing
   FROM check_list

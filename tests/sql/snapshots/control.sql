@@ -82,18 +82,18 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
 ), stratum_spreads AS (
   /* With two events and two non-events added, an empty stratum varies too. */
   SELECT metric_values.*, (estimate * n + 2) / NULLIF(n + 4, 0) AS adjusted_rate,
-    MAX(CASE WHEN is_reference = 1 THEN estimate END)
-      OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_estimate,
     MAX(CASE WHEN is_reference = 1 THEN n END)
       OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_sample_size
   FROM metric_values
 ), stratum_variances AS ( /* The variance of each stratum's rate or mean. */
   SELECT stratum_spreads.*, adjusted_rate * (1 - adjusted_rate) / NULLIF(n, 0) AS stratum_variance,
-    MAX(CASE WHEN is_reference = 1 THEN adjusted_rate END)
-      OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_adjusted_rate,
     CASE WHEN n > 0 AND reference_sample_size > 0 THEN share END AS shared FROM stratum_spreads
 ), stratum_pairs AS ( /* Beside each stratum, the reference's. */
   SELECT stratum_variances.*,
+    MAX(CASE WHEN is_reference = 1 THEN estimate END)
+      OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_estimate,
+    MAX(CASE WHEN is_reference = 1 THEN adjusted_rate END)
+      OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_adjusted_rate,
     MAX(CASE WHEN is_reference = 1 THEN stratum_variance END)
       OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_stratum_variance
   FROM stratum_variances

@@ -156,7 +156,6 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
       AS reference_rate,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY metric) AS reference_invalid,
-    ROW_NUMBER() OVER (PARTITION BY group_key, metric ORDER BY stratum) AS nth_stratum,
     SUM(n) OVER (PARTITION BY group_key, metric) AS all_rows,
     SUM(n * estimate) OVER (PARTITION BY group_key, metric) AS raw_sum
   FROM metric_values
@@ -180,7 +179,8 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     COALESCE((estimate - reference_rate) * shared / NULLIF(all_shared, 0), 0) AS within
   FROM raw_means
 ), summed_contributions AS MATERIALIZED ( /* The same over all strata. */
-  SELECT contributions.*, SUM(within) OVER (PARTITION BY group_key, metric) AS all_within
+  SELECT contributions.*, SUM(within) OVER (PARTITION BY group_key, metric) AS all_within,
+    ROW_NUMBER() OVER (PARTITION BY group_key, metric ORDER BY stratum) AS nth_stratum
   FROM contributions
 ), copies AS (
   SELECT * FROM (VALUES (1), (0)) AS list(is_whole)

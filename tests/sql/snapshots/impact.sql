@@ -104,8 +104,10 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
   SELECT comparators.*,
     MAX(CASE WHEN stratum = '(all)' THEN is_highest END) OVER (PARTITION BY group_key) AS is_reference
   FROM comparators
-), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
+), pairs AS MATERIALIZED ( /* The comparator's counts. Beside each estimate, the reference's. */
   SELECT comparator_strata.*,
+    MAX(CASE WHEN is_reference = 1 THEN cell_yes END) OVER (PARTITION BY stratum) AS cell_other_yes,
+    MAX(CASE WHEN is_reference = 1 THEN numerator END) OVER (PARTITION BY stratum) AS cell_other_no,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY stratum, metric)
       AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY stratum, metric)
@@ -118,40 +120,39 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY stratum, metric)
       AS reference_trials FROM comparator_strata
 ), gaps AS MATERIALIZED ( /* Each gap, and how far the two intervals reach. */
+  /* Mantel and Haenszel's sums over the strata. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
     estimate / NULLIF(reference_value, 0) AS ratio,
-    reference_low * (2 * reference_value - reference_low) AS other_term FROM pairs
-), paired_counts AS MATERIALIZED ( /* The comparator's counts. The gaps' margins (MOVER). */
+    reference_low * (2 * reference_value - reference_low) AS other_term,
+    SUM(CASE WHEN stratum <> '(all)' AND cell_yes + numerator + cell_other_yes + cell_other_no > 0 THEN cell_yes * cell_other_no / NULLIF(cell_yes + numerator + cell_other_yes + cell_other_no, 0) ELSE 0 END)
+      OVER (PARTITION BY group_key) AS mh_for,
+    SUM(CASE WHEN stratum <> '(all)' AND cell_yes + numerator + cell_other_yes + cell_other_no > 0 THEN numerator * cell_other_yes / NULLIF(cell_yes + numerator + cell_other_yes + cell_other_no, 0) ELSE 0 END)
+      OVER (PARTITION BY group_key) AS mh_against,
+    SUM(CASE WHEN stratum <> '(all)' AND cell_yes + numerator + cell_other_yes + cell_other_no > 1 THEN (cell_yes + numerator) * (cell_other_yes + cell_other_no) * (cell_yes + cell_other_yes) * (numerator + cell_other_no) / NULLIF(POWER(cell_yes + numerator + cell_other_yes + cell_other_no, 2) * (cell_yes + numerator + cell_other_yes + cell_other_no - 1), 0) ELSE 0 END)
+      OVER (PARTITION BY group_key) AS mh_variance FROM pairs
+), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
   SELECT gaps.*,
-    MAX(CASE WHEN is_reference = 1 THEN cell_yes END) OVER (PARTITION BY stratum) AS cell_other_yes,
-    MAX(CASE WHEN is_reference = 1 THEN numerator END) OVER (PARTITION BY stratum) AS cell_other_no,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
     SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root,
     (estimate * trials + reference_value * reference_trials) / NULLIF(trials + reference_trials, 0)
       AS pooled_rate,
     CASE WHEN is_reference = 0 THEN 1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) END
       AS inverse_sizes FROM gaps
-), strata_sums AS MATERIALIZED ( /* The pooled z test. */
-  /* Mantel and Haenszel's sums over the strata. */
-  SELECT paired_counts.*,
+), comparisons AS MATERIALIZED ( /* The pooled z test. */
+  SELECT gap_margins.*,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
     (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
-    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score,
-    SUM(CASE WHEN stratum <> '(all)' AND cell_yes + numerator + cell_other_yes + cell_other_no > 0 THEN cell_yes * cell_other_no / NULLIF(cell_yes + numerator + cell_other_yes + cell_other_no, 0) ELSE 0 END)
-      OVER (PARTITION BY group_key) AS mh_for,
-    SUM(CASE WHEN stratum <> '(all)' AND cell_yes + numerator + cell_other_yes + cell_other_no > 0 THEN numerator * cell_other_yes / NULLIF(cell_yes + numerator + cell_other_yes + cell_other_no, 0) ELSE 0 END)
-      OVER (PARTITION BY group_key) AS mh_against,
-    SUM(CASE WHEN stratum <> '(all)' AND cell_yes + numerator + cell_other_yes + cell_other_no > 1 THEN (cell_yes + numerator) * (cell_other_yes + cell_other_no) * (cell_yes + cell_other_yes) * (numerator + cell_other_no) / NULLIF(POWER(cell_yes + numerator + cell_other_yes + cell_other_no, 2) * (cell_yes + numerator + cell_other_yes + cell_other_no - 1), 0) ELSE 0 END)
-      OVER (PARTITION BY group_key) AS mh_variance FROM paired_counts
+    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
+  FROM gap_margins
 ), strata_tests AS MATERIALIZED ( /* Their z, corrected for continuity. */
-  SELECT strata_sums.*,
+  SELECT comparisons.*,
     ABS(CASE WHEN ABS(mh_for - mh_against) >= 0.5 - 1e-9 THEN ABS(mh_for - mh_against) - 0.5 ELSE ABS(mh_for - mh_against) END)
-      / NULLIF(SQRT(ABS(mh_variance)), 0) AS mh_z FROM strata_sums
+      / NULLIF(SQRT(ABS(mh_variance)), 0) AS mh_z FROM comparisons
   WHERE stratum = '(all)'
 ), exclusions AS MATERIALIZED ( /* Why a group is not compared, if it is not. */
   SELECT strata_tests.*, FLOOR(COALESCE(cell_yes, 0) + 0.5) AS whole_yes,

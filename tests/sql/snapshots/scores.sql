@@ -91,14 +91,16 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS score_sum_labelled,
     MIN(MIN(cell_problem)) OVER () AS problem
   FROM decisions GROUP BY group_key, score_bin, group_name, eligible, unscaled
-), group_sizes AS MATERIALIZED ( /* Each group's size. */
-  SELECT counts.*, SUM(n) OVER (PARTITION BY group_key) AS group_size
-  FROM counts
-), bin_rates AS MATERIALIZED ( /* The reference is the largest group that may be one. */
+), bin_rates AS MATERIALIZED ( /* Beside each count, those of all groups. Each group's size. */
   /* z is the normal quantile for 95%. Each bin's rates, and its place in the ranking. */
-  SELECT group_sizes.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
-    CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, group_size DESC, group_name, group_key)
-                = 1 THEN eligible ELSE 0 END AS is_reference,
+  SELECT counts.*, SUM(scored_negative) OVER (PARTITION BY score_bin) AS bin_negative,
+    MAX(score_max) OVER (PARTITION BY score_bin) - MIN(score_min) OVER (PARTITION BY score_bin)
+      AS bin_width,
+    SUM(scored_positive) OVER () * SUM(scored_negative) OVER () AS slice_pairs,
+    SUM(n_selected) OVER () AS positive_rows, SUM(tp + fp) OVER () AS positive_labels,
+    SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
+    SUM(tn + fn) OVER () AS negative_labels, SUM(n) OVER (PARTITION BY group_key) AS group_size,
+    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     score_sum_positive / NULLIF(scored_positive, 0) AS mean_positive,
     score_squares_positive / NULLIF(scored_positive, 0) AS mean_square_positive,
     score_sum_negative / NULLIF(scored_negative, 0) AS mean_negative,
@@ -112,28 +114,28 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
             ORDER BY score_bin ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS negative_so_far,
     SUM(scored_negative) OVER (PARTITION BY group_key) AS all_negative,
     scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
-    score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM group_sizes
-), bin_spreads AS MATERIALIZED ( /* How much each bin varies. */
+    score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM counts
+), bin_spreads AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
+  /* The reference is the largest group that may be one. How much each bin varies. */
   SELECT bin_rates.*, mean_positive - 1 AS miss_positive,
+    CASE WHEN 3 * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
+                    OVER () > slice_pairs THEN 1 ELSE 0 END AS has_coarse_bins,
+    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
+                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
+                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+    CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, group_size DESC, group_name, group_key)
+                = 1 THEN eligible ELSE 0 END AS is_reference,
     CASE WHEN mean_square_positive * (1 - 1e-12) <= POWER(mean_positive, 2) THEN 0
          ELSE mean_square_positive - POWER(mean_positive, 2) END AS bin_variance_positive,
     CASE WHEN mean_square_negative * (1 - 1e-12) <= POWER(mean_negative, 2) THEN 0
          ELSE mean_square_negative - POWER(mean_negative, 2) END AS bin_variance_negative,
     (positive_so_far - scored_positive / 2) / NULLIF(all_positive, 0) AS positive_below,
     (negative_so_far - scored_negative / 2) / NULLIF(all_negative, 0) AS negative_below,
-    SQRT(ABS(scored_labelled * observed_rate * (1 - observed_rate) + z * z / 4)) AS bin_spread,
-    MAX(CASE WHEN is_reference = 1 THEN observed_rate END) OVER (PARTITION BY score_bin)
-      AS reference_rate FROM bin_rates
-), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
-  /* How far off each could be. */
-  SELECT bin_spreads.*, SUM(scored_negative) OVER (PARTITION BY score_bin) AS bin_negative,
-    MAX(score_max) OVER (PARTITION BY score_bin) - MIN(score_min) OVER (PARTITION BY score_bin)
-      AS bin_width,
-    SUM(scored_positive) OVER () * SUM(scored_negative) OVER () AS slice_pairs,
-    SUM(n_selected) OVER () AS positive_rows, SUM(tp + fp) OVER () AS positive_labels,
-    SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
-    SUM(tn + fn) OVER () AS negative_labels,
-    POWER(miss_positive, 2) + bin_variance_positive AS square_positive,
+    SQRT(ABS(scored_labelled * observed_rate * (1 - observed_rate) + z * z / 4)) AS bin_spread
+  FROM bin_rates
+), bin_margins AS MATERIALIZED ( /* How far off each could be. */
+  SELECT bin_spreads.*, POWER(miss_positive, 2) + bin_variance_positive AS square_positive,
     POWER(miss_positive, 4) + 6 * POWER(miss_positive, 2) * bin_variance_positive
       + 3 * POWER(bin_variance_positive, 2) AS fourth_positive,
     POWER(mean_negative, 2) + bin_variance_negative AS square_negative,
@@ -141,17 +143,12 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       + 3 * POWER(bin_variance_negative, 2) AS fourth_negative,
     CASE WHEN scored_labelled < z * z - 1e-9 THEN z / NULLIF(2 * SQRT(scored_labelled), 0)
          ELSE z * bin_spread / NULLIF(scored_labelled + z * z, 0) END AS half_width FROM bin_spreads
-), slice_facts AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
-  /* Beside each, the reference's. */
-  SELECT slice_counts.*,
-    CASE WHEN 3 * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
-                    OVER () > slice_pairs THEN 1 ELSE 0 END AS has_coarse_bins,
-    CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
-         WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+), bin_pairs AS MATERIALIZED ( /* Beside each, the reference's. */
+  SELECT bin_margins.*,
+    MAX(CASE WHEN is_reference = 1 THEN observed_rate END) OVER (PARTITION BY score_bin)
+      AS reference_rate,
     MAX(CASE WHEN is_reference = 1 THEN half_width END) OVER (PARTITION BY score_bin)
-      AS reference_half_width FROM slice_counts
+      AS reference_half_width FROM bin_margins
 ), totals AS MATERIALIZED ( /* Each group's bins, added up. */
   SELECT group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, is_reference,
     z, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn, SUM(fn) AS fn, SUM(n_selected) AS n_selected,
@@ -179,7 +176,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS calibration_gap_bias,
     SUM(POWER(scored_labelled * SQRT(POWER(half_width, 2) + POWER(reference_half_width, 2)), 2))
       AS calibration_gap_noise
-  FROM slice_facts
+  FROM bin_pairs
   GROUP BY group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, is_reference,
     z
 ), metrics AS MATERIALIZED ( /* Each group's metrics. An empty denominator gives NULL. */

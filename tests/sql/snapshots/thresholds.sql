@@ -98,28 +98,9 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS score_sum_labelled
   FROM decisions
   GROUP BY threshold, attribute, group_key, score_bin, group_name, eligible, unscaled
-), group_sizes AS ( /* Each group's size. */
-  SELECT counts.*, SUM(n) OVER (PARTITION BY threshold, attribute, group_key) AS group_size
-  FROM counts
-), bin_rates AS ( /* The reference is the largest group that may be one. */
+), bin_rates AS ( /* Beside each count, those of all groups. Each group's size. */
   /* Each bin's rates, and its place in the ranking. */
-  SELECT group_sizes.*, score_sum_positive / NULLIF(scored_positive, 0) AS mean_positive,
-    CASE WHEN DENSE_RANK()
-                OVER (PARTITION BY threshold, attribute
-                      ORDER BY eligible DESC, group_size DESC, group_name, group_key) = 1
-           THEN eligible ELSE 0 END AS is_reference,
-    score_squares_positive / NULLIF(scored_positive, 0) AS mean_square_positive,
-    score_sum_negative / NULLIF(scored_negative, 0) AS mean_negative,
-    score_squares_negative / NULLIF(scored_negative, 0) AS mean_square_negative,
-    SUM(scored_negative)
-      OVER (PARTITION BY threshold, attribute, group_key
-            ORDER BY score_bin ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS negative_so_far,
-    SUM(scored_negative) OVER (PARTITION BY threshold, attribute, group_key) AS all_negative,
-    scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
-    score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM group_sizes
-), slice_counts AS ( /* Beside each count, those of all groups. */
-  /* How much each bin varies. */
-  SELECT bin_rates.*, SUM(n_selected) OVER (PARTITION BY threshold, attribute) AS positive_rows,
+  SELECT counts.*, SUM(n_selected) OVER (PARTITION BY threshold, attribute) AS positive_rows,
     MAX(score_max) OVER (PARTITION BY threshold, attribute, score_bin)
       - MIN(score_min) OVER (PARTITION BY threshold, attribute, score_bin) AS bin_width,
     SUM(scored_negative) OVER (PARTITION BY threshold, attribute, score_bin) AS bin_negative,
@@ -128,17 +109,20 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(tp + fp) OVER (PARTITION BY threshold, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY threshold, attribute) AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY threshold, attribute) AS negative_labels,
-    mean_positive - 1 AS miss_positive,
-    CASE WHEN mean_square_positive * (1 - 1e-12) <= POWER(mean_positive, 2) THEN 0
-         ELSE mean_square_positive - POWER(mean_positive, 2) END AS bin_variance_positive,
-    CASE WHEN mean_square_negative * (1 - 1e-12) <= POWER(mean_negative, 2) THEN 0
-         ELSE mean_square_negative - POWER(mean_negative, 2) END AS bin_variance_negative,
-    (negative_so_far - scored_negative / 2) / NULLIF(all_negative, 0) AS negative_below,
-    MAX(CASE WHEN is_reference = 1 THEN observed_rate END)
-      OVER (PARTITION BY threshold, attribute, score_bin) AS reference_rate FROM bin_rates
-), slice_facts AS ( /* Whether the slice's labels and bins allow its metrics. */
-  /* How far off each could be. */
-  SELECT slice_counts.*, POWER(miss_positive, 2) + bin_variance_positive AS square_positive,
+    SUM(n) OVER (PARTITION BY threshold, attribute, group_key) AS group_size,
+    score_sum_positive / NULLIF(scored_positive, 0) AS mean_positive,
+    score_squares_positive / NULLIF(scored_positive, 0) AS mean_square_positive,
+    score_sum_negative / NULLIF(scored_negative, 0) AS mean_negative,
+    score_squares_negative / NULLIF(scored_negative, 0) AS mean_square_negative,
+    SUM(scored_negative)
+      OVER (PARTITION BY threshold, attribute, group_key
+            ORDER BY score_bin ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS negative_so_far,
+    SUM(scored_negative) OVER (PARTITION BY threshold, attribute, group_key) AS all_negative,
+    scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
+    score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM counts
+), bin_spreads AS ( /* Whether the slice's labels and bins allow its metrics. */
+  /* The reference is the largest group that may be one. How much each bin varies. */
+  SELECT bin_rates.*, mean_positive - 1 AS miss_positive,
     CASE WHEN 3 * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
                     OVER (PARTITION BY threshold, attribute) > slice_pairs THEN 1 ELSE 0 END
       AS has_coarse_bins,
@@ -146,7 +130,21 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                 AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
                 AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
-    POWER(mean_negative, 2) + bin_variance_negative AS square_negative FROM slice_counts
+    CASE WHEN DENSE_RANK()
+                OVER (PARTITION BY threshold, attribute
+                      ORDER BY eligible DESC, group_size DESC, group_name, group_key) = 1
+           THEN eligible ELSE 0 END AS is_reference,
+    CASE WHEN mean_square_positive * (1 - 1e-12) <= POWER(mean_positive, 2) THEN 0
+         ELSE mean_square_positive - POWER(mean_positive, 2) END AS bin_variance_positive,
+    CASE WHEN mean_square_negative * (1 - 1e-12) <= POWER(mean_negative, 2) THEN 0
+         ELSE mean_square_negative - POWER(mean_negative, 2) END AS bin_variance_negative,
+    (negative_so_far - scored_negative / 2) / NULLIF(all_negative, 0) AS negative_below
+  FROM bin_rates
+), bin_margins AS ( /* How far off each could be. Beside each, the reference's. */
+  SELECT bin_spreads.*, POWER(miss_positive, 2) + bin_variance_positive AS square_positive,
+    POWER(mean_negative, 2) + bin_variance_negative AS square_negative,
+    MAX(CASE WHEN is_reference = 1 THEN observed_rate END)
+      OVER (PARTITION BY threshold, attribute, score_bin) AS reference_rate FROM bin_spreads
 ), totals AS ( /* Each group's bins, added up. */
   SELECT threshold, attribute, group_key, group_name, unscaled, has_coarse_bins, unlabelled_side,
     SUM(n) AS n, SUM(n_missing_label) AS n_missing_label, SUM(tp) AS tp, SUM(fp) AS fp,
@@ -163,7 +161,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(scored_labelled * ABS(observed_rate - bin_mean)) AS calibration_error_sum,
     SUM(CASE WHEN reference_rate IS NOT NULL THEN scored_labelled ELSE 0 END) AS scored_shared,
     SUM(scored_labelled * ABS(observed_rate - reference_rate)) AS calibration_gap_sum
-  FROM slice_facts
+  FROM bin_margins
   GROUP BY threshold, attribute, group_key, group_name, unscaled, has_coarse_bins, unlabelled_side
 ), metrics AS ( /* Each group's metrics. An empty denominator gives NULL. */
   SELECT totals.*, n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
