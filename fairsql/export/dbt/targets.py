@@ -28,16 +28,16 @@ class Targets:
         return list(dict.fromkeys(a for each in self.dialects for a in each.dbt_adapters))
 
     def merged(self, templates: Mapping[str, str]) -> str:
-        """For each target it renders as its dialect's template does, bar a leading line end."""
+        """For each target it renders as its dialect's template does, but for a blank first line."""
         versions: Versions = {
             (adapter,): list(jinja.lines(templates[self._dialect_of[adapter]]))
             for adapter in self.adapters
             if self._dialect_of[adapter] in templates
         }
-        lines = []
+        lines: list[str] = []
         for stretch in map(_merged_if_equal, _stretches(versions)):
             [first, *others] = stretch.values()
-            lines += (_inline(stretch) or _branches(stretch)) if others else first
+            lines += (_inline(stretch) or _branches(stretch, not lines)) if others else first
         return "\n".join(lines)
 
 
@@ -75,8 +75,10 @@ def _tags(versions: Versions) -> Iterator[tuple[str, list[str]]]:
         yield "else" if i == len(versions) else f"{'elif' if i > 1 else 'if'} {test}", pieces
 
 
-def _branches(versions: Versions) -> list[str]:
-    lines = (line for tag, own in _tags(versions) for line in [f"{{%- {tag} %}}", *own])
+def _branches(versions: Versions, starts_template: bool) -> list[str]:
+    # A branch brings the line end before it, which the first line must not have.
+    end = "-%}" if starts_template else "%}"
+    lines = (line for tag, own in _tags(versions) for line in [f"{{%- {tag} {end}", *own])
     return [*lines, "{%- endif %}"]
 
 

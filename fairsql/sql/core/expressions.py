@@ -31,8 +31,7 @@ _PRECEDENCE: tuple[tuple[type[exp.Expr], ...], ...] = (
 _FLAT_LADDER, _LADDER_FANOUT = 16, 8
 # The parent of a node that is about to be put in a tree.
 _RESERVED = exp.Placeholder()
-
-
+_OPPOSITES: dict[type, str] = {exp.EQ: "<>", exp.LT: ">="}
 _QUOTIENT = exp.Div(this=exp.column("a"), expression=exp.column("b"), typed=True)
 
 
@@ -192,11 +191,9 @@ def negated(test: exp.Expr) -> exp.Expr:
         return truth(not test.this)
     if isinstance(test, exp.Is):
         return sql("x IS NULL" if test.args.get("negate") else "x IS NOT NULL", x=test.this)
-    return (
-        sql("a <> b", a=test.this, b=test.expression)
-        if isinstance(test, exp.EQ)
-        else sql("NOT x", x=test)
-    )
+    if opposite := _OPPOSITES.get(type(test)):
+        return sql(f"a {opposite} b", a=test.this, b=test.expression)
+    return sql("NOT x", x=test)
 
 
 def among(value: Operand, chosen: Iterable[str], every: Iterable[str]) -> exp.Expr:

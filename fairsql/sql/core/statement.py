@@ -115,7 +115,9 @@ class Statement:
             return rows.source.copy()
         if rows.only_adds and not rows.is_scheduled:
             return self._relation(scheduled(rows, wanted, self._sharing)[0], wanted)
-        if self._sharing and not rows.is_scheduled:
+        if rows.is_scheduled:
+            wanted = wanted | rows.defined.keys()
+        elif self._sharing:
             wanted = self._sharing.widened(rows, wanted)
         names = [name for name in rows.columns if name in wanted]
         defined = {name: rows.computed[name] for name in names if name in rows.computed}

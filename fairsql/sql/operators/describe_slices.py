@@ -9,8 +9,8 @@ from fairsql.sql.operators import obstacles, standardise, top_cuts
 from fairsql.sql.plan import Plan
 
 _STEPS = [
-    ("slice_counts", "Beside each count, those of all groups."),
-    ("slice_facts", "Whether the slice's labels and bins allow its metrics."),
+    ("slice_counts", "Slice totals."),
+    ("slice_facts", "Checks of labels and bins."),
 ]
 
 

@@ -11,7 +11,17 @@ from sqlglot import exp
 from fairsql.metrics import Interval, Metric, formula
 from fairsql.metrics.formula import COUNTS, NEGATIVE, POSITIVE
 from fairsql.sql import model_axis
-from fairsql.sql.core.expressions import Columns, case, joined, over, sql, text, total, totalled
+from fairsql.sql.core.expressions import (
+    Columns,
+    case,
+    joined,
+    negated,
+    over,
+    sql,
+    text,
+    total,
+    totalled,
+)
 from fairsql.sql.estimators.sampling import design_of
 from fairsql.sql.plan import Plan
 from fairsql.sql.tasks.reader import HAS_POSITIVE_CLASS
@@ -109,11 +119,11 @@ def label_coverage(plan: Plan) -> Columns:
             size = sql("x / row_weight", x=size)
         other = NEGATIVE if side == POSITIVE else POSITIVE
         test = sql(
-            "10 * labels * other_rows < other_labels * rows_ AND NOT small",
+            "10 * labels * other_rows < other_labels * rows_ AND is_large",
             **own,
             other_rows=f"{other}_rows",
             other_labels=f"{other}_labels",
-            small=plan.too_small(size),
+            is_large=negated(plan.too_small(size)),
         )
         branches.append((sql(f"x AND {HAS_POSITIVE_CLASS}", x=test), text(side)))
     return columns | {"unlabelled_side": case(branches)}

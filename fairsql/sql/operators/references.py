@@ -42,7 +42,7 @@ def by_size(plan: Plan, rows: Relation) -> Relation:
     ]
     place = over(sql("DENSE_RANK()"), plan.attribute_keys, order)
     marker = case([(sql(f"x = 1 AND {HAS_ROWS}", x=place), "eligible")], 0)
-    purpose = "The reference is the largest group that may be one."
+    purpose = "The reference is the largest eligible group."
     if plan.question.reference.is_rest:
         marker, purpose = flag(sql("side = 'rest'")), "The reference is everyone else."
     rows = rows.layered([("marked_groups", purpose), _PINNED_STEP], _pinned(plan, marker))

@@ -47,7 +47,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(lead2_of_pay) AS all_lead2_of_pay, SUM(cross_of_pay) AS all_cross_of_pay,
     SUM(tail2_of_pay) AS all_tail2_of_pay, SUM(cubes_of_pay) AS all_cubes_of_pay
   FROM readings GROUP BY group_key, group_name, eligible
-), metrics AS MATERIALIZED ( /* The reference is the largest group that may be one. */
+), metrics AS MATERIALIZED ( /* The reference is the largest eligible group. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT counts.*, SUM(all_rows_of_pay) OVER () AS slice_all_rows_of_pay,
     CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, n DESC, group_name, group_key) = 1

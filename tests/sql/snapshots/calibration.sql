@@ -67,7 +67,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
 ), group_sizes AS MATERIALIZED ( /* Each group's size. */
   SELECT counts.*, SUM(n) OVER (PARTITION BY attribute, group_key) AS group_size
   FROM counts
-), bin_rates AS MATERIALIZED ( /* The reference is the largest group that may be one. */
+), bin_rates AS MATERIALIZED ( /* The reference is the largest eligible group. */
   /* z is the normal quantile for 95%. Each bin's rates, and its place in the ranking. */
   SELECT group_sizes.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()

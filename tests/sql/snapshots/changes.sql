@@ -114,8 +114,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS fp_was_fp,
     MIN(MIN(cell_problem)) OVER (PARTITION BY model_name) AS problem
   FROM decisions GROUP BY model_name, attribute, group_key, group_name, eligible
-), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
-  /* The reference is the largest group that may be one. */
+), slice_counts AS MATERIALIZED ( /* Slice totals. The reference is the largest eligible group. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY model_name, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY model_name, attribute) AS positive_labels,
@@ -131,13 +130,13 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS fpr_first_influence_tn,
     COALESCE((first_fp + 1) / NULLIF(first_fp + 1 + first_tn, 0) - first_fp / NULLIF(first_fp + first_tn, 0), 0)
       AS fpr_first_influence_fp FROM counts
-), derived_metrics AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
+), derived_metrics AS MATERIALIZED ( /* Checks of labels and bins. */
   /* z is the normal quantile for 95%. What follows from them. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+                AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
     tn * POWER(fpr_influence_tn, 2) + fp * POWER(fpr_influence_fp, 2) AS fpr_own_variance,
     first_tn * POWER(fpr_first_influence_tn, 2) + first_fp * POWER(fpr_first_influence_fp, 2)
       AS fpr_first_variance,

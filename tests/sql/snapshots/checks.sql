@@ -147,8 +147,7 @@ WITH check_list AS (
   FROM windows
   GROUP BY judged_period, attribute, group_key, check_name, last_ended, last_seen, absence,
     group_name, eligible, problem
-), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
-  /* The reference is the largest group that may be one. */
+), slice_counts AS MATERIALIZED ( /* Slice totals. The reference is the largest eligible group. */
   SELECT pooled.*,
     SUM(n_selected) OVER (PARTITION BY check_name, period, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY check_name, period, attribute) AS positive_labels,
@@ -160,13 +159,12 @@ WITH check_list AS (
                       ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
                 AND (gone_since IS NULL OR n > 0) THEN eligible ELSE 0 END AS is_reference
   FROM pooled
-), slice_facts AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
-  /* z is the normal quantile for 95%. */
+), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. z is the normal quantile for 95%. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+                AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side
   FROM slice_counts
 ), metric_list AS (
   SELECT * FROM (VALUES

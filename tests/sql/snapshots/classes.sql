@@ -69,18 +69,18 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid
   FROM decisions GROUP BY class_name, attribute, group_key, group_name
-), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
+), slice_counts AS MATERIALIZED ( /* Slice totals. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY class_name, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY class_name, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY class_name, attribute) AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY class_name, attribute) AS negative_labels FROM counts
-), metrics AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
+), metrics AS MATERIALIZED ( /* Checks of labels and bins. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT slice_counts.*, n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 AND class_name <> '(all)' THEN 'positive'
+                AND positive_rows >= 10 - 1e-9 AND class_name <> '(all)' THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 AND class_name <> '(all)' THEN 'negative' END
+                AND negative_rows >= 10 - 1e-9 AND class_name <> '(all)' THEN 'negative' END
       AS unlabelled_side,
     fp / NULLIF(fp + tn, 0) AS fpr FROM slice_counts
 )

@@ -45,7 +45,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem
   FROM outcomes GROUP BY group_key, stratum, group_name, eligible
-), slice_counts AS ( /* Beside each count, those of all groups. Each group's size. */
+), slice_counts AS ( /* Slice totals. Each group's size. */
   SELECT counts.*, SUM(n_selected) OVER () AS positive_rows,
     SUM(n_with_prediction) OVER (PARTITION BY CAST(stratum AS STRING))
       / NULLIF(SUM(n_with_prediction) OVER (), 0) AS share_n_with_prediction,
@@ -54,13 +54,13 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     SUM(tp + fp) OVER () AS positive_labels, SUM(tn + fn) OVER () AS negative_labels,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
     SUM(n) OVER (PARTITION BY CAST(group_key AS STRING)) AS group_size FROM counts
-), slice_facts AS ( /* Whether the slice's labels and bins allow its metrics. */
-  /* The reference is the largest group that may be one. z is the normal quantile for 95%. */
+), slice_facts AS ( /* Checks of labels and bins. */
+  /* The reference is the largest eligible group. z is the normal quantile for 95%. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS FLOAT64) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+                AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
     CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, group_size DESC, group_name, group_key)
                 = 1 THEN eligible ELSE 0 END AS is_reference FROM slice_counts
 ), metric_list AS (

@@ -112,7 +112,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     CASE WHEN listed_number = stratum_number THEN n_with_prediction ELSE 0 END AS n_with_prediction,
     CASE WHEN listed_number = stratum_number THEN n_invalid ELSE 0 END AS n_invalid
   FROM listed_strata
-), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. Each group's size. */
+), slice_counts AS MATERIALIZED ( /* Slice totals. Each group's size. */
   SELECT every_stratum.*, SUM(n_selected) OVER () AS positive_rows,
     SUM(n_with_prediction) OVER (PARTITION BY stratum) / NULLIF(SUM(n_with_prediction) OVER (), 0)
       AS share_n_with_prediction,
@@ -120,13 +120,13 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(tp + fp) OVER () AS positive_labels, SUM(tn + fn) OVER () AS negative_labels,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
     SUM(n) OVER (PARTITION BY group_key) AS group_size FROM every_stratum
-), slice_facts AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
-  /* The reference is the largest group that may be one. */
+), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. */
+  /* The reference is the largest eligible group. */
   SELECT slice_counts.*,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+                AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
     CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, group_size DESC, group_name, group_key)
                 = 1 THEN eligible ELSE 0 END AS is_reference FROM slice_counts
 ), metric_list AS (

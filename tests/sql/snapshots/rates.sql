@@ -50,20 +50,18 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem
   FROM outcomes GROUP BY group_key, group_name, eligible
-), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
-  /* The reference is the largest group that may be one. */
+), slice_counts AS MATERIALIZED ( /* Slice totals. The reference is the largest eligible group. */
   SELECT counts.*, SUM(n_selected) OVER () AS positive_rows,
     SUM(tp + fp) OVER () AS positive_labels, SUM(tn + fn) OVER () AS negative_labels,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
     CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
            THEN eligible ELSE 0 END AS is_reference FROM counts
-), slice_facts AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
-  /* z is the normal quantile for 95%. */
+), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. z is the normal quantile for 95%. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+                AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side
   FROM slice_counts
 ), metric_list AS (
   SELECT * FROM (VALUES

@@ -69,18 +69,18 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(CASE WHEN flaw IS NOT NULL THEN n_rows ELSE 0 END) AS n_invalid,
     MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem
   FROM outcomes GROUP BY group_key, group_name
-), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
+), slice_counts AS MATERIALIZED ( /* Slice totals. */
   SELECT counts.*, SUM(n_selected) OVER () AS positive_rows,
     SUM(tp + fp) OVER () AS positive_labels, SUM(tn + fn) OVER () AS negative_labels,
     COALESCE(SUM(n_w2) OVER () / NULLIF(SUM(n) OVER (), 0), SUM(n_w2) OVER () / NULLIF(SUM(n) OVER (), 0))
       AS row_weight,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows FROM counts
-), slice_facts AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
+), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. */
   SELECT slice_counts.*,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows / NULLIF(row_weight, 0) < 10 - 1e-9 THEN 'positive'
+                AND positive_rows / NULLIF(row_weight, 0) >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows / NULLIF(row_weight, 0) < 10 - 1e-9 THEN 'negative' END
+                AND negative_rows / NULLIF(row_weight, 0) >= 10 - 1e-9 THEN 'negative' END
       AS unlabelled_side FROM slice_counts
 ), sides AS (
   SELECT * FROM (VALUES ('group'), ('rest')) AS list(side)

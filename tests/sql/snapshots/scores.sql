@@ -91,7 +91,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS score_sum_labelled,
     MIN(MIN(cell_problem)) OVER () AS problem
   FROM decisions GROUP BY group_key, score_bin, group_name, eligible, unscaled
-), bin_rates AS MATERIALIZED ( /* Beside each count, those of all groups. Each group's size. */
+), bin_rates AS MATERIALIZED ( /* Slice totals. Each group's size. */
   /* z is the normal quantile for 95%. Each bin's rates, and its place in the ranking. */
   SELECT counts.*, SUM(scored_negative) OVER (PARTITION BY score_bin) AS bin_negative,
     MAX(score_max) OVER (PARTITION BY score_bin) - MIN(score_min) OVER (PARTITION BY score_bin)
@@ -115,15 +115,15 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(scored_negative) OVER (PARTITION BY group_key) AS all_negative,
     scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
     score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM counts
-), bin_spreads AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
-  /* The reference is the largest group that may be one. How much each bin varies. */
+), bin_spreads AS MATERIALIZED ( /* Checks of labels and bins. */
+  /* The reference is the largest eligible group. How much each bin varies. */
   SELECT bin_rates.*, mean_positive - 1 AS miss_positive,
     CASE WHEN 3 * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
                     OVER () > slice_pairs THEN 1 ELSE 0 END AS has_coarse_bins,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+                AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
     CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, group_size DESC, group_name, group_key)
                 = 1 THEN eligible ELSE 0 END AS is_reference,
     CASE WHEN mean_square_positive * (1 - 1e-12) <= POWER(mean_positive, 2) THEN 0

@@ -98,7 +98,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS score_sum_labelled
   FROM decisions
   GROUP BY threshold, attribute, group_key, score_bin, group_name, eligible, unscaled
-), bin_rates AS ( /* Beside each count, those of all groups. Each group's size. */
+), bin_rates AS ( /* Slice totals. Each group's size. */
   /* Each bin's rates, and its place in the ranking. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY threshold, attribute) AS positive_rows,
     MAX(score_max) OVER (PARTITION BY threshold, attribute, score_bin)
@@ -120,16 +120,16 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(scored_negative) OVER (PARTITION BY threshold, attribute, group_key) AS all_negative,
     scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
     score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM counts
-), bin_spreads AS ( /* Whether the slice's labels and bins allow its metrics. */
-  /* The reference is the largest group that may be one. How much each bin varies. */
+), bin_spreads AS ( /* Checks of labels and bins. */
+  /* The reference is the largest eligible group. How much each bin varies. */
   SELECT bin_rates.*, mean_positive - 1 AS miss_positive,
     CASE WHEN 3 * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
                     OVER (PARTITION BY threshold, attribute) > slice_pairs THEN 1 ELSE 0 END
       AS has_coarse_bins,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+                AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY threshold, attribute
                       ORDER BY eligible DESC, group_size DESC, group_name, group_key) = 1

@@ -119,7 +119,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     MIN(CASE WHEN flaw IS NULL AND prediction = 1 THEN score_min END) AS lowest_taken
   FROM decisions GROUP BY attribute, group_key, group_name
-), slice_counts AS MATERIALIZED ( /* Beside each count, those of all groups. */
+), slice_counts AS MATERIALIZED ( /* Slice totals. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY attribute) AS negative_rows,
@@ -127,13 +127,13 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     MIN(lowest_taken) OVER (PARTITION BY attribute) AS cut,
     SUM(n_selected) OVER (PARTITION BY attribute)
       / NULLIF(SUM(n_with_prediction) OVER (PARTITION BY attribute), 0) AS share_taken FROM counts
-), slice_facts AS MATERIALIZED ( /* Whether the slice's labels and bins allow its metrics. */
+), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT slice_counts.*, tp / NULLIF(tp + fn, 0) AS tpr,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
-                AND NOT positive_rows < 10 - 1e-9 THEN 'positive'
+                AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND NOT negative_rows < 10 - 1e-9 THEN 'negative' END AS unlabelled_side
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side
   FROM slice_counts
 )
 SELECT attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
