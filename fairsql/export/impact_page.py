@@ -152,7 +152,7 @@ class _Page:
             undecided = self._run.safe_counts.get((*key, TOTAL))
         if undecided:
             text += f" Without {self._decision}, and so in no table: {amount(undecided)}."
-        if self._slices and self._question.models.tops and total["cut"] is not None:
+        if self._slices and self._question.tops and total["cut"] is not None:
             text += f" The lowest score taken: {number_text(total['cut'])}."
         return text
 

@@ -35,7 +35,7 @@ def _phrase(question: Question, term: str, class_name: str | None = None) -> str
     phrases |= {side: f"were predicted {side} their true class" for side in ("below", "above")}
     is_top = all(model.top for model in question.models.every)
     if is_top and "predicted" not in question.wording.model_fields_set:
-        first, *others = question.models.tops
+        first, *others = question.tops
         phrases["predicted"] = "were in the top" if others else f"were in the top {first}"
     phrases |= question.task.phrases(class_name)
     verb, _, rest = phrases["predicted"].partition(" ")

@@ -81,12 +81,12 @@ def on_hiding(question: Question) -> str:
 
 def _taken(results: Results) -> Iterator[str]:
     """For each top, the cut that was found and the share that was really taken."""
-    question, score = results.question, results.question.models.shared.score
+    question, score = results.question, results.question.score
     within = " and ".join([*question.per, *filter(None, [question.period])])
     of_each = f" of each {within}" if within else ""
     if question.suppress_below:
         # The cut is one person's score.
-        yield f"the top {question.models.tops[0]}{of_each}, by {score}"
+        yield f"the top {question.tops[0]}{of_each}, by {score}"
         return
     for top, own in results.of_tops(["cut", "n_selected", "n_with_prediction"]).items():
         cuts = sorted(row["cut"] for row in own if row["cut"] is not None)
@@ -105,7 +105,7 @@ def _outcomes(results: Results) -> Iterator[tuple[str, str]]:
     if noun := question.task.outcome_noun:
         if question.outcomes.label:
             yield f"True {noun}", question.outcomes.label
-        yield f"Predicted {noun}", question.models.shared.prediction or ""
+        yield f"Predicted {noun}", question.prediction or ""
         if names := results.classes:
             yield (
                 "Classes",
@@ -118,17 +118,17 @@ def _outcomes(results: Results) -> Iterator[tuple[str, str]]:
 
     if question.outcomes.label:
         yield "Truly positive", positives(question.outcomes.label, question.outcomes.positive)
-    if question.models.shared.prediction:
+    if question.prediction:
         yield (
             "Predicted positive",
-            positives(question.models.shared.prediction, question.named_values("prediction")),
+            positives(question.prediction, question.named_values("prediction")),
         )
-    if cuts := [number_text(cut) for cut in question.models.thresholds]:
+    if cuts := [number_text(cut) for cut in question.thresholds]:
         shown = (
             ", ".join(cuts) if len(cuts) <= 6 else f"{len(cuts)} values, {cuts[0]} to {cuts[-1]}"
         )
-        yield "Predicted positive", f"{question.models.shared.score} >= {shown}"
-    for taken in _taken(results) if question.models.shared.top else ():
+        yield "Predicted positive", f"{question.score} >= {shown}"
+    for taken in _taken(results) if question.is_cut_at_top else ():
         yield "Predicted positive", taken
 
 
@@ -137,7 +137,7 @@ def _of_each_model(results: Results) -> Iterator[tuple[str, str]]:
     yield from (line for line in _outcomes(results.once) if not line[0].startswith("Predicted"))
     for name, own in results.of_models.items():
         lines = [line for line in _outcomes(own) if line[0].startswith("Predicted")]
-        for term, meaning in lines or [("Score", own.question.models.shared.score or "")]:
+        for term, meaning in lines or [("Score", own.question.score or "")]:
             yield term, f"in {name}, {meaning}"
 
 

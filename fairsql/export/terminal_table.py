@@ -98,7 +98,7 @@ def _main_columns(results: Results, name: str) -> list[str]:
         columns = [*columns[: columns.index("tp")], *filled]
     if name == "groups":
         added = [metric.name for metric in metrics if metric.figure]
-        added += OF_TOP if question.models.shared.top else ()
+        added += OF_TOP if question.is_cut_at_top else ()
         columns = [c for c in columns if c != "attribute" or len(added) < 3] + added[:7]
     if name == "impact":
         columns += ["mh_odds_ratio", "mh_p"] if question.control else []

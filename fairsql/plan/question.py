@@ -61,6 +61,28 @@ class Question:
     def per(self) -> tuple[str, ...]:
         return tuple(axis.title for axis in self.per_axes)
 
+    @property
+    def score(self) -> str | None:
+        """Like `prediction`, the spec's own column. `of_model` gives a named model's."""
+        return self.models.shared.score
+
+    @property
+    def prediction(self) -> str | None:
+        return self.models.shared.prediction
+
+    @property
+    def is_cut_at_top(self) -> bool:
+        return bool(self.models.shared.top)
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        """Like `tops`, those of every model, the lowest first."""
+        return self.models.thresholds
+
+    @property
+    def tops(self) -> tuple[str, ...]:
+        return self.models.tops
+
     @cached_property
     def inputs(self) -> frozenset[str]:
         """Which of label, prediction and score there are, for any of the models."""

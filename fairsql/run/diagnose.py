@@ -41,7 +41,7 @@ class Diagnosis:
         question = tally.question
         self._tally, self.plan, self.question = tally, tally.plan, question
         self._every_model, self.whole = every_model, every_model.question
-        self.score = question.models.shared.score
+        self.score = question.score
         # For the label and the prediction: the values that are named as positive, or as classes.
         self.positives = {role: question.named_values(role) for role in question.class_roles}
         self._rows = self._total_cells()

@@ -131,7 +131,7 @@ class Results(Tally):
 
     def of_tops(self, names: Sequence[str]) -> dict[str, list[Record]]:
         """For each top, its rows among `of_totals`. A single top is no slice, and has them all."""
-        tops = self.question.models.tops
+        tops = self.question.tops
         rows = self.of_totals(names) if tops else []
         return {top: [row for row in rows if len(tops) == 1 or row["top"] == top] for top in tops}
 

@@ -38,7 +38,7 @@ def plain_select(question: Question, dialect: Dialect, source: Source) -> exp.Se
     }
     values = {role: row.column(name) for role, name in question.outcome_columns.items()}
     if "prediction" not in values:
-        values["score"] = row.number(question.models.shared.score or "")
+        values["score"] = row.number(question.score or "")
     # A score that takes more than a cast to read is read once, in a step of its own.
     is_parsed = "score" in values and not isinstance(values["score"].this, exp.Column)
     tests = _tests(plan, source, {name: col(name) for name in values} if is_parsed else values)
@@ -114,7 +114,7 @@ def _tests(plan: Plan, source: Source, values: Columns) -> dict[str, tuple[exp.E
         tests[role] = yes, plan.native(template.format(digit=0, word="false"), values[role])
     if "score" in values:
         # NaN compares above every number on Postgres, so a bare >= would count it as positive.
-        cut = number(plan.question.models.thresholds[0], as_double=True)
+        cut = number(plan.question.thresholds[0], as_double=True)
         parts = {"x": values["score"], "cut": cut, "most": number(LARGEST_NUMBER)}
         yes = sql("x BETWEEN cut AND most", **parts)
         tests["prediction"] = yes, sql("x >= -most AND x < cut", **parts)

@@ -70,13 +70,13 @@ def _counted(
     is_paired: bool,
     is_stored: bool = False,
 ) -> Plan:
-    question, thresholds = plan.question, plan.question.models.thresholds
+    question, thresholds = plan.question, plan.question.thresholds
     edges = question.scale.edges if has_bins or len(thresholds) > _FEW_THRESHOLDS else ()
     layout = TallyLayout(
         # Scores off a given scale need cells of their own, in which they are found invalid.
         cells=ScoreCells(thresholds, tuple(edges or question.scale.given_range or ())),
         origin=_score_origin(question),
-        tops=question.models.tops,
+        tops=question.tops,
         paired_by=_paired_by(question) if is_paired else None,
         is_stored=is_stored,
     )
@@ -101,5 +101,5 @@ def _paired_by(question: Question) -> str | None:
 def _score_origin(question: Question) -> float:
     if question.scale.given_range:
         return question.scale.given_range[0]
-    cuts = question.models.thresholds
+    cuts = question.thresholds
     return cuts[0] if cuts and abs(cuts[0]) >= 1000 else 0

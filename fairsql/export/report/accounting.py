@@ -36,6 +36,6 @@ def accounting(results: Results) -> Iterator[tuple[str, int, bool]]:
     if results.n_rows > n:
         yield "Without a time, and so outside the time bounds", results.n_rows - n, True
     yield "All rows read", results.n_rows, False
-    if question.models.shared.score and len(given) > 1:
+    if question.score and len(given) > 1:
         yield "Of those, without a finite score", total["n_missing_score"], False
     yield "Of those, with an invalid value", total["n_invalid"], False

@@ -156,7 +156,7 @@ class Outline:
             key, titles = (*key, model), [*titles, f"model {model}"]
         edges = _lower_edges(results)
         # The tally can be cut exactly at these, so curves need no second scan.
-        cuts = tuple(sorted({*edges, *thinned(results.question.models.thresholds, 2 * _MOST_CUTS)}))
+        cuts = tuple(sorted({*edges, *thinned(results.question.thresholds, 2 * _MOST_CUTS)}))
         if axis := question.cut_axis:
             key = (*key, cut := question.models.usual_cut(model))
             if cut is not None:
@@ -226,7 +226,7 @@ def shows_scores(results: Results) -> bool:
     """Whether scores are charted. Under `select`, it must name a metric of the score bins."""
     is_narrowed = results.question.subjects.select or results.question.suppress_below
     is_binned = any(metric.needs_score_bins for metric in results.metrics)
-    return bool(results.question.models.shared.score) and (not is_narrowed or is_binned)
+    return bool(results.question.score) and (not is_narrowed or is_binned)
 
 
 def _lower_edges(results: Results) -> tuple[float, ...]:

@@ -82,7 +82,7 @@ def as_html(outline: Outline) -> str:
         accounting=accounting(run.results),
         figures=figures,
         frontiers=[_frontier(own) for own in outline.summary.choices[: choices.MOST_SLICES]],
-        has_top=bool(question.models.tops),
+        has_top=bool(question.tops),
         tradeoff=tradeoff,
         spec_text=spec_as_yaml(run.spec),
         sql=run.sql(),

@@ -44,10 +44,10 @@ def _score_axis(title: str, cuts: tuple[float, ...]) -> ChartAxis:
 
 
 def _threshold(view: View) -> float | None:
-    if view.results.question.models.shared.top and not view.history:
+    if view.results.question.is_cut_at_top and not view.history:
         cut: float | None = view.results.records("groups")[0]["cut"]
         return cut
-    return next(iter(view.results.question.models.thresholds), None)
+    return next(iter(view.results.question.thresholds), None)
 
 
 def amounts(request: ChartRequest) -> Panels:
@@ -93,10 +93,10 @@ def thresholds(request: ChartRequest) -> Panels:
     view, groups = request.view, request.grouping.coloured
     if not view.curves:
         return
-    places, is_stepped = _exact_places(view.curves, view.curves.question.models.thresholds)
+    places, is_stepped = _exact_places(view.curves, view.curves.question.thresholds)
     found = [r for r in rows_of(view.curves, "groups", groups) if r["threshold"] in places]
     ticks = list(places.values()) if is_stepped and len(places) <= _MOST_TICKS else None
-    ends = sorted({*places.values(), *view.results.question.models.thresholds})
+    ends = sorted({*places.values(), *view.results.question.thresholds})
     x = replace(_score_axis("threshold", tuple(ends)), ticks=ticks)
     for metric in request.metrics(view.curves, ("selection_rate", "tpr", "fpr"), 3):
         if "prediction" in metric.needs:

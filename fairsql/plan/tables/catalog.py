@@ -32,7 +32,7 @@ class GroupsTable(ResultTable):
             Column(metric.name, "double", f"{metric.meaning} Formula: {metric.formula}.")
             for metric in question.subjects.metrics
         )
-        last = ["n_selected", "n_positive", *(columns.OF_TOP if question.models.tops else ())]
+        last = ["n_selected", "n_positive", *(columns.OF_TOP if question.tops else ())]
         return [*super()._own_columns(question), *metrics, *self._described(question, last)]
 
 

@@ -103,7 +103,7 @@ def _on_scale(found: Diagnosis) -> Iterator[str]:
 
 
 def _on_thresholds(found: Diagnosis) -> Iterator[str]:
-    span, cuts = _span(found), found.question.models.thresholds
+    span, cuts = _span(found), found.question.thresholds
     if found.score_span:
         passes_one = found.score_span[1] > 1
     else:

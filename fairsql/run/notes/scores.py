@@ -77,7 +77,7 @@ def inversion(results: Results) -> Iterator[str]:
         return
     tp, fp, tn, fn = (row[count] or 0 for count in ("tp", "fp", "tn", "fn"))
     if row.get("auc") is not None and row["auc"] < 0.4:
-        score = question.models.shared.score
+        score = question.score
         sign = f'higher values of "{score}" go with negative labels (AUC {row["auc"]:.2f})'
     elif tp + fn and fp + tn and (tpr := tp / (tp + fn)) < (fpr := fp / (fp + tn)) - 0.15:
         sign = f"TPR ({tpr:.0%}) is far below FPR ({fpr:.0%})"

@@ -12,7 +12,7 @@ FACTS = ("cut", "share_taken", "smallest_top")
 
 
 def sums(plan: Plan) -> Columns:
-    if not plan.question.models.tops:
+    if not plan.question.tops:
         return {}
     is_taken = joined("AND", [plan.if_valid, sql("prediction = 1")])
     score = "top_cut" if plan.layout.is_stored else "score_min"

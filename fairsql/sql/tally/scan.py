@@ -40,7 +40,7 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Relation:
 
     # Each fence costs a little, and there is no need to keep a bare column from being read twice.
     is_bare = list(own.figures) == ["score"]
-    is_bare = is_bare and plan.question.models.shared.score in source.double_columns
+    is_bare = is_bare and plan.question.score in source.double_columns
     others = "top reads them twice." if plan.layout.tops else "Nothing else reads the source."
     rows = Relation("source_rows", f"The columns in use. {others}", source=source.relation)
     rows = replace(rows, defined=own.keys | own.figures, where=where)

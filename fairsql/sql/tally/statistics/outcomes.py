@@ -26,7 +26,7 @@ class ClassKeys(Statistic):
         named = (*(outcomes.positive or ()), *(outcomes.predicted_positive or ()))
         return {
             "label": outcomes.label,
-            "prediction": question.models.shared.prediction,
+            "prediction": question.prediction,
             "task": None if task.is_default else task.name,
             "positive": allows_fractions(named),
             "classes": allows_fractions(task.classes),

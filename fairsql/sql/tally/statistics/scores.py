@@ -29,9 +29,9 @@ class Scores(Statistic):
         # Any text for missing is classified later, or could not have been read as a number.
         reads_codes = question.has_score or question.task.sums_outcomes
         return {
-            "score": question.models.shared.score,
+            "score": question.score,
             "score_range": question.scale.given_range,
-            "threshold": question.models.thresholds,
+            "threshold": question.thresholds,
             "bins": question.scale.edges if question.has_score else None,
             "missing": question.outcomes.missing_numbers if reads_codes else None,
         }
@@ -44,7 +44,7 @@ class Scores(Statistic):
         if self.plan.layout.is_stored:
             return [measures.SCORE_SUM, measures.SCORE_SQUARES, *measures.EXTREMES]
         # The extremes show scores off the scale, and a percentage that was meant as a top.
-        in_percent = any(isinstance(cut, Percentage) for cut in self.question.models.thresholds)
+        in_percent = any(isinstance(cut, Percentage) for cut in self.question.thresholds)
         return measures.EXTREMES if self.question.scale.given_range or in_percent else []
 
     def read(self, row: SourceRow, columns: RowColumns) -> None:
@@ -77,7 +77,7 @@ class Tops(Statistic):
 
     @staticmethod
     def definition(question: Question) -> dict[str, Any]:
-        return {"top": question.models.tops}
+        return {"top": question.tops}
 
     def key_columns(self) -> list[Column]:
         return [Column("top_cell", "integer", "The place of the smallest top that takes the rows.")]
