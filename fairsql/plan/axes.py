@@ -10,17 +10,19 @@ from fairsql.values import TOTAL
 
 @dataclass(frozen=True)
 class Axis:
-    # Its name in the SQL, and its column in the results.
+    # The axis's column in the generated SQL, and its column in the result tables.
     key: str
     column: Column
-    # For an axis whose every slice holds all the rows: the values that the spec gives, in order.
+    # The values that the spec lists, in order, if the axis repeats all the rows for each value
+    # (models, cuts and classes). It is empty if the axis divides the rows, as the period does.
     values: tuple[str | float, ...] = ()
-    # For an axis of `per`: the attribute. A table names the column so unless it has that name.
+    # For an axis of `per`, the attribute's name. A result table gives the column this name, unless
+    # another of its columns has it.
     attribute: str | None = None
 
     @property
     def name(self) -> str:
-        """Its key in a record. No table of the audit has another column of this name."""
+        """The axis's name in a result record, which no other column of any result table has."""
         return self.column.name
 
     @property

@@ -70,7 +70,7 @@ COMMON = _declare(
     ("offending", "boolean", "Whether the row goes against its check, whatever the severity."),
     ("blocking", "boolean", "Whether the row is offending and the severity is error."),
 )
-# Last in a table of comparisons, and only where the spec says what is good for a person.
+# These columns end a table of comparisons, if the spec says which outcome is good for a person.
 DIRECTION = _declare(
     ("direction", "text", "adverse or favourable for the group; NULL without a gap or a side."),
     ("affected", "double", "For an adverse proportion, its denominator times the gap, in rows."),
@@ -135,7 +135,8 @@ SUPPRESSED = Column("suppressed", "boolean", "Whether suppress_below hides the r
 PERIOD_COMPLETE = Column(
     "period_complete", "boolean", "Whether the period had ended when the source was last scanned."
 )
-# Last in `checks`, each only where the spec has the field that it comes from.
+# These columns end the `checks` table. Each set is there only if the spec uses the field that is
+# its key here.
 OF_CHECKS = {
     "period": _declare(
         ("failing_since", "date", "The period in which this fail began, or the group vanished."),

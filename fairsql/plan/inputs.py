@@ -80,7 +80,7 @@ class Sampling:
 
     @property
     def has_survey_weights(self) -> bool:
-        """Such a weight may be on any scale, where a frequency weight counts people."""
+        """Whether weights are survey weights, on any scale, and not counts of people."""
         return self.weight_type == "sampling"
 
     @property
@@ -105,5 +105,5 @@ class Timeline:
 
     @property
     def last_night(self) -> datetime.date:
-        """The first day that a scan would not see whole."""
+        """The first day whose rows may be incomplete: today, or `until` if that is earlier."""
         return min(today(), as_day(self.until)) if self.until else today()

@@ -19,10 +19,10 @@ Grouping = tuple[str, ...]
 class Attributes:
     """The columns and expressions that `by`, `per` and `control` name."""
 
-    # By name: the tally's column for each, and how those that are derived come about.
+    # By attribute name: its column in the tally, and its definition if it is a derived attribute.
     keys: Mapping[str, str]
     derived: Mapping[str, Attribute]
-    # Whether values that differ only in case, spaces or form are one.
+    # Whether values that differ only in case, spaces or Unicode form count as one group.
     is_normalized: bool
 
     def definition(self, name: str) -> Attribute:
@@ -76,11 +76,11 @@ class Reference:
 
     @property
     def is_by_metric(self) -> bool:
-        """Whether each metric has its own, which depends on the groups' values."""
+        """Whether each metric has its own reference group, chosen by the groups' values."""
         return self.rule in ("best", "highest")
 
     def end(self, metric: Metric, direction: Direction) -> int:
-        """1 if it is the metric's highest group, -1 if its lowest, and otherwise 0."""
+        """1 if the reference is the metric's highest group, -1 if its lowest, and otherwise 0."""
         if self.rule == "best":
             return -direction.harm(metric)
         # Calibration is compared bin by bin, before any group's value is known.

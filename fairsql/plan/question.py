@@ -25,7 +25,11 @@ MODEL_KEY = "model_name"
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """The methods from `pooled` on give other questions that the same tally can answer."""
+    """A spec with every default filled in.
+
+    The methods from `pooled` on each return a changed copy. Most of those copies can be answered
+    from the same tally, without another scan.
+    """
 
     task: Task
     rows: RowSelection
@@ -39,7 +43,8 @@ class Question:
     per_axes: tuple[Axis, ...]
     timeline: Timeline
     sampling: Sampling
-    # The adjustment: the attributes to whose pooled mix the metrics are standardised.
+    # The attributes whose values form the strata. Metrics are standardised to the mix of strata in
+    # all groups together.
     control: tuple[str, ...]
     subjects: Subjects
     rules: Rules
@@ -48,9 +53,9 @@ class Question:
     choice: ChoiceRule
     suppress_below: int | None
     wording: Wording
-    # As the table of combinations names them.
+    # The features in use, under the names that `spec/combinations.py` gives them.
     features: frozenset[str]
-    # The names of the fields that the spec gives, so that a note can tell of one without effect.
+    # The names of the fields that the spec sets, so that a note can point out one with no effect.
     given_fields: frozenset[str]
 
     @property
@@ -63,7 +68,7 @@ class Question:
 
     @property
     def score(self) -> str | None:
-        """Like `prediction`, the spec's own column. `of_model` gives a named model's."""
+        """The spec's top-level score column. For a model in `models`, use `of_model` first."""
         return self.models.shared.score
 
     @property
@@ -76,7 +81,7 @@ class Question:
 
     @property
     def thresholds(self) -> tuple[float, ...]:
-        """Like `tops`, those of every model, the lowest first."""
+        """The thresholds of all the models, the lowest first."""
         return self.models.thresholds
 
     @property
@@ -112,7 +117,7 @@ class Question:
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        """Those that are asked for and can be given."""
+        """The metrics that are asked for and that the spec's inputs allow."""
         return [metric for metric in self.subjects.metrics if not self.missing_requirement(metric)]
 
     @cached_property
@@ -125,7 +130,7 @@ class Question:
 
     @cached_property
     def axes(self) -> list[Axis]:
-        """Every result table starts with these. Groups are compared only within a slice."""
+        """The axes, whose columns start a result table. Groups are compared only within a slice."""
         every = [self.period_axis, *self.per_axes, self.model_axis, self.decision_axis]
         return [*filter(None, every)]
 
@@ -143,7 +148,7 @@ class Question:
 
     @cached_property
     def cut_axis(self) -> Axis | None:
-        """Several thresholds or tops, which change nothing but what needs a prediction."""
+        """The axis of several thresholds or tops. Only the prediction differs along it."""
         listed = {
             "top": Axis("top_size", TOP, self.models.tops),
             "threshold": Axis("threshold", COMMON["threshold"], self.models.thresholds),
@@ -152,7 +157,7 @@ class Question:
 
     @property
     def decision_axis(self) -> Axis | None:
-        """The last axis, along which the same rows are taken for positive in different ways."""
+        """The axis along which the meaning of positive changes: the class, threshold or top."""
         return self.task.class_axis or self.cut_axis
 
     @cached_property
@@ -169,12 +174,12 @@ class Question:
 
     @property
     def class_columns(self) -> dict[str, str]:
-        """Those of them that the scan groups by."""
+        """The outcome columns that hold classes, which the scan groups by."""
         return {} if self.task.sums_outcomes else self.outcome_columns
 
     @property
     def continuous_columns(self) -> dict[str, str]:
-        """Those of them that it sums."""
+        """The outcome columns that hold a regression's numbers, which the scan sums."""
         return self.outcome_columns if self.task.sums_outcomes else {}
 
     @property
@@ -192,7 +197,7 @@ class Question:
 
     @property
     def amount_columns(self) -> dict[str, str]:
-        """The column of each amount that is no expression."""
+        """The column of each amount, leaving out the amounts that are SQL expressions."""
         return {name: each.column or name for name, each in self.amounts.items() if not each.sql}
 
     @property
@@ -251,7 +256,7 @@ class Question:
         return replace(self, checklist=Checklist())
 
     def suppressing(self, least: int | None) -> Question:
-        """With this `suppress_below`. The caller sees to it that the combination is allowed."""
+        """A copy with this `suppress_below`. The caller must check that the spec allows it."""
         others = self.features - {"suppress_below"}
         features = others | {"suppress_below"} if least else others
         return replace(self, suppress_below=least, features=features)
@@ -272,7 +277,7 @@ class Question:
         return replace(self, membership=replace(self.membership, unknown=values))
 
     def of_groupings(self, groupings: Iterable[Grouping]) -> Question:
-        """Of only these groupings. Each attribute keeps its column of the tally."""
+        """A copy that audits only these groupings. Each attribute keeps its tally column."""
         membership = self.membership.of_groupings(groupings)
         named = {
             a: group for a, group in self.reference.named.items() if a in membership.attributes
@@ -280,7 +285,7 @@ class Question:
         return replace(self, membership=membership, reference=replace(self.reference, named=named))
 
     def of_model(self, name: str) -> Question:
-        """Of one of `models` alone, with the checks that judge it."""
+        """A copy that audits one of `models` alone, with the checks that apply to that model."""
         checks = tuple(
             replace(each, check=each.check.model_copy(update={"model": None}))
             for each in self.checklist.runnable
@@ -294,7 +299,7 @@ class Question:
         )
 
     def cut_at(self, cut: float | str | tuple[float, ...]) -> Question:
-        """Of a question with one model, whose score is cut at a top or at these thresholds."""
+        """A copy of a one-model question that cuts the score at this top or these thresholds."""
         top, threshold = (cut, None) if isinstance(cut, str) else (None, cut)
         model = Model.model_construct(score=self.models.shared.score, threshold=threshold, top=top)
         return replace(self, models=Models(model, {}))
@@ -310,5 +315,5 @@ class Question:
 
 
 def roles(scan_names: Iterable[str]) -> list[str]:
-    """What those columns are called in the tally, where all models' predictions are in one."""
+    """The tally's names for these scan columns: `prediction_2` becomes `prediction`."""
     return list(dict.fromkeys(name.partition("_")[0] for name in scan_names))

@@ -34,7 +34,8 @@ class Checklist:
     # Whether the spec has checks or expectations, and its `checks` as they were written.
     is_given: bool = False
     written: tuple[Check, ...] = ()
-    # Empty if there is a problem, which stops `check` but no audit.
+    # If the checks are invalid, `runnable` is empty and `problem` is the error message. That stops
+    # `fairsql check`, but not an audit.
     runnable: tuple[NamedCheck, ...] = ()
     problem: str | None = None
 
@@ -46,7 +47,7 @@ class Checklist:
 
 @dataclass(frozen=True)
 class ChoiceRule:
-    """What a choice among models and cuts is made by: a utility, against the worst of some gaps."""
+    """How models and cuts are ranked: by a utility metric, and by the worst of some gaps."""
 
     utility: Metric | None
     # Whether the spec names the utility, which asks for the frontier.

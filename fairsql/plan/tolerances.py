@@ -1,4 +1,4 @@
-"""What each comparison may be. The SQL judges by these limits, and the pages tell of them."""
+"""The tolerated range of each comparison. The SQL's verdicts and the reports both use it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from fairsql.spec.parts import Rules, ratio_limits
 
 # For a metric that has no ratio.
 _DEFAULT_MAX_DIFFERENCE = 0.1
-# What is judged where a ratio is not, by its column in `disparities`.
+# For each scale, the column of `disparities` that a limit on the gap applies to.
 GAP_COLUMNS = {
     Scale.RATIO: "difference",
     Scale.DIFFERENCE: "difference",
@@ -35,7 +35,8 @@ class Tolerance:
 
     scale: Scale
     ratios: tuple[float, float] | None = None
-    # The largest size of the gap. Without one, calibration may be a quarter of the base rate.
+    # The largest tolerated absolute gap. If it is None for a calibration metric, the limit is a
+    # quarter of the base rate, or of one minus the base rate if that is smaller.
     max_gap: float | None = None
 
     @property
@@ -44,7 +45,7 @@ class Tolerance:
 
     @property
     def limits(self) -> list[Limit]:
-        """Those on the comparison with the reference. Calibration is judged on its own value."""
+        """The limits on the gap to the reference. Calibration has none: its value is judged."""
         found = [Limit("ratio", *self.ratios)] if self.ratios else []
         if self.max_gap is not None and self.scale is not Scale.VALUE:
             found.append(Limit(GAP_COLUMNS[self.scale], -self.max_gap, self.max_gap))

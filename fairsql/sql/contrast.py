@@ -18,7 +18,7 @@ from fairsql.sql.plan import Plan
 
 @dataclass(frozen=True)
 class Contrast:
-    """Each row is compared with one other, which is among those that share these keys."""
+    """Pairs each row with the row that has the same `keys` and meets `is_other_row`."""
 
     keys: Sequence[str]
     role: str
@@ -53,7 +53,7 @@ def against_baseline(plan: Plan, *keys: str) -> Contrast:
 
 
 def against_first_model(plan: Plan, *keys: str) -> Contrast:
-    """If the first model has one cut, that is held against every cut of the others."""
+    """Pairs a row with the first model's. A first model with one cut is paired with every cut."""
     question, apart = plan.question, [MODEL_KEY]
     if question.cut_axis and not question.models.are_paired_by_cut:
         apart.append(question.cut_axis.key)
@@ -90,13 +90,14 @@ class Bounded(NamedTuple):
 
 
 def difference(name: str, own: Bounded, other: Bounded, correlation: str | None = None) -> Columns:
-    """One estimate less another, with bounds from their two intervals. Each may read those before.
+    """The difference of two estimates, with bounds worked out from their two intervals.
 
-    This is MOVER, the method of variance estimates recovery (Zou and Donner, 2008).
+    Each of the columns may read those before it. This is MOVER, the method of variance estimates
+    recovery (Zou and Donner, 2008).
     """
     margin = "SQRT(POWER(a, 2) + POWER(b, 2))"
     if correlation:
-        # ABS undoes only rounding.
+        # The sum can be negative only through rounding, and ABS keeps SQRT from failing then.
         margin = "SQRT(ABS(POWER(a, 2) + POWER(b, 2) - 2 * rho * a * b))"
     rho = correlation or 0
     return {
@@ -109,10 +110,10 @@ def difference(name: str, own: Bounded, other: Bounded, correlation: str | None 
 
 
 def ratio(own: Bounded, other: Bounded) -> Columns:
-    """The same for `ratio` (Donner and Zou, 2012), after the `difference` of the two.
+    """The ratio of two estimates, with MOVER bounds (Donner and Zou, 2012).
 
-    The lower bound is rationalised, since theirs can divide by 0. The upper is NULL if `other` may
-    be 0.
+    It reads the margin columns that `difference` defines. The published lower bound can divide by
+    0, so an equivalent form is used. The upper bound is NULL if `other` has a lower bound of 0.
     """
     # Each term is the squared estimate less the square of its lower margin.
     term, root = "low * (2 * x - low)", "SQRT(ABS(POWER(x * below, 2) + POWER(above, 2) * term))"

@@ -31,7 +31,7 @@ from fairsql.sql.plan import Plan
 Operator = Callable[[Plan, Relation], Relation]
 Operators = tuple[Operator, ...]
 
-# From the tally to a row for each group, and for each of its strata, score bins and buckets.
+# These turn the tally into a row of sums for each group, stratum, score bin and bucket of people.
 COUNT: Operators = (
     classify.classify,
     decide.at_cuts,
@@ -41,7 +41,7 @@ COUNT: Operators = (
     pool_periods.pool_periods,
     suppress.hide_windows,
 )
-# To a row for each group and stratum or score bin, with the reference marked.
+# These merge the buckets, add facts about each slice, and mark the reference group.
 DESCRIBE: Operators = (
     add_rest.fill_bins_and_buckets,
     describe_slices.describe_slices,
@@ -51,9 +51,9 @@ DESCRIBE: Operators = (
     confidence.set_confidence,
     score_bins.describe,
 )
-# To a row for each group and stratum, with the working columns of its metrics.
+# These merge the score bins, and add the intermediate columns that the metrics need.
 ADD_UP: Operators = (score_bins.add_up, estimate.work_out_metrics)
-# To a row for each group and metric, with its interval.
+# These give a row for each group and metric, with its interval.
 ESTIMATE: Operators = (
     estimate.as_rows,
     standardise.standardise,
@@ -61,7 +61,7 @@ ESTIMATE: Operators = (
     bound.floor_variances,
     bound.bound,
 )
-# The same rows, with their gaps to the reference.
+# These add each row's gaps to the reference group.
 COMPARE: Operators = (
     compare.beside_reference,
     shared_strata.restate_means,
@@ -84,7 +84,7 @@ VERDICTS = (
     *(*SUMS, estimate.judged_groups, estimate.without_total),
     *(*ESTIMATE, references.by_value, *COMPARE, *JUDGE),
 )
-# These are worth saving where several tables come from one tally.
+# The rows after each of these sequences are worth saving when several tables come from one tally.
 _KEPT = (PARTS, SUMS, VERDICTS)
 
 

@@ -22,7 +22,7 @@ from fairsql.sql.tally.layout import TallyLayout
 
 @dataclass(frozen=True)
 class SoundTally:
-    """What only a whole tally shows. Once it has been looked at, no statement need look again."""
+    """Facts from a tally that was fetched and found valid, so that SQL need not check it again."""
 
     # The models with scores off the scale. One without a name is "".
     unscaled_models: tuple[str, ...] = ()
@@ -35,19 +35,20 @@ class Plan:
     question: Question
     dialect: Dialect
 
-    # The tally. `sql.planning` gives a plan its layout.
+    # The next fields describe the tally. `sql.planning` gives a plan its layout.
     layout: TallyLayout = field(default_factory=TallyLayout)
     sound: SoundTally | None = None
-    # For a stored one: the first day that its last scan did not see whole, and whether it comes
-    # with the intersection of all the attributes.
+    # For a stored tally: the first day that its last scan did not see whole, and whether the
+    # intersection of all the attributes is stored with it.
     scanned_until: datetime.date | None = None
     has_intersection: bool = False
     # Under `suppress_below`: whether its hidden groups have been found and marked.
     suppression_applied: bool = False
 
-    # The table. First the metrics to compute, where it needs only some.
+    # The remaining fields describe the result table. `only` names its metrics, if it needs just
+    # some.
     only: frozenset[str] | None = None
-    # Metrics that are computed beside those, and are none of the audit's comparisons.
+    # Extra metrics to compute, such as the frontier's utility, that the audit does not compare.
     also: tuple[Metric, ...] = ()
     # The checks being compiled. Each is then a slice with rules of its own.
     checks: tuple[NamedCheck, ...] = ()
@@ -88,7 +89,7 @@ class Plan:
 
     @cached_property
     def scales(self) -> list[Scale]:
-        """Those on which any metric is judged, by itself or in a check."""
+        """The scales on which any metric is judged, by default or in a check."""
         judged = [*self.metrics, *(metric for each in self.checks for metric in each.judged)]
         return list(dict.fromkeys(metric.scale for metric in judged))
 
@@ -114,7 +115,7 @@ class Plan:
 
     @cached_property
     def groupings(self) -> dict[str, tuple[str, ...]]:
-        """To choose the groups to hide takes the finest cells, even if they are not shown."""
+        """The groupings in the tally. Suppression also needs the intersection of all attributes."""
         membership, is_stored = self.question.membership, self.layout.is_stored
         has_finest = self.has_intersection if is_stored else self.question.suppress_below
         finest = [membership.finest_grouping] if has_finest and not self.suppression_applied else []
@@ -140,7 +141,7 @@ class Plan:
 
     @property
     def series_slices(self) -> list[str]:
-        """What a slice shares with itself in other periods."""
+        """The slice keys other than the period, which identify one time series."""
         return [key for key in self.slices if key != "period"]
 
     @property
@@ -181,7 +182,7 @@ class Plan:
         return any(each.baseline for each in self.checks)
 
     def too_small(self, size: Operand) -> exp.Expr:
-        """Under `min_group_size`. The allowance is for sums of weights that are rounded."""
+        """Whether `size` is under `min_group_size`, allowing for rounding in sums of weights."""
         least = self.by_rules(lambda rules: number(rules.min_group_size))
         return sql("size < least - 1e-9", size=size, least=least)
 

@@ -17,7 +17,8 @@ from fairsql.sql.tally.measures import EXTREMES, Measure
 from fairsql.sql.tally.score_cells import ScoreCells
 from fairsql.sql.tally.statistics import statistics_of
 
-# More are found faster by arithmetic on the bins' grid than by a comparison for each.
+# With more thresholds than this, the bins' edges are added to the cuts. A score's cell can then be
+# found by arithmetic on their grid, which is faster than a comparison for each threshold.
 _FEW_THRESHOLDS = 3
 
 

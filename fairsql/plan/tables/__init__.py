@@ -27,7 +27,10 @@ def required(question: Question, name: str) -> ResultTable:
 
 
 def wanted(question: Question, names: Iterable[str] = ()) -> list[ResultTable]:
-    """All but those on request that nothing names. `checks` and `utility` name their tables."""
+    """The default tables, and the on-request tables that are in `names` or implied by the spec.
+
+    The spec's `checks` implies the checks table, and its `utility` implies the frontier table.
+    """
     by_fields = {"checks": question.checklist.is_given, "frontier": question.choice.is_named}
     requested = {*names, *(name for name, is_named in by_fields.items() if is_named)}
     return [t for t in TABLES.values() if not t.is_on_request or t.name in requested]

@@ -15,12 +15,14 @@ from fairsql.values import unused_name
 class ResultTable:
     name: ClassVar[str]
     description: ClassVar[str]
-    # Its columns after the slices and the group, and any meanings that are its own.
+    # The table's columns after those of the slice and the group, and any descriptions that replace
+    # the ones in `plan/columns.py`.
     own: ClassVar[Sequence[str]]
     meanings: ClassVar[Mapping[str, str]] = {}
     # Whether it is derived only when it is named, since it is costly or is for one use.
     is_on_request: ClassVar[bool] = False
-    # Whether `materialize` can keep it, and whether with the columns that a BI tool filters on.
+    # Whether `materialize` can store the table, and whether it then adds columns for a BI tool to
+    # filter on.
     is_storable: ClassVar[bool] = True
     is_for_dashboards: ClassVar[bool] = False
 
@@ -42,13 +44,13 @@ class ResultTable:
         return question.axes
 
     def slices(self, question: Question) -> list[Axis]:
-        """The same, under their names in this table."""
+        """The table's axes, with a `per` column renamed if another column has its name."""
         if not question.per_axes:
             return self.axes(question)
         return with_free_names(self.axes(question), self.other_columns(question))
 
     def other_columns(self, question: Question) -> list[Column]:
-        """Those after the slices."""
+        """The table's columns, apart from those of its axes."""
         suppressed = [SUPPRESSED] if question.suppress_below else []
         return [*self._own_columns(question), *suppressed]
 
@@ -67,7 +69,10 @@ class ResultTable:
         ]
 
     def filters(self, question: Question) -> dict[str, Column]:
-        """For a dashboard, by their names in the SQL. A user's column of that name keeps it."""
+        """The extra stored columns that a dashboard filters on, keyed by their names in the SQL.
+
+        If the table already has a column of the same name, the extra column is renamed.
+        """
         if not self.is_for_dashboards:
             return {}
         meaning = "The value of {}; NULL if missing, or not in the group."

@@ -1,4 +1,4 @@
-"""Several classes, each of which is held against the rest in a slice of its own."""
+"""Several classes. Each has a slice in which it is positive and the others are negative."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What every task declares: its keys, its decisions, where its metrics are given, and its words."""
+"""The base class of tasks, which say what kind of value the label and the prediction hold."""
 
 from __future__ import annotations
 
@@ -18,7 +18,9 @@ class Task:
     sums_outcomes: ClassVar[bool] = False
     # Whether rows are positive or negative, so that there are tp, fp, tn and fn.
     has_confusion_counts: ClassVar[bool] = True
-    # The outcomes whose reading as positive or negative depends on the model's prediction.
+    # Which of the label and the prediction can be coded differently, as 1 or 0, from model to
+    # model. Under multiclass the label can, as its code in the slice (all) depends on the
+    # prediction.
     roles_by_model: ClassVar[tuple[str, ...]] = ("label", "prediction")
     # Whether the same rows are positive throughout. Under multiclass, each class is in turn.
     has_one_positive_class: ClassVar[bool] = False
@@ -55,7 +57,7 @@ class Task:
         return True
 
     def gives_for_all_classes(self, metric: Metric) -> bool:
-        """Whether the slice of all classes together has it."""
+        """Whether the slice of all classes together has this metric."""
         return False
 
     def phrases(self, class_name: str | None) -> dict[str, str]:

@@ -27,9 +27,10 @@ _PRECEDENCE: tuple[tuple[type[exp.Expr], ...], ...] = (
     (exp.Mul, exp.Div, exp.Mod),
     (exp.Neg, exp.Binary),
 )
-# SQL Server nests CASE at most ten deep; a flat one would test a thousand cut points a row.
+# `ladder` writes one flat CASE for up to 16 cut points, and nests CASEs of 8 branches for more. A
+# flat CASE could make a thousand comparisons a row, and SQL Server nests at most ten deep.
 _FLAT_LADDER, _LADDER_FANOUT = 16, 8
-# The parent of a node that is about to be put in a tree.
+# A stand-in parent that marks a node as used, so that `node` copies it on any later use.
 _RESERVED = exp.Placeholder()
 _OPPOSITES: dict[type, str] = {exp.EQ: "<>", exp.LT: ">="}
 _QUOTIENT = exp.Div(this=exp.column("a"), expression=exp.column("b"), typed=True)
@@ -151,7 +152,7 @@ def _precedence(kind: type) -> int | None:
 
 
 def needs_brackets(value: exp.Expr, slot: exp.Expr) -> bool:
-    """Whether the value needs them to stand where `slot` does."""
+    """Whether the value needs brackets when it replaces `slot` in a tree."""
     kinds: tuple[type, type] = type(value), type(slot.parent)
     inner, outer = map(_precedence, kinds)
     if inner is None or outer is None:
@@ -220,7 +221,7 @@ def greatest(values: Sequence[exp.Expr]) -> exp.Expr:
 
 
 def read_by(*trees: exp.Expr | None) -> list[exp.Column]:
-    """What sqlglot's find_all gives, in a third of the time."""
+    """The columns that the trees read. This takes a third of the time of sqlglot's find_all."""
     found, waiting = [], list[object](trees)
     for item in waiting:
         if isinstance(item, exp.Column):
@@ -246,7 +247,7 @@ def flag(condition: exp.Expr) -> exp.Expr:
 
 
 def lookup(key: str, results: Mapping[str, exp.Expr], *, complete: bool = False) -> exp.Expr:
-    """The result for the value of the column `key`. If `complete`, every value has one."""
+    """A CASE on the column `key`. `complete` says that `results` covers all of its values."""
     alike: dict[exp.Expr, list[str]] = {}
     for name, result in results.items():
         alike.setdefault(result, []).append(name)

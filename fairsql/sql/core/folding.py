@@ -1,7 +1,7 @@
 """Constant folding: works out what is known of an expression before any row is read.
 
-It is what lets operators ignore each other. One that does not apply leaves a neutral constant, such
-as `design_effect = 1`, and whatever later steps say about that column vanishes from the SQL.
+Folding lets operators ignore each other. An operator that does not apply leaves a neutral constant,
+such as `design_effect = 1`, and the expressions that read it are simplified away.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def is_true(value: exp.Expr) -> bool:
 def folded(tree: exp.Expr, known: Known, *, is_test: bool = False) -> exp.Expr:
     """The same tree if nothing in it is known, and otherwise a simpler one.
 
-    To a test, as after WHEN or WHERE, NULL is as good as false.
+    `is_test` marks a condition, as after WHEN or WHERE, in which NULL can be treated as false.
 
     >>> from fairsql.sql.core.expressions import number, sql
     >>> folded(sql("CASE WHEN hidden > 0 THEN NULL ELSE n END"), {"hidden": number(0)}).sql()
@@ -102,7 +102,7 @@ def _rebuilt(old: exp.Expr, arguments: Arguments) -> exp.Expr:
 
 
 def _simplified(kind: type, arguments: Arguments) -> exp.Expr | None:
-    """What a node comes to, or None if it must stay. That may leave it fewer arguments."""
+    """The node's simpler form, or None if it must stay. Rules may drop some of `arguments`."""
     this: Any = arguments.get("this")
     other: Any = arguments.get("expression")
     if kind in _STRICT and exp.Null in (type(this), type(other)):
@@ -157,7 +157,7 @@ def _coalesce(this: exp.Expr, arguments: Arguments) -> exp.Expr | None:
 
 
 def _extreme(this: exp.Expr, arguments: Arguments) -> exp.Expr | None:
-    """Engines differ on one NULL among several, but not where all are NULL."""
+    """Folds GREATEST or LEAST only if every argument is NULL, as engines differ if some are."""
     is_null = (type(x) is exp.Null for x in (this, *arguments["expressions"]))
     return this if all(is_null) else None
 

@@ -1,7 +1,8 @@
 """Where lines end. sqlglot lays out the clauses, and writes every expression.
 
-Left to itself it gives each column, bracket and THEN a line, so it is handed the expressions
-already written: short ones side by side, and long ones broken between their parts, never in a call.
+sqlglot's pretty printer gives each column, bracket and THEN a line. So this module replaces the
+expressions with their finished text first. Short ones share a line, and long ones are broken
+between their parts, but never inside a function call.
 """
 
 from __future__ import annotations
@@ -14,15 +15,15 @@ import sqlglot
 from sqlglot import exp
 
 WIDTH = 100
-# Without the indent of a step's columns, and the comma.
+# The width that is left for a step's column, after its indent and its comma.
 _ROOM = WIDTH - 5
 # Marks a line that belongs at the end of the one before it. No name or value can hold it.
 _JOIN = "\0"
-# The same for a line that the next one belongs at the end of.
+# Marks a line to which the next line is to be joined.
 _JOIN_NEXT = "\0\0"
 # A lookup's branches may share a line if they are short, and so may an ELSE of a word or two.
 _SHORT_BRANCH, _SHORT_ELSE = 60, 8
-# A column's name may pass the margin by so much, where it would otherwise stand alone on a line.
+# A column's alias may pass the margin by this many characters, so as not to stand alone on a line.
 _OVERHANG = 5
 
 
@@ -74,7 +75,7 @@ def _is_lookup(case: exp.Case) -> bool:
 
 
 def _fits(earlier: str, text: str, room: int) -> bool:
-    """Whether an item may follow an earlier one. Only a bare name may follow a broken one."""
+    """Whether `text` fits after `earlier`. Only a bare name may follow an item of several lines."""
     *above, last = earlier.split("\n")
     is_allowed = text.isidentifier() if above else "\n" not in text
     return is_allowed and len(f"{last}, {text}") <= room
@@ -124,7 +125,7 @@ class _Lines:
         if items[0].is_star and is_alone and len(last_line) <= WIDTH and len(outputs) > 1:
             # The * has already named the step that it reads.
             outputs[-1] += _JOIN_NEXT
-        # As aliases without a name, which no dialect then tries to name.
+        # The text is wrapped in an Alias without a name, so that no dialect adds an alias to it.
         select.set("expressions", [exp.Alias(this=exp.Var(this=item)) for item in outputs])
         if where:
             written_out = "\n".join(self._packed([where.this], "WHERE"))
@@ -157,7 +158,7 @@ class _Lines:
         return written
 
     def _broken(self, value: exp.Expr, room: int) -> list[str]:
-        """The lines hold the same words as sqlglot's one line, whatever it makes of a node."""
+        """The expression split into lines, with exactly the words of sqlglot's one-line text."""
         whole = self.flat(value)
         if len(whole) <= room:
             return [whole]

@@ -18,13 +18,13 @@ def table(item: FromItem, columns: Iterable[str]) -> Relation:
 
 
 def union(name: str, purpose: str, parts: Sequence[tuple[Relation, Columns]]) -> Relation:
-    """All the rows of each part, as the columns that come with it. Those have the same names."""
+    """A UNION ALL. Each part is a relation and its output columns, named alike in all parts."""
     steps = [rows.extend(name, purpose, columns) for rows, columns in parts]
     return Relation(name, purpose, list(parts[0][1]), parts=steps)
 
 
 def constants(name: str, rows: Constants, foldable: Iterable[str] = ()) -> Relation:
-    """A list. A `foldable` column is not written if it has only one value."""
+    """A table of constants. A `foldable` column with only one value is inlined as a constant."""
     alike = {key: rows[0][key] for key in foldable if len({row[key] for row in rows}) == 1}
     fixed = {key: text(x) if isinstance(x, str) else number(x) for key, x in alike.items()}
     return Relation(name, carried=list(rows[0]), constants=rows, fixed=fixed)

@@ -64,11 +64,12 @@ class Relation:
     on: exp.Expr | None = None
     is_outer: bool = False
     where: exp.Expr | None = None
-    # The keys of an aggregate. Its other carried columns are the same wherever the keys are.
+    # The GROUP BY keys, if the step aggregates. The keys determine its other carried columns.
     keys: Sequence[str] = ()
     limit: int | None = None
-    # What the engine may do with the step: merge it into the next, but for a "fence" not its
-    # expressions; keep it apart where that plans better; or keep it apart so as to scan once.
+    # How the engine may combine this step with the next. "merge" leaves it free. "fence" keeps the
+    # step's expressions from being copied into the next step. "apart" asks for the step to be
+    # materialised because that plans better, and "scan" so that the source is scanned only once.
     merging: Merging = "apart"
     offered: Sequence[str] | None = None
     # In place of a source: steps whose rows follow each other, by UNION ALL.
@@ -78,9 +79,9 @@ class Relation:
     # Columns that are not written here, each a constant or an expression over the other columns.
     fixed: Mapping[str, exp.Expr] = field(default_factory=dict)
 
-    # The columns that tell its rows apart.
+    # The columns that together identify a row.
     grain: Sequence[str] = ()
-    # Columns that are the same on all of a group's rows, and so outlast `grouped`.
+    # Columns that are constant within a group, which `grouped` therefore carries along.
     facts: Sequence[str] = ()
     # Columns that `grouped` merges, each with its aggregate function.
     measures: Mapping[str, str] = field(default_factory=dict)
@@ -101,7 +102,7 @@ class Relation:
 
     @cached_property
     def joined(self) -> Relation | None:
-        """The other relation that it reads. One row of known constants needs no join."""
+        """The joined relation, or None if it is one row of constants that can be inlined."""
         other = self.join
         is_idle = other and len(other.constants) == 1 and other.fixed.keys() >= set(other.columns)
         return None if is_idle and not self.on else other
@@ -123,11 +124,11 @@ class Relation:
         return self.earlier is not None and not self.is_scheduled
 
     def over_inputs(self, value: exp.Expr, *, is_test: bool = False) -> exp.Expr:
-        """An expression over what this step reads, with all that is known of that folded in."""
+        """Simplifies an expression over the step's inputs, using what is known of them."""
         return folded(value, self._known_of_inputs, is_test=is_test) if self._folds else value
 
     def resolved(self, value: exp.Expr) -> exp.Expr:
-        """The same for an expression over its own columns."""
+        """Simplifies an expression over the step's own columns, using `known`."""
         return folded(value, self.known)
 
     @cached_property
@@ -193,7 +194,10 @@ class Relation:
     def joined_to(
         self, other: Relation, on: exp.Expr | None = None, *, is_outer: bool = False
     ) -> Relation:
-        """The same step, which also reads the other. A constant stays so even if no row matches."""
+        """This step with a join added.
+
+        The other relation's constant columns are inlined, so an outer join does not make them NULL.
+        """
         carried = self.carried if self.keys else [*self.carried, *other.columns]
         return replace(self, carried=carried, join=other, on=on, is_outer=is_outer)
 
@@ -213,11 +217,11 @@ class Relation:
         )
 
     def with_constants(self, **columns: Operand | None) -> Relation:
-        """More facts, each a constant or the name of a fact that it equals. None is NULL."""
+        """Adds `facts` columns, each a constant or an alias of another fact. None means NULL."""
         return self.inlined(**columns).with_facts(*columns)
 
     def inlined(self, **columns: Operand | None) -> Relation:
-        """More columns, which take no step: the next one reads their expressions in their place."""
+        """Adds columns without adding a step. Later steps get their expressions inlined."""
         values = {name: exp.Null() if x is None else node(x) for name, x in columns.items()}
         offered = self.offered and [*dict.fromkeys([*self.offered, *values])]
         return replace(self, fixed={**self.fixed, **values}, offered=offered)
@@ -237,7 +241,10 @@ class Relation:
         return Relation(name, purpose, keys, columns, self, keys=keys, grain=keys)
 
     def grouped(self, name: str, purpose: str, grain: Sequence[str], columns: Columns) -> Relation:
-        """The same, with the facts and the merged measures. A new sum or extreme is a measure."""
+        """Like `aggregate`, but it also carries the facts and merges the measures.
+
+        Any new column that is a SUM, MIN or MAX becomes a measure too.
+        """
         merges = {own: sql(f"{function}(x)", x=own) for own, function in self.measures.items()}
         merges |= columns
         measures = {n: _MERGEABLE[type(x)] for n, x in merges.items() if type(x) in _MERGEABLE}
@@ -258,8 +265,8 @@ class Relation:
     ) -> Relation:
         """Columns that may read those before them, each in the earliest step that can have it.
 
-        `steps` are names and purposes. The last serves again if there are too few.
-        `where` and `join` are of the first.
+        `steps` holds each step's name and purpose, and the last is reused if more steps are needed.
+        `where` and `join` apply to the first step.
         """
         rows, depths = self, _depths(columns)
         for depth in sorted(set(depths.values())):
@@ -289,7 +296,7 @@ class Relation:
 
     @property
     def written_columns(self) -> list[str]:
-        """Those that a table of these rows must hold."""
+        """The columns that must be stored to keep these rows. The others follow from `known`."""
         return [name for name in self.columns if name not in self.known]
 
     def kept_in(self, table: exp.Table) -> Relation:

@@ -20,10 +20,11 @@ from fairsql.sql.core.sharing import Sharing
 @dataclass
 class _Placed:
     step: Relation
-    # Those of its columns that are wanted, and what they read.
+    # The step's columns that are needed, and the names of the columns that they read.
     columns: Columns
     reads: set[str]
-    # How many steps before the reader it stands. At 0 the reader does its work itself.
+    # How many steps it comes before the SELECT that reads the result. At 0, its expressions are
+    # inlined in that SELECT.
     distance: int
 
 
@@ -32,8 +33,8 @@ def scheduled(
 ) -> tuple[Relation, Columns]:
     """The same columns, in as few steps as can be: windows early, and the others late.
 
-    If a step gives only columns that are `read_once`, the reader can take its place. Such columns
-    are returned with their values.
+    A step whose columns are all in `read_once` can be inlined in the SELECT that reads it. The
+    second result holds those columns' expressions.
     """
     needed, single, placed = set(wanted), set(read_once), list[_Placed]()
     while rows.earlier and rows.only_adds and not rows.is_scheduled:
@@ -59,7 +60,7 @@ def scheduled(
 
 
 def _bring_windows_forward(placed: list[_Placed]) -> None:
-    """A window sorts every column of its rows, and there are fewest in the earliest step."""
+    """Moves windows to the earliest step possible, where the rows to sort have fewest columns."""
     furthest = max((each.distance for each in placed), default=0)
     for i, each in reversed(list(enumerate(placed))):
         if any(value.find(exp.Window) for value in each.columns.values()):
@@ -68,10 +69,10 @@ def _bring_windows_forward(placed: list[_Placed]) -> None:
 
 
 def _gap(earlier: _Placed, later: _Placed) -> float:
-    """How many steps the one must stand before the other."""
+    """The least number of steps by which `earlier` must come before `later`."""
     if not earlier.columns.keys().isdisjoint(later.reads | later.columns.keys()):
         return 1
-    # It must see those columns before they are replaced.
+    # If `later` replaces a column that `earlier` reads, they may share a step but not swap places.
     return -math.inf if earlier.reads.isdisjoint(later.columns) else 0
 
 

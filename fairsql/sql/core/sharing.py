@@ -21,7 +21,7 @@ class Sharing:
     def widened(self, step: Relation, wanted: set[str]) -> set[str]:
         """What this statement wants of the step, and what others have wanted of one like it."""
         written = step.written_columns
-        # By a hash, since the trees are changed as they are written.
+        # The key is a hash, since the trees are mutated when the statement is written.
         own = ((name, value) for name, value in step.computed.items() if name in written)
         by_all = self._wanted[hash((step.name, *own))]
         by_all |= wanted

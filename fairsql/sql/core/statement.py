@@ -55,7 +55,7 @@ class Statement:
     def __init__(self, dialect: Dialect, last: Relation, sharing: Sharing | None) -> None:
         self._dialect, self._last, self._sharing = dialect, last, sharing
         self._steps: list[exp.CTE] = []
-        # By step, the columns that it was written with. After a *, they are more than are wanted.
+        # The columns that each written step has. With a *, that can be more than were asked for.
         self._written: dict[str, set[str]] = {}
         # The user's tables, which a step's name must not hide, and the steps so far.
         self._taken = list(self._users_tables(last))
@@ -149,12 +149,12 @@ class Statement:
         return self._add(rows.name, _union_all(selects), set(names), materialized=False)
 
     def _carry_all(self, select: exp.Select, carried: list[str], defined: set[str]) -> set[str]:
-        """Put * in place of the carried columns, unless one is replaced. Gives those it brings."""
+        """Replaces the carried columns with a * where it can. Returns the columns that * covers."""
         earlier = select.args["from_"].this
         brought = self._columns_of(earlier)
         joined = {n for join in select.args.get("joins") or () for n in self._columns_of(join.this)}
         n_wanted = len(brought.intersection(carried))
-        # Columns that nothing reads cost the engine time, so at most two in three may be such.
+        # Unread columns cost the engine time, so at least a third of those under * must be needed.
         is_worth_it = n_wanted >= _FEWEST_FOR_STAR and 3 * n_wanted >= len(brought)
         if not brought or brought & (defined | joined) or not (is_worth_it or self._sharing):
             return set()

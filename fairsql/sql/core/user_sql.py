@@ -38,7 +38,7 @@ class Written:
         return [found.name for found in self.tree.find_all(kind)]
 
     def node(self) -> exp.Expr:
-        """A leaf. It says which tables it reads, so that no step is named like one of them."""
+        """The SQL as one leaf node, which lists its tables so that no step takes their names."""
         tokens = sqlglot.tokenize(self.text, self.dialect.sqlglot)
         tokens = [token for token in tokens if token.token_type is not TokenType.SEMICOLON]
         tables = [exp.table_(name) for name in self.names(exp.Table) if name]
@@ -55,7 +55,7 @@ class Written:
         return exp.Table(this=leaf) if self.is_query else leaf
 
     def _spelt(self, tokens: list[Token]) -> str:
-        """Without comments, which engines end in different places, and one of which MySQL runs."""
+        """The SQL without comments, as engines disagree on where they end and MySQL runs some."""
         pieces, end = [], tokens[0].start
         for token in tokens:
             gap, word = self.text[end : token.start], self.text[token.start : token.end + 1]
@@ -101,7 +101,7 @@ def query(written: str, dialect: Dialect) -> Written:
 
 
 def _parse(field: str, written: str, dialect: Dialect, expected: str) -> exp.Expr:
-    # Between quotes it would parse, and be compared as the text that it is.
+    # A dbt var() inside quotes would parse as a string literal, so look for it before parsing.
     _refuse_jinja(field, written, r"\{\{-?\s*var\s*\(")
     try:
         parsed = sqlglot.parse(written, read=dialect.sqlglot)
@@ -152,6 +152,6 @@ def table(parts: list[str]) -> exp.Table:
 
 
 def column_spelling(name: str, dialect: Dialect) -> str:
-    """The likely spelling when there is no catalogue to ask: as given, but race for RACE."""
+    """Guesses a column's spelling. A lower-case name is upper-cased if the engine folds so."""
     folds_up = dialect.folds_to == "upper" and name.islower() and _PLAIN_NAME.fullmatch(name)
     return name.upper() if folds_up else name

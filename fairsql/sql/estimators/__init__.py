@@ -41,7 +41,7 @@ def shown_estimators(plan: Plan) -> list[Estimator]:
 
 
 def estimators_of(plan: Plan) -> list[Estimator]:
-    """The same, after those of the metrics that their formulas name."""
+    """The estimators of any metrics that the plan's formulas refer to, then of its own metrics."""
     shown = shown_estimators(plan)
     parts = (part for each in shown for part in each.parts)
     return list({each.name: each for each in (*parts, *shown)}.values())

@@ -14,7 +14,7 @@ from fairsql.sql.tally.measures import Measure
 
 
 def absent_column(amount: Metric) -> str:
-    """The rows that would count in its mean, if they had a value."""
+    """The name of the column that counts the rows left out of the mean for lack of a value."""
     return f"absent_{amount.name}"
 
 

@@ -34,7 +34,10 @@ def counts(plan: Plan, names: Iterable[str]) -> Columns:
 
 
 def condition(plan: Plan, count: str, prefix: str = "") -> exp.Expr | None:
-    """Which cells a count holds. Only n holds invalid ones. `prefix` is for the first model's."""
+    """The condition for a cell to be in this count. Only `n` includes invalid cells.
+
+    With the `prefix` "first_", the condition is on the first model's outcomes.
+    """
     given, own = plan.question.inputs, plan.question.task.roles_by_model
     tests = (
         sql(_TESTS.get(kinds, "x IN (0, 1)"), x=prefix + role if role in own else role)
@@ -45,7 +48,10 @@ def condition(plan: Plan, count: str, prefix: str = "") -> exp.Expr | None:
 
 
 def count_of_rows(count: str, tests: Mapping[str, tuple[exp.Expr, exp.Expr]]) -> exp.Expr:
-    """The same count of the source's rows, given each role's tests for positive and negative."""
+    """A count taken straight from the source's rows.
+
+    `tests` holds, for the label and the prediction, a condition for positive and one for negative.
+    """
 
     def is_kind(role: str, kind: str) -> exp.Expr:
         if kind == ABSENT:
@@ -58,7 +64,7 @@ def count_of_rows(count: str, tests: Mapping[str, tuple[exp.Expr, exp.Expr]]) ->
 
 
 def kinds_of_row(plan: Plan, metric: Metric) -> dict[str, Count]:
-    """Counts that split the rows which a formula depends on, as finely as it tells them apart."""
+    """Disjoint counts that cover a formula's rows, split by label only if it needs the label."""
     assert metric.tree is not None
     cells = formula.cells_of(metric.tree)
     names = cell_names(plan, cells).values() if "label" in metric.needs else _BY_PREDICTION
@@ -66,7 +72,7 @@ def kinds_of_row(plan: Plan, metric: Metric) -> dict[str, Count]:
 
 
 def cell_names(plan: Plan, cells: Set[Cell]) -> dict[Cell, str]:
-    """Those of the kinds of row that the spec's columns can fill, in a fixed order."""
+    """The count's name for each label and prediction pair that the spec's inputs can produce."""
     given = plan.question.inputs
     return {
         cell: _CELL_NAMES[cell]

@@ -8,8 +8,9 @@ from fairsql.sql.estimators.estimator import Estimator, IntervalMethod
 from fairsql.sql.estimators.mean import CLASSES, scored
 from fairsql.sql.tally.measures import EXTREMES, SCORE_SQUARES, SCORE_SUM, Measure
 
-# All that matters is whether a bin's scores differ. A stored tally has no extremes, so a cell's
-# mean stands for both ends, moved by more than its rounding, and a cell that varies has no top.
+# Stand-ins for a cell's lowest and highest score, which a stored tally lacks. They need only show
+# whether a bin's scores differ. Both are the cell's mean, with the lowest nudged up so that
+# rounding can't look like a difference. The highest is 1e99 if the cell's scores vary.
 _STORED_ENDS = (
     "(score_sum + 1e-9 * ABS(score_sum)) / weight",
     "CASE WHEN scores_vary = 1 THEN 1e99 ELSE score_sum / weight END",

@@ -56,7 +56,7 @@ class Brier(Estimator):
         return {self.name: sql("brier_squares / (scored_positive + scored_negative)")}
 
     def of_sums(self, named: Named) -> exp.Expr:
-        """A class's squares about the origin are moved to its own end of the scale."""
+        """The tally's squares are about `origin`, so each is shifted to its label's ideal score."""
         (low, high), origin = self.plan.question.scale.range, self.plan.layout.origin
         misses = (
             sql(

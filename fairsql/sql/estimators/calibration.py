@@ -72,7 +72,9 @@ class Calibration(Estimator):
     def evidence(self) -> Columns:
         own = {"bias": f"{self.name}_bias", "noise": f"{self.name}_noise"}
         own["n"] = self.denominators()[0][0]
-        # The reference's gap from itself is exactly 0. docs/statistics.md explains the 0.4.
+        # The reference's gap from itself is exactly 0. Noise inflates an absolute gap by up to
+        # about 0.4 of a 95% half-width, so the lower bound drops by that too. See
+        # docs/statistics.md.
         unless = "(1 - is_reference) * " if self.metric.is_compared else ""
         return {
             "drop_by": sql(f"{unless}(0.4 * bias + SQRT(noise)) / n", **own),

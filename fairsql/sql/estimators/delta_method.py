@@ -1,7 +1,8 @@
-"""Any other formula, with the delta method taken at each count's own limits.
+"""Intervals for a formula that is not a simple proportion, by a form of the delta method.
 
-Each kind of row is moved in turn to the ends of its Poisson score interval, and the changes in
-the formula are added in squares. Unlike a derivative, this gives an empty cell its due.
+Each count of a label and prediction pair is moved in turn to the ends of its Poisson score
+interval, and the changes in the formula are added in squares. Unlike a derivative, this gives a
+count of 0 some uncertainty.
 """
 
 from __future__ import annotations
@@ -61,7 +62,8 @@ class DeltaMethod(Estimator):
         return {self.name: arithmetic.compiled(self.metric)}
 
     def of_sums(self, named: Named) -> exp.Expr | None:
-        # The margins of the scores' metrics add in full, and give no variance to compare with.
+        # A formula that uses a metric of the scores has no variance for independent rows, which the
+        # jackknife needs for its design effect.
         return None if self.parts else arithmetic.compiled(self.metric, named)
 
     def shift(self) -> Columns:
@@ -100,7 +102,10 @@ class DeltaMethod(Estimator):
 
 
 def with_margins(groups: Relation, formulas: Sequence[DeltaMethod]) -> Relation:
-    """Each group's row once for each move, with the margins on all. `move` numbers them from 1."""
+    """Adds the formulas' margins. A group's row is repeated for each count and direction moved.
+
+    Every copy has the same margins, and `move` numbers the copies from 1.
+    """
     cells = dict(sorted(pair for each in formulas for pair in each.cells.items()))
     parts = {part.name: part for each in formulas for part in each.parts}
     limits: Columns = {}
@@ -152,7 +157,8 @@ def _moved(estimator: DeltaMethod, cell: Cell, count: str) -> exp.Expr:
     if unit := estimator.design.row_weight(count):
         template = "unit * POWER(SQRT(c / unit + z * z / 4) + way * z / 2, 2)"
     given = estimator.plan.question.inputs
-    # That no value is missing is a fact about the table, and no matter of chance.
+    # A count of rows with a missing value is not moved if it is 0. Having none is a property of the
+    # table, and not sampling error.
     is_gap = any(kind == ABSENT and role in given for role, kind in cell._asdict().items())
     applies = sql(
         "moved = name AND c > 0" if is_gap else "moved = name", name=texts([count]), c=count

@@ -25,7 +25,7 @@ WILSON_SPREAD = "SQRT(ABS(n * p * (1 - p) + z * z / 4))"
 
 
 def wilson_bounds(rate: Operand, trials: Operand) -> tuple[exp.Expr, exp.Expr]:
-    """Rationalised, so that they are exactly 0 and 1 at the ends. ABS undoes only rounding."""
+    """Wilson's bounds, in a form that gives exactly 0 at a rate of 0, and 1 at a rate of 1."""
 
     def lower(p: Operand) -> exp.Expr:
         divisor = sql(f"n * x + z * z / 2 + z * {WILSON_SPREAD}", x=p, p=rate, n=trials)
@@ -59,7 +59,7 @@ def normal_quantile(log_log: Operand) -> exp.Expr:
 
 
 def log_tail(t: Operand) -> exp.Expr:
-    """Of a `tail_argument`. Both are columns of their own, as each is read several times."""
+    """The `_TAIL` polynomial. Pass `tail_argument` as a column, since every term reads it."""
     return _polynomial(_TAIL, t)
 
 
@@ -78,7 +78,10 @@ def two_sided_p(z: Operand, t: Operand, its_log_tail: Operand) -> exp.Expr:
 
 
 def t_factor(n: Operand) -> exp.Expr:
-    """Half a t interval's width, in population deviations. Cornish and Fisher's expansion."""
+    """Student's t quantile over sqrt(n - 1), by Cornish and Fisher's expansion.
+
+    Times the standard deviation with divisor n, it gives half the width of a t interval.
+    """
     return sql(
         "z / SQRT(df) * (1 + (z * z + 1) / (4 * df)"
         " + (5 * POWER(z, 4) + 16 * z * z + 3) / (96 * POWER(df, 2))"
@@ -99,7 +102,7 @@ def skew_shift(skew_term: Operand, n: Operand, *, is_upper: bool) -> exp.Expr:
 
 
 def variance(mean_square: Operand, mean: Operand) -> exp.Expr:
-    """What is left of equal scores after rounding counts as none, on every engine alike."""
+    """The variance, set to 0 where it is small enough to be rounding, so that engines agree."""
     return sql(
         "CASE WHEN ms * (1 - 1e-12) <= POWER(m, 2) THEN 0 ELSE ms - POWER(m, 2) END",
         ms=mean_square,

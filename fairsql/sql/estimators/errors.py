@@ -14,7 +14,7 @@ from fairsql.sql.estimators.moments import IS_NEAR_ZERO, Moments, skew_template
 from fairsql.sql.tally import amount_sums
 from fairsql.sql.tally.measures import Measure
 
-# By figure: the stems of the sums of it, of its squares, and of any cubes.
+# For each kind of error, the measures that hold the sums of its first, second and any third power.
 _POWERS = {
     "error": ("sum", "squares", "cubes"),
     "absolute_error": ("size", "squares"),
@@ -77,7 +77,8 @@ class Errors(Estimator):
                 "mean_square": col(self._variance),
                 "skew_term": sql(skew_template("cubes_"), cubes_=self._mean(3), **parts),
             }
-        # Sizes are taken to be as skewed as a gamma of their mean and variance.
+        # Absolute and squared errors are assumed to have the skew of a gamma distribution with the
+        # same mean and variance.
         variance, skew = "variance_", "2 * variance_ / mean_"
         if not self.metric.is_mean:
             variance, skew = "variance_ / (4 * POWER(mean_, 2))", "variance_ / POWER(mean_, 3)"
@@ -88,7 +89,7 @@ class Errors(Estimator):
 
 
 class RSquared(Errors):
-    """One less the ratio of two mean squares, whose logarithm is given the delta method."""
+    """R-squared is 1 - MSE / label variance. The delta method is applied to that ratio's log."""
 
     def measures(self) -> list[Measure]:
         joint = [amount_sums.errors_by_label(power) for power in (1, 2)]
@@ -122,7 +123,8 @@ class RSquared(Errors):
         )
         joint = "by_label2_ - 2 * mean_ * by_label1_ + POWER(mean_, 2) * square_"
         of_labels = f"({fourth}) / variance_ / variance_ - 2 * ({joint}) / square_ / variance_"
-        # Far from 0, the labels are taken to be normal, and unrelated to the errors' size.
+        # If the labels' mean is far from 0, their higher moments are lost to rounding. The labels
+        # are then assumed to be normal, and independent of the errors' size.
         template = (
             "ABS(error_fourths / square_ / square_"
             f" + CASE WHEN {IS_NEAR_ZERO} THEN {of_labels} ELSE 1 END)"

@@ -42,7 +42,8 @@ class Estimates:
     estimate: exp.Expr = field(default_factory=exp.Null)
     # For Wilson's interval.
     trials: exp.Expr = field(default_factory=lambda: col("sample_size"))
-    # For Student's: the rows' mean square about some origin, and their mean's distance from that.
+    # For Student's interval: the rows' mean square about some origin, and their mean measured from
+    # that origin.
     mean_square: exp.Expr = field(default_factory=exp.Null)
     centre: exp.Expr = field(default_factory=lambda: number(0))
     # Their third moment over their variance, which widens the interval on one side.
@@ -51,7 +52,8 @@ class Estimates:
     drop_by: exp.Expr = field(default_factory=exp.Null)
     rise_by: exp.Expr = field(default_factory=exp.Null)
     margin_variance: exp.Expr = field(default_factory=exp.Null)
-    # Of all the groups together, for a tolerance in standard deviations or of the base rate.
+    # These describe all the groups together. They are for a tolerance that is in standard
+    # deviations, or is a share of the base rate.
     slice_mean_square: exp.Expr = field(default_factory=exp.Null)
     slice_centre: exp.Expr = field(default_factory=lambda: number(0))
     slice_size: exp.Expr = field(default_factory=exp.Null)
@@ -59,16 +61,17 @@ class Estimates:
 
 
 def working_name(metric: Metric) -> str:
-    """The column of its value. A user's name is kept from meeting a keyword or another column."""
+    """The column for a metric's value. A user's name gets a prefix, so that it can't clash."""
     if metric.is_amount:
         return f"amount_{metric.name}_mean"
     return f"user_{metric.name}" if metric.is_users else metric.name
 
 
 class Estimator(ABC):
-    """Estimators that declare the same column share it, and one that nothing reads is not written.
+    """Builds the SQL for one metric: the sums that it needs, its value and its `Estimates`.
 
-    The methods are in the order in which the operators call them.
+    Estimators that declare the same column share it, and a column that nothing reads is not
+    written. The methods are in the order in which the operators call them.
     """
 
     method: ClassVar[IntervalMethod]
@@ -117,7 +120,11 @@ class Estimator(ABC):
         return {}
 
     def sizes(self) -> Columns:
-        """With survey weights, the smallest denominator need not have the least evidence."""
+        """A column for the least effective sample size among several denominators.
+
+        It is needed only with survey weights, where the smallest total may not be the least
+        precise.
+        """
         sets = self.denominators()
         if len(sets) == 1 or not self.plan.question.sampling.has_survey_weights:
             return {}

@@ -20,7 +20,7 @@ def by_method(
 
 
 def bounds(used: Collection[IntervalMethod]) -> Columns:
-    """`low` and `high`, after what they are made of."""
+    """The columns `low` and `high`, preceded by `t_factor`, which they read."""
     has_spread = sql("row_variance IS NOT NULL AND sample_size > 1.5")
     found = {"t_factor": case([(has_spread, distributions.t_factor("sample_size"))])}
     low, high = distributions.wilson_bounds("estimate", "trials")
@@ -39,7 +39,7 @@ def bounds(used: Collection[IntervalMethod]) -> Columns:
 
 
 def prefixed(prefix: str, columns: Columns, also_read: Iterable[str] = ()) -> Columns:
-    """The same columns for another estimate on the same row. Each may read those before it."""
+    """The columns renamed with a prefix, so that one row can hold a second estimate."""
     found, renamed = Columns(), {name: prefix + name for name in also_read}
     for name, value in columns.items():
         found[prefix + name] = fill(value, renamed)

@@ -61,7 +61,7 @@ class Mean(Estimator):
         }
 
     def _added(self, which: int, prefix: str = "") -> exp.Expr:
-        """The sum of the terms for 0, and of their squares for 1."""
+        """The sum of the terms if `which` is 0, or of their squares if it is 1."""
         terms = self._terms().items()
         return joined("+", (f"{prefix}{pair[which].name}_{rows}" for rows, pair in terms))
 

@@ -1,4 +1,8 @@
-"""The mean, variance and skew of a figure, from the sums of its leads and tails."""
+"""The mean, variance and skew of an amount, or of a regression's label or prediction.
+
+They come from sums of each value's leading bits (its lead) and of the remainder (its tail).
+`sql/tally/amount_sums.py` explains why.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,8 @@ _AMONG = {
     "complete": "label = 1 AND prediction = 1",
 }
 _STEMS = ("lead", "tail", "lead2", "cross", "tail2")
-# Within so many standard deviations of 0, sums of third and fourth powers keep enough digits.
+# Sums of third and fourth powers keep enough digits only if the mean is within 1,000 standard
+# deviations of 0.
 IS_NEAR_ZERO = "POWER(mean_, 2) < 1e6 * variance_"
 
 
@@ -35,7 +40,10 @@ def skew_template(mean_cube: str) -> str:
 
 @dataclass(frozen=True)
 class Moments:
-    """Of the rows `among`. A regression's cells tell by a key whether they have each outcome."""
+    """The moments of the column `figure`, over the rows that `among` names.
+
+    In a regression, `label = 1` and `prediction = 1` mean only that the value is present.
+    """
 
     plan: Plan
     figure: str
@@ -78,7 +86,7 @@ class Moments:
         return sums | {"n": named(self.scope + self.count)}
 
     def columns(self, named: Named = col) -> Columns:
-        """Each may read those before it."""
+        """The mean, the variance and its rounding error. Each column may read those before it."""
         own = {f"{stem}_": self.name(stem) for stem in ("mean", "pivot", "spread", "rounding")}
         parts = self._sums(named, *_STEMS) | {word: col(name) for word, name in own.items()}
         # The squares are taken about a pivot near the mean. If every value has the same lead, all
@@ -105,12 +113,12 @@ class Moments:
 
     @property
     def variance(self) -> exp.Expr:
-        """Never too small, so that an interval is never too narrow."""
+        """The variance, raised to its rounding error so that an interval is never too narrow."""
         return self._over("CASE WHEN spread_ > rounding_ THEN spread_ ELSE rounding_ END")
 
     @property
     def proven_variance(self) -> exp.Expr:
-        """NULL where the values may all be equal."""
+        """The variance, or NULL if it is so small that the values may all be equal."""
         return self._over("CASE WHEN spread_ > rounding_ THEN spread_ END")
 
     @property

@@ -26,7 +26,7 @@ class Design:
         }
 
     def count_of(self, name: str, only: exp.Expr | None, figure: str) -> Columns:
-        """The same, for those of the rows that have a value of an amount."""
+        """Like `count`, but only for the rows in which the amount `figure` has a value."""
         kept = zip(self._summed, self.measures_of(figure), strict=True)
         return {name + suffix: total(measure.name, only) for (suffix, _), measure in kept}
 
@@ -39,7 +39,7 @@ class Design:
         return joined("+", counts)
 
     def squared_weights(self, count: str) -> str:
-        """The name of their sum. A frequency weight stands for so many rows of weight 1."""
+        """The column of a count's squared weights. With frequency weights, the count itself."""
         return count + self._summed[-1][0]
 
     def row_weight(self, count: str) -> exp.Expr | None:

@@ -1,4 +1,4 @@
-"""What a period holds beside its rows: their groups, labels, predictions and so on."""
+"""Counts of a period's rows that have a group, a label and so on, to detect lost values."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ GROUPS, LABELS = "groups", "labels"
 
 
 def counts(plan: Plan) -> Columns:
-    """By what they have: how many of a tally row's rows have it."""
+    """For each kind of value, such as labels: how many source rows in a tally row have one."""
     question, grouped = plan.question, [sql("x = 1", x=is_named(plan))]
     grouped += [sql("x <> gap", x=plan.keys[name], gap=text(MISSING)) for name in question.per]
     if question.control:
@@ -40,7 +40,7 @@ def counts(plan: Plan) -> Columns:
 
 
 def magnitudes(plan: Plan) -> list[str]:
-    """The sums of squares by which a corrected amount shows, as it changes no count."""
+    """The sums of squares that reveal a corrected amount, which would change no count."""
     figures = [*plan.question.continuous_roles, *plan.question.amounts]
     return [amount_sums.measure("lead2", figure).name for figure in figures]
 
@@ -50,7 +50,7 @@ def column(what: str) -> str:
 
 
 def series_keys(plan: Plan) -> list[str]:
-    """The tally holds each of a period's rows once for each value of these."""
+    """The keys for each of whose values the tally counts all of a period's rows again."""
     return [*model_axis.keys(plan.question), "attribute"]
 
 
@@ -60,7 +60,10 @@ def group_keys(plan: Plan) -> list[str]:
 
 
 def cell_keys(plan: Plan) -> list[str]:
-    """What tells a tally's rows apart. A row's place in a top depends on the other rows."""
+    """The keys that match a stored cell with a scanned one.
+
+    The top cells are left out, since a row's place in a top depends on the other rows.
+    """
     attributes = (plan.keys[name] for name in plan.question.membership.attributes)
     others = {*merges(plan), "period", "group_name", *attributes, "top_cell", FIRST_TOP_CELL}
     return [name for name in tally_kinds(plan) if name not in others]

@@ -29,7 +29,7 @@ def raw_tally(plan: Plan, table: exp.Table) -> Relation:
 
 
 def columns_of(plan: Plan, version: int) -> Columns:
-    """Each column of the present format, from those of a `raw_tally` in that one."""
+    """Each column of the present format, as an expression over a `raw_tally` of `version`."""
     found = {name: col(name) for name in tally_kinds(plan)}
     if version == FORMAT_VERSION:
         return found
@@ -40,7 +40,7 @@ def columns_of(plan: Plan, version: int) -> Columns:
 
 
 def _plain_names(plan: Plan) -> Columns:
-    """Format 1 may hold a group as 1.0, which a scan now names 1."""
+    """Format 1 may name a group 1.0, where the present format names it 1."""
     question, dialect, plain = plan.question, plan.dialect, Columns()
     for name in (*question.membership.attributes, *question.per):
         if not question.attributes.definition(name).map:

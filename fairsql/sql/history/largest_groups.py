@@ -12,7 +12,7 @@ from fairsql.sql.plan import Plan
 
 
 def largest_groups(plan: Plan, tally: Relation) -> exp.Select:
-    """A row for each, with its number of `periods`. It takes only the tally's sizes."""
+    """A row for each group that is ever the largest, with its count of such `periods`."""
     by = [plan.keys[name] for name in plan.question.membership.attributes]
     per = [key for key in plan.tally_slices if key != "period"]
     kept = "attribute <> '(all)' AND x = 1"

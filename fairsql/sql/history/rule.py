@@ -1,6 +1,7 @@
-"""The one rule for history: a scan does not replace a stored period of which it holds less.
+"""The rule for history: a stored period is kept if a new scan finds less of it.
 
-A restatement takes erasures too. It still keeps what has aged out of the source, or is broken.
+A restatement (`--restate`) also accepts periods from which some rows were erased. It still keeps a
+period that has aged out of the source, or whose loss looks like an outage.
 """
 
 from __future__ import annotations
@@ -31,9 +32,10 @@ STORED, SCANNED = "stored", "scanned"
 # The values of `kept_because`. The last is followed by what was lost, as in "lost labels".
 AGED_OUT, TOO_LONG, LOST = "aged out", "aged out before it ended", "lost"
 LOST_ROWS = f"{LOST} rows"
-# An erasure may take a tenth of a period's groups or labels and leave the rows. More is an outage.
+# A restatement accepts the loss of a tenth of a period's groups, labels or other values from rows
+# that remain. A larger loss is treated as an outage.
 _LEFT_BY_ERASURE = 0.9
-# A group or a period of fewer rows may be erased whole.
+# A group or a period with fewer rows than this can vanish through an erasure, with no outage.
 _FEW_ROWS = 10
 
 _STEPS = [
@@ -49,7 +51,7 @@ _IS_MOSTLY_GONE = "2 * rows_now < rows_before"
 
 
 def judged(plan: Plan, both: Relation, may_erase: exp.Expr, *, reaches_present: bool) -> Relation:
-    """The rows of both sides, with `rows_before`, `rows_now` and any `reason` to keep the period.
+    """Adds `rows_before` (stored), `rows_now` (scanned) and any `reason` to keep the period.
 
     The rows have `side` and the columns of `contents`. `may_erase` is true in a restatement.
     """
@@ -62,7 +64,10 @@ def judged(plan: Plan, both: Relation, may_erase: exp.Expr, *, reaches_present: 
 
 
 def marks(plan: Plan) -> Columns:
-    """What a tally records of a period that was `judged`. It is behind until it is replaced."""
+    """The columns that say why a period was kept, and whether the source has newer data for it.
+
+    Once set, `is_behind` stays 1 until the period is replaced.
+    """
     is_behind = flag(sql("reason IS NOT NULL AND (has_more = 1 OR is_behind = 1)"))
     return {
         "kept_because": col("reason"),
@@ -89,10 +94,11 @@ def _sides(plan: Plan) -> Columns:
 
 
 def _news(plan: Plan) -> Columns:
-    """Whether the scan has enough that is not stored to matter: over a hundredth, and two rows."""
+    """Sets `has_more` if the scan has new data that matters: over 1% of the rows, plus two."""
     is_scanned = sql("side = x", x=text(SCANNED))
     gained = total("cell_gain", all_of(is_scanned, sql("cell_gain > 0")))
-    # By over a hundredth, and by more than four times what the rows that came or went explain.
+    # A sum of squares must move by 2%, which is 1% in the values, plus four times the share of the
+    # cell's rows that came or went.
     has_moved = "ABS(now_ - before_) > before_ * (0.02 + 4e0 * ABS(cell_gain) / n_rows)"
     moved = [
         sql(has_moved, now_=f"{m}_now", before_=f"{m}_before") for m in contents.magnitudes(plan)
@@ -115,7 +121,8 @@ def _news(plan: Plan) -> Columns:
 
 
 def _source_span(plan: Plan) -> Columns:
-    # An erasure may take the very first rows: up to three, and a hundredth of the time.
+    # An erasure may remove a period's first rows. So its start counts as lost only if it moves by
+    # over 1% of its time span, or by the span of three rows if that is less.
     start = "first_before + (last_before - first_before) / GREATEST(rows_before / 3e0, 100)"
     # A period that was stored in format 1 has no earliest time.
     start = f"COALESCE({start}, CASE WHEN rows_now < rows_before THEN x ELSE last_before END)"
@@ -157,20 +164,21 @@ def _loss(may_erase: exp.Expr, *, reaches_present: bool) -> exp.Expr:
     # Rows without a time may have been given one since, and must not be counted twice.
     branches = [(sql("period IS NULL OR rows_before = 0"), exp.Null())]
     is_empty = [(sql("last_found IS NULL"), text(EMPTY_SOURCE))] if reaches_present else []
-    # Where times are dates, the first one stays until the whole day is gone.
+    # If times are whole dates, a period's earliest time does not move until its first day is all
+    # gone. So losing a tenth of the rows also counts as ageing out, except in the oldest period.
     follows_aged = "period_number > first_stored AND rows_now < 0.9 * rows_before"
     has_aged = sql(
         "period_number <= COALESCE(first_present, period_number)"
         f" AND (has_lost_start = 1 OR {_IS_MOSTLY_GONE} OR {follows_aged})"
     )
     is_still_growing = sql("last_now > last_before AND period_number = last_found")
-    # An erasure may empty one period. The newest, or several, point to a source that is broken.
+    # An erasure may empty one period. Losing the newest period, or several, suggests an outage.
     is_outage = sql(
         f"{_IS_MOSTLY_GONE} AND (period_number > last_present"
         " OR first_in_gap < last_in_gap AND rows_before >= few)",
         few=_FEW_ROWS,
     )
-    # As when an inner join has lost one value of its dimension.
+    # A whole group has gone, as when an inner join upstream loses a row of its dimension table.
     has_lost_group = sql(
         "group_now = 0 AND group_before BETWEEN few AND rows_before - rows_now AND rows_now > 0",
         few=_FEW_ROWS,

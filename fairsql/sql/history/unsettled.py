@@ -24,7 +24,8 @@ from fairsql.sql.history import contents, rule
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
-# Missing rows are given up sooner than missing values, since a holiday looks like a failed load.
+# How long runs keep rescanning a period for late values, and for late rows. The wait for rows is
+# shorter, since a quiet holiday looks like a failed load.
 _WAIT_FOR_VALUES, _WAIT_FOR_ROWS = "90d", "14d"
 _STEPS = [
     ("ages", "How many periods before the newest each one is."),
@@ -84,13 +85,15 @@ def _reach(plan: Plan) -> exp.Expr:
     oldest, recent = settled_after(question), span_periods(_WAIT_FOR_ROWS, question.period)
     branches: list[tuple[exp.Expr, Operand]] = [(sql("age > n", n=oldest), 0)]
     if lacks_labels := lacks.pop(contents.LABELS, None):
-        # Labels trickle in, and the last of them are too few to show in a share.
+        # The last labels to arrive are too few to show in a share, so the scan goes back about
+        # twice as far as the period that visibly lacks labels.
         branches.append(
             (lacks_labels, sql("LEAST(2 * age - a, b)", a=question.timeline.reach, b=oldest))
         )
     is_short = sql("age <= n AND 2 * n_rows < usual_rows", n=recent)
     others = [sql("kept_because <> x", x=text(rule.AGED_OUT)), is_short, *lacks.values()]
-    # The period before it shows whether it has really aged out, or the source was being reloaded.
+    # Rescanning the period before an aged-out one shows whether it has really aged out, or the
+    # source was only being reloaded.
     may_return = sql("age <= n AND kept_because = x", n=recent, x=text(rule.AGED_OUT))
     branches.append((may_return, sql("age + 1")))
     # The period that should follow this one, which for days is on the same day of the week.
@@ -100,7 +103,10 @@ def _reach(plan: Plan) -> exp.Expr:
 
 
 def _lacks(what: str) -> exp.Expr:
-    """By three standard errors, of at most 10,000 rows, since real shares also drift."""
+    """Whether a period's share of rows with this value is three standard errors below usual.
+
+    The standard error is never less than that of 10,000 rows, since real shares also drift.
+    """
     return sql(
         "own + 0.5 < n_rows * (p - 3 * SQRT(ABS(p * (1 - p)) * (1e0 / n_rows + 1e-4)))",
         own=contents.column(what),

@@ -1,4 +1,4 @@
-"""Finds the groups that had too many rows to have none now by chance."""
+"""Finds the groups that have vanished: they had many rows, and have none in the judged period."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from fairsql.sql.core.expressions import case, joined, number, over, sql, total
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 
-# An `absence` that is reported, and one that is reported only if the group was failing.
+# The values of `absence`. MISSED is always reported, and WATCHED only if the group was failing.
 MISSED, WATCHED = 2, 1
 IN_BASELINE = "period_number BETWEEN baseline_first AND baseline_last"
 
 
 def size_column(plan: Plan) -> str:
-    """A frequency weight counts rows, and a sampling weight may be on any scale."""
+    """The column that counts rows. Survey weights may be on any scale, so they are not used."""
     return "n_rows" if plan.question.sampling.has_survey_weights else "n"
 
 
 def with_absences(plan: Plan, rows: Relation, counts_rows: exp.Expr) -> Relation:
-    """With `absence`. To a check that `counts_rows`, any period without rows is one."""
+    """Adds `absence`. Where `counts_rows` holds, it is MISSED whenever the last period is empty."""
     group = [*plan.series_slices, "attribute", "group_key"]
 
     def latest(test: str, keys: Sequence[str], **parts: exp.Expr) -> exp.Expr:
@@ -38,7 +38,8 @@ def with_absences(plan: Plan, rows: Relation, counts_rows: exp.Expr) -> Relation
         "last_with_rows": latest("period_number <= last_judged", ["check_name"]),
         "period_before": latest("period_number < last_judged", ["check_name"]),
     }
-    # A join that breaks at noon leaves a small period after a large one.
+    # The group's last period may be small only because its rows stopped partway through, so a large
+    # period just before it counts too.
     was_large = "last_large >= last_seen - 1"
     is_recent = "last_seen = period_before OR last_seen >= last_judged - window_periods"
     is_missed = f"{was_large} AND ({is_recent})"

@@ -46,7 +46,7 @@ def _counts(plan: Plan) -> Columns:
     found |= arithmetic.counts(plan, [*possible, "n_with_prediction", "n_complete"])
     unscored = total("weight", all_of(plan.if_valid, sql("score_cell IS NULL")))
     found["n_missing_score"] = unscored if question.has_score else total(exp.Null())
-    # Counted in rows, since a row may be invalid for want of a weight.
+    # Invalid rows are counted without weights, since the weight may be what is invalid.
     size = "n_rows" if question.sampling.weight else "weight"
     found["n_invalid"] = total(size, sql("flaw IS NOT NULL"))
     found[suppress.MARK] = total(suppress.MARK)

@@ -28,7 +28,7 @@ _NOW, _THEN = (
 
 
 def _by_scale(each: NamedCheck, build: Callable[[Scale, bool], exp.Expr]) -> exp.Expr:
-    """`build` is told the row's scale, and whether its change is one of its ratio."""
+    """A CASE on the row's scale. `build` gets the scale, and whether the ratio is judged."""
     scales = dict.fromkeys(metric.scale for metric in each.judged if each.baseline)
     values = {scale.value: build(scale, each.is_on_ratio(scale)) for scale in scales}
     return lookup("judged_on", values, complete=True) if values else exp.Null()

@@ -22,10 +22,11 @@ _PURPOSES = {
 
 
 def floor_variances(plan: Plan, rows: Relation) -> Relation:
-    """A few rows of an amount that is mostly 0 can show no spread at all, and would prove any gap.
+    """Puts a floor under each group's variance, so that a small sample does not look exact.
 
-    So a group's variance is at least what four rows with the spread of all groups would add to it.
-    It then also takes their skew, which for a rare event gives about the rule of three.
+    A few rows of an amount that is mostly 0 can show no spread, which would make any gap
+    significant. The floor is what four more rows with the pooled variance would add. A group at the
+    floor also takes the pooled skew. For a rare event, the upper bound is then about 3 / n.
     """
     if not any(metric.is_mean or metric.figure for metric in plan.metrics):
         return rows
@@ -60,7 +61,7 @@ def bound(plan: Plan, rows: Relation) -> Relation:
     rows = rows.extend(
         "metric_ranges", "The least and the most that a metric can be.", _limits(plan)
     )
-    # A variance that is so small beside the squares may be only their rounding.
+    # A variance under 1e-10 of the mean square may be only rounding error.
     deviation = sql(
         "CASE WHEN slice_size > 1 AND slice_variance > 1e-10 * slice_mean_square"
         " THEN SQRT(slice_variance * slice_size / (slice_size - 1)) END"

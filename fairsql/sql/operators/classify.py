@@ -18,7 +18,7 @@ _UNUSABLE = "unusable number"
 
 
 def readings(plan: Plan, tally: Relation) -> tuple[Relation, dict[str, Branches]]:
-    """The cells with each outcome read by itself, and the tests that show it to be in doubt."""
+    """The cells with outcomes coded as 1, 0, NULL or -1, and the tests for invalid outcomes."""
     question, reader = plan.question, reader_of(plan)
     roles = {role: question.named_values(role) for role in question.class_roles}
     if plan.is_paired and plan.layout.paired_by == FIRST_PREDICTION:
@@ -47,7 +47,8 @@ def readings(plan: Plan, tally: Relation) -> tuple[Relation, dict[str, Branches]
 
 def _spellings(plan: Plan, roles: list[str]) -> Columns:
     columns = {f"{role}_text": plan.native(plan.dialect.folded, role) for role in roles}
-    # A history is long, and where parsing takes a pattern it costs more than all the rest.
+    # A stored history has many rows, and parsing with a regular expression would be the main cost,
+    # so '1' and '0' skip it.
     quick = "CASE x WHEN '1' THEN 1 WHEN '0' THEN 0 ELSE parsed END"
     for role in roles:
         parsed = plan.native(plan.dialect.parsed, role)
@@ -59,7 +60,8 @@ def _spellings(plan: Plan, roles: list[str]) -> Columns:
 def classify(plan: Plan, tally: Relation) -> Relation:
     """The cells with their weight and score bin. A `flaw` makes all of a cell's rows invalid.
 
-    One in a label or a prediction is also a `cell_problem`, which puts every group in doubt.
+    A flaw in a label or a prediction is also a `cell_problem`, which makes the verdict of every
+    group undefined.
     """
     question, (rows, flaws) = plan.question, readings(plan, tally)
     of_outcomes = [test for own in flaws.values() for test in own]

@@ -17,7 +17,7 @@ _STEPS = [
 
 
 def add_whole(plan: Plan, tally: Relation) -> Relation:
-    """Where each stratum is a slice, all of them together are one too."""
+    """If each stratum is a slice, adds the slice (all) for all strata together."""
     if plan.split_by != "stratum":
         return tally
     return tally.extend(
@@ -29,7 +29,7 @@ def add_whole(plan: Plan, tally: Relation) -> Relation:
 
 
 def choose_comparator(plan: Plan, rows: Relation) -> Relation:
-    """From the selection rates, with the cells of each group's 2 x 2 table against it."""
+    """Marks the comparator, and adds the cells of each group's 2 x 2 table against it."""
     columns = _favourable(plan) | {"is_small": flag(is_too_small(plan))}
     purpose = f"A {plan.question.direction.favourable} prediction is the favourable one."
     rows = rows.extend("favourable_rates", purpose, columns).layered(_STEPS, _comparator(plan))
@@ -50,7 +50,7 @@ def _favourable(plan: Plan) -> Columns:
 def _comparator(plan: Plan) -> Columns:
     keys = plan.attribute_keys
     is_large = flag(sql("eligible = 1 AND estimate IS NOT NULL AND is_small = 0"))
-    # An exact test holds at any size, so small groups alone are still compared.
+    # A small group may be the comparator if no group is large, as an exact test holds at any size.
     is_passed_over = sql("is_small = 1 AND any_large = 1")
     marker = is_extreme(keys, "estimate", number(1), is_passed_over)
     columns = {"any_large": over(sql("MAX(x)", x=is_large), keys)}

@@ -41,7 +41,7 @@ def set_confidence(plan: Plan, rows: Relation) -> Relation:
 
 
 def _bonferroni(plan: Plan) -> Columns:
-    """For all the rows of a slice's disparities that can get a verdict other than `reference`."""
+    """Columns that divide alpha among a slice's comparisons, not counting the references."""
     question, slices = plan.question, plan.slices
     is_counted = sql(
         "attribute <> '(all)' AND nth_in_group = 1 AND side = 'group' AND is_known = 1"

@@ -74,7 +74,7 @@ def _edge(plan: Plan, cells: ScoreCells, cut: Cut) -> int:
 
 
 def _cut(plan: Plan, name: str, cut: Cut) -> dict[str, str | float]:
-    """A cut that the first model lacks is paired with nothing, so any of its edges will do."""
+    """A row of the list of cuts. If the first model lacks this cut, `first_edge` is arbitrary."""
     theirs = plan.question.models.first.cuts
     paired = cut if cut in theirs else theirs[0]
     return {

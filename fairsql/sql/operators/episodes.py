@@ -20,7 +20,7 @@ def _so_far(plan: Plan, aggregate: exp.Expr, *, with_own: bool) -> exp.Expr:
 
 
 def earlier_verdicts(plan: Plan) -> Columns:
-    """For a row of each check, period and group: how many periods ago it was last judged."""
+    """Adds how many periods ago the group's previous fail and previous verdict were."""
     fails = sql("MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)")
     return {
         "last_fail": _so_far(plan, fails, with_own=False),
@@ -29,7 +29,7 @@ def earlier_verdicts(plan: Plan) -> Columns:
 
 
 def dated(plan: Plan, rows: Relation) -> Relation:
-    """With `failing_since`, which for what has no rows is the first period without any."""
+    """Adds `failing_since`. For a vanished group, that is the first period without its rows."""
     window = plan.by_check(lambda each: number(each.window))
     # A period without rows is no sign that a fail has ended.
     continues = sql("last_fail - periods_ago <= x OR last_fail = last_verdict", x=window)

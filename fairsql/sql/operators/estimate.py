@@ -26,7 +26,7 @@ from fairsql.sql.operators import jackknife, obstacles, pair_models, pool_period
 from fairsql.sql.plan import Plan
 from fairsql.sql.tasks.reader import HAS_POSITIVE_CLASS
 
-# Of a group's sums, those that its metrics' rows keep.
+# The sums that are kept when a group's row becomes a row for each metric.
 _KEPT_SUMS = ("n_invalid", "n_hidden", "n_behind", "n_missing_prediction", "n_missing_score")
 _OF_SLICE = ("slice_variance", "slice_mean_square", "slice_size", "slice_base_rate")
 _LATER_STEPS = [
@@ -36,7 +36,7 @@ _LATER_STEPS = [
 
 
 def work_out_metrics(plan: Plan, rows: Relation) -> Relation:
-    """Each estimator's own columns of a group's row, which the metrics that need one share."""
+    """Adds each estimator's columns to the group's row. A shared column is added only once."""
     columns = merged(
         each.of_group() | each.sizes() for each in estimators_of(plan)
     ) | pair_models.moments(plan)
@@ -77,7 +77,7 @@ def _is_given(plan: Plan, metrics: list[Metric]) -> exp.Expr:
 
 
 def judged_groups(plan: Plan, rows: Relation) -> Relation:
-    """Those that are known and have their `min_share`, and the total."""
+    """Keeps the total, and the groups that are known and reach `min_share`."""
     is_judged = sql("is_known = 1 AND has_share = 1")
     return rows.extend(
         "judged_groups", "Those that are compared.", {}, where=is_judged, merging="merge"
@@ -85,7 +85,7 @@ def judged_groups(plan: Plan, rows: Relation) -> Relation:
 
 
 def without_total(plan: Plan, rows: Relation) -> Relation:
-    """The total is no group, but a check of the data is made on its row."""
+    """Drops the total's row, except in checks, where a check of the data is reported on it."""
     is_group = None if plan.checks else sql("attribute <> '(all)'")
     return rows.extend(
         "groups_alone", "The total is no group.", {}, where=is_group, merging="merge"

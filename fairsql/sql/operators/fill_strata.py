@@ -20,7 +20,7 @@ _STEPS = [
 
 
 def fill_strata(plan: Plan, rows: Relation) -> Relation:
-    """With `n_strata`. Past `MOST_STRATA`, some rows may still be lacking."""
+    """Also adds `n_strata`. With more than `MOST_STRATA` strata, some rows may stay missing."""
     slice_ = [*plan.slices, "attribute"]
     group, number = [*slice_, "group_key"], "stratum_number"
     before = running(sql("MAX(stratum_number)"), group, [number], with_own=False)

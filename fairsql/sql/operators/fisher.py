@@ -1,4 +1,8 @@
-"""Fisher's exact test. Few engines have a gamma function, so each table follows from the last."""
+"""Fisher's exact test.
+
+Few engines have a gamma function, so the probability of each possible 2 x 2 table is worked out
+from that of the table before it.
+"""
 
 from __future__ import annotations
 
@@ -8,15 +12,16 @@ from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, over, sql
 from fairsql.sql.core.relation import Relation
 
-# There is one table more than the smallest margin.
+# The test is run only if the smallest row or column total is at most this. That total plus one is
+# the number of possible tables.
 LARGEST_MARGIN = 1000
 _BASE = 32
-# Tables that are equally likely must count as such after rounding. R allows as much.
+# The tolerance within which two tables count as equally likely. R uses the same value.
 _TIE = 1e-7
 
 
 def margins() -> Columns:
-    """From the cells of a table: `cell_yes`, `cell_no`, `cell_other_yes` and `cell_other_no`."""
+    """The smallest margin of `cell_yes`, `cell_no`, `cell_other_yes` and `cell_other_no`."""
     cells = ("yes", "no", "other_yes", "other_no")
     whole = {
         f"whole_{cell}": sql("FLOOR(COALESCE(x, 0) + 0.5)", x=f"cell_{cell}") for cell in cells
@@ -59,7 +64,7 @@ def tested(rows: Relation, keys: list[str]) -> Relation:
         "log_chance": over(sql("SUM(x)", x=growth), keys, ["nth_step"]),
         "log_observed": over(observed, keys),
         "log_likeliest": over(sql("MAX(log_chance)"), keys),
-        # Any less would underflow, which is an error on Postgres.
+        # EXP would underflow not far below -700, which is an error on Postgres.
         "chance": sql(
             "CASE WHEN log_chance > log_likeliest - 700 THEN EXP(log_chance - log_likeliest)"
             " ELSE 0 END"

@@ -35,7 +35,8 @@ _STEPS = [
     ("deviations", "How far that moves each metric: its jackknife deviation."),
     ("first_deviations", "Beside each, the first model's."),
 ]
-# A margin that is k times as wide on the log scale. Past a factor of e^10, only rounding is left.
+# These make the margin m wider by a factor of k on the log scale. The factor on the estimate is
+# capped at e^10, beyond which the bound is only rounding error.
 _ON_LOG_SCALE = {
     "drop_by": "estimate * (1 - EXP(GREATEST(k * LN(GREATEST(1 - m / estimate, 1e-9)), -10)))",
     "rise_by": "estimate * (EXP(LEAST(k * LN(1 + m / estimate), 10)) - 1)",
@@ -47,19 +48,22 @@ def keys(plan: Plan) -> list[str]:
 
 
 def without_interval(plan: Plan) -> list[str]:
-    """The metrics that are no function of a group's sums, so that no bucket can be left out."""
+    """The metrics that can't be computed from a group's sums alone, and so have no jackknife."""
     estimators = shown_estimators(plan) if keys(plan) else []
     return [each.metric.name for each in estimators if each.of_sums(col) is None]
 
 
 def _denominators(estimator: Estimator) -> dict[str, list[str]]:
-    """By the name of a bucket's share of each. For a metric without an interval, all the rows."""
+    """The counts in each denominator, keyed by the column for a bucket's share of it.
+
+    A metric without a jackknife interval uses all the rows.
+    """
     sets = [["n"]] if estimator.of_sums(col) is None else estimator.denominators()
     return {"bucket_share_" + "_".join(counts): counts for counts in sets}
 
 
 def leave_out_buckets(plan: Plan, rows: Relation) -> Relation:
-    """From a row for each bucket to one for all, with the sums of the squared deviations."""
+    """Merges a group's buckets into one row, with the sums of squared jackknife deviations."""
     if not keys(plan):
         return rows
     grain, bucket = rows.without("bucket"), [*plan.group_keys, "bucket"]
@@ -76,7 +80,8 @@ def leave_out_buckets(plan: Plan, rows: Relation) -> Relation:
             total(name), rows.without("bucket", "score_bin") if plan.is_binned else grain
         )
         columns[own] = in_bucket(col(name)) if plan.is_binned else col(name)
-        # What rounding leaves of a sum less itself must not become a divisor.
+        # If one bucket holds the whole sum, the remainder must be exactly 0, as it may be a
+        # divisor.
         template = "CASE WHEN ABS(a - b) > 1e-12 * ABS(a) THEN a - b ELSE 0 END"
         columns[f"{name}_left"] = sql(template, a=whole, b=own)
     # Any other column is the same in all the buckets.
@@ -115,7 +120,7 @@ def estimate_columns(estimator: Estimator) -> Columns:
 
 
 def allow_for_people(plan: Plan, rows: Relation) -> Relation:
-    """The same estimates, with sample sizes that are worth as much as the people behind them."""
+    """Divides the sample sizes by the design effect, since one person's rows are correlated."""
     if not keys(plan):
         return rows.with_constants(
             design_effect=1, widening=1, buckets=N_BUCKETS, has_interval=1, never_has_interval=0

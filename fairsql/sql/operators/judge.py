@@ -63,7 +63,7 @@ def harm(plan: Plan) -> exp.Expr:
 
 
 def weigh_evidence(plan: Plan, rows: Relation) -> Relation:
-    """Whether a comparison has too little evidence, and which side of it is limited."""
+    """Adds whether a comparison's sample is too small, and which of its two limits apply."""
     theirs = sql("a AND b", a=plan.too_small("reference_size"), b=_is_compared(plan))
     sizes = [plan.too_small("sample_size"), theirs, plan.too_small("shared_size")]
     columns = {
@@ -104,7 +104,7 @@ def judge(plan: Plan, rows: Relation) -> Relation:
 
 
 def as_disparities(plan: Plan, rows: Relation) -> Relation:
-    """Under the names of that table, and without the working columns that nothing later reads."""
+    """Keeps the columns of `disparities`, and the few others that later steps read."""
     shown = [*TABLES["disparities"].own, *(DIRECTION if plan.question.direction.is_known else ())]
     shown += OF_CHECKS["baseline"] if plan.has_baselines else ()
     rows = rows.inlined(value="estimate")
@@ -148,7 +148,7 @@ def _direction(plan: Plan) -> Columns:
 
 
 def unsound(plan: Plan) -> Branches:
-    """What keeps any comparison from being made, whatever its rules, each with its reason."""
+    """The conditions that make a comparison undefined under any rules, each with its reason."""
     is_left_out = sql("a AND b", a=truth(suppress.leaves_groups_out(plan)), b=suppress.is_hidden())
     return [
         (is_left_out, text(reasons.HIDDEN)),
@@ -186,7 +186,7 @@ def _why_undefined(plan: Plan, is_reference: exp.Expr, on_ratio: LimitTest | Non
         whys = {metric.name: text(_NO_SPREAD[metric.has_own_units]) for metric in means}
         branches.append((no_spread, lookup("metric", whys, complete=True)))
     if on_ratio:
-        # The test's own column is in this same step.
+        # `applies` reads a column that this same step defines, so its expression is inlined.
         applies = fill(on_ratio.applies, on_ratio.columns)
         no_ratio = "so there is no ratio; use max_difference"
         are_zero = sql("estimate = 0 AND reference_value = 0 AND x", x=applies)

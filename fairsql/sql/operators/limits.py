@@ -14,13 +14,13 @@ from fairsql.spec.parts import Rules
 from fairsql.sql.core.expressions import Columns, Parts, col, lookup, number, quotient, sql, truth
 from fairsql.sql.plan import Plan
 
-# The least unit of an excess, since a tolerance may be 0.
+# An excess is divided by the tolerance, which may be 0, so the divisor is at least this.
 LEAST_UNIT = 0.01
 
 
 @dataclass
 class LimitTest:
-    """Of the limits on the ratio, or of that on the gap."""
+    """The SQL that tests an interval against the limits on the ratio, or those on the gap."""
 
     # What the tests read. Each may read those before it.
     columns: Columns
@@ -49,14 +49,14 @@ def outside_and_inside(
 
 
 def gap_column(scale: Scale, end: str) -> str:
-    """What is judged where a ratio is not: its `low` or `high`, or without an end its estimate."""
+    """The column that a limit on the gap applies to. `end` is low, high, or "" for the estimate."""
     if scale is Scale.VALUE:
         return end or "estimate"
     return f"{GAP_COLUMNS[scale]}_{end}" if end else GAP_COLUMNS[scale]
 
 
 def _judged(plan: Plan) -> list[tuple[Rules, Sequence[Metric]]]:
-    """A check of the data is made on the row of any one metric."""
+    """Each set of rules with its metrics. A check of the data borrows one metric's row."""
     of_checks = [(each.rules, each.judged or plan.metrics[:1]) for each in plan.checks]
     return [*of_checks] or [(plan.question.rules, plan.metrics)]
 

@@ -17,15 +17,17 @@ _TERMS = {
 
 
 def pooled(rows: Relation, keys: list[str]) -> Relation:
-    """From a table for each stratum and for `(all)`, to the last alone, with the others' test."""
+    """Keeps only the `(all)` row of each group, and adds the test over its strata's tables."""
     is_stratum = "stratum <> '(all)' AND " + _SIZE
     sums = {
-        # Sampling weights may be on any scale, and then only the odds ratio is used.
+        # The variance needs a stratum of more than one row. The odds ratio needs only a total above
+        # 0, since survey weights may be on any scale.
         name: over(total(sql(term), sql(f"{is_stratum} > {int(name == 'mh_variance')}")), keys)
         for name, term in _TERMS.items()
     }
     rows = rows.extend("strata_sums", "Mantel and Haenszel's sums over the strata.", sums)
-    # The difference is the count less its expectation. As in R, under a half is not corrected.
+    # This equals the observed count minus the expected one. As in R, the continuity correction
+    # applies only from 0.5 up.
     distance = sql("ABS(mh_for - mh_against)")
     corrected = case([(sql("x >= 0.5 - 1e-9", x=distance), sql("x - 0.5", x=distance))], distance)
     columns: Columns = {
@@ -41,7 +43,7 @@ def pooled(rows: Relation, keys: list[str]) -> Relation:
 
 
 def results() -> Columns:
-    """Over those rows."""
+    """The odds ratio and its p-value, as expressions over the rows that `pooled` gives."""
     return {
         "mh_odds_ratio": sql("mh_for / mh_against"),
         "mh_p": distributions.two_sided_p("mh_z", "mh_t", "mh_log_tail"),

@@ -102,7 +102,7 @@ def _labelled_sides(metric: Metric) -> set[str]:
 
 
 def label_coverage(plan: Plan) -> Columns:
-    """`unlabelled_side` is a decision whose labelled share is under a tenth of the other's.
+    """Finds a predicted class whose share of labelled rows is under a tenth of the other's.
 
     That is what lending data look like when only those who were approved can repay or default.
     """

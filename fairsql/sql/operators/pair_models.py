@@ -52,7 +52,10 @@ class Pairing:
 
     @cached_property
     def _pairs(self) -> list[tuple[str, str]]:
-        """The kinds that a row can be of in the two models. Among classes, its label may differ."""
+        """The pairs of confusion cells that one row can be in, in this model and the first.
+
+        The two have the same label, except under multiclass.
+        """
         kinds, is_free = self._kinds, "label" in self._plan.question.task.roles_by_model
         every = product(kinds, kinds)
         return [(a, b) for a, b in every if is_free or kinds[a].labels == kinds[b].labels]
@@ -124,7 +127,10 @@ class Pairing:
         return sql("POWER(x, 2)", x=joined("*", [most, self.estimator.design.row_weight("n")]))
 
     def estimate_columns(self) -> Columns:
-        """Under `control`, the flip is that of a row from a stratum at random."""
+        """The moments for a metric's row, weighted by the stratum's share under `control`.
+
+        `flip_square` takes one more power of the share, which averages it over the strata.
+        """
         powers = dict.fromkeys(_MOMENTS, 2) | {"flip_square": 3}
         found = {
             n: standardise.weighted(self.estimator, self._name(n), k) for n, k in powers.items()

@@ -36,8 +36,8 @@ from fairsql.sql.operators.absences import IN_BASELINE, size_column, with_absenc
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
-# In a table that is no check, nothing is pooled and no group has vanished. `periods_ago` is 0 in
-# the window that a check judges now.
+# The defaults for tables other than `checks`, in which nothing is pooled and no group has vanished.
+# `periods_ago` is 0 in the latest window that a check judges.
 FACTS = dict.fromkeys(["measured", "absence", "periods_gone", "gone_since"]) | {
     "periods_ago": 0,
     "is_baseline": 0,
@@ -84,7 +84,7 @@ def pool_periods(plan: Plan, counts: Relation) -> Relation:
 
 
 def is_checked(plan: Plan) -> exp.Expr | None:
-    """Whether the row's check judges the row's metric. One of the data takes any one metric."""
+    """Whether the row's check judges the row's metric. A check of the data uses the first."""
     any_one = [metric.name for metric in plan.metrics[:1]]
     return _is_listed(plan, "metric", lambda each: each.metrics or any_one) if plan.checks else None
 
@@ -107,7 +107,7 @@ def _expects(plan: Plan, metric: str) -> exp.Expr:
 
 
 def _measured(plan: Plan, expectation: expectations.Expectation) -> exp.Expr:
-    """Over a whole period. Each model, cut or class repeats its rows."""
+    """What a check of the data measures. Models, cuts and classes repeat rows, so stay apart."""
     keys = [axis.key for axis in plan.question.axes if axis.key == "period" or axis.values]
     if expectation.metric == expectations.AGE:
         return sql("(now - MAX(newest) OVER ()) / 86400", now=plan.native(plan.dialect.now))
@@ -193,7 +193,7 @@ def _last_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
 
 
 def _in_windows(plan: Plan, rows: Relation) -> Relation:
-    """A period's counts are in as many windows as a window has periods."""
+    """Repeats each period's counts for every rolling window that includes the period."""
     others = [("gone", 0), ("baseline", 0)] if plan.has_baselines else [("gone", 0)]
     uses: Constants = [
         {"use_window": window, "use_as": use, "periods_on": i}
@@ -210,7 +210,7 @@ def _in_windows(plan: Plan, rows: Relation) -> Relation:
     columns = {
         "judged_period": sql(f"CASE use_as {judged} END"),
         "absence": sql(f"CASE WHEN {is_now} THEN absence END"),
-        # A period that is gone has no rows. Only a check of the data has measured any.
+        # A check of the data measures 0 in a period without rows. Other checks keep their NULL.
         "measured": sql("CASE WHEN use_as = 'gone' THEN 0 * measured ELSE measured END"),
     }
     has_ended = "period_number > undated AND period_number + periods_on <= last_judged"

@@ -31,7 +31,7 @@ _PINNED_STEP = "pinned_references", "For a change, it is the baseline's or the f
 
 
 def by_size(plan: Plan, rows: Relation) -> Relation:
-    """The largest group that may be the reference, or else the rest."""
+    """Marks the largest eligible group, or under `reference: rest` the row of everyone else."""
     size = over(total("n"), plan.group_keys) if plan.part_keys else col("n")
     rows = rows.extend("group_sizes", "Each group's size.", {"group_size": size})
     order: list[Operand] = [
@@ -55,12 +55,12 @@ def by_value(plan: Plan, rows: Relation) -> Relation:
 
 
 def is_too_small(plan: Plan) -> exp.Expr:
-    """To be the reference for having the highest or the lowest value."""
+    """Whether a group is too small to be chosen as the reference by its value."""
     return sql("a OR buckets < fewest", a=plan.too_small("sample_size"), fewest=FEWEST_BUCKETS)
 
 
 def at_extremes(plan: Plan, rows: Relation, value: str, is_small: exp.Expr) -> Relation:
-    """A metric whose reference is at neither end keeps the largest group."""
+    """Marks each metric's highest or lowest group, or keeps the largest if neither is asked for."""
     end_of = plan.question.reference_end
     if not (ends := {m.name: number(end_of(m)) for m in plan.metrics if end_of(m)}):
         return rows

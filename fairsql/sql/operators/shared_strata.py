@@ -9,13 +9,17 @@ from fairsql.sql.estimators import intervals
 from fairsql.sql.estimators.estimator import IntervalMethod
 from fairsql.sql.plan import Plan
 
-# By the prefix of a side's figures over the shared strata: the prefix and value that they replace.
+# Maps the prefix of each side's shared-strata columns to the prefix and the value column that they
+# replace.
 _SIDES = {"own_shared_": ("", "estimate"), "their_shared_": ("reference_", "reference_value")}
 _READ = ("estimate", "sample_size", "row_variance", "skew_term", "trials")
 
 
 def restate_means(plan: Plan, rows: Relation) -> Relation:
-    """A mean has no bounds, so both means and their intervals become the shared strata's."""
+    """Replaces both means and their intervals with those over the shared strata.
+
+    Unlike a proportion, a mean has no range that could bound it in the strata that a group lacks.
+    """
     if not (plan.question.control and any(metric.is_mean for metric in plan.metrics)):
         return rows
     columns = Columns()
@@ -37,7 +41,7 @@ def restate_means(plan: Plan, rows: Relation) -> Relation:
 
 
 def restate_gaps(plan: Plan, rows: Relation) -> Relation:
-    """A proportion's bounds stay those of the whole mix, widened to hold the new estimates."""
+    """Recomputes the gaps over the shared strata, and widens the intervals to contain them."""
     if not plan.question.control:
         return rows.with_constants(shares_nothing=0)
     is_pair = sql("estimate IS NOT NULL AND reference_value IS NOT NULL")

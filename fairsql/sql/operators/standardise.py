@@ -83,14 +83,14 @@ def weighted(estimator: Estimator, value: Operand, power: int) -> exp.Expr:
 def across_strata(
     plan: Plan, estimator: Estimator, move: exp.Expr, keys: Sequence[str]
 ) -> exp.Expr:
-    """How far the weighted sum of the strata's rates moves, if each of them moves so far."""
+    """The change in the weighted sum of the strata's rates, when each changes by `move`."""
     if not plan.question.control:
         return move
     return over(sql("SUM(share * COALESCE(x, 0))", share=_share(estimator), x=move), keys)
 
 
 def group_values(plan: Plan, rows: Relation, values: Columns) -> tuple[Relation, Columns]:
-    """A row for each group, and on it these values, which are by estimator, standardised."""
+    """Merges a group's strata into one row, and standardises `values`, keyed by estimator."""
     if not plan.question.control:
         return rows, values
     columns = {}

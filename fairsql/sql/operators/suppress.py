@@ -12,9 +12,11 @@ from fairsql.sql.core.expressions import case, over, sql, total
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 
-# 1 on a hidden group's rows, which are summed like any count. The second is for periods as one.
+# Columns that are 1 on a hidden group's tally rows, and are summed like any count. POOLED_MARK is
+# for results that pool all periods.
 MARK, POOLED_MARK = "n_hidden", "n_hidden_pooled"
-# Of a hidden row, after its slice. Any other column is NULL, and so is one that is added later.
+# The columns that a hidden row still shows, beside those of its slice. All others are NULL, so a
+# new column is hidden by default.
 SHOWN = frozenset({
     *("attribute", "group_name", "group_key", "metric", "criterion", "label", "prediction"),
     *("verdict", "reason", "excluded", "suppressed"),
@@ -23,7 +25,7 @@ SHOWN = frozenset({
 
 
 def marks(plan: Plan) -> list[str]:
-    """The columns that the tally has for this."""
+    """The tally's columns that mark hidden groups."""
     if not plan.suppression_applied:
         return []
     return [MARK, POOLED_MARK] if plan.question.period else [MARK]
@@ -59,7 +61,10 @@ def mark_hidden_periods(plan: Plan, counts: Relation) -> Relation:
 
 
 def hide_windows(plan: Plan, pooled: Relation) -> Relation:
-    """A window's standard deviation is of all its rows, so a hidden period hides every group."""
+    """Hides every group of a window that includes a wholly hidden period.
+
+    The window's standard deviation is taken over all its rows, including that period's.
+    """
     if not _pools_hidden_periods(plan):
         return pooled
     in_window = over(total("in_hidden_period"), [*plan.slices, "attribute"])

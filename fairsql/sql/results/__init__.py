@@ -67,7 +67,7 @@ def from_stored(
 def sharing_steps(
     plan: Plan, names: Sequence[str], tally: exp.Table, disparities: exp.Table
 ) -> list[exp.Select]:
-    """The same for several tables, with the steps that they have in common written alike."""
+    """`from_stored` for several tables, with their common steps written identically."""
     return written_together(
         lambda sharing: [from_stored(plan, n, tally, disparities, None, sharing) for n in names]
     )

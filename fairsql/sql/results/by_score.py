@@ -1,4 +1,4 @@
-"""Each amount at equal scores."""
+"""Each amount's mean in each score bin, to compare groups at equal scores."""
 
 from __future__ import annotations
 

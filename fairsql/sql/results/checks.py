@@ -40,7 +40,7 @@ _OF_DATA = ("period", "group_name", "group_key", "metric", "value", "failing_sin
 
 
 def _verdict_alone() -> Columns:
-    """Which metric decided, and that a denominator is small, both tell of a hidden group."""
+    """Masks a hidden group's metric and reason, since either could reveal its figures or size."""
     is_telling = sql(
         "x AND NOT COALESCE(reason IN (reasons) OR reason LIKE vanished, FALSE)",
         x=suppress.is_hidden(),
@@ -64,7 +64,8 @@ def _decided(plan: Plan, rows: Relation) -> Relation:
     slice_ = [*plan.slices, "attribute"]
     has_rows = sql("gone_since IS NULL OR n > 0") if plan.question.period else None
     columns = {
-        # A cast, or it would be taken for a constant, and a missed outer join would not show.
+        # The cast stops constant folding, which would give 1 even where the outer join finds no
+        # row.
         "is_found": plan.integer(1),
         "is_of_groups": flag(sql("attribute <> '(all)'")),
         "peers": over(sql("COUNT(x)", x=case([(has_rows, 1)]) if has_rows else exp.Star()), slice_),
@@ -114,7 +115,7 @@ def _every_check(plan: Plan, decided: Relation) -> Relation:
         for each in plan.checks
         for attribute in each.attributes
     ]
-    # A missed outer join gives 0 or '' on ClickHouse, so each column is made NULL by hand.
+    # On ClickHouse an unmatched outer join gives 0 or '', so each column is set to NULL explicitly.
     found = sql("is_found = 1")
     alone = sql("peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'")
     undefined: list[tuple[exp.Expr, exp.Expr]] = [(alone, text(_ONE_GROUP))]
@@ -162,7 +163,7 @@ def _with_offences(plan: Plan, rows: Relation) -> Relation:
     judged = flag(sql("verdict IN ('pass', 'fail', 'inconclusive') AND x", x=compared))
     keys = ["check_name", *model_axis.keys(plan.question), "attribute"]
     columns = {"any_judged": over(sql("MAX(x)", x=judged), keys)}
-    # Otherwise, losing the rows of a group that is harmed would turn the gate green.
+    # A group that vanishes while failing still fails, or losing its rows would make the check pass.
     is_failing = "verdict = 'fail'"
     is_failing += " OR vanished_failing = 1" if plan.question.period else ""
     is_open = None
@@ -175,7 +176,7 @@ def _with_offences(plan: Plan, rows: Relation) -> Relation:
         unsound.append(sql("reason = why", why=text(BEHIND)))
     unsound.append(sql("problem IS NOT NULL"))
     is_news = sql("reason <> x", x=text(NO_CHANGE)) if plan.has_baselines else None
-    # An accepted gap must not begin to block on a night when it looks smaller.
+    # An accepted fail must not start to block a strict check by becoming inconclusive.
     is_doubtful = joined("AND", [sql("verdict = 'inconclusive'"), is_news, is_open])
     offences = [
         all_of(sql(is_failing), is_open),

@@ -1,4 +1,4 @@
-"""Which class each true class is taken for."""
+"""The confusion matrix: each group's rows by true class and predicted class."""
 
 from __future__ import annotations
 

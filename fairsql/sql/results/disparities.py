@@ -23,7 +23,7 @@ class DisparitiesQuery(TableQuery):
 
 
 def stored_disparities(plan: Plan, table: exp.Table, where: exp.Expr | None) -> Relation:
-    """The rows that those operators give, from a table that holds them."""
+    """The rows that the `VERDICTS` operators would give, read from a stored `disparities`."""
     declared, columns = TABLES["disparities"], {}
     keys = {axis.name: axis.key for axis in declared.slices(plan.question)}
     for name, kind in declared.kinds(plan.question).items():

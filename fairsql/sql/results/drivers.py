@@ -62,7 +62,7 @@ class DriversQuery(TableQuery):
     reads_total = False
 
     def narrowed(self, plan: Plan) -> Plan:
-        # There are no intervals here, for which people or other comparisons would matter.
+        # This table has no intervals, so `unit` and the Bonferroni correction do not apply.
         return plan.under(plan.question.without_unit().with_rules(simultaneous=False))
 
     def output(self, plan: Plan) -> Output:

@@ -55,7 +55,7 @@ def _rank_choices(plan: Plan, rows: Relation) -> Relation:
 
 class FrontierQuery(TableQuery):
     name = "frontier"
-    # The utility is that of the total.
+    # The total's row is kept, since the utility is measured on it.
     operators = (
         *(*SUMS, estimate.judged_groups, *ESTIMATE, references.by_value, *COMPARE, *JUDGE),
         *(_find_worst_gaps, _rank_choices),

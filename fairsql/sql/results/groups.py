@@ -23,7 +23,7 @@ class GroupsQuery(TableQuery):
     def output(self, plan: Plan) -> Output:
         given: Columns = {n: case([(sql(HAS_POSITIVE_CLASS), n)]) for n in _OF_A_POSITIVE_CLASS}
         if plan.question.suppress_below:
-            # It is one person's score.
+            # The cut is one person's score, so it is hidden too.
             given["cut"] = exp.Null()
         given |= {metric.name: exp.Null() for metric in plan.question.subjects.metrics}
         given |= {each.metric.name: col(value_column(each)) for each in shown_estimators(plan)}

@@ -79,7 +79,7 @@ def _why_not_compared(plan: Plan) -> exp.Expr:
     share = f"under {plan.question.rules.min_share * 100:g}% of {whole} (min_share)"
     branches: list[tuple[exp.Expr, Operand]] = [
         (sql("is_known = 0"), text(UNKNOWN)),
-        # Before min_share, which would tell of its size.
+        # This comes before min_share, whose reason would reveal a hidden group's size.
         (suppress.is_hidden(), text(HIDDEN)),
         (sql("has_share = 0"), text(share)),
     ]
@@ -132,7 +132,7 @@ def _reason(plan: Plan) -> exp.Expr:
 
 
 def _limits(plan: Plan) -> Iterator[tuple[str, str]]:
-    """For a group that is compared: each test, and what is then to be said."""
+    """The caveats on a compared group's figures, each as a SQL condition and its message."""
     question = plan.question
     yield "is_small = 1 AND ratio > 1", PASSED_OVER
     yield "pooled_rate = 1", "both rates are 100%, so there is no z"

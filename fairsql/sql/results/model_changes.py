@@ -75,7 +75,7 @@ def _of_ratios() -> Columns:
 
 
 def _why_not(plan: Plan) -> exp.Expr:
-    """What leaves a row without any change."""
+    """The reason why a row's changes can't be computed, or NULL if they can."""
     branches, models = judge.unsound(plan), plan.question.models
     if models.are_paired_by_cut:
         field = models.first.cut_field

@@ -1,4 +1,4 @@
-"""What the SQL of a result table declares, and the one way in which each becomes a statement."""
+"""The base class for a result table's SQL, which turns its operators into a statement."""
 
 from __future__ import annotations
 
@@ -63,8 +63,10 @@ class TableQuery(ABC):
         working: Columns | None = None,
         sharing: Sharing | None = None,
     ) -> exp.Select:
-        """Rows that are to be stored come in no order. `working` are more columns, at the end.
+        """The table's statement.
 
+        With `is_stored`, the rows are not sorted and have any dashboard columns. `working` adds
+        columns at the end. With `as_records`, an axis has the same column name in every table.
         `as_records` names the slices alike in every table.
         """
         question, table = derivation.plan.question, TABLES[self.name]

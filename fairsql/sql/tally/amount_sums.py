@@ -15,7 +15,7 @@ from fairsql.sql.tally.measures import Measure
 from fairsql.sql.tally.score_cells import is_finite
 
 LEAD_BITS = 14
-# By stem: the parts of a value that are multiplied, and what that is called.
+# For each kind of sum: the parts of a value that are multiplied, and the words that describe it.
 _PRODUCTS = {
     "rows": (("has",), "rows with a value of {}"),
     "lead": (("lead",), "leads of {}, which are its first 14 bits"),
@@ -59,7 +59,7 @@ def has_value(figure: str) -> exp.Expr:
 
 
 def value(figure: str) -> exp.Expr:
-    """What the row adds to the sums. A smaller value's powers would underflow, a Postgres error."""
+    """The value to sum, or 0 if it is missing or out of range. Underflow is a Postgres error."""
     template = "CASE WHEN ABS(x) BETWEEN 1e-50 AND most THEN x ELSE 0 END"
     return sql(template, x=f"number_{figure}", most=LARGEST_NUMBER)
 

@@ -22,7 +22,7 @@ def spelt(
 
 
 def attribute_texts(plan: Plan, source: Source, prefix: str = "") -> tuple[Columns, Columns]:
-    """Columns for two steps. The first has none unless names are normalised."""
+    """The attributes as text, in two steps. The first is empty without `normalize_groups`."""
     dialect, question, attributes = plan.dialect, plan.question, plan.question.keyed_attributes
     names, columns = Columns(), Columns()
     for name, attribute in attributes.items():

@@ -1,4 +1,4 @@
-"""A tally that is cut to one row past a limit, so that the user's rows never come in its place."""
+"""Size limits in SQL. An oversized tally shrinks to one row, so it can't leak the source's rows."""
 
 from __future__ import annotations
 

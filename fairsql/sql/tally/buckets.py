@@ -13,7 +13,7 @@ from fairsql.sql.core.expressions import sql
 N_BUCKETS = 32
 # Rows without an id are taken for one person, which can only widen an interval.
 NO_ID = -1
-# With fewer that have rows, the variance among them is too uncertain to judge by.
+# With fewer non-empty buckets than this, the jackknife variance is too uncertain for a verdict.
 FEWEST_BUCKETS = 20
 
 

@@ -1,4 +1,4 @@
-"""How a tally was counted. That stays so, whatever question it is later read for."""
+"""How a tally was counted, which does not change when it is read for another question."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ FIRST_PREDICTION, FIRST_SCORE_CELL, FIRST_TOP_CELL = (
 
 @dataclass(frozen=True)
 class TallyLayout:
-    # What the scan takes of the rows, and what the tally holds. A stored tally holds other things.
+    # The measures that the scan computes, and those that the tally holds. They differ only in a
+    # stored tally, which replaces the measures that are one person's value.
     measures: tuple[Measure, ...] = ()
     held: tuple[Measure, ...] = ()
     cells: ScoreCells = field(default_factory=lambda: ScoreCells(()))

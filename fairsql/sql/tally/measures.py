@@ -14,7 +14,8 @@ class Measure:
     name: str
     meaning: str
     merged_by: str = "SUM"
-    # A figure of the source's row, or else the name for `term`, a formula in those figures.
+    # `figure` is the per-row number to aggregate. If `term` is given, that formula is aggregated,
+    # and `figure` only names it.
     figure: str | None = None
     term: str | None = None
     power: int = 1
@@ -82,7 +83,7 @@ TOP_CUT = Measure("top_cut", "The lowest score with this top_cell in the whole s
 KEPT_BECAUSE = Measure(
     "kept_because", "Why the last scan of the period did not replace it, if so.", "MIN", kind="text"
 )
-# One such reason, under which a check must not pass on the period.
+# A value of `kept_because`. A check must not pass on a period that was kept for this reason.
 EMPTY_SOURCE = "the source is empty"
 IS_BEHIND = Measure(
     "is_behind", "1 if a scan has found rows or values that are not stored.", "MAX", kind="integer"

@@ -15,7 +15,7 @@ from fairsql.sql.plan import Plan
 # The period number of rows without a time. Not NULL, since dbt replaces rows by this key.
 UNDATED = -1_000_000
 _DAY_0 = datetime.date(1970, 1, 1)
-# A period starts within half its mean length of a multiple of it, which numbers the periods.
+# Each period's mean length in days. A period's first day divided by this and rounded is its number.
 _MEAN_DAYS = {"day": 1, "week": 7, "month": 30.436875, "quarter": 91.310625, "year": 365.2425}
 
 
@@ -44,7 +44,10 @@ def today(plan: Plan) -> exp.Expr:
 
 
 def newest(plan: Plan) -> exp.Expr:
-    """One row dated in the future would keep a dead table fresh. A day allows for time zones."""
+    """The latest time, ignoring rows dated over a day ahead, which would make old data look fresh.
+
+    The day allows for time zones.
+    """
     template = "MAX(CASE WHEN latest_time <= now + 86400 THEN latest_time END)"
     return sql(template, now=plan.native(plan.dialect.now))
 
@@ -89,7 +92,7 @@ def start_of(plan: Plan, number: exp.Expr) -> exp.Expr:
 
 
 def tonight(plan: Plan) -> exp.Expr:
-    """Today, or the past day that a date in `until` replays."""
+    """Today's day number, or that of `until` if it is an earlier date."""
     if not isinstance(plan.question.timeline.until, datetime.date):
         return today(plan)
     return sql("LEAST(a, b)", a=today(plan), b=day_number(plan, plan.question.timeline.until))

@@ -38,7 +38,8 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Relation:
         rows = Relation("scanned", purpose, (), own.keys | measures, source.relation, where=where)
         return replace(rows, keys=keys, merging="scan")
 
-    # Each fence costs a little, and there is no need to keep a bare column from being read twice.
+    # A fence stops the engine from computing an expression twice, at a small cost. A score column
+    # that is a double already needs no computing, and so no fence.
     is_bare = list(own.figures) == ["score"]
     is_bare = is_bare and plan.question.score in source.double_columns
     others = "top reads them twice." if plan.layout.tops else "Nothing else reads the source."
@@ -64,14 +65,15 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Relation:
 
 
 def _aggregate(plan: Plan, measure: Measure, values: Columns) -> exp.Expr:
-    """Adds what it reads of each row to `values`."""
+    """The aggregate for a measure. Any per-row expression that it needs is added to `values`."""
     if measure.figure is None and not measure.factors:
         return sql("COUNT(*)")
     if measure.merged_by != "SUM":
         return sql(f"{measure.merged_by}(x)", x=measure.figure or "")
 
     def factor(name: str, value: exp.Expr) -> Operand:
-        # Without weights, only a score that has no cell can spoil a sum, and those are dropped.
+        # Extreme values are zeroed where they could raise an error or spoil a weighted sum.
+        # Otherwise they overflow only for scores that have no cell, whose sums are dropped.
         if plan.dialect.traps_overflow or plan.question.sampling.weight:
             value = sql("CASE WHEN ABS(x) BETWEEN 1e-50 AND 1e51 THEN x ELSE 0 END", x=value)
         if isinstance(value, exp.Column):

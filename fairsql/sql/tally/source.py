@@ -24,7 +24,8 @@ class Source:
     text_columns: frozenset[str] = frozenset()
     fraction_columns: frozenset[str] = frozenset()
     double_columns: frozenset[str] = frozenset()
-    # For columns that a text file's reader left raw: how to read `x`, at the cheapest moment.
+    # For each column that a text file's reader left raw, an expression in `x` that cleans or parses
+    # it. Keys are cleaned after the GROUP BY, where that is cheaper.
     readings: Mapping[str, exp.Expr] = field(default_factory=dict)
 
     def read(self, name: str | None, value: exp.Expr) -> exp.Expr:

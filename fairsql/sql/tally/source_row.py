@@ -20,7 +20,7 @@ class SourceRow:
         self._outcomes = plan.question.outcomes
         # By field: the test that its value is unusable, and that value as text.
         self.faults: dict[str, tuple[exp.Expr, exp.Expr]] = {}
-        # The columns that those read.
+        # The columns that the expressions in `faults` read.
         self.fault_figures: Columns = {}
 
     def condition(self, resume: periods.Resume) -> exp.Expr | None:
@@ -74,10 +74,11 @@ class SourceRow:
             return
         given = self._given(name, figure)
         if has_codes and self._outcomes.missing_numbers:
-            # A code for missing has been read, though it leaves no number.
+            # A code such as -999 makes the figure NULL but is valid, so test the number as parsed.
             figure += "_or_code"
         self.fault_figures[figure] = self.number(name)
-        # Inside the list's operand, since an engine may work that out for every row.
+        # The NULL test is inside the operand of NOT IN, since an engine may evaluate that operand
+        # for every row even after a false AND.
         unread = sql("CASE WHEN x IS NULL THEN given END", x=col(figure), given=given)
         word = self._plan.native(self._dialect.folded, unread)
         # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.

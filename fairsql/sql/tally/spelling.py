@@ -36,7 +36,7 @@ from fairsql.values import (
 def is_group(
     group: exp.Expr, values: Iterable[str], *, folded: bool, others: Container[str] = ()
 ) -> exp.Expr:
-    """Whether a group's text is one of the values in any spelling, unless that is another's."""
+    """Whether a group's text is any spelling of the values. Variants in `others` don't count."""
     spellings = []
     for value in values:
         forms = [plain_form(value), unicodedata.normalize("NFD", value)]
@@ -61,7 +61,7 @@ def plain_name(dialect: Dialect, name: exp.Expr) -> exp.Expr:
 
 
 def plain_code(dialect: Dialect, name: exp.Expr) -> exp.Expr:
-    """The second half: a code 1.0 is 1."""
+    """The second half of `normalize_groups`: a numeric code such as 1.0 becomes 1."""
     is_whole = sql(
         "x LIKE '%.0' AND n IS NOT NULL", x=name, n=native(dialect, dialect.parsed, name)
     )

@@ -35,7 +35,8 @@ from fairsql.sql.tally.measures import HIGHEST_TIE
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
 
-# A band is about a two-thousandth of its scores wide. More would no longer fit the caches.
+# A band holds the scores that round to the same 12 bits, so its width is about 1/2,000 of its
+# scores. With more bits, the bands would not fit in the processor's caches.
 _BAND_BITS = 12
 
 
@@ -62,7 +63,7 @@ def _in_first(plan: Plan, aggregate: str, value: exp.Expr) -> exp.Expr:
 
 
 def _fits(plan: Plan, top: str, running: str) -> exp.Expr:
-    """Whether so many rows are within the top. The allowance is for rounding."""
+    """Whether the running total of rows fits within the top, allowing for rounding."""
     slack = 1 + (1e-9 if plan.question.sampling.weight else 1e-13)
     if top.endswith("%"):
         parts = {"percent_": float(top[:-1]), "slack": slack}
@@ -81,7 +82,7 @@ def _size(plan: Plan, size: Operand, has_score: exp.Expr) -> exp.Expr:
 
 
 def with_sides(plan: Plan, source: Source, rows: Relation) -> tuple[Relation, list[str]]:
-    """The source's rows with their side of each top's last band, and the keys that this adds."""
+    """Adds whether a score is above, in or below each top's last band. Also gives the new keys."""
     names, columns = attribute_texts(plan, source, "slice_")
     columns["slice_time"] = col("has_time")
     if plan.question.period:
@@ -136,7 +137,7 @@ def _last_bands(plan: Plan, rows: Relation) -> Relation:
 
 
 def placed(plan: Plan, cells: Relation, keys: list[str], merges: Columns) -> Relation:
-    """The scan's cells by these keys and `top_cell`. All tops from that place on take a cell."""
+    """Regroups the cells by `keys` and `top_cell`, which numbers the smallest top taking them."""
     slices, has_score = _slices(plan), sql("side_1 IS NOT NULL")
     columns = {
         "cell_size": _size(

@@ -38,7 +38,10 @@ class BinaryOutcomes(OutcomeReader):
         return [(sql("a OR (x = -1 AND zero = 1)", a=invalid, **own), unrecognised)]
 
     def _is_never_positive(self, role: str, named: tuple[str, ...], facts: Columns) -> exp.Expr:
-        """A column with no positives is believed only if it is spelt as `positive` is."""
+        """Whether a column has no positives because `positive` seems not to match its values.
+
+        A column without positives is accepted if both it and `positive` are spelt as yes or no.
+        """
 
         def any_row(name: str, condition: exp.Expr) -> str:
             facts[f"any_{role}_{name}"] = self.in_any_row(condition)
@@ -52,7 +55,8 @@ class BinaryOutcomes(OutcomeReader):
         other = any_row("other", foreign)
         signs = [negative, sql("none_ = 0 AND other = 1", none_=none, other=other)]
         if role == "prediction" and self.question.outcomes.label:
-            # It is also believed if the labels have the class, and the model never predicts it.
+            # Predictions are also accepted if the labels have the positive class and share a
+            # spelling with them, since the model may just never predict that class.
             alike = sql("label_text = prediction_text OR label_number = prediction_number")
             in_labels = any_row("class_in_labels", spelling.is_outcome("label", named))
             as_label = any_row("as_label", sql("a AND b", a=negative, b=alike))

@@ -96,7 +96,7 @@ def _identities(plan: Plan, role: str) -> Columns:
 
 
 def numbers(plan: Plan, column: str, first: int) -> Relation:
-    """As many as there may be classes."""
+    """A table of the integers from `first` up to the largest possible number of classes."""
     last = len(_listed(plan)) or limits.MAX_CLASSES
     return pipeline.constants(f"{column}s", [{column: i} for i in range(first, last + 1)])
 
@@ -116,7 +116,7 @@ def for_each_class(plan: Plan, cells: Relation) -> Relation:
 
 
 def _with_found_classes(plan: Plan, cells: Relation) -> Relation:
-    """To list the classes in a step of their own would scan the source again on some engines."""
+    """Finds the classes with windows, as a separate list could scan the source a second time."""
     roles = plan.question.class_roles
 
     def of_role(part: str) -> exp.Expr:

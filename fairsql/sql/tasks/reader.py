@@ -1,4 +1,4 @@
-"""What the SQL of a task declares."""
+"""The base class for the SQL that reads a task's labels and predictions."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ HAS_POSITIVE_CLASS = f"class_name <> '{TOTAL}'"
 
 
 class OutcomeReader(ABC):
-    """A role is the label or the prediction. A class comes as `<role>_text` and `<role>_number`."""
+    """A `role` is "label" or "prediction". Classes are read from `<role>_text` and `_number`."""
 
     # The comment on the step that reads them.
     purpose: ClassVar[str]
@@ -43,7 +43,7 @@ class OutcomeReader(ABC):
         """1 or 0, NULL for missing, or -1 for invalid. `named` are the spec's values for it."""
 
     def identities(self, role: str) -> Columns | None:
-        """If the reading does not tell the classes apart: `<role>_key`, which does."""
+        """Columns that say which class a value is, such as `<role>_key`, if `reading` does not."""
         return None
 
     def flaws(self, role: str, beside_readings: Columns, after_readings: Columns) -> Branches:
@@ -55,11 +55,11 @@ class OutcomeReader(ABC):
         return cells.with_constants(class_name=text("positive"))
 
     def in_any_row(self, condition: exp.Expr) -> exp.Expr:
-        """Of the same model, since each has columns of its own."""
+        """1 if any row of the same model meets the condition. Each model has its own columns."""
         return over(sql("MAX(x)", x=flag(condition)), model_axis.keys(self.question))
 
     def _if_missing(self, role: str) -> Branches:
-        """This comes first, since the spec's text or code for missing may also spell yes or no."""
+        """The CASE branch for missing values. It goes first, as they may also spell yes or no."""
         outcomes = self.question.outcomes
         if not outcomes.missing:
             return []

@@ -1,4 +1,4 @@
-"""The label and the prediction: as keys where they are classes, and as sums where numbers."""
+"""The label and the prediction: classes are grouped by, and a regression's numbers are summed."""
 
 from __future__ import annotations
 

@@ -26,7 +26,8 @@ class Scores(Statistic):
 
     @staticmethod
     def definition(question: Question) -> dict[str, Any]:
-        # Any text for missing is classified later, or could not have been read as a number.
+        # Only the numeric codes for missing affect a scan. Words for missing are applied
+        # afterwards.
         reads_codes = question.has_score or question.task.sums_outcomes
         return {
             "score": question.score,

@@ -48,7 +48,7 @@ class Statistic:
         return []
 
     def measures(self) -> list[Measure]:
-        """Those that the scan takes whatever the metrics are."""
+        """The measures that the scan always computes, whatever the metrics are."""
         return []
 
     def read(self, row: SourceRow, columns: RowColumns) -> None:
@@ -63,11 +63,11 @@ class Statistic:
         return {}
 
     def stored_measures(self) -> list[Measure]:
-        """Those that only a stored tally has."""
+        """The measures that only a stored tally has."""
         return []
 
     def stored(self) -> Columns:
-        """Their values, and those of any other column that is not stored as it was counted."""
+        """The values of `stored_measures`, and of any other column that changes when stored."""
         return {}
 
     def neutral(self) -> Columns:

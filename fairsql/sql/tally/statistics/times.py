@@ -65,7 +65,7 @@ class Times(Statistic):
         return [KEPT_BECAUSE, IS_BEHIND] if self._is_history else []
 
     def stored(self) -> Columns:
-        """A cell's own times, looked up in the predictions, would give a person's group."""
+        """Stores times by period, since a cell's own time could identify a person's group."""
         plan, period = self.plan, period_keys(self.question)
         both = [over(x, period) for x in (periods.newest(plan), sql("MAX(latest_time)"))]
         found = {"latest_time": sql("COALESCE(xs)", xs=both)}
