@@ -26,9 +26,11 @@ STORES = {
     "oss": "ossfs",
 }
 _HIDDEN = "***"
-# What follows such a scheme if there is no password or option. A key may hold @, and a glob ?.
+# What follows a store's scheme if there is no password or option. An object's key may contain @,
+# and a glob may contain ?.
 _PLAIN_PATH = re.compile(r"(?!.*\?[\w-]+=)(?:[^/:?]*(?:/.*)?|[^/:?]*:\d+(?:/[^@]*)?)", re.DOTALL)
-# SQLAlchemy's grammar, but for what could only be a piece of a password in a host or a name.
+# SQLAlchemy's URL grammar, but stricter. It rejects a host or a name with characters that could
+# only be part of a password.
 _URL = re.compile(
     r"(?P<start>[\w+${}]+://)(?:(?P<user>[^:/?]*)(?::(?P<password>[^@]*))?@)?"
     r"(?P<place>/[^?]*|(?:\[[^/?@]*\]|[^/:?@]*)(?::(?:\d*|\$\{\w+\}))?(?:/[^?@]*)?)"
@@ -38,7 +40,7 @@ _URL = re.compile(
 # A scheme, a user with a password, or settings as libpq and ODBC write them.
 _CONNECTION_STRING = re.compile(r"[\w+]{2,}(:|//)|[\w ]+=[^/]*[ ;][\w ]+=|[^/]*:.*@", re.DOTALL)
 _VARIABLE = re.compile(r"(\$\{\w+\})?")
-# More settings, run into a value that should have ended.
+# Signs that more settings have run on into a value, which may then hold a secret.
 _SETTINGS = re.compile("[;=&?]|%3[bd]", re.IGNORECASE)
 _HARMLESS = {
     "address",

@@ -40,7 +40,7 @@ def audit(
 
 
 def run(source: object, spec: Spec | None, stored: str | None, fields: dict[str, Any]) -> Run:
-    """An audit that has not yet been refused for what its data holds."""
+    """Runs an audit. Errors in the data are left in `problems`, except under `suppress_below`."""
     if isinstance(source, str | os.PathLike):
         source, fields = None, {**fields, "source": source}
     if stored:

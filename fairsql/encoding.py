@@ -4,7 +4,7 @@ from __future__ import annotations
 
 # The codecs that only a byte-order mark calls for.
 MARKED = ("utf-8-sig", "utf-16", "utf-32")
-# Nothing in a file says that it is in this one, and almost any bytes can be read so.
+# The fallback encoding. No file declares it, and almost any bytes can be decoded with it.
 GUESSED = "cp1252"
 _KNOWN = ("ascii", "utf-8", *MARKED, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", GUESSED)
 

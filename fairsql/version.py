@@ -1,3 +1,3 @@
-"""Kept here, since asking importlib.metadata would slow every start."""
+"""The version. It is a constant, since asking importlib.metadata would slow every start."""
 
 VERSION = "0.2.0"

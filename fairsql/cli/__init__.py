@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     was_terminated = False
 
     def terminate(*_: object) -> None:
-        """As Ctrl-C, so that the query is cancelled and temporary files are removed."""
+        """Treats SIGTERM as Ctrl-C, which cancels the query and removes temporary files."""
         nonlocal was_terminated
         was_terminated = True
         raise KeyboardInterrupt

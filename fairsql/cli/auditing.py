@@ -120,7 +120,7 @@ def report(
     output = output or Path("report.html" if form == "html" else "report.md")
     if table and output.suffix.lower() == ".pdf":
         raise SpecError("fairsql writes no PDF. Name an .html file, and print that from a browser.")
-    # Both are known before the scan, which may be long and may be billed.
+    # Check the layout and the output path before the scan, which may be long and may be billed.
     require_layout(layout, form, description)
     saving.require_room(output, saving.HTML if form == "html" else saving.MARKDOWN)
     with streams.progress("Auditing"):

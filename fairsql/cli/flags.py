@@ -137,7 +137,7 @@ def read(target: str | None, flags: dict[str, Any]) -> tuple[Spec | None, dict[s
     fields = {name: _field(name, given) for name, given in flags.items() if given not in (None, ())}
     if target and is_spec_file(target):
         spec = Spec.load(target)
-        # A flag names one entry, and the file's others stand.
+        # A flag overrides one entry of a mapping, and the spec file's other entries are kept.
         for name in {"metrics", "reference"} & set(fields):
             if isinstance(fields[name], dict) and isinstance(getattr(spec, name), dict):
                 kept = getattr(spec, name) if name == "metrics" or "by" not in fields else {}

@@ -49,7 +49,7 @@ def tell_each(kind: str, messages: Iterable[str]) -> None:
 
 @contextmanager
 def progress(doing: str) -> Iterator[None]:
-    """The time spent so far, once there is enough of it to wonder about."""
+    """Shows the elapsed time on standard error, once the block has run for a few seconds."""
     finished, started, live = threading.Event(), time.monotonic(), sys.stderr.isatty()
 
     def show() -> None:

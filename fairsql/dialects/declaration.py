@@ -47,7 +47,7 @@ class Session:
     mistakes: str = r"(42(?!501|000)|22)\w+ .*"
     # Remedies for errors of this engine or its driver, each under a pattern for the message.
     advice: Mapping[str, str] = field(default_factory=dict)
-    # For an engine without MD5: the name under which fairsql lends it Python's.
+    # For an engine without MD5: the name under which fairsql registers Python's as a function.
     lent_md5: str | None = None
     # For each driver, the options with which fairsql opens a connection.
     connect_options: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
@@ -110,7 +110,7 @@ class Dialect:
     # Any value as text that compares and sorts by its bytes, with a float's 1.0 as 1.
     text: str = "CAST(x AS VARCHAR)"
     no_text: str = "CAST(NULL AS VARCHAR)"
-    # The same with NULL for a float's NaN, on an engine that has those.
+    # Like `text`, but NULL for a float's NaN. None on an engine that needs no such care.
     group_text: str | None = None
     # `text` with its accents composed (NFC), where the engine can.
     composed: str = "x"
@@ -120,7 +120,8 @@ class Dialect:
     collated: str = "x"
     # What the scan groups on, so that a collation can't merge values.
     exact: str = "x"
-    # `text` without case or outer spaces, and `text` as it is returned.
+    # `folded` is `text` in lower case and trimmed. `shown` turns `text` into the type that is
+    # returned to the client.
     folded: str = "LOWER(TRIM(x))"
     shown: str = "x"
     double: str = "CAST(x AS DOUBLE)"
@@ -139,9 +140,10 @@ class Dialect:
     md5: str = "MD5(x)"
     # The number that `text` spells, or NULL.
     parsed: str = "TRY_CAST(x AS DOUBLE)"
-    # Whether a number or a boolean equals {digit}, 1 or 0. {word} is the same as true or false.
+    # Whether a number or a boolean equals {digit}, which is 1 or 0. {word} is true or false to
+    # match.
     is_flag: str = "x = {digit}"
-    # For an engine that casts any text to a number in silence: whether x is not text.
+    # Whether x is a number and not text, for an engine that silently casts any text to a number.
     is_numeric: str | None = None
 
     # Seconds since 1970 in UTC, for a date or a timestamp with or without a zone.
@@ -154,7 +156,7 @@ class Dialect:
     # whether that is midnight in UTC whatever the column's type and the session's zone.
     midnight: str = "DATE '{day}'"
     midnight_is_utc: bool = False
-    # Whether a time is finite, where a time that is not would be an error.
+    # Whether a time is finite, for an engine on which an infinite time causes an error.
     is_finite_time: str | None = None
     # What a time column is wrapped in to be compared with a computed date.
     comparable_time: str = "x"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fairsql.dialects.declaration import Dialect, Session, Setting, Storage
 
-# At most two digits of exponent, since a cast that overflows is an error.
+# A number as text. The exponent has at most two digits, since a cast that overflows is an error.
 _NUMBER = "^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$"
 _TYPES = {
     "text": "TEXT",
@@ -132,7 +132,7 @@ SQLITE = Dialect(
     # The comparison converts the text only if all of it is a number.
     parsed="CASE WHEN CAST(x AS REAL) = x THEN CAST(x AS REAL) END",
     is_numeric="TYPEOF(x) IN ('integer', 'real')",
-    # A number as small as 20250304 is no count of seconds, so it is no time.
+    # A number as small as 20250304 is more likely a date than Unix seconds, so it gives NULL.
     epoch="CASE WHEN x >= 1e8 OR TYPEOF(x) = 'text' THEN CAST(UNIXEPOCH(x, 'auto') AS REAL) END",
     now="CAST(UNIXEPOCH('now') AS REAL)",
     date="DATE(x * 86400, 'unixepoch')",
@@ -269,7 +269,7 @@ CLICKHOUSE = Dialect(
     constants="union",
     aliases_shadow_columns=True,
     session=Session(
-        # Unlike 1, this level forbids writes and still lets the other settings through.
+        # readonly=2 forbids writes and, unlike readonly=1, still allows the other settings.
         statement_settings={"readonly": "2", "query_id": "{id}", "max_execution_time": "{timeout}"},
         mistakes=r".*\((UNKNOWN_IDENTIFIER|UNKNOWN_TABLE|UNKNOWN_FUNCTION|SYNTAX_ERROR)\).*",
         halves_percent_signs=True,

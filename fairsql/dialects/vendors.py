@@ -113,7 +113,7 @@ REDSHIFT = replace(
     POSTGRES,
     finds_cells_by="ladder",
     name="redshift",
-    # A bare literal has no type there, and can't be grouped or joined on.
+    # In Redshift a bare literal has no type, and can't be grouped or joined on.
     constant_text="CAST(x AS VARCHAR(1024))",
     sqlglot="redshift",
     backends=("redshift",),
@@ -208,7 +208,7 @@ FABRIC = replace(
     exact=_FABRIC_TEXT,
     no_text="CAST(NULL AS VARCHAR(4000))",
     national_literals=False,
-    # No column there has an offset.
+    # Fabric has no column type with a time zone offset.
     epoch=(
         "CAST(DATEDIFF_BIG(SECOND, CAST('1970-01-01' AS DATETIME2), CAST(x AS DATETIME2)) AS FLOAT)"
     ),

@@ -93,7 +93,8 @@ def summarise(run: Run) -> list[CheckOutcome]:
         own.sort(key=lambda row: (not row["offending"], ages[id(row)] != "new", *_severity(row)))
         told = [row for row in own if row["verdict"] != "pass" and row["reason"] != NO_CHANGE]
         failing = (whose(row) for row in own if row["verdict"] == "fail" and not each.expectation)
-        # An accepted fail must not hide the row that offends.
+        # The verdict comes from the offending rows, if any, so that an accepted fail can't mask
+        # them.
         decisive = [row for row in own if row["offending"]] or own
         outcome = CheckOutcome(
             each.name,

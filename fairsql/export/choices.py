@@ -1,4 +1,4 @@
-"""The choice among models and cuts: the best utility, the best that passes, and those between."""
+"""Words the choice of model and cut: the best utility, the best that passes, and those between."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class Choices:
 
     @cached_property
     def frontier(self) -> list[Record]:
-        """From the best utility to the narrowest gap."""
+        """The rows on the frontier, from the best utility to the narrowest gap."""
         return sorted((r for r in self.rows if r["on_frontier"]), key=lambda row: -row["utility"])
 
     @cached_property
@@ -83,7 +83,7 @@ class Choices:
 
     @property
     def listed(self) -> list[Record]:
-        """As many as a page has room for, and always those that the summary names."""
+        """The rows to list: as many as fit, with the frontier's ends and the best that passes."""
         if len(self.rows) <= _MOST_LISTED:
             return self.rows
         kept = [*thinned(self.frontier, _MOST_LISTED - 2), *self.frontier[-1:], self.best_passing]
@@ -171,7 +171,11 @@ class Choices:
 
 
 def worth_telling(results: Results) -> list[Choices]:
-    """There are none for two models with one cut each, since `changes` says more about those."""
+    """The choices that the summary should describe.
+
+    There are none for two models with one cut each, unless the spec names a utility. The `changes`
+    table says more about that case.
+    """
     question = results.question
     is_duel = (
         question.models.named and question.models.n_choices == 2 and not question.choice.is_named

@@ -15,8 +15,8 @@ from fairsql.values import TOTAL
 
 # These follow the base rates, and can point the other way from the error rates.
 _PREDICTIVE = ("ppv", "fdr", "npv", "false_omission_rate")
-# A shift in the scores moves all of these. For each favourable prediction they are in order of
-# preference, starting with the error that harms a person.
+# Metrics that all move when a group's scores shift up or down. For each value of `favourable` they
+# are in the order preferred for a finding, starting with the error that harms a person.
 _SHIFT = {
     "negative": ("fpr", "tnr", "selection_rate", "tpr", "fnr"),
     "positive": ("tpr", "fnr", "selection_rate", "fpr", "tnr"),
@@ -31,7 +31,7 @@ _DEEPER = 1.5
 
 
 def kind_of(gap: Gap) -> str:
-    """Gaps of one kind, about one group, are one finding."""
+    """The gap's kind and direction. Gaps of one kind about one group form one finding."""
     metric = gap.metric
     if metric.is_users or metric.higher is None:
         return metric.name
@@ -42,20 +42,20 @@ def kind_of(gap: Gap) -> str:
 
 
 def is_lesser(metric: Metric) -> bool:
-    """Whether it says little of how the model treats a group."""
+    """Whether the metric says little about how the model treats a group, and so ranks last."""
     is_sideless = metric.higher is None and metric.name not in _OF_THE_MODEL
     return not metric.is_users and (is_sideless or metric.name in _PREDICTIVE)
 
 
 def _plainness(gap: Gap) -> int:
-    """Rates come first, and ratios of ratios last."""
+    """A sort key for how easy a gap is to explain: 0 for rates and amounts, 2 for log formulas."""
     if gap.metric.is_proportion or gap.metric.is_amount:
         return 0
     return 2 if gap.metric.interval is Interval.LOG_FORMULA else 1
 
 
 def _is_forgone_error(gap: Gap) -> bool:
-    """Whether the group only gets less of the error that is in a person's favour."""
+    """Whether the gap is in the error that favours a person, and not in the one that harms."""
     favourable = gap.question.direction.favourable
     return bool(favourable and gap.metric.name in _SHIFT[favourable][-2:])
 
@@ -90,7 +90,7 @@ class Finding:
 
     lead: Gap
     gaps: list[Gap]
-    # The same comparison as the lead's, in single periods.
+    # The single periods in which the lead's comparison fails.
     periods: list[str]
     # Whether it shows only in single periods, and in no check.
     is_brief: bool
@@ -98,7 +98,7 @@ class Finding:
 
     @classmethod
     def of(cls, sources: list[list[Gap]]) -> Finding:
-        """From its gaps over all periods, in checks and in single periods, in that order."""
+        """`sources` has three lists of gaps: over pooled periods, in checks, in single periods."""
         gaps = next(filter(None, sources))
         question = gaps[0].question
         order = (
@@ -120,7 +120,8 @@ class Finding:
             (g for g in gaps if (g.row["group_key"], g.place) == _comparison(largest)),
             key=lambda g: (_plainness(g), (*order, g.metric.name).index(g.metric.name)),
         )
-        # The best group may be another in each period, and the gap is still the same.
+        # If the reference is chosen by metric, it may be another group in each period, and the gap
+        # still counts as the same one.
         is_pair = lead.is_turned and not question.reference.is_by_metric
         periods = {
             gap.row["period"]
@@ -139,7 +140,8 @@ class Finding:
     def rank(self) -> tuple[float, ...]:
         lead = self.lead
         is_second = _is_in_secondary_slice(lead) if lead.class_name else _is_forgone_error(lead)
-        # A prediction's mean may only follow the truth's, and its errors can't.
+        # A gap in the mean prediction may only reflect a gap in the labels, so it ranks below gaps
+        # in the errors.
         is_second |= lead.metric.name == "mean_prediction" and not lead.metric.is_users
         return self.is_lesser, self.is_brief, _plainness(lead), is_second, -lead.reach
 
@@ -156,7 +158,7 @@ class Finding:
         return self.is_lesser or is_quality
 
     def holds(self, other: Finding) -> bool:
-        """Whether the other is the same gap, in an intersection within this group."""
+        """Whether `other` is this gap again, and not much larger, in a part of this group."""
         (own, _), (theirs, their_against) = (
             [set(side.key.split("&")) for side in each.lead.sides] for each in (self, other)
         )
@@ -168,7 +170,7 @@ class Finding:
         return bool(is_same and size and abs(other.lead.row["difference"]) < _DEEPER * abs(size))
 
     def shares_a_base_rate_gap(self, other: Finding) -> bool:
-        """That one group's outcomes differ from several others' is one fact about the data."""
+        """Whether both are gaps in the labels against one group, and so are a single fact."""
         own, theirs = (
             (g.metric.name, g.sides[1].key, g.is_higher) for g in (self.lead, other.lead)
         )

@@ -1,4 +1,4 @@
-"""Which failing comparisons are told, in what order, and which only restate another."""
+"""Chooses and orders the failing comparisons to report, and drops those that restate another."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Findings:
     def among(
         self, pooled: Sequence[Gap], checks: Sequence[Gap] = (), periods: Sequence[Gap] = ()
     ) -> list[Finding]:
-        """Plain rates before other measures, and many people before few."""
+        """Groups the gaps into findings, and ranks them: rates first, then by people affected."""
         stories: dict[Hashable, list[list[Gap]]] = defaultdict(lambda: [[], [], []])
         for i, source in enumerate([pooled, checks, periods]):
             for gap in filter(self._is_gap, source):
@@ -73,7 +73,8 @@ class Findings:
         shifts = [finding for finding in findings if kind_of(finding.lead).startswith("shift")]
         leanings = {(g.row["group_key"], leans_positive(g)) for f in shifts for g in f.gaps}
         shifted = {key for key, _ in leanings} | {finding.lead.sides[0].key for finding in shifts}
-        # Errors of both kinds are no shift: the model works less well for one side.
+        # A group that leans both ways has more errors of both kinds. That is no shift in its
+        # scores, but a model that works less well for it.
         shifted -= {key for key, way in leanings if (key, not way) in leanings}
         by_key = defaultdict(list)
         for finding in findings:
@@ -94,7 +95,7 @@ class Findings:
 
 
 def _without_mirrors(findings: list[Finding]) -> Iterator[Finding]:
-    """Against the rest, one group's gap comes back the other way round in the others'."""
+    """Drops mirror images: under `reference: rest`, one group's gap reappears in the others'."""
     told: dict[Hashable, float] = defaultdict(float)
     for gap in (finding.lead for finding in findings if finding.lead.sides[0].name != REST):
         told[gap.row["attribute"], kind_of(gap)] += gap.weight

@@ -15,7 +15,7 @@ from fairsql.plan.reasons import UNBOUNDED_RATIO
 from fairsql.run.local_database import Record
 
 _ENDS = ("", "_low", "_high")
-# The working columns that are read, in addition to the published ones of `changes`.
+# The intermediate columns that are read, in addition to the published ones of `changes`.
 WORKING = (
     *("reference_value", "first_reference_value", "difference", "first_difference"),
     *("difference_low", "difference_high"),
@@ -35,7 +35,7 @@ class Fate(Enum):
 
 
 def step(estimate: float | None, low: float | None, high: float | None) -> float:
-    """About the least change that can be told apart."""
+    """Roughly the smallest change that can be detected: half the width of the interval."""
     return abs(estimate or 0) if low is None or high is None else (high - low) / 2
 
 
@@ -98,7 +98,7 @@ class GapChange:
         return Fate.NARROWS if before * change < 0 else Fate.WIDENS
 
     def _across(self) -> Fate:
-        """For a gap whose estimate has passed parity, which it may have done only by chance."""
+        """The fate of a gap whose estimate has changed sign, which may be only by chance."""
         before, after = (
             abs((math.log(own / other) if own else math.inf) if self._ratio_change else own - other)
             for own, other in self._pairs
@@ -142,7 +142,7 @@ class GapChange:
         return f"from {units.signed(was)} to {units.change(now)}"
 
     def evidence(self) -> str:
-        """With both sides' values, since a gap also narrows when the better off fare worse."""
+        """The change with both groups' values, since a gap also narrows if the better off lose."""
         (change, *ends), units = self._difference_change, self._units
         if change is None:
             return ""

@@ -19,7 +19,8 @@ from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Rules
 
 REST = "(rest)"
-# Without this cap, a large reference that is worse off than a handful of people would rank first.
+# Caps the scaling in `Gap.reach`. Without it, a large reference that is worse off than a handful of
+# people would rank first.
 _MOST_LEVERAGE = 5
 
 
@@ -27,12 +28,12 @@ class Side(NamedTuple):
     name: str
     key: str
     value: float
-    # The metric's denominator, which is not known of every reference.
+    # The metric's denominator. It is None for a reference whose size the table does not give.
     n: float | None
 
 
 class Judged(NamedTuple):
-    """What was held against a limit. None is unbounded, or unknown."""
+    """A gap, its interval and the limit it was judged against. None is unbounded or unknown."""
 
     column: str
     estimate: float | None
@@ -98,7 +99,8 @@ class Gap:
         """About how many rows of its own group the gap affects, so that tiny groups rank low."""
         share = abs(self.row["difference"]) if self.metric.is_proportion else 1
         if self.metric.is_amount:
-            # About the share of the rows that such a shift would move past the mean.
+            # For normal values, a shift of d standard deviations moves about 0.4 * d of the rows
+            # past the mean.
             share = min(0.4 * abs(self.row["standardized_difference"] or 1), 0.5)
         return float(self.row["n"] * share)
 
@@ -142,7 +144,7 @@ class Gap:
 
     @property
     def difference(self) -> Judged:
-        """In the metric's own units, whatever it was judged on."""
+        """The gap as a difference in the metric's own units, whatever scale it was judged on."""
         return self._as_told(Limit("difference", -math.inf, math.inf))
 
     def _as_told(self, tolerated: Limit) -> Judged:

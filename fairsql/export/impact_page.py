@@ -34,7 +34,7 @@ _TO_FILL_IN = (
     "For the auditor to fill in: where the data came from, the time and the people that it covers, "
     "and why it was used."
 )
-# The other settings are of verdicts and of metrics that are not on this page.
+# The settings that the page lists. The others concern verdicts and metrics that it leaves out.
 _SETTINGS = ("Rows", "Time", "Weights", "One person", "Missing")
 _LOW, _MOST_NAMES = "\N{DAGGER}", 6
 
@@ -158,7 +158,8 @@ class _Page:
 
     def _undecided(self, groups: list[Record]) -> Iterator[str]:
         if self._question.suppress_below:
-            # Any of these may be small, or give a small one by subtraction from the total.
+            # A group's count of rows without a decision may be small, or reveal a small one by
+            # subtraction from the total.
             return
         incomplete = [row for row in groups if row["n_missing_prediction"]]
         if counts := [
@@ -192,7 +193,7 @@ class _Page:
         ]
         remarks += [*_reasons(known), *self._undecided(groups)]
         asides = [Paragraph(text, "aside") for text in remarks]
-        # A slice may run over several printed pages.
+        # The heading repeats the slice, since a slice may run over several printed pages.
         where = f" ({self._title(rows[0])})" if self._slices else ""
         return DocumentSection(f"By {attribute}{where}", [FigureTable(header, lines), *asides])
 
@@ -270,7 +271,7 @@ def _p(value: float | None) -> str:
 
 
 def _count(rows: list[Record], known_sum: float | None) -> str:
-    """`known_sum` is of all the rows, where some are hidden and subtraction gives it anyway."""
+    """The rows' total size as text. `known_sum` includes hidden rows, if it is safe to show."""
     shown = [row["n"] for row in rows if not is_hidden(row)]
     if known_sum is not None or len(shown) == len(rows):
         return amount(sum(shown) if known_sum is None else known_sum)

@@ -102,7 +102,7 @@ class _Challenge:
         ]
 
     def _told(self, gaps: list[Gap]) -> list[Finding]:
-        """Slice by slice, as a gap may narrow in one and widen in another. The worse come first."""
+        """The findings, worst first. Each slice has its own, as a gap may narrow in only some."""
         by_place = defaultdict(list)
         for gap in gaps:
             by_place[self._place(gap.row)].append(gap)
@@ -138,7 +138,7 @@ class _Challenge:
         return str(self._now.get(self._key(gap.row), {}).get("verdict", "undefined"))
 
     def _change(self, gap: Gap) -> GapChange:
-        """Its row is empty if the gap is against another group than the first model's reference."""
+        """The gap's change. Its row is empty if the first model had another reference."""
         row = self._changes.get(self._key(gap.row), {})
         return GapChange(
             gap, row if row.get("reference_group") == gap.row["reference_group"] else {}

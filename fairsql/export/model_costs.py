@@ -34,7 +34,7 @@ def with_overall_metrics(results: Results) -> Results:
 
 
 def on_other_rows(results: Results, names: Sequence[str]) -> Iterator[Item]:
-    """A model that leaves out the hard rows looks better than it is."""
+    """A caution if the models cover different rows, since skipping hard rows flatters a model."""
     question, axis = results.question, results.question.cut_axis
     role = "prediction" if "prediction" in question.inputs else "score"
     n_missing, sizes = Counter[str](), Counter[str]()

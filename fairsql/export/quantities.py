@@ -7,7 +7,7 @@ from fairsql.metrics import Metric
 
 
 class Quantities:
-    """Written with enough digits to show `step`, the smallest change that is to be told."""
+    """Formats values with enough digits to show `step`, the smallest change to be reported."""
 
     def __init__(self, metric: Metric, step: float) -> None:
         self._scale = 100 if metric.is_proportion else 1

@@ -55,7 +55,7 @@ def _worth_telling(findings: Findings) -> list[Metric]:
 
 
 def _largest(findings: Findings, splits: dict[Key, list[Record]]) -> list[tuple[Key, Gap]]:
-    """The findings, and then the gaps of the most rows, with the metrics taking turns."""
+    """The gaps to explain: the findings first, then by rows affected, alternating metrics."""
     question, axis = findings.pooled.question, findings.question.cut_axis
     key_of = itemgetter(*question.slice_names, "group_key", "metric")
     every = gaps_in(findings.pooled, "disparities", ("fail", "inconclusive", "pass"))
@@ -76,7 +76,7 @@ def _largest(findings: Findings, splits: dict[Key, list[Record]]) -> list[tuple[
 
 
 def _item(gap: Gap, whole: Record, *strata: Record) -> Item:
-    """From the side of the row's own group, so that the signs are those of the table."""
+    """Words one raw gap from the side of the row's own group, so signs match the table's."""
     gap = replace(gap, ignores_direction=True)
     question, (own, other) = gap.question, gap.sides
     units = Quantities(gap.metric, max(abs(whole[name]) for name in ("mix", "within")) / 10)

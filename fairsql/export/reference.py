@@ -10,7 +10,7 @@ from fairsql.metrics import tasks
 from fairsql.plan.tasks import TASKS
 from fairsql.spec.problems import unknown_subject
 
-# What every spec has unless it says otherwise, so that it needs no mention.
+# The default task, which is not worth listing among a metric's needs.
 _DEFAULT_SETTING = next(f"task: {name}" for name, task in TASKS.items() if task.is_default)
 
 

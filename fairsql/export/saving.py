@@ -60,7 +60,7 @@ def require_room(path: Path, kind: Kind) -> None:
 
 
 def save(texts: Mapping[Path, str], kind: Kind) -> None:
-    """Every file is written in full before any takes its place."""
+    """Writes every file in full under a temporary name, before any replaces its target."""
     for path in texts:
         require_room(path, kind)
     with ExitStack() as tidying:

@@ -54,7 +54,7 @@ class Screen:
     def table(
         self, header: Sequence[str], rows: Iterable[Sequence[Cell]], right: Collection[int] = ()
     ) -> None:
-        """The columns in `right` hold figures, and only the others give way to fit."""
+        """The columns in `right` hold figures and never wrap. The others wrap to fit."""
         self._print(Table(box=None, pad_edge=False, header_style="underline"), header, rows, right)
 
     def _print(
@@ -76,7 +76,7 @@ class Screen:
                 table.add_column(title, overflow="fold")
         for row in cells:
             table.add_row(*row)
-        # A line that runs over the edge can be read, and a name of one letter to a line can't.
+        # Let the table run over the edge, rather than squeeze names to a letter a line.
         table.width = least if least > self.width else None
         self._console.print(table, crop=False)
 

@@ -39,7 +39,7 @@ def _phrase(question: Question, term: str, class_name: str | None = None) -> str
         phrases["predicted"] = "were in the top" if others else f"were in the top {first}"
     phrases |= question.task.phrases(class_name)
     verb, _, rest = phrases["predicted"].partition(" ")
-    # Only after such a verb can "not" be put in without knowing the grammar of the rest.
+    # "Not" can safely be inserted only after "were" or "are". Other verbs need a longer form.
     is_plain = verb in ("were", "are") and rest
     opposite = f"{verb} not {rest}" if is_plain else f"were not among those who {verb} {rest}"
     return str(opposite.strip() if term == "not_predicted" else phrases[term])
@@ -110,7 +110,7 @@ def _where(gap: Gap) -> str:
 
 
 def _percentages(own: float, other: float, least_gap: float = 0) -> list[str]:
-    """With as few decimals as show the gap, and keep a rate apart from 0% and 100%."""
+    """Both rates, with just enough decimals to show the gap and not round to 0% or 100%."""
     shared = decimals(max(abs(own - other), least_gap) * 200)
 
     def written(rate: float) -> str:
@@ -137,7 +137,8 @@ def _size(gap: Gap, judged: Judged) -> str:
         times = "times as often" if gap.metric.is_proportion else "times as high"
         if estimate is None:
             return f"at least {low:.2f} {times}" if low else "no ratio"
-        # A bound that was rounded onto the limit would seem to deny the verdict.
+        # Keep more decimals when the lower bound is near the limit, since a bound that rounds to
+        # the limit would seem to contradict the verdict.
         is_clear = low is not None and min(low - 1.2, abs(low - limit), estimate - low) > 0.1
         form = ",.1f" if is_clear else f".{max(decimals(estimate), 2)}f"
         return f"{estimate:{form}} {times} ({_interval(low, high, form)})"
@@ -153,7 +154,7 @@ def _size(gap: Gap, judged: Judged) -> str:
 
 
 def _count(gap: Gap) -> str:
-    """How many people the gap comes to. A sampling weight may be on any scale."""
+    """The gap as a number of people. Empty under sampling weights, whose scale is arbitrary."""
     own, other = gap.sides
     if not (gap.metric.is_proportion and own.n) or gap.question.sampling.has_survey_weights:
         return ""
@@ -203,7 +204,7 @@ def sentence(gap: Gap) -> str:
 
 
 def in_baseline(gap: Gap) -> str:
-    """Both values in the baseline, in the order in which the gap is told."""
+    """A sentence with both values in the baseline, in the order of the gap's own sentence."""
     if not (gap.check and gap.check.baseline):
         return ""
     values = [gap.row[f"baseline_{name}"] for name in ("value", "reference_value")]
@@ -225,7 +226,7 @@ def shared_error(gap: Gap) -> str:
 
 
 def mention(gap: Gap) -> str:
-    """For a gap that there is no room to tell."""
+    """A few words that name a gap, for when there is no room to describe it."""
     own, other = (shown_name(side.name) for side in gap.sides)
     who = f"{own} against {other}" if gap.metric.is_compared else own
     return f"{who} ({gap.metric.title})"

@@ -85,7 +85,7 @@ def _taken(results: Results) -> Iterator[str]:
     within = " and ".join([*question.per, *filter(None, [question.period])])
     of_each = f" of each {within}" if within else ""
     if question.suppress_below:
-        # The cut is one person's score.
+        # The cut is one person's score, so it must not be shown.
         yield f"the top {question.tops[0]}{of_each}, by {score}"
         return
     for top, own in results.of_tops(["cut", "n_selected", "n_with_prediction"]).items():

@@ -33,7 +33,7 @@ def _unjudged(question: Question) -> list[Metric]:
 
 
 def criteria(question: Question) -> list[Criterion]:
-    """What gets a verdict in a summary: the criteria, and each named metric that is in none."""
+    """The criteria for a summary, plus one for each named metric that belongs to none."""
     alone = (Criterion(m.name, (m.name,), m.meaning, "") for m in _unjudged(question))
     return [*question.criteria, *alone]
 
@@ -83,7 +83,7 @@ def standings(results: Results, shared_errors: set[str]) -> Iterator[Standing]:
 
 
 def _side(question: Question, row: Record, shared_errors: set[str]) -> str:
-    """A fail is put down to the group that is worse off, or else said to be higher or lower."""
+    """The text for a row. A fail names who is worse off, or else says higher or lower."""
     name = str(row["group_name"])
     is_error = (row["verdict"], row["metric"]) == ("fail", "calibration_error")
     if is_error and row["group_key"] in shared_errors:

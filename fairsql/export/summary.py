@@ -1,4 +1,4 @@
-"""What an audit comes to. The terminal, the notebook, the report and `summary()` all say this."""
+"""An audit's summary, which the terminal, the notebook, the report and `summary()` all show."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Summary:
 
     @cached_property
     def gaps(self) -> list[Section]:
-        """The first is always there, and says so if it has no finding."""
+        """The sections on gaps. The first is always there, even if only to say there are none."""
         question, ranked = self.question, self.findings.ranked
         main = [finding for finding in ranked if not finding.is_lesser]
         lesser = [finding for finding in ranked if finding.is_lesser]
@@ -54,7 +54,8 @@ class Summary:
             title += f", over all {question.period}s"
         items = self._items(main, _MOST_MAIN) or [Item(self._nothing(lesser))]
         if self.run.results.has_hidden_groups:
-            # Where nothing was found it comes first, so that the summary never opens as clean.
+            # If nothing was found, this caution comes first, so that the summary does not open as
+            # if the audit were clean.
             items.insert(len(items) if main else 0, Item(MAY_HIDE_A_GAP))
         first = Section(title, items)
         if not lesser:
@@ -154,7 +155,7 @@ class Summary:
             yield f"This does not say who is harmed by {sideless}. {ask_better(sideless)}"
 
     def written(self, form: str) -> str:
-        """A line for each paragraph, so that it can be pasted."""
+        """The summary as text or Markdown, with no wrapping, so that it can be pasted."""
         if form not in _FORMS:
             raise SpecError(f'unknown format "{form}". Give "text" or "markdown".')
         safe, title, heading, bold = _FORMS[form]

@@ -84,7 +84,8 @@ def _main_columns(results: Results, name: str) -> list[str]:
         gap = "ratio_change" if has_ratios else "difference_change"
         columns += [gap, f"{gap}_low", f"{gap}_high"]
     if name == "frontier":
-        # The group is only the one with the worst gap.
+        # A frontier row is about a model and cut. Its group is only the one with the worst gap, so
+        # it moves to the right.
         columns.insert(-2, columns.pop(columns.index("group_name")))
     if given >= {"direction", "verdict"}:
         columns.append("direction")

@@ -1,4 +1,4 @@
-"""Keeps text from the data inert, and writes numbers and names for people."""
+"""Escapes text from the data, and formats numbers and names for people."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ MAY_HIDE_A_GAP = "Some groups are hidden, so there may be a gap that is not show
 
 
 def is_hidden(row: Record) -> bool:
-    """Whether `suppress_below` hid the row's figures. A `per` column of that name holds text."""
+    """Whether `suppress_below` hid the row. A `per` column named "suppressed" holds only text."""
     return row.get("suppressed") is True
 
 
@@ -50,7 +50,7 @@ def figure(value: float | None, *, share: bool = False) -> str:
 
 
 def decimals(size: float) -> int:
-    """Enough to show two digits of so small a figure."""
+    """The number of decimal places that shows two significant digits of `size`."""
     return max(1 - math.floor(math.log10(size)), 0) if size else 0
 
 
@@ -59,7 +59,7 @@ def limit_text(limit: float) -> str:
 
 
 def shown_name(name: str) -> str:
-    """A group's name, in quotes if nothing else would show."""
+    """A group's name, in quotes if it is empty or only white space."""
     return visible(name) if name.strip() else f'"{visible(name)}"'
 
 
@@ -107,5 +107,5 @@ def thinned(values: Sequence[Any], most: int) -> list[Any]:
 
 
 def opening(text: str) -> str:
-    """With a capital first, and the rest as it is."""
+    """The text with its first letter in upper case, and the rest unchanged."""
     return text[:1].upper() + text[1:]

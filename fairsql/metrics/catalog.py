@@ -19,7 +19,8 @@ def _declare(metric: Metric) -> None:
 def _read(
     name: str, title: str, formulas: Mapping[str, str], *texts: str, known: Mapping[str, Metric]
 ) -> Metric:
-    # The counts of all classes together mean something else than those of one.
+    # Only per-class metrics are expanded into counts, since a count means something else in the
+    # slice for all classes together.
     trees = {m.name: m.tree for m in known.values() if m.tree and m.of_each_class}
     tree = formula.Reader(formulas, trees, known.keys() - trees.keys()).read(name)
     written = " ".join(formulas[name].split())
@@ -27,9 +28,10 @@ def _read(
 
 
 def of_counts(name: str, title: str, written: str, *texts: str, **known: Any) -> Metric:
-    """Arithmetic over counts and earlier metrics. `known` is what its form does not show.
+    """A metric that is arithmetic over counts and earlier metrics.
 
-    The texts are its meaning, when it is undefined, and its other names.
+    `texts` are its meaning, when it is undefined, and its other names. `known` sets fields of the
+    Metric that can't be inferred from the formula.
     """
     return replace(_read(name, title, {name: written}, *texts, known=METRICS), **known)
 

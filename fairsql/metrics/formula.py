@@ -19,7 +19,7 @@ _ANY = (POSITIVE, NEGATIVE, ABSENT)
 
 
 class Cell(NamedTuple):
-    """One of the nine kinds of row."""
+    """One of the nine kinds of row. Label and prediction are each positive, negative or missing."""
 
     label: str
     prediction: str
@@ -70,12 +70,12 @@ COUNTS = {
 _FUNCTIONS = ("abs", "sqrt")
 _ALLOWED = "A formula holds names, numbers, + - * /, brackets, abs() and sqrt()."
 _LONGEST_FORMULA = 2_000
-# Decimal digits that a count may have, and that a result may have for its square to be finite.
+# The digits assumed for a count, and the most that a result may have if its square is to be finite.
 _COUNT_DIGITS, _MOST_DIGITS = 12, 140
 
 
 class Reader:
-    """Reads formulas that may name each other, down to counts and `opaque` names."""
+    """Parses formulas and expands the metrics in them, until only counts and `opaque` remain."""
 
     def __init__(
         self, formulas: Mapping[str, str], known: Mapping[str, ast.expr], opaque: Set[str]

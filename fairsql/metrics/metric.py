@@ -15,7 +15,7 @@ UNBOUNDED, NON_NEGATIVE = (-math.inf, math.inf), (0, math.inf)
 
 
 class Interval(Enum):
-    """How a metric is estimated. The values complete "Interval: ..."."""
+    """How a metric's interval is computed. Each value is its text in `fairsql metrics`."""
 
     PROPORTION = "Wilson"
     FORMULA = "delta method over the counts"
@@ -78,19 +78,21 @@ class Metric:
     needs: frozenset[str]
     scale: Scale = Scale.RATIO
     bounds: tuple[float, float] = (0, 1)
-    # For arithmetic: the formula written out in counts, and the metrics of the scores in it.
+    # For a formula: its syntax tree expanded into counts, and the metrics in it that can't be
+    # expanded, such as a mean score.
     tree: ast.expr | None = None
     parts: tuple[Metric, ...] = ()
     # For a mean: what each row adds to it, for "all" rows or for "positive" and "negative" ones.
     terms: Mapping[str, str] = field(default_factory=dict)
-    # False for a metric that is held against its tolerance by itself, in the reference too.
+    # False for a metric whose own value is judged, with no comparison. The reference's is too.
     is_compared: bool = True
     is_users: bool = False
     # False for one that is computed only when `select` or a check names it.
     is_default: bool = True
-    # None for a metric that has no side.
+    # What a higher value means for a group, or None if it is neither better nor worse.
     higher: Higher | None = None
-    # For a share of people: whose, and what is true of them, in the terms of `wording`.
+    # For a share told as "of those who A, so many B": the keys of the phrases for A and B. A is
+    # None for everyone.
     told_as: tuple[str | None, str] | None = None
     # For a mean in a column's own units: the figure that each row gives, and which rows count.
     figure: str | None = None
@@ -116,7 +118,7 @@ class Metric:
 
     @property
     def is_of_decisions(self) -> bool:
-        """Whether it follows from the counts alone, and moves with the predictions."""
+        """Whether it is computed from the counts alone, and depends on the predictions."""
         return self.tree is not None and not self.parts and "prediction" in self.needs
 
     @property
@@ -125,7 +127,7 @@ class Metric:
         return self.interval in (Interval.MEAN, Interval.AMOUNT, Interval.ERROR) and not is_root
 
     def is_given_for(self, class_name: str | None) -> bool:
-        """In the slice of that class, or of (all). None is for any other task."""
+        """Whether it is given for this class, or for "(all)". Other tasks pass None."""
         return class_name is None or (
             self.of_all_classes if class_name == TOTAL else self.of_each_class
         )
@@ -136,7 +138,7 @@ class Metric:
 
     @property
     def has_own_units(self) -> bool:
-        """Whether it is judged in standard deviations only for want of a limit in its units."""
+        """Whether it is an unbounded mean in a column's own units, such as an amount."""
         return self.figure is not None and self.bounds == UNBOUNDED
 
     @property
@@ -156,7 +158,7 @@ class Metric:
 def arithmetic(
     name: str, title: str, written: str, *texts: str, tree: ast.expr, known: Mapping[str, Metric]
 ) -> Metric:
-    """A formula's interval, scale and bounds follow from its form."""
+    """The metric for a formula, with its interval, scale and bounds inferred from the tree."""
     names = formula.names(tree)
     parts = tuple(known[word] for word in names if word not in formula.COUNTS)
     needs = (formula.COUNTS.get(word) or known[word] for word in names)
@@ -208,7 +210,8 @@ def mean_of(
         *(name, title, "mean of " + ", and ".join(spelt), meaning, undefined_when, other_names),
         interval=Interval.MEAN,
         needs=frozenset({"score"} if "all" in terms else {"label", "score"}),
-        # A ratio of what can be negative would change with its origin.
+        # A ratio is meaningless for a value that can be negative, since it depends on where zero
+        # is.
         scale=Scale.STANDARDIZED if bounds[0] < 0 else Scale.RATIO,
         bounds=bounds,
         terms=terms,

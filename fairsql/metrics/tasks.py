@@ -1,4 +1,4 @@
-"""The metrics and criteria of each task. A name is taken only under the task that has it."""
+"""The metrics and criteria of each task. A name is reserved only under the task that has it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _NO_ROWS = "no rows with both a label and a prediction"
 
 
 def _of_order(name: str, title: str, count: str, side: str) -> Metric:
-    """Among all classes together, a row is a fn if it is put too low, and a fp if too high."""
+    """A metric of ordered classes. Over all classes, fn is predicted too low and fp too high."""
     meaning = f"The share of rows that are predicted {side} their true class."
     return of_counts(
         *(
@@ -94,7 +94,7 @@ CRITERIA_OF_REGRESSION = {criterion.name: criterion for criterion in _CRITERIA_O
 
 
 def of_classes(*, is_ordered: bool) -> dict[str, Metric]:
-    """The metrics of several classes."""
+    """The metrics of a multiclass task."""
     found = {name: metric for name, metric in METRICS.items() if "score" not in metric.needs}
     found["accuracy"] = replace(found["accuracy"], of_all_classes=True)
     return found | (OF_ORDER if is_ordered else {})

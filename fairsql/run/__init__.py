@@ -20,7 +20,7 @@ from fairsql.spec import Spec
 class Run:
     """An audit's results, with where they came from and what was found in the data."""
 
-    # The spec as it was given. What it amounts to is `results.question`.
+    # The spec as it was given. `results.question` has it with every default filled in.
     spec: Spec
     results: Results
     # Writes the statement that gives the tally.
@@ -28,7 +28,7 @@ class Run:
     description: str
     engine: str
     made_at: datetime.datetime
-    # None where it would give away a hidden total.
+    # None if the count would let a reader work out the total of a hidden slice.
     n_rows: int | None
     score_span: tuple[float, float] | None
     # The notes that need no result table, and the errors in the data that stop an audit.
@@ -56,7 +56,8 @@ class Run:
         found = [*early_notes] + ([] if problems else diagnosis.messages(notes.on_columns))
         n_rows, span = diagnosis.n_rows, diagnosis.score_span
         if not problems:
-            # What only the whole tally shows is now known, and no statement need look again.
+            # Record what only the whole tally shows (unscaled scores, and the classes), so that
+            # later statements need not work it out again.
             results = replace(results, plan=replace(results.plan, sound=diagnosis.sound_tally()))
         return cls(spec, results, sql, description, engine, now, n_rows, span, found, problems)
 

@@ -1,4 +1,4 @@
-"""Names a column that can't play its part, where the engine's own error would name none."""
+"""Errors that name a column whose type or values can't be read, since the engine's do not."""
 
 from __future__ import annotations
 
@@ -48,7 +48,10 @@ def refuse_unreadable(
 
 @contextmanager
 def naming_infinite_times(plan: Plan, database: Database, source: Source) -> Iterator[None]:
-    """If a statement fails on an infinite time, say so. It takes a scan to look for one."""
+    """If a statement fails on an infinite time, raise an error that names the column.
+
+    Looking for an infinite time takes a scan, so it is done only after a failure.
+    """
     time, template = plan.question.timeline.column, plan.dialect.is_finite_time
     if not (time and template):
         yield

@@ -29,7 +29,7 @@ from fairsql.sql.tasks import binary, multiclass
 from fairsql.values import as_number, loose_name, number_text
 
 _MOST_VALUES_LISTED, _MOST_STRAYS = 10, 3
-# As surveys code a missing answer.
+# Numbers such as -9, 99 and -999, which surveys use as codes for a missing answer.
 MISSING_CODE = re.compile(r"(-9|-?99)9*(\.0+)?")
 
 
@@ -37,7 +37,7 @@ class Diagnosis:
     """What the outcome columns of one model hold, as the compiled SQL reads them."""
 
     def __init__(self, tally: Tally, every_model: Tally) -> None:
-        """The first tally is of one model. Without `models`, the two are the same."""
+        """`tally` is of one model, and `every_model` of all. Without `models` they are equal."""
         question = tally.question
         self._tally, self.plan, self.question = tally, tally.plan, question
         self._every_model, self.whole = every_model, every_model.question
@@ -151,7 +151,7 @@ class Diagnosis:
 
     @staticmethod
     def counts(role: str, rows: Iterable[Record]) -> dict[str, int]:
-        """Each value as it was written, the commonest first."""
+        """The number of rows for each value as the source spells it, the commonest first."""
         counts: Counter[str] = Counter()
         for row in rows:
             counts[row[f"{role}_written"]] += row["n_rows"]
@@ -202,7 +202,10 @@ class Diagnosis:
         return f"{subject} holds fractions. {scores}\n{regression}"
 
     def _on_strays(self, values: list[str]) -> str | None:
-        """Beside 1 and 0, text that is no number is more likely a gap than a third class."""
+        """Advice to treat stray values in a yes-or-no column as missing, or None.
+
+        A few words, or codes such as -99, more likely mean "missing" than a third class.
+        """
         strays = [value for value in values if not spelling.is_binary(value)]
         is_flag = any(as_number(v) is not None or len(values) - len(strays) > 1 for v in values)
         if not (0 < len(strays) < len(values) and is_flag) or len(strays) > _MOST_STRAYS:
@@ -217,7 +220,8 @@ class Diagnosis:
         advice = "If that means missing, give"
         names = [name for name in (*self.question.outcome_columns.values(), self.score) if name]
         if {*map(loose_name, strays)} & {*map(loose_name, names)}:
-            # The other columns' names are in the same row, and "y" would be read as yes.
+            # A repeated header row also puts the other columns' names among the values, and a name
+            # such as "y" would be read as yes.
             strays += names
             advice = "A header seems to be repeated. Delete those lines, or give"
         missing = dict.fromkeys([*self.question.outcomes.missing, *strays])
@@ -250,7 +254,7 @@ class Diagnosis:
 
 
 def classes_found(each: Sequence[Diagnosis]) -> dict[str, list[str]] | None:
-    """Each class's name with its spellings, or None unless only the data can tell the classes."""
+    """Each class found in the data, with its spellings. None if the task does not find classes."""
     if not each[0].question.task.finds_classes:
         return None
     names, spellings = defaultdict(set), defaultdict(set)

@@ -42,6 +42,6 @@ class Diagnoses:
         return self.messages(lambda found: found.problems(description))
 
     def sound_tally(self) -> SoundTally:
-        """What the tally shows only as a whole. It holds only if there are no problems."""
+        """The unscaled models and the classes found. Valid only if `problems` is empty."""
         unscaled = tuple(name for name, found in self._each.items() if found.unscaled)
         return SoundTally(unscaled, classes_found(list(self._each.values())))

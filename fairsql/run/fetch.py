@@ -72,7 +72,7 @@ def _counted_in_two_steps(plan: Plan, database: Duck, source: Source) -> Results
 
 
 def _accepted(results: Results) -> Results:
-    """The same results, unless the tally or the tables that follow from it are too large."""
+    """Returns the results, or raises if the tally or its comparisons are over a limit."""
     plan, question, local = results.plan, results.question, results.database.duck
     sizes = {**bounds.tally_sizes(plan), "tally_row": ((), limits.MAX_TALLY_ROWS)}
     n_rows = measured(plan, local, TALLY, sizes)
@@ -95,7 +95,10 @@ def _accepted(results: Results) -> Results:
 
 
 def _refuse_from_sample(plan: Plan, database: Database, source: Source) -> None:
-    """A file's first rows often show an id or a probability, long before a scan would end."""
+    """Refuses a large file early if a column has too many distinct values in its first rows.
+
+    That catches an id or a probability given as a group or a class, without a full scan.
+    """
     question, attributes = plan.question, plan.question.attributes
     columns = dict(question.class_columns)
     most = dict.fromkeys(columns, limits.MAX_OUTCOME_VALUES)

@@ -38,9 +38,10 @@ _TYPES = {
 
 
 def _sort_in_place_of_partitions(window: exp.Window) -> None:
-    """Makes an aggregate over a partition the same one over the rows that tie in a sort.
+    """Rewrites PARTITION BY as ORDER BY with a frame of the tied rows, which is equivalent.
 
-    DuckDB makes buffers for each column of each partition, which for few rows is most of the work.
+    DuckDB allocates buffers for each column of each partition, and on a small table that is most of
+    the work.
     """
     keys = window.args.get("partition_by")
     if keys and not window.args.get("order"):
@@ -59,13 +60,14 @@ class LocalDatabase:
 
     @classmethod
     def holding(cls, columns: object, kinds: Mapping[str, str]) -> LocalDatabase:
-        """One whose tally is these columns."""
+        """A new database whose tally table is loaded from these columns."""
         assert DUCKDB.storage is not None
         local = cls(embedded())
         casts = ", ".join(
             f"CAST({n} AS {DUCKDB.storage.types[k]}) AS {n}" for n, k in kinds.items()
         )
-        # DuckDB 1.4 fails on an array of which it samples only NULLs, unless it has seen them all.
+        # DuckDB 1.4 infers a column's type from a sample, and fails if the sample is all NULL. So
+        # make it sample every row.
         local._execute(f"SET pandas_analyze_sample = {limits.MAX_TALLY_ROWS}")
         connection = local.duck.connection.register("fetched", columns)
         local._execute(f"CREATE TEMPORARY TABLE {TALLY} AS SELECT {casts} FROM fetched")
@@ -73,30 +75,33 @@ class LocalDatabase:
         return local
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A database can't be pickled, and all that it holds can be derived again.
+        # A connection can't be pickled. The tally is enough, since the rest is derived from it.
         with self._running(f"FROM {TALLY}") as result:
             named = {"BIGINT": "integer", "INTEGER": "integer", "DOUBLE": "double", "DATE": "date"}
             kinds = {name: named.get(str(kind), "text") for name, kind, *_ in result.description}
             return LocalDatabase.holding, (result.df(), kinds)
 
     def steady(self, table: str, work: int) -> None:
-        """One thread over sorted rows adds floats in one order, so runs agree to the last digit."""
+        """Sorts a small table and uses one thread, so that runs agree to the last digit.
+
+        A sum of floats depends on the order of its terms. `work` is the size of the job in rows.
+        """
         self._is_small = work <= _SMALL
         self._execute("SET threads = 1" if self._is_small else "RESET threads")
         if self._is_small:
             self._execute(f"CREATE OR REPLACE TEMPORARY TABLE {table} AS FROM {table} ORDER BY ALL")
 
     def suit(self, work: int) -> None:
-        """`work` is the tally's rows times its thresholds."""
+        """Tunes DuckDB to the job's size. `work` is the tally's rows times its cuts or classes."""
         self.steady(TALLY, work)
         self._is_tiny = work <= _TINY
         if self._is_tiny:
-            # The others take longer to run than they save.
+            # On so few rows, the other optimizers take more time than they save.
             with self._running("FROM duckdb_optimizers()") as result:
                 every = {name for (name,) in result.fetchall()}
             self._execute(f"SET disabled_optimizers = '{','.join(every - _OPTIMIZERS)}'")
         else:
-            # The scan of a Delta or Iceberg table does without some.
+            # The scan of a Delta or Iceberg table may have turned some optimizers off.
             self._execute("RESET disabled_optimizers")
 
     def _written(self, select: exp.Select) -> str:
@@ -115,7 +120,7 @@ class LocalDatabase:
             pass
 
     def keep(self, rows: Relation) -> Relation:
-        """The same rows, from a table that now holds them."""
+        """Stores the rows in a temporary table, and returns a relation that reads that table."""
         return rows.kept_in(exp.table_(self._create("TABLE", rows, rows.written_columns)))
 
     def view(self, rows: Relation) -> str:
@@ -129,12 +134,12 @@ class LocalDatabase:
         return name
 
     def keep_only(self, attributes: list[str]) -> None:
-        """Delete the tally's other groupings."""
+        """Deletes the tally's rows of every grouping but these."""
         others = exp.column("attribute").isin(*attributes).not_()
         self._execute(render(exp.delete(TALLY, where=others), DUCKDB, laid_out=False))
 
     def mark_all_but(self, column: str, keys: list[str], spared: list[tuple[Any, ...]]) -> None:
-        """Give the tally a column that is 0 where the keys have these values, and otherwise 1."""
+        """Adds a column to the tally: 0 on rows whose `keys` are in `spared`, and 1 on others."""
         import pandas as pd
 
         self._execute(f"ALTER TABLE {TALLY} ADD COLUMN {column} BIGINT DEFAULT 1")
@@ -156,7 +161,7 @@ class LocalDatabase:
         return found
 
     def frame(self, select: exp.Select | None, kinds: Mapping[str, str]) -> pd.DataFrame:
-        """The statement's rows, or else no rows."""
+        """The statement's rows as a DataFrame, or an empty one if there is no statement."""
         import pandas as pd
 
         if not select:
@@ -164,7 +169,7 @@ class LocalDatabase:
         with self._running(select) as result:
             if self._is_small:
                 return result.df()
-            # In pieces, since text is at its largest on the way into pandas.
+            # Fetch in chunks, since converting text for pandas is what takes the most memory.
             pieces = [result.fetch_df_chunk(_VECTORS_A_PIECE)]
             while len(piece := result.fetch_df_chunk(_VECTORS_A_PIECE)):
                 pieces.append(piece)

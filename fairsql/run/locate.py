@@ -124,7 +124,8 @@ def _needs(spec: Spec, question: Question, database: Database) -> Needs:
         numbers=tuple(question.number_columns),
         outcomes=tuple(question.class_columns.values()),
         in_sql=tuple(name for tree in trees for name in tree.names(exp.Column)),
-        # A code is missing only in an outcome or a score, and may be a real value elsewhere.
+        # A numeric code such as -99 means missing only in an outcome or a score. It may be a real
+        # value in another column, so only words are passed on.
         missing=tuple(word for word in question.outcomes.missing_words if as_number(word) is None),
         delimiter=spec.delimiter,
         encoding=spec.encoding,
@@ -134,7 +135,10 @@ def _needs(spec: Spec, question: Question, database: Database) -> Needs:
 
 
 def _in_query(text: str | None, database: Database, table: SourceTable) -> FromItem:
-    """The table's rows, or the user's query of them, as `predictions` or by the file's name."""
+    """The table's rows, or the rows of the user's query of that table.
+
+    The query may call the table `predictions`, or by the file's name.
+    """
     if not text:
         return named(table.select)
     query = user_sql.query(text, database.dialect)

@@ -11,7 +11,8 @@ from fairsql.plan.tasks import Task
 from fairsql.spec.yaml_file import as_yaml, as_yaml_line
 from fairsql.values import FALSE_WORDS, TRUE_WORDS
 
-# Commas that can only stand between thousands, and a currency's sign on either side.
+# An amount of money such as $1,200.50. The groups capture a leading currency sign, a thousands
+# separator and a trailing sign.
 _MONEY = re.compile(r"-?([$£¥€₹]?)-?(?:\d{1,3}(,)\d{3}(?:,\d{3})*|\d+)(?:\.\d+)? ?([$£¥€₹]?)")
 
 
@@ -51,7 +52,7 @@ def as_number(column: str, examples: list[str], amount: str | None) -> str | Non
     if amount and all(x.strip().lower() in (*TRUE_WORDS, *FALSE_WORDS) for x in examples):
         is_true = f"LOWER({{}}) IN ({', '.join(map(repr, TRUE_WORDS))})"
         return f"For the share that are true, write {as_amount(amount, column, is_true)}"
-    # A spreadsheet's #DIV/0! has a digit, and is no figure.
+    # A spreadsheet error such as #DIV/0! contains a digit, but is not a number.
     if not all(re.match(r"[^#]*\d", example) for example in examples):
         return None
     found = [_MONEY.fullmatch(example.strip()) for example in examples]

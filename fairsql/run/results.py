@@ -33,7 +33,7 @@ REFERENCE_N = f"{_WORKING}reference_n"
 
 @dataclass
 class Results(Tally):
-    """The rows that several tables rest on are derived once, when the first is wanted.
+    """A tally with its result tables. Rows that several tables share are derived once.
 
     A record has each slice under its `Axis.name`, which is the same in every table. `frame`,
     `kinds` and `published` give a table as users get it, where a `per` column keeps its own name.
@@ -61,7 +61,7 @@ class Results(Tally):
         return [dict(zip(names, row.values(), strict=True)) for row in self.records(table)]
 
     def frame(self, table: str) -> pd.DataFrame:
-        """A frame of the caller's own. From version 3, pandas copies it if it is changed."""
+        """A copy of a result table. A shallow one is enough in pandas 3, which copies on write."""
         import pandas as pd
 
         if table not in self._frames:
@@ -75,18 +75,21 @@ class Results(Tally):
 
     @cached_property
     def checks(self) -> list[Record]:
-        """That table, with the reference's denominator, which an alert gives too."""
+        """The `checks` table, plus the reference's denominator, which alerts quote."""
         select = self._select("checks", ["reference_n"])
         return self.database.records(select) if select else []
 
     def with_verdicts(self, *verdicts: str) -> list[Record]:
-        """Those rows of `disparities`. With many periods, the others are most of the work."""
+        """The rows of `disparities` with these verdicts. Fetching all can take far longer."""
         select = self._select("disparities")
         assert select is not None
         return self.database.records(select.where(one_of("verdict", texts(verdicts)), copy=False))
 
     def with_working(self, table: str, columns: Sequence[str]) -> list[tuple[Record, Record]]:
-        """Each row of a table: its slice, and the rest with these working columns."""
+        """Each row of a table as a pair: its slice columns, and its other columns.
+
+        The second also has `columns`, which are intermediate columns that the table leaves out.
+        """
         select, slices = self._select(table, columns), self.question.slice_names
         return [
             (
@@ -97,7 +100,7 @@ class Results(Tally):
         ]
 
     def limits(self, row: Record, check_name: str | None = None) -> list[Limit]:
-        """What a row of `disparities`, or of that check, was held against."""
+        """The limits that a row of `disparities`, or of the named check, was judged against."""
         check = next((c for c in self.question.checklist.runnable if c.name == check_name), None)
         metrics = [*(check.judged if check else ()), *self.metrics]
         metric = next(each for each in metrics if each.name == row["metric"])
@@ -107,13 +110,13 @@ class Results(Tally):
         return usual
 
     def facts(self, name: str) -> list[Any]:
-        """A working column's value for each slice."""
+        """The value of an intermediate column of the derivation, for each slice."""
         parts = self._of_totals._derivation.through(PARTS)
         found = self._distinct(parts, [*self.plan.slices, name], sql("attribute = '(all)'"))
         return [row[name] for row in found]
 
     def of_totals(self, names: Sequence[str]) -> list[Record]:
-        """Each slice, with working columns of its total's row."""
+        """For each slice, these intermediate columns from its row for all groups together."""
         assert not self.plan.suppression_applied, "working columns are not kept from a hidden group"
         columns = {axis.name: col(axis.key) for axis in self.question.axes}
         columns |= {name: col(name) for name in names}
@@ -130,7 +133,7 @@ class Results(Tally):
         return self.totals if self.plan.tally_slices else self
 
     def of_tops(self, names: Sequence[str]) -> dict[str, list[Record]]:
-        """For each top, its rows among `of_totals`. A single top is no slice, and has them all."""
+        """The rows of `of_totals`, by top. With only one top, they have no `top` column."""
         tops = self.question.tops
         rows = self.of_totals(names) if tops else []
         return {top: [row for row in rows if len(tops) == 1 or row["top"] == top] for top in tops}
@@ -158,7 +161,7 @@ class Results(Tally):
 
     @property
     def n_stratum_rows(self) -> int:
-        """At most so many are in `drivers`, where a group also has the strata that it lacks."""
+        """An upper bound on the rows of `drivers`, which lists every stratum for every group."""
         sizes = {name: sql("COUNT(DISTINCT x)", x=name) for name in ("group_key", "stratum")}
         each = self.summary(sizes, *self.plan.tally_slices, "attribute")
         repeats = math.prod(len(axis.values) or 1 for axis in self.question.axes)
@@ -189,7 +192,7 @@ class Results(Tally):
                 f"the {table} table would have up to {n_rows:,} rows, over the limit of "
                 f"{limits.MAX_COMPARISONS:,}. Use fewer strata or groups, or select fewer metrics."
             )
-        # The rows that are kept have every metric, so a table that only wants fewer can use them.
+        # The cached rows have every metric, so a table that needs only some can reuse them.
         if self.plan.covers(own):
             return self._derivation
         return Derivation(own, self._every_row if own.checks else self.rows)

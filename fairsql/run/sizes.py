@@ -56,13 +56,19 @@ def _count_each_grouping(plan: Plan, database: Duck, table: str, columns: list[s
 
 
 def counts(database: Duck, table: str, keys: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    """How many values each set of columns takes, NULL among them. No columns count the rows."""
+    """The number of distinct values, NULL included, of each set of columns.
+
+    An empty set of columns gives the number of rows.
+    """
     each = (f"COUNT(DISTINCT ROW({', '.join(k)}))" if k else "COUNT(*)" for k in keys.values())
     return dict(zip(keys, database.fetch(f"SELECT {', '.join(each)} FROM {table}")[0], strict=True))
 
 
 def measured(plan: Plan, database: Duck, table: str, sizes: bounds.Sizes) -> int:
-    """The table's rows. It has no more distinct values than that, so most need not be counted."""
+    """Returns the table's number of rows, or raises if it is over one of the limits in `sizes`.
+
+    Distinct values can't outnumber the rows, so they are counted only for limits below that.
+    """
     n_rows = counts(database, table, {"rows": ()})["rows"]
     in_doubt = {name: keys for name, (keys, most) in sizes.items() if n_rows > most}
     for name, n in counts(database, table, in_doubt).items() if in_doubt else ():

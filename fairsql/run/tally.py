@@ -1,4 +1,4 @@
-"""A fetched tally in a private DuckDB, and the parts of it that answer narrower questions."""
+"""A fetched tally in a private DuckDB, and views of it that answer narrower questions."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Tally:
     plan: Plan
     database: LocalDatabase
     relation: str = TALLY
-    # Earlier periods are there only for the checks, as a baseline.
+    # The first period that was asked for. Any earlier ones serve only as a check's baseline.
     first_period: datetime.date | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -56,15 +56,15 @@ class Tally:
         return pipeline.table(exp.table_(self.relation), columns)
 
     def under(self, question: Question) -> Self:
-        """The same counts, for a question that needs no others."""
+        """This tally under another question, which must need no counts that the tally lacks."""
         return replace(self, plan=self.plan.under(question))
 
     def narrowed(self, metrics: Sequence[Metric]) -> Self:
-        """The same, with only these of its metrics."""
+        """This tally with only these of its metrics."""
         return replace(self, plan=self.plan.narrowed(metric.name for metric in metrics))
 
     def widened(self, metrics: Sequence[Metric]) -> Self:
-        """The same with these metrics too. They are not counted among the audit's comparisons."""
+        """This tally with extra metrics, which are not counted among the audit's comparisons."""
         return replace(self, plan=replace(self.plan, also=tuple(metrics)))
 
     def _viewed(self, columns: Columns, where: exp.Expr | None = None) -> Self:
@@ -79,7 +79,7 @@ class Tally:
         return self._viewed(columns).under(self.question.pooled())
 
     def slice(self, values: Sequence[str]) -> Self:
-        """The counts for these values of `per`, from a tally that was found sound as a whole."""
+        """The counts for these values of `per`. The whole tally must have been validated."""
         pairs = zip(self.question.per_axes, values, strict=True)
         tests = (sql("a = b", a=axis.key, b=text(value)) for axis, value in pairs)
         return self._viewed({}, all_of(*tests)).under(self.question.without_per())
@@ -98,7 +98,7 @@ class Tally:
 
     @property
     def once(self) -> Self:
-        """Counts that hold each of the source's rows once."""
+        """The first model's counts, which hold each of the source's rows only once."""
         return next(iter(self.of_models.values()), self)
 
     @cached_property
@@ -128,7 +128,7 @@ class Tally:
         return [value for (value,) in self.distinct(self.plan.keys[attribute]) if value is not None]
 
     def slice_sizes(self) -> dict[tuple[str, ...], int]:
-        """By the values of `per`: a number in proportion to their rows that are not hidden."""
+        """For each combination of `per` values, a size proportional to its rows that are shown."""
         keys = [axis.key for axis in self.question.per_axes]
         shown = sql("NOT x", x=suppress.is_hidden()) if self.plan.suppression_applied else None
         sizes = self.summary({"n": total("n_rows", shown)}, *keys)
@@ -147,7 +147,7 @@ class Tally:
 
     @property
     def classes(self) -> list[str]:
-        """Those that the spec lists, or else those that were found."""
+        """The classes that the spec lists, or else those that were found in the data."""
         found = self.plan.sound and self.plan.sound.classes
         return list(self.question.task.classes or found or ())
 

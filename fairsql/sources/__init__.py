@@ -26,7 +26,7 @@ def backend_of(address: str) -> str | None:
     if scheme := re.match(r"(\w+)[\w+]*://", address):
         return scheme[1]
     with suppress(OSError, ValueError):
-        # Only a regular file: reading the head of a pipe would take it from the reader.
+        # Only a regular file is sniffed, since reading from a pipe would consume its first bytes.
         if Path(address).is_file():
             with Path(address).open("rb") as file:
                 head = file.read(16)

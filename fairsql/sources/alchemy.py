@@ -93,13 +93,14 @@ class Alchemy(Writable):
         engine: Dialect | None,
         timeout: float | None,
     ) -> None:
-        """`dialect` writes the SQL. `engine` is the real one's, if the user has named another."""
+        """`dialect` writes the SQL. `engine` is the backend's own dialect, if it is known."""
         self.dialect, self.description = dialect, described(connection.engine.url)
         self._connection, self._timeout = connection, timeout
         self._session = engine.session if engine else Session()
         self._driver: Any = None
         self._sender: Sender
-        # What fairsql set in a transaction of its own; None while that is the caller's.
+        # The settings that fairsql made in its own transaction, or None if the transaction is the
+        # caller's.
         self._own_settings: tuple[Setting, ...] | None = None
 
     @contextmanager
@@ -152,7 +153,7 @@ class Alchemy(Writable):
 
     @staticmethod
     def _quietly(action: Any, *arguments: object) -> None:
-        """Tidying up fails when the connection is gone, and must not hide why it went."""
+        """Runs a clean-up step and ignores its errors, which would hide the original one."""
         with suppress(FairsqlError, SQLAlchemyError):
             action(*arguments)
 

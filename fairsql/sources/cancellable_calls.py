@@ -1,4 +1,4 @@
-"""Calls to an object store or a table's library. They can be cancelled, and raise our errors."""
+"""Runs calls to an object store or a table library, cancellably and with fairsql's errors."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 from fairsql.errors import DatabaseError, DataError, FairsqlError
 
 T = TypeVar("T")
-# A store's answer in XML repeats the request, with its key and token. A URL may have a login.
+# Parts of an error that may hold a secret: a store's XML reply, which repeats the request's key and
+# token, and a URL's login or query string.
 _MAY_BE_SECRET = re.compile(r"<\??\w.*|(?<=://)[^/\s]*:[^/\s]*@|(?<=\?)\w[\w-]*=\S*", re.DOTALL)
 _TERMINAL_COLOURS = re.compile(r"\x1b\[[\d;]*m")
-# deltalake has one class of error for all of these, so they are told by their words.
+# deltalake raises one class of error for all of these, so they are told apart by their text.
 _NO_CREDENTIALS = re.compile("(NoCredentials|PartialCredentials|ProfileNotFound)")
 _DENIED = re.compile("^PermissionError|403 Forbidden|401 Unauthorized")
 _MISSING = re.compile("^FileNotFoundError|404 Not Found|No such file")
@@ -66,7 +67,7 @@ class CancellableCalls:
                 outcome.set_exception(DatabaseError("the read was cancelled"))
 
     def failure_behind(self, error: Exception) -> FairsqlError | None:
-        """DuckDB keeps only the text of an error that is raised while it reads."""
+        """The original error behind a DuckDB error, which keeps only its text. Or None."""
         failure = self._last_failure
         return failure if failure and str(failure) in str(error) else None
 

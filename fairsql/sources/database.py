@@ -38,7 +38,7 @@ class Database(ABC):
         """Send the text unchanged, and return its rows, if it has any."""
 
     def columnar(self, sql: str, kinds: Mapping[str, str]) -> object:
-        """The same rows, as columns that DuckDB can read. pandas would take long to import."""
+        """The rows as NumPy columns for DuckDB to read. It avoids pandas' slow import."""
         import numpy as np
 
         cells = np.array(self.fetch(sql), object).reshape(-1, len(kinds))
@@ -57,7 +57,7 @@ class Database(ABC):
         """The tables and views of a schema, or of the default one."""
 
     def attempt(self) -> AbstractContextManager[object]:
-        """A block after whose DataError further statements can still run."""
+        """A block that may raise DataError and still leave the connection usable."""
         return nullcontext()
 
 

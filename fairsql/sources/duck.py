@@ -57,7 +57,7 @@ class Duck(Writable):
 
     @contextmanager
     def running(self, sql: str = "") -> Iterator[None]:
-        """Statements on the connection in this block can be stopped, and fail in our words."""
+        """Makes the block's statements cancellable, and translates DuckDB's errors."""
         with stoppable(self._interrupt, self._timeout, sql), self.translating(sql):
             yield
 
@@ -134,7 +134,7 @@ class _Private(Duck):
 
     @contextmanager
     def running(self, sql: str = "") -> Iterator[None]:
-        """If Ctrl-C comes while DuckDB has this thread reading in Python, DuckDB swallows it."""
+        """Also restores a Ctrl-C that DuckDB turned into an error while reading in Python."""
         self._was_stopped = False
         try:
             with super().running(sql):
@@ -142,7 +142,8 @@ class _Private(Duck):
         except FairsqlError as error:
             cause = error.__cause__
             quotes_it = re.search(r"(^|Error: )KeyboardInterrupt\b", str(cause), re.MULTILINE)
-            # A timeout's cause is not DuckDB's error, but our wording of it.
+            # A timeout is not mistaken for Ctrl-C, since its cause is a FairsqlError and not
+            # DuckDB's.
             if isinstance(cause, duckdb.Error) and (self._was_stopped or quotes_it):
                 raise KeyboardInterrupt from None
             raise
@@ -156,7 +157,7 @@ class _Private(Duck):
         return self._calls.failure_behind(error) or super()._explained(error, sql)
 
     def close(self) -> None:
-        """The database outlives this, and must not keep a frame or a store's client alive."""
+        """Releases the frame and the stores' clients, since the database stays open."""
         with suppress(duckdb.Error):
             self.connection.unregister(frames.VIEW)
             for scheme in self.connection.list_filesystems():

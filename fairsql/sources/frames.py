@@ -17,7 +17,8 @@ VIEW = "predictions"
 
 def registered(connection: duckdb.DuckDBPyConnection, rows: Any, needs: Needs) -> SourceTable:
     if hasattr(rows, "iloc"):
-        # A type guessed from a sample of a column of objects would round the others.
+        # DuckDB infers an object column's type from a sample, which could round the values outside
+        # it. So make it sample every row.
         connection.execute(f"SET pandas_analyze_sample = {max(len(rows), 1)}")
         rows = _plain_pandas(rows)
     elif hasattr(rows, "read_all"):

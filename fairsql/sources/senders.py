@@ -96,7 +96,8 @@ class _InSameSession(Sender):
     """For Snowflake, where another login may open a browser or want a new passcode."""
 
     def send(self, sql: str) -> tuple[Description, list[Row]]:
-        # At a signal, SQLAlchemy would log out before the statement had been cancelled.
+        # Use the driver directly. On a signal, SQLAlchemy would log out before the statement had
+        # been cancelled.
         with closing(self._driver.cursor()) as cursor:
             cursor.execute(sql, timeout=self._timeout and math.ceil(self._timeout))
             return list(cursor.description), cursor.fetchall()
@@ -109,13 +110,15 @@ class _AsJob(Sender):
     """For BigQuery, whose cursor gives out its job only once that has ended."""
 
     def _prepare(self) -> None:
-        # The driver has no public name for it. It carries the URL's options for every job.
+        # The driver has no public name for its client, which carries the URL's options for every
+        # job.
         self._client = self._driver._client
         self._job: Future[Any] = Future()
 
     def send(self, sql: str) -> tuple[Description, list[Row]]:
         self._job = Future()
-        # A signal in this thread would lose a job that the service had already accepted.
+        # Submit from another thread. A signal in this one could lose track of a job that BigQuery
+        # had already accepted.
         threading.Thread(target=self._submit, args=(sql, self._job), daemon=True).start()
         rows = self._job.result(self._timeout).result()
         description = [(field.name, field.field_type, *[None] * 5) for field in rows.schema]

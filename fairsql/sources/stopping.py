@@ -18,9 +18,10 @@ _SECONDS_BETWEEN_CANCELS = 0.2
 
 
 class _Watchdog(threading.Thread):
-    """Python runs no signal handler while a driver's C code holds the main thread.
+    """A thread that cancels the statement on a signal or at the timeout.
 
-    It does write the signal's number to a socket, so this thread waits on that.
+    Python runs no signal handler while a driver's C code holds the main thread. It does write the
+    signal's number to the wake-up socket, so this thread waits on that socket.
     """
 
     def __init__(self, cancel: Callable[[], object], timeout: float | None) -> None:
@@ -28,7 +29,7 @@ class _Watchdog(threading.Thread):
         self._cancel, self._deadline = cancel, timeout and time.monotonic() + timeout
         self._inbox, self.mailbox = socket.socketpair()
         self.mailbox.setblocking(False)
-        # Where signals went before, as under asyncio, which must still hear of them.
+        # The previous wake-up descriptor, such as asyncio's, to which signals are passed on.
         self.forward_to = -1
         self.expired = False
         # Why no cancel has gone through, if one was tried.

@@ -37,7 +37,7 @@ _TIMES_OF_DAY = (
     *(f"{gap}{clock}" for gap in (" ", ", ", "T") for clock in _CLOCKS),
     *(f"{gap}%H:%M:%S{zone}" for gap in (" ", "T") for zone in ("Z", " UTC", "%z", " %z")),
 )
-# Digits alone could mean several things, so these are offered and never assumed.
+# These formats are ambiguous, so an error may suggest them but they are never assumed.
 _OFFERED = ("%d%b%Y", "%d%b%Y:%H:%M:%S", "%Y%m%d", "%Y%m%d%H%M%S", "%Y%m", "%d/%m/%y", "%m/%d/%y")
 # Each unit of Unix time, with the number of digits that a time in this century has.
 _UNIX = {"unix": 10, "unix_ms": 13, "unix_us": 16, "unix_ns": 19}
@@ -83,7 +83,10 @@ def explain_time_error(error: duckdb.Error) -> DataError | None:
 
 
 def _as_iso(text: exp.Expr) -> exp.Expr:
-    """Patterns guard the casts, which drop offsets and PM, and take 04-03-25 for the year 4."""
+    """Reads ISO times. Only matching text is cast, since a cast alone can misread it.
+
+    A cast drops offsets and PM, and takes 04-03-25 for the year 4.
+    """
     # DuckDB 1 wants seconds before an offset, and no version allows a space there.
     with_seconds = call("REGEXP_REPLACE", text, r"([T ]\d\d?:\d\d) ?([-+Z])", r"\1:00\2")
     with_offset = call("REGEXP_REPLACE", with_seconds, " ([-+Z])", r"\1")
@@ -100,7 +103,8 @@ def _as_iso(text: exp.Expr) -> exp.Expr:
 def _read(text: exp.Expr, time_format: str) -> exp.Expr:
     """Reads the text in one format.
 
-    DuckDB takes a list of formats too, but if one has a zone, the rest take the session's.
+    DuckDB also accepts a list of formats, but if one has a time zone, the others are read in the
+    session's zone.
     """
     if digits := _UNIX.get(time_format):
         fits = call("REGEXP_FULL_MATCH", text, rf"\d{{{digits - 1},{digits}}}(\.\d+)?")
@@ -168,7 +172,8 @@ def _refuse(connection: duckdb.DuckDBPyConnection, column: str, value: str, why:
 def _fitting(
     connection: duckdb.DuckDBPyConnection, examples: Sequence[str], formats: Sequence[str]
 ) -> dict[str, list[str]]:
-    # A year of two digits fits %Y too, and leaves even the place of the year in doubt.
+    # %Y also matches a two-digit year, where it is unclear even which number is the year. So a
+    # format fits only if it gives a year from 1000 on.
     fits = [call("YEAR", _read(exp.column("example"), each)) >= 1000 for each in formats]
     rows = exp.values([(e,) for e in examples], alias="examples", columns=["example"])
     found = _fetch(connection, exp.select("example", *fits).from_(rows))

@@ -9,7 +9,8 @@ from fairsql.spec.fields import span_hours
 
 MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _USUAL_DAYS = {"day": 1, "week": 7, "month": 30, "quarter": 90, "year": 365}
-# A table that has had no rows for longer is taken for an archive, from which no more are due.
+# A table that has had no new rows for longer than this is treated as an archive, so that later
+# empty periods are not expected to have any.
 ARCHIVED_AFTER = "30d"
 
 

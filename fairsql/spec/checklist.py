@@ -18,7 +18,8 @@ from fairsql.values import TOTAL, unused_name
 # A group has vanished if it had this many times `min_group_size` rows, and now has none.
 VANISHING_SIZE = 5
 _DEFAULT_MAX_CHANGE = 0.1
-# z = 3. At 95%, a year of nightly looks raises a false alarm about one year in five.
+# The confidence of z = 3. At 95%, a check that runs every night would raise a false alarm in about
+# one year in five.
 _NIGHTLY_CONFIDENCE = math.erf(3 / math.sqrt(2))
 
 
@@ -57,7 +58,7 @@ class NamedCheck:
         return _DEFAULT_MAX_CHANGE if self.check.max_change is None else self.check.max_change
 
     def is_on_ratio(self, scale: Scale) -> bool:
-        """Whether a change in a metric of this scale is one of its ratio."""
+        """Whether a change from the baseline is measured on the ratio, for this scale."""
         return scale is Scale.RATIO and self.rules.max_difference is None
 
 

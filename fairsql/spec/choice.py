@@ -35,9 +35,10 @@ def unfit_utility(spec: Fields) -> str | None:
 
 
 def gap_metrics(spec: Fields) -> list[Metric]:
-    """The selected metrics of the decisions. To select the utility is only to show it.
+    """The selected metrics of the decisions, whose gaps the frontier judges.
 
-    It stays if a criterion brings it, or that criterion could pass with a gap unjudged.
+    The utility is left out, since selecting it only asks to see it. It stays if it is the only one,
+    or if a selected criterion includes it, which could otherwise pass with a gap unjudged.
     """
     selected = resolve.selected_names(spec)
     every = [m for m in resolve.metrics(spec) if m.name in selected and m.is_of_decisions]

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Set
 from fairsql.metrics import Metric, formula
 from fairsql.spec.schema import Fields
 
-# Fields that are a feature whenever they are given, under their own names.
+# Fields that are a feature whenever they are given, under their own names. The order matters:
+# --plain refuses those before "score".
 _FIELDS = (
     *("positive", "predicted_positive", "weight", "per", "control", "normalize_groups"),
     *("period", "since", "until", "missing", "top", "amounts", "models"),
@@ -86,7 +87,7 @@ _REFUSED: dict[tuple[str, str], str] = {
 
 def features(spec: Fields) -> frozenset[str]:
     values = {field: getattr(spec, field) for field in _FIELDS}
-    # A threshold of 0 is given too.
+    # A threshold of 0 is falsy, but counts as given.
     given = [field for field, value in values.items() if value or isinstance(value, float)]
     lists = [f for f in ("threshold", "top") if isinstance(values[f], tuple) and values[f][1:]]
     return frozenset([f"task: {spec.task}", *given, *(f"several of {field}" for field in lists)])
@@ -118,7 +119,7 @@ def kinds_of(metric: Metric) -> list[str]:
 
 
 def _splits_scores(metric: Metric) -> bool:
-    """Whether it tells of the scores in a part of a group, by label or by bin."""
+    """Whether the metric reveals the scores in a part of a group, by label or by bin."""
     if metric.tree:
         return any(map(_splits_scores, metric.parts))
     return "score" in metric.needs and set(metric.terms) != {"all"}

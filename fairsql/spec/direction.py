@@ -19,7 +19,7 @@ ASK = (
 class Direction:
     """What is known of which values are good for a person."""
 
-    # The prediction that is, where the task has only two.
+    # Which prediction is good for a person: "positive", "negative", or None if not known.
     favourable: str | None
     can_have_favourable: bool
     # Whether the results tell adverse gaps from favourable ones.
@@ -60,7 +60,7 @@ def ask_better(amount: str) -> str:
 
 
 def gaps(spec: Fields) -> Iterator[str]:
-    """What `reference: best` and `adverse_only` need, and lack."""
+    """Errors for whatever `reference: best` and `adverse_only` need and the spec lacks."""
     if spec.reference == "best" and not Direction.of(spec).is_known:
         yield f"reference: best needs {_wanted(spec)}"
     if spec.adverse_only:

@@ -34,7 +34,7 @@ def of_age(span: str) -> Expectation:
 
 
 def expected(spec: Fields) -> Iterator[tuple[str, Expectation]]:
-    """Those under `expect`, each with the name of its check."""
+    """The expectations under `expect`, each with the name of its check."""
     expect = spec.expect
     if (rows := expect.min_rows) is not None:
         texts = f"at least {rows:,} rows", f"there are fewer than {rows:,} rows"

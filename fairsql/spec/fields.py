@@ -47,7 +47,7 @@ def _value_text(value: Any) -> Any:
 
 
 class Percentage(float):
-    """A number that was written with %, which may not mean what its author thinks."""
+    """A number written with %. It is marked, since a threshold of 90% may mean a percentile."""
 
 
 def _quoted(value: object) -> str:

@@ -32,7 +32,7 @@ def json_schema() -> dict[str, Any]:
             entry = described["properties"][name]
             if field.default is None:
                 del entry["default"]
-            # Pydantic loses the bounds of a type that describes itself, or misnames them.
+            # Pydantic drops or misnames the bounds of a type that has its own JSON schema.
             for bound, keyword in _BOUNDS.items():
                 entry.pop(bound, None)
                 for constraint in field.metadata:

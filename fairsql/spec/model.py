@@ -36,7 +36,7 @@ class Spec(Fields):
     """
 
     _folder: Path | None = PrivateAttr(None)
-    # On how its file was read.
+    # Notes from reading the spec's file, such as a guessed encoding.
     _notes: tuple[str, ...] = PrivateAttr(())
 
     def __init__(self, /, **fields: Any) -> None:
@@ -127,7 +127,7 @@ def source_address(spec: Spec) -> str | None:
 
 
 def split_address(address: str) -> tuple[str, str | None]:
-    """What stands before the path, and the path, if the address is of something on disk."""
+    """The address as a prefix and a path on disk. The path is None if it is not on disk."""
     if in_file := re.fullmatch(r"((?:sqlite|duckdb)[\w+]*:///)((?!file:|:memory:).+)", address):
         return in_file[1], in_file[2]
     return "", None if "://" in address else address

@@ -55,7 +55,8 @@ def _of_check(spec: Fields, check: Check) -> Iterator[str]:
     judged = resolve.metrics_of(spec, check.criterion or check.metric or "")
     for name in [check.model] if check.model else spec.models:
         own = {metric.name for metric in resolve.metrics_of_model(spec, name)}
-        # Left in, the model would be undefined for ever, and the check would pass without it.
+        # A model that can't give the metric would always be undefined, and the check would pass
+        # without judging it.
         if absent := [
             m.name for m in judged if m.name not in own and not resolve.missing_requirement(spec, m)
         ]:

@@ -13,7 +13,7 @@ from fairsql.spec.schema import Fields
 class Models:
     """A spec without `models` has one model, which has no name."""
 
-    # The score, prediction and cut that stand in the spec itself.
+    # The score, prediction and cut that are given at the top level of the spec.
     shared: Model
     # Each of `models`, with the shared score and cut where it has none.
     named: Mapping[str, Model]
@@ -34,11 +34,11 @@ class Models:
 
     @property
     def inputs(self) -> frozenset[str]:
-        """Which of a prediction and a score any of them gives."""
+        """Which of "prediction" and "score" at least one of the models gives."""
         return frozenset(role for model in self.every for role in model.inputs)
 
     def having(self, role: str) -> list[str]:
-        """The names of those that give a score, or a prediction."""
+        """The names of the models that give this role, which is "score" or "prediction"."""
         return [name for name, model in self.named.items() if role in model.inputs]
 
     def columns(self, role: str) -> dict[str, str]:
@@ -51,12 +51,12 @@ class Models:
 
     @property
     def thresholds(self) -> tuple[float, ...]:
-        """Those of every model, the lowest first."""
+        """The thresholds of every model, the lowest first."""
         return tuple(sorted({cut for model in self.every for cut in model.thresholds}))
 
     @property
     def tops(self) -> tuple[str, ...]:
-        """Those of every model, as in 3% or 500, the smallest first."""
+        """The tops of every model, as in 3% or 500, the smallest first."""
         found = {top for model in self.every for top in model.tops}
         return tuple(sorted(found, key=lambda top: float(top.removesuffix("%"))))
 
@@ -67,23 +67,23 @@ class Models:
         return next((field for field, value in given if isinstance(value, tuple)), None)
 
     def listed_cuts(self, name: object = None) -> tuple[Cut, ...]:
-        """The values that this model has in the column of cuts, which may be only None."""
+        """This model's values in the results' column of cuts, or (None,) if it has none."""
         model = self.named[str(name)] if self.named else self.shared
         return model.cuts if model.cut_field == self.listed_field else (None,)
 
     def usual_cut(self, name: object = None) -> Cut:
-        """The one of those that is shown where only one can be."""
+        """The model's middle cut, which is shown where there is room for only one."""
         cuts = self.listed_cuts(name)
         return cuts[len(cuts) // 2]
 
     @property
     def are_paired_by_cut(self) -> bool:
-        """Whether the first model has several cuts, so that each is held against the same one."""
+        """Whether models are compared cut by cut, as they are if the first has several."""
         return len(self.first.cuts) > 1
 
     @property
     def n_choices(self) -> int:
-        """How many ways of deciding they offer."""
+        """The number of pairs of a model and a cut, among models that make decisions."""
         return sum(len(model.cuts) for model in self.every if "prediction" in model.inputs)
 
 

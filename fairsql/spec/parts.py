@@ -77,7 +77,7 @@ class Rules(Part):
 
 
 def changed_rules(rules: Rules, **changes: Any) -> Rules:
-    """The rules alone, as of a spec or a check, with these changes."""
+    """Only the `Rules` fields of a spec or a check, with these changes."""
     fields = {name: getattr(rules, name) for name in Rules.model_fields}
     return Rules.model_construct(**fields | changes)
 
@@ -160,7 +160,7 @@ class OwnMetric(Part):
 
 
 def _own_metric(value: Any, as_either: Callable[[Any], str | OwnMetric]) -> str | OwnMetric:
-    # Left to the union, one mistake would be reported once for each form.
+    # Pydantic would try each member of the union, and report one mistake once for each.
     if isinstance(value, Mapping):
         return OwnMetric.model_validate(value)
     if isinstance(value, list | None):
@@ -297,7 +297,7 @@ class Check(Rules):
         return self
 
 
-# By the field that holds them.
+# The model of each nested part, by the name of the field that holds it.
 PARTS: dict[str, type[Part]] = {
     "checks": Check,
     "baseline": Baseline,

@@ -31,7 +31,7 @@ _METRIC_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 
 def _names_in_formulas(spec: Fields) -> set[str]:
-    """The counts, and the metrics whose meaning the criteria and the trade-offs rely on."""
+    """Reserved names: the counts, and the metrics that the criteria and trade-offs rely on."""
     criteria = resolve.declared_criteria(spec).values()
     return {*COUNTS, "base_rate", *(name for each in criteria for name in each.metrics)}
 
@@ -221,7 +221,7 @@ def _of_another_task(name: str) -> str | None:
 
 
 def unknown_subject(name: str, metrics: Iterable[Metric], criteria: Iterable[str]) -> str:
-    """What may have been meant by a name that is none of these."""
+    """A hint for a name that is neither one of these metrics nor one of these criteria."""
     metrics = list(metrics)
     for metric in metrics:
         if name.lower() in metric.other_names.replace(",", "").split():

@@ -1,4 +1,4 @@
-"""What a spec's fields amount to, as far as its validation must know: groupings and metrics."""
+"""Works out a spec's groupings, metrics and criteria from its fields, as validation needs them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ def named_references(spec: Fields) -> dict[str, str]:
 
 
 def groupings(spec: Fields) -> list[tuple[str, ...]]:
-    """Each attribute and intersection once. Stops just past the limit, which may be far off."""
+    """Each attribute and intersection once.
+
+    The combinations may be very many, so they are generated only until the limit is exceeded.
+    """
     names = attribute_names(spec)
     sizes = range(1, spec.intersections + 1) if spec.intersections > 1 else ()
     added = chain.from_iterable(combinations(names, size) for size in sizes)
@@ -123,7 +126,7 @@ def selected_names(spec: Fields) -> list[str]:
 
 
 def asked_metrics(spec: Fields) -> list[Metric]:
-    """Without `select`, these include some for which the spec may lack the inputs."""
+    """The metrics asked for. Without `select`, the spec may lack the inputs for some."""
     names = _named_metrics(spec)
     if not spec.select:
         built_in = built_in_metrics(spec).values() if inputs(spec) else ()
@@ -142,7 +145,7 @@ def metrics(spec: Fields) -> list[Metric]:
 
 
 def asked_criteria(spec: Fields) -> list[Criterion]:
-    """Without `select`, these include some whose metrics the spec can't give."""
+    """The criteria asked for. Without `select`, the spec may lack the inputs for some."""
     known = declared_criteria(spec)
     named = subjects(spec) if spec.select else set(known)
     return [each for each in known.values() if each.name in named or named >= set(each.metrics)]

@@ -10,7 +10,7 @@ from fairsql.spec import resolve
 from fairsql.spec.models import Models
 from fairsql.spec.schema import Fields
 
-# Working columns are named after an amount, and Postgres keeps 63 letters of a name.
+# Intermediate columns are named after an amount, and Postgres cuts a name at 63 characters.
 _AMOUNT_NAME = re.compile(r"[a-z][a-z0-9_]{0,29}")
 
 
@@ -39,7 +39,7 @@ def conflicts(spec: Fields, reserved: set[str]) -> Iterator[str]:
 
 
 def _overlapping_means(spec: Fields) -> Iterator[str]:
-    # Most engines take a name in any case.
+    # Column names are compared without case, as most engines do.
     rows_of = defaultdict(set, {(spec.score or "").casefold(): {"all"}})
     for name, amount in spec.amounts.items():
         column = amount.sql or amount.column or name

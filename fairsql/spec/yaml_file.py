@@ -18,14 +18,18 @@ from fairsql.values import visible
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _CURLY_QUOTED = re.compile("[\u201c\u201e](.*)[\u201c\u201d]|\u2018(.*)\u2019", re.DOTALL)
-# A wrong letter in a condition selects other rows in silence. Comments can't do that.
+# Three or more accented letters as a word, which is how a script such as Cyrillic looks when read
+# as cp1252. A garbled value would silently select other rows. Comments are harmless, and skipped.
 _NO_WESTERN_WORD = re.compile(r"^[^#\n]*?(?<![A-Za-z])([À-ÿ]{3,})(?![A-Za-z])", re.MULTILINE)
 _LEADING_SPACE = re.compile(r"^[ \t\xa0]+", re.MULTILINE)
 _SPACE_AFTER_MARK = re.compile(r"(^ *-|^[ \w-]*:)[\t\xa0]+", re.MULTILINE)
 
 
 def read_spec_file(path: Path) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """Its fields, and notes. Scalars stay as written: YAML would read No as false and 010 as 8."""
+    """The file's fields, and notes on how it was read.
+
+    Scalars are kept as text, since YAML would read No as false and 010 as 8.
+    """
     text, notes = _read_text(path)
     text = unicodedata.normalize("NFC", _plain_spaces(text))
     try:
@@ -89,7 +93,8 @@ def as_yaml_line(name: str, mapping: dict[str, Any]) -> str:
     >>> as_yaml_line("reference", {"sex": "Male", "band": "a, b"})
     "reference: {sex: Male, band: 'a, b'}"
     """
-    # Inside braces, which are then taken off, so that the name is quoted if it needs to be.
+    # Dump the whole mapping in flow style and strip its outer braces, so that YAML quotes the name
+    # if need be.
     return as_yaml({name: mapping}, in_braces=True).strip()[1:-1]
 
 
@@ -121,7 +126,7 @@ def _plain_spaces(text: str) -> str:
 
 
 class _Builder:
-    """Counts nodes as it goes, since a few aliases can stand for billions."""
+    """Builds plain values from YAML nodes. It counts them, as aliases can expand to billions."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

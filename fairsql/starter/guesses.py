@@ -53,7 +53,7 @@ _MOST_GROUPS, _MOST_UNNAMED_GROUPS, _MOST_ATTRIBUTES = 50, 12, 4
 
 @dataclass
 class Guesses:
-    """Spec fields, each with a word on what it means. `score_span` is None for 0 to 1."""
+    """Guessed spec fields, each with a comment. `score_span` is None for scores in 0 to 1."""
 
     fields: dict[str, tuple[Any, str]] = field(default_factory=dict)
     score_span: tuple[float, float] | None = None
@@ -139,7 +139,7 @@ def _is_yes_or_no(column: Profile) -> bool:
 
 
 def _is_repeating_id(column: Profile) -> bool:
-    # A name such as customer_age or account_balance is of a person, and is no id.
+    # A name such as customer_age or account_balance mentions a person, but is not an id.
     is_named = _fits(column, _ID) or re.fullmatch(_PERSON[0], column.name.lower())
     return bool(is_named) and _MOST_GROUPS < column.n_values < column.n_rows
 
@@ -156,7 +156,10 @@ class _Free:
         possible: Callable[[Profile], object],
         likely: Callable[[Profile], object] = lambda _: False,
     ) -> Profile | None:
-        """The possible column that is best named, or else the last of the likely ones."""
+        """Removes and returns the `possible` column whose name best fits the hints.
+
+        If no name fits, it takes the last `likely` column that is not named like a group.
+        """
         named = [c for c in self.columns if possible(c) and _fits(c, hints)]
         unnamed = [c for c in self.columns if possible(c) and likely(c) and not _fits(c, _GROUP)]
         named.sort(key=lambda c: bool(re.fullmatch(_OF_THE_NEGATIVE_CLASS, c.name)))

@@ -48,7 +48,7 @@ def _task(label: Profile, prediction: Profile) -> str | None:
 
 
 def pair(columns: Sequence[Profile]) -> Pair | None:
-    """A column of over two values and its prediction: cost and predicted_cost, or y and y_hat."""
+    """A label of over two values and its prediction, such as y and y_hat. Or None."""
     many = [column for column in columns if column.n_values > 2 and not column.is_time]
     predictions = [c for c in many if any(map(_OF_THE_MODEL.fullmatch, c.words))]
     found = [

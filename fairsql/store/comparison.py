@@ -36,7 +36,7 @@ class ComparedPeriod:
     start: datetime.date | None
     rows_before: int
     rows_now: int
-    # Why an earlier run kept it, and why this one does.
+    # Why an earlier run kept the stored period in place of its scan, and why this run does.
     was_kept: str | None = None
     kept_because: str | None = None
     is_behind: bool = False

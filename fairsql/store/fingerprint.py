@@ -82,7 +82,8 @@ def results_fingerprint(spec: Spec, plan: Plan, columns: Mapping[str, Mapping[st
         {
             "version": VERSION,
             "fields": spec.model_dump(mode="json", exclude=_NOT_OF_RESULTS),
-            # The fields don't show whether a min_share of 0 was given, and the frontier cares.
+            # The dump above can't tell a min_share of 0 from the default, and the frontier table
+            # treats the two differently.
             "min_share": question.choice.min_share,
             "metrics": [metric.name for metric in question.metrics],
             "columns": columns,

@@ -66,7 +66,7 @@ def marked_tally(warehouse: Warehouse, plan: Plan, where: exp.Expr | None) -> Re
 
 class HiddenGroups:
     def __init__(self, warehouse: Warehouse, plan: Plan, timeout: float | None) -> None:
-        """The plan must be of a validated tally, with `suppress_below` and `scanned_until`."""
+        """The plan must have `sound`, `suppress_below` and `scanned_until` set."""
         self._warehouse, self._plan = warehouse, plan
         self._hidden: dict[SlicedGroup, bool] = {}
         self.warnings: list[str] = []
@@ -108,7 +108,7 @@ class HiddenGroups:
         return fetch.fetched(plan, self._warehouse.database, statement)
 
     def _hidden_before(self) -> set[SlicedGroup]:
-        """Groups stay hidden, since a reader could combine the last tables with the new ones."""
+        """The groups hidden so far. They stay hidden, or old and new tables could be combined."""
         select = exp.select("period", "attribute", "group_key", *_per(self._plan))
         select = select.from_(self._warehouse.table(HIDDEN)).where("is_hidden = 1")
         return {

@@ -1,6 +1,6 @@
-"""The stored counts of all the attributes at once, which choosing the groups to hide needs.
+"""The stored counts for the intersection of all the attributes, which suppression needs.
 
-They are in a table of their own unless `by` lists that intersection, so that no result has them.
+Unless `by` lists that intersection, they are in a table of their own, so that no result has them.
 """
 
 from __future__ import annotations
@@ -33,7 +33,10 @@ class StoredPeriod:
     n_tally_rows: int = 0
 
     def protectable(self, question: Question) -> Groupings:
-        """The groupings whose joint counts are stored. A period may be older than some of them."""
+        """The groupings that can be published for this period, as their joint counts are stored.
+
+        A grouping may have been added to the spec after the period was stored.
+        """
         own = [g for name, g in question.membership.groupings.items() if name in self.attributes]
         widest = set(chain.from_iterable(own) if self.has_intersection else max(own, key=len))
         return tuple(grouping for grouping in own if widest.issuperset(grouping))

@@ -17,12 +17,13 @@ from fairsql.store.warehouse import Sizes, Warehouse, as_date
 
 # How many nearby periods show the usual share: enough to reach past a stretch without labels.
 _NEIGHBOURS = 90
-# A period lacks labels if it has under this part of the usual share, and so many were expected.
+# A period lacks labels if its labelled share is under this fraction of the usual share, and the
+# usual share would have given it at least this many labels.
 _FAR_FEWER, _FEWEST_DUE = 0.5, 10
 
 
 def settled(question: Question, sizes: Sizes, present: datetime.date) -> set[datetime.date]:
-    """The stored periods that are too old for a run to scan them unasked."""
+    """The stored periods that are too old for a routine run to scan again."""
     reached = [period for period in sizes if period and period <= present]
     age = max(settled_after(question), question.timeline.reach)
     oldest = period_holding(max(reached, default=present), question.period, age)
@@ -41,7 +42,7 @@ def warnings(
     best = max(shares.values())
 
     def usual(period: datetime.date) -> float:
-        """The upper quartile of its neighbours' shares."""
+        """The upper quartile of the labelled shares of the nearest periods."""
         near = sorted(shares.keys() - {period}, key=lambda other: abs(other - period))
         ranked = sorted((shares[other] for other in near[:_NEIGHBOURS]), reverse=True)
         return (ranked[len(ranked) // 4] or ranked[0]) if ranked else 0

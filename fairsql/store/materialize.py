@@ -188,7 +188,7 @@ class _Refresh:
             self._publisher.prepare_tables(self._question, logged.question if logged else None)
 
     def _validate(self) -> Diagnoses:
-        """Judge the whole history as `audit` would, from its periods pooled into a few rows."""
+        """Checks the whole stored tally for data errors as `audit` would, with periods pooled."""
         question = self._question.timeless().without_unit().without_per()
         pooled = planning.for_storage(question, self._plan.dialect)
         columns, merged = tally_kinds(pooled), merges(pooled)
@@ -218,7 +218,8 @@ class _Refresh:
             self._write(warehouse.delete(name))
         for step in () if is_same else tables.renamed_in_check_log(warehouse, plan.question, kept):
             self._write(step)
-        # These move with the calendar, whether or not any count has changed.
+        # Which periods are complete, and what the checks find, depend on the date as well as on the
+        # counts, so every run updates both.
         self._mark_complete_periods()
         if CHECKS in kept.filled:
             self._derive(plan, CHECKS, None)

@@ -28,7 +28,7 @@ def restating(
 
 
 def _stretches(periods: Sequence[ComparedPeriod]) -> list[list[ComparedPeriod]]:
-    """The kept periods, with neighbours that were kept for the same reason together."""
+    """Runs of consecutive periods that were kept, unreplaced, for the same reason."""
     return [list(own) for why, own in groupby(periods, lambda each: each.kept_because) if why]
 
 
@@ -64,7 +64,7 @@ def _remedy(question: Question, periods: Sequence[ComparedPeriod], options: Opti
 
 
 def on_kept(question: Question, periods: Sequence[ComparedPeriod], options: Options) -> list[str]:
-    """A warning for each stretch. A nightly run does not repeat that a period has aged out."""
+    """A warning for each run of kept periods. A routine run reports aged-out ones only once."""
     warnings, is_nightly = [], not (options.restate or options.full_refresh)
     for stretch in _stretches(periods):
         why = stretch[0].kept_because
@@ -89,7 +89,7 @@ def on_removed(periods: Sequence[ComparedPeriod]) -> Iterator[str]:
 
 
 def refuse_unfinished(question: Question, periods: Sequence[ComparedPeriod]) -> None:
-    """Stop where a period loses rows while it still gains others, as it can never be whole."""
+    """Raises if a period loses old rows while it still gains new ones, so is never complete."""
     if lost := [each for each in periods if each.kept_because == rule.TOO_LONG]:
         shorter = "Store a shorter period, with --period day and another --into"
         remedy = "Keep the rows for longer" if question.period == "day" else shorter
@@ -102,7 +102,7 @@ def refuse_unfinished(question: Question, periods: Sequence[ComparedPeriod]) -> 
 
 
 def refuse_rebuild(question: Question, periods: Sequence[ComparedPeriod]) -> None:
-    """Stop a full refresh under a new definition, which could not keep any stored period."""
+    """Raises if a full refresh under a changed spec would lose any stored period."""
     if stretches := _stretches(periods):
         raise rebuild_would_lose(listing((_loss(question, each) for each in stretches), 3))
 

@@ -29,7 +29,7 @@ class Options:
 
     @property
     def is_repair(self) -> bool:
-        """Whether the run is about stored periods alone, and brings no new ones."""
+        """Whether the run only reworks stored periods, and adds no new ones."""
         return not self.scan or (self.restate and self.names_since and self.names_until)
 
     @property

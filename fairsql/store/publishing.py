@@ -74,7 +74,8 @@ class Publisher:
         private, public = self._private, self._public
         plan = plan.under(plan.question.suppressing(self._least))
         if self._write.is_dry:
-            # The groups to hide are chosen from the counts, so the statements would hide them all.
+            # The groups to hide are chosen from the counts, and a dry run has stored none. Its
+            # statements would therefore hide every group.
             return "", [], [f"a dry run leaves out the statements that fill {public.title('*')}."]
         hidden = HiddenGroups(private, plan, timeout)
         hidden.save(self._write, public.name)

@@ -28,7 +28,10 @@ from fairsql.store.warehouse import LoggedRun, Warehouse, between
 
 
 def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name: str) -> Run:
-    """If the fields are not a whole spec, they override the spec that the tally was stored with."""
+    """Runs an audit on the stored tally called `name`.
+
+    If `base` and `fields` do not make a whole spec, they override the spec that was stored.
+    """
     given = overridden(base, fields)
     with locate.connect(given, source) as database:
         warehouse = Warehouse(database, name, "stored")

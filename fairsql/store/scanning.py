@@ -22,7 +22,7 @@ from fairsql.store.warehouse import LoggedRun, Warehouse, Writer, as_date
 
 @dataclass
 class Scan:
-    """Nothing that is stored changes until `store`, so that a refusal leaves it as it was."""
+    """One scan of the source. Stored rows change only in `store`, so a refusal changes none."""
 
     warehouse: Warehouse
     write: Writer
@@ -115,10 +115,10 @@ class Scan:
             raise messages.rebuild_would_lose("the stored spec no longer fits the source")
 
     def _source_has_all(self, last: LoggedRun) -> bool:
-        """Refuses a rebuild unless the source could give every stored period again.
+        """Raises if the source can't give every stored period again, and returns True if it can.
 
-        The source is counted under the stored spec, so that a narrower condition or another period
-        is not taken for a loss. False if that spec no longer fits the source.
+        The source is counted under the stored spec, so that a narrower `where` or another period is
+        not mistaken for lost rows. Returns False if that spec does not fit the source.
         """
         asked, database = self.plan.question, self.warehouse.database
         stored = last.question.of_rows(table=asked.rows.table, query=asked.rows.query)

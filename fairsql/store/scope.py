@@ -25,7 +25,8 @@ class Scope:
     # The day at which the scan stops, which may be within the last period.
     until: Bound = None
     has_undated: bool = True
-    # Whether it takes in the newest period, so that a scan without rows means an empty source.
+    # Whether the scope includes the newest period. If so, a scan without rows means that the source
+    # is empty.
     reaches_present: bool = True
 
     @classmethod
@@ -40,7 +41,8 @@ class Scope:
         end = period_holding(last_day, asked.period, back=-1)
         if options.is_repair:
             return cls(first, end, end, has_undated=False, reaches_present=False)
-        # A day that is already past takes its whole period, as far as the store has it.
+        # If `until` falls inside a period, scan to that period's end, but not past the store's own
+        # `until`.
         until = min(end, as_day(stored.until)) if stored.until else end
         return cls(first, end, until, reaches_present=asked.until == stored.until)
 
@@ -74,7 +76,8 @@ def stored_bounds(
 ) -> tuple[Question, datetime.date]:
     """The question with the bounds that the store keeps, and the first day not yet scanned whole.
 
-    A run for a day in the past, as when a scheduler repeats an old task, moves neither back.
+    A run for a past day, as when a scheduler repeats an old task, moves neither the bounds nor that
+    day backward.
     """
     tonight = asked.timeline.last_night
     if last is None:

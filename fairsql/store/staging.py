@@ -54,13 +54,13 @@ class Staging:
         return {"tally": is_listed, INTERSECTION: sql("NOT x", x=is_listed)}
 
     def differing(self, replaced: exp.Expr | None) -> dict[str, set[datetime.date | None]]:
-        """For each table, the periods in which the scan found anything new."""
+        """For each table, the periods in which the scan differs from what is stored."""
         return {part: self._differing(part, own, replaced) for part, own in self._parts().items()}
 
     def _differing(
         self, part: str, own: exp.Expr | None, replaced: exp.Expr | None
     ) -> set[datetime.date | None]:
-        """Sums are compared with a tolerance, since floats may have been added in another order."""
+        """The periods that differ. Sums of floats depend on their order, so get a tolerance."""
         keys = [name for name in self._kinds if name not in merges(self.plan)]
         sums = [name for name, kind in self._kinds.items() if name not in keys and kind != "text"]
         # A period of format 1 has no earliest_time, and is_behind is not counted from the rows.

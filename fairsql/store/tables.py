@@ -96,9 +96,10 @@ def _has_own_columns(name: str, columns: Sequence[str]) -> bool:
 def renamed_in_check_log(
     warehouse: Warehouse, question: Question, kept: Inventory
 ) -> Iterator[str]:
-    """Statements that fill a `per` column in the rows that were logged when it ended in _slice.
+    """Statements that copy the check log's `NAME_slice` columns to their `per` columns, `NAME`.
 
-    Every other table is derived again, but the log can't be.
+    Logs from older versions use the longer name. Other tables are derived again, but the log can't
+    be.
     """
     former_columns = set(kept.existing.get(CHECK_LOG, ())) - set(kept.schemas.get(CHECK_LOG, ()))
     for axis in TABLES[CHECKS].slices(question):
@@ -110,7 +111,7 @@ def renamed_in_check_log(
 def preparations(
     warehouse: Warehouse, wanted: Schemas, existing: Mapping[str, Sequence[str]], earlier: Schemas
 ) -> Iterator[str]:
-    """Tables are only created and widened, never dropped, so that views on them survive."""
+    """Statements that create or alter tables. None is dropped, so that views on them survive."""
     if not warehouse.has_schema():
         yield f"CREATE SCHEMA IF NOT EXISTS {warehouse.quoted(warehouse.schema or '')}"
     for part, kinds in wanted.items():
@@ -128,7 +129,7 @@ def preparations(
 
 
 def upgrade(warehouse: Warehouse, write: Writer, plan: Plan, version: int) -> None:
-    """Rewrites a tally of an older format, which drops the scores of single people that it held."""
+    """Rewrites a tally of an older format, and so drops any individual scores that it held."""
     tally, kinds = warehouse.table("tally"), tally_kinds(plan)
     upgraded, rows = write.temporary("upgraded", kinds), stored_tally(plan, tally, version)
     write(warehouse.insert(upgraded, kinds, pipeline.select(rows, warehouse.dialect, [*kinds])))

@@ -41,7 +41,8 @@ LOG_COLUMNS = {
     "results_fingerprint": "text",
     "spec": "text",
 }
-# Logged before tables are created, since on MariaDB they outlive a run that then fails.
+# The statuses in the run log. A first run logs a claim before it creates the other tables, since on
+# MariaDB they remain even if the run then fails.
 CLAIMED, COMPLETE = "claimed", "complete"
 
 
@@ -255,12 +256,12 @@ def _shown(value: object) -> str:
 
 
 def as_date(value: object) -> datetime.date:
-    """SQLite gives dates and times as text."""
+    """A fetched date or time as a date. SQLite gives them as text."""
     return datetime.date.fromisoformat(str(value)[:10])
 
 
 def between(first: datetime.date | None, end: datetime.date | None) -> exp.Expr:
-    """The stored rows of the periods from the first to before the end. Either may be open."""
+    """The condition for stored periods from `first` to before `end`. Either may be None."""
     bounds = (("period >= x", first), ("period < x", end))
     tests = [sql(test, x=text(day.isoformat())) for test, day in bounds if day]
     return joined("AND", tests or [sql("period IS NOT NULL")])

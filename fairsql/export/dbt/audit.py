@@ -1,4 +1,4 @@
-"""What every generated file is written from."""
+"""The question, plans and names from which every generated dbt file is written."""
 
 from __future__ import annotations
 
@@ -44,7 +44,8 @@ class DbtAudit:
         return f"{self.name}__{part}"
 
     def ref(self, part: str) -> exp.Table:
-        # Under --empty, a bare ref() is a subquery that has an alias already.
+        # Under dbt's --empty flag, a bare ref() becomes a subquery with an alias of its own, which
+        # would clash with this one. render() gives the plain table name.
         call = self.placeholders.of(f"ref('{self.model(part)}').render()")
         return exp.table_(call, alias=f"stored_{part}")
 
@@ -79,12 +80,12 @@ def tagged(*settings: str, also: Sequence[str] = ()) -> str:
 
 
 def _tables(question: Question, named: Sequence[str]) -> list[ResultTable]:
-    """The tables that get a model. With --result, only those named, and those that are read."""
+    """The tables that get a model. With --result, only those named and those they depend on."""
     if not named:
         return tables.given(question)
     needed = {tables.required(question, name).name for name in named}
     if any(QUERIES[name].follows_disparities for name in needed):
         needed.add("disparities")
-    # The tests read these.
+    # The generated tests read these two.
     needed |= {"groups", "checks"}
     return [table for table in tables.given(question, named) if table.name in needed]

@@ -47,7 +47,11 @@ def data_tests(audit: DbtAudit) -> Iterator[tuple[str, str]]:
 
 
 def _absent_checks(audit: DbtAudit, checks: list[NamedCheck], plan: Plan) -> exp.Select:
-    """A check's own test would pass on a table that was built before the spec had that check."""
+    """A test that fails if the checks model lacks one of the spec's checks.
+
+    A check's own test finds no rows, and so passes, if the model was built before the check was
+    added to the spec.
+    """
     own = plan.native(plan.dialect.collated, col("check_name"))
     found = exp.select(sql("COUNT(DISTINCT x)", x=own).as_("n_found")).from_(audit.ref("checks"))
     found = found.where(one_of(own, texts(each.name for each in checks)))

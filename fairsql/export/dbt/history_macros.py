@@ -1,4 +1,4 @@
-"""The macros that find the tally's history, guard it while the model is built, and report on it."""
+"""The macros that find the stored tally, copy it during a build, and report kept periods."""
 
 from __future__ import annotations
 
@@ -114,5 +114,5 @@ class HistoryMacros:
 
 
 def _is_set(name: str) -> str:
-    """A variable that comes from the environment is text, and the text false would be true."""
+    """A Jinja test of a flag in --vars. It compares text, since the string "false" is truthy."""
     return f"var('fairsql_{name}', false) | string | lower == 'true'"

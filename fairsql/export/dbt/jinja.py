@@ -10,7 +10,7 @@ from itertools import takewhile
 from fairsql.sql.core.layout import WIDTH
 
 CONFIG_OPENS, CONFIG_CLOSES = "{{ config(", ") }}"
-# What stands in SQL for an expression that is put back later.
+# Matches the plain name that stands in the SQL for a Jinja expression until it is put back.
 PLACEHOLDER = r"fairsql_dbt_(\d+)_"
 
 
@@ -34,14 +34,18 @@ def config(settings: Sequence[str]) -> str:
 
 
 def n_leading(*lists: Sequence[str]) -> int:
-    """How many items, from the first, are the same in all."""
+    """The length of the prefix that all the lists share."""
     return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))))
 
 
 def lines(template: str) -> Iterator[str]:
-    """A block of Jinja counts as one line, so that no branch can begin in it and end outside."""
+    """Splits a template into lines, but keeps each Jinja `if` or config block in one piece.
+
+    A branch that is added around some lines then can't begin inside a block and end outside it.
+    """
     block, depth = [], 0
-    # A branch takes away the white space before it, which may be part of a value.
+    # Don't split after trailing white space. A branch's `{%-` would strip it, and it may be part of
+    # a string value.
     for line in re.split(r"(?<=\S)\n", template):
         block.append(line)
         depth += len(re.findall(r"\{%-? if ", line)) - len(re.findall(r"\{%-? endif ", line))
@@ -52,7 +56,7 @@ def lines(template: str) -> Iterator[str]:
 
 
 def either(condition: str, if_true: str, otherwise: str) -> str:
-    """One template for two, with a branch wherever they differ."""
+    """Merges two templates into one, with an `if` on the condition wherever they differ."""
     first, second, merged = [*lines(if_true)], [*lines(otherwise)], []
     for change, a, a_end, b, b_end in SequenceMatcher(None, first, second, False).get_opcodes():
         yes, no = first[a:a_end], second[b:b_end]

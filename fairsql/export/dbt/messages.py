@@ -106,7 +106,11 @@ def _as_text(plan: Plan, value: exp.Expr) -> exp.Expr:
 
 
 def _rounded(plan: Plan, value: exp.Expr) -> exp.Expr:
-    """As text, to four places. Some engines can't round a double, or drop a decimal's scale."""
+    """The value as text, rounded to four decimal places unless it is a whole number.
+
+    It is rounded with FLOOR and cast to a DECIMAL, since some engines can't ROUND a double, and
+    some drop a decimal's scale.
+    """
     decimal = sql("CAST(FLOOR(x * 10000 + 0.5) / 10000 AS DECIMAL(24, 4))", x=value)
     whole = _as_text(plan, plan.native(plan.dialect.integer, value))
     is_whole = sql("ABS(x) < 1e15 AND x = FLOOR(x)", x=value)

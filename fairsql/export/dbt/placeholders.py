@@ -26,7 +26,8 @@ _TOKEN = re.compile(
     rf"|\{{\{{-?\s*(?P<relation>{_RELATION})\s*-?\}}\}}|(?P<other>\{{[{{%#].*?(?:[}}%#]\}}|$))",
     re.DOTALL,
 )
-# Between quotes, braces are text, as in the array '{{1, 2}}', unless they are plainly dbt's.
+# Inside a SQL string, braces are plain text, as in the array '{{1, 2}}'. This matches those that
+# are clearly meant as Jinja.
 _MEANT_FOR_DBT = re.compile(
     r"\{\{-?\s*(?:target|modules|this|run_started_at|invocation_id)\b[^{}]*\}\}"
     r"|\{\{[^{}]*(?:\w\(|\b(?:var|ref|source) +\(| if | [|~] )[^{}]*\}\}"
@@ -48,7 +49,7 @@ class Placeholders:
         return f"fairsql_dbt_{self._expressions.index(expression)}_"
 
     def of_table(self, table: str) -> str | None:
-        """For a `table` that is a ref() or a source(); None if it is a plain table."""
+        """A placeholder for a `table` that is a ref() or a source(), or None for a plain one."""
         if call := re.fullmatch(rf"\s*(?:\{{\{{)?\s*({_RELATION})\s*(?:\}}\}})?\s*", table):
             return self.of(" ".join(call[1].split()))
         if re.search(r"\b(ref|source)\s*\(|\{\{", table):

@@ -34,7 +34,7 @@ class ProjectSettings:
         return self._project / str(listed[0])
 
     def materializes(self, folder: str, model: str) -> bool:
-        """Whether it says how to materialize the model, in a way that suits a table of results."""
+        """Whether the project sets a materialization for the model, other than incremental."""
         level, nearest = self._given, None
         for key in ("models", self._given.get("name"), folder, model):
             level = level.get(key)

@@ -11,12 +11,12 @@ from fairsql.values import unused_name
 
 _AFTER_STEP = re.compile(r"(?<=\n\))(?:, (?=\w+ AS )|\n(?=SELECT))")
 _REF = re.compile(r"\{\{ (ref\('\w+'\)\.render\(\)) \}\}")
-# What a macro calls the model that its first step reads.
+# The macro parameter that names the model which the macro's steps read.
 STORED = "stored"
 
 
 def factored(models: Mapping[str, str], prefix: str) -> tuple[dict[str, str], dict[str, str]]:
-    """The models with calls in place of those steps, and each macro's body by its name."""
+    """The models with shared steps replaced by macro calls, and each macro's body by name."""
     pieces = {name: _AFTER_STEP.split(sql.removeprefix("WITH ")) for name, sql in models.items()}
     owners = defaultdict(set)
     for name, (*steps, _) in pieces.items():

@@ -1,7 +1,8 @@
-"""The one model that reads the predictions.
+"""The tally model, which is the only one that reads the predictions.
 
-With periods it is built from its own last table and a scan of the recent ones. It is not one of
-dbt's incremental models, which a full refresh starts anew, and which some adapters lack.
+With periods, it is built from its own previous table and a scan of the recent periods. It is not a
+dbt incremental model, because a full refresh would discard the history, and some adapters have no
+incremental models.
 """
 
 from __future__ import annotations
@@ -95,7 +96,8 @@ class TallyModel:
         rows = rule.judged(plan, both, self._may_erase(plan), reaches_present=True)
 
         is_earlier, marks = sql("side = x", x=text(_EARLIER)), rule.marks(plan)
-        # A period that is too old to be scanned again is no longer warned of.
+        # A period that is too old to be scanned again keeps its mark only if it aged out. Any other
+        # mark is cleared, so that the warning about it stops.
         has_aged = sql("a AND kept_because = b", a=is_earlier, b=text(rule.AGED_OUT))
         marks["kept_because"] = case([(has_aged, "kept_because")], marks["kept_because"])
         marks["is_behind"] = case([(is_earlier, "is_behind")], marks["is_behind"])
@@ -110,5 +112,6 @@ class TallyModel:
         is_asked = sql("x = 1", x=exp.Var(this=self._holders.of("history.restates | int")))
         if not plan.question.timeline.until:
             return is_asked
-        # The rest of a period that `until` cuts short has not been erased.
+        # A period that `until` cuts short has fewer rows without any erasure, so only complete
+        # periods may lose rows.
         return sql("a AND b", a=is_asked, b=periods.is_complete(plan))

@@ -1,4 +1,4 @@
-"""One template for several dialects. What they share stands once, and the target picks the rest."""
+"""Merges several dialects' templates into one, which branches on dbt's target where they differ."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MOST_INLINE = 24
 class Targets:
     def __init__(self, dialects: Sequence[Dialect]) -> None:
         self.dialects = dialects
-        # An adapter that two dialects serve gets the one of its own name.
+        # If two dialects serve an adapter, it gets the dialect that has the adapter's name.
         self._dialect_of = {a: d.name for d in dialects for a in d.dbt_adapters}
         self._dialect_of |= {d.name: d.name for d in dialects if d.name in d.dbt_adapters}
 
@@ -28,7 +28,10 @@ class Targets:
         return list(dict.fromkeys(a for each in self.dialects for a in each.dbt_adapters))
 
     def merged(self, templates: Mapping[str, str]) -> str:
-        """For each target it renders as its dialect's template does, but for a blank first line."""
+        """One template that renders, on each target, as that target's dialect's template does.
+
+        The only difference is that the first line may be blank.
+        """
         versions: Versions = {
             (adapter,): list(jinja.lines(templates[self._dialect_of[adapter]]))
             for adapter in self.adapters
@@ -42,7 +45,7 @@ class Targets:
 
 
 def _stretches(versions: Versions) -> Iterator[Versions]:
-    """Splits the versions at each line that all have. Yields those lines and what is between."""
+    """Splits the versions at the lines they all share, and yields those lines and the gaps."""
     first = next(iter(versions.values()), [])
     places = {
         key: {
@@ -68,7 +71,11 @@ def _merged_if_equal(versions: Versions) -> Versions:
 
 
 def _tags(versions: Versions) -> Iterator[tuple[str, list[str]]]:
-    """Each branch's tag. The last is `else`, so that any other target parses, and is refused."""
+    """Each branch's Jinja tag, with its pieces.
+
+    If every version has a branch, the last is `else`, so that an unlisted target still parses and
+    reaches the error in `require_setup`.
+    """
     present = {key: pieces for key, pieces in versions.items() if pieces}
     for i, (key, pieces) in enumerate(present.items(), start=1):
         test = f"target.type == '{key[0]}'" if len(key) == 1 else f"target.type in {list(key)}"
@@ -76,14 +83,14 @@ def _tags(versions: Versions) -> Iterator[tuple[str, list[str]]]:
 
 
 def _branches(versions: Versions, starts_template: bool) -> list[str]:
-    # A branch brings the line end before it, which the first line must not have.
+    # Each branch starts with a newline. At the start of a template that must be stripped.
     end = "-%}" if starts_template else "%}"
     lines = (line for tag, own in _tags(versions) for line in [f"{{%- {tag} {end}", *own])
     return [*lines, "{%- endif %}"]
 
 
 def _inline(versions: Versions) -> list[str] | None:
-    """One line, where each version is that line with at most a word or two of its own."""
+    """One line with an inline `if`, or None unless the versions differ by only a few words."""
     if any(len(own) != 1 or re.search(r"\n|\{%", own[0]) for own in versions.values()):
         return None
     words = {key: _WORD.findall(line) for key, [line] in versions.items()}

@@ -8,7 +8,7 @@ from fairsql.run.results import Results
 
 
 def accounting(results: Results) -> Iterator[tuple[str, int, bool]]:
-    """Kinds of row, their number, and whether they are one of the parts that add up to all."""
+    """Each kind of row, its count, and whether it is one of the parts that sum to all rows."""
     question, given = results.question, results.question.inputs
     if question.suppress_below:
         return

@@ -27,7 +27,7 @@ class ComparisonCells:
 
     @property
     def kind(self) -> str:
-        """A fail that favours the group must not look like one that harms it."""
+        """The verdict, or "favoured" for a fail in the group's favour, so it looks different."""
         return (
             "favoured"
             if self.row["verdict"] == "fail" and self._side == "better"

@@ -107,7 +107,7 @@ def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatC
 
 
 def _frontiers(outline: Outline, metric: str | None) -> list[drawing.Chart]:
-    """It is of all the attributes and cuts at once, and so of no one view."""
+    """The frontier's panels. They cover all attributes and cuts, so belong to no one view."""
     tables.required(outline.question, "frontier")
     if metric:
         raise SpecError("the frontier chart takes no metric. Its gaps are those in select.")

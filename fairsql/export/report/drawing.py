@@ -17,7 +17,8 @@ from fairsql.export.report.outline import ShownGroup
 from fairsql.run.local_database import Record
 from fairsql.values import visible
 
-# Altair's own types would be asked of every option; the tests validate each chart instead.
+# Altair's own types would need a cast on nearly every option. The tests validate each chart
+# instead.
 Chart = Any
 # How a line goes from point to point. Dots show that what lies between is not known.
 Joined = Literal["straight", "steps", "dots"]
@@ -52,7 +53,8 @@ class ChartAxis:
             scale |= {"domain": list(self.domain), "clamp": True, "nice": False}
         ticks: dict[str, Any] = {"values": list(self.ticks)} if self.ticks else {"tickCount": 4}
         if self.kind == "utc":
-            # A first label that is pushed inwards meets the next, and Vega drops every second.
+            # By default Vega pushes the first label inward. It then overlaps the next, and Vega
+            # drops every second label.
             ticks["labelFlush"] = False
         return channel(
             field=field,
@@ -63,12 +65,15 @@ class ChartAxis:
 
 
 def inert(text: str) -> str:
-    """Notebooks put a chart's JSON in a script element. A word joiner keeps a name inside it."""
+    """Makes text safe in a notebook, which puts a chart's JSON inside a script element.
+
+    An invisible word joiner after "<" stops a name such as "</script>" from ending the element.
+    """
     return re.sub("<(?=[/!])", "<\N{WORD JOINER}", visible(text))
 
 
 def _lines(name: str) -> list[str]:
-    """The name in lines of one width, in any script. The middle of a very long one goes."""
+    """Wraps a name by its display width. A very long name loses its middle lines."""
     lines = [
         line.plain.strip() for line in Text(name).wrap(_CONSOLE, _LABEL_CELLS, overflow="fold")
     ]
@@ -78,7 +83,7 @@ def _lines(name: str) -> list[str]:
 
 
 def labels(groups: Sequence[ShownGroup]) -> list[list[str]]:
-    """Names that would look alike get their place in the tables as a number."""
+    """Each group's label as lines. Labels that would look alike get the group's position added."""
     wrapped = [_lines(group.name) for group in groups]
     return [
         [*lines, f"({i})"] if wrapped.count(lines) > 1 else lines
@@ -87,7 +92,7 @@ def labels(groups: Sequence[ShownGroup]) -> list[list[str]]:
 
 
 class _Series:
-    """Each group's id leads with its place, so that equal names stay apart and in order."""
+    """Chart data for the groups. Ids start with a position, so equal names stay distinct."""
 
     shown = "split(substring(datum.value, 3), '\\t')"
 
@@ -284,5 +289,6 @@ def as_svg(panel: Chart) -> str:
         for channel in {"color", "shape"} & set(layer["encoding"]):
             layer["encoding"][channel]["legend"] = None
     svg = vl_convert.vegalite_to_svg(chart, allowed_base_urls=[])
-    # Only inside tags, where no text from the data is, so that names and figures stay whole.
+    # Shorten decimals and drop attributes only inside tags, so that names and figures in the text
+    # are left as they are.
     return _TAG.sub(lambda tag: _LONG_DECIMAL.sub(r"\1", _UNUSED_ATTRIBUTES.sub("", tag[0])), svg)

@@ -37,7 +37,7 @@ def frontier(choices: Choices) -> Panel | None:
             | {"unbeaten": row["on_frontier"], "name": choices.name(row)}
             | {"note": f"{label} {MARKS[row['verdict']]}" if row in named else ""}
         )
-    # The first markers stand for groups in every other chart.
+    # Skip the first two markers, which stand for groups in every other chart.
     names = question.models.named or [""]
     groups = [
         ShownGroup(n, shown_name(n) if n else "", m, True)

@@ -46,7 +46,7 @@ def _note(value: float | None, *, share: bool) -> str:
 
 
 def _ratio_axis(rows: list[Record], band: tuple[float, float]) -> ChartAxis:
-    """Even about 1, and wide enough for every estimate. A longer interval runs off its end."""
+    """A log axis centred on 1 that fits the estimates. A longer interval runs off its end."""
     ratios = [*band, *(row["value"] for row in rows if row["value"])]
     reach = max(max(ratios), 1 / min(ratios)) * 1.2
     end = min(2 ** math.ceil(math.log2(reach)), _WIDEST_RATIO)

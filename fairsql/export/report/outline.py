@@ -100,7 +100,7 @@ class Outline:
 
     @cached_property
     def offences(self) -> list[Record]:
-        """The rows that go against a check, those that block first."""
+        """The rows of `checks` that offend, with the blocking ones first."""
         rows = self.run.results.records("checks") if self.summary.outcomes else []
         offending = (row for row in rows if row["offending"] and row["attribute"] != TOTAL)
         return sorted(offending, key=lambda row: (not row["blocking"], -(row["excess"] or 0)))
@@ -155,7 +155,7 @@ class Outline:
         if model:
             key, titles = (*key, model), [*titles, f"model {model}"]
         edges = _lower_edges(results)
-        # The tally can be cut exactly at these, so curves need no second scan.
+        # Counts at the bin edges and thresholds are exact, so the curves need no second scan.
         cuts = tuple(sorted({*edges, *thinned(results.question.thresholds, 2 * _MOST_CUTS)}))
         if axis := question.cut_axis:
             key = (*key, cut := question.models.usual_cut(model))
@@ -214,7 +214,8 @@ def _curves(results: Results, cuts: tuple[float, ...]) -> Results:
     """The rates at each cut, from which the scores' distribution and the ROC curve are drawn."""
     question = results.question.cut_at(cuts)
     if any(results.facts("unlabelled_side")):
-        # Other cuts would hide that the labels come from one side of the real decision.
+        # At other cuts, nothing would show that only one side of the real decision has labels, and
+        # error rates would look valid. So only the selection rate is drawn.
         question = question.without_label().without_checks().measuring(["selection_rate"])
     elif question.subjects.select:
         selected = (metric.name for metric in question.subjects.metrics)
@@ -240,7 +241,7 @@ def _places(keys: Iterable[Hashable]) -> dict[Hashable, int]:
 
 
 def references_of(results: Results, comparisons: Iterable[Record]) -> set[str]:
-    """The keys of the groups that are the reference for every metric, in these of its rows."""
+    """The keys of the reference groups in these rows. Empty if each metric has its own."""
     if results.question.reference.is_by_metric:
         return set()
     return {row["group_key"] for row in comparisons if row["verdict"] == "reference"}

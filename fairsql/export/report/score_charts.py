@@ -108,9 +108,10 @@ def thresholds(request: ChartRequest) -> Panels:
 
 
 def _exact_places(results: Results, cuts: Sequence[float]) -> tuple[dict[float, float], bool]:
-    """Where each cut's rates are drawn, and whether they are known everywhere between.
+    """Where each cut's rates are drawn, and whether the rates between the cuts are known too.
 
-    A cut at 7.3 of whole scores is a cut at 8. Drawn at 7.3, it would give 8 a rate of its own.
+    A cut is drawn at the lowest score that it selects. With whole-number scores, for example, a cut
+    at 7.3 is really a cut at 8.
     """
     cells = results.score_cell_ranges()
     if cells is None:

@@ -152,7 +152,7 @@ class ShownSlice:
                 yield attribute, rows
 
     def beyond(self, most: int) -> list[str]:
-        """The names of the groups that come after so many of their attribute."""
+        """The names of the groups after the first `most` of each attribute."""
         return [group.name for groups in self.members.values() for group in groups[most:]]
 
 
@@ -192,7 +192,10 @@ class Tables:
         )
 
     def _share_out(self, figures: int) -> None:
-        """The first slice has what it needs, and any other is shown whole or not at all."""
+        """Divides the page's rows among the slices, in order of priority.
+
+        Charted slices are cut short if need be. Any other is shown whole or not at all.
+        """
         lines = _MOST_LINES
         for place, each in enumerate(self._by_priority[:_MOST_SLICES]):
             attributes = Counter(r["attribute"] for r in each.groups if r["attribute"] != TOTAL)
@@ -210,7 +213,7 @@ class Tables:
 
     @cached_property
     def listed(self) -> list[ShownSlice]:
-        """In order, but for the values of `per`, of which those that fail come first."""
+        """The slices to list, in their own order, except that failing values of `per` lead."""
         kept, per = set(self._by_priority[:_MOST_SLICES]), self.results.question.per
         places = {values: i for i, values in enumerate(self.outline.per_values)}
         start = int(bool(self.results.question.period))

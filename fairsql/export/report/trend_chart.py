@@ -30,7 +30,8 @@ def trend(request: ChartRequest) -> Panels:
         sizes = {k: median(r["n"] for r in rs) for (k,), rs in grouped(own, ["group_key"]).items()}
         largest = sorted(sizes, key=lambda key: -sizes[key])[:2]
         kept = {key for key in sizes if sizes[key] >= _LEAST_ROWS or key in (*largest, *offending)}
-        # Where even the largest groups are so small, there is nothing better to show.
+        # A point is left out if its period has too few rows. The limit is lowered for groups that
+        # are always small, which would otherwise have no line at all.
         least = (
             min(history.question.rules.min_group_size, *(sizes[key] / 2 for key in kept))
             if kept

@@ -34,7 +34,7 @@ _OF_THE_ROWS = (times, people)
 
 def notes(results: Results) -> Iterator[str]:
     if results.plan.suppression_applied:
-        # Any other note may give a figure of a hidden group.
+        # The other notes could reveal a figure of a hidden group, so they are left out.
         for own in (settings.notes, groups.notes, references.small_groups, checks.notes):
             yield from own(results)
         return

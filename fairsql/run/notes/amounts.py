@@ -1,4 +1,4 @@
-"""Notes on rows that lack an amount, and on settings that don't do to one what they seem to."""
+"""Notes on rows that lack an amount, and on settings that may mislead when amounts are used."""
 
 from __future__ import annotations
 
@@ -37,8 +37,9 @@ def _absent(results: Results) -> Iterator[str]:
     amounts = [metric for metric in results.metrics if metric.is_amount]
     rows = results.of_totals([*map(absent_column, amounts)]) if amounts else []
     for metric in amounts:
-        # Each slice along that axis holds all the rows, so one slice is enough. But a row is
-        # selected, or positive, for only one class, so then the classes are added up.
+        # Each slice along the decision axis (a threshold, a top or a class) holds all the rows, so
+        # one slice is enough. The exception is a mean among selected or positive rows under
+        # multiclass. A row is one of those for only one class, so the classes are added up.
         is_split = bool(question.task.class_axis) and metric.among in ("selected", "positive")
         own = (row for row in rows if not axis or (row[axis.name] == axis.usual) != is_split)
         if absent := round(sum(row[absent_column(metric)] for row in own)):

@@ -1,4 +1,4 @@
-"""Notes on what the latest period brought that the ones before did not: signs of broken data."""
+"""Notes on signs of broken data in recent periods, such as no rows or a group that vanished."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from fairsql.sql.history import recent_groups
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
-# An older empty period is no longer news.
+# An empty period gets a note only if it is among this many of the latest.
 _RECENT_PERIODS = 30
 # The share of rows without a group has jumped if it rose by this factor, by this share of the rows,
 # and by this many standard errors.

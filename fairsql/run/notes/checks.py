@@ -1,4 +1,4 @@
-"""Notes on checks that do less than they say."""
+"""Notes on checks whose window or baseline is incomplete, or whose `accept` matches no group."""
 
 from __future__ import annotations
 

@@ -82,7 +82,7 @@ def _on_missing_scores(found: Diagnosis) -> Iterator[str]:
 
 
 def _span(found: Diagnosis) -> str | None:
-    """None for a stored tally, which does not keep the lowest and highest scores."""
+    """The range of the scores in words, or None for a stored tally, which does not keep it."""
     return f"scores run from {found.span_text(' to ')}" if found.score_span else None
 
 

@@ -72,7 +72,7 @@ def _near_duplicates(results: Results, name: str, values: Sequence[str]) -> Iter
 
 
 def _spelt_out(value: str) -> str:
-    """In quotes, with what can't be seen written as YAML would take it."""
+    """The value in quotes, with invisible characters written as YAML escapes."""
     hidden = (c != " " and unicodedata.category(c) in ("Zs", "Cf", "Mn") for c in value)
     letters = (f"\\u{ord(c):04x}" if odd else c for c, odd in zip(value, hidden, strict=True))
     return f'"{"".join(letters)}"'

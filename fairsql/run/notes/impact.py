@@ -26,7 +26,7 @@ def is_low(row: Record, limit: float) -> bool:
 
 
 def passed_over(rows: Iterable[Record]) -> list[Record]:
-    """The groups whose rate is above the comparator's, but which are too small to be it."""
+    """The groups whose rate is above the comparator's, but which are too small to be comparator."""
     return [row for row in rows if (row["reason"] or "").startswith(PASSED_OVER)]
 
 

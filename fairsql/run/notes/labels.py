@@ -12,7 +12,7 @@ from fairsql.values import TOTAL
 # A group gets a note if the share of its rows that have a label is under this fraction of the other
 # groups' share, and this many standard errors below it.
 _UNEVEN, _Z = 0.9, 3
-# By name: the rows with a label, and all rows.
+# For each group's name: its number of rows with a label, and its number of rows.
 Coverage = Mapping[str, list[float]]
 
 
@@ -43,7 +43,8 @@ def notes(results: Results) -> Iterator[str]:
             others = row["n"] - row["n_missing_prediction"] - row["n_selected"]
             add(TOTAL, "those predicted positive", row["tp"] + row["fp"], row["n_selected"])
             add(TOTAL, "those predicted negative", row["tn"] + row["fn"], others)
-    # Where a whole side lacks labels, groups that are selected less are bound to lack more.
+    # If every slice lacks the labels of one decision (say, of all who were declined), the share
+    # with a label only reflects the selection rate, and so gets no note.
     if not all(sides) or not sides:
         yield from list(filter(None, map(_uneven, sets.values())))[:2]
 

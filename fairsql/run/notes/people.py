@@ -1,4 +1,4 @@
-"""Notes on what `unit` could not do."""
+"""Notes on rows that lack a `unit` id, and on metrics that have no interval under `unit`."""
 
 from __future__ import annotations
 

@@ -82,12 +82,13 @@ def _on_small(rows: list[Record], share: float, where: str) -> Iterator[str]:
 
 
 def _two_sided_fails(results: Results) -> Iterator[Record]:
-    """What would fail where `adverse_only` applies, if it did not."""
+    """The comparisons under `adverse_only` that would fail if both directions were judged."""
     question = results.question
     both = results.under(question.with_rules(adverse_only=False))
     if question.rules.adverse_only:
         rows = (both.pooled() if question.period else both).with_verdicts("fail")
-        # Other metrics can point the opposite way, so that any reference is worse off in some.
+        # Only these rates are used. Others can move the opposite way, so that any reference would
+        # be worse off in some metric.
         yield from (row for row in rows if row["metric"] in ("selection_rate", "tpr", "fpr"))
     if names := {each.name for each in question.checklist.runnable if each.rules.adverse_only}:
         rows = both.records("checks")
@@ -95,7 +96,7 @@ def _two_sided_fails(results: Results) -> Iterator[Record]:
 
 
 def _harmed_references(results: Results) -> Iterator[str]:
-    """Where the reference is the group that is worst off, a one-sided tolerance finds nothing."""
+    """Notes on a reference that is itself worse off, which `adverse_only` would let pass."""
     comparisons = defaultdict(list)
     for row in _two_sided_fails(results):
         comparisons[row["attribute"], row["metric"]].append(row)

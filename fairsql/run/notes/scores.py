@@ -46,7 +46,10 @@ def _coarse_bins(results: Results) -> Iterator[str]:
 
 
 def _quantiles(cell: Record, n: float, origin: float, n_bins: int) -> Iterator[float]:
-    """Edges that split a cell evenly, if its scores are lognormal from their nearer end."""
+    """Edges that split a score cell into `n_bins` bins of about equal size.
+
+    A score's distance from the end of the cell that is nearer the mean is taken to be lognormal.
+    """
     low, high, mean = cell["score_min"], cell["score_max"], cell["score_sum"] / n
     variance = cell["score_squares"] / n - (mean - origin) ** 2
     end = low if mean - low < high - mean else high
@@ -62,7 +65,7 @@ def _quantiles(cell: Record, n: float, origin: float, n_bins: int) -> Iterator[f
 
 
 def inversion(results: Results) -> Iterator[str]:
-    """A model far worse than chance has usually been given the wrong way round."""
+    """A note if the model is far worse than chance, which usually means a swapped class."""
     question = results.question
     if not (question.outcomes.label and question.task.has_one_positive_class):
         return

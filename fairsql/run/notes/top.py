@@ -1,4 +1,4 @@
-"""Notes on a top that ties have made smaller."""
+"""Notes on a `top` that selects fewer rows than were asked for, because of tied scores."""
 
 from __future__ import annotations
 

@@ -20,10 +20,11 @@ from fairsql.values import TOTAL
 
 __all__ = ["Choice", "Group", "applied", "in_each_period"]
 
-# The solver's steps, which an audit's slices share. Where periods are published one by one, each
-# has its own allowance, so that its pattern does not depend on how many others there are.
+# The allowance of solver steps. The slices of an audit share one. Where periods are published one
+# by one, each has its own, so that what it hides does not depend on the number of periods.
 _STEPS_OF_AN_AUDIT, _STEPS_OF_A_PERIOD = 1_500, 300
-# A trial of another pattern takes time in proportion to the small cells, so the product is limited.
+# Trying another set of hidden groups takes time in proportion to the number of small cells, so this
+# limits the number of trials times that number.
 _TRIALS_TIMES_CELLS = 200
 
 
@@ -31,17 +32,18 @@ _TRIALS_TIMES_CELLS = 200
 class Choice:
     # Every group of every slice, and whether it is hidden.
     hidden: dict[SlicedGroup, bool]
-    # Which gaps are hidden. They are for the publisher alone, and go in nothing that is shared.
+    # Warnings that name hidden gaps. They are for the publisher alone, and must not be shared.
     warnings: list[str]
 
 
 def in_each_period(
     results: Results, hidden_before: Collection[SlicedGroup] = (), *, timeout: float | None
 ) -> Choice:
-    """The groups to hide in tables that have each period by itself, and never all of them as one.
+    """Chooses the groups to hide in tables that show each period, and never the periods pooled.
 
-    Such tables are published again as periods are added, and two patterns of one period could be
-    combined. So a slice's pattern depends only on its own rows, and what was hidden stays hidden.
+    Such tables are published again as periods are added, and a reader could combine two versions of
+    one period. So the choice for a slice depends only on its own rows, and a group that was hidden
+    stays hidden.
     """
     refusals.require_countable(results)
     solver, comparisons = Solver(timeout), Comparisons.in_each_slice(results)
@@ -49,11 +51,12 @@ def in_each_period(
     groups = GroupSets(results, FinestCells(results), comparisons.costs(), solver, has_pooled=False)
     for own in groups.slices(is_pooled=False):
         chooser.protect(own, before)
-    # A period that was stored before an attribute was added has no finest cells to reason about.
+    # Every group starts as hidden, since a period that was stored before an attribute was added
+    # lacks the finest cells, and so nothing in it can be proved safe.
     hidden = dict.fromkeys(groups.listed(results), True) | chooser.of_listed_groups
 
     def after() -> Comparisons:
-        # To mark a tally alters its database, and the caller's is to stay as it was.
+        # Marking a tally alters its database, so mark a copy and leave the caller's alone.
         spare = Results(
             results.plan, copy.copy(results.database), first_period=results.first_period
         )
@@ -91,13 +94,13 @@ def applied(run: Run) -> Run:
     safe_counts = page_counts.safe_counts(results, cells, slices, chooser.hidden)
     marked = _marked(results, hidden)
     lost = comparisons.lost(hidden, lambda: Comparisons.in_whole_audit(marked))
-    # If any group is hidden, always say that notes may be left out. Saying so only when some are
-    # would itself tell of that group.
+    # If any group is hidden, always say that notes may be left out. Saying so only when a note
+    # really is left out would reveal something about that group.
     unsuppressed = results.under(question.suppressing(None))
     has_private_notes = any(hidden.values()) or bool(
         {*run.first_notes, *notes.notes(unsuppressed)} - {*notes.notes(marked)}
     )
-    # With the other slices' totals, the number of all rows would give a hidden one.
+    # The number of all rows, less the totals that are shown, would reveal a hidden total.
     has_every_total = not any(hidden[group] for group in hidden if group.key == TOTAL)
     return replace(
         run,
@@ -132,7 +135,10 @@ def _protect_pooled(
 
 
 def _marked(results: Results, hidden: Mapping[SlicedGroup, bool]) -> Results:
-    """Marks every row that was not found safe, even the earlier periods of a stored baseline."""
+    """Marks as hidden every row of the tally whose group was not found safe to show.
+
+    That includes the earlier periods that were fetched only as a check's baseline.
+    """
     plan, has_periods = (
         replace(results.plan, suppression_applied=True),
         bool(results.question.period),

@@ -26,7 +26,7 @@ from fairsql.sql.tally.buckets import N_BUCKETS
 
 ALL_ROWS, DECIDED = "rows", "rows with a prediction"
 _UNDECIDED = "rows without a prediction"
-# In place of a period, for all of them as one.
+# Stands in for a period, and means all the periods pooled.
 POOLED = "(pooled)"
 
 
@@ -87,7 +87,8 @@ class FinestCells:
         distinct = sorted({self._key(row) for row in self._found}, key=repr)
         self.values = [dict(zip(self.columns, key, strict=True)) for key in distinct]
         self._places = {key: i for i, key in enumerate(distinct)}
-        # Each set of rows that some figure rests on, by its name in messages, counted by cell.
+        # For each set of rows that some figure is computed from, its size in each cell. The keys
+        # are the names that messages use.
         self.populations = {
             name: self._population(size) for name, size in zip(counted, sums, strict=True)
         }
@@ -144,7 +145,8 @@ def _populations(plan: Plan) -> Iterator[tuple[str, exp.Expr]]:
         yield DECIDED, total(size, sql("prediction IS NOT NULL"))
         yield _UNDECIDED, total(size, sql("prediction IS NULL"))
     if plan.question.task.sums_outcomes and plan.question.outcomes.label:
-        # The means are over different rows, so one less another is the mean of these.
+        # The means cover different rows, so subtracting one from another could reveal the mean of
+        # the rows that have only a label or only a prediction.
         sides = {metric.figure for metric in plan.metrics} & {"label", "prediction"}
         for name, test in (_WITH_BOTH | (_WITH_ONE if sides else {})).items():
             yield f"rows with {name}", total(size, sql(test))
@@ -154,7 +156,8 @@ def _populations(plan: Plan) -> Iterator[tuple[str, exp.Expr]]:
             yield name, total(size, sql("score_cell IS NOT NULL"))
         elif estimator.metric.is_amount and isinstance(estimator, AmountMean):
             weights = [m.name for m in design_of(plan).measures_of(estimator.rows.figure)]
-            # The tally counts no rows with a value, and Kish's size is never more than they are.
+            # The tally does not count the rows that have a value. Kish's effective sample size is
+            # never more than that count, so it is a safe stand-in.
             count = sql("COALESCE(w * w / squares, 0)", w=weights[0], squares=weights[-1])
             yield name, total(count if is_sampled else weights[0], estimator.rows.condition)
 

@@ -1,4 +1,4 @@
-"""Which groups are hidden in each slice and in all periods as one, within a bound on the work."""
+"""Chooses the groups to hide in each slice and in the pooled periods, with bounded work."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ from fairsql.run.suppression.groups import KNOWN, SliceGroups
 from fairsql.run.suppression.solver import Mask, steps_for
 from fairsql.values import TOTAL
 
-# However many slices share the steps, each has so many, and enough for so many of its programs.
+# Each slice gets at least this many solver steps, and enough for this many linear programs.
 _FEWEST_STEPS, _FEWEST_PROGRAMS = 100, 6
-# The coarser patterns hide every intersection that is under so many times the least size.
+# If the steps run out, the fallback patterns hide every intersection that is smaller than each of
+# these multiples of `suppress_below` in turn.
 _COARSER = (3, 6, 12, 36, np.inf)
-# A group's size is weighed by its cost, up to this, so that it outlasts others of its size.
+# In those patterns a group's size is multiplied by its cost of hiding, capped at this, so that a
+# costly group is hidden later than others of its size.
 _MOST_WEIGHT = 2
 
 
@@ -44,9 +46,9 @@ class Chooser:
         own: SliceGroups,
         without_periods: Callable[[tuple[Hashable, ...]], SliceGroups | None],
     ) -> None:
-        """Each period is safe by itself already, and must stay so beside all periods as one.
+        """Hides enough that each period, already safe alone, stays safe beside the pooled ones.
 
-        `without_periods` gives the same rows with no period, by their values of `per`.
+        `without_periods` takes values of `per`, and gives their groups with the periods pooled.
         """
         in_periods, too_small = own.among(self.hidden), own.table.too_small
         is_pooled = np.array([group.period == POOLED for group in own.groups])
@@ -54,7 +56,7 @@ class Chooser:
         was_small = is_pooled & np.array([(g.attribute, g.key) in small for g in own.groups])
         coarser = [was_small & own.is_intersection, was_small]
         if not self._protect_from(own, in_periods | too_small, coarser):
-            # A group that is shown in every period can still be shown for all of them as one.
+            # A group that is shown in every period can be shown pooled too, as that is only a sum.
             self._keep_coarse(own, in_periods | is_pooled, in_periods)
 
         hidden = own.among(self.hidden)
@@ -63,13 +65,13 @@ class Chooser:
             self._prefer_pooled(own, pooled)
 
     def _prefer_pooled(self, own: SliceGroups, pooled: SliceGroups) -> None:
-        """Hide every period, if that lets the main findings of all periods as one be shown."""
+        """Hides every single period, if at least half of the pooled groups can then be shown."""
         alone = Chooser(self.steps_of, self.most_trials)
         alone.protect(pooled, {})
         if _is_most(pooled.among(alone.hidden)):
             return
         hidden = dict.fromkeys(own.groups, True) | alone.hidden
-        # That nobody in a group has an outcome would also tell of the group's small periods.
+        # A pooled count of 0 for an outcome would reveal a 0 in each of the group's small periods.
         if own.table.keeps_floors_unknown(own.among(hidden), self._steps(own)):
             self.hidden |= hidden
 
@@ -78,7 +80,7 @@ class Chooser:
         return max(self.steps_of(own), _FEWEST_STEPS, for_programs)
 
     def _protect_from(self, own: SliceGroups, settled: Mask, coarser: list[Mask]) -> bool:
-        """Whether a pattern was proved safe within the steps."""
+        """Records a pattern that hides at least `settled`, and says whether one was proved safe."""
         table, steps = own.table, self._steps(own)
         pattern = table.protected([settled, *coarser], steps)
         if pattern and pattern.is_coarse:
@@ -100,13 +102,21 @@ def _is_most(hidden: Mask) -> bool:
 
 
 def _coarser(own: SliceGroups) -> Iterator[Mask]:
-    """Small intersections make the most work. As ever the unknown go first, and a gap last."""
+    """Fallback patterns that hide more and more of the intersections, smallest first.
+
+    Small intersections take the most work to protect. Size is weighted by cost, so unknown groups
+    are hidden first, and groups with a gap last.
+    """
     worth = own.sizes * np.minimum(own.table.costs, _MOST_WEIGHT) / own.table.least
     for times in _COARSER:
         yield (worth < times) & own.is_intersection
 
 
 def _all_but_total(own: SliceGroups) -> Mask:
-    """A pattern that needs no proof. The total goes too if it says that each group has one row."""
+    """The pattern that hides every group but the total, which is safe without a proof.
+
+    The total is hidden too if it would reveal that a figure is at its minimum in every cell, as
+    when each group has one row.
+    """
     is_all_at_floor = any(layer.at_floor[layer.sizes > 0].all() for layer in own.table.layers)
     return np.array([group.key != TOTAL or is_all_at_floor for group in own.groups])

@@ -57,14 +57,14 @@ def on_groups(
 
 
 def _scarce_populations(cells: FinestCells, least: int) -> list[str]:
-    """The rows behind some figure, where a cell that is large enough has too few of them."""
+    """The names of the populations that are too small in a cell that has enough rows overall."""
     sizes = {name: population.sizes for name, population in cells.populations.items()}
     is_large = sizes[ALL_ROWS] >= least - SLACK
     return [name for name, n in sizes.items() if (is_large & (n > 0) & (n < least - SLACK)).any()]
 
 
 def warnings(results: Results, lost: Sequence[FoundGap], *, is_coarse: bool) -> Iterator[str]:
-    """Unlike the notes, these tell of hidden groups, and so are for the publisher alone."""
+    """Warnings for the publisher alone. Unlike the notes, they reveal facts about hidden groups."""
     names = {
         (a, key): name for a, name, key in results.distinct("attribute", "group_name", "group_key")
     }

@@ -1,4 +1,4 @@
-"""The gaps that an audit finds, so that hiding can keep them, and can tell of those it loses."""
+"""The gaps that an audit finds, so that suppression can spare them and report those it hides."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from fairsql.run.suppression.cells import POOLED, SlicedGroup, group_of
 # Hiding any group costs about 1, and these are added. Hiding a reference changes every ratio.
 _REFERENCE_COST = 0.6
 _COST_OF_A_FAIL, _COST_OF_A_LOW_RATIO = 10, 20
-# A gap may still show against another reference, so the reference costs half of it, up to a limit.
+# A gap may still show against another reference. So hiding a reference costs only this share of the
+# cost of the gaps against it, up to a limit.
 _SHARE_FOR_THE_REFERENCE, _MOST_FOR_A_REFERENCE = 0.5, 40
 _IMPACT_RATIO = "impact ratio"
 
@@ -29,7 +30,7 @@ class FoundGap(NamedTuple):
     reference: SlicedGroup | None
     measure: str
     n: float
-    # False where it is known to show against the next reference too.
+    # False if the gap is known to remain against the group with the next highest rate.
     needs_reference: bool = True
     # A check gives its verdict whatever is hidden, though without figures.
     is_of_check: bool = False
@@ -42,7 +43,7 @@ class Comparisons:
 
     @classmethod
     def in_each_slice(cls, results: Results) -> Comparisons:
-        """Those that rest on the rows of one slice alone."""
+        """The gaps and references that come from the rows of a single slice."""
         found = cls()
         found._add(results, results.with_verdicts("fail", "reference"))
         found._add_impact(results)
@@ -50,7 +51,7 @@ class Comparisons:
 
     @classmethod
     def in_whole_audit(cls, results: Results) -> Comparisons:
-        """Also those of the checks, and of all the periods as one."""
+        """Those of `in_each_slice`, and also those of the checks and of the pooled periods."""
         found = cls.in_each_slice(results)
         found._add(
             results, [row for row in results.checks if row["verdict"] == "fail"], is_of_check=True
@@ -96,7 +97,7 @@ class Comparisons:
                     self.gaps.append(FoundGap(group, comparator, _IMPACT_RATIO, row["n"], needs_it))
 
     def costs(self) -> dict[SlicedGroup, float]:
-        """What would be lost with each group that has a part in a comparison."""
+        """The extra cost of hiding each group that has a gap or is a reference."""
         # A group's gap counts once, however many metrics show it.
         own: dict[SlicedGroup, set[int]] = defaultdict(set)
         against: dict[SlicedGroup, set[tuple[SlicedGroup, int]]] = defaultdict(set)
@@ -116,7 +117,7 @@ class Comparisons:
     def lost(
         self, hidden: Mapping[SlicedGroup, bool], after: Callable[[], Comparisons]
     ) -> list[FoundGap]:
-        """The gaps that no longer show. `after` compares the groups again, with those hidden."""
+        """The gaps that hiding removes. `after` compares the groups again, with hiding applied."""
         at_risk = [
             gap
             for gap in self.gaps
@@ -125,7 +126,7 @@ class Comparisons:
         ]
         if all(hidden.get(gap.group) for gap in at_risk):
             return at_risk
-        # With another reference, the same gap may show from its other side.
+        # Against another reference, the gap may still show, perhaps with its two sides swapped.
         shown = (gap for gap in after().gaps if not gap.is_of_check)
         kept = {(side, gap.measure) for gap in shown for side in (gap.group, gap.reference)}
         return [gap for gap in at_risk if (gap.group, gap.measure) not in kept]

@@ -31,9 +31,9 @@ KNOWN = "(known)"
 
 @dataclass(frozen=True)
 class SliceGroups:
-    """The groups of one slice, or of one slice in every period and in all periods as one."""
+    """The groups of one slice, or of one value of `per` in every period and pooled."""
 
-    # Its cells' places among all the cells.
+    # The indices of the slice's cells in `FinestCells.values`.
     places: Sequence[int]
     groups: list[SlicedGroup]
     table: CrossTable
@@ -57,10 +57,10 @@ class GroupSets:
         has_pooled: bool,
         period: str | None = None,
     ) -> None:
-        """`losses` has what some groups cost beyond their size, for their part in a gap.
+        """`losses` has the extra cost of hiding each group that has a gap or is a reference.
 
-        `has_pooled` says whether the periods are also shown as one. `period` is that of every
-        group, for a tally that has none.
+        `has_pooled` says whether the periods are also shown pooled. If the tally has no periods,
+        every group is given `period` as its period.
         """
         plan, question = results.plan, results.question
         assert question.suppress_below is not None
@@ -103,7 +103,7 @@ class GroupSets:
         return (self._slice(own, is_pooled=is_pooled) for own in self._places(is_pooled=is_pooled))
 
     def _places(self, *, is_pooled: bool) -> list[list[int]]:
-        """For each slice, its cells' places among all the cells."""
+        """For each slice, the indices of its cells in `FinestCells.values`."""
         columns, alike = self._per if is_pooled else self._plan.tally_slices, defaultdict(list)
         for place, cell in enumerate(self._cells.values):
             alike[tuple(cell[name] for name in columns)].append(place)
@@ -112,7 +112,7 @@ class GroupSets:
     def _holding(
         self, cell: Record, *, is_pooled: bool
     ) -> Iterator[tuple[SlicedGroup, SlicedGroup]]:
-        """The groups that hold the cell, each with the total that its figures give away."""
+        """Each group that contains the cell, with the total that showing it would reveal."""
         question, per = self._plan.question, tuple(cell[name] for name in self._per)
         is_in_bounds = cell.get("period") or not question.timeline.is_bounded
         own_period = cell.get("period", self._period)
@@ -144,7 +144,8 @@ class GroupSets:
         costs = 1 + _SIZE_COST * sizes / sizes.max() + np.where(is_intersection, 0, _PLAIN_COST)
         is_compared = ~is_intersection & ~is_unknown & (sizes >= self._least)
         costs += np.where(_is_of_last_pair(groups, is_compared), _LAST_PAIR_COST, 0)
-        # A group that is hidden in single periods may then have to be hidden in all of them as one.
+        # Hiding a group in one period may force it to be hidden in the pooled periods too, so the
+        # pooled group's loss is added.
         affected = ({group, group._replace(period=POOLED)} for group in groups)
         losses = [sum(self._losses.get(each, 0) for each in own) for own in affected]
         costs = np.where(is_unknown, costs * _SHARE_IF_UNKNOWN, costs + losses)
@@ -165,7 +166,7 @@ class GroupSets:
         sizes = {name: of_all[places] for name, of_all in self._sizes.items()}
         for own in sizes.values():
             yield Layer(own, no_cell, no_group)
-        # A group is listed only if it has a row, so one is the least that it can have.
+        # A group is listed only if it has a row, so its row count is at its floor when it is 1.
         is_single = members @ self._cells.populations[ALL_ROWS].rows[places] <= 1
         yield Layer(sizes[ALL_ROWS], members.T @ is_single.astype(float) > 0, is_single)
         slice_of = slices.T
@@ -187,11 +188,14 @@ def _is_of_last_pair(groups: Sequence[SlicedGroup], is_compared: Mask) -> Mask:
 
 
 def _distinct(layers: Iterator[Layer]) -> list[Layer]:
-    """Those with the most cells at the floor come first, as what protects them protects others."""
+    """The layers without duplicates or empty ones, those with most cells at the floor first.
+
+    The groups that are hidden to protect the first layers tend to protect the later ones too.
+    """
     found = {}
     for layer in layers:
         if layer.sizes.any():
-            # Where no cell is at the floor, no group can be shown to be.
+            # If no cell is at the floor, no group is either, so `guarded` makes no difference.
             guarded = layer.guarded & layer.at_floor.any()
             found[layer.sizes.tobytes(), layer.at_floor.tobytes(), guarded.tobytes()] = layer
     return sorted(found.values(), key=lambda layer: -layer.at_floor.sum())

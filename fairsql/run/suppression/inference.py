@@ -1,9 +1,9 @@
 """What a reader can work out about the cells from the groups that are shown.
 
-The reader is taken to know which cells are empty. A change to the cells that leaves every shown
-group's sum alone is one that the reader can't rule out. If such a change brings a small cell up to
-the least size, no smaller set that holds the cell can have a known sum. So one linear program for
-each small cell answers for all the sets.
+The reader is assumed to know which cells are empty. The reader can't rule out any change to the
+cells that leaves the sum of every shown group as it is. If such a change can raise a small cell to
+the least size (`suppress_below`), then no small set of cells that contains it has a known sum. So
+one linear program for each small cell covers all the sets.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class Layer:
 
     # The rows in each cell, or 0 where the cell has no part in the figure.
     sizes: Numbers
-    # The cells in which the figure is as low as it can be, so that it can only be higher.
+    # The cells in which the figure is at its floor, its lowest possible value (usually 0).
     at_floor: Mask
     # The groups for which the reader must not learn even that the figure is at its floor.
     guarded: Mask
@@ -42,9 +42,10 @@ def is_moved(change: Numbers) -> Mask:
 
 
 def follows(shown: sparse.csr_array, sets: sparse.csr_array) -> Mask:
-    """Whether the sum of each of these sets of cells follows from the shown sums by subtraction.
+    """Whether the sum of each of these sets of cells can be worked out from the shown sums.
 
-    It does if no change that keeps the shown sums moves it, and a random one moves all that can be.
+    A sum can be worked out if it is unaffected by every change that preserves the shown sums. Two
+    random such changes are tested, since a random one almost surely moves any sum that can move.
     """
     found, chance = np.ones(sets.shape[0], bool), np.random.default_rng(0)
     for change in chance.normal(size=(2, sets.shape[1])):
@@ -83,10 +84,10 @@ class TableReader:
         self._holders = self._shown.T
 
     def exposed(self, layer: Layer, only: int | None = None) -> list[int]:
-        """Cells that may be part of a small set whose figure follows, and none if it is safe.
+        """Cells that may be in a small set whose figure can be worked out. Empty if none is.
 
-        They are all that subtraction gives, or else the first that a program finds. With `only`,
-        no program is spent on another cell.
+        The result is every cell that subtraction exposes, or else the first that a linear program
+        finds. With `only`, the programs that test a cell's size are run for that cell alone.
         """
         self._solver.spend(_SHARE_FOR_A_LOOK * steps_for(self._members))
         pinned, is_present = self.pinned(layer), layer.sizes > 0
@@ -107,11 +108,12 @@ class TableReader:
         return np.asarray(layer.guarded & (self._members @ is_open.astype(float) == 0))
 
     def pinned(self, layer: Layer) -> Mask:
-        """The cells that can be shown to be at the floor, as no figure is below it."""
+        """The cells that a reader can prove to be at the floor, given that none is below it."""
         if not layer.at_floor.any():
             return layer.at_floor
         free = self._undetermined(layer.sizes > 0)
-        # A cell that can be lifted can also give, to lift another: the two changes add up.
+        # A cell at the floor is not pinned if another cell in the same shown groups is above the
+        # floor, since rows could move from that cell to this one.
         at_floor = layer.at_floor & ~(free & (self._among_alike(free & ~layer.at_floor) > 0))
         for change in self._possible(free):
             signs = np.sign(change.amounts[at_floor[change.cells]])
@@ -136,12 +138,12 @@ class TableReader:
 
     @cached_property
     def _kinds(self) -> NDArray[np.intp]:
-        """A number for each cell, which cells share if they are in the same shown groups."""
+        """A label for each cell. Cells that are in the same shown groups get the same label."""
         marks = np.random.default_rng(0).integers(2**52, size=self._shown.shape[0])
         return np.unique(self._holders.astype(np.int64) @ marks, return_inverse=True)[1]
 
     def _among_alike(self, values: Numbers | Mask) -> Numbers:
-        """For each cell, the sum over the cells that no shown group tells apart from it."""
+        """For each cell, the sum of `values` over the cells in exactly the same shown groups."""
         return np.bincount(self._kinds, values)[self._kinds].astype(float)
 
     def _possible(self, free: Mask) -> Iterator[Change]:
@@ -155,14 +157,15 @@ class TableReader:
         return free
 
     def _capped(self, sizes: Numbers, free: Mask, is_small: Mask) -> Iterator[int]:
-        """The small cells that can't be as large as the least size."""
+        """The small cells that a reader can prove to be under the least size."""
         waiting = is_small & (self._among_alike(sizes * free) < self._least - SLACK)
         for change in self._possible(free):
             if not waiting.any():
                 break
             waiting[self._raised_by(change, sizes)] = False
         while waiting.any():
-            # Raising them all at once settles many. Where it settles none, the first goes alone.
+            # One program that raises all the waiting cells clears many of them. If it clears none,
+            # the first is tried alone.
             raised, first = self._raised(sizes, free, waiting), int(waiting.argmax())
             if not (raised & waiting).any():
                 if waiting.sum() > 1:
@@ -182,7 +185,7 @@ class TableReader:
         return change.cells[is_raised]
 
     def _raised(self, sizes: Numbers, free: Mask, wanted: Mask) -> Mask:
-        """The cells that reach the least size, in a change that raises those wanted toward it."""
+        """The cells that reach the least size when a program raises the `wanted` ones toward it."""
         change, lacking = np.zeros(len(sizes)), self._least - sizes
         upper = np.where(wanted, lacking, np.inf)
         gains = wanted[free] / np.maximum(lacking[free], 1)

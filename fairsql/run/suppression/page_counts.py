@@ -45,7 +45,7 @@ def safe_counts(
 def _unknowns_that_follow(
     own: SliceGroups, hidden: Mapping[SlicedGroup, bool]
 ) -> Iterator[tuple[str, list[SlicedGroup]]]:
-    """Each attribute's unknown groups, where some are hidden and yet their sum is not."""
+    """Each attribute's unknown groups, if some are hidden but their sum can be worked out."""
     is_hidden, unknown = own.among(hidden), defaultdict(list)
     for number in np.flatnonzero(own.is_unknown):
         unknown[own.groups[number].attribute].append(number)

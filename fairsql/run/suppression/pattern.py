@@ -1,9 +1,11 @@
-"""Chooses the groups to hide: the small ones, and few enough others that those don't follow.
+"""Chooses the groups to hide: the small ones, and enough others to protect the small ones.
 
-To find the very fewest is NP-hard. This hides the cheapest groups that protect each exposed cell in
-turn, and shows again every one that proves needless. It then tries to do without each of the rest.
-Each part has an allowance of steps. Where protection runs out of them, it goes on from a coarser
-pattern, which has fewer sums to reason about.
+Finding the smallest such set is NP-hard, so this is a greedy search. It hides the cheapest groups
+that protect each exposed cell in turn, and then shows again any that proves needless. Last, it
+tries to replace each remaining group with cheaper ones.
+
+Each phase has an allowance of solver steps. If protection runs out of steps, it continues from a
+coarser pattern, which hides more and so leaves fewer sums to reason about.
 """
 
 from __future__ import annotations
@@ -47,7 +49,8 @@ class CrossTable:
     # A row for each group, with 1 for each cell that it holds.
     members: sparse.csr_array
     costs: Numbers
-    # For each group, the total that its figures give away, or itself.
+    # For each group, the index of the total that showing it would reveal. A slice's total has its
+    # own index.
     totals: NDArray[np.intp]
     layers: Sequence[Layer]
     least: float
@@ -64,12 +67,12 @@ class CrossTable:
         return np.asarray(((sizes > 0) & (sizes < self.least - SLACK)).any(axis=0))
 
     def protected(self, starts: Sequence[Mask], steps: float) -> Pattern | None:
-        """A safe pattern, or None. Each start is coarser, and is tried if the steps run out."""
+        """A safe pattern, or None. If the steps run out, the next, coarser start is tried."""
         hidden, waiting = starts[0], deque(self.layers)
         for number, start in enumerate(starts):
             is_between = 0 < number < len(starts) - 1
             self.solver.allow(steps if is_between else steps * _MORE_ALLOWANCES)
-            # To hide more never exposes a cell, so what has been proved stays so.
+            # Hiding more never exposes a cell, so the layers already proved safe stay safe.
             hidden = self._with_parts(hidden | start)
             with suppress(OutOfStepsError):
                 while waiting:
@@ -121,7 +124,7 @@ class CrossTable:
         return sorted(map(int, np.flatnonzero(groups)), key=lambda group: -self.costs[group])
 
     def _protected(self, hidden: Mask, layer: Layer) -> Iterator[Mask]:
-        """This pattern, and then each with more cells protected, until the layer is safe."""
+        """Yields this pattern, and then patterns that hide more, until the layer is safe."""
         yield hidden
         while cells := self._next_to_protect(hidden, layer):
             before, hidden = hidden, self._protecting(hidden, layer, cells)
@@ -143,7 +146,7 @@ class CrossTable:
         return cells
 
     def _pruned(self, hidden: Mask, settled: Mask) -> Iterator[Mask]:
-        """This pattern, and then each with one more needless group shown."""
+        """Yields this pattern, and then a new one each time a group proves safe to show."""
         yield hidden
         for group in self._costliest_first(hidden & ~settled):
             fewer = self._with_parts(hidden & (np.arange(len(hidden)) != group))
@@ -177,11 +180,14 @@ class CrossTable:
     def _raising(
         self, hidden: Mask, layer: Layer, rises: Numbers, room: Numbers
     ) -> tuple[Mask, Mask]:
-        """Hides the cheapest groups that let the cells rise so. Each can fall by its `room`."""
+        """Hides the cheapest groups that let the cells rise by `rises` without it showing.
+
+        Each other cell may fall by up to its `room`. Returns the pattern, and the cells that moved.
+        """
         shown, n_cells = self.members[~hidden], len(room)
         moving = np.where(layer.at_floor, _MOVING_AT_FLOOR, _MOVING)
         costs = np.r_[moving, moving, self.costs[~hidden], self.costs[~hidden]]
-        # The rises and falls of the cells, and then those of the shown groups.
+        # The variables are the cells' rises, their falls, and then the same for the shown groups.
         lower, upper = np.zeros(len(costs)), np.full(len(costs), np.inf)
         upper[: 2 * n_cells] = np.r_[np.where(layer.sizes > 0, np.inf, 0), np.where(rises, 0, room)]
         lower[:n_cells] = rises

@@ -14,8 +14,8 @@ import numpy as np
 from fairsql.run.suppression.solver import SLACK, Mask, Numbers
 from fairsql.sql.tally.buckets import N_BUCKETS
 
-# The last bucket holds the rows without an id. They may be of a person who is in another bucket,
-# so they count for something, and never for enough to make a whole person.
+# The last bucket holds the rows without an id. They may belong to a person who is in another
+# bucket, so that bucket counts as only half a person.
 _PEOPLE_IN_BUCKET = np.r_[np.ones(N_BUCKETS), 0.5]
 _CELLS_AT_ONCE = 500
 
@@ -31,7 +31,7 @@ class Population:
 
     @property
     def sizes(self) -> Numbers:
-        """Of each cell by itself."""
+        """The size of each cell: its rows, or with `unit` a lower bound on its people."""
         return self.rows if self.buckets is None else self.buckets @ _PEOPLE_IN_BUCKET
 
     @property
@@ -50,7 +50,8 @@ class Population:
             return self.rows
         own = self.sizes
         small = np.flatnonzero(own < least - SLACK)
-        # A large cell is in no small set, so it may count for enough to fill every small one.
+        # A large cell is in no small set, so it gets a size big enough to raise every small cell to
+        # `least`.
         found = np.full(len(own), float(least * len(own)))
         occupied = self.buckets[small].astype(float)
         for start in range(0, len(small), _CELLS_AT_ONCE):

@@ -28,7 +28,8 @@ def read_parquet(
     stored = {file: _stored_names(connection, file) for file in files}
     require_alike(stored, needs)
     first, own = files[0], stored[files[0]]
-    # Statistics leave NaN out, and DuckDB would trust them enough to call it positive.
+    # Parquet's min and max statistics ignore NaN. If DuckDB trusted them, it could count a NaN
+    # score as positive.
     options = {"can_have_nan": True, "union_by_name": True}
     rows = reader("read_parquet", files, **options)
     found, supplied = described(rows), folder_columns(first, own)

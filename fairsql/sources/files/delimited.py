@@ -1,4 +1,4 @@
-"""Find a CSV file's delimiter and header. DuckDB's sniffer takes a title for either."""
+"""Find a CSV file's delimiter and header. A title row would mislead DuckDB's sniffer on both."""
 
 from __future__ import annotations
 
@@ -103,8 +103,9 @@ def laid_out(
     names = name_columns(header, needs, path)
     options: dict[str, exp.Expr | str | int] = {"auto_detect": False, "header": True, "skip": skip}
     options |= {"delim": delimiter.replace("\t", r"\t"), "quote": '"', "escape": '"'}
-    # DuckDB drops NULL cells from the end of a long line, and so would read a line with a stray
-    # delimiter shifted. That is allowed only where lines end raggedly, after an audited column
+    # DuckDB drops NULL cells from the end of a line that is too long, so a line with a stray
+    # delimiter would be read with its cells shifted. A `nullstr` that never occurs prevents that.
+    # It is left out only if lines end in varying numbers of empty cells, after an audited column
     # that is never empty.
     is_ragged = (
         len(set(n_spare)) > 1 and sum(map(bool, n_spare)) > 1 and needs.count_in(header[-1:])
@@ -120,7 +121,8 @@ def laid_out(
 
 def _rows(head: str, delimiter: str) -> Rows:
     lines, rows = io.StringIO(head, newline=None), Rows()
-    # Past a cell too long for Python, the rows so far will do: DuckDB judges the rest.
+    # If a cell is too long for Python's csv module, the rows so far are enough. DuckDB checks the
+    # rest.
     with suppress(csv.Error):
         parsed = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
         rows.extend(islice(parsed, ROWS_SEARCHED))

@@ -89,6 +89,6 @@ def _text(cell: object, decimal: str | None) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, float):
-        # True numbers must agree with any that were typed as text in the same column.
+        # Numeric cells must have the same decimal mark as numbers typed as text in that column.
         return number_text(cell).replace(".", decimal or ".")
     return str(cell).replace("\r\n", "\n").replace("\r", "\n")

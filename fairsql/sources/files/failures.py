@@ -100,7 +100,7 @@ def _file_name(message: str, pattern: str) -> str:
     path = "".join([(pattern,), *_FILE_NAME.findall(message)][-1])
     if COPIES not in path:
         return path
-    # A copy's path has all of the original's but its scheme.
+    # A copy's path contains the original's whole path, without the scheme.
     scheme, is_address, _ = pattern.partition("://")
     original = str(Path(path.partition(COPIES)[2]).parent)
     return f"{scheme}:/{original}" if is_address else original

@@ -37,7 +37,7 @@ def respelt_number(cell: exp.Expr, mark: str, percent: bool = True) -> exp.Expr:
 
 
 def as_group_name(respelt: exp.Expr) -> exp.Expr:
-    """A respelt number that also names a group: 0.5, where 50% gave 50e-2."""
+    """A respelt number in a form fit to name a group: 50%, respelt as 50e-2, becomes 0.5."""
     plain = call("COALESCE", try_cast(try_cast(respelt, "DOUBLE"), "TEXT"), respelt)
     return exp.case().when(call("ENDS_WITH", respelt, "e-2"), plain).else_(respelt)
 
@@ -122,7 +122,7 @@ def _settle(own: _Evidence, file_marks: set[str], delimiters: Set[str | None]) -
 def _has_comma(
     connection: duckdb.DuckDBPyConnection, rows: exp.Subquery, names: Sequence[str]
 ) -> bool:
-    """A quick look, which spares the usual file the patterns of `_gather`."""
+    """Whether any cell has a comma. It is cheap, and lets most files skip `_gather`."""
     found = call("CONTAINS", call("CONCAT", *map(column, names)), ",")
     query = exp.select("1").from_(rows).where(found).limit(1)
     return bool(connection.execute(query.sql("duckdb")).fetchall())

@@ -50,7 +50,7 @@ def require_alike(parts: Mapping[FilePath, Sequence[str]], needs: Needs) -> None
 
 
 def cells_of(parts: Sequence[FilePart], tidied: Set[str] | None) -> exp.Subquery:
-    """The rows that are not blank, with these columns tidy, or else all."""
+    """The rows that are not blank. `tidy` is applied to the `tidied` columns, or to all if None."""
     # A reader takes columns by position, so each layout has its own.
     layouts: dict[object, list[FilePart]] = {}
     for part in parts:

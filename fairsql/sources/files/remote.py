@@ -47,7 +47,7 @@ class RemoteStorage(FileStorage):
         except ValueError as error:
             # fsspec hears of some schemes only from the package that reads them.
             raise ImportError(str(error)) from error
-        # A client that fsspec had kept would have the listings and credentials of another time.
+        # A client from fsspec's cache could have stale listings and credentials.
         self._client, _ = calls.run(
             address, lambda: fsspec.url_to_fs(str(self.root), skip_instance_cache=True)
         )
@@ -60,7 +60,8 @@ class RemoteStorage(FileStorage):
     def matching(self, pattern: FilePath) -> Iterable[RemotePath]:
         found = list(self.root.matching(self.path(str(pattern)).key))
         if not found:
-            # A store says the same of a missing key and of a missing bucket, unless it is listed.
+            # A store gives the same answer for a missing key and a missing bucket. Listing the
+            # bucket tells them apart.
             with suppress(Denied):
                 self.listing(self.root)
         return found
@@ -127,7 +128,7 @@ class RemoteStorage(FileStorage):
 
     def opened(self, file: RemotePath) -> IO[bytes]:
         stream = self._calls.run(file, lambda: self._client.open(str(file), cache_type="none"))
-        # To read ahead in Parquet is to fetch the columns that are not in use.
+        # Parquet gets a small buffer, since reading ahead would fetch columns that are not used.
         buffer = io.DEFAULT_BUFFER_SIZE if file.suffix in (".parquet", ".pq") else _TEXT_BUFFER
         return io.BufferedReader(RemoteFile(stream, file, self._calls), buffer)
 

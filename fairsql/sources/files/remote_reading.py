@@ -68,7 +68,8 @@ class SharedFile(io.BufferedIOBase):
     def read(self, size: int | None = -1) -> bytes:
         position = self._sought.pop(threading.get_ident(), None)
         if position is None:
-            # The threads are taking turns to read straight on, from wherever the last left off.
+            # This thread made no seek, so the threads are reading in sequence. Continue from where
+            # the last read ended.
             position = self._position
             self._sought.clear()
         try:

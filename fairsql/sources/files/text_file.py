@@ -35,7 +35,7 @@ _PACKED: dict[str, tuple[bytes, Any]] = {
     ".bz2": (rb"BZh\d1AY", bz2),
     ".xz": (rb"\xfd7zXZ", lzma),
 }
-# A byte that could not be decoded, or a UTF-8 letter that was taken for two.
+# Patterns for a byte that could not be decoded, and for a UTF-8 letter that was decoded as two.
 _UNDECODED, _GARBLED = "[\udc80-\udcff]", "|[ÂÃ][\xa0-\xbf]"
 
 
@@ -86,7 +86,10 @@ def inspect_text(path: FilePath, given: str | None) -> TextFile:
 
 
 def write_copy(original: FilePath, lines: Iterable[str], scratch: Path) -> Path:
-    """Write the lines as UTF-8, under the original's path, which partitions and errors need."""
+    """Writes the lines as UTF-8 to a copy in `scratch`.
+
+    The copy's path includes the original's, which partition folders and error messages need.
+    """
     copy = Path(scratch, COPIES, *original.absolute().parts[1:], "text")
     copy = Path(*("-" if part == ".." else part for part in copy.parts))
     copy.parent.mkdir(parents=True, exist_ok=True)
@@ -105,7 +108,7 @@ def wrong_encoding(place: str, encoding: str) -> DataError:
 
 @contextmanager
 def _open(path: FilePath) -> Iterator[tuple[Any, str | None]]:
-    """The unpacked bytes, and the suffix that is usual for their packing."""
+    """A stream of the decompressed bytes, and the usual suffix of the compression, if any."""
     with path.open("rb") as raw:
         start = raw.read(_LONGEST_MARK)
         raw.seek(0)

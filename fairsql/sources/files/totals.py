@@ -16,7 +16,10 @@ _ROWS_COMPARED = 1_000
 
 
 def refuse_total_row(original: FilePath, ending: str, delimiter: str) -> None:
-    """A real group called Total has other rows, or else a row that looks like its neighbours."""
+    """Raises if the last row looks like a row of totals.
+
+    A real group called Total passes, since it has other rows or its row looks like the rest.
+    """
     rows: list[list[str]] = []
     for line in ending.rstrip(f" \t\r\n{delimiter}").splitlines()[-_ROWS_COMPARED:]:
         with suppress(csv.Error):

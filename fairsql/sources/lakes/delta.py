@@ -19,7 +19,7 @@ from fairsql.sources.lakes.stream import LiveRows
 
 def at(folder: FilePath, storage: FileStorage, calls: CancellableCalls) -> LiveRows:
     for commit in folder.glob(f"{DELTA_MARK}/*.json"):
-        # deltalake takes it for a commit of nothing, which would bring back what it deleted.
+        # deltalake reads an empty file as an empty commit, which would restore the rows it deleted.
         if not commit.stat().st_size:
             raise DataError(f"{commit} is empty, so the live rows are unknown. Restore that file.")
     if unquote(whole := str(folder.absolute())) != whole:

@@ -52,7 +52,7 @@ def at(path: FilePath, calls: CancellableCalls) -> LiveRows:
 
     table, notes = calls.run(path, opened)
     rows = live_rows(table, calls)
-    # Whatever the scheme's spelling, as in s3a for s3.
+    # Compare without the scheme, which may be spelt in two ways, such as s3a and s3.
     own, given = (f"{str(each).rpartition('://')[2]}/" for each in (rows.place, path.resolve()))
     if not given.startswith(own):
         notes += (f"The rows were read from {rows.place}, which the metadata in {path} names.",)

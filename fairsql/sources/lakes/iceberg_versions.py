@@ -13,7 +13,8 @@ from fairsql.sources.files.formats import ICEBERG_MARK
 from fairsql.sources.files.storage import FilePath
 
 _METADATA = re.compile(r".*\.metadata\.json(\.gz)?")
-# v3.metadata.json is committed by being written. 00003-UUID.metadata.json waits for a catalog.
+# A file named v3.metadata.json is committed as soon as it is written. One named
+# 00003-UUID.metadata.json is committed only when a catalog points to it.
 _VERSION = re.compile(r"v?(\d+)(?:$|\.|-[\da-f]{8}-)")
 
 
@@ -30,7 +31,7 @@ def text_of(file: FilePath) -> str:
 
 
 def current(folder: FilePath) -> tuple[FilePath, tuple[str, ...]]:
-    """The newest metadata file, unless anything in the folder speaks against it, and a note."""
+    """The newest metadata file, and any note. Raises if the folder suggests it is not current."""
     files = _metadata_files(folder)
     versions = {file: _version(file.name) for file in files}
     if -1 in versions.values():
@@ -59,7 +60,10 @@ def _version(name: str) -> int:
 
 
 def _rivals(newest: FilePath, versions: dict[FilePath, int]) -> list[FilePath]:
-    """The files that the newest does not descend from, and that it has not plainly overtaken."""
+    """The metadata files that may be current instead of the newest.
+
+    They are not its ancestors, and have its version, another table's UUID or a later time.
+    """
     own, n_files = json.loads(text_of(newest)), Counter(versions.values())
     logged = {entry["metadata-file"].rpartition("/")[2] for entry in own.get("metadata-log", [])}
     rivals = []

@@ -51,7 +51,7 @@ class LiveRows:
 
 
 class _Scannable(dataset.Dataset):  # type: ignore[misc]
-    """DuckDB tells a Dataset, and nothing else of Arrow's, which columns a statement uses."""
+    """Poses as an Arrow Dataset, the only Arrow type that DuckDB tells which columns it needs."""
 
     def __init__(self, rows: LiveRows) -> None:
         self._rows = rows
