@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fairsql.export.gaps import Gap
 from fairsql.export.sentences import evidence, in_baseline, sentence, when
-from fairsql.export.text import amount, opening, place_of, slice_title
+from fairsql.export.text import amount, capitalised, place_of, slice_title
 from fairsql.plan import Question
 from fairsql.run.local_database import Record
 from fairsql.spec import expectations
@@ -27,7 +27,7 @@ def is_accepted(row: Record) -> bool:
 def alert(
     question: Question, check: NamedCheck, row: Record, gap: Gap | None, its_age: str | None
 ) -> str:
-    since = f"{opening(its_age)}, since {row['failing_since']}." if its_age else ""
+    since = f"{capitalised(its_age)}, since {row['failing_since']}." if its_age else ""
     parts = [since, _finding(question, check, row, gap), _acceptance(check, row)]
     return " ".join(filter(None, parts))
 
@@ -55,7 +55,7 @@ def _measurement(question: Question, expectation: expectations.Expectation, row:
         expectations.LABELLED_SHARE: f"{value:.1%} of the rows have a label",
     }
     period = f"{when(question, row['period'])}, " if question.period else ""
-    return opening(f"{period}{found[expectation.metric]}.")
+    return capitalised(f"{period}{found[expectation.metric]}.")
 
 
 def _acceptance(check: NamedCheck, row: Record) -> str:

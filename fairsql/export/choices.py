@@ -14,9 +14,9 @@ from fairsql.export.quantities import Quantities
 from fairsql.export.sections import Item, Section
 from fairsql.export.text import (
     Key,
+    capitalised,
     figure,
     grouped,
-    opening,
     place_at,
     place_of,
     shown_name,
@@ -64,7 +64,7 @@ class Choices:
     @cached_property
     def best_passing(self) -> Record | None:
         passing = (r for r in self.rows if r["verdict"] == "pass" and r["utility"] is not None)
-        passing = (row for row in passing if not self._if_idle(row))
+        passing = (row for row in passing if not self._constant_remark(row))
         return max(passing, key=lambda row: (row["utility"], row["on_frontier"]), default=None)
 
     @cached_property
@@ -119,10 +119,10 @@ class Choices:
         rows = (row for row in self.results.records("groups") if row["attribute"] == TOTAL)
         return grouped(rows, self.results.question.slice_names)
 
-    def _if_idle(self, row: Record) -> str:
+    def _constant_remark(self, row: Record) -> str:
         [total] = self._totals[(*self.key, *(row[axis.name] for axis in self._axes))]
         share = total["n_selected"] / (total["n"] - total["n_missing_prediction"] or 1)
-        return sentences.if_idle(share)
+        return sentences.constant_prediction_remark(share)
 
     def items(self) -> Iterator[Item]:
         title, passing = self.utility.title, self.best_passing
@@ -130,22 +130,21 @@ class Choices:
             yield Item(f"None can be judged: {self.rows[0]['reason']}.")
             return
         best, *others = self.frontier
-        last = passing or [best, *(row for row in others if not self._if_idle(row))][-1]
+        last = passing or [best, *(row for row in others if not self._constant_remark(row))][-1]
         yield Item(
             f"The best {title}, {self.utility_text(best)}, is at {self.name(best)}. "
-            f"{self._worst(best)}{self._if_idle(best)}"
+            f"{self._worst(best)}{self._constant_remark(best)}"
         )
         rated = (row for row in self.rows if row["utility"] is not None)
         if better := [row for row in rated if row["utility"] > best["utility"] + 1e-9]:
             names = listing(map(self.name, better), 3)
             yield Item(
                 f"Higher still, with a gap that is not known: {names}.",
-                opening(f"{better[0]['reason']}."),
+                capitalised(f"{better[0]['reason']}."),
             )
-        for row in (r for r in others if r["verdict"] == "pass" and self._if_idle(r)):
-            yield Item(
-                f"{opening(self.name(row))} passes, and is no real choice.{self._if_idle(row)}"
-            )
+        for row in (r for r in others if r["verdict"] == "pass" and self._constant_remark(r)):
+            name, remark = capitalised(self.name(row)), self._constant_remark(row)
+            yield Item(f"{name} passes, and is no real choice.{remark}")
         if last is best:
             if not passing:
                 yield Item("No real choice is shown to pass, or has a narrower gap.")

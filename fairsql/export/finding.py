@@ -41,7 +41,7 @@ def kind_of(gap: Gap) -> str:
     return f"{'predictive' if metric.name in _PREDICTIVE else 'shift'} {is_toward_positive}"
 
 
-def is_lesser(metric: Metric) -> bool:
+def is_secondary(metric: Metric) -> bool:
     """Whether the metric says little about how the model treats a group, and so ranks last."""
     is_sideless = metric.higher is None and metric.name not in _OF_THE_MODEL
     return not metric.is_users and (is_sideless or metric.name in _PREDICTIVE)
@@ -122,7 +122,7 @@ class Finding:
         )
         # If the reference is chosen by metric, it may be another group in each period, and the gap
         # still counts as the same one.
-        is_pair = lead.is_turned and not question.reference.is_by_metric
+        is_pair = lead.reference_is_worse_off and not question.reference.is_by_metric
         periods = {
             gap.row["period"]
             for gap in sources[-1]
@@ -133,8 +133,8 @@ class Finding:
         return cls(lead, gaps, sorted(periods), not any(sources[:-1]))
 
     @property
-    def is_lesser(self) -> bool:
-        return is_lesser(self.lead.metric)
+    def is_secondary(self) -> bool:
+        return is_secondary(self.lead.metric)
 
     @property
     def rank(self) -> tuple[float, ...]:
@@ -143,7 +143,7 @@ class Finding:
         # A gap in the mean prediction may only reflect a gap in the labels, so it ranks below gaps
         # in the errors.
         is_second |= lead.metric.name == "mean_prediction" and not lead.metric.is_users
-        return self.is_lesser, self.is_brief, _plainness(lead), is_second, -lead.reach
+        return self.is_secondary, self.is_brief, _plainness(lead), is_second, -lead.reach
 
     @property
     def is_ratio_of_ratios(self) -> bool:
@@ -155,7 +155,7 @@ class Finding:
         metric = self.lead.metric
         is_quality = kind_of(self.lead).startswith("quality") and not metric.is_users
         is_quality &= metric.name != "auc" and self.lead.class_name != TOTAL
-        return self.is_lesser or is_quality
+        return self.is_secondary or is_quality
 
     def holds(self, other: Finding) -> bool:
         """Whether `other` is this gap again, and not much larger, in a part of this group."""

@@ -70,14 +70,16 @@ class GapChange:
     @cached_property
     def _ratio_change(self) -> list[float | None] | None:
         """The ratio's change and its bounds, if the ratio is judged and finite in both models."""
-        figures = self._figures("turned_ratio_change" if self.gap.is_turned else "ratio_change")
+        figures = self._figures(
+            "turned_ratio_change" if self.gap.reference_is_worse_off else "ratio_change"
+        )
         has_ratio = self.row.get("ratio_change") is not None and None not in figures
         return figures if self._is_on_ratio and has_ratio else None
 
     @cached_property
     def _difference_change(self) -> list[float | None]:
         figures = self._figures("change" if self._is_own_value else "difference_change")
-        if self._is_own_value or not self.gap.is_turned:
+        if self._is_own_value or not self.gap.reference_is_worse_off:
             return figures
         return [None if figures[i] is None else -(figures[i] or 0) for i in (0, 2, 1)]
 
@@ -94,7 +96,7 @@ class GapChange:
             return Fate.NARROWS if change < 0 else Fate.WIDENS
         if self.row["first_difference"] * self.row["difference"] < 0:
             return self._across()
-        before = self.row["first_difference"] * (-1 if self.gap.is_turned else 1)
+        before = self.row["first_difference"] * (-1 if self.gap.reference_is_worse_off else 1)
         return Fate.NARROWS if before * change < 0 else Fate.WIDENS
 
     def _across(self) -> Fate:
@@ -123,7 +125,7 @@ class GapChange:
         """Each side's name, and its values in the two models."""
         row, names = self.row, {"value": "group_name", "reference_value": "reference_group"}
         sides = [(shown_name(row[n]), row[f"first_{x}"], row[x]) for x, n in names.items()]
-        return sides[::-1] if self.gap.is_turned else sides
+        return sides[::-1] if self.gap.reference_is_worse_off else sides
 
     @property
     def _ratio_places(self) -> int:

@@ -71,7 +71,7 @@ class Gap:
         return self.results.limits(self.row, self.check.name if self.check else None)
 
     @property
-    def is_turned(self) -> bool:
+    def reference_is_worse_off(self) -> bool:
         """Whether it is the reference that is worse off."""
         return self.has_side and self.row["direction"] == "favourable"
 
@@ -88,11 +88,11 @@ class Gap:
         name = str(row["reference_group"])
         size = row.get(REFERENCE_N, theirs.get("n"))
         other = Side(name, theirs.get("group_key", name), row["reference_value"], size)
-        return (other, own) if self.is_turned else (own, other)
+        return (other, own) if self.reference_is_worse_off else (own, other)
 
     @property
     def is_higher(self) -> bool:
-        return bool(self.row["difference"] > 0) != self.is_turned
+        return bool(self.row["difference"] > 0) != self.reference_is_worse_off
 
     @property
     def weight(self) -> float:
@@ -108,7 +108,7 @@ class Gap:
     def reach(self) -> float:
         """The weight, scaled to the size of the group that is worse off, up to a cap."""
         own, other = self.sides
-        if not (self.is_turned and own.n and other.n):
+        if not (self.reference_is_worse_off and own.n and other.n):
             return self.weight
         return self.weight * min(own.n / other.n, _MOST_LEVERAGE)
 
@@ -151,10 +151,10 @@ class Gap:
         column, least, most = tolerated
         figures = [self.row[column + end] for end in ("", "_low", "_high")]
         limit = most if self.row["difference"] > 0 else least
-        if self.is_turned and column == "ratio":
+        if self.reference_is_worse_off and column == "ratio":
             estimate, high, low = (0 if x is None else 1 / x if x else None for x in figures)
             figures, limit = [estimate, low, high], 1 / limit if limit else math.inf
-        elif self.is_turned:
+        elif self.reference_is_worse_off:
             estimate, high, low = (None if x is None else -x for x in figures)
             figures, limit = [estimate, low, high], -limit
         return Judged(column, figures[0], figures[1], figures[2], limit)

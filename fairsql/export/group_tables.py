@@ -10,11 +10,11 @@ from fairsql.export.screen import Cell, Screen
 from fairsql.export.text import (
     Key,
     amount,
+    capitalised,
     even_share,
     figure,
     grouped,
     is_hidden,
-    opening,
     place_at,
     shown_name,
     slice_title,
@@ -73,7 +73,7 @@ class GroupTables:
             metric = self._metrics["tpr" if "tpr" in names else names[0]]
             some = f", {len(shown)} of {len(keys)} classes" if len(shown) < len(keys) else ""
             columns = [_MetricColumn(key[-1][:_WIDEST_CLASS], key, metric.name) for key in shown]
-            self._table(f"{opening(metric.title)} by class{self._at(place)}{some}", columns)
+            self._table(f"{capitalised(metric.title)} by class{self._at(place)}{some}", columns)
 
     def _chosen(self, key: Key) -> tuple[dict[str, str], list[str]]:
         """The metrics of a slice's table, with their titles, and those left out."""

@@ -11,10 +11,10 @@ from fairsql.export.document import DocumentSection, Facts, FigureTable, Paragra
 from fairsql.export.text import (
     Key,
     amount,
+    capitalised,
     figure,
     grouped,
     is_hidden,
-    opening,
     shown_name,
     slice_title,
 )
@@ -141,13 +141,15 @@ class _Page:
                 for (attribute,), own in grouped(rows, ["attribute"]).items()
             ]
             size = Paragraph(self._size(key, *groups[*key, TOTAL]))
-            yield DocumentSection(opening(self._title(rows[0])) or "Results", [size, *by_attribute])
+            yield DocumentSection(
+                capitalised(self._title(rows[0])) or "Results", [size, *by_attribute]
+            )
 
     def _size(self, key: Key, total: Record) -> str:
         if is_hidden(total):
             return "Every figure here is hidden."
         undecided = total["n_missing_prediction"]
-        text = f"{opening(self._counted)} in all: {amount(total['n'] - undecided)}."
+        text = f"{capitalised(self._counted)} in all: {amount(total['n'] - undecided)}."
         if self._question.suppress_below:
             undecided = self._run.safe_counts.get((*key, TOTAL))
         if undecided:
@@ -177,7 +179,7 @@ class _Page:
             outcome = ["Above the median", "Scoring rate"]
         elif self._question.direction.favourable == "negative":
             outcome = ["Favourable", "Rate"]
-        header = ["Category", opening(self._counted), *outcome, "Impact ratio"]
+        header = ["Category", capitalised(self._counted), *outcome, "Impact ratio"]
         header += [
             f"{self._question.rules.confidence * 100:g}% interval",
             "z",

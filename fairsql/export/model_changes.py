@@ -12,7 +12,7 @@ from fairsql.export.findings import Findings
 from fairsql.export.gap_changes import WORKING, Fate, GapChange
 from fairsql.export.gaps import Gap
 from fairsql.export.sections import Item, Section
-from fairsql.export.text import Key, opening, place_at, shown_name, slice_title
+from fairsql.export.text import Key, capitalised, place_at, shown_name, slice_title
 from fairsql.metrics import Scale
 from fairsql.run.local_database import Record
 from fairsql.values import TOTAL
@@ -109,7 +109,7 @@ class _Challenge:
         findings = (finding for own in by_place.values() for finding in self._findings.among(own))
         worse = (Fate.WIDENS, Fate.REVERSES)
         return sorted(
-            findings, key=lambda f: (f.is_lesser, self._change(f.lead).fate not in worse, f.rank)
+            findings, key=lambda f: (f.is_secondary, self._change(f.lead).fate not in worse, f.rank)
         )
 
     def _gaps(self) -> Iterator[Item]:
@@ -152,7 +152,7 @@ class _Challenge:
         if gap.metric.scale is Scale.VALUE:
             subject = f"the {gap.metric.title} of {who}"
         text = f"with {shown_name(self._name)}, {subject} {change.fate.value[0]}"
-        text = opening(f"at {where}, {text}" if where else text)
+        text = capitalised(f"at {where}, {text}" if where else text)
         if change.fate is Fate.UNKNOWN:
             return Item(f"{text}: {change.why_unknown}.")
         verdict, row = self._verdict_now(gap), self._now[self._key(gap.row)]
@@ -186,4 +186,4 @@ class _Challenge:
         for gap in self._of_the_same_groups(finding):
             titles[self._change(gap).fate].append(gap.metric.title)
         for fate, names in titles.items():
-            yield opening(f"{fate.value[1]}: {listing(names, _MOST_NAMES)}.")
+            yield capitalised(f"{fate.value[1]}: {listing(names, _MOST_NAMES)}.")

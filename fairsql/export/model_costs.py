@@ -9,8 +9,8 @@ from fairsql.errors import listing
 from fairsql.export.gap_changes import step
 from fairsql.export.quantities import Quantities
 from fairsql.export.sections import Item
-from fairsql.export.sentences import if_idle
-from fairsql.export.text import figure, opening, shown_name
+from fairsql.export.sentences import constant_prediction_remark
+from fairsql.export.text import capitalised, figure, shown_name
 from fairsql.metrics import Higher, Metric
 from fairsql.plan import Question
 from fairsql.run.local_database import Record
@@ -71,7 +71,9 @@ def items(question: Question, totals: Sequence[tuple[str, Record]]) -> Iterator[
     volume = _volume(question)
     if volume and volume is not utility and len(rows := rows_of(volume)) <= _MOST_SLICES:
         for where, row in (each for each in rows if each[1]["change"] is not None):
-            yield Item(opening(_change(volume, where, row)) + if_idle(row["value"]))
+            yield Item(
+                capitalised(_change(volume, where, row)) + constant_prediction_remark(row["value"])
+            )
 
 
 def _gain(utility: Metric, change: float) -> float:

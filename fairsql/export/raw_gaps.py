@@ -9,12 +9,12 @@ from itertools import count
 from operator import itemgetter
 
 from fairsql.export import sentences
-from fairsql.export.finding import is_lesser
+from fairsql.export.finding import is_secondary
 from fairsql.export.findings import Findings
 from fairsql.export.gaps import Gap, gaps_in
 from fairsql.export.quantities import Quantities
 from fairsql.export.sections import Item, Section
-from fairsql.export.text import Key, grouped, opening, shown_name, slice_title
+from fairsql.export.text import Key, capitalised, grouped, shown_name, slice_title
 from fairsql.metrics import Metric
 from fairsql.run.local_database import Record
 from fairsql.values import TOTAL
@@ -45,7 +45,7 @@ def sections(findings: Findings) -> list[Section]:
 
 def _worth_telling(findings: Findings) -> list[Metric]:
     question, computed = findings.question, findings.pooled.metrics
-    names = [finding.lead.metric.name for finding in findings.ranked if not finding.is_lesser]
+    names = [finding.lead.metric.name for finding in findings.ranked if not finding.is_secondary]
     names += question.subjects.selected_metrics or [
         *question.amounts,
         question.task.headline_metric,
@@ -67,11 +67,11 @@ def _largest(findings: Findings, splits: dict[Key, list[Record]]) -> list[tuple[
         and (not axis or gap.row[axis.name] == question.models.usual_cut(gap.row.get("model")))
     }
     by_size = sorted(known, key=lambda k: -known[k].row["n"] * abs(splits[k][0]["contribution"]))
-    main = [f for f in findings.among(findings.failing) if not f.is_lesser]
+    main = [f for f in findings.among(findings.failing) if not f.is_secondary]
     leads = {key_of(finding.lead.row): i for i, finding in enumerate(main)}
     places: dict[str, Iterator[int]] = defaultdict(count)
     turns = {key: next(places[known[key].metric.name]) for key in by_size}
-    by_size.sort(key=lambda k: (leads.get(k, len(main)), is_lesser(known[k].metric), turns[k]))
+    by_size.sort(key=lambda k: (leads.get(k, len(main)), is_secondary(known[k].metric), turns[k]))
     return [(key, known[key]) for key in by_size]
 
 
@@ -83,7 +83,7 @@ def _item(gap: Gap, whole: Record, *strata: Record) -> Item:
     place = {axis: value for axis, value in gap.place.items() if value != TOTAL}
     where, mix = f"at {slice_title(place)}, " if place else "", " and ".join(question.control)
     values = (units.value(whole[name]) for name in ("value", "reference_value"))
-    sentence = opening(
+    sentence = capitalised(
         f"{where}the raw gap in {gap.metric.title} between {sentences.people(gap, own)} and "
         f"{sentences.people(gap, other, again=True)} is {units.change(whole['contribution'])} "
         f"({' against '.join(values)}). The mix of {mix} accounts for "

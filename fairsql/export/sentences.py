@@ -7,10 +7,10 @@ import re
 from fairsql.export.gaps import REST, Gap, Judged, Side
 from fairsql.export.text import (
     amount,
+    capitalised,
     decimals,
     figure,
     limit_text,
-    opening,
     shown_name,
     slice_title,
 )
@@ -84,7 +84,7 @@ def when(question: Question, start: str, window: int = 1) -> str:
     return f"{'on' if question.period == 'day' else 'in'} {period_name(question, start)}"
 
 
-def if_idle(selection_rate: float) -> str:
+def constant_prediction_remark(selection_rate: float) -> str:
     """A remark for a model that selects everyone or nobody, which trivially has no gap."""
     whom = "everyone" if selection_rate > 1 - 1e-9 else "nobody"
     return "" if 0 < selection_rate <= 1 - 1e-9 else f" It predicts {whom} positive."
@@ -200,7 +200,7 @@ def _body(gap: Gap) -> str:
 
 
 def sentence(gap: Gap) -> str:
-    return opening(f"{_where(gap)}{_body(gap)}.")
+    return capitalised(f"{_where(gap)}{_body(gap)}.")
 
 
 def in_baseline(gap: Gap) -> str:
@@ -208,7 +208,7 @@ def in_baseline(gap: Gap) -> str:
     if not (gap.check and gap.check.baseline):
         return ""
     values = [gap.row[f"baseline_{name}"] for name in ("value", "reference_value")]
-    values = values[:: -1 if gap.is_turned else 1]
+    values = values[:: -1 if gap.reference_is_worse_off else 1]
     if gap.metric.scale is Scale.VALUE:
         return f"In the baseline it was {gap.row['baseline_value'] * 100:.1f} points."
     shown = [f"{x:{_in_units(gap)}}" if gap.metric.figure else figure(x) for x in values]
@@ -218,7 +218,7 @@ def in_baseline(gap: Gap) -> str:
 
 
 def shared_error(gap: Gap) -> str:
-    return opening(
+    return capitalised(
         f"{_where(gap)}the scores of {people(gap, gap.sides[0])}, read as probabilities, are off "
         f"by about {gap.row['value'] * 100:.0f} percentage points. No other group is shown to do "
         "better, so that is no gap between groups."

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from fairsql.errors import SpecError, listing
 from fairsql.export import check_outcomes, choices, model_changes, raw_gaps, sentences, tradeoffs
-from fairsql.export.finding import Finding, is_lesser
+from fairsql.export.finding import Finding, is_secondary
 from fairsql.export.findings import Findings
 from fairsql.export.sections import Item, Section
 from fairsql.export.settings import on_repeats, settings
@@ -41,9 +41,9 @@ class Summary:
     def gaps(self) -> list[Section]:
         """The sections on gaps. The first is always there, even if only to say there are none."""
         question, ranked = self.question, self.findings.ranked
-        main = [finding for finding in ranked if not finding.is_lesser]
-        lesser = [finding for finding in ranked if finding.is_lesser]
-        if all(map(is_lesser, self.run.results.metrics)):
+        main = [finding for finding in ranked if not finding.is_secondary]
+        lesser = [finding for finding in ranked if finding.is_secondary]
+        if all(map(is_secondary, self.run.results.metrics)):
             main, lesser = lesser, []
         title = "Largest proven gaps" if question.rules.decide_by == "interval" else "Largest gaps"
         has_own_sides = question.amounts or not question.direction.can_have_favourable

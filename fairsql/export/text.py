@@ -106,6 +106,6 @@ def thinned(values: Sequence[Any], most: int) -> list[Any]:
     return list(values[:: -(-len(values) // most) or 1])
 
 
-def opening(text: str) -> str:
+def capitalised(text: str) -> str:
     """The text with its first letter in upper case, and the rest unchanged."""
     return text[:1].upper() + text[1:]

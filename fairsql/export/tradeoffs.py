@@ -8,7 +8,7 @@ from fairsql.run.local_database import Record
 from fairsql.run.results import Results
 
 
-def is_bound(tradeoff: Record) -> bool:
+def has_conflict(tradeoff: Record) -> bool:
     # A reference with no false positives implies 0 for all, which is no conflict.
     return bool(tradeoff["base_rates_differ"] and tradeoff["implied_fpr"])
 
@@ -22,7 +22,7 @@ def strongest(results: Results) -> Record | None:
         gap = row["base_rate"] - row["reference_base_rate"]
         return float(sizes[tuple(row[key] for key in keys)] * gap**2)
 
-    return max(filter(is_bound, results.records("tradeoffs")), key=evidence, default=None)
+    return max(filter(has_conflict, results.records("tradeoffs")), key=evidence, default=None)
 
 
 def _reference(row: Record) -> str:

@@ -58,7 +58,9 @@ class Run:
         if not problems:
             # Record what only the whole tally shows (unscaled scores, and the classes), so that
             # later statements need not work it out again.
-            results = replace(results, plan=replace(results.plan, sound=diagnosis.sound_tally()))
+            results = replace(
+                results, plan=replace(results.plan, validated=diagnosis.validated_tally())
+            )
         return cls(spec, results, sql, description, engine, now, n_rows, span, found, problems)
 
     @cached_property

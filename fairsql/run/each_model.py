@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from fairsql.run.diagnose import Diagnosis, classes_found
 from fairsql.run.tally import Tally
-from fairsql.sql.plan import SoundTally
+from fairsql.sql.plan import ValidatedTally
 
 Subject = TypeVar("Subject")
 
@@ -41,7 +41,7 @@ class Diagnoses:
     def problems(self, description: str) -> list[str]:
         return self.messages(lambda found: found.problems(description))
 
-    def sound_tally(self) -> SoundTally:
+    def validated_tally(self) -> ValidatedTally:
         """The unscaled models and the classes found. Valid only if `problems` is empty."""
         unscaled = tuple(name for name, found in self._each.items() if found.unscaled)
-        return SoundTally(unscaled, classes_found(list(self._each.values())))
+        return ValidatedTally(unscaled, classes_found(list(self._each.values())))

@@ -64,7 +64,7 @@ def _counted_in_two_steps(plan: Plan, database: Duck, source: Source) -> Results
             return fetched(plan, database, statement)
         local = LocalDatabase(database.connection)
         assert isinstance(cells.source, exp.Table)
-        local.steady(cells.source.name, n_cells)
+        local.make_deterministic(cells.source.name, n_cells)
         unsorted = replace(plan, dialect=replace(DUCKDB, steady_sum="SUM(x)"))
         select = render(tally_select(plan, roll_up(unsorted, cells)), DUCKDB, laid_out=False)
         database.fetch(f"CREATE TEMPORARY TABLE {TALLY} AS {select}")
@@ -90,7 +90,7 @@ def _accepted(results: Results) -> Results:
             f"the limit of {limits.MAX_COMPARISONS:,}. Use fewer of any of them, or select fewer "
             "metrics."
         )
-    results.database.suit(n_rows * n_decisions)
+    results.database.tune_for_size(n_rows * n_decisions)
     return results
 
 

@@ -81,7 +81,7 @@ class LocalDatabase:
             kinds = {name: named.get(str(kind), "text") for name, kind, *_ in result.description}
             return LocalDatabase.holding, (result.df(), kinds)
 
-    def steady(self, table: str, work: int) -> None:
+    def make_deterministic(self, table: str, work: int) -> None:
         """Sorts a small table and uses one thread, so that runs agree to the last digit.
 
         A sum of floats depends on the order of its terms. `work` is the size of the job in rows.
@@ -91,9 +91,9 @@ class LocalDatabase:
         if self._is_small:
             self._execute(f"CREATE OR REPLACE TEMPORARY TABLE {table} AS FROM {table} ORDER BY ALL")
 
-    def suit(self, work: int) -> None:
+    def tune_for_size(self, work: int) -> None:
         """Tunes DuckDB to the job's size. `work` is the tally's rows times its cuts or classes."""
-        self.steady(TALLY, work)
+        self.make_deterministic(TALLY, work)
         self._is_tiny = work <= _TINY
         if self._is_tiny:
             # On so few rows, the other optimizers take more time than they save.

@@ -15,7 +15,7 @@ from fairsql.plan import Question
 from fairsql.run import column_kinds
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 from fairsql.sources.times import parse_times
 from fairsql.spec import Spec, problems
 from fairsql.spec.model import source_address
@@ -106,7 +106,7 @@ def _unused(spec: Spec, database: Database, table: SourceTable | None) -> Iterat
             yield f"{name} is not used, since {source} is no data file."
 
 
-def _needs(spec: Spec, question: Question, database: Database) -> Needs:
+def _needs(spec: Spec, question: Question, database: Database) -> ReadRequest:
     attributes, query = question.keyed_attributes, question.rows.query
     written = {f"attributes.{name}.sql": a.sql for name, a in attributes.items()}
     written |= {f"amounts.{name}.sql": amount.sql for name, amount in question.amounts.items()}
@@ -117,7 +117,7 @@ def _needs(spec: Spec, question: Question, database: Database) -> Needs:
     banded = [a.column for a in attributes.values() if a.edges]
     grouped = [a.column for a in attributes.values() if not a.edges]
     read_by_row = [question.timeline.column, question.sampling.unit, *banded]
-    return Needs(
+    return ReadRequest(
         groups=tuple(filter(None, grouped)),
         tidied=None if query or not attributes else tuple(filter(None, read_by_row)),
         columns=tuple(question.source_columns),

@@ -87,12 +87,14 @@ class Tally:
     @cached_property
     def of_models(self) -> dict[str, Self]:
         """Each model's counts, under a question about that model alone."""
-        found, sound = {}, self.plan.sound
+        found, validated = {}, self.plan.validated
         for name in self.question.models.named:
             own = self._viewed({}, model_axis.is_among([name]))
-            unscaled = ("",) if sound and name in sound.unscaled_models else ()
+            unscaled = ("",) if validated and name in validated.unscaled_models else ()
             plan = own.plan.under(self.question.of_model(name))
-            plan = replace(plan, sound=sound and replace(sound, unscaled_models=unscaled))
+            plan = replace(
+                plan, validated=validated and replace(validated, unscaled_models=unscaled)
+            )
             found[name] = replace(own, plan=plan)
         return found
 
@@ -143,12 +145,12 @@ class Tally:
 
     @property
     def has_unscaled_scores(self) -> bool:
-        return bool(self.plan.sound and self.plan.sound.unscaled_models)
+        return bool(self.plan.validated and self.plan.validated.unscaled_models)
 
     @property
     def classes(self) -> list[str]:
         """The classes that the spec lists, or else those that were found in the data."""
-        found = self.plan.sound and self.plan.sound.classes
+        found = self.plan.validated and self.plan.validated.classes
         return list(self.question.task.classes or found or ())
 
     @property

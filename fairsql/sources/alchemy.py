@@ -57,7 +57,7 @@ def connect(
         )
         dialect = dialects.named(dialect_name) if dialect_name else dialects.for_backend(backend)
         database = Alchemy(source, dialect, dialects.find(backend), timeout)
-        stack.enter_context(database.visit(writable=writable))
+        stack.enter_context(database.session_settings(writable=writable))
         yield database
 
 
@@ -104,7 +104,7 @@ class Alchemy(Writable):
         self._own_settings: tuple[Setting, ...] | None = None
 
     @contextmanager
-    def visit(self, *, writable: bool) -> Iterator[None]:
+    def session_settings(self, *, writable: bool) -> Iterator[None]:
         """Apply the session's settings, and afterwards undo them."""
         connection, session = self._connection, self._session
         with ExitStack() as undo:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from fairsql.dialects import ColumnKind, Dialect
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 
 Row = tuple[Any, ...]
 
@@ -25,7 +25,7 @@ class Database(ABC):
         """The engine's name and version."""
         return f"{self.dialect.name} {self.version()}".strip()
 
-    def own_table(self, needs: Needs) -> SourceTable | None:
+    def own_table(self, needs: ReadRequest) -> SourceTable | None:
         """The rows, where the source is itself one table, as a file or a frame is."""
         return None
 

@@ -34,7 +34,7 @@ def explained(
     cause = getattr(error, "orig", None) or error
     message = _message(cause, url)
     summary = f"{doing}{described(url)}: {message}"
-    if advice := _advice(_engine_s_advice(url), message):
+    if advice := _advice(_engine_advice(url), message):
         return DatabaseError(f"{summary}\n{advice}", sql)
     if re.fullmatch(mistakes, f"{_state(cause)} {cause}", re.DOTALL):
         return DataError(f"{summary}\nCheck the spec's SQL and its columns' types.")
@@ -57,7 +57,7 @@ def not_loaded(error: ImportError | NoSuchModuleError, url: URL) -> SpecError:
     else:
         remedy = f"In a new virtual environment, run pip install '{known.install}'"
     state = "is missing" if is_missing else "is installed, and can't be loaded"
-    remedy = _advice(_engine_s_advice(url), message) or remedy
+    remedy = _advice(_engine_advice(url), message) or remedy
     return SpecError(f"the driver for {url.drivername} {state}: {message}\n{remedy}")
 
 
@@ -85,7 +85,7 @@ def _message(error: BaseException, url: URL) -> str:
     return re.split(r"\nLINE \d|\n\[SQL: |\. In scope |\nStack trace", message)[0].strip()[:600]
 
 
-def _engine_s_advice(url: URL) -> dict[str, str]:
+def _engine_advice(url: URL) -> dict[str, str]:
     known = dialects.find(url.get_backend_name())
     return dict(known.session.advice) if known else {}
 

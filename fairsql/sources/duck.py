@@ -21,7 +21,7 @@ from fairsql.sources.cancellable_calls import CancellableCalls
 from fairsql.sources.database import Row, Writable
 from fairsql.sources.files import explain_read_error, read_files, reading
 from fairsql.sources.files.stores import storage_of
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 from fairsql.sources.stopping import stoppable
 from fairsql.sources.times import explain_time_error
 
@@ -183,7 +183,7 @@ class Files(_Private):
         with self.running(), reading(self._pattern):
             return self._live_rows is not None
 
-    def own_table(self, needs: Needs) -> SourceTable:
+    def own_table(self, needs: ReadRequest) -> SourceTable:
         with self.running(), reading(self._pattern):
             if self._live_rows:
                 return self._live_rows.registered(self.connection, needs)
@@ -242,7 +242,7 @@ class DuckRelation(Duck):
         client = cast(duckdb.DuckDBPyConnection, _RelationClient(rows, self._view))
         super().__init__(client, "a DuckDB relation", None)
 
-    def own_table(self, needs: Needs) -> SourceTable:
+    def own_table(self, needs: ReadRequest) -> SourceTable:
         found = list(self.columns(f"SELECT * FROM {self._view}"))
         return frames.in_view(self._view, self._columns, found, needs)
 
@@ -257,7 +257,7 @@ class Frame(_Private):
         super().__init__(f"a {library} {type(rows).__name__}", timeout)
         self._rows = rows
 
-    def own_table(self, needs: Needs) -> SourceTable:
+    def own_table(self, needs: ReadRequest) -> SourceTable:
         with self.running():
             return frames.registered(self.connection, self._rows, needs)
 
@@ -271,6 +271,6 @@ class LakeTable(_Private):
             self._live_rows = lakes.table_of(table, table_format, self._calls)
         self.description = self._live_rows.name
 
-    def own_table(self, needs: Needs) -> SourceTable:
+    def own_table(self, needs: ReadRequest) -> SourceTable:
         with self.running():
             return self._live_rows.registered(self.connection, needs)

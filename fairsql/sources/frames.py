@@ -10,12 +10,12 @@ from sqlglot import exp
 
 from fairsql.errors import DataError
 from fairsql.sources.naming import with_own_names
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 
 VIEW = "predictions"
 
 
-def registered(connection: duckdb.DuckDBPyConnection, rows: Any, needs: Needs) -> SourceTable:
+def registered(connection: duckdb.DuckDBPyConnection, rows: Any, needs: ReadRequest) -> SourceTable:
     if hasattr(rows, "iloc"):
         # DuckDB infers an object column's type from a sample, which could round the values outside
         # it. So make it sample every row.
@@ -31,7 +31,7 @@ def registered(connection: duckdb.DuckDBPyConnection, rows: Any, needs: Needs) -
     return in_view(VIEW, _names(rows), connection.sql(f"FROM {VIEW}").columns, needs)
 
 
-def in_view(view: str, own: Sequence[str], found: Sequence[str], needs: Needs) -> SourceTable:
+def in_view(view: str, own: Sequence[str], found: Sequence[str], needs: ReadRequest) -> SourceTable:
     if list(own) == list(found):
         return SourceTable(exp.select("*").from_(view))
     return with_own_names(exp.table_(view), own, found, needs, "the source")
@@ -53,7 +53,7 @@ def _refusal(connection: duckdb.DuckDBPyConnection, rows: Any) -> Exception | No
     return None
 
 
-def _readable_columns(connection: duckdb.DuckDBPyConnection, rows: Any, needs: Needs) -> Any:
+def _readable_columns(connection: duckdb.DuckDBPyConnection, rows: Any, needs: ReadRequest) -> Any:
     """DuckDB refuses a whole table for one column of a type that it lacks."""
 
     def only(names: list[str]) -> Any:

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from fairsql.errors import DataError
 from fairsql.sources.nodes import column, named
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 
 
 class Names(NamedTuple):
@@ -22,7 +22,7 @@ def fold(name: str) -> str:
     return name.strip().casefold()
 
 
-def name_columns(header: Sequence[str], needs: Needs, place: object) -> Names:
+def name_columns(header: Sequence[str], needs: ReadRequest, place: object) -> Names:
     """Trims the names. Of those that differ only in case, the one in the spec keeps its name."""
     given = [cell.strip() or f"column{number}" for number, cell in enumerate(header, 1)]
     places: dict[str, list[int]] = {}
@@ -54,7 +54,7 @@ def name_columns(header: Sequence[str], needs: Needs, place: object) -> Names:
 
 
 def with_own_names(
-    rows: exp.Table, own: Sequence[str], found: Sequence[str], needs: Needs, place: object
+    rows: exp.Table, own: Sequence[str], found: Sequence[str], needs: ReadRequest, place: object
 ) -> SourceTable:
     """Restores the source's `own` column names, where DuckDB has `found` them under others."""
     names = name_columns([*own, *found[len(own) :]], needs, place)

@@ -12,7 +12,7 @@ from fairsql.values import MISSING_WORDS, loose_name
 
 
 @dataclass(frozen=True)
-class Needs:
+class ReadRequest:
     """The columns that an audit uses, as the user spelt them, and how to read a file."""
 
     columns: tuple[str, ...]

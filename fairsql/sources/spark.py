@@ -13,7 +13,7 @@ from sqlglot import exp
 from fairsql.dialects import SPARK, ColumnKind
 from fairsql.errors import DatabaseError, DataError
 from fairsql.sources.database import Database, Row
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 from fairsql.sources.stopping import stoppable
 
 
@@ -24,7 +24,7 @@ class Spark(Database):
     def __init__(self, session: Any, timeout: float | None, view: str | None = None) -> None:
         self._session, self._timeout, self._view = session, timeout, view
 
-    def own_table(self, needs: Needs) -> SourceTable | None:
+    def own_table(self, needs: ReadRequest) -> SourceTable | None:
         return SourceTable(exp.select("*").from_(self._view)) if self._view else None
 
     def _tagging(self) -> tuple[Callable[[str], object], ...]:

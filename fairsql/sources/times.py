@@ -151,7 +151,7 @@ def _find_formats(
     dates = (*_CLEAR_DATES, *(_MONTH_FIRST if month_first else _DAY_FIRST))
     fitting = _fitting(connection, examples, _with_clocks(dates))
     for example in (example for example in examples if not fitting[example]):
-        _refuse(connection, column, example, "is in no form that is read unasked")
+        _refuse(connection, column, example, "is not in a date format that fairsql guesses")
     return [each for each in _with_clocks(dates) if any(each in f for f in fitting.values())]
 
 

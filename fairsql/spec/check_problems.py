@@ -15,7 +15,7 @@ from fairsql.spec.schema import Fields
 _TOLERANCES = {field for scale in Scale for field in scale.fields}
 
 
-def gaps(spec: Fields) -> Iterator[str]:
+def omissions(spec: Fields) -> Iterator[str]:
     for number, check in enumerate(spec.checks, start=1):
         for problem in _of_check(spec, check, list(judged_metrics(spec, check))):
             yield f"checks[{number}]: {problem}"

@@ -11,13 +11,12 @@ from collections.abc import Iterator, Set
 from fairsql.metrics import Metric, formula
 from fairsql.spec.schema import Fields
 
-# Fields that are a feature whenever they are given, under their own names. The order matters:
-# --plain refuses those before "score".
-_FIELDS = (
+_NOT_PLAIN = (
     *("positive", "predicted_positive", "weight", "per", "control", "normalize_groups"),
     *("period", "since", "until", "missing", "top", "amounts", "models"),
-    *("score", "threshold", "suppress_below"),
 )
+# Fields that are a feature whenever they are given, under their own names.
+_FIELDS = (*_NOT_PLAIN, "score", "threshold", "suppress_below")
 PLAIN, UNSUPPRESSED_COMMAND = "--plain", "a command that gives every group's counts"
 PLAIN_REMEDY = "leave out --plain, and use --result groups."
 
@@ -74,7 +73,7 @@ _REFUSED: dict[tuple[str, str], str] = {
     **{
         (field, PLAIN): "--plain reads clean 0/1 or boolean columns as they are, so it can't "
         f"apply {_FEATURES}. Do that in a query, or {PLAIN_REMEDY}"
-        for field in _FIELDS[: _FIELDS.index("score")]
+        for field in _NOT_PLAIN
     },
     **{
         (f"task: {task}", PLAIN): f"--plain is for a yes-or-no decision. For {task}, {PLAIN_REMEDY}"

@@ -59,20 +59,20 @@ def ask_better(amount: str) -> str:
     return f"Say which is good for the person: amounts: {{{amount}: {{better: higher}}}}, or lower."
 
 
-def gaps(spec: Fields) -> Iterator[str]:
+def omissions(spec: Fields) -> Iterator[str]:
     """Errors for whatever `reference: best` and `adverse_only` need and the spec lacks."""
     if spec.reference == "best" and not Direction.of(spec).is_known:
         yield f"reference: best needs {_wanted(spec)}"
     if spec.adverse_only:
-        yield from _one_sided_gaps(spec, "", resolve.attribute_names(spec), ())
+        yield from _one_sided_omissions(spec, "", resolve.attribute_names(spec), ())
     for number, check in enumerate(spec.checks, start=1):
         if check.adverse_only:
             names = [name for grouping in check.by or spec.by for name in grouping]
             subject = check.criterion or check.metric or ""
-            yield from _one_sided_gaps(spec, f"checks[{number}]: ", names, [subject])
+            yield from _one_sided_omissions(spec, f"checks[{number}]: ", names, [subject])
 
 
-def _one_sided_gaps(
+def _one_sided_omissions(
     spec: Fields, place: str, attributes: Iterable[str], subjects: Iterable[str]
 ) -> Iterator[str]:
     metrics = [metric for subject in subjects for metric in resolve.metrics_of(spec, subject)]

@@ -85,7 +85,7 @@ def given_fields(spec: Fields) -> dict[str, Any]:
 def complete(base: Spec | None, overrides: Mapping[str, Any]) -> Spec:
     """The spec with the overrides laid over it, refused unless it has all that an audit needs."""
     spec = overridden(base, overrides)
-    problems.refuse(list(problems.gaps(spec)))
+    problems.refuse(list(problems.omissions(spec)))
     return spec
 
 

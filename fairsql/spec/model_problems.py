@@ -33,7 +33,7 @@ def conflicts(spec: Fields) -> Iterator[str]:
         yield "models: some tops are shares and others are counts. Use one kind for all."
 
 
-def gaps(spec: Fields) -> Iterator[str]:
+def omissions(spec: Fields) -> Iterator[str]:
     for name, model in Models.of(spec).named.items():
         if spec.task != "binary" and (model.score or not model.prediction):
             yield f"models.{name}: under {spec.task}, give its column as prediction, and no score."

@@ -159,7 +159,7 @@ def _check_conflicts(spec: Fields) -> Iterator[str]:
             yield f'checks[{number}]: unknown metric "{check.metric}". {hint}'
 
 
-def gaps(spec: Fields) -> Iterator[str]:
+def omissions(spec: Fields) -> Iterator[str]:
     """Problems that a further field, given as a flag or a keyword, could mend."""
     if not spec.by:
         yield "by is missing. Name the attributes whose groups to compare, as in --by race."
@@ -197,15 +197,15 @@ def gaps(spec: Fields) -> Iterator[str]:
     for name in named:
         if name not in (attributes := resolve.attribute_names(spec)):
             yield f'reference: "{name}" is not in by. {suggest(name, attributes)}'
-    yield from task_problems.gaps(spec)
-    yield from model_problems.gaps(spec)
-    yield from _scale_gaps(spec)
-    yield from _measurement_gaps(spec)
-    yield from check_problems.gaps(spec)
-    yield from direction.gaps(spec)
+    yield from task_problems.omissions(spec)
+    yield from model_problems.omissions(spec)
+    yield from _scale_omissions(spec)
+    yield from _measurement_omissions(spec)
+    yield from check_problems.omissions(spec)
+    yield from direction.omissions(spec)
 
 
-def _scale_gaps(spec: Fields) -> Iterator[str]:
+def _scale_omissions(spec: Fields) -> Iterator[str]:
     low, high = resolve.score_range(spec)
     scale = f"score_range, {number_text(low)} to {number_text(high)}"
     if isinstance(spec.bins, tuple) and not low <= spec.bins[0] <= spec.bins[-1] <= high:
@@ -229,7 +229,7 @@ def unknown_subject(name: str, metrics: Iterable[Metric], criteria: Iterable[str
     return _of_another_task(name) or suggest(name, [*(m.name for m in metrics), *criteria])
 
 
-def _measurement_gaps(spec: Fields) -> Iterator[str]:
+def _measurement_omissions(spec: Fields) -> Iterator[str]:
     declared = resolve.declared_metrics(spec)
     for name in spec.select:
         metrics = resolve.metrics_of(spec, name)

@@ -51,7 +51,7 @@ def _overlapping_means(spec: Fields) -> Iterator[str]:
             )
 
 
-def gaps(spec: Fields) -> Iterator[str]:
+def omissions(spec: Fields) -> Iterator[str]:
     if spec.top and not (spec.score or spec.models):
         yield "top needs a score. Name its column with --score."
     if spec.classes and spec.task != "multiclass":

@@ -17,7 +17,7 @@ from fairsql.sql.core import pipeline, user_sql
 from fairsql.sql.core.expressions import Columns, col, joined, merged, number, sql
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators import arithmetic, shown_estimators
-from fairsql.sql.plan import Plan, SoundTally
+from fairsql.sql.plan import Plan, ValidatedTally
 from fairsql.sql.results.query import output_name
 from fairsql.sql.tally.source import Source
 from fairsql.sql.tally.source_row import SourceRow
@@ -26,7 +26,9 @@ from fairsql.values import unused_name
 
 def plain_select(question: Question, dialect: Dialect, source: Source) -> exp.Select:
     """The estimators' own sums and formulas, taken straight from the source's rows."""
-    plan = Plan(question, dialect, sound=SoundTally()).narrowed(m.name for m in _metrics(question))
+    plan = Plan(question, dialect, validated=ValidatedTally()).narrowed(
+        m.name for m in _metrics(question)
+    )
     row, estimators, [grouping] = (
         SourceRow(plan, source),
         shown_estimators(plan),

@@ -21,7 +21,7 @@ from fairsql.sql.tally.layout import TallyLayout
 
 
 @dataclass(frozen=True)
-class SoundTally:
+class ValidatedTally:
     """Facts from a tally that was fetched and found valid, so that SQL need not check it again."""
 
     # The models with scores off the scale. One without a name is "".
@@ -37,7 +37,7 @@ class Plan:
 
     # The next fields describe the tally. `sql.planning` gives a plan its layout.
     layout: TallyLayout = field(default_factory=TallyLayout)
-    sound: SoundTally | None = None
+    validated: ValidatedTally | None = None
     # For a stored tally: the first day that its last scan did not see whole, and whether the
     # intersection of all the attributes is stored with it.
     scanned_until: datetime.date | None = None
@@ -111,7 +111,7 @@ class Plan:
 
     @property
     def if_valid(self) -> exp.Expr | None:
-        return None if self.sound else sql("flaw IS NULL")
+        return None if self.validated else sql("flaw IS NULL")
 
     @cached_property
     def groupings(self) -> dict[str, tuple[str, ...]]:

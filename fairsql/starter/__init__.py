@@ -33,7 +33,7 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
         if not sample.n_rows:
             raise DataError(f"{located.description} has no rows to guess from. Load it first.")
         guessed = guesses.guess(sample.columns)
-        to_do = guessed.gaps()
+        to_do = guessed.omissions()
         tally: Tally | None = None
         # The first rows may not hold the highest score, and a range too narrow stops an audit.
         if not to_do and (sample.is_whole or guessed.score_span):
@@ -48,7 +48,7 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
             tally = _of_first_rows(guessed.without_range(given), database)
         if tally:
             largest = tally.database.records(largest_groups(tally.plan, tally.rows))
-            guessed.pin(references.pinned(tally.plan, largest))
+            guessed.pin(references.usual_references(tally.plan, largest))
     to_do += [*guessed.doubts, *guessed.on_repeats()]
     if guessed.task == Binary.name:
         to_do.append(_FAVOURABLE)

@@ -69,7 +69,7 @@ class Guesses:
     def task(self) -> str:
         return str(self.fields.get("task", ("binary", ""))[0])
 
-    def gaps(self) -> list[str]:
+    def omissions(self) -> list[str]:
         gaps = []
         if not {"score", "prediction"} & set(self.fields):
             gaps.append(

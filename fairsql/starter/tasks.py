@@ -32,7 +32,7 @@ def _overlap(label: Profile, prediction: Profile) -> float:
     (low, start), (end, high) = (
         sorted(ends) for ends in zip(label.span, prediction.span, strict=True)
     )
-    return (end - start) / (high - low)
+    return (end - start) / (high - low) if high > low else 1
 
 
 def _task(label: Profile, prediction: Profile) -> str | None:

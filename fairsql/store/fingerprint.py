@@ -77,7 +77,7 @@ def results_fingerprint(spec: Spec, plan: Plan, columns: Mapping[str, Mapping[st
     `columns` has the kind of each column of each table that is derived. They and the metrics are
     part of the digest because another build of fairsql may resolve the same spec to other ones.
     """
-    question, sound = plan.question, plan.sound
+    question, validated = plan.question, plan.validated
     return _digest(
         {
             "version": VERSION,
@@ -87,7 +87,7 @@ def results_fingerprint(spec: Spec, plan: Plan, columns: Mapping[str, Mapping[st
             "min_share": question.choice.min_share,
             "metrics": [metric.name for metric in question.metrics],
             "columns": columns,
-            "unscaled_models": sound.unscaled_models if sound else (),
-            "classes": list(sound.classes or ()) if sound else (),
+            "unscaled_models": validated.unscaled_models if validated else (),
+            "classes": list(validated.classes or ()) if validated else (),
         }
     )

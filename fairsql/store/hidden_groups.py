@@ -66,7 +66,7 @@ def marked_tally(warehouse: Warehouse, plan: Plan, where: exp.Expr | None) -> Re
 
 class HiddenGroups:
     def __init__(self, warehouse: Warehouse, plan: Plan, timeout: float | None) -> None:
-        """The plan must have `sound`, `suppress_below` and `scanned_until` set."""
+        """The plan must have `validated`, `suppress_below` and `scanned_until` set."""
         self._warehouse, self._plan = warehouse, plan
         self._hidden: dict[SlicedGroup, bool] = {}
         self.warnings: list[str] = []

@@ -132,7 +132,7 @@ class _Refresh:
         report.warnings += scan.warnings
         report.notes += scan.notes
         diagnosis = self._validate() if not options.dry_run else None
-        plan = replace(self._plan, sound=diagnosis.sound_tally() if diagnosis else None)
+        plan = replace(self._plan, validated=diagnosis.validated_tally() if diagnosis else None)
         digest = self._derive_results(plan, None if is_upgraded else scope, has_changed=has_changed)
         if diagnosis:
             self._note_history()
@@ -169,7 +169,7 @@ class _Refresh:
             scope = scan.from_unsettled(scope, last)
         if options.restate and not options.names_since:
             scope = scope.with_all_stored(self._before)
-        scan.beside(last, scope)
+        scan.scan_incrementally(last, scope)
         return scope
 
     def _prepare_tables(self) -> None:

@@ -67,7 +67,7 @@ class Scan:
         may_erase = self.options.restate
         return ScanComparison(self.warehouse, self.write, plan, sides, scope, may_erase=may_erase)
 
-    def beside(self, last: LoggedRun, scope: Scope) -> None:
+    def scan_incrementally(self, last: LoggedRun, scope: Scope) -> None:
         """Scans the scope's periods, to be added to the stored tally."""
         question, options = self.plan.question, self.options
         wider = scope.with_neighbours(self.warehouse.sizes(question), question.period)

@@ -19,14 +19,14 @@ import fairsql
 from fairsql.errors import DataError, SpecError
 from fairsql.sources.files import explain_read_error, read_files, reading
 from fairsql.sources.files.storage import FileStorage
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 from fairsql.sources.times import explain_time_error, parse_times
 
 Rows = list[tuple[Any, ...]]
 
 CLEAN = "city,label,score\nZürich,1,0.85\nNA,0,0.5\n"
 CLEAN_ROWS = [("Zürich", "1", 0.85), ("NA", "0", 0.5)]
-AUDIT = Needs(("city", "label", "score"), numbers=("score",), outcomes=("label",))
+AUDIT = ReadRequest(("city", "label", "score"), numbers=("score",), outcomes=("label",))
 AUDITED = "city, label, TRY_CAST(score AS DOUBLE)"
 # Longer than any sample that is taken of a file.
 FILLER = "somewhere or other,0,0\n" * 60_000
@@ -58,7 +58,7 @@ class Folder:
         book.save(self.root / "book.xlsx")
         return "book.xlsx"
 
-    def table(self, name: str, needs: Needs = AUDIT) -> SourceTable:
+    def table(self, name: str, needs: ReadRequest = AUDIT) -> SourceTable:
         try:
             pattern, scratch = str(self.root / name), self.root / ".scratch"
             with reading(pattern):
@@ -66,14 +66,14 @@ class Folder:
         except duckdb.Error as error:
             raise explain_read_error(error, name) or error from error
 
-    def rows(self, name: str, needs: Needs = AUDIT, columns: str = AUDITED) -> Rows:
+    def rows(self, name: str, needs: ReadRequest = AUDIT, columns: str = AUDITED) -> Rows:
         select = self.table(name, needs).select.sql("duckdb")
         try:
             return self.connection.execute(f"SELECT {columns} FROM ({select})").fetchall()
         except duckdb.Error as error:
             raise explain_read_error(error, name) or error from error
 
-    def column(self, content: str, needs: Needs, columns: str = "x") -> list[Any]:
+    def column(self, content: str, needs: ReadRequest, columns: str = "x") -> list[Any]:
         return [value for (value,) in self.rows(self.write("a.csv", content), needs, columns)]
 
 
@@ -140,17 +140,17 @@ def test_guessed_encoding_is_noted_and_can_be_overruled(folder: Folder) -> None:
     table = folder.table(name)
     assert not table.standalone
     assert "--encoding" in table.notes[0]
-    assert folder.rows(name, Needs(("city",), encoding="cp1250"), "city") == [("Łódź",)]
+    assert folder.rows(name, ReadRequest(("city",), encoding="cp1250"), "city") == [("Łódź",)]
 
 
 def test_cells_keep_their_spelling(folder: Folder) -> None:
     name = folder.write("a.csv", 'sex,owner,zip,note,empty\nF,yes,01234,"a, ""b""", \n')
-    assert folder.rows(name, Needs(("sex",)), "*") == [("F", "yes", "01234", 'a, "b"', None)]
+    assert folder.rows(name, ReadRequest(("sex",)), "*") == [("F", "yes", "01234", 'a, "b"', None)]
 
 
 def test_column_names_stay_data(folder: Folder) -> None:
     name = folder.write("a.csv", 'O\'Brien,"a""b",Age >= 62,a\\1,\n1,2,3,4,5\n')
-    needs = Needs(("O'Brien",), numbers=('a"b',), in_sql=("a\\1",))
+    needs = ReadRequest(("O'Brien",), numbers=('a"b',), in_sql=("a\\1",))
     names = ["O'Brien", 'a"b', "Age >= 62", "a\\1", "column5"]
     assert folder.table(name, needs).select.named_selects == names
     assert folder.rows(name, needs, "*") == [("1", "2", "3", 4, "5")]
@@ -158,7 +158,11 @@ def test_column_names_stay_data(folder: Folder) -> None:
 
 def test_misspelt_columns_still_find_the_header(folder: Folder) -> None:
     name = folder.write("a.csv", "Loans, 2025\n\n" + CLEAN.replace(",", ";"))
-    assert folder.table(name, Needs(("ctiy",))).select.named_selects == ["city", "label", "score"]
+    assert folder.table(name, ReadRequest(("ctiy",))).select.named_selects == [
+        "city",
+        "label",
+        "score",
+    ]
 
 
 def test_values_late_in_a_column_are_not_rounded_or_lost(folder: Folder) -> None:
@@ -194,13 +198,13 @@ def test_error_in_a_converted_file_names_the_original(folder: Folder) -> None:
 
 def test_repeated_header_uses_the_first_with_a_note_if_needed(folder: Folder) -> None:
     name = folder.write("a.csv", "x,y,x\n1,2,3\n")
-    assert folder.rows(name, Needs(("x",)), "x") == [("1",)]
-    assert "the first is used" in folder.table(name, Needs(("x",))).notes[0]
-    assert folder.table(name, Needs(("y",))).notes == ()
+    assert folder.rows(name, ReadRequest(("x",)), "x") == [("1",)]
+    assert "the first is used" in folder.table(name, ReadRequest(("x",))).notes[0]
+    assert folder.table(name, ReadRequest(("y",))).notes == ()
 
 
 def test_headers_that_differ_in_case_go_by_the_spelling_asked_for(folder: Folder) -> None:
-    assert folder.column("X,x\n1,2\n", Needs(("x",))) == ["2"]
+    assert folder.column("X,x\n1,2\n", ReadRequest(("x",))) == ["2"]
 
 
 @pytest.mark.parametrize(
@@ -221,26 +225,26 @@ def test_headers_that_differ_in_case_go_by_the_spelling_asked_for(folder: Folder
 def test_numbers_are_respelt_for_a_cast(
     folder: Folder, content: str, decimal: str | None, expected: list[float | None]
 ) -> None:
-    needs = Needs(("x", "y"), numbers=("x", "y"), decimal=decimal)
+    needs = ReadRequest(("x", "y"), numbers=("x", "y"), decimal=decimal)
     assert folder.column(content, needs, "TRY_CAST(x AS DOUBLE)") == expected
 
 
 @pytest.mark.parametrize("values", ["1,234", "1.234", "0,5;a\n0.5;a\n1.234"])
 def test_ambiguous_number_asks_for_the_decimal_mark(folder: Folder, values: str) -> None:
     with pytest.raises(DataError, match=r'"x" holds 1.234.*--decimal'):
-        folder.column(f"x;y\n{values};a\n", Needs(("x",), numbers=("x",)))
+        folder.column(f"x;y\n{values};a\n", ReadRequest(("x",), numbers=("x",)))
 
 
 def test_decimal_comma_late_in_the_file_settles_earlier_values(folder: Folder) -> None:
     content = "x;y\n" + "1.000;a\n" * 30_000 + "0,5;a\n"
     total = "SUM(CAST(x AS DOUBLE))"
-    assert folder.column(content, Needs(("x",), numbers=("x",)), total) == [30_000_000.5]
+    assert folder.column(content, ReadRequest(("x",), numbers=("x",)), total) == [30_000_000.5]
 
 
 def test_outcomes_lose_a_decimal_comma_but_keep_other_text(folder: Folder) -> None:
     content = "x;y\n1,0;a\n\u22121;a\n50%;a\nno, late;a\n"
     expected = ["1.0", "-1", "50%", "no, late"]
-    assert folder.column(content, Needs(("x",), outcomes=("x",))) == expected
+    assert folder.column(content, ReadRequest(("x",), outcomes=("x",))) == expected
 
 
 @pytest.mark.parametrize(
@@ -262,17 +266,17 @@ def test_column_in_sql_gets_a_type_that_loses_nothing(
     folder: Folder, cells: list[str], expected: list[object]
 ) -> None:
     content = "x;y\n" + "".join(f"{cell};a\n" for cell in cells)
-    found = folder.column(content, Needs(("x",), in_sql=("X", "no_such_column")))
+    found = folder.column(content, ReadRequest(("x",), in_sql=("X", "no_such_column")))
     assert list(map(repr, found)) == list(map(repr, expected))
 
 
 def test_type_comes_from_the_whole_column(folder: Folder) -> None:
     content = f"y,z,x\n{FILLER}a,0,0.6\n"
-    assert folder.column(content, Needs(("y",), in_sql=("x",)), "MAX(x)") == [0.6]
+    assert folder.column(content, ReadRequest(("y",), in_sql=("x",)), "MAX(x)") == [0.6]
 
 
 def test_ambiguous_dates_in_sql_stay_text_with_a_note(folder: Folder) -> None:
-    table = folder.table(folder.write("a.csv", "x\n01/02/2025\n"), Needs((), in_sql=("x",)))
+    table = folder.table(folder.write("a.csv", "x\n01/02/2025\n"), ReadRequest((), in_sql=("x",)))
     assert "strptime" in table.notes[0]
 
 
@@ -298,7 +302,7 @@ def test_select_over_parts_alike_reads_later_ones(
 
     add(1)
     add(2)
-    select = folder.table(pattern, Needs(("x",))).select.sql("duckdb")
+    select = folder.table(pattern, ReadRequest(("x",))).select.sql("duckdb")
     add(3)
     assert len(folder.connection.execute(select).fetchall()) == 3
 
@@ -324,7 +328,7 @@ def test_group_called_total_is_data(folder: Folder, ending: str) -> None:
 
 
 def test_column_spelt_exactly_wins_over_one_spelt_in_words(folder: Folder) -> None:
-    needs = Needs(("a_b",), numbers=("a_b",))
+    needs = ReadRequest(("a_b",), numbers=("a_b",))
     assert folder.column("A b,a_b\n1%,2%\n", needs, """"A b" || a_b""") == ["1%2e-2"]
 
 
@@ -347,7 +351,7 @@ def test_part_without_a_needed_column_is_an_error(folder: Folder, suffix: str) -
 
 def test_json_key_that_first_appears_late_is_a_column(folder: Folder) -> None:
     name = folder.write("a.jsonl", '{"a":""}\n' + '{"a":1}\n' * 30_000 + '{"a":1," b ":true}\n')
-    assert folder.rows(name, Needs(("a",)), "COUNT(*), MAX(b)") == [(30_001, "true")]
+    assert folder.rows(name, ReadRequest(("a",)), "COUNT(*), MAX(b)") == [(30_001, "true")]
 
 
 def test_folder_of_parquet_gives_partitions_and_native_types(folder: Folder) -> None:
@@ -385,10 +389,10 @@ def test_workbook_that_ends_in_totals_is_refused(folder: Folder) -> None:
 def test_sheets_alike_need_choosing(folder: Folder) -> None:
     name = folder.workbook(old=[["x"], ["01234"]], new=[["x"], [date(2025, 3, 4)], [True]])
     with pytest.raises(DataError, match=r"old, new.*--sheet"):
-        folder.table(name, Needs(("x",)))
+        folder.table(name, ReadRequest(("x",)))
     with pytest.raises(DataError, match='Did you mean "new"'):
-        folder.table(name, Needs(("x",), sheet="neww"))
-    assert folder.rows(name, Needs(("x",), sheet="new"), "x") == [("2025-03-04",), ("TRUE",)]
+        folder.table(name, ReadRequest(("x",), sheet="neww"))
+    assert folder.rows(name, ReadRequest(("x",), sheet="new"), "x") == [("2025-03-04",), ("TRUE",)]
 
 
 def test_workbook_without_the_extra_names_it(

@@ -48,6 +48,15 @@ def test_a_statement_is_short_at_ordinary_line_lengths(fields, most):
 
 
 @each_statement
+def test_every_very_small_or_very_large_constant_is_explained(name):
+    sql = snapshots.statement(name)
+    comments = " ".join(re.findall(r"/\* (.*?) \*/", sql))
+    code = re.sub(r"/\*.*?\*/|'[^']*'", "", sql)
+    constants = set(re.findall(r"\b1e-?[1-9]\d*|(?<![.\d])\d{6,}", code))
+    assert constants - set(re.findall(r"\d[\d.e-]*\d", comments)) == set()
+
+
+@each_statement
 def test_no_line_ends_inside_a_call(name):
     sql, calls = snapshots.statement(name), []
     for token in sqlglot.tokenize(sql):

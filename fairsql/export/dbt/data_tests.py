@@ -80,7 +80,7 @@ def _is_undecided(plan: Plan) -> exp.Expr:
         conditions.append(sql("reason <> x", x=text(NO_CHANGE)))
     if "accepted_until" in TABLES["checks"].kinds(plan.question):
         # A gap that is accepted must not begin to warn on a night when it looks smaller.
-        tonight = plan.native(plan.dialect.date, periods.tonight(plan))
+        tonight = plan.native(plan.dialect.date, periods.as_of_day(plan))
         conditions.append(sql("accepted_until IS NULL OR accepted_until <= x", x=tonight))
     return joined("AND", conditions)
 

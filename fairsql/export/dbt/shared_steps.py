@@ -17,7 +17,8 @@ STORED = "stored"
 
 def factored(models: Mapping[str, str], prefix: str) -> tuple[dict[str, str], dict[str, str]]:
     """The models with shared steps replaced by macro calls, and each macro's body by name."""
-    pieces = {name: _AFTER_STEP.split(sql.removeprefix("WITH ")) for name, sql in models.items()}
+    parts = {name: sql.partition("WITH ") for name, sql in models.items()}
+    pieces = {name: _AFTER_STEP.split(steps) for name, (_, _, steps) in parts.items()}
     owners = defaultdict(set)
     for name, (*steps, _) in pieces.items():
         for step in steps:
@@ -36,7 +37,9 @@ def factored(models: Mapping[str, str], prefix: str) -> tuple[dict[str, str], di
             macros[name] = _REF.sub(f"{{{{ {STORED} }}}}", texts[run])
             texts[run] = f"{{{{ {name}({''.join(refs)}) }}}}"
     written = {
-        name: "WITH " + ",\n".join(texts[run] for run in own) + f"\n{pieces[name][-1]}"
+        name: "".join(parts[name][:2])
+        + ",\n".join(texts[run] for run in own)
+        + f"\n{pieces[name][-1]}"
         for name, own in runs.items()
     }
     return written, macros

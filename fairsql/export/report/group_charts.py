@@ -99,7 +99,7 @@ def _gap(cells: ComparisonCells, column: str) -> Record:
 def forced_rates(request: ChartRequest) -> Panels:
     groups = request.grouping.charted
     found = rows_of(request.view.results, "tradeoffs", groups)
-    if not any(map(tradeoffs.is_bound, found)):
+    if not any(map(tradeoffs.has_conflict, found)):
         return
     rows = [
         pick(row, value="implied_fpr") | {"note": _note(row["implied_fpr"], share=True)}

@@ -20,7 +20,7 @@ from fairsql.export.report.frontier_chart import frontier
 from fairsql.export.report.outline import Outline, ShownGroup, ShownGrouping, View
 from fairsql.export.report.panels import ChartRequest, Panel
 from fairsql.export.report.tables import Tables
-from fairsql.export.text import amount, opening
+from fairsql.export.text import amount, capitalised
 from fairsql.spec.yaml_file import spec_as_yaml
 from fairsql.values import visible
 from fairsql.version import VERSION
@@ -107,7 +107,7 @@ def _template() -> jinja2.Template:
         "amount": amount,
         "listing": listing,
         "in_words": lambda name: re.sub(r"f[pn]r", lambda m: m[0].upper(), name.replace("_", " ")),
-        "opening": opening,
+        "capitalised": capitalised,
     }
     return environment.get_template("report.html")
 

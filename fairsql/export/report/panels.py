@@ -56,7 +56,7 @@ class ChartRequest:
         own = (each for each in checks if self.grouping.name in each.attributes)
         checked = [name for each in own for name in each.metrics]
         ranked = self.outline.summary.findings.ranked
-        leads = (f.lead for f in ranked if not f.is_lesser and not f.is_ratio_of_ratios)
+        leads = (f.lead for f in ranked if not f.is_secondary and not f.is_ratio_of_ratios)
         found = [gap.metric.name for gap in leads if gap.row["attribute"] == self.grouping.name]
         return [known[n] for n in dict.fromkeys([*checked, *found[:1], *names]) if n in known]
 

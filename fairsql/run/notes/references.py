@@ -30,7 +30,7 @@ def may_change(question: Question) -> bool:
     return bool(question.period and is_by_size and unnamed)
 
 
-def pinned(plan: Plan, largest: list[Record]) -> dict[str, str]:
+def usual_references(plan: Plan, largest: list[Record]) -> dict[str, str]:
     """For each attribute, the value that is most often its reference, for use in a spec.
 
     An attribute's own grouping decides, or an intersection if the attribute is only in one.
@@ -46,10 +46,12 @@ def pinned(plan: Plan, largest: list[Record]) -> dict[str, str]:
 
 
 def on_changes(plan: Plan, largest: list[Record]) -> Iterator[str]:
-    tenures = defaultdict(list)
+    by_series = defaultdict(list)
     for row in sorted(largest, key=lambda row: -row["periods"]):
-        tenures[row["attribute"], *(row[plan.keys[name]] for name in plan.question.per)].append(row)
-    changing = [rows for rows in tenures.values() if len(rows) > 1]
+        by_series[row["attribute"], *(row[plan.keys[name]] for name in plan.question.per)].append(
+            row
+        )
+    changing = [rows for rows in by_series.values() if len(rows) > 1]
     if not changing:
         return
     first, *others = dict.fromkeys(rows[0]["attribute"] for rows in changing)
@@ -58,7 +60,8 @@ def on_changes(plan: Plan, largest: list[Record]) -> Iterator[str]:
     yield (
         f"the reference for {first} is the largest group, which changes between "
         f"{plan.question.period}s ({listing(turns, MOST_OF_A_KIND)}), and that flips the "
-        f"ratios.{also} Pin it in the spec: {as_yaml_line('reference', pinned(plan, largest))}"
+        f"ratios.{also} Pin it in the spec: "
+        f"{as_yaml_line('reference', usual_references(plan, largest))}"
     )
 
 

@@ -29,7 +29,7 @@ _TRIALS_TIMES_CELLS = 200
 
 
 @dataclass(frozen=True)
-class Choice:
+class HiddenGroups:
     # Every group of every slice, and whether it is hidden.
     hidden: dict[SlicedGroup, bool]
     # Warnings that name hidden gaps. They are for the publisher alone, and must not be shared.
@@ -38,7 +38,7 @@ class Choice:
 
 def in_each_period(
     results: Results, hidden_before: Collection[SlicedGroup] = (), *, timeout: float | None
-) -> Choice:
+) -> HiddenGroups:
     """Chooses the groups to hide in tables that show each period, and never the periods pooled.
 
     Such tables are published again as periods are added, and a reader could combine two versions of
@@ -63,7 +63,9 @@ def in_each_period(
         return Comparisons.in_each_slice(_marked(spare, hidden))
 
     lost = comparisons.lost(hidden, after)
-    return Choice(hidden, list(explanations.warnings(results, lost, is_coarse=chooser.is_coarse)))
+    return HiddenGroups(
+        hidden, list(explanations.warnings(results, lost, is_coarse=chooser.is_coarse))
+    )
 
 
 def applied(run: Run) -> Run:

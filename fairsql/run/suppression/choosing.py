@@ -86,7 +86,7 @@ class Chooser:
         if pattern and pattern.is_coarse:
             self._keep_coarse(own, pattern.hidden, settled)
         elif pattern:
-            self._keep(own, table.lessened(pattern.hidden, settled, steps, self.most_trials))
+            self._keep(own, table.minimised(pattern.hidden, settled, steps, self.most_trials))
         return pattern is not None
 
     def _keep_coarse(self, own: SliceGroups, hidden: Mask, settled: Mask) -> None:

@@ -82,7 +82,7 @@ class CrossTable:
                 return Pattern(hidden, is_coarse=number > 0)
         return None
 
-    def lessened(self, hidden: Mask, settled: Mask, steps: float, most_trials: int) -> Mask:
+    def minimised(self, hidden: Mask, settled: Mask, steps: float, most_trials: int) -> Mask:
         """A pattern as safe as this one, and as cheap as the steps can find."""
         self.solver.allow(steps)
         settled = self._with_parts(settled)

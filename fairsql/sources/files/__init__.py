@@ -15,7 +15,7 @@ from fairsql.sources.files.paths import as_glob, find_files
 from fairsql.sources.files.storage import FilePath, FileStorage
 from fairsql.sources.files.text import read_text
 from fairsql.sources.nodes import file_list
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 
 __all__ = ["explain_read_error", "read_files", "reading"]
 
@@ -24,7 +24,7 @@ def read_files(
     connection: duckdb.DuckDBPyConnection,
     storage: FileStorage,
     pattern: str,
-    needs: Needs,
+    needs: ReadRequest,
     scratch: Path,
 ) -> SourceTable:
     """Files that DuckDB can't read as they are get a copy in `scratch`, which the SELECT reads."""

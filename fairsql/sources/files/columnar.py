@@ -16,11 +16,11 @@ from fairsql.sources.files.paths import PATH_COLUMN, folder_columns
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.naming import with_own_names
 from fairsql.sources.nodes import named, reader, try_cast
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 
 
 def read_parquet(
-    connection: duckdb.DuckDBPyConnection, files: Sequence[FilePath], needs: Needs
+    connection: duckdb.DuckDBPyConnection, files: Sequence[FilePath], needs: ReadRequest
 ) -> SourceTable:
     def described(rows: exp.Table) -> duckdb.DuckDBPyRelation:
         return connection.sql(exp.select("*").from_(rows).sql("duckdb"))
@@ -54,7 +54,7 @@ def _stored_names(connection: duckdb.DuckDBPyConnection, file: FilePath) -> list
 
 
 def read_feather(
-    connection: duckdb.DuckDBPyConnection, on_disk: Mapping[FilePath, Path], needs: Needs
+    connection: duckdb.DuckDBPyConnection, on_disk: Mapping[FilePath, Path], needs: ReadRequest
 ) -> SourceTable:
     """`on_disk` gives each file's local path, which may be a copy's."""
     try:

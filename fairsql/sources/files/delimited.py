@@ -22,7 +22,7 @@ from fairsql.sources.files.text_file import TextFile, inspect_text, write_copy
 from fairsql.sources.files.totals import refuse_total_row
 from fairsql.sources.naming import name_columns
 from fairsql.sources.nodes import call, reader, text_columns
-from fairsql.sources.request import Needs
+from fairsql.sources.request import ReadRequest
 from fairsql.values import as_number
 
 ROWS_SEARCHED = 100
@@ -32,7 +32,7 @@ Rows = list[list[str]]
 
 
 def csv_part(
-    connection: duckdb.DuckDBPyConnection, path: FilePath, needs: Needs, scratch: Path
+    connection: duckdb.DuckDBPyConnection, path: FilePath, needs: ReadRequest, scratch: Path
 ) -> FilePart:
     text, readable = inspect_text(path, needs.encoding), path
     if "\0" in text.head.partition("\n")[0]:
@@ -78,7 +78,7 @@ def _refuse_long_lines(part: FilePart, text: TextFile, delimiter: str) -> None:
 
 
 def laid_out(
-    path: FilePath, text: TextFile, delimiter: str, needs: Needs, notes: tuple[str, ...]
+    path: FilePath, text: TextFile, delimiter: str, needs: ReadRequest, notes: tuple[str, ...]
 ) -> FilePart:
     rows = _rows(text.head, delimiter)
     if not any(map(_filled, rows)):
@@ -133,7 +133,7 @@ def _filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _header_row(rows: Rows, needs: Needs) -> int:
+def _header_row(rows: Rows, needs: ReadRequest) -> int:
     """The first row that names most of the needed columns."""
     filled = {i: n for i, row in enumerate(rows) if (n := _filled(row))}
     [(usual_width, _)] = Counter(len(rows[i]) for i in reversed(filled)).most_common(1)
@@ -149,7 +149,7 @@ def _header_row(rows: Rows, needs: Needs) -> int:
     return max(filled, key=likeness)
 
 
-def _likelihood(rows: Rows, needs: Needs) -> tuple[int, ...]:
+def _likelihood(rows: Rows, needs: ReadRequest) -> tuple[int, ...]:
     """Ranks a delimiter by the needed columns found, the rows as wide as the header, and width."""
     if not any(map(_filled, rows)):
         return ()

@@ -15,7 +15,7 @@ from fairsql.sources.files.delimited import ROWS_SEARCHED, laid_out
 from fairsql.sources.files.parts import FilePart
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import inspect_text, write_copy
-from fairsql.sources.request import Needs
+from fairsql.sources.request import ReadRequest
 from fairsql.values import match_column, number_text
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _ERROR_CELL = re.compile(
 )
 
 
-def excel_part(_connection: object, path: FilePath, needs: Needs, scratch: Path) -> FilePart:
+def excel_part(_connection: object, path: FilePath, needs: ReadRequest, scratch: Path) -> FilePart:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError as error:
@@ -64,7 +64,7 @@ def _formula_errors(path: FilePath) -> list[str]:
     return sorted(error.decode() for error in found)
 
 
-def _choose_sheet(workbook: CalamineWorkbook, path: FilePath, needs: Needs) -> str:
+def _choose_sheet(workbook: CalamineWorkbook, path: FilePath, needs: ReadRequest) -> str:
     """The sheet asked for, or the only one whose header names most of the needed columns."""
     names = workbook.sheet_names
     if needs.sheet is not None:

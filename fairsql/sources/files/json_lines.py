@@ -13,11 +13,11 @@ from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import inspect_text, write_copy
 from fairsql.sources.naming import Names, fold
 from fairsql.sources.nodes import call, column, reader, text_columns, try_cast
-from fairsql.sources.request import Needs
+from fairsql.sources.request import ReadRequest
 
 
 def json_part(
-    connection: duckdb.DuckDBPyConnection, path: FilePath, needs: Needs, scratch: Path
+    connection: duckdb.DuckDBPyConnection, path: FilePath, needs: ReadRequest, scratch: Path
 ) -> FilePart:
     text = inspect_text(path, needs.encoding)
     # DuckDB 1 refuses a byte-order mark in JSON.

@@ -12,7 +12,7 @@ from fairsql.sources.files.paths import PATH_COLUMN, folder_columns
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.naming import Names, fold
 from fairsql.sources.nodes import call, column, named, reader
-from fairsql.sources.request import Needs
+from fairsql.sources.request import ReadRequest
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class FilePart:
         return [*self.names.columns, *self.from_folders]
 
 
-def require_alike(parts: Mapping[FilePath, Sequence[str]], needs: Needs) -> None:
+def require_alike(parts: Mapping[FilePath, Sequence[str]], needs: ReadRequest) -> None:
     """Refuse a needed column that only some parts have: the others would count as missing."""
     examples = {name: file for file, names in parts.items() for name in names}
     for name in (name for name in examples if needs.count_in([name])):

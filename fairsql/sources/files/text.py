@@ -19,7 +19,7 @@ from fairsql.sources.files.parts import cells_of, require_alike, tidy
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.naming import fold
 from fairsql.sources.nodes import column, named
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 from fairsql.values import match_column
 
 _READERS = {Format.CSV: csv_part, Format.JSON: json_part, Format.EXCEL: excel_part}
@@ -29,7 +29,7 @@ def read_text(
     connection: duckdb.DuckDBPyConnection,
     files: Sequence[FilePath],
     file_format: Format,
-    needs: Needs,
+    needs: ReadRequest,
     scratch: Path,
 ) -> SourceTable:
     parts = [_READERS[file_format](connection, file, needs, scratch) for file in files]

@@ -13,7 +13,7 @@ from pyarrow import dataset
 
 from fairsql.sources import frames
 from fairsql.sources.cancellable_calls import CancellableCalls
-from fairsql.sources.request import Needs, SourceTable
+from fairsql.sources.request import ReadRequest, SourceTable
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class LiveRows:
     calls: CancellableCalls
     notes: tuple[str, ...] = ()
 
-    def registered(self, connection: duckdb.DuckDBPyConnection, needs: Needs) -> SourceTable:
+    def registered(self, connection: duckdb.DuckDBPyConnection, needs: ReadRequest) -> SourceTable:
         # DuckDB is to apply every condition itself: Arrow compares NaN differently.
         connection.execute("SET disabled_optimizers = 'filter_pushdown,join_filter_pushdown'")
         connection.register(frames.VIEW, _Scannable(self))

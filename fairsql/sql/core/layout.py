@@ -12,7 +12,7 @@ import sys
 from typing import cast
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import Generator, exp
 
 WIDTH = 100
 # The width that is left for a step's column, after its indent and its comma.
@@ -46,11 +46,18 @@ def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect) -> str:
             lines.fill(step.this, in_any_order=True)
             _lead_with_comment(step)
         elif whole := lines.constants(step.this):
-            step.replace(exp.Var(this=f"{step.alias} AS (\n{pretty.indent(whole)}\n)"))
+            step.replace(exp.Var(this=_listed(step.alias, whole, pretty)))
     if isinstance(last, exp.Select):
         lines.fill(last)
     written = re.sub(f"{_JOIN_NEXT}\n *", " ", pretty.generate(statement, copy=False))
     return re.sub(rf"\n *(/\* )?{_JOIN}", r" \1", written)
+
+
+def _listed(name: str, constants: str, pretty: Generator) -> str:
+    """A step of constants. If they have lines of their own, the SELECT follows its name."""
+    select, *rows = constants.split("\n", 1)
+    start = f"{name} AS ({select}" if rows else f"{name} AS ("
+    return f"{start}\n{pretty.indent(rows[0] if rows else select)}\n)"
 
 
 def _lead_with_comment(step: exp.CTE) -> None:
@@ -122,7 +129,12 @@ class _Lines:
         first = source.this if source else exp.Null()
         last_line = f"    {outputs[-1].splitlines()[-1]} FROM {first.name}"
         is_alone = not (group or joins)
-        if items[0].is_star and is_alone and len(last_line) <= WIDTH and len(outputs) > 1:
+        if (
+            items[0].is_star
+            and is_alone
+            and len(last_line) <= WIDTH + _OVERHANG
+            and len(outputs) > 1
+        ):
             # The * has already named the step that it reads.
             outputs[-1] += _JOIN_NEXT
         # The text is wrapped in an Alias without a name, so that no dialect adds an alias to it.

@@ -284,7 +284,7 @@ class Relation:
             rows = replace(rows, fixed=aliases) if aliases else rows
         return rows
 
-    def also(self, columns: Columns) -> Relation:
+    def with_columns(self, columns: Columns) -> Relation:
         """More columns in this same step, or in a new one if this is a table."""
         if not self.name:
             return self.extend("prepared", "What the next step reads.", columns, merging="merge")

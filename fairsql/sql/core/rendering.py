@@ -8,6 +8,7 @@ from sqlglot import exp
 from fairsql.dialects import Dialect
 from fairsql.sql.core import layout
 from fairsql.sql.core.expressions import joined, native, text
+from fairsql.sql.core.legend import legend
 from fairsql.version import VERSION
 
 
@@ -43,5 +44,6 @@ def render(
             node.replace(exp.Paren(this=joined("||", map(text, pieces))))
     if not laid_out:
         return target.generate(statement, copy=False, comments=False)
-    body = layout.laid_out(statement, target)
-    return f"/* fairsql {VERSION}: {purpose} */\n{body}" if purpose else body
+    comments = [f"/* fairsql {VERSION}: {purpose} */"] if purpose else []
+    comments += legend(statement) if statement.find(exp.CTE) else []
+    return "\n".join([*comments, layout.laid_out(statement, target)])

@@ -21,7 +21,7 @@ _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 
 
 @dataclass(frozen=True)
-class Written:
+class UserSql:
     """SQL that was parsed to be checked. It runs as it was written, since sqlglot's own version
     can mean something else."""
 
@@ -74,7 +74,7 @@ class Written:
         return literal.replace("${", r"$\{") if self.dialect.substitutes_variables else literal
 
 
-def expression(field: str, written: str, dialect: Dialect) -> Written:
+def expression(field: str, written: str, dialect: Dialect) -> UserSql:
     tree = _parse(field, written, dialect, "one SQL expression")
     is_value = isinstance(tree.unnest(), exp.Condition | exp.AtTimeZone) or isinstance(
         tree, exp.Subquery
@@ -84,10 +84,10 @@ def expression(field: str, written: str, dialect: Dialect) -> Written:
     for call in tree.find_all(exp.AggFunc, exp.Window):
         if call.parent_select is None:
             raise SpecError(f"{field}: an aggregate or a window can't stand here. Use query.")
-    return Written(written, tree, dialect)
+    return UserSql(written, tree, dialect)
 
 
-def query(written: str, dialect: Dialect) -> Written:
+def query(written: str, dialect: Dialect) -> UserSql:
     tree = _parse("query", written, dialect, "one SELECT").unnest()
     if not isinstance(tree, exp.Query):
         raise SpecError("query: expected one SELECT. To read a table, use table.")
@@ -97,7 +97,7 @@ def query(written: str, dialect: Dialect) -> Written:
             f"query: {dialect.name} allows no ORDER BY in a subquery, and an audit needs none. "
             "Take it out."
         )
-    return Written(written, tree, dialect, is_query=True)
+    return UserSql(written, tree, dialect, is_query=True)
 
 
 def _parse(field: str, written: str, dialect: Dialect, expected: str) -> exp.Expr:

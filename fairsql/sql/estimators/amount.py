@@ -47,6 +47,6 @@ class AmountMean(Estimator):
     def of_group(self) -> Columns:
         return super().of_group() | self.rows.columns() | self.rows.slice_columns()
 
-    def evidence(self) -> Columns:
+    def interval_inputs(self) -> Columns:
         shape = {"mean_square": self.rows.variance, "skew_term": self.rows.skew_term}
-        return shape | self.rows.slice_evidence()
+        return shape | self.rows.slice_interval_inputs()

@@ -76,7 +76,7 @@ class Auc(Estimator):
             "auc_binning_error": sql("auc_unranked / (2 * scored_positive * scored_negative)")
         }
 
-    def evidence(self) -> Columns:
+    def interval_inputs(self) -> Columns:
         # With perfect ranking DeLong's variance is 0, and the smaller class sets the precision.
         trials = sql(
             "CASE WHEN v > 0 THEN a * (1 - a) / v ELSE size END",

@@ -19,6 +19,7 @@ _MOMENTS = {
 
 class Brier(Estimator):
     method = IntervalMethod.STUDENT
+    remark = "The Brier score's fourth moment takes the scores in a bin to be normal."
 
     def measures(self) -> list[Measure]:
         return [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
@@ -72,7 +73,7 @@ class Brier(Estimator):
         n = joined("+", map(named, self.denominators()[0]))
         return sql("a / n / scale", a=joined("+", misses), n=n, scale=(high - low) ** 2)
 
-    def evidence(self) -> Columns:
+    def interval_inputs(self) -> Columns:
         # A small sample can miss the rare large errors, so it takes each error to be 0 or 1.
         squares = "CASE WHEN sample_size < z * z - 1e-9 THEN brier_squares ELSE brier_fourths END"
         return {"centre": col(self.name), "mean_square": sql(f"{squares} / n")}

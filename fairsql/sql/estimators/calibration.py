@@ -14,6 +14,8 @@ from fairsql.sql.tally.measures import EXTREMES, SCORE_SUM, Measure
 
 class Calibration(Estimator):
     method = IntervalMethod.MARGINS
+    # docs/statistics.md derives the figure.
+    remark = "Noise inflates a calibration gap by up to 0.4 of its bins' half-widths."
 
     def measures(self) -> list[Measure]:
         return [SCORE_SUM, *EXTREMES]
@@ -69,15 +71,13 @@ class Calibration(Estimator):
         value = sql("a / n", a=f"{self.name}_sum", n=n)
         return {self.name: value} | {f"slice_{c}": over(total(c), keys) for c in counts}
 
-    def evidence(self) -> Columns:
+    def interval_inputs(self) -> Columns:
         own = {"bias": f"{self.name}_bias", "noise": f"{self.name}_noise"}
         own["n"] = self.denominators()[0][0]
-        # The reference's gap from itself is exactly 0. Noise inflates an absolute gap by up to
-        # about 0.4 of a 95% half-width, so the lower bound drops by that too. See
-        # docs/statistics.md.
-        unless = "(1 - is_reference) * " if self.metric.is_compared else ""
+        # The reference's gap from itself is exactly 0.
+        is_exact = [(sql("is_reference = 1"), 0)] if self.metric.is_compared else []
         return {
-            "drop_by": sql(f"{unless}(0.4 * bias + SQRT(noise)) / n", **own),
-            "rise_by": sql(f"{unless}SQRT(noise) / n", **own),
+            "drop_by": case(is_exact, sql("(0.4 * bias + SQRT(noise)) / n", **own)),
+            "rise_by": case(is_exact, sql("SQRT(noise) / n", **own)),
             "slice_base_rate": sql("slice_scored_positive / slice_scored_labelled"),
         }

@@ -88,7 +88,7 @@ class DeltaMethod(Estimator):
                 columns[f"{self.name}_score_{side}s"] = over(in_full, keys)
         return columns
 
-    def evidence(self) -> Columns:
+    def interval_inputs(self) -> Columns:
         on_log = self.metric.interval is Interval.LOG_FORMULA
         moves = sql("(a + b) / (2 * z * z)", a=f"{self.name}_drops", b=f"{self.name}_rises")
         variance = sql("v * POWER(x, 2)" if on_log else "v", v=moves, x=self.name)

@@ -21,6 +21,10 @@ _TAIL = (
     *(-3.73680579516, 2.98916129983, -1.70667668771, 0.58276795684, -0.18345182587),
     *(0.10525437373, 0.20402154377, 0.43786464101, 0.99998212715, -1.61208533036),
 )
+TAIL_PURPOSE = (
+    "log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial.\n"
+    "t is 4 / (4 + z). Past a z of 37, p is too small for a double."
+)
 WILSON_SPREAD = "SQRT(ABS(n * p * (1 - p) + z * z / 4))"
 
 

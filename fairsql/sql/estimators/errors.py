@@ -67,8 +67,10 @@ class Errors(Estimator):
         of_slice = self.labels.slice_columns() if self._is_standardized else {}
         return super().of_group() | variance | of_slice
 
-    def evidence(self) -> Columns:
-        return self._shape() | (self.labels.slice_evidence() if self._is_standardized else {})
+    def interval_inputs(self) -> Columns:
+        return self._shape() | (
+            self.labels.slice_interval_inputs() if self._is_standardized else {}
+        )
 
     def _shape(self) -> Columns:
         parts = {"mean_": self.name, "variance_": self._variance}
@@ -134,7 +136,7 @@ class RSquared(Errors):
             f"{self.name}_log_variance": sql(template, **parts, **own),
         }
 
-    def evidence(self) -> Columns:
+    def interval_inputs(self) -> Columns:
         parts = {
             "left_": sql("1 - x", x=self.name),
             "v": sql("COALESCE(x, 0)", x=f"{self.name}_log_variance"),

@@ -75,6 +75,8 @@ class Estimator(ABC):
     """
 
     method: ClassVar[IntervalMethod]
+    # A comment for the SQL, which explains any constants in its formulas.
+    remark: ClassVar[str] = ""
 
     def __init__(self, plan: Plan, metric: Metric, parts: Sequence[Estimator] = ()) -> None:
         """`parts` estimate the metrics that its formula names."""
@@ -115,7 +117,7 @@ class Estimator(ABC):
     def denominators(self) -> list[list[str]]:
         """Sets of counts. The smallest total among them is the metric's denominator."""
 
-    def evidence(self) -> Columns:
+    def interval_inputs(self) -> Columns:
         """Those fields of `Estimates` that its interval and its tolerance need."""
         return {}
 
@@ -138,7 +140,7 @@ class Estimator(ABC):
             "sample_size": next(map(col, self.sizes()), None) or self.design.size(["n"]),
             "estimate": col(self.name),
         }
-        return Estimates(**usual | self.evidence())
+        return Estimates(**usual | self.interval_inputs())
 
 
 def per_row(total: str | exp.Expr, counts: Sequence[str]) -> exp.Expr:

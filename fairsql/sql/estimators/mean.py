@@ -87,7 +87,7 @@ class Mean(Estimator):
         keys = self.plan.attribute_keys
         return super().of_group() | {f"slice_{n}": over(total(n), keys) for n in self.sums()}
 
-    def evidence(self) -> Columns:
+    def interval_inputs(self) -> Columns:
         [counts] = self.denominators()
         own = {"centre": self._centred(self.name), "mean_square": per_row(self._added(1), counts)}
         if self.metric.scale is not Scale.STANDARDIZED:

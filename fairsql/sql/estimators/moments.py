@@ -29,7 +29,7 @@ _AMONG = {
 _STEMS = ("lead", "tail", "lead2", "cross", "tail2")
 # Sums of third and fourth powers keep enough digits only if the mean is within 1,000 standard
 # deviations of 0.
-IS_NEAR_ZERO = "POWER(mean_, 2) < 1e6 * variance_"
+IS_NEAR_ZERO = "POWER(mean_, 2) < POWER(1e3, 2) * variance_"
 
 
 def skew_template(mean_cube: str) -> str:
@@ -139,6 +139,6 @@ class Moments:
         sums = {f"slice_{name}": over(total(name), keys) for name in self.sums(self.measures())}
         return sums | self._of_slice.columns()
 
-    def slice_evidence(self) -> Columns:
+    def slice_interval_inputs(self) -> Columns:
         size = design_of(self.plan).size([f"slice_{self.count}"])
         return {"slice_mean_square": self._of_slice.proven_variance, "slice_size": size}

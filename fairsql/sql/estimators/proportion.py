@@ -29,6 +29,6 @@ class Proportion(Estimator):
     def of_sums(self, named: Named) -> exp.Expr:
         return arithmetic.compiled(self.metric, named)
 
-    def evidence(self) -> Columns:
+    def interval_inputs(self) -> Columns:
         numerator = sql(" + ".join(formula.names(self._fraction.left)))
         return {"numerator": numerator, "estimate": sql("numerator / n")}

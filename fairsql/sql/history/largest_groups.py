@@ -26,6 +26,8 @@ def largest_groups(plan: Plan, tally: Relation) -> exp.Select:
     rows = rows.extend("placed", "The largest first.", place)
     rows = rows.extend("largest", "Only those.", {}, where=sql("place = 1"))
     keys = [*per, "attribute", *names]
-    rows = rows.aggregate("tenures", "How often each is.", keys, {"periods": sql("COUNT(*)")})
+    rows = rows.aggregate(
+        "periods_as_largest", "How often each is.", keys, {"periods": sql("COUNT(*)")}
+    )
     shown = {key: plan.native(plan.dialect.shown, key) for key in keys}
     return pipeline.select(rows, plan.dialect, shown | {"periods": col("periods")}, order=keys)

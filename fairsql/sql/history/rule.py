@@ -40,11 +40,28 @@ _FEW_ROWS = 10
 
 _STEPS = [
     ("compared", "What each period holds, as it is stored and as it was scanned."),
-    ("changes", "What the scan lacks of each period, and what it adds."),
-    ("source_span", "The periods that the source still has, apart from a few stray rows."),
+    (
+        "changes",
+        "What the scan lacks of each period, and what it adds.\n"
+        "Its start is lost if it moves by 1/100 of its span, or that of 3 rows if less.\n"
+        "A restatement may leave 0.9 of its values. Half a row allows for weights.",
+    ),
+    (
+        "source_span",
+        "The periods that the source still has, with over a tenth of the usual rows.\n"
+        "A sum of squares is new if it moves by 0.02, plus 4 times the share of rows that changed.",
+    ),
     ("gaps", "The first and the last of the later periods that the source has mostly lost."),
-    ("losses", "Why a period is kept, if it is."),
-    ("judged", "A loss in any attribute keeps the whole period."),
+    (
+        "losses",
+        "Why a period is kept, if it is. Under 0.9 of its rows left is ageing out.\n"
+        f"Fewer than {_FEW_ROWS} rows may vanish by erasure.",
+    ),
+    (
+        "judged",
+        "A loss in any attribute keeps the whole period.\n"
+        "The source has more if it gains over 2 rows plus 1%, or 1/100 of the period's span.",
+    ),
 ]
 _PERIOD = ["period_number"]
 _IS_MOSTLY_GONE = "2 * rows_now < rows_before"
@@ -57,7 +74,7 @@ def judged(plan: Plan, both: Relation, may_erase: exp.Expr, *, reaches_present: 
     """
     columns = _sides(plan) | _source_span(plan)
     columns["lost_values"] = _lost_values(plan, may_erase)
-    columns |= _news(plan)
+    columns |= _new_data(plan)
     columns["loss"] = _loss(may_erase, reaches_present=reaches_present)
     columns["reason"] = over(sql("MIN(loss)"), _PERIOD)
     return both.layered(_STEPS, columns)
@@ -93,7 +110,7 @@ def _sides(plan: Plan) -> Columns:
     return columns | {"cell_gain": over(gain, contents.cell_keys(plan))}
 
 
-def _news(plan: Plan) -> Columns:
+def _new_data(plan: Plan) -> Columns:
     """Sets `has_more` if the scan has new data that matters: over 1% of the rows, plus two."""
     is_scanned = sql("side = x", x=text(SCANNED))
     gained = total("cell_gain", all_of(is_scanned, sql("cell_gain > 0")))

@@ -61,6 +61,7 @@ def start_date(plan: Plan, tally: Relation) -> exp.Select:
     columns["usual_rows"] = running(sql("AVG(n_rows)"), series, [descending("age")], with_own=False)
     rows = _by_period(plan, tally, reached).layered(_STEPS, columns)
     purpose = "The oldest period that lacks labels, groups, predictions or rows that may yet come."
+    purpose += "\nTo lack is to be 3 standard errors below usual, in at most 1 / 1e-4 rows."
     rows = rows.extend("unsettled", purpose, {"periods_back": _reach(plan)})
     first = sql(
         "MAX(period_number) - GREATEST(MAX(periods_back), n)", n=plan.question.timeline.reach

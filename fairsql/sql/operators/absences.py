@@ -12,7 +12,7 @@ from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 
 # The values of `absence`. MISSED is always reported, and WATCHED only if the group was failing.
-MISSED, WATCHED = 2, 1
+ALWAYS_REPORTED, REPORTED_IF_FAILING = 2, 1
 IN_BASELINE = "period_number BETWEEN baseline_first AND baseline_last"
 
 
@@ -60,14 +60,15 @@ def with_absences(plan: Plan, rows: Relation, counts_rows: exp.Expr) -> Relation
     is_absent = "last_seen < last_judged AND last_with_rows = last_judged AND is_named = 1"
     is_due = sql("x AND last_seen < last_judged", x=counts_rows)
     columns["absence"] = case([
-        (joined("OR", [sql(f"{is_absent} AND ({is_missed})"), is_due]), MISSED),
-        (sql(f"{is_absent} AND x", x=is_watched), WATCHED),
+        (joined("OR", [sql(f"{is_absent} AND ({is_missed})"), is_due]), ALWAYS_REPORTED),
+        (sql(f"{is_absent} AND x", x=is_watched), REPORTED_IF_FAILING),
     ])  # fmt: skip
     steps = [
         ("sightings", "When each group last had rows, and last had many."),
         (
             "absences",
-            f"No rows now: {MISSED} is always reported, and {WATCHED} if it was failing.",
+            f"No rows now: {ALWAYS_REPORTED} is always reported, "
+            f"and {REPORTED_IF_FAILING} if it was failing.",
         ),
     ]
     return rows.layered(steps, columns)

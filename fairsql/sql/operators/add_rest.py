@@ -35,9 +35,14 @@ def add_rest(plan: Plan, rows: Relation) -> Relation:
     if not plan.question.reference.is_rest:
         return rows
     everyone = [*rows.without("group_key"), "side"]
-    template = "CASE WHEN side = 'rest' THEN everyone - is_known * x ELSE x END"
+    template = "CASE WHEN side = 'rest' THEN everyone - own ELSE x END"
     columns = {
-        name: sql(template, everyone=over(total(name, sql("is_known = 1")), everyone), x=name)
+        name: sql(
+            template,
+            everyone=over(total(name, sql("is_known = 1")), everyone),
+            own=case([(sql("is_known = 1"), name)], 0),
+            x=name,
+        )
         for name in rows.sums
     }
     sides = pipeline.constants("sides", [{"side": "group"}, {"side": "rest"}])

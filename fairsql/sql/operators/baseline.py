@@ -45,7 +45,7 @@ def _on_log_scale(plan: Plan, end: str) -> exp.Expr:
         own = end if each.rules.decide_by == "interval" else ""
         unbounded = {"": " OR reference_value = 0 AND estimate > 0", "high": " OR x IS NULL"}
         template = (
-            f"CASE WHEN x < 1e-9 THEN -far WHEN x > 1e9{unbounded.get(own, '')} THEN far"
+            f"CASE WHEN x < 1e-9 THEN -far WHEN x > 1 / 1e-9{unbounded.get(own, '')} THEN far"
             " ELSE LN(x) END"
         )
         return _gap(each, sql(template, x=f"ratio_{own}".strip("_"), far=_FAR), own)

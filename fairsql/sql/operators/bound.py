@@ -16,7 +16,7 @@ from fairsql.sql.plan import Plan
 
 _PURPOSES = {
     IntervalMethod.WILSON: "Wilson's interval for a proportion.",
-    IntervalMethod.STUDENT: "Student's interval for a mean.",
+    IntervalMethod.STUDENT: "Student's interval for a mean, with twice the skew's expansion term.",
     IntervalMethod.MARGINS: "The estimate with its margins.",
 }
 
@@ -56,10 +56,11 @@ def bound(plan: Plan, rows: Relation) -> Relation:
     columns = intervals.bounds(methods)
     t_factor = {"t_factor": columns.pop("t_factor")}
     purpose = "Student's t over the root of its degrees of freedom, by Cornish and Fisher's series."
+    purpose += "\nIt takes two rows, or with weights an effective 1.5."
     rows = rows.extend("t_factors", purpose, t_factor)
     rows = rows.extend("intervals", "\n".join(_PURPOSES[method] for method in methods), columns)
     rows = rows.extend(
-        "metric_ranges", "The least and the most that a metric can be.", _limits(plan)
+        "metric_ranges", "The least and the most that a metric can be.", _metric_ranges(plan)
     )
     # A variance under 1e-10 of the mean square may be only rounding error.
     deviation = sql(
@@ -75,7 +76,7 @@ def bound(plan: Plan, rows: Relation) -> Relation:
     return rows.extend("bounded_intervals", "Bounds stay within that range.", within)
 
 
-def _limits(plan: Plan) -> Columns:
+def _metric_ranges(plan: Plan) -> Columns:
     """The least and the most that each metric can be. Wilson's interval keeps within them."""
     is_within = all(metric.is_proportion for metric in plan.metrics) and not plan.question.control
 

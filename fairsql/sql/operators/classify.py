@@ -23,7 +23,7 @@ def readings(plan: Plan, tally: Relation) -> tuple[Relation, dict[str, Branches]
     roles = {role: question.named_values(role) for role in question.class_roles}
     if plan.is_paired and plan.layout.paired_by == FIRST_PREDICTION:
         roles[FIRST_PREDICTION] = roles["prediction"]
-    rows = tally.also(_spellings(plan, [*roles])) if roles else tally
+    rows = tally.with_columns(_spellings(plan, [*roles])) if roles else tally
     rows = suppress.with_marks(plan, rows.with_constants(**neutral_columns(plan)))
 
     roles |= dict.fromkeys(question.continuous_roles)
@@ -37,7 +37,9 @@ def readings(plan: Plan, tally: Relation) -> tuple[Relation, dict[str, Branches]
     columns["is_known"] = group_tests.is_named(plan) if question.membership.unknown else number(1)
     # Each window is a column of its own: MariaDB misreads one inside nested AND and OR.
     seen = Columns()
-    flaws = {r: [] if plan.sound else reader.flaws(r, columns, seen) for r in question.class_roles}
+    flaws = {
+        r: [] if plan.validated else reader.flaws(r, columns, seen) for r in question.class_roles
+    }
     dated = sql("has_time = 1") if question.timeline.is_bounded and not question.period else None
     purpose = reader.purpose if roles else "Which groups may be the reference."
     rows = rows.extend("readings", purpose, columns, where=dated)
@@ -68,12 +70,12 @@ def classify(plan: Plan, tally: Relation) -> Relation:
     is_off = off_scale(plan) if question.has_score and question.scale.given_range else None
     is_unusable = joined("OR", [sql("fault IS NOT NULL"), is_off])
     columns = dict.fromkeys(["weight", "n_rows"], plan.double("n_rows"))
-    columns["flaw"] = case([] if plan.sound else [*of_outcomes, (is_unusable, text(_UNUSABLE))])
+    columns["flaw"] = case([] if plan.validated else [*of_outcomes, (is_unusable, text(_UNUSABLE))])
     for name in ("weight", "weight_squares") if question.sampling.weight else ():
         columns[name] = sql("CASE WHEN fault = 'weight' THEN 0 ELSE x END", x=name)
     columns |= {"score_bin": _score_bin(plan), "unscaled": _is_unscaled(plan)}
     purpose = "Each cell's weight, and what makes it invalid."
-    rows = rows.extend("outcomes", purpose, columns, merging="merge" if plan.sound else "apart")
+    rows = rows.extend("outcomes", purpose, columns, merging="merge" if plan.validated else "apart")
     problem = sql("NULLIF(flaw, x)", x=text(_UNUSABLE)) if of_outcomes else None
     values = (plan.keys[name] for name in question.membership.attributes)
     rows = rows.with_facts("group_name", "eligible", "is_named", "is_known", "unscaled", *values)
@@ -93,12 +95,12 @@ def _is_unscaled(plan: Plan) -> exp.Expr:
     needs_scale = plan.has_score_bins or any(m.needs_scaled_scores for m in plan.metrics)
     if plan.question.scale.given_range or not needs_scale:
         return number(0)
-    if not plan.sound:
+    if not plan.validated:
         return reader_of(plan).in_any_row(off_scale(plan))
-    if not (names := plan.sound.unscaled_models):
+    if not (names := plan.validated.unscaled_models):
         return number(0)
-    is_named = plan.question.models.named
-    return flag(model_axis.is_among(names)) if is_named else plan.integer(1)
+    has_named_models = plan.question.models.named
+    return flag(model_axis.is_among(names)) if has_named_models else plan.integer(1)
 
 
 def off_scale(plan: Plan) -> exp.Expr:
@@ -106,4 +108,4 @@ def off_scale(plan: Plan) -> exp.Expr:
         first, last = plan.layout.cells.on_scale
         return sql("score_cell < first_ OR score_cell > last_", first_=first, last_=last)
     low, high = (number(end, as_double=True) for end in plan.question.scale.range)
-    return sql("score_min < low OR score_min > high", low=low, high=high)
+    return sql("score_min < low OR score_max > high", low=low, high=high)

@@ -64,7 +64,7 @@ def test_proportions(plan: Plan, rows: Relation) -> Relation:
         ("pooled_rates", ""),
         ("z_scores", "The pooled z test."),
         ("tail_arguments", ""),
-        ("tails", "log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial."),
-        ("p_values", "Past a z of 37, p is too small for a double."),
+        ("tails", distributions.TAIL_PURPOSE),
+        ("p_values", ""),
     ]
     return rows.layered(steps, columns)

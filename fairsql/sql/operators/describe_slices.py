@@ -8,10 +8,8 @@ from fairsql.sql.estimators import estimators_of
 from fairsql.sql.operators import obstacles, standardise, top_cuts
 from fairsql.sql.plan import Plan
 
-_STEPS = [
-    ("slice_counts", "Slice totals."),
-    ("slice_facts", "Checks of labels and bins."),
-]
+_LABELS = "Unlabelled: under a tenth of the other decision's share."
+_BINS = "Bins are coarse if over a third of the pairs are tied in them."
 
 
 def describe_slices(plan: Plan, rows: Relation) -> Relation:
@@ -20,7 +18,10 @@ def describe_slices(plan: Plan, rows: Relation) -> Relation:
     columns |= standardise.pooled_mix(plan) | obstacles.label_coverage(plan)
     columns |= top_cuts.of_slice(plan) | _shares(plan)
     facts = ("has_coarse_bins", "unlabelled_side", "has_share", *top_cuts.FACTS)
-    return rows.layered(_STEPS, columns).with_facts(*facts)
+    purposes = [_LABELS] if plan.question.has_confusion_counts else []
+    purposes += [_BINS] if columns["has_coarse_bins"] != number(0) else []
+    steps = [("slice_counts", "Slice totals."), ("slice_facts", "\n".join(purposes))]
+    return rows.layered(steps, columns).with_facts(*facts)
 
 
 def _shares(plan: Plan) -> Columns:

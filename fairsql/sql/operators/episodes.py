@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from fairsql.sql.core.expressions import Columns, descending, flag, joined, number, running, sql
 from fairsql.sql.core.relation import Relation
-from fairsql.sql.operators.absences import MISSED
+from fairsql.sql.operators.absences import ALWAYS_REPORTED
 from fairsql.sql.plan import Plan
 
 
@@ -40,7 +40,7 @@ def dated(plan: Plan, rows: Relation) -> Relation:
     is_shown = sql(
         "asked AND (absence IS NULL OR absence = missed OR failing)",
         asked=joined("OR", [sql("periods_ago = 0"), rolling]),
-        missed=MISSED,
+        missed=ALWAYS_REPORTED,
         failing=was_failing,
     )
     columns = {

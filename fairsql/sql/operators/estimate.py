@@ -116,7 +116,9 @@ def as_rows(plan: Plan, rows: Relation) -> Relation:
     columns |= (sums := _by_metric(additive)) | _by_metric(shares)
 
     listed = _metric_list(estimators)
-    steps = [("estimates", "A row for each group and metric."), *_LATER_STEPS]
+    remarks = dict.fromkeys(each.remark for each in estimators if each.remark)
+    purpose = "\n".join(["A row for each group and metric.", *remarks])
+    steps = [("estimates", purpose), *_LATER_STEPS]
     found = rows.layered(steps, columns, where=wanted, join=listed)
     found = found.only([*rows.grain, *rows.facts, *_KEPT_SUMS, *listed.columns, *columns])
     found = found.with_grain("metric").with_facts(*listed.columns, "obstacle")

@@ -17,7 +17,7 @@ from fairsql.sql.core.relation import Relation
 LARGEST_MARGIN = 1000
 _BASE = 32
 # The tolerance within which two tables count as equally likely. R uses the same value.
-_TIE = 1e-7
+_TIE = "1e-7"
 
 
 def margins() -> Columns:
@@ -42,7 +42,7 @@ def tested(rows: Relation, keys: list[str]) -> Relation:
         f"{purpose}, {_BASE} at a time.",
         {},
         join=pipeline.constants("blocks", [{"first_step": i * _BASE} for i in numbers]),
-        where=sql("first_step <= least_margin * is_exact"),
+        where=sql("first_step = 0 OR is_exact = 1 AND first_step <= least_margin"),
     )
     rows = rows.extend(
         "possible_tables",
@@ -52,7 +52,7 @@ def tested(rows: Relation, keys: list[str]) -> Relation:
             "moved": sql("first_step + later_step - observed_step"),
         },
         join=pipeline.constants("block_steps", [{"later_step": i} for i in numbers]),
-        where=sql("first_step + later_step <= least_margin * is_exact"),
+        where=sql("later_step = 0 OR is_exact = 1 AND first_step + later_step <= least_margin"),
     )
     growth = sql(
         "CASE WHEN nth_step = 0 THEN 0"
@@ -73,11 +73,11 @@ def tested(rows: Relation, keys: list[str]) -> Relation:
     steps = [
         ("table_logs", "The logarithm of each one's chance over the first's."),
         ("table_peaks", "The same for the observed table, and for the likeliest."),
-        ("table_chances", "How likely each is, beside the likeliest."),
+        ("table_chances", "How likely each is, beside the likeliest. EXP underflows below -700."),
     ]
     share = sql(
         "SUM(CASE WHEN log_chance <= log_observed + tie THEN chance ELSE 0 END) / SUM(chance)",
-        tie=_TIE,
+        tie=sql(_TIE),
     )
     purpose = "Fisher's p: the chance of the tables that are no likelier than the observed one."
     found = {"exact_p": sql("CASE WHEN MAX(is_exact) = 1 THEN x END", x=share)}

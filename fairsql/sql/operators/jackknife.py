@@ -151,7 +151,10 @@ def allow_for_people(plan: Plan, rows: Relation) -> Relation:
         ("design_effects", f"How much more it varies among the {N_BUCKETS} buckets of people."),
     ]
     rows = rows.layered(steps, columns)
-    return rows.extend("effective_sizes", "The sizes, cut down by that.", _widened(plan, methods))
+    purpose = "The sizes, cut down by that."
+    if any(metric.interval is Interval.LOG_FORMULA for metric in plan.metrics):
+        purpose += " A bound on the log scale stays within a factor of e^10."
+    return rows.extend("effective_sizes", purpose, _widened(plan, methods))
 
 
 def _widened(plan: Plan, methods: list[IntervalMethod]) -> Columns:

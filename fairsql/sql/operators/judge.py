@@ -100,7 +100,9 @@ def judge(plan: Plan, rows: Relation) -> Relation:
     }
     if plan.question.direction.is_known:
         columns |= _direction(plan)
-    return rows.layered(_STEPS, columns)
+    (name, purpose), *later = _STEPS
+    purpose = "\n".join([purpose, *(each.remark for each in tests if each.remark)])
+    return rows.layered([(name, purpose), *later], columns)
 
 
 def as_disparities(plan: Plan, rows: Relation) -> Relation:
@@ -147,7 +149,7 @@ def _direction(plan: Plan) -> Columns:
     }
 
 
-def unsound(plan: Plan) -> Branches:
+def undefined_reasons(plan: Plan) -> Branches:
     """The conditions that make a comparison undefined under any rules, each with its reason."""
     is_left_out = sql("a AND b", a=truth(suppress.leaves_groups_out(plan)), b=suppress.is_hidden())
     return [
@@ -172,7 +174,7 @@ def _why_undefined(plan: Plan, is_reference: exp.Expr, on_ratio: LimitTest | Non
     by_interval = plan.by_rules(lambda rules: number(rules.decide_by == "interval"))
     lacking = sql("reference_value IS NULL AND x", x=_is_compared(plan))
     branches: Branches = [
-        *unsound(plan),
+        *undefined_reasons(plan),
         (sql("shares_nothing = 1"), text("no stratum in common with the reference")),
         (is_reference, exp.Null()),
         (sql("lacks_baseline = 1"), text(_NO_BASELINE)),

@@ -29,6 +29,8 @@ class LimitTest:
     inside: exp.Expr
     # How far the interval lies beyond the limits, in units of the tolerance.
     excess: exp.Expr
+    # Explains any constants in that SQL.
+    remark: str = ""
 
 
 def outside_and_inside(
@@ -132,7 +134,6 @@ def on_gap(plan: Plan) -> LimitTest | None:
 
     def max_gap(own: Tolerance) -> exp.Expr:
         if own.is_of_base_rate:
-            # A quarter of the rarer outcome's share.
             return sql("(0.5 - ABS(slice_base_rate - 0.5)) / 4")
         return exp.Null() if own.max_gap is None else plan.double(own.max_gap)
 
@@ -152,9 +153,13 @@ def on_gap(plan: Plan) -> LimitTest | None:
         "gap_high": gap("high"),
     }
     columns |= _judged_ends(plan, "gap", gap("")) | {"gap_excess": beyond}
+    remarks = [f"An excess is in units of max_gap, or of {LEAST_UNIT}."]
+    if any(own.is_of_base_rate for own in _tolerances(plan)):
+        remarks.append("Calibration may be off by a quarter of the rarer outcome's share.")
     return LimitTest(
         columns,
         truth(True) if all(limited) else sql("max_gap IS NOT NULL"),
         *outside_and_inside("-max_gap", "max_gap", _ends("gap")),
         excess=col("gap_excess"),
+        remark="\n".join(remarks),
     )

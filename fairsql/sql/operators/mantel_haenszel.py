@@ -37,7 +37,7 @@ def pooled(rows: Relation, keys: list[str]) -> Relation:
     }
     steps = [
         ("strata_tests", "Their z, corrected for continuity."),
-        ("strata_tails", "For its p, by a Chebyshev polynomial."),
+        ("strata_tails", distributions.TAIL_PURPOSE),
     ]
     return rows.layered(steps, columns, where=sql("stratum = '(all)'"))
 

@@ -125,7 +125,7 @@ def _for_each_check(plan: Plan, counts: Relation) -> Relation:
     measures = {name: f"measured_{i}" for i, name in enumerate(of_data, start=1)}
     dated = {measures[name]: _measured(plan, each) for name, each in of_data.items()}
     if question.period:
-        counts = counts.also({"open_period": periods.first_open_period(plan)})
+        counts = counts.with_columns({"open_period": periods.first_open_period(plan)})
         latest = "MAX(CASE WHEN {} THEN period_number END) OVER ()"
         slice_ = [*(axis.key for axis in plan.question.axes), "attribute"]
         dated |= {
@@ -216,7 +216,7 @@ def _in_windows(plan: Plan, rows: Relation) -> Relation:
     has_ended = "period_number > undated AND period_number + periods_on <= last_judged"
     return rows.extend(
         "windows",
-        "Each period's counts in every window that holds them. -1000000 is no time.",
+        "Each period's counts in every window that holds them.",
         columns,
         join=pipeline.constants("uses", uses),
         on=sql("use_window = window_periods"),

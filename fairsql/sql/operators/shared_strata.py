@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fairsql.metrics import Scale
-from fairsql.sql.core.expressions import Columns, case, flag, sql
+from fairsql.sql.core.expressions import Columns, case, col, flag, sql
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators import intervals
 from fairsql.sql.estimators.estimator import IntervalMethod
@@ -30,8 +30,9 @@ def restate_means(plan: Plan, rows: Relation) -> Relation:
     is_shared = sql("own_shared_sample_size > 0 AND own_shared_estimate IS NOT NULL")
     for stem, (side, value) in _SIDES.items():
         low = sql("CASE WHEN x < lowest THEN lowest ELSE x END", x=f"{stem}low")
-        new = {value: f"{stem}estimate", f"{side}low": low, f"{side}high": f"{stem}high"}
-        columns |= {name: case([(is_shared, x)], name) for name, x in new.items()}  # type: ignore[list-item]
+        high = sql("CASE WHEN x > highest THEN highest ELSE x END", x=f"{stem}high")
+        new = {value: col(f"{stem}estimate"), f"{side}low": low, f"{side}high": high}
+        columns |= {name: case([(is_shared, x)], name) for name, x in new.items()}
     steps = [
         ("shared_spreads", "How much each mean varies in the strata that both sides have."),
         ("shared_intervals", "Student's interval there, by Cornish and Fisher's expansion."),

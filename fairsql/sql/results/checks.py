@@ -169,7 +169,7 @@ def _with_offences(plan: Plan, rows: Relation) -> Relation:
     is_open = None
     if any(each.check.accept for each in plan.checks):
         columns["accepted_before"] = _accepted_before(plan)
-        is_open = sql("accepted_before IS NULL OR accepted_before <= x", x=periods.tonight(plan))
+        is_open = sql("accepted_before IS NULL OR accepted_before <= x", x=periods.as_of_day(plan))
     rows = rows.extend("outcomes_of_checks", "Whether each could judge anything.", columns)
     unsound = [sql("any_judged = 0 OR reason = why", why=text(INVALID))]
     if IS_BEHIND in plan.layout.held:

@@ -32,4 +32,4 @@ def stored_disparities(plan: Plan, table: exp.Table, where: exp.Expr | None) -> 
         columns[keys.get(name, name)] = plan.native(template, stored)
     purpose = "The stored comparisons."
     rows = Relation("comparisons", purpose, (), columns, table, where=where, merging="merge")
-    return rows.also({"metric_number": position("metric", (m.name for m in plan.metrics))})
+    return rows.with_columns({"metric_number": position("metric", (m.name for m in plan.metrics))})

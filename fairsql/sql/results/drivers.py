@@ -105,7 +105,7 @@ def _split(plan: Plan, rows: Relation) -> Columns:
 def _why_not(plan: Plan) -> exp.Expr:
     too_many = f"control has more than {MOST_STRATA:,} strata; band its columns with edges"
     return case([
-        *judge.unsound(plan),
+        *judge.undefined_reasons(plan),
         (sql("n_strata > most", most=MOST_STRATA), text(too_many)),
         (sql("reference_group IS NULL"), text("there is no reference group")),
         (sql("raw_value IS NULL"), "undefined_when"),

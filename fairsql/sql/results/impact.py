@@ -85,7 +85,7 @@ def _why_not_compared(plan: Plan) -> exp.Expr:
     ]
     return case([
         *branches,
-        *judge.unsound(plan),
+        *judge.undefined_reasons(plan),
         (sql("estimate IS NULL"), "undefined_when"),
         (sql("reference_group IS NULL"), text("no group can be the comparator")),
     ])  # fmt: skip
@@ -117,7 +117,7 @@ def _figures(plan: Plan) -> Columns:
 
 
 def _reason(plan: Plan) -> exp.Expr:
-    each = (case([(sql(test), text(f"; {why}"))], text("")) for test, why in _limits(plan))
+    each = (case([(sql(test), text(f"; {why}"))], text("")) for test, why in _caveats(plan))
     limits = sql("NULLIF(SUBSTRING(x, 3, 1000), '')", x=joined("||", each))
     firsts: list[tuple[exp.Expr, Operand]] = [
         (sql("why_not IS NOT NULL"), "why_not"),
@@ -131,7 +131,7 @@ def _reason(plan: Plan) -> exp.Expr:
     return case(firsts, limits)
 
 
-def _limits(plan: Plan) -> Iterator[tuple[str, str]]:
+def _caveats(plan: Plan) -> Iterator[tuple[str, str]]:
     """The caveats on a compared group's figures, each as a SQL condition and its message."""
     question = plan.question
     yield "is_small = 1 AND ratio > 1", PASSED_OVER

@@ -32,7 +32,7 @@ _IS_GAP = "is_reference = 0 AND attribute <> '(all)'"
 def _beside_the_first(plan: Plan, rows: Relation) -> Relation:
     first = contrast.against_first_model(plan, "metric")
     columns = first.beside(rows, value="estimate", **{name: name for name in _FETCHED})
-    columns |= first.beside(is_there=1, problem=case(judge.unsound(plan), text("")))
+    columns |= first.beside(is_there=1, problem=case(judge.undefined_reasons(plan), text("")))
     return rows.extend("first_model", "Beside each estimate and gap, the first model's.", columns)
 
 
@@ -76,7 +76,7 @@ def _of_ratios() -> Columns:
 
 def _why_not(plan: Plan) -> exp.Expr:
     """The reason why a row's changes can't be computed, or NULL if they can."""
-    branches, models = judge.unsound(plan), plan.question.models
+    branches, models = judge.undefined_reasons(plan), plan.question.models
     if models.are_paired_by_cut:
         field = models.first.cut_field
         why = f"the first model has several {field}s, and not this one; give it one, or the same"

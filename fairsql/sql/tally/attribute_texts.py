@@ -11,7 +11,7 @@ from fairsql.sql.tally.source import Source
 from fairsql.values import MISSING
 
 
-def spelt(
+def key_as_text(
     plan: Plan, source: Source, name: str | None, key: str, template: str | None = None
 ) -> exp.Expr:
     """The scan's `key`, which holds the source's column `name`, as text."""
@@ -27,7 +27,7 @@ def attribute_texts(plan: Plan, source: Source, prefix: str = "") -> tuple[Colum
     names, columns = Columns(), Columns()
     for name, attribute in attributes.items():
         key = prefix + plan.keys[name]
-        value = spelt(plan, source, attribute.column, plan.keys[name], dialect.group_text)
+        value = key_as_text(plan, source, attribute.column, plan.keys[name], dialect.group_text)
         if question.attributes.is_normalized:
             names[key] = spelling.plain_name(dialect, value)
             value = spelling.plain_code(dialect, col(key))

@@ -41,13 +41,13 @@ def limited_cells(plan: Plan, source: Source) -> Relation:
 
 def bounded_tally(plan: Plan, cells: Relation) -> exp.Select:
     """The tally with a last column, `oversized`, that names what is past its limit."""
-    rows = roll_up(plan, _cut(cells, "scan", cell_sizes(plan), limits.MAX_SCAN_CELLS))
-    rows = _cut(rows, "tally", tally_sizes(plan), limits.MAX_TALLY_ROWS)
+    rows = roll_up(plan, _enforce_limits(cells, "scan", cell_sizes(plan), limits.MAX_SCAN_CELLS))
+    rows = _enforce_limits(rows, "tally", tally_sizes(plan), limits.MAX_TALLY_ROWS)
     oversized = plan.native(plan.dialect.shown, sql("COALESCE(oversized_scan, oversized_tally)"))
     return tally_select(plan, rows, {"oversized": oversized})
 
 
-def _cut(rows: Relation, what: str, sizes: Sizes, most_rows: int) -> Relation:
+def _enforce_limits(rows: Relation, what: str, sizes: Sizes, most_rows: int) -> Relation:
     oversized, kept = f"oversized_{what}", rows.columns
     ranks = {
         f"nth_{name}": over(sql("DENSE_RANK()"), order=keys) for name, (keys, _) in sizes.items()

@@ -91,7 +91,7 @@ def start_of(plan: Plan, number: exp.Expr) -> exp.Expr:
     )
 
 
-def tonight(plan: Plan) -> exp.Expr:
+def as_of_day(plan: Plan) -> exp.Expr:
     """Today's day number, or that of `until` if it is an earlier date."""
     if not isinstance(plan.question.timeline.until, datetime.date):
         return today(plan)

@@ -75,7 +75,9 @@ def roll_up(plan: Plan, cells: Relation, *, has_total: bool = True) -> Relation:
         for name in plan.question.membership.attributes
     }
     purpose = "Each cell as text, once for each grouping."
-    rows = replace(cells.also(blanked), name="group_cells", purpose=purpose, merging="merge")
+    rows = replace(
+        cells.with_columns(blanked), name="group_cells", purpose=purpose, merging="merge"
+    )
     rows = rows.joined_to(pipeline.constants("groupings", listed, foldable=["attribute"]))
 
     columns = measures.merges(plan.layout.measures, plan.dialect)

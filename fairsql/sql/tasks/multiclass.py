@@ -67,17 +67,17 @@ def is_listed(role: str, name: str) -> exp.Expr:
 
 
 def _listed(plan: Plan) -> list[str]:
-    return list(plan.question.task.classes or (plan.sound and plan.sound.classes) or ())
+    return list(plan.question.task.classes or (plan.validated and plan.validated.classes) or ())
 
 
 def _identities(plan: Plan, role: str) -> Columns:
     """`<role>_key` is the same for all the spellings of a class, and `<role>_name` is one."""
     if names := _listed(plan):
-        spelt = (plan.sound and plan.sound.classes) or {}
+        key_as_text = (plan.validated and plan.validated.classes) or {}
         tests = (
             is_listed(role, name)
             if plan.question.task.classes
-            else one_of(role, texts(spelt[name]))
+            else one_of(role, texts(key_as_text[name]))
             for name in names
         )
         return {f"{role}_key": case((test, i) for i, test in enumerate(tests, start=1))}

@@ -1,4 +1,8 @@
 /* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-9, 1e-10, 1e-12, 1e-19. In place of infinity: -1e6. */
+/* Too small or too large to sum: 1e-50, 1e50. */
+/* Rounds a number to its leading bits (Veltkamp): 549755813889. */
+/* Standard deviations from 0, past which skew is lost in rounding: 1e3. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "staff"."sex" AS by_sex, CAST("staff"."pay" AS DOUBLE PRECISION) AS number_pay
   FROM "staff"
@@ -106,8 +110,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                 <= 0 THEN 1e-12 * slice_all_tail2_of_pay / NULLIF(slice_all_rows_of_pay, 0)
          ELSE 1e-19 * POWER(slice_all_pivot_of_pay, 2) END AS slice_all_rounding_of_pay
   FROM derived_metrics
-), metric_list AS (
-  SELECT * FROM (VALUES
+), metric_list AS (SELECT * FROM (VALUES
     ('pay', 1, 'no rows with a value')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
@@ -115,7 +118,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     slice_all_rows_of_pay, metric_number, undefined_when,
     CASE WHEN all_spread_of_pay > all_rounding_of_pay THEN all_spread_of_pay
          ELSE all_rounding_of_pay END AS mean_square,
-    CASE WHEN POWER(all_mean_of_pay, 2) < 1e6 * all_spread_of_pay
+    CASE WHEN POWER(all_mean_of_pay, 2) < POWER(1e3, 2) * all_spread_of_pay
            THEN (all_cubes_of_pay / NULLIF(all_rows_of_pay, 0)
                    - 3 * all_mean_of_pay * all_spread_of_pay - POWER(all_mean_of_pay, 3))
                   / NULLIF(all_spread_of_pay, 0) ELSE 0 END AS skew_term,
@@ -147,6 +150,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   FROM usual_spreads
 ), t_factors AS MATERIALIZED (
   /* Student's t over the root of its degrees of freedom, by Cornish and Fisher's series. */
+  /* It takes two rows, or with weights an effective 1.5. */
   SELECT least_spreads.*,
     CASE WHEN row_variance IS NOT NULL AND sample_size > 1.5
            THEN z / NULLIF(SQRT(sample_size - 1), 0)
@@ -158,7 +162,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                        + (79 * POWER(z, 8) + 776 * POWER(z, 6) + 1482 * POWER(z, 4)
                             - 1920 * z * z - 945) / NULLIF(92160 * POWER(sample_size - 1, 4), 0))
       END AS t_factor FROM least_spreads
-), intervals AS MATERIALIZED ( /* Student's interval for a mean. */
+), intervals AS MATERIALIZED (
+  /* Student's interval for a mean, with twice the skew's expansion term. */
   SELECT t_factors.*,
     estimate - t_factor * SQRT(row_variance)
       + CASE WHEN skew_term < 0 THEN skew_term * (2 * z * z + 1) / NULLIF(3 * sample_size, 0)
@@ -188,6 +193,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
     difference / NULLIF(slice_deviation, 0) AS standardized_difference FROM gaps
 ), comparisons AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  /* An excess is in units of max_gap, or of 0.01. */
   SELECT gap_margins.*, difference_low / NULLIF(slice_deviation, 0) AS standardized_difference_low,
     difference_high / NULLIF(slice_deviation, 0) AS standardized_difference_high,
     CASE WHEN sample_size < 10 - 1e-9 OR reference_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,

@@ -1,4 +1,5 @@
 /* fairsql 0.2.0: calibration. On a large table, SET jit = off first */
+/* Too small or too large to sum: 1e-50, 1e50, 1e51. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score
@@ -14,7 +15,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT by_sex, label, score_cell, COUNT(*) AS n_rows, SUM(summed_score) AS score_sum,
-    MIN(score) AS score_min
+    MIN(score) AS score_min, MAX(score) AS score_max
   FROM row_cells GROUP BY by_sex, label, score_cell
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
@@ -25,15 +26,17 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                             OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
                        THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CASE WHEN score_cell IS NOT NULL THEN score_sum END AS score_sum,
-    CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min
+    CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min,
+    CASE WHEN score_cell IS NOT NULL THEN score_max END AS score_max
   FROM scanned CROSS JOIN groupings
 ), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, score_cell, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
-    SUM(score_sum) AS score_sum, MIN(score_min) AS score_min, LOWER(TRIM(label)) AS label_text,
+    SUM(score_sum) AS score_sum, MIN(score_min) AS score_min, MAX(score_max) AS score_max,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
+    LOWER(TRIM(label)) AS label_text,
     CASE WHEN label
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number
@@ -53,8 +56,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                    WHEN score_cell < 5 THEN 3 WHEN score_cell < 6 THEN 4 WHEN score_cell < 7 THEN 5
                    WHEN score_cell < 8 THEN 6 WHEN score_cell < 9 THEN 7
                    WHEN score_cell < 10 THEN 8 ELSE 9 END END AS score_bin,
-    MAX(CASE WHEN score_min < 0 OR score_min > 1 THEN 1 ELSE 0 END) OVER () AS unscaled
-  FROM readings
+    MAX(CASE WHEN score_min < 0 OR score_max > 1 THEN 1 ELSE 0 END) OVER () AS unscaled FROM readings
 ), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT attribute, group_key, score_bin, group_name, eligible, unscaled, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label = 1 THEN weight ELSE 0 END)
@@ -88,8 +90,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS rate_high,
     MAX(CASE WHEN is_reference = 1 THEN observed_rate END) OVER (PARTITION BY attribute, score_bin)
       AS reference_rate FROM bin_rates
-), edges AS (
-  SELECT * FROM (VALUES
+), edges AS (SELECT * FROM (VALUES
     (0, 0, 0.1), (1, 0.1, 0.2), (2, 0.2, 0.3), (3, 0.3, 0.4), (4, 0.4, 0.5), (5, 0.5, 0.6),
     (6, 0.6, 0.7), (7, 0.7, 0.8), (8, 0.8, 0.9), (9, 0.9, 1)
   ) AS list(bin_number, lower_edge, upper_edge)

@@ -1,4 +1,5 @@
 /* fairsql 0.2.0: changes. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-9. Too small or too large to sum: 1e50. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction_1,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score_2
@@ -130,7 +131,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS fpr_first_influence_tn,
     COALESCE((first_fp + 1) / NULLIF(first_fp + 1 + first_tn, 0) - first_fp / NULLIF(first_fp + first_tn, 0), 0)
       AS fpr_first_influence_fp FROM counts
-), derived_metrics AS MATERIALIZED ( /* Checks of labels and bins. */
+), derived_metrics AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
   /* z is the normal quantile for 95%. What follows from them. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
@@ -145,8 +146,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       + fp_was_tn * fpr_influence_fp * fpr_first_influence_tn
       + fp_was_fp * fpr_influence_fp * fpr_first_influence_fp AS fpr_covariance,
     POWER(ABS(fpr_influence_fp - fpr_influence_tn), 2) AS fpr_flip_square FROM slice_counts
-), metric_list AS (
-  SELECT * FROM (VALUES
+), metric_list AS (SELECT * FROM (VALUES
     ('fpr', 1, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
@@ -166,8 +166,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       / (n * estimate + z * z / 2 + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS low,
     1 - n * POWER(1 - estimate, 2)
           / (n * (1 - estimate) + z * z / 2
-               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high
-  FROM metric_values
+               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
   SELECT intervals.*,
     MAX(CASE WHEN is_reference = 1 THEN group_name END)
@@ -194,8 +193,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     covariance / NULLIF(SQRT(ABS(own_variance)) * SQRT(ABS(first_variance)), 0) AS correlation,
     flip_square / NULLIF(SQRT(ABS(own_variance)) * SQRT(ABS(first_variance)), 0) AS damping,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
-    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root
-  FROM gaps
+    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root FROM gaps
 ), comparisons AS MATERIALIZED ( /* The same, as if two more rows had changed their prediction. */
   SELECT correlations.*,
     CASE WHEN correlation - damping > 1 THEN 1

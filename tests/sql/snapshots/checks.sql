@@ -1,6 +1,8 @@
 /* fairsql 0.2.0: checks. On a large table, SET jit = off first */
-WITH check_list AS (
-  SELECT * FROM (VALUES
+/* Allowance for rounding: 1e-9, 1e-12. In place of infinity: 1e12. */
+/* To sort by nine decimals: 1e9. The period of rows without a time: -1000000. */
+/* Seconds in a day: 86400. Days in a mean period: 30.436875. */
+WITH check_list AS (SELECT * FROM (VALUES
     ('fpr', 'sex', '-', 'error', 0)
   ) AS list(listed_check, listed_attribute, listed_criterion, severity, is_strict)
 ), source_rows AS ( /* The columns in use. Nothing else reads the source. */
@@ -109,12 +111,10 @@ WITH check_list AS (
                              OR SUM(CASE WHEN period_number BETWEEN last_seen - window_periods + 1 AND last_seen THEN n ELSE 0 END)
                                   OVER (PARTITION BY check_name, attribute, group_key)
                                   >= many_rows) THEN 1 END AS absence FROM sightings
-), uses AS (
-  SELECT * FROM (VALUES
+), uses AS (SELECT * FROM (VALUES
     (3, 'window', 0), (3, 'window', 1), (3, 'window', 2), (3, 'gone', 0)
   ) AS list(use_window, use_as, periods_on)
-), windows AS (
-  /* Each period's counts in every window that holds them. -1000000 is no time. */
+), windows AS ( /* Each period's counts in every window that holds them. */
   SELECT attribute, group_key, group_name, eligible, n, tp, fp, tn, fn, n_selected, n_invalid,
     n_with_prediction, problem, last_ended, check_name, last_seen, use_as,
     CASE WHEN use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_ended
@@ -157,17 +157,15 @@ WITH check_list AS (
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY check_name, period, attribute
                       ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
-                AND (gone_since IS NULL OR n > 0) THEN eligible ELSE 0 END AS is_reference
-  FROM pooled
-), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. z is the normal quantile for 95%. */
+                AND (gone_since IS NULL OR n > 0) THEN eligible ELSE 0 END AS is_reference FROM pooled
+), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+  /* z is the normal quantile for 95%. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side
-  FROM slice_counts
-), metric_list AS (
-  SELECT * FROM (VALUES
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side FROM slice_counts
+), metric_list AS (SELECT * FROM (VALUES
     ('fpr', 1, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
@@ -187,8 +185,7 @@ WITH check_list AS (
       / (n * estimate + z * z / 2 + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS low,
     1 - n * POWER(1 - estimate, 2)
           / (n * (1 - estimate) + z * z / 2
-               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high
-  FROM metric_values
+               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
   SELECT intervals.*,
     MAX(CASE WHEN is_reference = 1 THEN group_name END)
@@ -240,6 +237,7 @@ WITH check_list AS (
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
   FROM gap_margins
 ), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
   SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
     -1.61208533036 + 0.99998212715 * t + 0.43786464101 * POWER(t, 2) + 0.20402154377 * POWER(t, 3)
@@ -254,8 +252,7 @@ WITH check_list AS (
          WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12 THEN 'fail'
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
          ELSE 'inconclusive' END AS verdict FROM evidence
-), explained AS MATERIALIZED ( /* Past a z of 37, p is too small for a double. */
-  /* Why, and by how much. The columns that go on. */
+), explained AS MATERIALIZED ( /* Why, and by how much. The columns that go on. */
   SELECT verdicts.*, estimate AS value,
     CASE WHEN z_score < 1e-9 THEN 1 WHEN z_score > 37 THEN 0
          ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value,
@@ -339,8 +336,7 @@ WITH check_list AS (
                 OR verdict = 'undefined'
                      AND (any_judged = 0
                             OR reason = 'invalid values in this group or its reference'
-                            OR problem IS NOT NULL) THEN 1 ELSE 0 END AS offends
-  FROM outcomes_of_checks
+                            OR problem IS NOT NULL) THEN 1 ELSE 0 END AS offends FROM outcomes_of_checks
 )
 SELECT period, listed_attribute AS attribute, group_name, group_key, listed_check AS check_name,
   criterion, metric, CAST(n AS BIGINT) AS n, value, low, high, reference_group, reference_value,

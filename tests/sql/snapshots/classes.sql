@@ -1,4 +1,5 @@
 /* fairsql 0.2.0: groups. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-9. */
 WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     COUNT(*) AS n_rows
@@ -39,8 +40,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          WHEN prediction = -1
            THEN 'the prediction column holds fractions, or values that are not in classes' END AS flaw
   FROM readings
-), classes AS (
-  SELECT * FROM (VALUES
+), classes AS (SELECT * FROM (VALUES
     ('(all)', 0), ('a', 1), ('b', 2), ('c', 3)
   ) AS list(class_name, class_number)
 ), class_cells AS ( /* Each cell for each class. */
@@ -74,7 +74,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(tp + fp) OVER (PARTITION BY class_name, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY class_name, attribute) AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY class_name, attribute) AS negative_labels FROM counts
-), metrics AS MATERIALIZED ( /* Checks of labels and bins. */
+), metrics AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT slice_counts.*, n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows

@@ -1,4 +1,5 @@
 /* fairsql 0.2.0: disparities */
+/* Allowance for rounding: 1e-9, 1e-12. In place of infinity: 1e12. */
 WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
   SELECT `loans`.`sex` AS by_sex, `loans`.`branch` AS in_branch, `loans`.`defaulted` AS label,
     `loans`.`declined` AS prediction, COUNT(*) AS n_rows
@@ -54,7 +55,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     SUM(tp + fp) OVER () AS positive_labels, SUM(tn + fn) OVER () AS negative_labels,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
     SUM(n) OVER (PARTITION BY CAST(group_key AS STRING)) AS group_size FROM counts
-), slice_facts AS ( /* Checks of labels and bins. */
+), slice_facts AS ( /* Unlabelled: under a tenth of the other decision's share. */
   /* The reference is the largest eligible group. z is the normal quantile for 95%. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS FLOAT64) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
@@ -172,8 +173,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
   SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
-    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root
-  FROM gaps
+    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root FROM gaps
 ), shared_strata AS ( /* Both values, over the strata that both have. */
   SELECT group_key, metric, group_name, problem, is_reference, metric_number, undefined_when, n,
     obstacle, n_invalid, own_shared_trials, their_shared_estimate, their_shared_trials, shared_size,
@@ -235,6 +235,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
   FROM z_scores
 ), verdicts AS ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
   SELECT shared_bounds.*,
     -1.61208533036 + 0.99998212715 * t + 0.43786464101 * POWER(t, 2) + 0.20402154377 * POWER(t, 3)

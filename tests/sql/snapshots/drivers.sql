@@ -1,4 +1,5 @@
 /* fairsql 0.2.0: drivers. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-9. */
 WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."branch" AS in_branch, "loans"."defaulted" AS label,
     "loans"."declined" AS prediction, COUNT(*) AS n_rows
@@ -65,8 +66,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     CASE WHEN stratum_number = MAX(stratum_number) OVER (PARTITION BY group_key)
            THEN MAX(stratum_number) OVER ()
          ELSE stratum_number END AS last_number FROM numbered_strata
-), steps_2 AS (
-  SELECT * FROM (VALUES
+), steps_2 AS (SELECT * FROM (VALUES
     (0), (1024), (2048), (3072), (4096), (5120), (6144), (7168), (8192), (9216), (10240), (11264),
     (12288), (13312), (14336), (15360), (16384), (17408), (18432), (19456), (20480), (21504),
     (22528), (23552), (24576), (25600), (26624), (27648), (28672), (29696), (30720), (31744)
@@ -77,8 +77,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     listed_number + step_2 AS listed_number
   FROM skipped_strata CROSS JOIN steps_2
   WHERE listed_number + step_2 <= last_number
-), steps_1 AS (
-  SELECT * FROM (VALUES
+), steps_1 AS (SELECT * FROM (VALUES
     (0), (32), (64), (96), (128), (160), (192), (224), (256), (288), (320), (352), (384), (416),
     (448), (480), (512), (544), (576), (608), (640), (672), (704), (736), (768), (800), (832),
     (864), (896), (928), (960), (992)
@@ -89,8 +88,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     listed_number + step_1 AS listed_number
   FROM stratum_blocks CROSS JOIN steps_1
   WHERE listed_number + step_1 <= last_number
-), steps_0 AS (
-  SELECT * FROM (VALUES
+), steps_0 AS (SELECT * FROM (VALUES
     (0), (1), (2), (3), (4), (5), (6), (7), (8), (9), (10), (11), (12), (13), (14), (15), (16), (17),
     (18), (19), (20), (21), (22), (23), (24), (25), (26), (27), (28), (29), (30), (31)
   ) AS list(step_0)
@@ -120,7 +118,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(tp + fp) OVER () AS positive_labels, SUM(tn + fn) OVER () AS negative_labels,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
     SUM(n) OVER (PARTITION BY group_key) AS group_size FROM every_stratum
-), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. */
+), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
   /* The reference is the largest eligible group. */
   SELECT slice_counts.*,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
@@ -129,8 +127,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
                 AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
     CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, group_size DESC, group_name, group_key)
                 = 1 THEN eligible ELSE 0 END AS is_reference FROM slice_counts
-), metric_list AS (
-  SELECT * FROM (VALUES
+), metric_list AS (SELECT * FROM (VALUES
     ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
@@ -176,12 +173,10 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
   SELECT raw_means.*,
     COALESCE(stratum_share * (estimate - both_value), 0)
       - COALESCE(reference_stratum_share * (reference_rate - both_value), 0) AS contribution,
-    COALESCE((estimate - reference_rate) * shared / NULLIF(all_shared, 0), 0) AS within
-  FROM raw_means
+    COALESCE((estimate - reference_rate) * shared / NULLIF(all_shared, 0), 0) AS within FROM raw_means
 ), summed_contributions AS MATERIALIZED ( /* The same over all strata. */
   SELECT contributions.*, SUM(within) OVER (PARTITION BY group_key, metric) AS all_within,
-    ROW_NUMBER() OVER (PARTITION BY group_key, metric ORDER BY stratum) AS nth_stratum
-  FROM contributions
+    ROW_NUMBER() OVER (PARTITION BY group_key, metric ORDER BY stratum) AS nth_stratum FROM contributions
 ), copies AS (
   SELECT * FROM (VALUES (1), (0)) AS list(is_whole)
 ), strata_and_whole AS MATERIALIZED (

@@ -1,4 +1,5 @@
 /* fairsql 0.2.0: groups. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-9. */
 WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     COUNT(*) AS n_rows
@@ -62,7 +63,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(tp + fp) OVER (PARTITION BY attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY attribute) AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY attribute) AS negative_labels FROM counts
-), metrics AS MATERIALIZED ( /* Checks of labels and bins. */
+), metrics AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT slice_counts.*, n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows

@@ -1,4 +1,5 @@
 /* fairsql 0.2.0: impact. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-6, 1e-7, 1e-9. To sort by nine decimals: 1e9. */
 WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."branch" AS in_branch, "loans"."defaulted" AS label,
     "loans"."declined" AS prediction, COUNT(*) AS n_rows
@@ -165,15 +166,16 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     FLOOR(COALESCE(numerator, 0) + 0.5) AS whole_no,
     FLOOR(COALESCE(cell_other_yes, 0) + 0.5) AS whole_other_yes,
     FLOOR(COALESCE(cell_other_no, 0) + 0.5) AS whole_other_no FROM strata_tests
-), table_margins AS MATERIALIZED ( /* For its p, by a Chebyshev polynomial. */
+), table_margins AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* The smallest margin of its table with the comparator. */
   SELECT exclusions.*, 4 / NULLIF(4 + mh_z, 0) AS mh_t,
     ABS(cell_yes - whole_yes) + ABS(numerator - whole_no) + ABS(cell_other_yes - whole_other_yes)
       + ABS(cell_other_no - whole_other_no) AS rounding,
     LEAST(whole_yes, whole_other_no) AS observed_step,
-    LEAST(whole_yes, whole_other_no) + LEAST(whole_no, whole_other_yes) AS least_margin
-  FROM exclusions
-), strata_tails AS MATERIALIZED ( /* For its p, by a Chebyshev polynomial. */
+    LEAST(whole_yes, whole_other_no) + LEAST(whole_no, whole_other_yes) AS least_margin FROM exclusions
+), strata_tails AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* Whether there is an exact test. */
   SELECT table_margins.*,
     -1.61208533036 + 0.99998212715 * mh_t + 0.43786464101 * POWER(mh_t, 2)
@@ -185,8 +187,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
       + 0.33671315482 * POWER(mh_t, 13) - 0.07148016141 * POWER(mh_t, 14) AS mh_log_tail,
     CASE WHEN why_not IS NULL AND is_reference = 0 AND rounding < 1e-6 AND least_margin <= 1000
            THEN 1 ELSE 0 END AS is_exact FROM table_margins
-), blocks AS (
-  SELECT * FROM (VALUES
+), blocks AS (SELECT * FROM (VALUES
     (0), (32), (64), (96), (128), (160), (192), (224), (256), (288), (320), (352), (384), (416),
     (448), (480), (512), (544), (576), (608), (640), (672), (704), (736), (768), (800), (832),
     (864), (896), (928), (960), (992)
@@ -194,9 +195,8 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
 ), table_blocks AS MATERIALIZED ( /* A row for each table with the same margins, 32 at a time. */
   SELECT strata_tails.*, first_step
   FROM strata_tails CROSS JOIN blocks
-  WHERE first_step <= least_margin * is_exact
-), block_steps AS (
-  SELECT * FROM (VALUES
+  WHERE first_step = 0 OR is_exact = 1 AND first_step <= least_margin
+), block_steps AS (SELECT * FROM (VALUES
     (0), (1), (2), (3), (4), (5), (6), (7), (8), (9), (10), (11), (12), (13), (14), (15), (16), (17),
     (18), (19), (20), (21), (22), (23), (24), (25), (26), (27), (28), (29), (30), (31)
   ) AS list(later_step)
@@ -205,7 +205,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
   SELECT table_blocks.*, first_step + later_step AS nth_step,
     first_step + later_step - observed_step AS moved
   FROM table_blocks CROSS JOIN block_steps
-  WHERE first_step + later_step <= least_margin * is_exact
+  WHERE later_step = 0 OR is_exact = 1 AND first_step + later_step <= least_margin
 ), table_logs AS MATERIALIZED ( /* The logarithm of each one's chance over the first's. */
   SELECT possible_tables.*,
     SUM(CASE WHEN nth_step = 0 THEN 0 ELSE LN((whole_no - moved + 1) * (whole_other_yes - moved + 1) / NULLIF((whole_yes + moved) * (whole_other_no + moved), 0)) END)
@@ -216,7 +216,8 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
   SELECT table_logs.*, MAX(log_chance) OVER (PARTITION BY group_key) AS log_likeliest,
     MAX(CASE WHEN moved = 0 THEN log_chance END) OVER (PARTITION BY group_key) AS log_observed
   FROM table_logs
-), table_chances AS MATERIALIZED ( /* How likely each is, beside the likeliest. */
+), table_chances AS MATERIALIZED (
+  /* How likely each is, beside the likeliest. EXP underflows below -700. */
   SELECT table_peaks.*,
     CASE WHEN log_chance > log_likeliest - 700 THEN EXP(log_chance - log_likeliest) ELSE 0 END AS chance
   FROM table_peaks
@@ -226,7 +227,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     cell_other_yes, reference_group, reference_value, reference_n, ratio, ratio_low, ratio_high,
     pooled_rate, z_score, mh_for, mh_against, mh_z, mh_t, mh_log_tail, why_not, least_margin,
     CASE WHEN MAX(is_exact) = 1
-           THEN SUM(CASE WHEN log_chance <= log_observed + 1e-07 THEN chance ELSE 0 END)
+           THEN SUM(CASE WHEN log_chance <= log_observed + 1e-7 THEN chance ELSE 0 END)
                   / NULLIF(SUM(chance), 0) END AS exact_p
   FROM table_chances
   GROUP BY group_key, group_name, is_known, is_reference, n, estimate, cell_yes, is_small,

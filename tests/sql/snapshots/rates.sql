@@ -1,4 +1,5 @@
 /* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-9, 1e-12. In place of infinity: 1e12. */
 WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     COUNT(*) AS n_rows
@@ -56,15 +57,14 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
     CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
            THEN eligible ELSE 0 END AS is_reference FROM counts
-), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. z is the normal quantile for 95%. */
+), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+  /* z is the normal quantile for 95%. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side
-  FROM slice_counts
-), metric_list AS (
-  SELECT * FROM (VALUES
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side FROM slice_counts
+), metric_list AS (SELECT * FROM (VALUES
     ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
@@ -84,8 +84,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
       / (n * estimate + z * z / 2 + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS low,
     1 - n * POWER(1 - estimate, 2)
           / (n * (1 - estimate) + z * z / 2
-               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high
-  FROM metric_values
+               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
   SELECT intervals.*,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
@@ -132,6 +131,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
   FROM gap_margins
 ), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
   SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
     -1.61208533036 + 0.99998212715 * t + 0.43786464101 * POWER(t, 2) + 0.20402154377 * POWER(t, 3)

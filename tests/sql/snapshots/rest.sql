@@ -1,4 +1,6 @@
 /* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-9, 1e-12. In place of infinity: 1e12. */
+/* Too small or too large to sum: 1e-50, 1e50, 1e51. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     CAST("loans"."w" AS DOUBLE PRECISION) AS weight
@@ -75,7 +77,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     COALESCE(SUM(n_w2) OVER () / NULLIF(SUM(n) OVER (), 0), SUM(n_w2) OVER () / NULLIF(SUM(n) OVER (), 0))
       AS row_weight,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows FROM counts
-), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. */
+), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
   SELECT slice_counts.*,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows / NULLIF(row_weight, 0) >= 10 - 1e-9 THEN 'positive'
@@ -105,8 +107,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   /* z is the normal quantile for 95%. */
   SELECT both_sides.*, CASE WHEN side = 'rest' THEN 1 ELSE 0 END AS is_reference,
     CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z FROM both_sides
-), metric_list AS (
-  SELECT * FROM (VALUES
+), metric_list AS (SELECT * FROM (VALUES
     ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
@@ -182,6 +183,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
   FROM gap_margins
 ), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
   SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
     -1.61208533036 + 0.99998212715 * t + 0.43786464101 * POWER(t, 2) + 0.20402154377 * POWER(t, 3)

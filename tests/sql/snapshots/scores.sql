@@ -1,4 +1,6 @@
 /* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-9, 1e-10, 1e-12. In place of infinity: -1e6, 1e12. */
+/* Too small or too large to sum: 1e-50, 1e50, 1e51. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score
@@ -51,8 +53,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                    WHEN score_cell < 5 THEN 3 WHEN score_cell < 6 THEN 4 WHEN score_cell < 7 THEN 5
                    WHEN score_cell < 8 THEN 6 WHEN score_cell < 9 THEN 7
                    WHEN score_cell < 10 THEN 8 ELSE 9 END END AS score_bin,
-    MAX(CASE WHEN score_min < 0 OR score_min > 1 THEN 1 ELSE 0 END) OVER () AS unscaled
-  FROM readings
+    MAX(CASE WHEN score_min < 0 OR score_max > 1 THEN 1 ELSE 0 END) OVER () AS unscaled FROM readings
 ), decisions AS (
   /* The cells of the scores that reach the cut are predicted positive. */
   SELECT outcomes.*, NULLIF(flaw, 'unusable number') AS cell_problem,
@@ -115,7 +116,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(scored_negative) OVER (PARTITION BY group_key) AS all_negative,
     scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
     score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM counts
-), bin_spreads AS MATERIALIZED ( /* Checks of labels and bins. */
+), bin_spreads AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+  /* Bins are coarse if over a third of the pairs are tied in them. */
   /* The reference is the largest eligible group. How much each bin varies. */
   SELECT bin_rates.*, mean_positive - 1 AS miss_positive,
     CASE WHEN 3 * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
@@ -211,8 +213,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 0
          ELSE auc_squares_negative / NULLIF(scored_negative, 0) - POWER(auc, 2) END
       / NULLIF(scored_negative, 0) AS delong_negative FROM metrics
-), moves AS (
-  SELECT * FROM (VALUES
+), moves AS (SELECT * FROM (VALUES
     (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
     (7, 'tp', -1), (8, 'tp', 1)
   ) AS list(move, moved, way)
@@ -264,8 +265,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS mcc_drops,
     SUM(CASE WHEN mcc_shift > 0 THEN POWER(mcc_shift, 2) ELSE 0 END) OVER (PARTITION BY group_key)
       AS mcc_rises FROM log_shifts
-), metric_list AS (
-  SELECT * FROM (VALUES
+), metric_list AS (SELECT * FROM (VALUES
     ('selection_rate', 1, 'ratio', 'Wilson', 'no predictions'),
     ('base_rate', 2, 'ratio', 'Wilson', 'no labels'),
     ('accuracy', 3, 'ratio', 'Wilson', 'no rows with both a label and a prediction'),
@@ -291,6 +291,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     ('calibration_gap', 23, 'value', 'margins', 'no score bin in common with the reference')
   ) AS list(metric, metric_number, judged_on, method, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
+  /* The Brier score's fourth moment takes the scores in a bin to be normal. */
+  /* Noise inflates a calibration gap by up to 0.4 of its bins' half-widths. */
   SELECT group_key, group_name, problem, is_reference, z, n_invalid, scored_all, score_squares_all,
     scored_positive, score_squares_positive, scored_negative, score_squares_negative, brier_squares,
     brier_fourths, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc, mean_score, brier, auc,
@@ -345,8 +347,9 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN (0.4 * calibration_error_bias + SQRT(calibration_error_noise))
                   / NULLIF(scored_labelled, 0)
          WHEN metric = 'calibration_gap'
-           THEN (1 - is_reference) * (0.4 * calibration_gap_bias + SQRT(calibration_gap_noise))
-                  / NULLIF(scored_shared, 0) END AS drop_by,
+           THEN CASE WHEN is_reference = 1 THEN 0
+                     ELSE (0.4 * calibration_gap_bias + SQRT(calibration_gap_noise))
+                            / NULLIF(scored_shared, 0) END END AS drop_by,
     CASE WHEN metric = 'fpr_fnr_ratio'
            THEN CASE WHEN fpr_fnr_ratio > 0
                        THEN fpr_fnr_ratio * (EXP(SQRT(fpr_fnr_ratio_rises)) - 1)
@@ -360,8 +363,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN metric = 'calibration_error'
            THEN SQRT(calibration_error_noise) / NULLIF(scored_labelled, 0)
          WHEN metric = 'calibration_gap'
-           THEN (1 - is_reference) * SQRT(calibration_gap_noise) / NULLIF(scored_shared, 0) END
-      AS rise_by,
+           THEN CASE WHEN is_reference = 1 THEN 0
+                     ELSE SQRT(calibration_gap_noise) / NULLIF(scored_shared, 0) END END AS rise_by,
     CASE WHEN metric = 'mean_score' THEN slice_score_squares_all / NULLIF(slice_scored_all, 0)
          WHEN metric = 'mean_score_positive'
            THEN slice_score_squares_positive / NULLIF(slice_scored_positive, 0)
@@ -412,6 +415,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          ELSE mean_square - POWER(centre, 2) END AS row_variance FROM metric_values
 ), t_factors AS MATERIALIZED (
   /* Student's t over the root of its degrees of freedom, by Cornish and Fisher's series. */
+  /* It takes two rows, or with weights an effective 1.5. */
   SELECT metric_spreads.*,
     CASE WHEN row_variance IS NOT NULL AND n > 1.5
            THEN z / NULLIF(SQRT(n - 1), 0)
@@ -423,7 +427,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                             - 1920 * z * z - 945) / NULLIF(92160 * POWER(n - 1, 4), 0)) END AS t_factor
   FROM metric_spreads
 ), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
-  /* The estimate with its margins. Student's interval for a mean. */
+  /* The estimate with its margins. */
+  /* Student's interval for a mean, with twice the skew's expansion term. */
   /* The least and the most that a metric can be. */
   SELECT t_factors.*,
     CASE method
@@ -483,8 +488,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN is_reference = 0
                 AND metric IN ('selection_rate', 'base_rate', 'accuracy', 'tpr', 'fnr', 'fpr',
                       'tnr', 'ppv', 'fdr', 'npv', 'false_omission_rate')
-           THEN 1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) END AS inverse_sizes
-  FROM gaps
+           THEN 1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) END AS inverse_sizes FROM gaps
 ), comparisons AS MATERIALIZED ( /* The pooled z test. */
   SELECT gap_margins.*, difference_low / NULLIF(slice_deviation, 0) AS standardized_difference_low,
     CASE WHEN judged_on = 'ratio'
@@ -497,6 +501,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
   FROM gap_margins
 ), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  /* An excess is in units of max_gap, or of 0.01. */
+  /* Calibration may be off by a quarter of the rarer outcome's share. */
   SELECT comparisons.*, 4 / NULLIF(4 + z_score, 0) AS t,
     CASE WHEN n < 10 - 1e-9 OR reference_n < 10 - 1e-9 AND metric <> 'calibration_error' THEN 1
          ELSE 0 END AS is_small,
@@ -530,6 +536,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
   FROM comparisons
 ), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
   SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
     -1.61208533036 + 0.99998212715 * t + 0.43786464101 * POWER(t, 2) + 0.20402154377 * POWER(t, 3)

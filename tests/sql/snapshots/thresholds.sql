@@ -1,4 +1,5 @@
 /* fairsql 0.2.0: groups */
+/* Allowance for rounding: 1e-9, 1e-12. Too small or too large to sum: 1e-50, 1e50, 1e51. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "LOANS"."SEX" AS by_sex, "LOANS"."DEFAULTED" AS label,
     CAST("LOANS"."RISK" AS DOUBLE) AS score
@@ -53,8 +54,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                    WHEN score_cell < 5 THEN 3 WHEN score_cell < 6 THEN 4 WHEN score_cell < 7 THEN 5
                    WHEN score_cell < 8 THEN 6 WHEN score_cell < 9 THEN 7
                    WHEN score_cell < 10 THEN 8 ELSE 9 END END AS score_bin,
-    MAX(CASE WHEN score_min < 0 OR score_min > 1 THEN 1 ELSE 0 END) OVER () AS unscaled
-  FROM readings
+    MAX(CASE WHEN score_min < 0 OR score_max > 1 THEN 1 ELSE 0 END) OVER () AS unscaled FROM readings
 ), cuts AS (
   SELECT * FROM (VALUES (0.3, 4), (0.5, 6)) AS list(cut_at, edge)
 ), decisions AS (
@@ -120,7 +120,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(scored_negative) OVER (PARTITION BY threshold, attribute, group_key) AS all_negative,
     scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
     score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM counts
-), bin_spreads AS ( /* Checks of labels and bins. */
+), bin_spreads AS ( /* Unlabelled: under a tenth of the other decision's share. */
+  /* Bins are coarse if over a third of the pairs are tied in them. */
   /* The reference is the largest eligible group. How much each bin varies. */
   SELECT bin_rates.*, mean_positive - 1 AS miss_positive,
     CASE WHEN 3 * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
@@ -138,8 +139,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          ELSE mean_square_positive - POWER(mean_positive, 2) END AS bin_variance_positive,
     CASE WHEN mean_square_negative * (1 - 1e-12) <= POWER(mean_negative, 2) THEN 0
          ELSE mean_square_negative - POWER(mean_negative, 2) END AS bin_variance_negative,
-    (negative_so_far - scored_negative / 2) / NULLIF(all_negative, 0) AS negative_below
-  FROM bin_rates
+    (negative_so_far - scored_negative / 2) / NULLIF(all_negative, 0) AS negative_below FROM bin_rates
 ), bin_margins AS ( /* How far off each could be. Beside each, the reference's. */
   SELECT bin_spreads.*, POWER(miss_positive, 2) + bin_variance_positive AS square_positive,
     POWER(mean_negative, 2) + bin_variance_negative AS square_negative,

@@ -1,4 +1,6 @@
 /* fairsql 0.2.0: groups. On a large table, SET jit = off first */
+/* Allowance for rounding: 1e-9, 1.0000000000001. Too small or too large to sum: 1e50. */
+/* Rounds a number to its leading bits (Veltkamp): 2199023255553. */
 WITH source_rows AS ( /* The columns in use. top reads them twice. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score
@@ -127,14 +129,13 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     MIN(lowest_taken) OVER (PARTITION BY attribute) AS cut,
     SUM(n_selected) OVER (PARTITION BY attribute)
       / NULLIF(SUM(n_with_prediction) OVER (PARTITION BY attribute), 0) AS share_taken FROM counts
-), slice_facts AS MATERIALIZED ( /* Checks of labels and bins. */
+), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT slice_counts.*, tp / NULLIF(tp + fn, 0) AS tpr,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side
-  FROM slice_counts
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side FROM slice_counts
 )
 SELECT attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
   CAST(n_missing_label AS BIGINT) AS n_missing_label,

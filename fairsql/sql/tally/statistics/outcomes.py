@@ -9,7 +9,7 @@ from fairsql.plan.columns import Column
 from fairsql.plan.question import roles
 from fairsql.sql.core.expressions import Columns, sql
 from fairsql.sql.tally import amount_sums
-from fairsql.sql.tally.attribute_texts import spelt
+from fairsql.sql.tally.attribute_texts import key_as_text
 from fairsql.sql.tally.source import Source
 from fairsql.sql.tally.source_row import SourceRow
 from fairsql.sql.tally.spelling import allows_fractions
@@ -48,7 +48,7 @@ class ClassKeys(Statistic):
 
     def texts(self, source: Source) -> Columns:
         each = self.question.class_columns.items()
-        return {key: spelt(self.plan, source, name, key) for key, name in each}
+        return {key: key_as_text(self.plan, source, name, key) for key, name in each}
 
 
 class ContinuousOutcomes(Statistic):
