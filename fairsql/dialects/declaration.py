@@ -172,6 +172,8 @@ class Dialect:
     fences_rows: bool = False
     # How many steps one WITH may have.
     most_steps: int | None = None
+    # Whether its analyzer gives up after so many passes, and takes one for each step and each *.
+    limits_passes: bool = False
     # Advice on running a standalone statement, which goes in its first comment.
     advice: str = ""
     folds_to: Literal["lower", "upper", None] = None

@@ -285,6 +285,7 @@ SPARK = Dialect(
     backends=("hive",),
     install="pyhive[hive_pure_sasl]",
     dbt_adapters=("spark", "databricks"),
+    limits_passes=True,
     text=(
         "CASE WHEN TYPEOF(x) IN ('double', 'float')"
         " THEN REGEXP_REPLACE(CAST(x AS STRING), '[.]0$', '') ELSE CAST(x AS STRING) END"

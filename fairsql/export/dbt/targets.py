@@ -83,9 +83,11 @@ def _tags(versions: Versions) -> Iterator[tuple[str, list[str]]]:
 
 
 def _branches(versions: Versions, starts_template: bool) -> list[str]:
-    # Each branch starts with a newline. At the start of a template that must be stripped.
-    end = "-%}" if starts_template else "%}"
-    lines = (line for tag, own in _tags(versions) for line in [f"{{%- {tag} {end}", *own])
+    lines: list[str] = []
+    for tag, own in _tags(versions):
+        # A branch takes over the line end before it. At the start of a template there is none.
+        start = "{%" if starts_template and not lines else "{%-"
+        lines += [f"{start} {tag} {'-%}' if starts_template else '%}'}", *own]
     return [*lines, "{%- endif %}"]
 
 

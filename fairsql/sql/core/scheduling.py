@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import Columns, read_by
+from fairsql.dialects import Dialect
+from fairsql.sql.core.expressions import Columns, fill, read_by
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.sharing import Sharing
+
+_MOST_REPEATED_NODES = 250
 
 
 @dataclass
@@ -29,7 +32,11 @@ class _Placed:
 
 
 def scheduled(
-    rows: Relation, wanted: Iterable[str], sharing: Sharing | None, read_once: Iterable[str] = ()
+    rows: Relation,
+    wanted: Iterable[str],
+    dialect: Dialect,
+    sharing: Sharing | None,
+    read_once: Iterable[str] = (),
 ) -> tuple[Relation, Columns]:
     """The same columns, in as few steps as can be: windows early, and the others late.
 
@@ -56,7 +63,23 @@ def scheduled(
     ]
     for level in filter(None, reversed(levels[1:])):
         rows = _as_one_step(rows, level)
+        rows = _shortened(rows) if dialect.most_steps or dialect.limits_passes else rows
     return rows, {name: value for each in levels[0] for name, value in each.columns.items()}
+
+
+def _shortened(step: Relation) -> Relation:
+    """The step without the one before it, if it can cheaply repeat that one's expressions."""
+    earlier = step.earlier
+    if not (earlier and earlier.is_scheduled and earlier.merging == step.merging == "apart"):
+        return step
+    repeated = [earlier.defined.get(column.name) for column in read_by(*step.defined.values())]
+    nodes = [each for value in filter(None, repeated) for each in value.walk()]
+    # Windows can't be nested.
+    if len(nodes) > _MOST_REPEATED_NODES or any(type(each) is exp.Window for each in nodes):
+        return step
+    columns = {name: fill(value, earlier.defined) for name, value in step.defined.items()}
+    purpose = "\n".join(filter(None, [earlier.purpose, step.purpose]))
+    return replace(earlier, name=step.name, purpose=purpose, defined={**earlier.defined, **columns})
 
 
 def _bring_windows_forward(placed: list[_Placed]) -> None:

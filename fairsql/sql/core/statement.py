@@ -85,7 +85,7 @@ class Statement:
             self._require(last, set(reads) - set(rows.columns))
             sorted_by = {column.name for column in read_by(sorting)}
             once = (name for name, n in reads.items() if n == 1 and name not in sorted_by)
-            rows, own = scheduled(rows, [*reads, *sorted_by], None, once)
+            rows, own = scheduled(rows, [*reads, *sorted_by], self._dialect, None, once)
             columns = {name: fill(value, own) for name, value in columns.items()}
             last = replace(rows.extend("the result", "", {}), is_scheduled=True)
         outputs = [_aliased(name, value) for name, value in columns.items()]
@@ -114,11 +114,10 @@ class Statement:
             assert isinstance(rows.source, exp.Expr)
             return rows.source.copy()
         if rows.only_adds and not rows.is_scheduled:
-            return self._relation(scheduled(rows, wanted, self._sharing)[0], wanted)
-        if rows.is_scheduled:
-            wanted = wanted | rows.defined.keys()
-        elif self._sharing:
-            wanted = self._sharing.widened(rows, wanted)
+            return self._relation(scheduled(rows, wanted, self._dialect, self._sharing)[0], wanted)
+        if self._sharing:
+            own = rows.defined if rows.is_scheduled else self._sharing.widened(rows, wanted)
+            wanted = wanted.union(own)
         names = [name for name in rows.columns if name in wanted]
         defined = {name: rows.computed[name] for name in names if name in rows.computed}
         carried = [name for name in names if name not in defined]
@@ -126,7 +125,7 @@ class Statement:
         keys = [*rows.keys, *(name for name in names if name not in rows.defined)]
         select = self._select(rows, outputs, keys=keys)
         written = {*carried, *defined}
-        if rows.earlier and not rows.keys:
+        if rows.earlier and not (rows.keys or self._dialect.limits_passes):
             written |= self._carry_all(select, carried, set(defined))
         select.add_comments(rows.purpose.splitlines())
         select.meta["is_step"] = True

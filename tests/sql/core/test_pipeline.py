@@ -5,7 +5,7 @@ import re
 import duckdb
 import pytest
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 
 import fairsql
 from fairsql import dialects
@@ -66,9 +66,29 @@ def test_a_column_that_no_step_has_is_an_error_before_anything_runs():
         pipeline.select(later, DUCKDB, ["d"], order=["d"])
 
 
+def with_sorted_columns(tokens):
+    """The tokens' texts, with the columns that each step selects in alphabetical order."""
+    words, columns, depth = [], None, 0
+    for token in tokens:
+        kind = token.token_type
+        depth += (kind is TokenType.L_PAREN) - (kind is TokenType.R_PAREN)
+        ends = depth == 0 or (depth == 1 and kind in (TokenType.FROM, TokenType.UNION))
+        if columns is None:
+            words.append(token.text)
+            columns = [[]] if depth == 1 and kind is TokenType.SELECT else None
+        elif ends:
+            words += [*sorted("|".join([*each, ","]) for each in columns), token.text]
+            columns = None
+        elif depth == 1 and kind is TokenType.COMMA:
+            columns.append([])
+        else:
+            columns[-1].append(token.text)
+    return words
+
+
 @pytest.mark.parametrize("dialect", dialects.ALL, ids=lambda dialect: dialect.name)
 @pytest.mark.slow
-def test_laying_out_changes_only_white_space(dialect):
+def test_laying_out_changes_only_white_space_and_the_order_of_a_step_s_columns(dialect):
     spec = awkward.SCENARIOS["sweep"][0]()[0] | {"reference": {"side": "a  b\n c" * 20}}
     question = question_of(fairsql.Spec(**spec))
 
@@ -76,6 +96,6 @@ def test_laying_out_changes_only_white_space(dialect):
         select = results.from_source(question, dialect, "findings", Source(exp.table_("t")))
         tokens = sqlglot.tokenize(render(select, dialect, laid_out=laid_out), read=dialect.sqlglot)
         # For SQL Server, sqlglot would also give each bare column its own name as an alias.
-        return re.sub(r"\|(\w+)\|AS\|\1(?=\|)", r"|\1", "|".join(token.text for token in tokens))
+        return re.sub(r"\|(\w+)\|AS\|\1(?=\|)", r"|\1", "|".join(with_sorted_columns(tokens)))
 
     assert words(laid_out=True) == words(laid_out=False)
