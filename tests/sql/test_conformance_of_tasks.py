@@ -160,6 +160,8 @@ def test_a_statement_too_long_for_mariadb_is_refused_and_an_audit_is_not(mariadb
     spec = {"table": table_in(mariadb), "by": "g", "per": "model", "reference": "rest", **SAMPLED}
     spec |= {"label": "stars", "positive": 5, "score": "s", "top": [9, 99], "amounts": "pay"}
     spec |= {"simultaneous": True, "normalize_groups": True, "unit": "cost"}
+    spec |= {"metrics": {"mixed": "auc - fp / n"}}
+    spec["checks"] = [{"metric": "mixed"}, {"metric": "pay"}]
     with pytest.raises(fairsql.FairsqlError, match=r"mariadb allows 64.*fairsql audit"):
-        fairsql.to_sql(dialect="mariadb", result="findings", **spec)
-    assert len(fairsql.audit(mariadb.source, **spec).findings) > 0
+        fairsql.to_sql(dialect="mariadb", result="checks", **spec)
+    assert len(fairsql.audit(mariadb.source, **spec).checks) > 0

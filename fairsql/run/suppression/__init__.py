@@ -29,7 +29,7 @@ _TRIALS_TIMES_CELLS = 200
 
 
 @dataclass(frozen=True)
-class HiddenGroups:
+class HidingDecision:
     # Every group of every slice, and whether it is hidden.
     hidden: dict[SlicedGroup, bool]
     # Warnings that name hidden gaps. They are for the publisher alone, and must not be shared.
@@ -38,7 +38,7 @@ class HiddenGroups:
 
 def in_each_period(
     results: Results, hidden_before: Collection[SlicedGroup] = (), *, timeout: float | None
-) -> HiddenGroups:
+) -> HidingDecision:
     """Chooses the groups to hide in tables that show each period, and never the periods pooled.
 
     Such tables are published again as periods are added, and a reader could combine two versions of
@@ -63,7 +63,7 @@ def in_each_period(
         return Comparisons.in_each_slice(_marked(spare, hidden))
 
     lost = comparisons.lost(hidden, after)
-    return HiddenGroups(
+    return HidingDecision(
         hidden, list(explanations.warnings(results, lost, is_coarse=chooser.is_coarse))
     )
 

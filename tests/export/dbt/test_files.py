@@ -106,7 +106,8 @@ def test_each_target_of_one_project_gets_the_sql_of_its_own_dialect(tmp_path):
         generate(alone, dialect=each.name, **spec)
         assert set(files(alone)) == set(files(tmp_path))
         for node in ("tally", "groups", "disparities", "findings", "checks", "fpr"):
-            how = node, each.dbt_adapters[0], str, datetime.date(2025, 3, 1)
+            adapter = each.name if each.name in each.dbt_adapters else each.dbt_adapters[0]
+            how = node, adapter, str, datetime.date(2025, 3, 1)
             history = {"table": "t", "copy_of_table": "t", "is_old": each.name < "p"}
             together = rendered(tmp_path, *how, **history)
             assert together == rendered(alone, *how, **history), (each.name, node)
