@@ -212,7 +212,7 @@ def large(folder):
     yield race("41 groupings in 36 months, 1M rows", path, rounds=2, **spec)
     with ENGINES["postgres"].running() as server:
         data.load(server, data.file(folder, 5 * MILLION, "csv"))
-        yield race("Postgres, 5M rows", server.source)
+        yield race("Postgres, 5M rows", server.source, rounds=11)
 
 
 def wide(folder):
