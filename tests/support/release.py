@@ -1,9 +1,7 @@
 """Version 0.1.0, from this repository's history, for what its users have stored."""
 
-import io
 import subprocess
 import sys
-import tarfile
 import tempfile
 from functools import cache
 
@@ -22,8 +20,7 @@ def _folder():
     if archive.returncode:
         pytest.fail(f"this test needs commit {COMMIT}. Run git fetch --unshallow.")
     folder = tempfile.TemporaryDirectory(prefix="fairsql-release-")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder.name, filter="data")
+    subprocess.run(["tar", "-x", "-C", folder.name], input=archive.stdout, check=True)
     return folder
 
 
