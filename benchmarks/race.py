@@ -12,7 +12,7 @@ from functools import partial
 from statistics import median
 
 from tests.support import ROOT
-from tests.support.release import COMMIT
+from tests.support.release import unpack
 
 PEERS = ("aequitas", "fairlearn")
 # The most that a ratio to the release may be. The tenth allows for a machine's noise.
@@ -24,8 +24,7 @@ def release(folder):
     tree = folder / "release"
     if not tree.exists():
         tree.mkdir()
-        archive = subprocess.check_output(["git", "archive", COMMIT, "fairsql"], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
+        unpack(tree)
         compileall.compile_dir(tree, quiet=1)
     return os.environ | {"PYTHONPATH": str(tree)}
 

@@ -12,15 +12,19 @@ from tests.support import ROOT
 COMMIT = "2952eb1"
 
 
-@cache
-def _folder():
+def unpack(folder):
     archive = subprocess.run(
         ["git", "archive", COMMIT, "fairsql"], cwd=ROOT, capture_output=True, check=False
     )
     if archive.returncode:
         pytest.fail(f"this test needs commit {COMMIT}. Run git fetch --unshallow.")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+
+
+@cache
+def _folder():
     folder = tempfile.TemporaryDirectory(prefix="fairsql-release-")
-    subprocess.run(["tar", "-x", "-C", folder.name], input=archive.stdout, check=True)
+    unpack(folder.name)
     return folder
 
 
