@@ -8,6 +8,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 TRUE_WORDS = ("true", "t", "yes", "y")
 FALSE_WORDS = ("false", "f", "no", "n")
@@ -63,6 +64,7 @@ def match_column(name: str, columns: Sequence[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+@lru_cache(maxsize=4096)
 def loose_name(name: str) -> str:
     """The name without regard to case, how accents are encoded, or what stands between words."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name.strip().casefold()))

@@ -15,6 +15,7 @@ from fairsql import limits
 from fairsql.dialects import DUCKDB
 from fairsql.sources.duck import Duck, embedded
 from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import nodes_of
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
 
@@ -105,7 +106,7 @@ class LocalDatabase:
             self._execute("RESET disabled_optimizers")
 
     def _written(self, select: exp.Select) -> str:
-        for window in list(select.find_all(exp.Window)) if self._is_tiny else ():
+        for window in nodes_of(exp.Window, select) if self._is_tiny else ():
             _sort_in_place_of_partitions(window)
         return render(select, DUCKDB, laid_out=False)
 

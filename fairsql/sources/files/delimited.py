@@ -161,7 +161,9 @@ def _likelihood(rows: Rows, needs: ReadRequest) -> tuple[int, ...]:
 def _has_uneven_lines(text: TextFile, delimiter: str, rows: Rows) -> bool:
     """Whether line ends are mixed, or blank lines hold filler: DuckDB refuses both."""
     sample = f"{text.head}\0{text.ending}"
-    blanks = re.findall(f"[\r\n]([{re.escape(_FILLER + delimiter)}]+)(?![^\r\n\0])", sample)
+    # A pattern that starts with one fixed character is searched for many times as fast.
+    blank = f"\n([{re.escape(_FILLER + delimiter)}]+)(?![^\n\0])"
+    blanks = re.findall(blank, sample.replace("\r", "\n"))
     widths = {line.count(delimiter) + 1 for line in blanks} - {max(map(len, rows), default=0)}
     crlf = sample.count("\r\n")
     return bool(widths) or sum(sample.count(end) > crlf for end in "\r\n") + bool(crlf) > 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from fairsql.errors import DataError
@@ -20,16 +20,11 @@ def refuse_total_row(original: FilePath, ending: str, delimiter: str) -> None:
 
     A real group called Total passes, since it has other rows or its row looks like the rest.
     """
-    rows: list[list[str]] = []
-    for line in ending.rstrip(f" \t\r\n{delimiter}").splitlines()[-_ROWS_COMPARED:]:
-        with suppress(csv.Error):
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
-            rows += [cells] if any(cells) else []
-    if len(rows) < 2:
-        return
-    *above, last = rows
-    title = next(filter(None, last))
-    if not _TOTAL.fullmatch(title) or any(title in row for row in above[1:]):
+    rows = _last_first(ending, delimiter)
+    last = next(rows, [""])
+    title = next(filter(None, last), "")
+    above = list(rows)[::-1] if _TOTAL.fullmatch(title) else []
+    if not above or any(title in row for row in above[1:]):
         return
     last += [""] * (len(above[-1]) - len(last))
     alike = [row for row in above if len(row) == len(last)]
@@ -38,6 +33,15 @@ def refuse_total_row(original: FilePath, ending: str, delimiter: str) -> None:
             f'{original} ends in a "{title}" row, which looks like sums of the rows above. '
             "Delete that row or, if it is data, move it up."
         )
+
+
+def _last_first(ending: str, delimiter: str) -> Iterator[list[str]]:
+    """The last rows that are not blank, from the end backward."""
+    for line in reversed(ending.rstrip(f" \t\r\n{delimiter}").splitlines()[-_ROWS_COMPARED:]):
+        with suppress(csv.Error):
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
+            if any(cells):
+                yield cells
 
 
 def _stands_out(cell: str, others: Sequence[str]) -> bool:

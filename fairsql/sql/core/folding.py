@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import fill, needs_brackets, node, truth
+from fairsql.sql.core.expressions import fill, name_of, needs_brackets, node, truth
 
 # By column, the constant or the expression that it always equals.
 Known = Mapping[str, exp.Expr]
@@ -60,7 +60,7 @@ def folded(tree: exp.Expr, known: Known, *, is_test: bool = False) -> exp.Expr:
     """
     kind = type(tree)
     if kind is exp.Column:
-        value = None if tree.args.get("table") else known.get(tree.name)
+        value = None if tree.args.get("table") else known.get(name_of(tree))
         return tree if value is None else _as_result(fill(value, {}), is_test)
     if kind in _LEAVES:
         return tree

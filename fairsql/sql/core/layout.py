@@ -14,6 +14,8 @@ from typing import cast
 import sqlglot
 from sqlglot import Generator, exp
 
+from fairsql.sql.core.expressions import nodes_of
+
 WIDTH = 100
 # The width that is left for a step's column, after its indent and its comma.
 _ROOM = WIDTH - 5
@@ -31,7 +33,7 @@ def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect) -> str:
     pretty = dialect.generator(pretty=True, max_text_width=sys.maxsize)
     statement = pretty.preprocess(statement)
     lines = _Lines(dialect, pretty.SENTINEL_LINE_BREAK)
-    for users in statement.find_all(exp.Var):
+    for users in nodes_of(exp.Var, statement):
         # A line break inside a name or a value must not be indented.
         users.set("this", users.name.replace("\n", pretty.SENTINEL_LINE_BREAK))
     # Only the outermost statement and its steps: a subquery may be the user's own.
@@ -102,9 +104,14 @@ class _Lines:
     def __init__(self, dialect: sqlglot.Dialect, kept_line_break: str) -> None:
         self._generator = dialect.generator(comments=False)
         self._kept_line_break = kept_line_break
+        # By the node's id. The node is held too, so that its id is not given to another.
+        self._texts: dict[int, tuple[exp.Expr, str]] = {}
 
     def flat(self, value: exp.Expr) -> str:
-        return self._generator.sql(value).replace("\n", self._kept_line_break)
+        if id(value) not in self._texts:
+            text = self._generator.sql(value).replace("\n", self._kept_line_break)
+            self._texts[id(value)] = value, text
+        return self._texts[id(value)][1]
 
     def constants(self, query: exp.Expr) -> str | None:
         """The text of a list of constants, unless it is long and has no VALUES."""

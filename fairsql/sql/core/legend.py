@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from sqlglot import exp
 
+from fairsql.sql.core.expressions import nodes_of
+
 _WIDTH = 94
 # By their spelling in the templates.
 _MEANINGS = {
@@ -30,7 +32,7 @@ _MEANINGS = {
 
 def legend(statement: exp.Expr) -> list[str]:
     """The comment's lines. There are none if the statement has none of these constants."""
-    used = {_spelling(each) for each in statement.find_all(exp.Literal) if not each.is_string}
+    used = {_spelling(each) for each in nodes_of(exp.Literal, statement) if not each.is_string}
     lines: list[str] = []
     for meaning, spellings in _MEANINGS.items():
         if own := [each for each in spellings if each in used]:

@@ -14,7 +14,17 @@ from typing import Literal
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import Columns, Operand, col, fill, node, read_by, sql
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    col,
+    fill,
+    name_of,
+    node,
+    nodes_of,
+    read_by,
+    sql,
+)
 from fairsql.sql.core.folding import folded, is_constant, is_true
 
 FromItem = exp.Table | exp.Subquery
@@ -28,7 +38,7 @@ class UnknownColumnError(LookupError):
 
 
 def _bare_name(value: exp.Expr) -> str | None:
-    return value.name if type(value) is exp.Column and not value.table else None
+    return name_of(value) if type(value) is exp.Column and not value.args.get("table") else None
 
 
 def _depths(columns: Columns) -> dict[str, int]:
@@ -36,7 +46,7 @@ def _depths(columns: Columns) -> dict[str, int]:
     depths: dict[str, int] = {}
     read: set[str] = set()
     for name, value in columns.items():
-        own = {column.name for column in read_by(value)}
+        own = set(read_by(value))
         depth = 1 + max((depths.get(other, -1) for other in own), default=-1)
         # Another name for a column is never written, so it need not wait for that column.
         depths[name] = depth - (_bare_name(value) in depths)
@@ -44,8 +54,8 @@ def _depths(columns: Columns) -> dict[str, int]:
     # Windows over one partition share a sort if they share a step, so those that can wait do.
     partitions = defaultdict(list)
     for name, value in columns.items():
-        if window := value.find(exp.Window):
-            partitions[tuple(window.args["partition_by"])].append(name)
+        if windows := nodes_of(exp.Window, value):
+            partitions[tuple(windows[0].args["partition_by"])].append(name)
     for names in partitions.values():
         depths |= dict.fromkeys(set(names) - read, max(depths[name] for name in names))
     return depths

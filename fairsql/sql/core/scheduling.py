@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from fairsql.dialects import Dialect
-from fairsql.sql.core.expressions import Columns, fill, read_by
+from fairsql.sql.core.expressions import Columns, fill, nodes_of, read_by
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.sharing import Sharing
 
@@ -49,7 +49,7 @@ def scheduled(
         if columns := {name: value for name, value in rows.computed.items() if name in own}:
             if placed and rows.merging != placed[0].step.merging:
                 break
-            reads = {column.name for column in read_by(*columns.values())}
+            reads = set(read_by(*columns.values()))
             step = _Placed(rows, columns, reads, 0 if single >= columns.keys() else 1)
             needs = (later.distance + _gap(step, later) for later in placed)
             step.distance = int(max([step.distance, *needs]))
@@ -72,7 +72,7 @@ def _shortened(step: Relation) -> Relation:
     earlier = step.earlier
     if not (earlier and earlier.is_scheduled and earlier.merging == step.merging == "apart"):
         return step
-    repeated = [earlier.defined.get(column.name) for column in read_by(*step.defined.values())]
+    repeated = [earlier.defined.get(name) for name in read_by(*step.defined.values())]
     nodes = [each for value in filter(None, repeated) for each in value.walk()]
     # Windows can't be nested.
     if len(nodes) > _MOST_REPEATED_NODES or any(type(each) is exp.Window for each in nodes):
@@ -86,7 +86,7 @@ def _bring_windows_forward(placed: list[_Placed]) -> None:
     """Moves windows to the earliest step possible, where the rows to sort have fewest columns."""
     furthest = max((each.distance for each in placed), default=0)
     for i, each in reversed(list(enumerate(placed))):
-        if any(value.find(exp.Window) for value in each.columns.values()):
+        if nodes_of(exp.Window, *each.columns.values()):
             room = (earlier.distance - _gap(earlier, each) for earlier in placed[i + 1 :])
             each.distance = int(min([furthest, *room]))
 

@@ -19,8 +19,11 @@ from fairsql.sql.core.expressions import (
     Operand,
     col,
     fill,
+    identifier,
+    name_of,
     native,
     node,
+    nodes_of,
     number,
     order_by,
     read_by,
@@ -41,8 +44,8 @@ _FEWEST_FOR_STAR = 4
 
 
 def _aliased(name: str | exp.Identifier, value: exp.Expr) -> exp.Expr:
-    alias = exp.to_identifier(name)
-    if isinstance(value, exp.Column) and not value.table and value.this == alias:
+    alias = identifier(name) if isinstance(name, str) else name.copy()
+    if type(value) is exp.Column and value.this == alias and not value.table:
         return node(value)
     return exp.Alias(this=node(value), alias=alias)
 
@@ -68,7 +71,7 @@ class Statement:
             yield from self._users_tables(rows.earlier)
         elif isinstance(rows.source, exp.Expr):
             trees = filter(None, [rows.source, rows.where, *rows.defined.values()])
-            yield from (found.name for tree in trees for found in tree.find_all(exp.Table))
+            yield from (found.name for found in nodes_of(exp.Table, *trees))
 
     def finish(
         self,
@@ -81,9 +84,9 @@ class Statement:
         sorting = rows.resolved(order_by(order))
         last = rows.extend("the result", "", {}, where=where)
         if not (last.condition or self._sharing):
-            reads = Counter(column.name for column in read_by(*columns.values()))
+            reads = Counter(read_by(*columns.values()))
             self._require(last, set(reads) - set(rows.columns))
-            sorted_by = {column.name for column in read_by(sorting)}
+            sorted_by = set(read_by(sorting))
             once = (name for name, n in reads.items() if n == 1 and name not in sorted_by)
             rows, own = scheduled(rows, [*reads, *sorted_by], self._dialect, None, once)
             columns = {name: fill(value, own) for name, value in columns.items()}
@@ -192,23 +195,24 @@ class Statement:
             assert isinstance(rows.source, exp.Expr)
             return select.from_(rows.source.copy(), copy=False)
         on = rows.on and node(rows.over_inputs(rows.on, is_test=True))
-        read = read_by(select, on)
+        read = nodes_of(exp.Column, select, on)
+        names = set(map(name_of, read))
         inputs = [rows.earlier, *filter(None, [rows.joined])]
         owners = {name: i for i, each in enumerate(inputs) for name in each.columns}
-        self._require(rows, {column.name for column in read} - owners.keys())
+        self._require(rows, names - owners.keys())
         relations = [
-            self._relation(each, {c.name for c in read if owners[c.name] == i})
+            self._relation(each, {name for name in names if owners[name] == i})
             for i, each in enumerate(inputs)
         ]
         if self._dialect.double_literals:
             _make_literals_double(select)
         # In ORDER BY, and on some engines anywhere, a bare name would mean the output of that name.
-        aliases = {output.alias for output in outputs}
-        at_risk = read if self._dialect.aliases_shadow_columns else read_by(sorting)
-        unclear = [column for column in at_risk if column.name in aliases]
+        aliases = {output.alias for output in outputs if type(output) is exp.Alias}
+        at_risk = read if self._dialect.aliases_shadow_columns else nodes_of(exp.Column, sorting)
+        unclear = [column for column in at_risk if name_of(column) in aliases]
         if rows.joined:
             in_both = set.intersection(*map(self._columns_of, relations))
-            unclear += [column for column in read if column.name in in_both]
+            unclear += [column for column in read if name_of(column) in in_both]
         for column in unclear:
             owner = relations[owners[column.name]]
             self._shadowed.append((column, (owner.args.get("alias") or owner).this))
@@ -252,6 +256,6 @@ class Statement:
 
 
 def _make_literals_double(select: exp.Select) -> None:
-    for literal in select.find_all(exp.Literal):
+    for literal in nodes_of(exp.Literal, select):
         if not literal.is_string and "e" not in literal.name:
             literal.set("this", literal.name + "e0")

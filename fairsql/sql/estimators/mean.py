@@ -81,7 +81,7 @@ class Mean(Estimator):
 
     def of_sums(self, named: Named) -> exp.Expr:
         mean = per_row(self._added(0), self.denominators()[0])
-        return fill(mean, {column.name: named(column.name) for column in read_by(mean)})
+        return fill(mean, {name: named(name) for name in read_by(mean)})
 
     def of_group(self) -> Columns:
         keys = self.plan.attribute_keys

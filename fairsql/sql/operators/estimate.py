@@ -55,8 +55,9 @@ def as_columns(plan: Plan, rows: Relation) -> Relation:
     """A row for each group, with each metric's `value_column`."""
     estimators, found = shown_estimators(plan), Columns()
     rows, values = standardise.group_values(plan, rows, {e.name: col(e.name) for e in estimators})
+    tests = obstacles.tests(plan)
     for each in estimators:
-        unless = [(test, exp.Null()) for test in obstacles.tests_for(plan, each.metric)]
+        unless = [(test, exp.Null()) for test in tests[each.metric.name]]
         is_given = _is_given(plan, [each.metric])
         found[value_column(each)] = case([*unless, (is_given, values[each.name])])
     return rows.extend("metric_values", "NULL where the slice does not allow a metric.", found)

@@ -72,9 +72,10 @@ def _unlabelled(side: str) -> Obstacle:
     return Obstacle(is_met, why, lambda metric: side in _labelled_sides(metric))
 
 
-def tests_for(plan: Plan, metric: Metric) -> list[exp.Expr]:
-    """On a group's row: the metric is undefined if any of these holds."""
-    return [obstacle.is_met for obstacle in _obstacles(plan) if obstacle.stops(metric)]
+def tests(plan: Plan) -> dict[str, list[exp.Expr]]:
+    """By metric, on a group's row: the metric is undefined if any of its tests holds."""
+    every = list(_obstacles(plan))
+    return {m.name: [each.is_met for each in every if each.stops(m)] for m in plan.metrics}
 
 
 def reason(plan: Plan) -> exp.Expr:

@@ -180,7 +180,7 @@ def _estimates(plan: Plan, methods: list[IntervalMethod]) -> Columns:
     columns = Columns()
     for prefix in _MEANS:
         for name, value in of_each.items():
-            sums = {c.name: prefix + c.name for c in read_by(value) if c.name in _OVER_STRATA}
+            sums = {own: prefix + own for own in read_by(value) if own in _OVER_STRATA}
             columns[prefix.removeprefix("mix_") + name] = fill(value, sums)
     sizes = {
         IntervalMethod.WILSON: design_of(plan).size(["n"]),
