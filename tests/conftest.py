@@ -61,12 +61,12 @@ def needed_engines(item):
 def place_in_queue(item):
     """A worker that runs out of tests takes the last ones of another.
 
-    So a long test goes first, where it can't leave the other worker idle at the end. Spark's tests
-    follow, where they stay with one worker, and only one JVM has to start and warm up.
+    So a long test goes first, where it can't leave the other worker idle at the end. The tests of
+    Spark and ZetaSQL follow, where they stay with one worker, since each takes a minute to start.
     """
     if item.get_closest_marker("long"):
         return 0
-    return 1 if "spark" in needed_engines(item) else 2
+    return 1 if needed_engines(item) & {"spark", "bigquery"} else 2
 
 
 # After pytest's own ordering, which goes by the fixtures' parameters.

@@ -45,6 +45,13 @@ def test_standalone_sql_matches_the_oracle(engine, scenario, table):
     assert_matches(standalone(engine, table, **spec), oracle.table(table))
 
 
+def test_every_metric_matches_the_oracle_in_the_code_that_spark_generates(spark):
+    spec, oracle = awkward.SCENARIOS["unknowns"][0]()
+    with spark.as_installed():
+        for found in both_ways(spark, "disparities", **spec):
+            assert_matches(found, oracle.table("disparities"))
+
+
 @pytest.mark.parametrize("table", awkward.EVERY_TABLE)
 def test_standalone_sql_runs_in_psql_and_equals_audit_in_every_column(postgres, table):
     spec = awkward.SCENARIOS["plain"][0]()[0] | {"table": table_in(postgres)}

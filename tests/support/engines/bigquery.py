@@ -154,15 +154,16 @@ class BigQuery(Engine):
         options = self.models.AnalyzerOptions(
             language_options=self.language, default_timezone="UTC"
         )
-        # The analyzer judges the statement exactly as it was written.
-        self.service.wasm_client.call_grpc_func(
-            "ZetaSqlLocalService_Analyze",
-            self.models.AnalyzeRequest(
-                sql_statement=sql, options=options, simple_catalog=catalog.build()
-            ).to_proto(),
-        )
+        if (evaluated := _without_whole_table_windows(sql)) != sql:
+            # The analyzer judges the statement exactly as it was written.
+            self.service.wasm_client.call_grpc_func(
+                "ZetaSqlLocalService_Analyze",
+                self.models.AnalyzeRequest(
+                    sql_statement=sql, options=options, simple_catalog=catalog.build()
+                ).to_proto(),
+            )
         request = self.models.EvaluateQueryRequest(
-            sql=_without_whole_table_windows(sql), options=options, simple_catalog=catalog.build()
+            sql=evaluated, options=options, simple_catalog=catalog.build()
         ).to_proto()
         for table in tables:
             request.table_content[table].CopyFrom(self.contents[table])

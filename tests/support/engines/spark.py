@@ -3,12 +3,20 @@
 import os
 import re
 import sys
+from contextlib import contextmanager
 
 import pyarrow.parquet as pq
 
 from tests.support.engines.base import Engine, require_module, unique_name
 from tests.support.engines.columns import STANDARD_TYPES, arrow_table
 from tests.support.engines.servers import LOOPBACK, find_program
+
+# On a few rows, planning each stage again and generating Java code take half of the time.
+FOR_FEW_ROWS = {
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+}
 
 
 class Spark(Engine):
@@ -40,6 +48,21 @@ class Spark(Engine):
         }
         self.source = builder.config(map=settings).getOrCreate()
         self.cleanup.callback(self.source.stop)
+        self._tune_for_few_rows()
+
+    def _tune_for_few_rows(self):
+        for name, value in FOR_FEW_ROWS.items():
+            self.source.conf.set(name, value)
+
+    @contextmanager
+    def as_installed(self):
+        """With Spark's own settings, under which its users run."""
+        for name in FOR_FEW_ROWS:
+            self.source.conf.unset(name)
+        try:
+            yield
+        finally:
+            self._tune_for_few_rows()
 
     def create(self, table, columns):
         # Substitution would drop ${x} from a name. It stays on for the statements under test.
