@@ -174,6 +174,8 @@ class Dialect:
     most_steps: int | None = None
     # Whether its analyzer gives up after so many passes, and takes one for each step and each *.
     limits_passes: bool = False
+    # Whether it reads a whole partition again for each row of a MIN or MAX window.
+    rescans_extremes: bool = False
     # Advice on running a standalone statement, which goes in its first comment.
     advice: str = ""
     folds_to: Literal["lower", "upper", None] = None

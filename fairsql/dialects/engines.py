@@ -231,6 +231,7 @@ MARIADB = replace(
     backends=("mariadb",),
     default_driver="mariadb+pymysql",
     most_steps=64,
+    rescans_extremes=True,
     session=_mysql_session("tx_read_only"),
     storage=Storage(
         {**_TYPES, "text": "MEDIUMTEXT", "timestamp": "DATETIME"},

@@ -18,6 +18,7 @@ from fairsql.errors import SpecError
 from fairsql.sql.core.expressions import (
     Operand,
     col,
+    descending,
     fill,
     identifier,
     name_of,
@@ -195,6 +196,7 @@ class Statement:
             assert isinstance(rows.source, exp.Expr)
             return select.from_(rows.source.copy(), copy=False)
         on = rows.on and node(rows.over_inputs(rows.on, is_test=True))
+        orders = _sort_for_extremes(select) if self._dialect.rescans_extremes else []
         read = nodes_of(exp.Column, select, on)
         names = set(map(name_of, read))
         inputs = [rows.earlier, *filter(None, [rows.joined])]
@@ -208,7 +210,8 @@ class Statement:
             _make_literals_double(select)
         # In ORDER BY, and on some engines anywhere, a bare name would mean the output of that name.
         aliases = {output.alias for output in outputs if type(output) is exp.Alias}
-        at_risk = read if self._dialect.aliases_shadow_columns else nodes_of(exp.Column, sorting)
+        sorted_by = nodes_of(exp.Column, sorting, *orders)
+        at_risk = read if self._dialect.aliases_shadow_columns else sorted_by
         unclear = [column for column in at_risk if name_of(column) in aliases]
         if rows.joined:
             in_both = set.intersection(*map(self._columns_of, relations))
@@ -259,3 +262,19 @@ def _make_literals_double(select: exp.Select) -> None:
     for literal in nodes_of(exp.Literal, select):
         if not literal.is_string and "e" not in literal.name:
             literal.set("this", literal.name + "e0")
+
+
+def _sort_for_extremes(select: exp.Select) -> list[exp.Order]:
+    """Rewrites each partition's MIN or MAX as the first of its sorted values, and gives the orders.
+
+    It takes NULL to sort below every value.
+    """
+    orders = []
+    for window in nodes_of(exp.Window, select):
+        if isinstance(window.this, exp.Min | exp.Max) and not window.args.get("order"):
+            value, is_max = window.this.this, isinstance(window.this, exp.Max)
+            keys = [descending(value)] if is_max else [sql("x IS NULL", x=value), value]
+            orders.append(order_by(keys))
+            window.set("order", orders[-1])
+            window.set("this", sql("FIRST_VALUE(x)", x=value))
+    return orders
