@@ -33,6 +33,11 @@ def as_number(text: str) -> float | None:
     return number if math.isfinite(number) and "_" not in text else None
 
 
+def is_plain_number(text: str) -> bool:
+    """Whether the text is a number as one is usually written, and no code such as 042 or 1E2."""
+    return bool(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?(e-\d+|e\+\d+)?", text.strip()))
+
+
 def number_text(number: float) -> str:
     """The shortest text that reads back as the number: 5 for 5.0."""
     return repr(float(number)).removesuffix(".0")

@@ -52,6 +52,16 @@ class Findings:
         key = (*gap.per_values, gap.row["attribute"])
         return bool((gap.row["low"] or 0) > self._lowest_errors.get(key, math.inf))
 
+    def is_largest(self, gap: Gap) -> bool:
+        """Whether no other group of its attribute fails by more in this metric and slice."""
+
+        def comparison(own: Gap) -> Hashable:
+            return own.row["attribute"], own.metric.name, *own.place.values()
+
+        every = self.failing_periods if gap.period else self.failing
+        sizes = (abs(g.row["difference"]) for g in every if comparison(g) == comparison(gap))
+        return bool(abs(gap.row["difference"]) >= max(sizes, default=0))
+
     @cached_property
     def ranked(self) -> list[Finding]:
         return self.among(self.failing, self.failing_checks, self.failing_periods)

@@ -147,6 +147,23 @@ class Gap:
         """The gap as a difference in the metric's own units, whatever scale it was judged on."""
         return self._as_told(Limit("difference", -math.inf, math.inf))
 
+    @property
+    def ratio(self) -> Judged:
+        return self._as_told(Limit("ratio", 0, math.inf))
+
+    @property
+    def least(self) -> tuple[str, float, float] | None:
+        """Its scale, and its bound nearest to parity: allowing for many groups, and as printed."""
+        if self.rules.decide_by != "interval" or self.check or not self.limits:
+            return None
+        judged = self.ratio if self.limits[0].column == "ratio" else self.difference
+        bound = self.row["least_ratio" if judged.column == "ratio" else "least_gap"]
+        printed = judged.low if self.is_higher else judged.high
+        if not (bound and printed):
+            return None
+        is_turned = judged.column == "ratio" and not self.is_higher
+        return judged.column, 1 / bound if is_turned else bound, printed
+
     def _as_told(self, tolerated: Limit) -> Judged:
         column, least, most = tolerated
         figures = [self.row[column + end] for end in ("", "_low", "_high")]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from fairsql.errors import listing
 from fairsql.export import settings
@@ -145,6 +147,19 @@ class _Page:
                 capitalised(self._title(rows[0])) or "Results", [size, *by_attribute]
             )
 
+    @cached_property
+    def _medians(self) -> dict[Key, float]:
+        """By slice, for a scoring rate. A median is one person's score, so hiding leaves it out."""
+        if not self._is_scoring or self._question.suppress_below:
+            return {}
+        found = {}
+        for row in self._run.results.of_totals(["cut", "highest_left", "share_taken"]):
+            if (median := row["highest_left"]) is not None:
+                is_halved = math.isclose(row["share_taken"], 0.5, rel_tol=1e-12)
+                key = tuple(row[name] for name in self._slices)
+                found[key] = (median + row["cut"]) / 2 if is_halved else median
+        return found
+
     def _size(self, key: Key, total: Record) -> str:
         if is_hidden(total):
             return "Every figure here is hidden."
@@ -154,7 +169,11 @@ class _Page:
             undecided = self._run.safe_counts.get((*key, TOTAL))
         if undecided:
             text += f" Without {self._decision}, and so in no table: {amount(undecided)}."
-        if self._slices and self._question.tops and total["cut"] is not None:
+        if (median := self._medians.get(key)) is not None:
+            text += f" The median score: {median:.12g}."
+        elif (
+            (self._slices or self._is_scoring) and self._question.tops and total["cut"] is not None
+        ):
             text += f" The lowest score taken: {number_text(total['cut'])}."
         return text
 
@@ -237,7 +256,7 @@ class _Page:
         yield (
             "The impact ratio is a category's rate over that of the comparator, which has the "
             f"highest rate. No {' or '.join(unfit)} category serves as the comparator."
-            + (few if least > 1 else "")
+            + (few if least > 1 and not question.rules.min_share else "")
         )
         rule = ", as in the four-fifths rule of thumb" if self._limit == FOUR_FIFTHS else ""
         yield (

@@ -49,8 +49,8 @@ def on_other_rows(results: Results, names: Sequence[str]) -> Iterator[Item]:
     if shares and max(shares.values()) - min(shares.values()) > _ALIKE:
         each = (f"{figure(x, share=True)} in {shown_name(name)}" for name, x in shares.items())
         yield Item(
-            f"The models are not judged on the same rows: {listing(each)} have a {role}. That "
-            "alone can change any figure here. Keep the rows that all of them have, with --where."
+            f"The models are not judged on the same rows: {listing(each)} have a {role}. The "
+            "changes are over the rows that both have, and each verdict is over its model's own."
         )
 
 

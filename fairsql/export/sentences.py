@@ -23,6 +23,8 @@ _ADJECTIVE = re.compile(r"[^\W\d_]{3,}(?:[ '-][^\W\d_]+){0,2}")
 _NO_ADJECTIVE = re.compile(
     r"(?i)yes|true|false|none|other|unknown|(?:not?|under|over)\b.*|(?:wo)?m[ae]n|.*[^su]s"
 )
+# A bound that moves by less than this share of itself is not given a second time.
+_VISIBLE = 0.03
 _SCALES = {
     "ratio": "a ratio",
     "difference": "a difference",
@@ -106,6 +108,8 @@ def _where(gap: Gap) -> str:
         parts.append(when(gap.question, gap.period, gap.window))
     if gap.question.control:
         parts.append(f"allowing for {' and '.join(gap.question.control)}")
+    if gap.metric.is_at_pooled_classes:
+        parts.append("at the same mix of true classes")
     return ", ".join([*parts, ""])
 
 
@@ -131,8 +135,20 @@ def _interval(low: float | None, high: float | None, form: str) -> str:
     return f"at least {low:{form}}" if high is None else f"{low:{form}} to {high:{form}}"
 
 
+def _percent_apart(gap: Gap, *ratios: float | None) -> str:
+    """A ratio and its bounds as how many percent the one mean is above or below the other."""
+    way = 100 if gap.is_higher else -100
+    size, low, high = (None if ratio is None else (ratio - 1) * way for ratio in ratios)
+    low, high = (low, high) if gap.is_higher else (high, low)
+    form = f",.{max(decimals(abs(size or 0)) - 1, 1)}f"
+    bounds = re.sub(r"(?<=\d)(?= to |$)", "%", _interval(low, high, form))
+    return f"{size:{form}}% {'higher' if gap.is_higher else 'lower'} ({bounds})"
+
+
 def _size(gap: Gap, judged: Judged) -> str:
     column, estimate, low, high, limit = judged
+    if column == "ratio" and gap.metric.has_own_units and estimate is not None:
+        return _percent_apart(gap, estimate, low, high)
     if column == "ratio":
         times = "times as often" if gap.metric.is_proportion else "times as high"
         if estimate is None:
@@ -181,9 +197,12 @@ def _body(gap: Gap) -> str:
     values = [figure(side.value) for side in gap.sides]
     if metric.figure:
         values = [f"{side.value:{_in_units(gap)}}" for side in gap.sides]
-    if metric.figure and metric.scale is Scale.STANDARDIZED:
-        in_sds = abs(gap.row["standardized_difference"])
-        sizes = f"{_size(gap, gap.difference)}, or {in_sds:.2f} standard deviations"
+    if metric.has_own_units:
+        has_ratio = gap.row["ratio"] is not None
+        each = [_size(gap, judged) for judged in [gap.ratio, gap.difference][not has_ratio :]]
+        if metric.scale is Scale.STANDARDIZED:
+            each.append(f"{abs(gap.row['standardized_difference']):.2f} standard deviations")
+        sizes = ", or ".join(each)
     values = _percentages(own.value, other.value) if gap.metric.is_proportion else values
     if metric.told_as:
         among, what = metric.told_as
@@ -237,12 +256,12 @@ def evidence(gap: Gap) -> str:
     if gap.metric.scale is Scale.VALUE:
         return f"This is the {gap.metric.title}, judged on its own value."
     counts = ""
-    if gap.metric.is_proportion and not gap.question.control:
+    if gap.metric.is_proportion and not (gap.question.control or gap.metric.is_at_pooled_classes):
         each = (f"{amount(round(s.value * s.n, 6))} of {amount(s.n)}" for s in gap.sides if s.n)
         counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
     elif gap.metric.figure and gap.sides[0].n and not gap.question.control:
         counts = f" (of {' and '.join(amount(s.n) for s in gap.sides if s.n)} rows)"
-    tests = (f"{_SCALES[j.column]} with a limit of {_limit(gap, j)}" for j in gap.judged())
+    tests = (_test(gap, judged) for judged in gap.judged())
     has_own_level = (
         gap.rules.confidence != gap.question.rules.confidence and gap.row["low"] is not None
     )
@@ -254,6 +273,33 @@ def evidence(gap: Gap) -> str:
     )
 
 
-def _limit(gap: Gap, judged: Judged) -> str:
-    is_points = gap.metric.is_proportion and judged.column == "difference"
-    return f"{abs(judged.limit) * 100:.3g} points" if is_points else limit_text(abs(judged.limit))
+def _test(gap: Gap, judged: Judged) -> str:
+    scale, limit = _SCALES[judged.column], limit_text(abs(judged.limit))
+    if gap.metric.is_proportion and judged.column == "difference":
+        limit = f"{abs(judged.limit) * 100:.3g} points"
+    elif gap.metric.has_own_units and judged.column == "ratio":
+        scale, limit = "a percentage", f"{abs(judged.limit - 1) * 100:.3g}%"
+    return f"{scale} with a limit of {limit}"
+
+
+def among_many(gap: Gap, *, is_largest: bool) -> str:
+    """Says that a gap was picked from many, if allowing for that lowers its bound visibly."""
+    if (least := gap.least) is None or gap.row["n_comparisons"] <= 1:
+        return ""
+    column, bound, printed = least
+    if column != "ratio":
+        unit = " percentage points" if gap.metric.is_proportion else ""
+        bound, printed = (abs(x) * (100 if unit else 1) for x in (bound, printed))
+        size = f"at least {bound:,.{decimals(bound)}f}{unit}"
+    elif gap.metric.has_own_units:
+        bound, printed = (abs(x - 1) * 100 for x in (bound, printed))
+        size = f"at least {bound:.1f}%"
+    else:
+        size = f"{'at least' if gap.is_higher else 'at most'} {bound:.2f} times"
+    if abs(bound - printed) < _VISIBLE * abs(printed):
+        return ""
+    which = "the largest proven gap" if is_largest else "one"
+    return (
+        f"It is {which} of {gap.row['n_comparisons']:,.0f} comparisons, and chance inflates the "
+        f"largest. Allowing for that, it is {size}."
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -18,17 +19,31 @@ from fairsql.spec.parts import Rules
 from fairsql.values import MISSING, number_text
 
 
+def _share_text(low: float, high: float) -> str:
+    is_even = math.isclose(1 - low, high - 1, abs_tol=1e-9)
+    return f"{(high - 1) * 100:.3g}%" if is_even else f"a ratio of {low:.3g} to {high:.3g}"
+
+
+def _own_limits(metric: Metric) -> Iterator[str]:
+    if metric.max_difference is not None:
+        yield limit_text(metric.max_difference)
+    if metric.ratios:
+        yield _share_text(*metric.ratios)
+
+
 def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
     """Every limit that applies to these metrics, and no other."""
     names: dict[Scale, list[str]] = defaultdict(list)
     usual: dict[Scale, Tolerance] = {}
-    own = []
+    own, shares = [], defaultdict(list)
     for metric in metrics:
-        if metric.max_difference is None:
+        if metric.has_own_limits:
+            own.append(f"{metric.name} within {' and '.join(_own_limits(metric))}")
+        if not metric.has_own_limits or metric.scale is Scale.STANDARDIZED:
             names[metric.scale].append(metric.name)
             usual[metric.scale] = tolerance_of(rules, metric)
-        else:
-            own.append(f"{metric.name} within {limit_text(metric.max_difference)}")
+            if usual[metric.scale].needs_ratio:
+                shares[_share_text(*usual[metric.scale].limits[0][1:])].append(metric.name)
     gaps = {scale: each.max_gap for scale, each in usual.items() if each.max_gap is not None}
     limits = []
     if Scale.RATIO in usual and (ratios := usual[Scale.RATIO].ratios):
@@ -40,6 +55,7 @@ def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
         limits.append(f"difference{which} up to {limit_text(difference)}")
     if Scale.STANDARDIZED in usual:
         limits.append(f"means within {gaps[Scale.STANDARDIZED]:.3g} standard deviations")
+    limits += [f"{' and '.join(of)} also within {share}" for share, of in shares.items()]
     if Scale.VALUE in usual:
         is_relative = usual[Scale.VALUE].is_of_base_rate
         bound = "a quarter of the base rate" if is_relative else f"{gaps[Scale.VALUE]:.3g}"
@@ -64,7 +80,9 @@ def _evidence(rules: Rules) -> str:
     )
     evidence = "estimates" if rules.decide_by == "estimate" else confidence
     sides = ", on the adverse side only" if rules.adverse_only else ""
-    shares = f", for groups with {rules.min_share * 100:g}% of the rows" if rules.min_share else ""
+    shares = (
+        f", for groups with {rules.min_share * 100:g}% of the known rows" if rules.min_share else ""
+    )
     return f"{sides}, judged on {evidence}{shares}"
 
 

@@ -79,15 +79,13 @@ class Summary:
     def _items(self, findings: list[Finding], most: int) -> list[Item]:
         dated = self.run.results.distinct("period") if self.question.period else []
         n_periods = sum(period is not None for (period,) in dated)
-        items = [
-            Item(
-                sentences.sentence(finding.lead),
-                " ".join(
-                    [sentences.evidence(finding.lead), *finding.extent(self.question, n_periods)]
-                ),
-            )
-            for finding in findings[:most]
-        ]
+        items = []
+        for finding in findings[:most]:
+            gap = finding.lead
+            chance = sentences.among_many(gap, is_largest=self.findings.is_largest(gap))
+            extent = finding.extent(self.question, n_periods)
+            evidence = filter(None, [chance, sentences.evidence(gap), *extent])
+            items.append(Item(sentences.sentence(gap), " ".join(evidence)))
         names = (sentences.mention(finding.lead) for finding in findings[most:])
         if others := listing(names, _MOST_NAMES):
             items.append(Item(f"Further gaps: {others}."))

@@ -90,7 +90,7 @@ def _main_columns(results: Results, name: str) -> list[str]:
     if given >= {"direction", "verdict"}:
         columns.append("direction")
     if "ratio" in columns and any(metric.has_own_units for metric in metrics):
-        has_ratios = any(metric.scale is Scale.RATIO for metric in metrics)
+        has_ratios = any(metric.scale is Scale.RATIO or metric.has_percentage for metric in metrics)
         place = columns.index("ratio")
         columns[place : place + 1] = ["difference", "ratio"] if has_ratios else ["difference"]
     if name == "groups" and not question.has_confusion_counts:

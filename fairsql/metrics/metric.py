@@ -97,8 +97,11 @@ class Metric:
     # For a mean in a column's own units: the figure that each row gives, and which rows count.
     figure: str | None = None
     among: str = "all"
-    # A tolerance of its own, in those units.
+    # Limits of its own: in those units, and on its ratio to the reference.
     max_difference: float | None = None
+    ratios: tuple[float, float] | None = None
+    # Whether groups are compared on it as if each had the pooled mix of true classes.
+    is_at_pooled_classes: bool = False
     # Under multiclass: whether it is given for each class, and whether for the classes together.
     of_each_class: bool = True
     of_all_classes: bool = False
@@ -140,6 +143,24 @@ class Metric:
     def has_own_units(self) -> bool:
         """Whether it is an unbounded mean in a column's own units, such as an amount."""
         return self.figure is not None and self.bounds == UNBOUNDED
+
+    @property
+    def has_percentage(self) -> bool:
+        """Whether it is a column's mean, whose gap is also given as a percentage."""
+        return self.interval is Interval.AMOUNT
+
+    @property
+    def has_own_limits(self) -> bool:
+        return self.max_difference is not None or self.ratios is not None
+
+    @property
+    def amounts(self) -> set[str]:
+        """The names of the amounts that it rests on."""
+        return {self.name} if self.is_amount else {n for part in self.parts for n in part.amounts}
+
+    @property
+    def ranks_scores(self) -> bool:
+        return self.interval is Interval.AUC or any(part.ranks_scores for part in self.parts)
 
     @property
     def needs_score_bins(self) -> bool:

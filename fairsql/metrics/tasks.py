@@ -28,6 +28,7 @@ def _of_order(name: str, title: str, count: str, side: str) -> Metric:
         told_as=(None, side),
         of_each_class=False,
         of_all_classes=True,
+        is_at_pooled_classes=True,
     )
 
 
@@ -117,9 +118,7 @@ def setting_for(name: str) -> str | None:
     return "task: binary" if name in METRICS or name in CRITERIA else None
 
 
-def amount(
-    name: str, of: str, among: str, better: str | None, max_difference: float | None
-) -> Metric:
+def amount(name: str, of: str, among: str, better: str | None) -> Metric:
     """The mean of one of the user's columns or expressions."""
     rows = {"all": "", "selected": "predicted positive"}.get(among, f"truly {among}")
     whose = f" among the rows that are {rows}" if rows else ""
@@ -128,13 +127,12 @@ def amount(
         *(name, f"mean {name}", f"mean of {of}{whose}", f"The mean of {of}{whose}."),
         *(lacking, "", Interval.AMOUNT),
         needs=frozenset({"all": [], "selected": ["prediction"]}.get(among, ["label"])),
-        scale=Scale.STANDARDIZED if max_difference is None else Scale.DIFFERENCE,
+        scale=Scale.STANDARDIZED,
         bounds=UNBOUNDED,
         is_users=True,
         higher=Higher.given(better),
         figure=name,
         among=among,
-        max_difference=max_difference,
         of_each_class=among != "all",
         of_all_classes=among == "all",
     )

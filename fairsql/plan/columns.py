@@ -62,7 +62,7 @@ COMMON = _declare(
     ("reference_rate", "double", "The reference's observed rate in this bin."),
     ("base_rate", "double", "The group's base rate."),
     ("reference_base_rate", "double", "The reference's base rate."),
-    ("base_rates_differ", "boolean", "Whether the interval of their difference excludes 0."),
+    ("base_rates_differ", "boolean", "Whether they differ, allowing for chance as a fail does."),
     ("implied_fpr", "double", "The FPR that the reference's PPV and FNR would force on the group."),
     ("reference_fpr", "double", "The reference's FPR."),
     ("check_name", "text", "The check's name."),

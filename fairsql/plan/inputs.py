@@ -14,6 +14,7 @@ from fairsql.values import MISSING_WORDS, as_number, folded_spellings
 # A date, or a span back from today such as 30d.
 Bound = datetime.date | str | None
 _DEFAULT_BINS = Fields.model_fields["bins"].default
+_TAIL_THOUSANDTHS = (1, 2, 5, 10, 20, 50)
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,19 @@ class Outcomes:
     positive: tuple[str, ...] | None
     predicted_positive: tuple[str, ...] | None
     missing: tuple[str, ...]
+    classes: tuple[str, ...] = ()
 
     @cached_property
     def missing_words(self) -> tuple[str, ...]:
         """The texts that mean missing, trimmed and in lower case."""
         own = (word for value in self.missing for word in folded_spellings(value))
         return tuple(dict.fromkeys([*MISSING_WORDS, *own]))
+
+    @cached_property
+    def missing_classes(self) -> tuple[str, ...]:
+        """Those for a label or a prediction, in which a listed class such as NA is a class."""
+        listed = {word for name in self.classes for word in folded_spellings(name)}
+        return tuple(word for word in self.missing_words if word not in listed)
 
     @cached_property
     def missing_numbers(self) -> list[float]:
@@ -67,6 +75,15 @@ class ScoreScale:
         # In floats, 3 * 0.1 lies above 0.3, which would put a score of 0.3 in the bin below.
         start, end = Fraction(repr(low)), Fraction(repr(high))
         return sorted({float(start + (end - start) * i / bins) for i in range(bins + 1)})
+
+    @cached_property
+    def tail_edges(self) -> tuple[float, ...]:
+        """More edges inside the lowest and the highest bin, where a rare outcome's scores lie."""
+        start, end = (Fraction(repr(each)) for each in self.range)
+        steps = [(end - start) * Fraction(share, 1000) for share in _TAIL_THOUSANDTHS]
+        low = (x for step in steps if self.edges[0] < (x := float(start + step)) < self.edges[1])
+        high = (x for step in steps if self.edges[-2] < (x := float(end - step)) < self.edges[-1])
+        return tuple(sorted({*low, *high}))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
@@ -40,6 +40,8 @@ class Membership:
     # Values that mean not known. Their groups are counted, and not compared.
     unknown: tuple[str, ...]
     max_groups: int
+    # Whether `min_share` is of all the rows, and not only of those whose group is known.
+    shares_count_unknown: bool = False
 
     @cached_property
     def finest_grouping(self) -> Grouping:
@@ -59,7 +61,7 @@ class Membership:
     def of_groupings(self, groupings: Iterable[Grouping]) -> Membership:
         named = {grouping_name(grouping): tuple(grouping) for grouping in groupings}
         attributes = tuple(dict.fromkeys(chain.from_iterable(named.values())))
-        return Membership(attributes, named, self.unknown, self.max_groups)
+        return replace(self, attributes=attributes, groupings=named)
 
 
 @dataclass(frozen=True)

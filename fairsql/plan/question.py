@@ -19,6 +19,7 @@ from fairsql.spec import combinations
 from fairsql.spec.direction import Direction
 from fairsql.spec.models import Models
 from fairsql.spec.parts import Amount, Attribute, Model, Rules, Wording, changed_rules
+from fairsql.values import MISSING
 
 MODEL_KEY = "model_name"
 
@@ -119,6 +120,12 @@ class Question:
     def metrics(self) -> list[Metric]:
         """The metrics that are asked for and that the spec's inputs allow."""
         return [metric for metric in self.subjects.metrics if not self.missing_requirement(metric)]
+
+    @cached_property
+    def asked_amounts(self) -> frozenset[str]:
+        """The amounts that the metrics or the frontier's utility rest on."""
+        metrics = [*self.metrics, *filter(None, [self.choice.utility])]
+        return frozenset(name for metric in metrics for name in metric.amounts)
 
     @cached_property
     def criteria(self) -> list[Criterion]:
@@ -273,8 +280,14 @@ class Question:
         checklist = replace(self.checklist, runnable=checks)
         return replace(self, rules=changed_rules(self.rules, **changes), checklist=checklist)
 
-    def with_unknown(self, values: tuple[str, ...]) -> Question:
-        return replace(self, membership=replace(self.membership, unknown=values))
+    def as_impact_rule(self) -> Question:
+        """With groups as New York City's rule has them.
+
+        A missing group is never compared, and `min_share` is of all the rows.
+        """
+        unknown = self.membership.unknown or (MISSING,)
+        membership = replace(self.membership, unknown=unknown, shares_count_unknown=True)
+        return replace(self, membership=membership)
 
     def of_groupings(self, groupings: Iterable[Grouping]) -> Question:
         """A copy that audits only these groupings. Each attribute keeps its tally column."""

@@ -4,6 +4,8 @@ INVALID = "invalid values in this group or its reference"
 BEHIND = "out of date, as the source has lost some of what is stored"
 HIDDEN = "hidden by suppress_below"
 NO_CHANGE = "no change shown"
+MANY_GROUPS = "the gap could be chance among so many groups"
+FEW_EVENTS = "the gap could be chance with so few events"
 VANISHED = "the group has vanished"
 # In `impact`.
 PASSED_OVER = "too small to be the comparator (min_group_size)"
@@ -11,3 +13,5 @@ UNKNOWN = "its group is not known"
 COMPARATOR = "it is the comparator"
 # In `frontier`.
 UNBOUNDED_RATIO = "one of the two rates is 0, so their ratio has no bound"
+# Stands between a percentage and the parts that two groups share.
+FEW_SHARED = "% of one side is in"

@@ -26,7 +26,13 @@ def question_of(spec: Fields) -> Question:
     question = Question(
         task=TASKS[spec.task](spec.classes or ()),
         rows=RowSelection(spec.table, spec.query, spec.where),
-        outcomes=Outcomes(spec.label, spec.positive, spec.predicted_positive, spec.missing or ()),
+        outcomes=Outcomes(
+            spec.label,
+            spec.positive,
+            spec.predicted_positive,
+            spec.missing or (),
+            spec.classes or (),
+        ),
         models=Models.of(spec),
         scale=ScoreScale(spec.score_range, spec.bins),
         amounts=spec.amounts,

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fairsql.metrics import Metric, Scale
 from fairsql.spec.checklist import NamedCheck
+from fairsql.spec.own_limits import within_share
 from fairsql.spec.parts import Rules, ratio_limits
 
 # For a metric that has no ratio.
 _DEFAULT_MAX_DIFFERENCE = 0.1
+_DEFAULT_MAX_STANDARDIZED = 0.2
+# An amount must by default also be within this share of the reference's mean.
+_DEFAULT_MAX_SHARE = 0.05
 # For each scale, the column of `disparities` that a limit on the gap applies to.
 GAP_COLUMNS = {
     Scale.RATIO: "difference",
@@ -38,6 +43,8 @@ class Tolerance:
     # The largest tolerated absolute gap. If it is None for a calibration metric, the limit is a
     # quarter of the base rate, or of one minus the base rate if that is smaller.
     max_gap: float | None = None
+    # Whether the limits on the ratio hold only where there is one, as an amount's default does.
+    needs_ratio: bool = False
 
     @property
     def is_of_base_rate(self) -> bool:
@@ -51,16 +58,29 @@ class Tolerance:
             found.append(Limit(GAP_COLUMNS[self.scale], -self.max_gap, self.max_gap))
         return found
 
+    def limits_of(self, metric: Metric, row: Mapping[str, Any]) -> list[Limit]:
+        """The limits that held for this comparison. A mean that may be 0 or less has no ratio."""
+        if not (self.ratios and metric.has_own_units and row["ratio"] is None):
+            return self.limits
+        others, size = self.limits[1:], abs(row["reference_value"] or 0)
+        in_units = Limit("difference", *((ratio - 1) * size for ratio in self.ratios))
+        return others if self.needs_ratio else [in_units, *others]
+
 
 def tolerance_of(rules: Rules, metric: Metric) -> Tolerance:
     if metric.scale is Scale.VALUE:
         return Tolerance(metric.scale, max_gap=rules.max_calibration_error)
     if metric.scale is Scale.STANDARDIZED:
-        return Tolerance(metric.scale, max_gap=rules.max_standardized_difference)
+        if (deviations := rules.max_standardized_difference) is not None:
+            return Tolerance(metric.scale, metric.ratios, deviations)
+        ratios = within_share(_DEFAULT_MAX_SHARE) if metric.has_percentage else None
+        return Tolerance(metric.scale, ratios, _DEFAULT_MAX_STANDARDIZED, needs_ratio=bool(ratios))
+    if metric.has_own_limits:
+        return Tolerance(metric.scale, metric.ratios, metric.max_difference)
     if metric.scale is Scale.RATIO:
         return Tolerance(metric.scale, ratio_limits(rules), rules.max_difference)
-    given = (metric.max_difference, rules.max_difference, _DEFAULT_MAX_DIFFERENCE)
-    return Tolerance(metric.scale, max_gap=next(limit for limit in given if limit is not None))
+    given = rules.max_difference
+    return Tolerance(metric.scale, max_gap=_DEFAULT_MAX_DIFFERENCE if given is None else given)
 
 
 def limit_beside_baseline(check: NamedCheck, metric: Metric, baseline_gap: float | None) -> Limit:

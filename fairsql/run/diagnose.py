@@ -21,10 +21,11 @@ from fairsql.run.tally import Tally
 from fairsql.sql.core.expressions import case, col, flag, sql
 from fairsql.sql.group_tests import is_named_group
 from fairsql.sql.operators import classify
-from fairsql.sql.tally import spelling
+from fairsql.sql.tally import spelling, top
 from fairsql.sql.tally.measures import EXTREMES
 from fairsql.sql.tally.roll_up import merges, tally_kinds
 from fairsql.sql.tally.spelling import allows_fractions
+from fairsql.sql.tally.statistics.amounts import fault_name
 from fairsql.sql.tasks import binary, multiclass
 from fairsql.values import as_number, loose_name, number_text
 
@@ -58,7 +59,7 @@ class Diagnosis:
         )
         rows, flaws = classify.readings(plan, totals)
         facts = {f"{role}_problem": case(tests) for role, tests in flaws.items()}
-        is_value = multiclass.is_listed if task.classes else _is_outcome
+        is_value = spelling.is_class if task.classes else _is_outcome
         for role, values in self.positives.items():
             for i, value in enumerate(values or ()):
                 facts[f"{role}_is_{i}"] = flag(is_value(role, value))
@@ -80,6 +81,10 @@ class Diagnosis:
     def unscaled(self) -> bool:
         """Whether some scores lie outside 0 to 1, and the spec gives no other scale."""
         return not self.question.scale.given_range and self.any("off_scale")
+
+    @property
+    def has_missing_labels(self) -> bool:
+        return bool(self.question.outcomes.label and self.where("label", None))
 
     @cached_property
     def classes(self) -> dict[str, list[str]] | None:
@@ -116,8 +121,10 @@ class Diagnosis:
                 f"{multiclass.TOO_MANY}: {len(self.classes or ()):,}. Merge some in a query. "
                 + as_task(question, Regression, "If they are numbers on a scale")
             )
+        unasked = {fault_name(name) for name in question.amounts.keys() - question.asked_amounts}
         for field in self.distinct("fault"):
-            yield self._fault(field, self.where("fault", field))
+            if field not in unasked:
+                yield self._fault(field, self.where("fault", field))
         if self.score and question.scale.given_range and self.any("off_scale"):
             low, high = map(number_text, question.scale.range)
             count = count_of_rows(self.count(self.where("off_scale", 1)))
@@ -229,6 +236,11 @@ class Diagnosis:
 
     def _fault(self, field: str, rows: list[Record]) -> str:
         """The error for rows in which this field should be a number, and is not."""
+        if field == top.CHANGED:
+            return (
+                "top reads the source twice, and found other rows the second time. Audit rows that "
+                "stay as they are: save a sampling query's result, or wait for the load to end."
+            )
         count = count_of_rows(self.count(rows))
         examples = {row["fault_value"] for row in rows} - {None}
         example = f', such as "{min(examples)[:40]}"' if examples else ""

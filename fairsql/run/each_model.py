@@ -44,4 +44,5 @@ class Diagnoses:
     def validated_tally(self) -> ValidatedTally:
         """The unscaled models and the classes found. Valid only if `problems` is empty."""
         unscaled = tuple(name for name, found in self._each.items() if found.unscaled)
-        return ValidatedTally(unscaled, classes_found(list(self._each.values())))
+        each = list(self._each.values())
+        return ValidatedTally(unscaled, classes_found(each), each[0].has_missing_labels)

@@ -21,12 +21,15 @@ from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import col, one_of, sql, text, texts
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.derivation import PARTS, VALUES, VERDICTS, Derivation
+from fairsql.sql.operators.label_coverage import IN_RANGE
 from fairsql.sql.results import QUERIES
 from fairsql.sql.results.ordering import group_order
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# What `with_verdicts` adds to the columns of `disparities`.
+OF_CHANCE = ("n_comparisons", "least_gap", "least_ratio")
 _WORKING = "fairsql_"
 REFERENCE_N = f"{_WORKING}reference_n"
 
@@ -81,8 +84,9 @@ class Results(Tally):
 
     def with_verdicts(self, *verdicts: str) -> list[Record]:
         """The rows of `disparities` with these verdicts. Fetching all can take far longer."""
-        select = self._select("disparities")
-        assert select is not None
+        working = {name: col(name) for name in OF_CHANCE}
+        derivation = self._derivation_for("disparities")
+        select = QUERIES["disparities"].select(derivation, working=working, as_records=True)
         return self.database.records(select.where(one_of("verdict", texts(verdicts)), copy=False))
 
     def with_working(self, table: str, columns: Sequence[str]) -> list[tuple[Record, Record]]:
@@ -104,16 +108,20 @@ class Results(Tally):
         check = next((c for c in self.question.checklist.runnable if c.name == check_name), None)
         metrics = [*(check.judged if check else ()), *self.metrics]
         metric = next(each for each in metrics if each.name == row["metric"])
-        usual = tolerance_of(check.rules if check else self.question.rules, metric).limits
-        if check and check.baseline and usual:
+        usual = tolerance_of(check.rules if check else self.question.rules, metric)
+        if check and check.baseline and usual.limits:
             return [limit_beside_baseline(check, metric, row["baseline_gap"])]
-        return usual
+        return usual.limits_of(metric, row)
 
     def facts(self, name: str) -> list[Any]:
-        """The value of an intermediate column of the derivation, for each slice."""
-        parts = self._of_totals._derivation.through(PARTS)
-        found = self._distinct(parts, [*self.plan.slices, name], sql("attribute = '(all)'"))
+        """The value of an intermediate column of the derivation, for each slice in order."""
+        parts, slices = self._of_totals._derivation.through(PARTS), self.plan.slices
+        found = self._distinct(parts, [*slices, name], sql("attribute = '(all)'"), order=slices)
         return [row[name] for row in found]
+
+    def has_unlabelled_range(self) -> list[bool]:
+        """For each slice, whether nearly all rows in some range of the scores lack a label."""
+        return list(map(any, zip(*map(self.facts, IN_RANGE.values()), strict=True)))
 
     def of_totals(self, names: Sequence[str]) -> list[Record]:
         """For each slice, these intermediate columns from its row for all groups together."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from fairsql.metrics import Metric, Scale
-from fairsql.spec import resolve
+from fairsql.spec import own_limits, resolve
 from fairsql.spec.calendar import whole_periods
 from fairsql.spec.checklist import judged_metrics, rules_of
 from fairsql.spec.parts import Check
@@ -35,6 +35,8 @@ def _of_check(spec: Fields, check: Check, metrics: list[Metric]) -> Iterator[str
         if reason := resolve.missing_requirement(spec, metric):
             yield f"{metric.name} {reason}."
     applicable = [field for metric in metrics for field in metric.scale.fields]
+    if any(metric.has_own_units or metric.ratios for metric in metrics):
+        applicable += Scale.RATIO.fields
     if check.baseline:
         applicable = ["max_change", *(f for f in applicable if f == "max_difference")]
         yield from _of_baseline(spec, check, metrics)
@@ -65,7 +67,7 @@ def _of_baseline(spec: Fields, check: Check, metrics: list[Metric]) -> Iterator[
         return
     units = {Scale.STANDARDIZED: "standard deviations"}
     for metric in metrics:
-        if metric.scale is not Scale.RATIO or rules_of(spec, check).max_difference is not None:
+        if not own_limits.is_on_ratio(rules_of(spec, check), metric):
             scale = "value" if metric.scale is Scale.VALUE else "difference"
             yield (
                 f"{metric.name} is judged on its {scale} here, so baseline needs max_change in "

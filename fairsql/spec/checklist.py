@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import datetime
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fairsql.errors import SpecError, suggest
 from fairsql.metrics import Metric, Scale
-from fairsql.spec import expectations, resolve
+from fairsql.spec import expectations, own_limits, resolve
 from fairsql.spec.calendar import span_periods, whole_periods
 from fairsql.spec.expectations import Expectation
 from fairsql.spec.parts import Baseline, Check, Rules, changed_rules
@@ -59,7 +59,7 @@ class NamedCheck:
 
     def is_on_ratio(self, scale: Scale) -> bool:
         """Whether a change from the baseline is measured on the ratio, for this scale."""
-        return scale is Scale.RATIO and self.rules.max_difference is None
+        return any(m.scale is scale and own_limits.is_on_ratio(self.rules, m) for m in self.judged)
 
 
 def has_checks(spec: Fields) -> bool:
@@ -73,16 +73,11 @@ def rules_of(spec: Fields, check: Check) -> Rules:
 
 
 def judged_metrics(spec: Fields, check: Check) -> tuple[Metric, ...]:
-    """The check's metrics. Its own `max_difference` is in their units, whatever those are."""
+    """The check's metrics. Its own limits take the place of an amount's."""
     names = resolve.declared_criteria(spec)[check.criterion].metrics if check.criterion else ()
-    declared, limit = resolve.declared_metrics(spec), check.max_difference
+    declared = resolve.declared_metrics(spec)
     metrics = (declared[name] for name in names or filter(None, [check.metric]))
-    return tuple(
-        replace(metric, scale=Scale.DIFFERENCE, max_difference=limit)
-        if metric.has_own_units and limit is not None
-        else metric
-        for metric in metrics
-    )
+    return tuple(own_limits.under_check(metric, check) for metric in metrics)
 
 
 def checklist(spec: Fields) -> list[NamedCheck]:

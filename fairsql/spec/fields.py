@@ -6,16 +6,23 @@ import datetime
 import numbers
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from itertools import pairwise
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, WrapValidator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    WithJsonSchema,
+    WrapValidator,
+)
 
 from fairsql import addresses, limits
-from fairsql.values import TOTAL, as_number, number_text
+from fairsql.values import TOTAL, as_number, is_plain_number, number_text
 
 _SPAN = re.compile(r"(\d{1,4})\s*(h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
 _HOURS = {"h": 1, "d": 24, "w": 168}
@@ -47,7 +54,11 @@ def _value_text(value: Any) -> Any:
 
 
 class Percentage(float):
-    """A number written with %. It is marked, since a threshold of 90% may mean a percentile."""
+    """A number written with %. It is marked, since it may be a share of something else.
+
+    A limit of 5% on an amount is of the reference's mean, and a threshold of 90% may be a mistake
+    for a percentile.
+    """
 
 
 def _quoted(value: object) -> str:
@@ -107,6 +118,15 @@ def _cut(value: Any) -> float:
     return Percentage(_number(value)) if in_percent else _number(value)
 
 
+def _gap_limit(value: Any, as_plain_float: Callable[[float], float]) -> float:
+    as_plain_float(limit := _cut(value))
+    return limit
+
+
+def _as_written(limit: float) -> float | str:
+    return f"{limit * 100:.12g}%" if isinstance(limit, Percentage) else limit
+
+
 def _threshold(value: Any, _as_plain_floats: object) -> float | tuple[float, ...]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         return _cut(value)
@@ -148,7 +168,7 @@ def _class_list(value: Any) -> list[Any]:
 def _classes(names: tuple[str, ...]) -> tuple[str, ...]:
     if not 2 <= len(names) <= limits.MAX_CLASSES:
         raise ValueError(f"expected 2 to {limits.MAX_CLASSES} classes, as in [low, medium, high]")
-    keys = [name.strip().lower() if (x := as_number(name)) is None else x for name in names]
+    keys = [as_number(name) if is_plain_number(name) else name.strip().lower() for name in names]
     for name, key in zip(names, keys, strict=True):
         if key in ("", TOTAL):
             raise ValueError(f'a class can\'t be called "{name}". Rename it in a query')
@@ -264,6 +284,13 @@ Groupings = Annotated[
     _written_as(_STRING, _list_of(*_NAMES)),
 ]
 Number = Annotated[float, BeforeValidator(_number), _written_as(_NUMBER)]
+GapLimit = Annotated[
+    float,
+    Field(ge=0),
+    WrapValidator(_gap_limit),
+    PlainSerializer(_as_written),
+    _written_as(_NUMBER),
+]
 Share = Annotated[float, BeforeValidator(_share), _written_as(_NUMBER)]
 Portion = Annotated[float, BeforeValidator(_portion), _written_as(_NUMBER)]
 Edges = Annotated[tuple[float, ...], BeforeValidator(_rising), _written_as(_NUMBER, *_NUMBERS)]

@@ -11,6 +11,7 @@ from fairsql import limits
 from fairsql.spec.fields import (
     Day,
     Edges,
+    GapLimit,
     Groupings,
     Keyword,
     Number,
@@ -43,11 +44,11 @@ class Rules(Part):
     max_ratio: Number | None = Field(
         None, ge=1, description="Highest tolerated ratio. Default: 1/min_ratio."
     )
-    max_difference: Number | None = Field(
-        None, ge=0, description="Largest tolerated difference. Alone, it replaces the ratio."
+    max_difference: GapLimit | None = Field(
+        None, description="Largest tolerated difference. Alone, it replaces the ratio."
     )
-    max_standardized_difference: Number = Field(
-        0.2,
+    max_standardized_difference: Number | None = Field(
+        None,
         ge=0,
         description="Tolerance of scores and amounts, in standard deviations. Default: 0.2.",
     )
@@ -69,7 +70,7 @@ class Rules(Part):
         10, ge=0, le=10**12, description="Smallest denominator that gets a verdict. Default: 10."
     )
     min_share: Share = Field(
-        0, description="A group with a smaller share of the rows, as in 2%, is not judged."
+        0, description="A group with a smaller share of the known rows, as in 2%, is not judged."
     )
     adverse_only: bool = Field(
         False, description="Let only a gap that is worse for the group fail."
@@ -182,8 +183,14 @@ class Amount(Part):
     better: Annotated[Literal["lower", "higher"], Keyword] | None = Field(
         None, description="Which values are better for a person."
     )
-    max_difference: Number | None = Field(
-        None, ge=0, description="The tolerance, in its own units. Default: that of mean scores."
+    max_difference: GapLimit | None = Field(
+        None, description="The largest gap, in its own units, or as in 3% of the reference's mean."
+    )
+    min_ratio: Number | None = Field(
+        None, ge=1e-6, le=1, description="Lowest tolerated ratio. Default: 1/max_ratio."
+    )
+    max_ratio: Number | None = Field(
+        None, ge=1, description="Highest tolerated ratio. Default: 1/min_ratio."
     )
 
     @model_validator(mode="after")
@@ -272,8 +279,8 @@ class Check(Rules):
     )
     max_age: Span | None = Field(None, description="Fail if the newest row is older than this.")
     baseline: Baseline | None = Field(None, description="Judge the change in the gap since then.")
-    max_change: Number | None = Field(
-        None, ge=0, description="How far the gap may pass the baseline's. On a ratio, default 0.1."
+    max_change: GapLimit | None = Field(
+        None, description="How far the gap may pass the baseline's. On a ratio, default 0.1."
     )
     accept: tuple[Acceptance, ...] = Field(
         (), max_length=limits.MAX_CHECKS, description="Groups whose fail does not block for now."

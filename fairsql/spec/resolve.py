@@ -8,6 +8,7 @@ from itertools import chain, combinations, islice
 from fairsql import limits
 from fairsql.metrics import METRICS, Metric, tasks, users_metric
 from fairsql.metrics.criteria import CRITERIA, Criterion
+from fairsql.spec import own_limits
 from fairsql.spec.combinations import features, missing_for_metric
 from fairsql.spec.models import Models
 from fairsql.spec.parts import OwnMetric
@@ -74,16 +75,17 @@ def own_metric(spec: Fields, name: str) -> Metric:
 def built_in_metrics(spec: Fields) -> dict[str, Metric]:
     if spec.task == "multiclass":
         return tasks.of_classes(is_ordered=bool(spec.classes))
-    return dict(tasks.OF_REGRESSION if spec.task == "regression" else METRICS)
+    if spec.task == "regression":
+        return {name: own_limits.under_spec(m, spec) for name, m in tasks.OF_REGRESSION.items()}
+    return dict(METRICS)
 
 
 def _amounts(spec: Fields) -> dict[str, Metric]:
-    return {
-        name: tasks.amount(
-            name, " ".join((a.sql or a.column or name).split()), a.among, a.better, a.max_difference
-        )
-        for name, a in spec.amounts.items()
-    }
+    found = {}
+    for name, own in spec.amounts.items():
+        of = " ".join((own.sql or own.column or name).split())
+        found[name] = own_limits.limited(tasks.amount(name, of, own.among, own.better), own)
+    return found
 
 
 def own_names(spec: Fields) -> list[str]:

@@ -11,7 +11,9 @@ from fairsql.sql.operators import (
     aggregate,
     baseline,
     bound,
+    chance,
     classify,
+    common_rows,
     compare,
     confidence,
     decide,
@@ -19,12 +21,14 @@ from fairsql.sql.operators import (
     estimate,
     jackknife,
     judge,
+    label_coverage,
     pool_periods,
     references,
     score_bins,
     shared_strata,
     standardise,
     suppress,
+    top_cuts,
 )
 from fairsql.sql.plan import Plan
 
@@ -34,8 +38,11 @@ Operators = tuple[Operator, ...]
 # These turn the tally into a row of sums for each group, stratum, score bin and bucket of people.
 COUNT: Operators = (
     classify.classify,
+    label_coverage.mark_ranges,
     decide.at_cuts,
     decide.for_each_class,
+    top_cuts.find_next_ties,
+    common_rows.keep_common_rows,
     aggregate.aggregate,
     suppress.mark_hidden_periods,
     pool_periods.pool_periods,
@@ -49,6 +56,7 @@ DESCRIBE: Operators = (
     jackknife.leave_out_buckets,
     references.by_size,
     confidence.set_confidence,
+    score_bins.rank,
     score_bins.describe,
 )
 # These merge the score bins, and add the intermediate columns that the metrics need.
@@ -58,12 +66,12 @@ ESTIMATE: Operators = (
     estimate.as_rows,
     standardise.standardise,
     jackknife.allow_for_people,
-    bound.floor_variances,
     bound.bound,
 )
 # These add each row's gaps to the reference group.
 COMPARE: Operators = (
     compare.beside_reference,
+    chance.count_comparisons,
     shared_strata.restate_means,
     compare.gaps,
     shared_strata.restate_gaps,

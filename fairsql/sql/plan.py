@@ -19,6 +19,9 @@ from fairsql.spec.resolve import grouping_name
 from fairsql.sql.core.expressions import Operand, among, lookup, native, number, sql
 from fairsql.sql.tally.layout import TallyLayout
 
+# In `changes` with several later models: the one that a row of the first model is held against.
+LATER_MODEL = "later_model"
+
 
 @dataclass(frozen=True)
 class ValidatedTally:
@@ -28,6 +31,7 @@ class ValidatedTally:
     unscaled_models: tuple[str, ...] = ()
     # Where the spec does not list them: each class's name, and its spellings in the tally.
     classes: Mapping[str, Sequence[str]] | None = None
+    has_missing_labels: bool = True
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,22 @@ class Plan:
     def is_binned(self) -> bool:
         return any(metric.needs_score_bins for metric in self.metrics)
 
+    @cached_property
+    def ranks_scores(self) -> bool:
+        return any(metric.ranks_scores for metric in self.metrics)
+
+    @property
+    def bin_edges(self) -> Sequence[float]:
+        """The edges of `score_bin`. For AUC, the bins at both ends are first split finer."""
+        cells = self.layout.cells
+        return sorted({*cells.edges, *cells.tails}) if self.ranks_scores else cells.edges
+
+    @property
+    def needs_label_ranges(self) -> bool:
+        """Whether a range of scores without labels would make some metric undefined."""
+        needs_labels = any("label" in metric.needs for metric in self.metrics)
+        return self.question.has_score and needs_labels
+
     @property
     def has_score_bins(self) -> bool:
         return self.is_binned or self.split_by == "score_bin"
@@ -133,7 +153,9 @@ class Plan:
 
     @property
     def data_slices(self) -> list[str]:
-        return [*(axis.key for axis in self.question.axes), *filter(None, [self.split_by])]
+        has_several_pairs = self.is_paired and len(self.question.models.named) > 2
+        own = filter(None, [self.split_by, LATER_MODEL if has_several_pairs else None])
+        return [*(axis.key for axis in self.question.axes), *own]
 
     @property
     def slices(self) -> list[str]:

@@ -24,7 +24,8 @@ _FEW_THRESHOLDS = 3
 
 def for_statement(plan: Plan) -> Plan:
     """The plan over a tally that holds only what its own metrics need."""
-    return _counted(plan, _asked(plan), has_bins=plan.has_score_bins, is_paired=plan.is_paired)
+    has_bins = plan.has_score_bins or plan.needs_label_ranges
+    return _counted(plan, _asked(plan), has_bins=has_bins, is_paired=plan.is_paired)
 
 
 def for_audit(question: Question, dialect: Dialect) -> Plan:
@@ -36,7 +37,8 @@ def for_audit(question: Question, dialect: Dialect) -> Plan:
     has_by_score = not TABLES["by_score"].missing_requirement(question)
     shows_bins = has_charts or has_by_score
     asked = [*_asked(widest), *(EXTREMES if shows_bins else ())]
-    return _counted(plan, asked, has_bins=shows_bins or widest.is_binned, is_paired=True)
+    has_bins = shows_bins or widest.is_binned or widest.needs_label_ranges
+    return replace(_counted(widest, asked, has_bins=has_bins, is_paired=True), also=())
 
 
 def for_storage(question: Question, dialect: Dialect) -> Plan:
@@ -73,12 +75,15 @@ def _counted(
 ) -> Plan:
     question, thresholds = plan.question, plan.question.thresholds
     edges = question.scale.edges if has_bins or len(thresholds) > _FEW_THRESHOLDS else ()
+    # A stored tally keeps the cells that it has, so that all its periods rank their scores alike.
+    tails = question.scale.tail_edges if plan.ranks_scores and not is_stored else ()
     layout = TallyLayout(
         # Scores off a given scale need cells of their own, in which they are found invalid.
-        cells=ScoreCells(thresholds, tuple(edges or question.scale.given_range or ())),
+        cells=ScoreCells(thresholds, tuple(edges or question.scale.given_range or ()), tails),
         origin=_score_origin(question),
         tops=question.tops,
         paired_by=_paired_by(question) if is_paired else None,
+        marks_lacking_models=is_paired and len(question.models.named) > 1,
         is_stored=is_stored,
     )
     statistics = statistics_of(replace(plan, layout=layout))

@@ -61,14 +61,20 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def _shape(question: Question, fields: dict[str, Any]) -> str:
+    """The codes for missing are not in the stored digests where only amounts read them."""
+    is_of_amounts = not (question.has_score or question.task.sums_outcomes)
+    return _digest({k: x for k, x in fields.items() if k != "missing" or not is_of_amounts})
+
+
 def tally_fingerprint(question: Question) -> str:
     """Users have stored this digest, so it must never change for a given spec."""
-    return _digest(definition(question))
+    return _shape(question, definition(question))
 
 
 def layout_fingerprint(question: Question) -> str:
     """Like the tally's fingerprint, but it stays the same when the source's names change."""
-    return _digest(_without_names(question))
+    return _shape(question, _without_names(question))
 
 
 def results_fingerprint(spec: Spec, plan: Plan, columns: Mapping[str, Mapping[str, str]]) -> str:

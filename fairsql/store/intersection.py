@@ -17,6 +17,7 @@ from fairsql.plan import Question
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import col, one_of, text, texts
 from fairsql.sql.core.relation import Relation
+from fairsql.sql.history.formats import FORMAT_VERSION, stored_tally
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import tally_kinds
 from fairsql.store.tables import INTERSECTION
@@ -69,25 +70,28 @@ def stored_periods(warehouse: Warehouse) -> dict[datetime.date, StoredPeriod]:
     return dict(sorted(found.items()))
 
 
-def of_groupings(warehouse: Warehouse, plan: Plan, groupings: Groupings) -> tuple[Plan, Relation]:
+def of_groupings(
+    warehouse: Warehouse, plan: Plan, groupings: Groupings, version: int = FORMAT_VERSION
+) -> tuple[Plan, Relation]:
     """The stored tally as if the spec had only these groupings, with their intersection."""
     own = replace(plan.under(plan.question.of_groupings(groupings)), has_intersection=True)
     columns = {name: col(name) for name in tally_kinds(own)}
-    tally = pipeline.table(warehouse.table("tally"), tally_kinds(plan))
+    tally = stored_tally(plan, warehouse.table("tally"), version)
     listed = is_of_listed(own.question)
     parts = [(tally.extend("listed", "The groupings in use.", {}, where=listed), columns)]
     if not is_listed(own.question):
         finest = text(own.question.membership.finest_name)
-        cells = pipeline.table(warehouse.table(INTERSECTION), tally_kinds(plan))
+        cells = stored_tally(plan, warehouse.table(INTERSECTION), version)
         parts.append((cells, columns | {"attribute": finest}))
     return own, pipeline.union("with_intersection", "The tally and its finest cells.", parts)
 
 
 def for_hiding(
-    warehouse: Warehouse, plan: Plan, tally: Relation, first: datetime.date | None
+    warehouse: Warehouse, plan: Plan, version: int, first: datetime.date | None
 ) -> tuple[Plan, Relation]:
     """The plan and the rows for an audit under `suppress_below`, of the periods from `first` on."""
     question, every = plan.question, tuple(plan.question.membership.groupings.values())
+    tally = stored_tally(plan, warehouse.table("tally"), version)
     if not (is_listed(question) or is_stored(warehouse)):
         return plan, tally
     periods = stored_periods(warehouse).items()
@@ -100,4 +104,4 @@ def for_hiding(
         )
     if is_listed(question):
         return plan, tally
-    return replace(plan, has_intersection=True), of_groupings(warehouse, plan, every)[1]
+    return replace(plan, has_intersection=True), of_groupings(warehouse, plan, every, version)[1]

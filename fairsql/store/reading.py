@@ -51,7 +51,7 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
         plan, first = replace(plan, scanned_until=run.scanned_until), _first_period(question)
         rows = stored_tally(plan, warehouse.table("tally"), run.format_version)
         if question.suppress_below and question.period:
-            plan, rows = intersection.for_hiding(warehouse, plan, rows, first)
+            plan, rows = intersection.for_hiding(warehouse, plan, run.format_version, first)
         select = pipeline.select(
             rows, plan.dialect, [*tally_kinds(plan)], where=_bounds(question, run)
         )

@@ -59,7 +59,7 @@ class LoggedRun:
 
     def has_shape_of(self, question: Question) -> bool:
         if self.tally_fingerprint == fingerprint.tally_fingerprint(question):
-            return True
+            return definition(self.question).get("missing") == definition(question).get("missing")
         # Parts of the logged spec's SQL may be masked, so that it no longer gives the logged
         # fingerprint. A question that comes from that very spec must still fit.
         is_masked = self.tally_fingerprint != fingerprint.tally_fingerprint(self.question)

@@ -73,7 +73,7 @@ def test_an_exclusion_and_a_median_are_said_to_be_of_their_slice(tmp_path):
     fairsql.audit(rows, by="g", **spec).to_markdown(tmp_path / "i.md", layout="impact")
     page = lines(rendered(tmp_path / "i.md"))
     assert "f: excluded from the ratios, being under 2% of this section's total." in page
-    assert "People in all: 100. The lowest score taken: 150." in page
+    assert "People in all: 100. The median score: 149.5." in page
 
 
 @pytest.mark.parametrize("hired", [0, 4])

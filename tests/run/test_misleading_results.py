@@ -88,8 +88,8 @@ def test_a_group_with_far_fewer_labels_is_named():
 def rare():
     random, size = np.random.default_rng(0), 100_000
     group = random.choice(["a", "b"], size)
-    scores = np.minimum(random.lognormal(-4.4, np.where(group == "a", 0.8, 1.0)), 1)
-    return pd.DataFrame({"g": group, "s": scores, "y": random.random(size) < scores})
+    scores = np.minimum(random.lognormal(-8.4, np.where(group == "a", 0.8, 1.0)), 1)
+    return pd.DataFrame({"g": group, "s": scores, "y": random.random(size) < 50 * scores})
 
 
 @pytest.mark.parametrize("fields", [{}, {"select": "auc"}, {"reference": "rest"}])
@@ -106,12 +106,17 @@ def test_auc_is_undefined_in_coarse_default_bins_and_right_in_those_offered(rare
 
 def test_bins_that_were_chosen_keep_their_auc_with_a_note(rare):
     audit = fairsql.audit(rare, label="y", score="s", by="g", bins=5)
-    assert 0.5 < audit.groups["auc"][0] < 0.53
-    assert note_with(audit, "drawn toward 0.5")
+    found = row(audit.disparities, "b", metric="auc")
+    assert (
+        found["low"]
+        < roc_auc_score(*rare.query("g == 'b'")[["y", "s"]].T.to_numpy(float))
+        < found["high"]
+    )
+    assert note_with(audit, "less exact")
 
 
 def test_coarse_bins_are_found_by_the_sql_itself(engine):
-    rows = [("a", i % 2, 0.01 + i / 1000) for i in range(40)] + [("a", 0, 0.5), ("a", 1, 0.9)]
+    rows = [("a", i % 2, i / 100_000) for i in range(40)] + [("a", 0, 0.5), ("a", 1, 0.9)]
     table = engine.load({"g": "text", "y": "int", "s": "double"}, rows)
     spec = {"table": table, "label": "y", "score": "s", "by": "g", "select": "auc"}
     for groups in both_ways(engine, "groups", **spec):

@@ -60,6 +60,7 @@ def test_a_criterion_brings_its_metrics_and_a_check_its_subject(fields, metrics,
 @pytest.mark.parametrize(
     ("select", "sums"),
     [
+        ("selection_rate", set()),
         ("fpr", set()),
         ("mean_score", {"score_sum", "score_squares"}),
         ("calibration_error", {"score_sum", "score_min", "score_max"}),
@@ -68,7 +69,8 @@ def test_a_criterion_brings_its_metrics_and_a_check_its_subject(fields, metrics,
 def test_the_scan_keeps_only_what_is_needed_of_the_scores(select, sums):
     sql = fairsql.audit(TABLE, **SCORED, select=select).sql
     assert set(re.findall("score_(?:sum|squares|min|max)", sql)) == sums
-    assert ("FLOOR(" in sql) is (select == "calibration_error")
+    # Whatever needs labels also needs bins, to find a range of scores that lacks them.
+    assert ("FLOOR(" in sql) is (select in ("fpr", "calibration_error"))
 
 
 def test_simultaneous_counts_only_the_selected_comparisons():

@@ -81,7 +81,7 @@ def test_a_pay_gap_is_a_whole_audit_and_names_who_is_paid_less(tmp_path):
     low, high = ROWS.groupby("g")["Annual Pay"].mean()
     assert (
         f'Who is worse off\n- The mean pay is {low:,.0f} for people with g "a", '
-        f'against {high:,.0f} for those with g "b": {high - low:.0f} lower'
+        f'against {high:,.0f} for those with g "b": {1 - low / high:.1%} lower'
     ) in fairsql.audit(ROWS, by="g", amounts={"pay": pay}).summary()
 
 
@@ -121,15 +121,6 @@ def test_the_advice_for_an_amount_that_is_no_plain_number_works(values, mean, tm
         fairsql.audit(path, by="g", amounts="Net Pay")
     advice = yaml.safe_load(str(refusal.value).partition(", write ")[2])
     assert fairsql.audit(path, by="g", **advice).groups["net_pay"][0] == pytest.approx(mean)
-
-
-def test_settings_that_do_less_to_an_amount_than_they_seem_to_get_a_note():
-    rows = pd.DataFrame({"g": ["a", "b"] * 2, "pay": [-999, 5, 6, 7], "grade": 1})
-    spec = {"by": "g", "missing": -999, "control": "grade"}
-    on_code, on_control = fairsql.audit(rows, **spec, amounts="pay").notes
-    assert "Give the amount a max_difference" in on_control
-    advice = yaml.safe_load(on_code.partition(", write ")[2])
-    assert fairsql.audit(rows, **spec, **advice).groups["pay"][0] == pytest.approx(6)
 
 
 def test_the_advice_on_regression_asks_for_a_column_where_the_spec_has_no_score(tmp_path):

@@ -46,7 +46,8 @@ def test_under_triage_leads_the_summary_where_no_class_shows_it():
         audit.summary()
         .splitlines()[3]
         .startswith(
-            "- 11% of Black people were predicted below their true class, against 3.5% of White"
+            "- At the same mix of true classes, 11% of Black people were predicted below their "
+            "true class, against 3.5% of White"
         )
     )
 

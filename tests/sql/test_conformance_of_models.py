@@ -97,13 +97,13 @@ def test_drivers_add_up_where_either_side_lacks_a_stratum(engine):
         for metric in ("selection_rate", "pay")
         for group in "ac"
     )
+    paid = rows.dropna(subset="pay")
+    shared = 100 * min((paid["tier"][paid["g"] == g] == 2).mean() for g in "bc") // 1
     spec = {"score": "s", "threshold": 0.5, "amounts": "pay", "select": ["selection_rate", "pay"]}
     for found in of_amounts(engine, "drivers", **spec, control="tier", reference={"g": "b"}):
         assert_matches(found, expected)
         reasons = found[(found["group_name"] == "c") & (found["metric"] == "pay")]["reason"]
-        assert list(reasons.fillna("")) == [
-            *("", "the reference lacks this stratum", "", "the group lacks this stratum")
-        ]
+        assert set(reasons) == {f"only {shared:.0f}% of one side is in strata that both have"}
 
 
 @on_real_engines

@@ -8,10 +8,13 @@ from sklearn import metrics
 import fairsql
 from tests import support
 from tests.support.amounts import LEVELS, mean_with_interval, numbers, table_in, taken
+from tests.support.formulas import effective_size
 from tests.support.oracle import Oracle, assert_matches
 
 # The SQL has a series for Student's t, and SciPy the quantile itself.
 T_QUANTILE = 1e-7
+# Under sampling weights, an amount's effective size comes from its values' leading bits.
+LEADING_BITS = 1e-5
 SAMPLED = {"weight": "w", "weight_type": "sampling"}
 
 
@@ -31,9 +34,11 @@ def test_amounts_have_their_rows_means_and_intervals(engine):
     spec = {"score": "s", "threshold": 0.5, "select": [*among, "stamp"], **SAMPLED}
     spec["amounts"] = {"pay": {"among": "selected"}, "double_pay": {"sql": "pay * 2"}, "stamp": {}}
     for found in both_ways(engine, "disparities", **spec):
-        assert_matches(found[found["metric"] != "stamp"], expected, T_QUANTILE)
+        near_zero = found[found["metric"] != "stamp"]
+        assert_matches(near_zero, expected.drop(columns=["low", "high"]))
+        assert_matches(near_zero, expected, LEADING_BITS)
         for group, own in rows.groupby("g"):
-            near = mean_with_interval(own["stamp"] - 1.7e9, own["w"], lean=0)
+            near = mean_with_interval(own["stamp"] - 1.7e9, own["w"], 0, effective_size(own["w"]))
             far = support.row(found, group, metric="stamp")
             assert [far[end] - 1.7e9 for end in near] == pytest.approx([*near.values()], abs=1e-4)
 
@@ -92,19 +97,21 @@ def test_each_class_is_held_against_the_rest(engine):
             role: np.where(rows[column].isna(), -1, rows[column] == number)
             for role, column in (("y", "truth"), ("p", "said"))
         }
-        found = Oracle(rows[["g"]].assign(**flags), ["g"]).table("disparities")
+        found = Oracle(rows[["g"]].assign(**flags), ["g"], classes=4).table("disparities")
         expected.append(found.query("metric in ('tpr', 'ppv')").assign(**{"class": name}))
     both = rows.dropna(subset=["truth", "said"])
-    together = pd.DataFrame(
-        {"group_name": group, "metric": name, "value": test(own["said"], own["truth"]).mean()}
-        for group, own in both.groupby("g")
-        for name, test in (("under_rate", np.less), ("over_rate", np.greater))
-    )
+    mix, together = both["truth"].value_counts(normalize=True), []
+    for name, test in (("under_rate", np.less), ("over_rate", np.greater)):
+        errs = test(both["said"], both["truth"])
+        # Group c is never truly top, and takes the pooled rate there.
+        rates = errs.groupby([both["g"], both["truth"]]).mean().unstack()
+        values = rates.fillna(errs.groupby(both["truth"]).mean()) @ mix
+        together += [{"group_name": g, "metric": name, "value": x} for g, x in values.items()]
     spec = {"task": "multiclass", "label": "level", "prediction": "triage", "classes": LEVELS}
     spec["select"] = ["tpr", "ppv", "under_rate", "over_rate"]
     for found in both_ways(engine, "disparities", **spec):
         assert_matches(found[found["class"] != "(all)"], pd.concat(expected))
-        assert_matches(found[found["class"] == "(all)"], together)
+        assert_matches(found[found["class"] == "(all)"], pd.DataFrame(together))
         assert list(found["class"].unique()) == ["(all)", *LEVELS]
 
 

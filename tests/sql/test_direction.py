@@ -72,12 +72,9 @@ def test_a_metric_that_says_what_is_better_needs_no_favourable():
 def test_the_best_group_is_chosen_for_each_metric():
     found = audit(favourable="negative", reference="best").disparities
     references = found.query("verdict == 'reference'").set_index("metric")["group_name"]
-    assert list(references[["fpr", "tnr", "accuracy", "base_rate"]]) == [
-        "low",
-        "low",
-        "high",
-        "mid",
-    ]
+    # mid and high are equally accurate, and mid has more rows.
+    expected = {"fpr": "low", "tnr": "low", "accuracy": "mid", "tpr": "low", "base_rate": "mid"}
+    assert references[list(expected)].to_dict() == expected
 
 
 def test_a_rare_group_is_counted_and_named_but_neither_judged_nor_the_best():
@@ -89,7 +86,7 @@ def test_a_rare_group_is_counted_and_named_but_neither_judged_nor_the_best():
     assert row(limited.disparities, "mid", metric="fpr")["reference_group"] == "low"
     assert "rare" not in set(limited.disparities["group_name"])
     assert row(limited.groups, "rare")["n"] == 60
-    assert limited.notes == ["not judged, being under 2% of the rows: rare (g)."]
+    assert limited.notes == ["not judged, being under 2% of the rows with a known group: rare (g)."]
 
 
 def test_each_check_has_its_own_side_and_share(engine):

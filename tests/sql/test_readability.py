@@ -35,9 +35,9 @@ def test_the_statement_is_the_one_that_was_reviewed(name):
     [
         (RATES | {"plain": True}, 25),
         (RATES | {"result": "groups"}, 90),
-        (DECISIONS | {"select": ELEVEN_RATES}, 180),
-        (SCORES, 620),
-        (COMPAS, 700),
+        (DECISIONS | {"select": ELEVEN_RATES}, 200),
+        (SCORES, 660),
+        (COMPAS, 740),
     ],
 )
 def test_a_statement_is_short_at_ordinary_line_lengths(fields, most):

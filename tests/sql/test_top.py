@@ -39,10 +39,10 @@ def test_half_is_above_the_median_and_a_count_can_exceed_the_rows():
 
 
 def test_the_summary_states_the_cut_and_a_note_tells_of_ties():
-    audit = fairsql.audit(table([9] * 10 + [8] * 30 + [1] * 60), **SPEC, top="25%")
-    assert "the top 25%: s >= 9, which takes 10 rows (10.00%)" in audit.summary()
+    audit = fairsql.audit(table([9] * 10 + [8] * 30 + [1] * 60), **SPEC, top="15%")
+    assert "the top 15%: s >= 9, which takes 10 rows (10.00%)" in audit.summary()
     assert audit.notes == [
-        "ties make top 25% smaller: it takes 10 rows (10.00%), down to a score of 9, since the "
+        "ties make top 15% smaller: it takes 10 rows (10.00%), down to a score of 9, since the "
         "rows with the next score would not all fit."
     ]
 

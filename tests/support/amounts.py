@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from tests.support.formulas import effective_size
+
 LEVELS = ["low", "Mid", "high", "top"]
 Z = stats.norm.ppf(0.975)
 COLUMNS = {
@@ -74,11 +76,11 @@ def numbers():
     return figures.join(frame()[texts])
 
 
-def mean_with_interval(values, weights=None, lean=None):
-    """Student's interval at Kish's size, and twice the Cornish-Fisher term on the skewed side."""
+def mean_with_interval(values, weights=None, lean=None, size=None):
+    """Student's interval, and twice the Cornish-Fisher term on the skewed side."""
     values = np.asarray(values, float)
     weights = np.ones(len(values)) if weights is None else np.asarray(weights, float)
-    size = weights.sum() ** 2 / (weights**2).sum()
+    size = size or effective_size(weights, values)
     mean = np.average(values, weights=weights)
     variance, third = (np.average((values - mean) ** k, weights=weights) for k in (2, 3))
     half = stats.t.ppf(0.975, size - 1) * math.sqrt(variance / (size - 1))

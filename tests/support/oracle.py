@@ -8,10 +8,19 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from scipy.stats import norm
-from sklearn.metrics import roc_auc_score
 
-NAN = math.nan
+from tests.support.formulas import (
+    NAN,
+    divide,
+    donner_zou,
+    effective_size,
+    gap_beyond_chance,
+    t_quantile,
+    wilson,
+)
+
 # For each proportion, the (label, prediction) pairs counted and those counted among.
 TP, FP, TN, FN = (1, 1), (0, 1), (0, 0), (1, 0)
 PROPORTIONS = {
@@ -76,46 +85,11 @@ QUALITIES = ["accuracy", "f1", "balanced_accuracy", "mcc", "auc"]
 WORST_FIRST = ["fail", "undefined", "inconclusive", "pass", "reference"]
 
 
-def divide(a, b):
-    return a / b if b else NAN
-
-
 def attempt(formula, counts):
     try:
         return formula(counts)
     except ZeroDivisionError:
         return NAN
-
-
-def wilson(p, n, z):
-    if math.isnan(p):
-        return NAN, NAN
-    centre, half = p + z * z / (2 * n), z * math.sqrt(max(p * (1 - p), 0) / n + z * z / (4 * n * n))
-    low, high = (centre - half) / (1 + z * z / n), (centre + half) / (1 + z * z / n)
-    return (0 if p == 0 else low), (1 if p == 1 else high)
-
-
-def t_quantile(z, df):
-    """Abramowitz and Stegun, 26.7.5."""
-    terms = [
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-    ]
-    return z + sum(term / df**power for power, term in enumerate(terms, start=1))
-
-
-def donner_zou(x, x_low, x_high, y, y_low, y_high):
-    def bound(a, b, sign):
-        a, b = a * (2 * x - a), b * (2 * y - b)
-        if sign < 0 and abs(b) < 1e-9:
-            return divide(a, 2 * x * y) if a else 0
-        return divide(x * y + sign * math.sqrt(max((x * y) ** 2 - a * b, 0)), b)
-
-    if math.isnan(x_low + y_low):
-        return NAN, NAN
-    return bound(x_low, y_high, -1), bound(x_high, y_low, +1)
 
 
 class Rows:
@@ -136,9 +110,10 @@ class Rows:
     def n(self, mask):
         return float(self.w[mask].sum())
 
-    def size(self, mask):
-        w = self.w[mask]
-        return w.sum() ** 2 / (w**2).sum() if self.sampling and len(w) else float(w.sum())
+    def size(self, mask, values=None):
+        if not self.sampling:
+            return self.n(mask)
+        return effective_size(self.w[mask], None if values is None else values[mask])
 
     def mean(self, values, mask):
         return divide(float((values * self.w)[mask].sum()), self.n(mask))
@@ -164,6 +139,12 @@ class Oracle:
             self.metrics += [*MEANS, "brier", "auc", *CALIBRATION] if "s" in frame else []
         frame = frame.assign(s=frame.get("s", NAN), w=frame.get("w", 1.0))
         frame["bin"] = np.searchsorted(self.edges[1:-1], frame["s"], side="right")
+        shares = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05]) * np.ptp(self.edges)
+        ends = [x for x in self.edges[0] + shares if x < self.edges[1] - 1e-9]
+        ends += [x for x in self.edges[-1] - shares if x > self.edges[-2] + 1e-9]
+        cuts = np.sort([*self.edges[1:-1], *np.round([] if options.get("stored") else ends, 10)])
+        frame["cell"] = np.searchsorted(cuts, frame["s"], side="right")
+        self.last_cell, self.peers, self.rests, self.usual = len(cuts), [], [], {}
         self.tables = {name: [] for name in ("groups", "disparities", "calibration", "tradeoffs")}
         for key, part in frame.groupby(list(slices), dropna=False) if slices else [((), frame)]:
             for cut in np.atleast_1d([None] if thresholds is None else thresholds):
@@ -215,7 +196,9 @@ class Oracle:
             unknown = {"(missing)", *self.options.get("unknown", ())}
             left_out = [k for k in groups if "unknown" in self.options and unknown & set(k)]
             known = frame.drop([i for key in left_out for i in parts[key].index])
-            least = self.options.get("min_share", 0) * frame["w"].sum()
+            least = self.options.get("min_share", 0) * sum(
+                rows.w.sum() for key, rows in groups.items() if not unknown & set(key)
+            )
             left_out += [key for key in groups if groups[key].w.sum() < least]
             fit = [
                 key
@@ -225,13 +208,17 @@ class Oracle:
                 and all(named.get(n, v) == v for n, v in zip(grouping, key, strict=True))
             ]
             largest = min(fit, key=lambda k: (-groups[k].w.sum(), self._name(k)), default=None)
+            judged = [key for key in groups if key not in left_out]
+            self.peers, self.usual = [groups[key] for key in judged], {}
+            if rule == "rest":
+                self.rests = [self._rows(known.drop(rows.frame.index)) for rows in self.peers]
             for key, rows in groups.items():
                 here = place | {"attribute": " & ".join(grouping), "group_name": self._name(key)}
                 if key in left_out:
                     self._describe(here, rows, None)
                     continue
                 if rule == "rest":
-                    groups = groups | {("(rest)",): self._rows(known.drop(rows.frame.index))}
+                    groups = groups | {("(rest)",): self.rests[judged.index(key)]}
                     largest = ("(rest)",)
                 self._describe(here, rows, groups.get(largest))
                 self._compare_group(here, key, groups, fit, largest)
@@ -265,7 +252,7 @@ class Oracle:
         for i in np.unique(rows.bin[rows.scored(0, 1)]):
             mask = rows.scored(0, 1) & (rows.bin == i)
             rate, mean = rows.mean(rows.y, mask), rows.mean(rows.s, mask)
-            low, high = wilson(rate, rows.size(mask), self.z)
+            low, high = wilson(rate, rows.size(mask, rows.y), self.z)
             bins[i] = {"n": rows.n(mask), "mean_score": mean, "expected_rate": self._scaled(mean)}
             bins[i] |= {"observed_rate": rate, "low": low, "high": high}
         return bins
@@ -274,36 +261,39 @@ class Oracle:
         halves = []
         for i in used:
             mask = rows.scored(0, 1) & (rows.bin == i)
-            n = rows.size(mask)
+            n = rows.size(mask, rows.y)
             low, high = wilson(rows.mean(rows.y, mask), n, self.z)
             halves.append(self.z * math.sqrt(0.25 / n) if n < self.z**2 else (high - low) / 2)
         return np.array(halves)
 
     def estimate(self, metric, rows, reference):
         """value, low and high; n, the denominator; and size, its effective size."""
+        size = ends = None
         if metric in PROPORTIONS:
             hits, base = (rows.among(cells) for cells in PROPORTIONS[metric])
-            masks, value, trials, lacking = [base], rows.mean(hits, base), rows.size(base), 0
+            masks, value, trials, lacking = [base], rows.mean(hits, base), rows.size(base, hits), 0
+            size = None if "control" in self.options else trials
             if "control" in self.options and base.any():
-                value, trials, lacking = self._standardised(metric, rows, hits, base)
+                value, trials, lacking, margin = self._standardised(metric, rows, hits, base)
+                ends = (value - margin - lacking * value, value + margin + lacking * (1 - value))
             low, high = wilson(value, trials, self.z)
             found = (value, max(low - lacking * value, 0), min(high + lacking * (1 - value), 1))
         elif metric in FORMULAS:
             masks = [rows.among(cells) for cells in FORMULAS[metric][2]]
             found = self._formula(metric, rows)
-        elif metric in MEANS:
-            masks = [rows.scored(*MEANS[metric])]
-            found = self._t(
-                rows.mean(rows.s, masks[0]), rows.variance(rows.s, masks[0]), rows.size(masks[0])
-            )
-        elif metric == "brier":
-            masks, found = [rows.scored(0, 1)], self._brier(rows)
+        elif metric in (*MEANS, "brier"):
+            masks, size = [rows.scored(*MEANS.get(metric, (0, 1)))], self._spread(metric, rows)[2]
+            found = self._student(metric, rows)
         elif metric == "auc":
             masks, found = [rows.scored(0), rows.scored(1)], self._auc(rows)
         else:
             masks, found = self._calibration(metric, rows, reference)
-        sizes = {"n": min(map(rows.n, masks)), "size": min(map(rows.size, masks))}
+        sizes = {"n": min(map(rows.n, masks)), "size": size or min(map(rows.size, masks))}
         extra = {"trials": trials} if metric in PROPORTIONS else {}
+        if metric == "calibration_gap":
+            extra = {"share": divide(sizes["n"], rows.n(rows.scored(0, 1)))}
+        # The bounds by which `best` and `highest` choose the reference.
+        extra |= dict(zip(("least_value", "most_value"), ends or found[1:], strict=True))
         return dict(zip(("value", "low", "high"), found, strict=True)) | sizes | extra
 
     def _standardised(self, metric, rows, hits, base):
@@ -314,15 +304,36 @@ class Oracle:
             theirs = pooled & (self.everyone.frame[strata] == stratum).to_numpy()
             shares.append(self.everyone.n(theirs) / self.everyone.n(pooled))
             rates.append(rows.mean(hits, mask))
-            sizes.append(rows.size(mask))
+            sizes.append(rows.size(mask, hits))
         w, p, n = np.array(shares) / sum(shares), np.array(rates), np.array(sizes)
         shrunk = (p * n + 2) / (n + 4)
-        trials = (w @ shrunk) * (1 - w @ shrunk) / (w**2 * shrunk * (1 - shrunk) / n).sum()
-        return min(w @ p, 1), trials, round(1 - sum(shares), 13)
+        variance = (w**2 * shrunk * (1 - shrunk) / n).sum()
+        trials = (w @ shrunk) * (1 - w @ shrunk) / variance
+        return min(w @ p, 1), trials, round(1 - sum(shares), 13), self.z * math.sqrt(variance)
 
-    def _t(self, mean, variance, n):
-        half = t_quantile(self.z, n - 1) * math.sqrt(variance / (n - 1)) if n > 1.5 else NAN
-        return mean, mean - half, mean + half
+    def _spread(self, metric, rows):
+        """A mean, the variance of its rows, and their effective number."""
+        if metric == "brier":
+            return self._brier(rows)
+        mask = rows.scored(*MEANS[metric])
+        return rows.mean(rows.s, mask), rows.variance(rows.s, mask), rows.size(mask, rows.s)
+
+    def _usual_variance(self, metric, rows):
+        is_rest = any(rows is rest for rest in self.rests)
+        if (metric, is_rest) not in self.usual:
+            spreads = (self._spread(metric, r) for r in (self.rests if is_rest else self.peers))
+            v, n = np.array([(v, n) for _, v, n in spreads if n] or [(0, 0)]).T
+            self.usual[metric, is_rest] = divide(v @ n, n.sum())
+        return self.usual[metric, is_rest]
+
+    def _student(self, metric, rows):
+        (mean, variance, n), z = self._spread(metric, rows), self.z
+        variance = max(variance, 4 * self._usual_variance(metric, rows) / (n + 4))
+        half = t_quantile(z, n - 1) * math.sqrt(variance / (n - 1)) if n > 1.5 else NAN
+        if metric != "brier":
+            return mean, mean - half, mean + half
+        unseen = ((n * mean + z * z / 2) / (n + z * z / 2) - mean) * max(1 - n * mean / 30, 0)
+        return mean, np.maximum(mean - half, 0), np.minimum(mean + half + unseen, 1)
 
     def _formula(self, metric, rows):
         formula, (lowest, highest), _ = FORMULAS[metric]
@@ -346,41 +357,62 @@ class Oracle:
 
     def _brier(self, rows):
         mask, miss = rows.scored(0, 1), self._scaled(rows.s) - rows.y
-        value, fourth = rows.mean(miss**2, mask), 0
+        value, size = rows.mean(miss**2, mask), rows.size(mask)
+        second, fourth = np.zeros((2, len(miss)))
         for y, i in set(zip(rows.y[mask], rows.bin[mask], strict=True)):
             cell = mask & (rows.y == y) & (rows.bin == i)
             m, v = rows.mean(miss, cell), rows.variance(miss, cell)
-            fourth += rows.n(cell) / rows.n(mask) * (m**4 + 6 * m * m * v + 3 * v * v)
-        thin = rows.size(mask) < self.z**2
-        variance = value * (1 - value) if thin else fourth - value**2
-        value, low, high = self._t(value, max(variance, 0), rows.size(mask))
-        return value, np.maximum(low, 0), np.minimum(high, 1)
+            second[cell], fourth[cell] = m * m + v, m**4 + 6 * m * m * v + 3 * v * v
+        squares = fourth - 2 * value * second + value**2
+        variance = max(rows.mean(squares, mask), 0)
+        if rows.sampling and variance > 1e-20:
+            size = min(size, variance * rows.n(mask) ** 2 / (rows.w**2 * squares)[mask].sum())
+        return value, value * (1 - value) if size < self.z**2 else variance, size
 
     def _auc(self, rows):
         positive, negative = rows.scored(1), rows.scored(0)
         if not (positive.any() and negative.any()):
             return NAN, NAN, NAN
-        if len(self.edges) == 11 and self._tied_share() > 1 / 3:
+        if len(self.edges) == 11 and self._share_tied_at_the_ends() > 1 / 3:
             return NAN, NAN, NAN
-        both = positive | negative
-        value = roc_auc_score(rows.y[both], rows.bin[both], sample_weight=rows.w[both])
-        order = np.sign(rows.bin[positive][:, None] - rows.bin[negative][None, :]) / 2 + 0.5
+        cell, mixed = rows.frame["cell"].to_numpy(), self._mixed_cells()
+        order = np.sign(cell[positive][:, None] - cell[negative][None, :]) / 2 + 0.5
+        spread, slack = np.zeros(len(cell)), 0
+        for i in mixed:
+            ones, zeros = positive & (cell == i), negative & (cell == i)
+            if ones.any() and zeros.any():
+                variance = rows.variance(rows.s, ones) + rows.variance(rows.s, zeros)
+                x = rows.mean(rows.s, ones) - rows.mean(rows.s, zeros)
+                x /= math.sqrt(variance + 1e-12 * np.ptp(self.edges) ** 2)
+                # Page's form of the normal distribution function.
+                share = expit(1.5976 * x + 0.070566 * x**3) if abs(x) < 6 else float(x > 0)
+                order[np.ix_(ones[positive], zeros[negative])] = share
+                of_ones, of_zeros = (
+                    rows.n(ones) / rows.n(positive),
+                    rows.n(zeros) / rows.n(negative),
+                )
+                spread[ones] = of_zeros**2 * share * (1 - share) / 3
+                spread[zeros] = of_ones**2 * share * (1 - share) / 3
+                slack += (of_ones * of_zeros) ** 2 / 10
         w1, w0 = rows.w[positive] / rows.n(positive), rows.w[negative] / rows.n(negative)
-        variance = w1 @ (order @ w0 - value) ** 2 / rows.size(positive)
-        variance += w0 @ (w1 @ order - value) ** 2 / rows.size(negative)
+        value, variance = min(w1 @ order @ w0, 1), 0
+        for mask, w, places in ((positive, w1, order @ w0), (negative, w0, w1 @ order)):
+            squares = (places - value) ** 2 + spread[mask]
+            variance += max(w @ squares / rows.size(mask), rows.sampling * (w**2 @ squares))
         smaller = min(rows.size(positive), rows.size(negative))
         trials = value * (1 - value) / variance if variance > 1e-20 else smaller
-        mixed = self.everyone.frame.groupby("bin")["s"].nunique() > 1
-        slack = (w1 * mixed[rows.bin[positive]].to_numpy()) @ (order == 0.5) @ w0 / 2
         low, high = wilson(value, trials, self.z)
         return value, max(low - slack, 0), min(high + slack, 1)
 
-    def _tied_share(self):
-        rows = self.everyone
-        mixed = rows.frame.groupby("bin")["s"].nunique() > 1
+    def _mixed_cells(self):
+        kinds = self.everyone.frame.groupby("cell")["s"].nunique()
+        return set(kinds.index[kinds > 1])
+
+    def _share_tied_at_the_ends(self):
+        rows, cell = self.everyone, self.everyone.frame["cell"].to_numpy()
         tied = sum(
-            rows.n(rows.scored(1) & (rows.bin == i)) * rows.n(rows.scored(0) & (rows.bin == i))
-            for i in mixed.index[mixed]
+            rows.n(rows.scored(1) & (cell == i)) * rows.n(rows.scored(0) & (cell == i))
+            for i in self._mixed_cells() & {0, self.last_cell}
         )
         return tied / (rows.n(rows.scored(1)) * rows.n(rows.scored(0)))
 
@@ -398,7 +430,8 @@ class Oracle:
         half, target = self._half_widths(rows, used), column(bins, "expected_rate")
         if metric == "calibration_gap":
             half = np.hypot(half, self._half_widths(reference, used))
-            half, target = half * (rows is not reference), column(theirs, "observed_rate")
+            half = half * (rows is not reference)
+            target += column(theirs, "observed_rate") - column(theirs, "expected_rate")
         value, noise = w @ abs(column(bins, "observed_rate") - target), math.hypot(*(w * half))
         return masks, (value, max(value - 0.4 * (w @ half) - noise, 0), min(value + noise, 1))
 
@@ -432,9 +465,11 @@ class Oracle:
                 able = [
                     k for k, e in each.items() if e["size"] >= least and not math.isnan(e["value"])
                 ]
+                end = "least_value" if sign > 0 else "most_value"
+                end = "value" if self.options.get("decide_by") == "estimate" else end
                 chosen = min(
                     able,
-                    key=lambda k: (-sign * round(each[k]["value"], 9), self._name(k)),
+                    key=lambda k: (-sign * round(each[k][end], 9), self._name(k)),
                     default=None,
                 )
             reference = groups.get(chosen)
@@ -448,7 +483,10 @@ class Oracle:
             rows[metric] = row | self._compare(metric, own, theirs, is_reference=chosen == key)
             if "control" in self.options and not math.isnan(rows[metric]["difference"]):
                 own, theirs = self._restate(rows[metric], groups[key], reference, own, theirs)
+            own["least"] = self._beyond_chance(metric, own, theirs, groups.get(largest), sign)
             rows[metric]["verdict"] = self._verdict(rows[metric], own, theirs, chosen == key)
+            if metric == "base_rate":
+                differ = own["least"][0] > 0 and not self._is_small(own, theirs)
             if "favourable" in self.options:
                 rows[metric] |= self._direction(rows[metric])
             self.tables["disparities"].append(here | rows[metric])
@@ -461,12 +499,30 @@ class Oracle:
                 * divide(1 - ppv, ppv)
                 * (1 - fnr)
             }
-            | {
-                "base_rates_differ": NAN
-                if math.isnan(base["difference"])
-                else base["difference_low"] * base["difference_high"] > 0
-            }
+            | {"base_rates_differ": NAN if math.isnan(base["difference"]) else differ}
         )
+
+    def _is_small(self, *sides):
+        least = min(side.get("shared_size", side["size"]) for side in sides)
+        return least < self.options["min_group_size"] - 1e-9
+
+    def _beyond_chance(self, metric, own, theirs, largest, is_chosen):
+        if metric not in self.usual:
+            sizes = (
+                self.estimate(metric, rows, self._against(rows, largest)) for rows in self.peers
+            )
+            self.usual[metric] = sum(not self._is_small(each) for each in sizes)
+        groups = self.usual[metric]
+        count = (1 if self.options.get("simultaneous") else groups - 1) * (
+            groups / 2 if is_chosen else 1
+        )
+        count *= self.options.get("classes", 1) if groups > 2 else 1
+        kind = "proportion" if metric in (*PROPORTIONS, "auc") else metric
+        kind = "count ratio" if metric.endswith("_ratio") else kind
+        return gap_beyond_chance(own, theirs, self.z, max(count, 1), kind)
+
+    def _against(self, rows, largest):
+        return self.rests[self.peers.index(rows)] if self.rests else largest
 
     def _restate(self, row, rows, reference, own, theirs):
         """The estimates again, with the rows of strata that the other side lacks taken out."""
@@ -481,7 +537,8 @@ class Oracle:
                 row[stem + end] = pick(row[stem + end], row[name]) if shared else NAN
         if b["value"] == 0:
             row["ratio_high"] = NAN
-        return own | {"size": a["size"]}, theirs | {"size": b["size"]}
+        share = min(a["n"] / own["n"], b["n"] / theirs["n"])
+        return own | {"shared_size": a["size"], "share": share}, theirs | {"shared_size": b["size"]}
 
     def _compare(self, metric, own, theirs, *, is_reference):
         x, y = own["value"], theirs["value"]
@@ -523,33 +580,36 @@ class Oracle:
         if row["reference_group"] is None or math.isnan(row["value" if alone else "difference"]):
             return "undefined"
         gap = (row["difference"], row["difference_low"], row["difference_high"])
+        least_gap, least_ratio, stretch = own["least"]
         if metric in CALIBRATION:
             base = self.everyone.mean(self.everyone.y, self.everyone.scored(0, 1))
-            tests = [((row["value"], row["low"], row["high"]), -1, min(base, 1 - base) / 4)]
+            ends, limits = (row["value"], row["low"], row["high"]), (-1, min(base, 1 - base) / 4)
+            is_proven = row["value"] - stretch * (row["value"] - row["low"]) > limits[1]
         elif metric in MEANS:
-            if not self._deviation(metric) > 0:
+            if not (deviation := self._deviation(metric)) > 0:
                 return "undefined"
-            tests = [(np.array(gap) / self._deviation(metric), -0.2, 0.2)]
+            ends, limits = np.array(gap) / deviation, (-0.2, 0.2)
+            is_proven = least_gap / deviation > 0.2
         elif metric == "mcc" or "max_difference" in options:
-            tests = [(gap, -options.get("max_difference", 0.1), options.get("max_difference", 0.1))]
+            most = options.get("max_difference", 0.1)
+            ends, limits, is_proven = gap, (-most, most), least_gap > most
         elif row["value"] == row["reference_value"] == 0:
             return "undefined"
         else:
             ratios = np.nan_to_num([row["ratio"], row["ratio_high"]], nan=math.inf)
-            tests = [((ratios[0], row["ratio_low"], ratios[1]), 0.8, 1.25)]
-        if (
-            min(own["size"], math.inf if alone else theirs["size"])
-            < options["min_group_size"] - 1e-9
-        ):
+            ends, limits = (ratios[0], row["ratio_low"], ratios[1]), (0.8, 1.25)
+            is_proven = least_ratio > 1.25
+        if self._is_small(own, *([] if alone else [theirs])):
             return "inconclusive"
-        [((estimate, low, high), lowest, highest)] = tests
+        (estimate, low, high), (lowest, highest) = ends, limits
         if options.get("decide_by") == "estimate":
-            low = high = estimate
+            low, high, is_proven = estimate, estimate, True
         if options.get("adverse_only") and (side := self._is_adverse(metric, 1)) is not None:
             lowest, highest = (-math.inf, highest) if side else (lowest, math.inf)
-        if high < lowest - 1e-12 or low > highest + 1e-12:
+        if is_proven and (high < lowest - 1e-12 or low > highest + 1e-12):
             return "fail"
-        return "pass" if lowest - 1e-12 <= low and high <= highest + 1e-12 else "inconclusive"
+        is_inside = lowest - 1e-12 <= low and high <= highest + 1e-12
+        return "pass" if is_inside and own.get("share", 1) >= 0.5 else "inconclusive"
 
 
 def assert_matches(actual, expected, tolerance=1e-9):

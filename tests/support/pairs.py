@@ -43,4 +43,6 @@ def split(rows, column, group, reference, by="g", strata="tier"):
     found["mix"] = found["contribution"] - found["within"]
     found.index = [str(int(name)) for name in found.index]
     found.loc["(all)"] = found.sum()
+    if min(side.size()[gaps.index].sum() / side.size().sum() for side in (own, other)) < 0.5:
+        found[["within", "mix"]] = np.nan
     return found.rename_axis("stratum").reset_index().assign(group_name=group)

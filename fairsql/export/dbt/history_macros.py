@@ -52,7 +52,7 @@ class HistoryMacros:
 {{{{ return({{'table': fits and table, 'differs': ' shape_' in names and not fits, 'shape': shape,
     'temporary': copy, 'copy_of_table': table if flags.WHICH in ['compile', 'show'] else copy,
     'is_old': ' earliest_time ' not in names, 'has_since': ' {self._since} ' in names,
-    'restates': {_is_set("restate")}}}) }}}}"""
+    'names': names, 'restates': {_is_set("restate")}}}) }}}}"""
 
     def _before_tally(self) -> str:
         cause = "spec, or a var() in it," if self._audit.placeholders.variables else "spec"

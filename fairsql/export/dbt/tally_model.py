@@ -21,6 +21,7 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 from fairsql.sql.tally.roll_up import tally, tally_kinds, tally_outputs, tally_select
 from fairsql.sql.tally.source import Source, selected_rows
+from fairsql.sql.tally.statistics import stand_ins
 
 # The `side` of stored periods that the run does not scan.
 _EARLIER = "earlier"
@@ -65,6 +66,8 @@ class TallyModel:
             return jinja.either("start_date", from_start, written(plan, None))
 
         none, old, present = map(from_any_start, (None, 1, formats.FORMAT_VERSION))
+        if added := list(stand_ins(plan)):
+            present = jinja.either(f"' {added[0]} ' in history.names", present, from_any_start(2))
         return jinja.either("history.table", jinja.either("history.is_old", old, present), none)
 
     def _scanned(self, plan: Plan, start: periods.Resume) -> Relation:

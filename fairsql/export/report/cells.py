@@ -23,7 +23,7 @@ class ComparisonCells:
 
     @property
     def _limits(self) -> list[Limit]:
-        return tolerance_of(self.question.rules, self.metric).limits
+        return tolerance_of(self.question.rules, self.metric).limits_of(self.metric, self.row)
 
     @property
     def kind(self) -> str:
@@ -61,7 +61,8 @@ class ComparisonCells:
     @property
     def counts(self) -> str:
         n, value = self.row["n"], self.row["value"]
-        if not self.metric.is_proportion or value is None or self.question.control:
+        is_adjusted = self.question.control or self.metric.is_at_pooled_classes
+        if not self.metric.is_proportion or value is None or is_adjusted:
             return amount(n)
         return f"{amount(round(n * value, 6))} of {amount(n)}"
 

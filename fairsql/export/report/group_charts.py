@@ -61,6 +61,8 @@ def ratios(request: ChartRequest) -> Panels:
     found = grouped(rows_of(results, "disparities", groups), ["metric"])
     for metric in request.metrics(results, _JUDGED, 6):
         for column, *band in tolerance_of(results.question.rules, metric).limits:
+            if metric.has_own_units and all(row[column] is None for row in found[(metric.name,)]):
+                continue
             rows = [
                 _gap(ComparisonCells(results.question, metric, row), column)
                 for row in found[(metric.name,)]

@@ -213,7 +213,7 @@ class Outline:
 def _curves(results: Results, cuts: tuple[float, ...]) -> Results:
     """The rates at each cut, from which the scores' distribution and the ROC curve are drawn."""
     question = results.question.cut_at(cuts)
-    if any(results.facts("unlabelled_side")):
+    if any(results.facts("unlabelled_side")) or any(results.has_unlabelled_range()):
         # At other cuts, nothing would show that only one side of the real decision has labels, and
         # error rates would look valid. So only the selection rate is drawn.
         question = question.without_label().without_checks().measuring(["selection_rate"])

@@ -27,6 +27,14 @@ def notes(results: Results) -> Iterator[str]:
             "else needs their labels are undefined. The selection rate, calibration and the other "
             "side's predictive value stand."
         )
+    ranges = results.has_unlabelled_range()
+    if others := sum(has and not side for has, side in zip(ranges, sides, strict=True)):
+        where = in_slices(others, len(sides))
+        yield (
+            f"nearly all rows in a range of the scores lack a label{where}, "
+            "as when only those under an earlier cut were approved. Whatever needs their labels is "
+            "undefined, at every threshold. To judge the other rows alone, keep them with --where."
+        )
     rows = (results.pooled() if results.question.period else results).records("groups")
     axis = results.question.decision_axis
     sets: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
@@ -45,7 +53,7 @@ def notes(results: Results) -> Iterator[str]:
             add(TOTAL, "those predicted negative", row["tn"] + row["fn"], others)
     # If every slice lacks the labels of one decision (say, of all who were declined), the share
     # with a label only reflects the selection rate, and so gets no note.
-    if not all(sides) or not sides:
+    if not (sides and all(map(any, zip(sides, ranges, strict=True)))):
         yield from list(filter(None, map(_uneven, sets.values())))[:2]
 
 

@@ -81,7 +81,8 @@ def small_groups(results: Results) -> Iterator[str]:
 
 def _on_small(rows: list[Record], share: float, where: str) -> Iterator[str]:
     if names := dict.fromkeys(f"{row['group_name']} ({row['attribute']})" for row in rows):
-        yield f"not judged{where}, being under {share * 100:g}% of the rows: {listing(names)}."
+        size = f"under {share * 100:g}% of the rows with a known group"
+        yield f"not judged{where}, being {size}: {listing(names)}."
 
 
 def _two_sided_fails(results: Results) -> Iterator[Record]:

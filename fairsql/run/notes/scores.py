@@ -39,8 +39,8 @@ def _coarse_bins(results: Results) -> Iterator[str]:
         edges.update(_quantiles(cell, cell[size], results.plan.layout.origin, n_bins))
     listed = ",".join(number_text(edge) for edge in sorted({low, *edges, high}))
     yield (
-        f"over a third of the pairs that AUC ranks share a score bin{where}, so it is "
-        f"{'undefined' if scale.has_default_bins else 'drawn toward 0.5'}, and calibration "
+        f"over a third of the pairs that AUC ranks share a bin at an end of the scale{where}, so "
+        f"it is {'undefined' if scale.has_default_bins else 'less exact'}, and calibration "
         f"is coarse. These bins suit the scores better: --bins {listed}"
     )
 

@@ -19,7 +19,9 @@ def notes(results: Results) -> Iterator[str]:
     if "favourable" in question.given_fields and not question.direction.can_have_favourable:
         yield f"favourable is for a yes-or-no decision, and changes nothing under {task.name}."
     metrics = question.metrics
-    used = dict.fromkeys(f for m in metrics if m.max_difference is None for f in m.scale.fields)
+    used = dict.fromkeys(
+        f for m in metrics if not m.has_own_limits or not m.is_amount for f in m.scale.fields
+    )
     for field in dict.fromkeys(field for scale in Scale for field in scale.fields):
         if field in question.given_fields and field not in used:
             own = [f"amounts.{m.name}.max_difference" for m in metrics if m.is_amount]

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from fairsql.errors import listing
 from fairsql.metrics.tasks import OF_ORDER, every_criterion
+from fairsql.plan.reasons import FEW_SHARED
 from fairsql.run.local_database import Record
 from fairsql.run.notes.groups import on_continuous
 from fairsql.run.notes.phrases import MOST_OF_A_KIND
@@ -19,6 +20,7 @@ from fairsql.values import MISSING
 def notes(results: Results) -> Iterator[str]:
     if results.question.control:
         yield from list(_continuous(results)) or _lacking_strata(results)
+        yield from _little_in_common(results)
         yield from _reversals(results)
 
 
@@ -62,6 +64,14 @@ def _lacking_strata(results: Results) -> Iterator[str]:
             f"some groups have no rows in some strata: {gaps}. Each is compared over the strata "
             f"that it shares with its reference, and {others}."
         )
+
+
+def _little_in_common(results: Results) -> Iterator[str]:
+    rows = (row for row in results.with_verdicts("inconclusive") if FEW_SHARED in row["reason"])
+    reasons = {row["group_name"]: row["reason"] for row in rows}
+    if reasons:
+        each = listing((f"for {group}, {why}" for group, why in reasons.items()), MOST_OF_A_KIND)
+        yield f"a comparison can't pass on under half of a side's rows: {each}. Try fewer strata."
 
 
 def _is_beyond_noise(row: Record) -> bool:

@@ -15,7 +15,7 @@ _SHORT = 0.05
 
 
 def notes(results: Results) -> Iterator[str]:
-    names = ["cut", "smallest_top", "n_selected", "n_with_prediction"]
+    names = ["cut", "next_top", "tops_that_work", "n_selected", "n_with_prediction"]
     for top, slices in results.of_tops(names).items():
         yield from _on_top(top, slices)
 
@@ -24,13 +24,20 @@ def _on_top(top: str, slices: list[Record]) -> Iterator[str]:
     def where(found: list[Record]) -> str:
         return in_slices(len(found), len(slices))
 
-    if empty := [row for row in slices if row["smallest_top"]]:
-        least = max((row["smallest_top"] for row in empty), key=lambda t: float(t.rstrip("%")))
+    if empty := [row for row in slices if row["next_top"]]:
+        least = max((row["next_top"] for row in empty), key=lambda t: float(t.rstrip("%")))
         yield (
             f"top {top} takes nobody{where(empty)}, as it never splits a row or a tie, so what "
             f"needs a prediction is undefined. The smallest that works is --top {least}"
         )
-    if short := [row for row in slices if row["n_selected"] and _is_short(top, row)]:
+    if lost := [row for row in slices if row["tops_that_work"]]:
+        row = min(lost, key=lambda row: row["n_selected"] / _wanted(top, row))
+        yield (
+            f"ties leave top {top} under half of its places{where(lost)}, so what needs a "
+            f"prediction is undefined. The nearest tops that work: {row['tops_that_work']}"
+        )
+    taking = (row for row in slices if row["n_selected"] and not row["tops_that_work"])
+    if short := [row for row in taking if _is_short(top, row)]:
         row = min(short, key=lambda row: row["n_selected"] / _wanted(top, row))
         taken = row["n_selected"]
         rows = count_of_rows(round(taken))

@@ -81,10 +81,16 @@ def _parse_portable(template: str) -> exp.Expr:
     for division in nodes_of(exp.Div, tree):
         # Every dividend is a double already, so no engine needs sqlglot to cast it.
         division.set("typed", True)
-        if not division.right.is_number:
+        if not _is_never_zero(division.right):
             zero = exp.Literal.number(0)
             division.set("expression", exp.Nullif(this=division.right.unnest(), expression=zero))
     return tree.transform(_as_is_not, copy=False) if "NOT" in template else tree
+
+
+def _is_never_zero(divisor: exp.Expr) -> bool:
+    if isinstance(divisor, exp.Greatest):
+        return any(each.is_number and each.to_py() > 0 for each in divisor.expressions)
+    return divisor.is_number
 
 
 def _as_is_not(test: exp.Expr) -> exp.Expr:
@@ -280,11 +286,14 @@ def lookup(key: str, results: Mapping[str, exp.Expr], *, complete: bool = False)
     commonest = max(alike, key=lambda result: len(alike[result])) if complete else None
     if commonest and len(alike) == 1:
         return commonest
-    if len(alike) == len(results) > 2:
-        simple = case((text(name), result) for name, result in results.items())
+    others = [(names, result) for result, names in alike.items() if result is not commonest]
+    if len(others) > 1 and all(len(names) == 1 for names, _ in others):
+        # With a result for each value, naming the last is clearer than an ELSE.
+        is_each = len(alike) == len(results)
+        listed = results.items() if is_each else ((name, result) for [name], result in others)
+        simple = case(((text(name), x) for name, x in listed), None if is_each else commonest)
         simple.set("this", col(key))
         return simple
-    others = ((names, result) for result, names in alike.items() if result is not commonest)
     return case(((one_of(key, texts(names)), result) for names, result in others), commonest)
 
 

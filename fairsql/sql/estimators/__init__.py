@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from sqlglot import exp
+
 from fairsql.metrics import Interval, Metric
+from fairsql.sql.core.expressions import among
 from fairsql.sql.estimators.amount import AmountMean
 from fairsql.sql.estimators.auc import Auc
 from fairsql.sql.estimators.brier import Brier
 from fairsql.sql.estimators.calibration import Calibration
+from fairsql.sql.estimators.class_mix import AtPooledClasses
 from fairsql.sql.estimators.delta_method import DeltaMethod
 from fairsql.sql.estimators.errors import Errors, RSquared
-from fairsql.sql.estimators.estimator import Estimator
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod
 from fairsql.sql.estimators.mean import Mean
 from fairsql.sql.estimators.proportion import Proportion
 from fairsql.sql.plan import Plan
 
-__all__ = ["Estimator", "estimator_of", "estimators_of", "shown_estimators"]
+__all__ = ["Estimator", "estimator_of", "estimators_of", "is_wilson", "shown_estimators"]
 
 _ESTIMATORS: dict[Interval, type[Estimator]] = {
     Interval.PROPORTION: Proportion,
@@ -32,7 +36,8 @@ _ESTIMATORS: dict[Interval, type[Estimator]] = {
 
 def estimator_of(plan: Plan, metric: Metric) -> Estimator:
     parts = [estimator_of(plan, part) for part in metric.parts]
-    return _ESTIMATORS[metric.interval](plan, metric, parts)
+    kind = AtPooledClasses if metric.is_at_pooled_classes else _ESTIMATORS[metric.interval]
+    return kind(plan, metric, parts)
 
 
 def shown_estimators(plan: Plan) -> list[Estimator]:
@@ -45,3 +50,9 @@ def estimators_of(plan: Plan) -> list[Estimator]:
     shown = shown_estimators(plan)
     parts = (part for each in shown for part in each.parts)
     return list({each.name: each for each in (*parts, *shown)}.values())
+
+
+def is_wilson(plan: Plan) -> exp.Expr:
+    """Whether the row's metric has Wilson's interval: a proportion, or AUC."""
+    used = (each.method.value for each in shown_estimators(plan))
+    return among("method", [IntervalMethod.WILSON.value], used)

@@ -10,6 +10,7 @@ from fairsql.metrics import Metric
 from fairsql.sql.core.expressions import Columns, sql, total
 from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named
 from fairsql.sql.estimators.moments import Moments
+from fairsql.sql.estimators.sampling import Spread
 from fairsql.sql.tally.measures import Measure
 
 
@@ -29,7 +30,7 @@ class AmountMean(Estimator):
         return Moments(self.plan, metric.figure, among)
 
     def measures(self) -> list[Measure]:
-        return self.rows.measures("cubes")
+        return [*self.rows.measures("cubes"), *self.rows.spread_measures]
 
     def sums(self) -> Columns:
         sums = self.rows.sums(self.measures())
@@ -46,6 +47,9 @@ class AmountMean(Estimator):
 
     def of_group(self) -> Columns:
         return super().of_group() | self.rows.columns() | self.rows.slice_columns()
+
+    def spread(self) -> Spread:
+        return self.rows.spread
 
     def interval_inputs(self) -> Columns:
         shape = {"mean_square": self.rows.variance, "skew_term": self.rows.skew_term}

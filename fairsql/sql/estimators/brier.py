@@ -6,8 +6,9 @@ from sqlglot import exp
 
 from fairsql.sql.core.expressions import Columns, col, joined, sql
 from fairsql.sql.estimators import distributions
-from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named
+from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named, per_row
 from fairsql.sql.estimators.mean import CLASSES, from_origin, scored
+from fairsql.sql.estimators.sampling import Spread
 from fairsql.sql.tally.measures import EXTREMES, SCORE_SQUARES, SCORE_SUM, Measure
 
 # The fourth moment takes the scores within a bin to be normal about their mean.
@@ -19,7 +20,8 @@ _MOMENTS = {
 
 class Brier(Estimator):
     method = IntervalMethod.STUDENT
-    remark = "The Brier score's fourth moment takes the scores in a bin to be normal."
+    remark = "The Brier score's fourth moment takes the scores in a bin to be normal.\n"
+    remark += "Up to z^2 / 2 unseen errors of 1 raise its upper bound, until its own add up to 30."
 
     def measures(self) -> list[Measure]:
         return [SCORE_SUM, SCORE_SQUARES, *EXTREMES]
@@ -50,8 +52,20 @@ class Brier(Estimator):
         return columns
 
     def over_bins(self) -> Columns:
-        both = "COALESCE(SUM(scored_positive * a), 0) + COALESCE(SUM(scored_negative * b), 0)"
-        return {f"brier_{m}s": sql(both, a=f"{m}_positive", b=f"{m}_negative") for m in _MOMENTS}
+        both = "COALESCE(SUM(n * a), 0) + COALESCE(SUM(m * b), 0)"
+        return {
+            f"brier_{moment}s{suffix}": sql(
+                both,
+                **{"n": f"scored_positive{suffix}", "a": f"{moment}_positive"},
+                **{"m": f"scored_negative{suffix}", "b": f"{moment}_negative"},
+            )
+            for moment in _MOMENTS
+            for suffix in self.design.suffixes
+        }
+
+    def spread(self) -> Spread:
+        variance = distributions.variance(per_row("brier_fourths", *self.denominators()), self.name)
+        return Spread(col(self.name), variance, col("brier_squares_w2"), col("brier_fourths_w2"))
 
     def of_group(self) -> Columns:
         return {self.name: sql("brier_squares / (scored_positive + scored_negative)")}
@@ -76,4 +90,12 @@ class Brier(Estimator):
     def interval_inputs(self) -> Columns:
         # A small sample can miss the rare large errors, so it takes each error to be 0 or 1.
         squares = "CASE WHEN sample_size < z * z - 1e-9 THEN brier_squares ELSE brier_fourths END"
-        return {"centre": col(self.name), "mean_square": sql(f"{squares} / n")}
+        # For the same reason, z^2 / 2 rows with an error of 1 raise the upper bound. They fade out
+        # as the errors that were seen add up.
+        unseen = sql(
+            "CASE WHEN sample_size * b < few"
+            " THEN (1 - sample_size * b / few) * (1 - b) * z * z / (2 * sample_size + z * z) END",
+            b=self.name,
+            few=distributions.FEW_EVENTS,
+        )
+        return {"centre": col(self.name), "mean_square": sql(f"{squares} / n"), "rise_by": unseen}

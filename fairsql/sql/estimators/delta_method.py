@@ -17,7 +17,6 @@ from fairsql.metrics.formula import ABSENT, COUNTS, Cell
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
     Columns,
-    all_of,
     case,
     col,
     joined,
@@ -77,14 +76,13 @@ class DeltaMethod(Estimator):
     def margins(self) -> Columns:
         shift, keys, columns = f"{self.name}_shift", self.plan.group_keys, {}
         is_score = one_of("moved", texts(p.name for p in self.parts)) if self.parts else None
-        for side, test in (("drop", "x < 0"), ("rise", "x > 0")):
-            counted = all_of(sql(test, x=shift), is_score and sql("NOT x", x=is_score))
-            columns[f"{self.name}_{side}s"] = over(
-                total(sql("POWER(x, 2)", x=shift), counted), keys
-            )
+        for side, function in (("drop", "LEAST"), ("rise", "GREATEST")):
+            part = sql(f"{function}(x, 0)", x=shift)
+            of_counts = total(sql("POWER(x, 2)", x=part), is_score and sql("NOT x", x=is_score))
+            columns[f"{self.name}_{side}s"] = over(of_counts, keys)
             if is_score:
                 # Metrics of the scores may move together, so their shifts add in full.
-                in_full = total(sql("ABS(x)", x=shift), all_of(sql(test, x=shift), is_score))
+                in_full = total(sql("ABS(x)", x=part), is_score)
                 columns[f"{self.name}_score_{side}s"] = over(in_full, keys)
         return columns
 
@@ -93,11 +91,12 @@ class DeltaMethod(Estimator):
         moves = sql("(a + b) / (2 * z * z)", a=f"{self.name}_drops", b=f"{self.name}_rises")
         variance = sql("v * POWER(x, 2)" if on_log else "v", v=moves, x=self.name)
         evidence = {"margin_variance": variance}
-        for side, factor in (("drop", "1 - EXP(-m)"), ("rise", "EXP(m) - 1")):
+        # A ratio of 0 can't drop, and its rise was not taken on the log scale.
+        rise = "CASE WHEN x > 0 THEN x * (EXP(m) - 1) ELSE m END"
+        for side, from_log in (("drop", "x * (1 - EXP(-m))"), ("rise", rise)):
             sums = {"a": f"{self.name}_{side}s", "b": f"{self.name}_score_{side}s"}
             margin = sql("SQRT(a) + b" if self.parts else "SQRT(a)", **sums)
-            on_own_scale = f"CASE WHEN x > 0 THEN x * ({factor}) ELSE m END" if on_log else "m"
-            evidence[f"{side}_by"] = sql(on_own_scale, x=self.name, m=margin)
+            evidence[f"{side}_by"] = sql(from_log if on_log else "m", x=self.name, m=margin)
         return evidence
 
 

@@ -25,6 +25,8 @@ TAIL_PURPOSE = (
     "log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial.\n"
     "t is 4 / (4 + z). Past a z of 37, p is too small for a double."
 )
+# Below this many events, a normal approximation is too bold in the tail.
+FEW_EVENTS = 30
 WILSON_SPREAD = "SQRT(ABS(n * p * (1 - p) + z * z / 4))"
 
 
@@ -36,6 +38,15 @@ def wilson_bounds(rate: Operand, trials: Operand) -> tuple[exp.Expr, exp.Expr]:
         return quotient(sql("n * POWER(x, 2)", x=p, n=trials), divisor)
 
     return lower(rate), sql("1 - x", x=lower(sql("1 - p", p=rate)))
+
+
+def normal_share(z: Operand) -> exp.Expr:
+    """The normal distribution function, good to 0.00015 (Page, 1977). NULL gives 0."""
+    return sql(
+        "CASE WHEN x > 6 THEN 1 WHEN x > -6 THEN share ELSE 0 END",
+        x=z,
+        share=quotient(1, sql("1 + EXP(-x * (1.5976 + 0.070566 * x * x))", x=z)),
+    )
 
 
 def _coefficient(value: float) -> exp.Expr:

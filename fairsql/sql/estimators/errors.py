@@ -11,6 +11,7 @@ from fairsql.sql.core.expressions import Columns, col, fill, sql
 from fairsql.sql.estimators import distributions
 from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named
 from fairsql.sql.estimators.moments import IS_NEAR_ZERO, Moments, skew_template
+from fairsql.sql.estimators.sampling import Spread
 from fairsql.sql.tally import amount_sums
 from fairsql.sql.tally.measures import Measure
 
@@ -42,7 +43,17 @@ class Errors(Estimator):
         return self.metric.figure == "error"
 
     def measures(self) -> list[Measure]:
-        return [*self._of_errors, *(self.labels.measures() if self._is_signed else ())]
+        of_labels = self.labels.measures() if self._is_signed else []
+        return [*self._of_errors, *of_labels, *self._for_spread]
+
+    @property
+    def _for_spread(self) -> list[Measure]:
+        return self.design.for_spread(*self._of_errors[:2])
+
+    def spread(self) -> Spread:
+        variance = distributions.variance(self._mean(2), self._mean(1))
+        sums = (col(f"complete_{measure.name}") for measure in self._for_spread)
+        return Spread(self._mean(1), variance, *sums)
 
     def sums(self) -> Columns:
         return self.labels.sums(self.measures())
@@ -95,7 +106,12 @@ class RSquared(Errors):
 
     def measures(self) -> list[Measure]:
         joint = [amount_sums.errors_by_label(power) for power in (1, 2)]
-        return [*self._of_errors, *self.labels.measures("cubes", "fourths"), *joint]
+        return [
+            *self._of_errors,
+            *self.labels.measures("cubes", "fourths"),
+            *joint,
+            *self._for_spread,
+        ]
 
     def of_sums(self, named: Named) -> exp.Expr:
         variance = self.labels.proven_variance

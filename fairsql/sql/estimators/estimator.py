@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from fairsql.metrics import Metric
 from fairsql.sql.core.expressions import Columns, col, joined, least, number, sql
-from fairsql.sql.estimators.sampling import design_of
+from fairsql.sql.estimators.sampling import Spread, design_of
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.measures import Measure
 
@@ -58,6 +58,8 @@ class Estimates:
     slice_centre: exp.Expr = field(default_factory=lambda: number(0))
     slice_size: exp.Expr = field(default_factory=exp.Null)
     slice_base_rate: exp.Expr = field(default_factory=exp.Null)
+    # The share of the group's rows that the comparison covers, if that may be less than all.
+    compared_share: exp.Expr = field(default_factory=exp.Null)
 
 
 def working_name(metric: Metric) -> str:
@@ -95,6 +97,14 @@ class Estimator(ABC):
         """Windows over the score bins of all an attribute's groups. Each may read those before."""
         return {}
 
+    def of_ranked_bins(self) -> Columns:
+        """Like `of_bins`, before the finer bins at the scale's ends are merged."""
+        return {}
+
+    def over_ranked_bins(self) -> Columns:
+        """Sums over those finer bins."""
+        return {}
+
     def of_bins(self) -> Columns:
         """Columns of a group's row for one score bin. Each may read those before it."""
         return {}
@@ -121,16 +131,16 @@ class Estimator(ABC):
         """Those fields of `Estimates` that its interval and its tolerance need."""
         return {}
 
-    def sizes(self) -> Columns:
-        """A column for the least effective sample size among several denominators.
+    def spread(self) -> Spread | None:
+        """For a mean or a proportion: how its rows vary, which survey weights may follow."""
+        return None
 
-        It is needed only with survey weights, where the smallest total may not be the least
-        precise.
-        """
-        sets = self.denominators()
-        if len(sets) == 1 or not self.plan.question.sampling.has_survey_weights:
+    def sizes(self) -> Columns:
+        """With survey weights, a column for the least effective size of its denominators."""
+        if not self.plan.question.sampling.has_survey_weights:
             return {}
-        return {f"{self.name}_sample_size": least([self.design.size(names) for names in sets])}
+        each = [self.design.size(names, self.spread()) for names in self.denominators()]
+        return {f"{self.name}_sample_size": least(each)}
 
     def estimates(self) -> Estimates:
         sets = self.denominators()

@@ -10,7 +10,6 @@ from fairsql.metrics import Scale
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
-    all_of,
     fill,
     joined,
     over,
@@ -18,23 +17,23 @@ from fairsql.sql.core.expressions import (
     sql,
     total,
 )
+from fairsql.sql.estimators import distributions
 from fairsql.sql.estimators.estimator import Estimator, IntervalMethod, Named, per_row
-from fairsql.sql.estimators.sampling import design_of
+from fairsql.sql.estimators.sampling import Spread, design_of
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.measures import EXTREMES, SCORE_SQUARES, SCORE_SUM, Measure, sum_and_squares
 
 CLASSES = ("positive", "negative")
-_SCORED = {
-    "all": "score_bin >= 0",
-    "positive": "score_bin >= 0 AND label = 1",
-    "negative": "score_bin >= 0 AND label = 0",
-    "labelled": "score_bin >= 0 AND label >= 0",
-}
+_SCORED_LABELS = {"positive": "scored_label = 1", "negative": "scored_label = 0"}
+
+
+def is_scored(plan: Plan) -> exp.Expr:
+    return joined("AND", [plan.if_valid, sql("score_bin >= 0")])
 
 
 def scored(plan: Plan, rows: str, measures: Iterable[Measure] = ()) -> Columns:
     """The count of these rows that have a score, and their sums of the measures."""
-    only = all_of(plan.if_valid, sql(_SCORED[rows]))
+    only = is_scored(plan) if rows == "all" else sql(_SCORED_LABELS[rows])
     sums = {f"{measure.name}_{rows}": total(measure.name, only) for measure in measures}
     return design_of(plan).count(f"scored_{rows}", only) | sums
 
@@ -53,17 +52,19 @@ class Mean(Estimator):
         return set(self.metric.terms.values()) == {"score"}
 
     def _terms(self) -> dict[str, list[Measure]]:
-        return {
+        """For each kind of row: its sum and squares, and any such with squared weights."""
+        pairs = {
             rows: [SCORE_SUM, SCORE_SQUARES]
             if self._is_of_scores
             else sum_and_squares(f"{self.name}_{i}", term)
             for i, (rows, term) in enumerate(self.metric.terms.items(), start=1)
         }
+        return {rows: [*pair, *self.design.for_spread(*pair)] for rows, pair in pairs.items()}
 
     def _added(self, which: int, prefix: str = "") -> exp.Expr:
-        """The sum of the terms if `which` is 0, or of their squares if it is 1."""
+        """One of the measures of `_terms`, added up over the kinds of row."""
         terms = self._terms().items()
-        return joined("+", (f"{prefix}{pair[which].name}_{rows}" for rows, pair in terms))
+        return joined("+", (f"{prefix}{own[which].name}_{rows}" for rows, own in terms))
 
     def _centred(self, mean: Operand) -> exp.Expr:
         return from_origin(self.plan, mean) if self._is_of_scores else sql("x", x=mean)
@@ -86,6 +87,14 @@ class Mean(Estimator):
     def of_group(self) -> Columns:
         keys = self.plan.attribute_keys
         return super().of_group() | {f"slice_{n}": over(total(n), keys) for n in self.sums()}
+
+    def spread(self) -> Spread:
+        [counts], mean, total_w2 = self.denominators(), self._centred(self.name), self._added(2)
+        if origin := self._is_of_scores and self.plan.layout.origin:
+            weights = joined("+", map(self.design.squared_weights, counts))
+            total_w2 = sql("x - origin * w2", x=total_w2, origin=origin, w2=weights)
+        variance = distributions.variance(per_row(self._added(1), counts), mean)
+        return Spread(mean, variance, total_w2, self._added(3))
 
     def interval_inputs(self) -> Columns:
         [counts] = self.denominators()

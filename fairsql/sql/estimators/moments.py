@@ -7,13 +7,13 @@ They come from sums of each value's leading bits (its lead) and of the remainder
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from fairsql.sql.core.expressions import Columns, all_of, col, over, sql, total
 from fairsql.sql.estimators.estimator import Named
-from fairsql.sql.estimators.sampling import design_of
+from fairsql.sql.estimators.sampling import Spread, design_of
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import amount_sums
 from fairsql.sql.tally.measures import Measure
@@ -65,6 +65,20 @@ class Moments:
     def measures(self, *more: str) -> list[Measure]:
         counts = [] if self._is_outcome else design_of(self.plan).measures_of(self.figure)
         return [*counts, *(amount_sums.measure(stem, self.figure) for stem in (*_STEMS, *more))]
+
+    @property
+    def spread_measures(self) -> list[Measure]:
+        """The leads are close enough to the values to tell how the weights follow them."""
+        leads = [amount_sums.measure(stem, self.figure) for stem in ("lead", "lead2")]
+        if not self._is_outcome:
+            counts = f"rows_of_{self.figure}", amount_sums.squared_weights(self.figure).name
+            leads = [replace(measure, counts=counts) for measure in leads]
+        return design_of(self.plan).for_spread(*leads)
+
+    @property
+    def spread(self) -> Spread:
+        sums = (col(f"{self.among}_{measure.name}") for measure in self.spread_measures)
+        return Spread(sql("a / n", a=self.name("lead"), n=self.count), self.variance, *sums)
 
     @property
     def condition(self) -> exp.Expr | None:

@@ -11,15 +11,15 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.tally import group_names, spelling
 from fairsql.sql.tally.measures import EXTREMES
 from fairsql.sql.tally.roll_up import tally_kinds
-from fairsql.sql.tally.statistics import stored_form
+from fairsql.sql.tally.statistics import stand_ins, stored_form
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def stored_tally(plan: Plan, table: exp.Table, version: int = FORMAT_VERSION) -> Relation:
     if version == FORMAT_VERSION:
         return pipeline.table(table, tally_kinds(plan))
-    purpose = "A tally of format 1, in the present format."
+    purpose = f"A tally of format {version}, in the present format."
     return raw_tally(plan, table).extend("upgraded", purpose, columns_of(plan, version))
 
 
@@ -32,6 +32,9 @@ def columns_of(plan: Plan, version: int) -> Columns:
     """Each column of the present format, as an expression over a `raw_tally` of `version`."""
     found = {name: col(name) for name in tally_kinds(plan)}
     if version == FORMAT_VERSION:
+        return found
+    found |= stand_ins(plan)
+    if version == 2:
         return found
     found |= stored_form(plan)
     if plan.question.period:

@@ -14,7 +14,7 @@ def fill_bins_and_buckets(plan: Plan, rows: Relation) -> Relation:
     if not plan.question.reference.is_rest:
         return rows
     if plan.is_binned:
-        rows = _filled(rows, "score_bin", range(-1, len(plan.layout.cells.edges) - 1))
+        rows = _filled(rows, "score_bin", range(-1, len(plan.bin_edges) - 1))
     if plan.question.sampling.unit:
         rows = _filled(rows, "bucket", range(NO_ID, N_BUCKETS))
     return rows

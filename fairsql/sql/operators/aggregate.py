@@ -6,10 +6,29 @@ from sqlglot import exp
 
 from fairsql.metrics.formula import COUNTS
 from fairsql.sql import model_axis
-from fairsql.sql.core.expressions import Columns, all_of, merged, number, over, sql, text, total
+from fairsql.sql.core.expressions import (
+    Columns,
+    all_of,
+    case,
+    merged,
+    number,
+    over,
+    sql,
+    text,
+    total,
+)
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators import arithmetic, estimators_of
-from fairsql.sql.operators import jackknife, pair_models, pool_periods, suppress, top_cuts
+from fairsql.sql.estimators.mean import is_scored
+from fairsql.sql.operators import (
+    jackknife,
+    label_coverage,
+    pair_models,
+    pool_periods,
+    suppress,
+    top_cuts,
+    unreadable_amounts,
+)
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.measures import EMPTY_SOURCE
 
@@ -23,10 +42,13 @@ def aggregate(plan: Plan, cells: Relation) -> Relation:
     grain = [*plan.data_slices, "attribute", "group_key", *plan.part_keys, *jackknife.keys(plan)]
     columns = _counts(plan) | top_cuts.sums(plan) | pool_periods.sums(plan)
     columns |= merged(estimator.sums() for estimator in estimators_of(plan))
-    columns |= pair_models.sums(plan)
+    columns |= pair_models.sums(plan) | label_coverage.sums(plan) | unreadable_amounts.sums(plan)
     columns["problem"] = over(sql("MIN(MIN(cell_problem))"), model_axis.keys(plan.question))
     purpose = "Each group's counts. One flawed outcome puts all in doubt."
     cells = cells.with_facts("period_number") if plan.checks and plan.question.period else cells
+    if plan.question.has_score:
+        scored_label = {"scored_label": case([(is_scored(plan), "label")])}
+        cells = cells.extend("scored_labels", "", scored_label, merging="merge")
     rows = cells.grouped(
         "counts", purpose if plan.if_valid else "Each group's counts.", grain, columns
     )

@@ -14,9 +14,16 @@ from fairsql.metrics import Scale
 from fairsql.spec.checklist import NamedCheck
 from fairsql.sql import contrast
 from fairsql.sql.contrast import Bounded
-from fairsql.sql.core.expressions import case, col, flag, lookup, number, sql, text
+from fairsql.sql.core.expressions import Columns, case, col, flag, lookup, number, sql, text
 from fairsql.sql.core.relation import Relation
-from fairsql.sql.operators.limits import LEAST_UNIT, gap_column, outside_and_inside
+from fairsql.sql.operators.limits import (
+    LEAST_UNIT,
+    gap_column,
+    judged_ratio,
+    least_gap,
+    least_ratio,
+    outside_and_inside,
+)
 from fairsql.sql.plan import Plan
 
 # Stands for the logarithm of 0, and of a ratio without bound.
@@ -48,7 +55,7 @@ def _on_log_scale(plan: Plan, end: str) -> exp.Expr:
             f"CASE WHEN x < 1e-9 THEN -far WHEN x > 1 / 1e-9{unbounded.get(own, '')} THEN far"
             " ELSE LN(x) END"
         )
-        return _gap(each, sql(template, x=f"ratio_{own}".strip("_"), far=_FAR), own)
+        return _gap(each, sql(template, x=judged_ratio(plan, own), far=_FAR), own)
 
     return plan.by_check(of_check)
 
@@ -56,6 +63,33 @@ def _on_log_scale(plan: Plan, end: str) -> exp.Expr:
 def _max_change(plan: Plan, each: NamedCheck) -> exp.Expr:
     size = plan.double(number(each.max_change))
     return _by_scale(each, lambda _, is_ratio: sql("LN(1 + x)", x=size) if is_ratio else size)
+
+
+def _least_change(plan: Plan) -> Columns:
+    """The gap's least size, and its least change away from parity, that chance allows."""
+    on_log = "CASE WHEN x < 1 THEN 0 WHEN x < 1 / 1e-9 THEN LN(x) ELSE far END"
+    ratio = sql(on_log, x=least_ratio(plan), far=_FAR)
+
+    def least(each: NamedCheck) -> exp.Expr:
+        if each.rules.decide_by != "interval":
+            return sql("ABS(gap_at)")
+        return _by_scale(each, lambda scale, is_ratio: ratio if is_ratio else least_gap(scale))
+
+    # A margin that only reaches back from `_FAR` is not stretched.
+    theirs = sql(
+        "CASE WHEN ABS(baseline_at) < far THEN stretch ELSE 1 END"
+        " * CASE WHEN gap_at > 0 THEN above ELSE below END",
+        above=_THEN.above,
+        below=_THEN.below,
+        far=_FAR,
+    )
+    return {
+        "least_size": plan.by_check(least),
+        "least_change": sql(
+            "SIGN(gap_at) * change - SQRT(POWER(ABS(gap_at) - least_size, 2) + POWER(x, 2))",
+            x=theirs,
+        ),
+    }
 
 
 def judge_change(plan: Plan, rows: Relation) -> Relation:
@@ -86,7 +120,9 @@ def judge_change(plan: Plan, rows: Relation) -> Relation:
     toward_top = {end: sql(f"LEAST({pair})") for end, pair in pairs.items()}
     outside, inside = outside_and_inside("-max_change", "max_change", toward_bottom, toward_top)
     beyond = sql("GREATEST(a, -b) - max_change", a=toward_top["low"], b=toward_bottom["high"])
-    rulings = [(outside, text("fail")), (inside, text("pass"))]
+    columns |= _least_change(plan)
+    is_proven = sql("x AND LEAST(least_size, least_change) > max_change - 1e-9", x=outside)
+    rulings = [(is_proven, text("fail")), (inside, text("pass"))]
     columns["change_verdict"] = case(rulings, text("inconclusive"))
     columns["change_excess"] = sql("x / GREATEST(max_change, least_)", x=beyond, least_=LEAST_UNIT)
     steps = [

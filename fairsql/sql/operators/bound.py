@@ -7,7 +7,7 @@ import math
 from sqlglot import exp
 
 from fairsql.metrics import Metric
-from fairsql.sql.core.expressions import Columns, case, number, over, sql
+from fairsql.sql.core.expressions import Columns, case, number, over, quotient, sql
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators import intervals, shown_estimators
 from fairsql.sql.estimators.estimator import IntervalMethod
@@ -21,14 +21,15 @@ _PURPOSES = {
 }
 
 
-def floor_variances(plan: Plan, rows: Relation) -> Relation:
+def _floor_variances(plan: Plan, rows: Relation) -> Relation:
     """Puts a floor under each group's variance, so that a small sample does not look exact.
 
-    A few rows of an amount that is mostly 0 can show no spread, which would make any gap
-    significant. The floor is what four more rows with the pooled variance would add. A group at the
-    floor also takes the pooled skew. For a rare event, the upper bound is then about 3 / n.
+    A few rows of a score or an amount that is mostly near 0 can show no spread, which would make
+    any gap significant. The floor is what four more rows with the pooled variance would add. A
+    group at the floor also takes the pooled skew. For a rare event, the upper bound is then about
+    3 / n.
     """
-    if not any(metric.is_mean or metric.figure for metric in plan.metrics):
+    if all(each.method is not IntervalMethod.STUDENT for each in shown_estimators(plan)):
         return rows
 
     def summed(template: str) -> exp.Expr:
@@ -43,8 +44,8 @@ def floor_variances(plan: Plan, rows: Relation) -> Relation:
     rows, columns = rows.extend("usual_spreads", "The spread within all the groups.", usual), {}
     for stem in ("", *SHARED_STEMS) if plan.question.control else ("",):
         own = {name: stem + name for name in ("row_variance", "skew_term")}
-        least = sql("usual_variance * 4 / (n + 4)", n=f"{stem}sample_size")
-        is_thin = sql("skew_term IS NOT NULL AND row_variance < least", **own, least=least)
+        least = quotient(sql("4 * usual_variance"), sql("n + 4", n=f"{stem}sample_size"))
+        is_thin = sql("row_variance < least", **own, least=least)
         columns[own["row_variance"]] = case([(is_thin, least)], own["row_variance"])
         columns[own["skew_term"]] = case([(is_thin, "usual_skew")], own["skew_term"])
     purpose = "A group varies at least as much as four rows with that spread would make it."
@@ -57,7 +58,7 @@ def bound(plan: Plan, rows: Relation) -> Relation:
     t_factor = {"t_factor": columns.pop("t_factor")}
     purpose = "Student's t over the root of its degrees of freedom, by Cornish and Fisher's series."
     purpose += "\nIt takes two rows, or with weights an effective 1.5."
-    rows = rows.extend("t_factors", purpose, t_factor)
+    rows = _floor_variances(plan, rows.extend("t_factors", purpose, t_factor))
     rows = rows.extend("intervals", "\n".join(_PURPOSES[method] for method in methods), columns)
     rows = rows.extend(
         "metric_ranges", "The least and the most that a metric can be.", _metric_ranges(plan)

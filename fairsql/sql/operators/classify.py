@@ -5,9 +5,9 @@ from __future__ import annotations
 from sqlglot import exp
 
 from fairsql.sql import group_tests, model_axis
-from fairsql.sql.core.expressions import Columns, case, col, flag, joined, ladder, number, sql, text
+from fairsql.sql.core.expressions import Columns, case, col, flag, joined, number, sql, text
 from fairsql.sql.core.relation import Relation
-from fairsql.sql.operators import suppress
+from fairsql.sql.operators import suppress, unreadable_amounts
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.layout import FIRST_PREDICTION
 from fairsql.sql.tally.statistics import neutral_columns
@@ -68,7 +68,7 @@ def classify(plan: Plan, tally: Relation) -> Relation:
     question, (rows, flaws) = plan.question, readings(plan, tally)
     of_outcomes = [test for own in flaws.values() for test in own]
     is_off = off_scale(plan) if question.has_score and question.scale.given_range else None
-    is_unusable = joined("OR", [sql("fault IS NOT NULL"), is_off])
+    is_unusable = joined("OR", [unreadable_amounts.is_other_fault(plan), is_off])
     columns = dict.fromkeys(["weight", "n_rows"], plan.double("n_rows"))
     columns["flaw"] = case([] if plan.validated else [*of_outcomes, (is_unusable, text(_UNUSABLE))])
     for name in ("weight", "weight_squares") if question.sampling.weight else ():
@@ -84,9 +84,9 @@ def classify(plan: Plan, tally: Relation) -> Relation:
 
 def _score_bin(plan: Plan) -> exp.Expr:
     """From 0 up, and -1 for a row without a score."""
-    edges = plan.layout.cells.edges[1:-1] if plan.has_score_bins else ()
-    starts = [plan.layout.cells.first_at(edge) for edge in edges]
-    bins = ladder(col("score_cell"), starts, [number(i) for i in range(len(edges) + 1)])
+    bins = plan.layout.cells.bin_of(
+        col("score_cell"), plan.bin_edges if plan.has_score_bins else ()
+    )
     return case([(sql("score_cell IS NULL"), -1)], bins)
 
 

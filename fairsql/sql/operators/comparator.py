@@ -30,7 +30,9 @@ def add_whole(plan: Plan, tally: Relation) -> Relation:
 
 def choose_comparator(plan: Plan, rows: Relation) -> Relation:
     """Marks the comparator, and adds the cells of each group's 2 x 2 table against it."""
-    columns = _favourable(plan) | {"is_small": flag(is_too_small(plan))}
+    # As in New York City's rule, `min_share` is the only exclusion if it is given.
+    is_small = number(0) if plan.question.rules.min_share else flag(is_too_small(plan))
+    columns = _favourable(plan) | {"is_small": is_small}
     purpose = f"A {plan.question.direction.favourable} prediction is the favourable one."
     rows = rows.extend("favourable_rates", purpose, columns).layered(_STEPS, _comparator(plan))
     theirs = against_reference(plan)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from fairsql.metrics import Scale
+from sqlglot import exp
+
+from fairsql.metrics import Interval, Scale
 from fairsql.sql import contrast
 from fairsql.sql.contrast import Bounded
 from fairsql.sql.core.expressions import case, sql, text
 from fairsql.sql.core.relation import Relation
-from fairsql.sql.estimators import distributions
-from fairsql.sql.operators import suppress
+from fairsql.sql.estimators import distributions, is_wilson
+from fairsql.sql.operators import chance, suppress
 from fairsql.sql.plan import Plan
 
 OWN = Bounded("estimate", "low", "high")
@@ -27,26 +29,42 @@ def beside_reference(plan: Plan, rows: Relation) -> Relation:
     return rows.extend("pairs", "Beside each estimate, the reference's.", pairs)
 
 
+def has_ratio(plan: Plan) -> exp.Expr:
+    """A mean in a column's own units has a ratio only if both means are clearly above 0."""
+    return sql(
+        "is_mean AND COALESCE(low, estimate) > 0 AND COALESCE(reference_low, reference_value) > 0"
+        " OR is_ratio AND NOT has_units",
+        is_mean=plan.is_metric(lambda metric: metric.has_percentage),
+        is_ratio=plan.has_scale(Scale.RATIO),
+        has_units=plan.is_metric(lambda metric: metric.has_own_units),
+    )
+
+
 def gaps(plan: Plan, rows: Relation) -> Relation:
     columns = contrast.difference("difference", OWN, REFERENCE) | contrast.ratio(OWN, REFERENCE)
     # The reference has no interval against itself.
     for margin in OWN.margins():
         columns[margin] = case([(sql("is_reference = 0"), columns[margin])])
     for name in Bounded.named("ratio"):
-        columns[name] = case([(plan.has_scale(Scale.RATIO), columns[name])])
+        columns[name] = case([(has_ratio(plan), columns[name])])
     for end in ("", "_low", "_high"):
         columns[f"standardized_difference{end}"] = sql("x / slice_deviation", x=f"difference{end}")
     steps = [
         ("gaps", "Each gap, and how far the two intervals reach."),
-        ("gap_margins", "The gaps' margins (MOVER)."),
+        ("gap_margins", f"The gaps' margins (MOVER).\n{chance.PURPOSE}"),
         ("comparisons", ""),
+        ("least_ratios", ""),
     ]
-    return rows.layered(steps, columns, where=sql("side = 'group'"))
+    return rows.layered(steps, columns | chance.least_gaps(plan), where=sql("side = 'group'"))
 
 
 def test_proportions(plan: Plan, rows: Relation) -> Relation:
     """The two-sided pooled z test."""
-    applies = sql("is_reference = 0 AND x", x=plan.is_metric(lambda metric: metric.is_proportion))
+    applies = sql(
+        "is_reference = 0 AND a AND b",
+        a=is_wilson(plan),
+        b=plan.is_metric(lambda metric: metric.interval is not Interval.AUC),
+    )
     pooled = (
         "(estimate * trials + reference_value * reference_trials) / (trials + reference_trials)"
     )

@@ -5,19 +5,20 @@ from __future__ import annotations
 from fairsql.sql.core.expressions import Columns, case, merged, number, over, sql, total
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators import estimators_of
-from fairsql.sql.operators import obstacles, standardise, top_cuts
+from fairsql.sql.operators import label_coverage, standardise, top_cuts, unreadable_amounts
 from fairsql.sql.plan import Plan
 
 _LABELS = "Unlabelled: under a tenth of the other decision's share."
-_BINS = "Bins are coarse if over a third of the pairs are tied in them."
+_BINS = "Bins are coarse if over a third of the pairs share one at an end of the scale."
 
 
 def describe_slices(plan: Plan, rows: Relation) -> Relation:
     columns = merged(estimator.of_slice_bins() for estimator in estimators_of(plan))
     columns.setdefault("has_coarse_bins", number(0))
-    columns |= standardise.pooled_mix(plan) | obstacles.label_coverage(plan)
+    columns |= standardise.pooled_mix(plan) | label_coverage.of_slice(plan)
     columns |= top_cuts.of_slice(plan) | _shares(plan)
-    facts = ("has_coarse_bins", "unlabelled_side", "has_share", *top_cuts.FACTS)
+    columns |= (unreadable := unreadable_amounts.of_slice(plan))
+    facts = ("has_coarse_bins", "has_share", *label_coverage.FACTS, *top_cuts.FACTS, *unreadable)
     purposes = [_LABELS] if plan.question.has_confusion_counts else []
     purposes += [_BINS] if columns["has_coarse_bins"] != number(0) else []
     steps = [("slice_counts", "Slice totals."), ("slice_facts", "\n".join(purposes))]
@@ -25,7 +26,7 @@ def describe_slices(plan: Plan, rows: Relation) -> Relation:
 
 
 def _shares(plan: Plan) -> Columns:
-    """A group under `min_share` of its slice is neither judged nor a reference."""
+    """A group under `min_share` of its slice's known rows is neither judged nor a reference."""
     if not any(rules.min_share for rules in plan.all_rules):
         return {"has_share": number(1)}
     slice_ = [*plan.slices, "attribute"]
@@ -35,8 +36,10 @@ def _shares(plan: Plan) -> Columns:
     # Rows with an invalid weight count for nothing, and must not take their group out of sight.
     invalid = over(total("n_invalid"), group)
     is_left_out = sql("small AND gone_since IS NULL AND x = 0", small=is_small, x=invalid)
+    counts_unknown = plan.question.membership.shares_count_unknown
+    whole = over(total("n", None if counts_unknown else sql("is_named = 1")), slice_)
     return {
-        "group_share": sql("a / b", a=over(total("n"), group), b=over(total("n"), slice_)),
+        "group_share": sql("a / b", a=over(total("n"), group), b=whole),
         "has_share": case([(is_left_out, 0)], 1),
         "eligible": case([(is_small, 0)], "eligible"),
     }

@@ -22,7 +22,7 @@ _STEPS = [
 def fill_strata(plan: Plan, rows: Relation) -> Relation:
     """Also adds `n_strata`. With more than `MOST_STRATA` strata, some rows may stay missing."""
     slice_ = [*plan.slices, "attribute"]
-    group, number = [*slice_, "group_key"], "stratum_number"
+    group, number = rows.without("stratum"), "stratum_number"
     before = running(sql("MAX(stratum_number)"), group, [number], with_own=False)
     is_last = sql("stratum_number = x", x=over(sql("MAX(stratum_number)"), group))
     columns = {

@@ -169,8 +169,14 @@ def _widened(plan: Plan, methods: list[IntervalMethod]) -> Columns:
     quantiles = dict.fromkeys(methods, col("z")) | {IntervalMethod.STUDENT: col("t_of_buckets")}
     columns["z"] = intervals.by_method(methods, quantiles)
     is_on_log = plan.is_metric(lambda metric: metric.interval is Interval.LOG_FORMULA)
-    for name, on_log in _ON_LOG_SCALE.items() if IntervalMethod.MARGINS in methods else ():
+    for name, on_log in _ON_LOG_SCALE.items():
         parts = {"k": sql("SQRT(w)", w=widening), "m": col(name)}
         is_log = sql("x AND estimate > 0", x=is_on_log)
-        columns[name] = case([(is_log, sql(on_log, **parts))], sql("m * k", **parts))
+        margins = {
+            IntervalMethod.WILSON: col(name),
+            # Student's margin is a number of unseen rows, each of which now stands for a person.
+            IntervalMethod.STUDENT: sql("m * design_effect", **parts),
+            IntervalMethod.MARGINS: case([(is_log, sql(on_log, **parts))], sql("m * k", **parts)),
+        }
+        columns[name] = intervals.by_method(methods, margins)
     return columns

@@ -32,14 +32,18 @@ from fairsql.sql.tasks.reader import Branches
 
 _FEW_PEOPLE = f"too few people: a denominator fills under {FEWEST_BUCKETS} of unit's buckets"
 _NO_BASELINE = "the baseline has no gap for this group; give one that has its rows"
+_NO_PERCENTAGE = "the reference's mean may be 0, so give max_difference in its own units"
 _NO_SPREAD = {
     False: "the scores do not vary, or too little for their size; give score_range",
     True: "the values do not vary, or too little for their size; judge them with max_difference",
 }
+# Whether a comparison rests on under half of one side's rows.
+COVERS_FEW = "compared_share < 0.5 - 1e-9"
 # What later steps read of a comparison, beside the columns of `disparities`.
 _WORKING = (
     *("group_name", "class_name", "metric_number", "coverage", "problem", "is_valid"),
     *("reference_n", "n_missing_prediction", suppress.MARK),
+    *("is_small", "n_comparisons", "least_gap", "least_ratio"),
 )
 _STEPS = [
     ("evidence", "The limits, and why a row can't be judged."),
@@ -81,18 +85,21 @@ def judge(plan: Plan, rows: Relation) -> Relation:
     tests = list(filter(None, [on_ratio, limits.on_gap(plan)]))
     is_reference = sql("is_reference = 1 AND x", x=_is_compared(plan))
     inside = (sql("a OR (b)", a=negated(each.applies), b=each.inside) for each in tests)
+    fails = (sql("a AND b", a=each.outside, b=each.is_proven) for each in tests)
     rulings: Branches = [
         (sql("why_undefined IS NOT NULL"), text("undefined")),
         (is_reference, text("reference")),
         (sql("is_small = 1"), text("inconclusive")),
+        (sql("has_baseline = 1 AND change_verdict = 'fail'"), text("fail")),
+        (sql("has_baseline = 0 AND x", x=joined("OR", fails)), text("fail")),
+        (sql(COVERS_FEW), text("inconclusive")),
         (sql("has_baseline = 1"), "change_verdict"),
-        (joined("OR", (each.outside for each in tests)), text("fail")),
         (tests[0].inside if len(tests) == 1 else joined("AND", inside), text("pass")),
     ]
     columns = merged(each.columns for each in tests) | {
         "why_undefined": _why_undefined(plan, is_reference, on_ratio),
         "verdict": case(rulings, text("inconclusive")),
-        "reason": _reason(plan),
+        "reason": _reason(plan, tests),
         "excess": _excess(tests),
         "is_valid": flag(
             sql("n_invalid = 0 AND COALESCE(reference_invalid, 0) = 0 AND problem IS NULL")
@@ -114,7 +121,22 @@ def as_disparities(plan: Plan, rows: Relation) -> Relation:
     return rows.only([*rows.grain, *values, *shown, *_WORKING, *pool_periods.FACTS])
 
 
-def _reason(plan: Plan) -> exp.Expr:
+def too_few_shared(plan: Plan) -> exp.Expr:
+    """The reason where two groups have little in common."""
+    percent = plan.native(
+        plan.dialect.text, plan.integer(sql("FLOOR(100 * compared_share + 1e-9)"))
+    )
+    parts = "strata" if plan.question.control else "bins"
+    return joined(
+        "||", [text("only "), percent, text(f"{reasons.FEW_SHARED} {parts} that both have")]
+    )
+
+
+def _reason(plan: Plan, tests: list[LimitTest]) -> exp.Expr:
+    is_outside = joined("OR", (each.outside for each in tests))
+    by_chance = case(
+        [(sql("n_comparisons > 1"), text(reasons.MANY_GROUPS))], text(reasons.FEW_EVENTS)
+    )
     under_size = plan.by_rules(
         lambda rules: text(f"a denominator is under min_group_size ({rules.min_group_size})")
     )
@@ -124,7 +146,9 @@ def _reason(plan: Plan) -> exp.Expr:
             (sql("verdict <> 'inconclusive'"), "why_undefined"),
             (_has_few_people(plan), text(_FEW_PEOPLE)),
             (sql("is_small = 1"), under_size),
+            (sql(COVERS_FEW), too_few_shared(plan)),
             (sql("has_baseline = 1"), text(reasons.NO_CHANGE)),
+            (is_outside, by_chance),
         ],
         text("the interval straddles a limit"),
     )
@@ -190,6 +214,13 @@ def _why_undefined(plan: Plan, is_reference: exp.Expr, on_ratio: LimitTest | Non
     if on_ratio:
         # `applies` reads a column that this same step defines, so its expression is inlined.
         applies = fill(on_ratio.applies, on_ratio.columns)
+        lacks_share = sql(
+            "has_units AND applies AND x IS NULL",
+            has_units=plan.is_metric(lambda metric: metric.has_own_units),
+            applies=applies,
+            x=limits.judged_ratio(plan, ""),
+        )
+        branches.append((lacks_share, text(_NO_PERCENTAGE)))
         no_ratio = "so there is no ratio; use max_difference"
         are_zero = sql("estimate = 0 AND reference_value = 0 AND x", x=applies)
         branches.append((are_zero, text(f"both values are 0, {no_ratio}")))

@@ -11,7 +11,17 @@ from sqlglot import exp
 from fairsql.metrics import Metric, Scale
 from fairsql.plan.tolerances import GAP_COLUMNS, Tolerance, tolerance_of
 from fairsql.spec.parts import Rules
-from fairsql.sql.core.expressions import Columns, Parts, col, lookup, number, quotient, sql, truth
+from fairsql.sql.core.expressions import (
+    Columns,
+    Parts,
+    case,
+    col,
+    lookup,
+    number,
+    quotient,
+    sql,
+    truth,
+)
 from fairsql.sql.plan import Plan
 
 # An excess is divided by the tolerance, which may be 0, so the divisor is at least this.
@@ -27,6 +37,8 @@ class LimitTest:
     applies: exp.Expr
     outside: exp.Expr
     inside: exp.Expr
+    # For an interval that lies outside: whether it still does when chance is allowed for.
+    is_proven: exp.Expr
     # How far the interval lies beyond the limits, in units of the tolerance.
     excess: exp.Expr
     # Explains any constants in that SQL.
@@ -82,13 +94,50 @@ def _by_tolerance(plan: Plan, build: Callable[[Tolerance], exp.Expr]) -> exp.Exp
     return lookup("check_name", dict(zip(names, results, strict=True)), complete=True)
 
 
-def _judged_ends(plan: Plan, stem: str, estimate: exp.Expr) -> Columns:
+def least_gap(scale: Scale) -> exp.Expr:
+    """On this scale, the smallest size of the gap that chance allows."""
+    if scale is Scale.STANDARDIZED:
+        return sql("least_gap / slice_deviation")
+    return col("least_value" if scale is Scale.VALUE else "least_gap")
+
+
+def _unless_no_ratio(plan: Plan, ratio: str, in_its_place: exp.Expr) -> exp.Expr:
+    """A mean that has no ratio may still have a limit in percent.
+
+    Its difference is then taken as a share of the reference's mean, if that is clearly not 0.
+    """
+    names = {m.name for _, own in _judged(plan) for m in own if m.has_own_units and m.ratios}
+    is_clear = sql("COALESCE(reference_low * reference_high, ABS(reference_value)) > 0")
+    lacks_ratio = sql("x AND ratio IS NULL", x=plan.is_metric(lambda m: m.name in names))
+    return case([(lacks_ratio, case([(is_clear, in_its_place)]))], ratio)
+
+
+def judged_ratio(plan: Plan, end: str) -> exp.Expr:
+    """The ratio that is judged. `end` is low, high, or "" for the estimate."""
+    ratio, gap = (f"{stem}_{end}".rstrip("_") for stem in ("ratio", "difference"))
+    return _unless_no_ratio(plan, ratio, sql("1 + x / ABS(reference_value)", x=gap))
+
+
+def least_ratio(plan: Plan) -> exp.Expr:
+    """The smallest ratio of the larger value to the smaller that chance allows."""
+    share = sql("least_gap / ABS(reference_value)")
+    template = "CASE WHEN difference > 0 THEN 1 + x ELSE 1 / GREATEST(1 - x, 1e-9) END"
+    return _unless_no_ratio(plan, "least_ratio", sql(template, x=share))
+
+
+def _by_estimate(plan: Plan) -> exp.Expr:
+    if not plan.checks:
+        return truth(plan.question.rules.decide_by == "estimate")
+    return plan.is_check(lambda each: each.rules.decide_by == "estimate")
+
+
+def _by_intervals(plan: Plan, of_interval: exp.Expr, of_estimate: exp.Expr) -> exp.Expr:
+    return plan.by_rules(lambda r: of_interval if r.decide_by == "interval" else of_estimate)
+
+
+def _judged_ends(plan: Plan, stem: str, ends: Columns, estimate: exp.Expr) -> Columns:
     """What is held against a limit: the interval's two ends, or under `decide_by` the estimate."""
-
-    def end(name: str) -> exp.Expr:
-        return plan.by_rules(lambda r: col(name) if r.decide_by == "interval" else estimate)
-
-    return {f"judged_{stem}_{side}": end(f"{stem}_{side}") for side in ("low", "high")}
+    return {f"judged_{stem}_{side}": _by_intervals(plan, x, estimate) for side, x in ends.items()}
 
 
 def _ends(stem: str) -> Parts:
@@ -96,34 +145,49 @@ def _ends(stem: str) -> Parts:
 
 
 def on_ratio(plan: Plan) -> LimitTest | None:
-    limited = [bool(tolerance.ratios) for tolerance in _tolerances(plan)]
-    if not any(limited):
+    tolerances = _tolerances(plan)
+    if not any(tolerance.ratios for tolerance in tolerances):
         return None
 
     def by_limits(build: Callable[[float, float], exp.Expr]) -> exp.Expr:
-        return _by_tolerance(plan, lambda own: build(*own.ratios) if own.ratios else exp.Null())
+        def limit(own: Tolerance) -> exp.Expr:
+            value = build(*own.ratios) if own.ratios else exp.Null()
+            return case([(sql("ratio IS NOT NULL"), value)]) if own.needs_ratio else value
+
+        return _by_tolerance(plan, limit)
 
     def unit(low: float, high: float) -> exp.Expr:
         """Half the width of the tolerated range, on the log scale."""
         factor = max(math.sqrt(high / low), math.exp(LEAST_UNIT))
         return sql("LN(x)", x=number(round(factor, 14), as_double=True))
 
+    ends = {end: judged_ratio(plan, end) for end in ("low", "high")}
     # Against a reference of 0 the ratio has no value, but it lies above any limit.
-    bare = sql("CASE WHEN reference_value = 0 AND estimate > 0 THEN 1e200 ELSE ratio END")
+    bare = sql(
+        "CASE WHEN reference_value = 0 AND estimate > 0 THEN 1e200 ELSE x END",
+        x=judged_ratio(plan, ""),
+    )
     columns = {
         "min_ratio": by_limits(lambda low, _: plan.double(low)),
         "max_ratio": by_limits(lambda _, high: plan.double(high)),
         "excess_unit": by_limits(unit),
-        **_judged_ends(plan, "ratio", bare),
-        "times_over": sql("GREATEST(COALESCE(ratio_low, 0), 1e-12) / max_ratio"),
-        "times_under": sql("min_ratio / GREATEST(COALESCE(ratio_high, 1e12), 1e-12)"),
+        **_judged_ends(plan, "ratio", ends, bare),
+        "times_over": sql("GREATEST(COALESCE(low, 0), 1e-12) / max_ratio", **ends),
+        "times_under": sql("min_ratio / GREATEST(COALESCE(high, 1e12), 1e-12)", **ends),
     }
-    beyond = sql("LN(GREATEST(times_over, times_under))")
+    # The least ratio is NULL only if the smaller value is exactly 0, which is beyond any limit.
+    is_proven = sql(
+        "COALESCE(x, 1e12) > CASE WHEN difference > 0 THEN max_ratio ELSE inverse END",
+        x=least_ratio(plan),
+        inverse=quotient(1, "min_ratio"),
+    )
+    always_applies = all(own.ratios and not own.needs_ratio for own in tolerances)
     return LimitTest(
         columns,
-        truth(True) if all(limited) else sql("min_ratio IS NOT NULL"),
+        truth(True) if always_applies else sql("min_ratio IS NOT NULL"),
         *outside_and_inside("min_ratio", "max_ratio", _ends("ratio")),
-        excess=quotient(beyond, "excess_unit"),
+        is_proven=sql("x OR by_estimate", x=is_proven, by_estimate=_by_estimate(plan)),
+        excess=quotient(sql("LN(GREATEST(times_over, times_under))"), "excess_unit"),
     )
 
 
@@ -152,7 +216,9 @@ def on_gap(plan: Plan) -> LimitTest | None:
         "gap_low": gap("low"),
         "gap_high": gap("high"),
     }
-    columns |= _judged_ends(plan, "gap", gap("")) | {"gap_excess": beyond}
+    least = lookup("judged_on", {s.value: least_gap(s) for s in plan.scales}, complete=True)
+    ends = {"low": col("gap_low"), "high": col("gap_high")}
+    columns |= _judged_ends(plan, "gap", ends, gap("")) | {"gap_excess": beyond}
     remarks = [f"An excess is in units of max_gap, or of {LEAST_UNIT}."]
     if any(own.is_of_base_rate for own in _tolerances(plan)):
         remarks.append("Calibration may be off by a quarter of the rarer outcome's share.")
@@ -160,6 +226,7 @@ def on_gap(plan: Plan) -> LimitTest | None:
         columns,
         truth(True) if all(limited) else sql("max_gap IS NOT NULL"),
         *outside_and_inside("-max_gap", "max_gap", _ends("gap")),
+        is_proven=sql("x > max_gap OR by_estimate", x=least, by_estimate=_by_estimate(plan)),
         excess=col("gap_excess"),
         remark="\n".join(remarks),
     )

@@ -9,28 +9,20 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from fairsql.metrics import Interval, Metric, formula
-from fairsql.metrics.formula import COUNTS, NEGATIVE, POSITIVE
+from fairsql.metrics.formula import COUNTS
 from fairsql.sql import model_axis
 from fairsql.sql.core.expressions import (
-    Columns,
     case,
     joined,
-    negated,
-    over,
     sql,
     text,
-    total,
-    totalled,
 )
-from fairsql.sql.estimators.sampling import design_of
+from fairsql.sql.operators import unreadable_amounts
+from fairsql.sql.operators.label_coverage import IN_RANGE, SIDES
 from fairsql.sql.plan import Plan
-from fairsql.sql.tasks.reader import HAS_POSITIVE_CLASS
 
-# For each decision: its rows, and those of them that have a label.
-_SIDES = {
-    POSITIVE: ("n_selected", "tp + fp"),
-    NEGATIVE: ("n_with_prediction - n_selected", "tn + fn"),
-}
+_OF_A_SIDE = "'nearly all rows predicted ' || unlabelled_side || ' lack a label'"
+_OF_A_RANGE = "nearly all rows in a range of the scores lack a label"
 
 
 @dataclass(frozen=True)
@@ -44,10 +36,6 @@ def _needing(role: str) -> Callable[[Metric], bool]:
     return lambda metric: role in metric.needs
 
 
-def _ranks_scores(metric: Metric) -> bool:
-    return metric.interval is Interval.AUC or any(map(_ranks_scores, metric.parts))
-
-
 def _obstacles(plan: Plan) -> Iterator[Obstacle]:
     question, models = plan.question, plan.question.models
     for role, what in (("score", "score"), ("prediction", "prediction, threshold or top")):
@@ -57,19 +45,30 @@ def _obstacles(plan: Plan) -> Iterator[Obstacle]:
     why = text("scores lie outside 0 to 1 and score_range is not given")
     yield Obstacle(sql("unscaled = 1"), why, lambda metric: metric.needs_scaled_scores)
     nobody = "top takes nobody, as it never splits a tie; the smallest that works is "
-    why = sql("x || smallest_top", x=text(nobody))
+    why = sql("x || next_top", x=text(nobody))
     yield Obstacle(sql("share_taken = 0"), why, _needing("prediction"))
-    for side in _SIDES:
-        yield _unlabelled(side)
+    why = sql("x || tops_that_work", x=text("ties leave top under half of its places; try "))
+    yield Obstacle(sql("tops_that_work IS NOT NULL"), why, _needing("prediction"))
+    why = sql(_OF_A_SIDE)
+    if question.has_score:
+        why = case([(sql("unlabelled_side IS NULL"), text(_OF_A_RANGE))], why)
+    for side, in_range in IN_RANGE.items():
+        is_met = sql("unlabelled_side = x OR y = 1", x=text(side), y=in_range)
+        yield Obstacle(is_met, why, _needing_labels_of(side))
+    for name in question.amounts:
+        why = text(f"amounts.{name} holds text that is no number")
+        yield Obstacle(sql("x > 0", x=unreadable_amounts.column(name)), why, _resting_on(name))
     if question.scale.has_default_bins:
         why = text("the bins are too coarse to rank these scores; give finer bins")
-        yield Obstacle(sql("has_coarse_bins = 1"), why, _ranks_scores)
+        yield Obstacle(sql("has_coarse_bins = 1"), why, lambda metric: metric.ranks_scores)
 
 
-def _unlabelled(side: str) -> Obstacle:
-    is_met = sql("unlabelled_side = x", x=text(side))
-    why = sql("'nearly all rows predicted ' || unlabelled_side || ' lack a label'")
-    return Obstacle(is_met, why, lambda metric: side in _labelled_sides(metric))
+def _needing_labels_of(side: str) -> Callable[[Metric], bool]:
+    return lambda metric: side in _labelled_sides(metric)
+
+
+def _resting_on(amount: str) -> Callable[[Metric], bool]:
+    return lambda metric: amount in metric.amounts
 
 
 def tests(plan: Plan) -> dict[str, list[exp.Expr]]:
@@ -93,38 +92,10 @@ def _labelled_sides(metric: Metric) -> set[str]:
     """
     if not metric.tree:
         is_safe = "label" not in metric.needs or metric.interval is Interval.CALIBRATION
-        return set() if is_safe else set(_SIDES)
+        return set() if is_safe else set(SIDES)
     counts = [COUNTS[name] for name in formula.names(metric.tree) if name in COUNTS]
     cells = [count.cells for count in counts if "label" in count.needs]
     # A formula such as n_missing_label / n only asks whether there is a label.
-    reads_values = any(len({c.label for c in own} & _SIDES.keys()) == 1 for own in cells)
+    reads_values = any(len({c.label for c in own} & SIDES.keys()) == 1 for own in cells)
     sides = {cell.prediction for own in cells for cell in own if reads_values}
-    return (sides & _SIDES.keys()).union(*map(_labelled_sides, metric.parts))
-
-
-def label_coverage(plan: Plan) -> Columns:
-    """Finds a predicted class whose share of labelled rows is under a tenth of the other's.
-
-    That is what lending data look like when only those who were approved can repay or default.
-    """
-    if not plan.question.has_confusion_counts:
-        return {"unlabelled_side": exp.Null()}
-    keys, columns, branches = [*plan.slices, "attribute"], Columns(), []
-    for side, (count, labelled) in _SIDES.items():
-        own = {"rows_": f"{side}_rows", "labels": f"{side}_labels"}
-        columns[own["rows_"]] = over(total(sql(count)), keys)
-        columns[own["labels"]] = over(total(sql(labelled)), keys)
-        size = sql(own["rows_"])
-        if unit := design_of(plan).row_weight("n"):
-            columns["row_weight"] = totalled(unit, keys)
-            size = sql("x / row_weight", x=size)
-        other = NEGATIVE if side == POSITIVE else POSITIVE
-        test = sql(
-            "10 * labels * other_rows < other_labels * rows_ AND is_large",
-            **own,
-            other_rows=f"{other}_rows",
-            other_labels=f"{other}_labels",
-            is_large=negated(plan.too_small(size)),
-        )
-        branches.append((sql(f"x AND {HAS_POSITIVE_CLASS}", x=test), text(side)))
-    return columns | {"unlabelled_side": case(branches)}
+    return (sides & SIDES.keys()).union(*map(_labelled_sides, metric.parts))

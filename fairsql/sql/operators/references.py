@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from fairsql.sql import contrast
+from fairsql.sql.contrast import Bounded
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
@@ -51,27 +52,42 @@ def by_size(plan: Plan, rows: Relation) -> Relation:
 
 def by_value(plan: Plan, rows: Relation) -> Relation:
     """Under `best` and `highest`, each metric's reference is the group at one end of it."""
-    return at_extremes(plan, rows, "estimate", is_too_small(plan))
+    if plan.question.control:
+        # It was chosen before the strata were added up.
+        return rows
+    return at_extremes(plan, rows, Bounded("estimate", "low", "high"), is_too_small(plan))
 
 
-def is_too_small(plan: Plan) -> exp.Expr:
+def is_too_small(plan: Plan, size: Operand = "sample_size", buckets: str = "buckets") -> exp.Expr:
     """Whether a group is too small to be chosen as the reference by its value."""
-    return sql("a OR buckets < fewest", a=plan.too_small("sample_size"), fewest=FEWEST_BUCKETS)
+    return sql("a OR b < fewest", a=plan.too_small(size), b=buckets, fewest=FEWEST_BUCKETS)
 
 
-def at_extremes(plan: Plan, rows: Relation, value: str, is_small: exp.Expr) -> Relation:
-    """Marks each metric's highest or lowest group, or keeps the largest if neither is asked for."""
+def at_extremes(plan: Plan, rows: Relation, own: Bounded, is_small: exp.Expr) -> Relation:
+    """Marks each metric's highest or lowest group, or keeps the largest if neither is asked for.
+
+    Where intervals decide, it is the group with the best bound. A small group that leads by luck
+    would otherwise leave every comparison inconclusive.
+    """
     end_of = plan.question.reference_end
     if not (ends := {m.name: number(end_of(m)) for m in plan.metrics if end_of(m)}):
         return rows
     end = lookup("metric", ends, complete=True)
+    bound = sql(
+        "COALESCE(CASE WHEN end_ > 0 THEN low ELSE high END, x)",
+        end_=end,
+        x=own.value,
+        low=own.low,
+        high=own.high,
+    )
+    value = plan.by_rules(lambda rules: bound if rules.decide_by == "interval" else col(own.value))
     extreme = is_extreme([*plan.attribute_keys, "metric"], value, end, is_small)
     marker = case([(plan.is_metric(lambda metric: not end_of(metric)), "is_reference")], extreme)
     purpose = f"Each metric's reference is its {plan.question.reference.rule} group."
     return rows.layered([("ranked", purpose), _PINNED_STEP], _pinned(plan, marker, "metric"))
 
 
-def is_extreme(keys: Sequence[str], value: str, end: exp.Expr, is_small: exp.Expr) -> exp.Expr:
+def is_extreme(keys: Sequence[str], value: Operand, end: exp.Expr, is_small: exp.Expr) -> exp.Expr:
     """1 on the rows of the highest group that may be a reference, or the lowest if `end` is -1."""
     fit = flag(sql("eligible = 1 AND x IS NOT NULL AND NOT small", x=value, small=is_small))
     height = sql("x" if end == number(1) else "end_ * x", x=value, end_=end)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from fairsql.metrics import Scale
 from fairsql.sql.core.expressions import Columns, case, col, flag, sql
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators import intervals
 from fairsql.sql.estimators.estimator import IntervalMethod
+from fairsql.sql.operators.compare import has_ratio
 from fairsql.sql.plan import Plan
 
 # Maps the prefix of each side's shared-strata columns to the prefix and the value column that they
@@ -53,7 +53,7 @@ def restate_gaps(plan: Plan, rows: Relation) -> Relation:
     columns |= {
         "shares_nothing": flag(sql("pair AND own_shared_estimate IS NULL", pair=is_pair)),
         "difference": sql("own_shared_estimate - their_shared_estimate"),
-        "ratio": case([(plan.has_scale(Scale.RATIO), ratio)]),
+        "ratio": case([(has_ratio(plan), ratio)]),
         "trials": sql("own_shared_trials"),
         "reference_trials": sql("their_shared_trials / reference_widening"),
     }

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from fairsql.sql.contrast import against_reference
+from fairsql.sql.contrast import Bounded, against_reference
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
@@ -18,6 +18,7 @@ from fairsql.sql.core.expressions import (
     col,
     fill,
     joined,
+    number,
     over,
     read_by,
     sql,
@@ -30,6 +31,7 @@ from fairsql.sql.estimators.estimator import IntervalMethod
 from fairsql.sql.estimators.sampling import design_of
 from fairsql.sql.operators import references
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.buckets import N_BUCKETS
 
 SHARED_STEMS = ("own_shared_", "their_shared_")
 # By the prefix of each weighted mean: the prefix of its strata's figures, and their weights.
@@ -50,6 +52,10 @@ _OF_STRATUM = ("estimate", "sample_size", "adjusted_rate", "stratum_variance", "
 _STEPS = [
     ("stratum_spreads", "With two events and two non-events added, an empty stratum varies too."),
     ("stratum_variances", "The variance of each stratum's rate or mean."),
+    ("whole_groups", "Beside each stratum, the standardised value and its variance."),
+    ("whole_bounds", "Bounds by which to choose the reference."),
+]
+_PAIRING_STEPS = [
     ("stratum_pairs", "Beside each stratum, the reference's."),
     ("stratum_weights", "Its share in the pooled mix, if both sides have it."),
 ]
@@ -114,8 +120,12 @@ def standardise(plan: Plan, rows: Relation) -> Relation:
             mix_weight=1, shared_size=None, own_shared_trials=None, coverage=None
         )
     methods = list(dict.fromkeys(each.method for each in shown_estimators(plan)))
-    rows = with_references(plan, rows).layered(_STEPS, _of_strata(plan, methods))
-    sums = Columns()
+    rows = with_references(plan, rows).layered(_PAIRING_STEPS, _beside_reference(plan))
+    sums = {
+        "own_shared_rows": sql("SUM(CASE WHEN shared > 0 THEN n END)"),
+        "their_shared_rows": sql("SUM(CASE WHEN shared > 0 THEN reference_n END)"),
+        "their_rows": sql("MAX(reference_rows)"),
+    }
     for prefix, (side, share) in _MEANS.items():
         parts = {name: side + name for name in _OF_STRATUM} | {"share": share}
         sums |= {prefix + name: sql(template, **parts) for name, template in _OVER_STRATA.items()}
@@ -130,14 +140,29 @@ def standardise(plan: Plan, rows: Relation) -> Relation:
 
 def with_references(plan: Plan, rows: Relation) -> Relation:
     """A reference that is chosen by its value must be known before the strata are added up."""
+    methods = list(dict.fromkeys(each.method for each in shown_estimators(plan)))
     group = [*plan.group_keys, "metric"]
-    sums = (over(sql(_OVER_STRATA[name]), group) for name in ("sum", "weight"))
-    columns = {
-        "whole_value": sql("a / b", a=next(sums), b=next(sums)),
-        "whole_size": totalled(design_of(plan).size(["n"]), group),
-    }
-    rows = rows.extend("whole_groups", "Beside each stratum, the standardised value.", columns)
-    return references.at_extremes(plan, rows, "whole_value", plan.too_small("whole_size"))
+    columns = _of_strata(plan, methods)
+    for name in ("sum", "weight", "variance"):
+        columns[f"whole_{name}"] = over(sql(_OVER_STRATA[name]), group)
+    columns["whole_size"] = totalled(design_of(plan).size(["n"]), group)
+    columns |= {"whole_effect": number(1), "whole_buckets": number(N_BUCKETS)}
+    if plan.question.sampling.unit:
+        among_people = over(total("squared_deviations"), group)
+        columns["whole_effect"] = sql(
+            "GREATEST(COALESCE(x / whole_variance, 1), 1)", x=among_people
+        )
+        columns["whole_buckets"] = over(total("buckets"), group)
+    whole = Bounded.named("whole_value")
+    columns[whole.value] = sql("whole_sum / whole_weight")
+    margin = sql("z * SQRT(whole_variance * whole_effect) / whole_weight")
+    for end, sign, room in ((whole.low, "-", "x"), (whole.high, "+", "1 - x")):
+        # A proportion could be anything in the strata that the group lacks.
+        unknown = {IntervalMethod.WILSON: sql(f"(1 - whole_weight) * ({room})", x=whole.value)}
+        parts = {"x": col(whole.value), "m": margin, "u": intervals.by_method(methods, unknown)}
+        columns[end] = sql(f"x {sign} m {sign} COALESCE(u, 0)", **parts)
+    is_small = references.is_too_small(plan, sql("whole_size / whole_effect"), "whole_buckets")
+    return references.at_extremes(plan, rows.layered(_STEPS, columns), whole, is_small)
 
 
 def _of_strata(plan: Plan, methods: list[IntervalMethod]) -> Columns:
@@ -151,14 +176,20 @@ def _of_strata(plan: Plan, methods: list[IntervalMethod]) -> Columns:
             "(row_variance * sample_size + usual_variance) / POWER(sample_size, 2)"
         ),
     }
-    columns = {
+    return {
         # Agresti and Coull's rate.
         "adjusted_rate": sql("(estimate * sample_size + 2) / (sample_size + 4)"),
         "usual_variance": sql("a / b", a=squares, b=freedom),
         "stratum_variance": intervals.by_method(methods, variances),
         "stratum_third": sql("COALESCE(skew_term, 0) * row_variance / POWER(sample_size, 2)"),
     }
-    columns |= against_reference(plan, "metric", "stratum").beside(**{n: n for n in _OF_STRATUM})
+
+
+def _beside_reference(plan: Plan) -> Columns:
+    theirs = {name: name for name in (*_OF_STRATUM, "n")}
+    columns = against_reference(plan, "metric", "stratum").beside(**theirs)
+    own_rows = total("n", sql("is_reference = 1"))
+    columns["reference_rows"] = over(own_rows, against_reference(plan, "metric").keys)
     in_both = sql("sample_size > 0 AND reference_sample_size > 0")
     return columns | {"shared": case([(in_both, "share")])}
 
@@ -189,6 +220,7 @@ def _estimates(plan: Plan, methods: list[IntervalMethod]) -> Columns:
     return columns | {
         "sample_size": intervals.by_method(methods, sizes),
         "shared_size": sql("LEAST(own_shared_n, their_shared_n)"),
+        "compared_share": sql("LEAST(own_shared_rows / n, their_shared_rows / their_rows)"),
         "lacking": sql("CASE WHEN mix_weight < 1 - 1e-9 THEN 1 - mix_weight ELSE 0 END"),
         "coverage": sql("1 - lacking"),
         "drop_by": of_proportion(sql("lacking * estimate")),

@@ -14,7 +14,7 @@ from fairsql.sql.results.ordering import group_order
 from fairsql.sql.results.query import Output, TableQuery
 
 _WORKING_NAMES = {
-    "n": "scored_labelled",
+    "n": "labelled",
     "mean_score": "bin_mean",
     "low": "rate_low",
     "high": "rate_high",
@@ -39,7 +39,7 @@ def with_edges(plan: Plan, rows: Relation, size: str) -> Relation:
 
 
 def _labelled_bins(plan: Plan, rows: Relation) -> Relation:
-    return with_edges(plan, rows, "scored_labelled")
+    return with_edges(plan, rows, "labelled")
 
 
 class CalibrationQuery(TableQuery):

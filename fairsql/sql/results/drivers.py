@@ -62,6 +62,9 @@ class DriversQuery(TableQuery):
     reads_total = False
 
     def narrowed(self, plan: Plan) -> Plan:
+        if plan.question.reference.is_by_metric:
+            # The reference is chosen by its interval, as it is in `disparities`.
+            return plan
         # This table has no intervals, so `unit` and the Bonferroni correction do not apply.
         return plan.under(plan.question.without_unit().with_rules(simultaneous=False))
 
@@ -93,6 +96,9 @@ def _split(plan: Plan, rows: Relation) -> Columns:
     return columns | {
         "both_value": sql("(raw_sum + reference_raw_sum) / (all_rows + reference_all_rows)"),
         "all_shared": summed("shared"),
+        "own_compared": summed("CASE WHEN shared > 0 THEN stratum_share END"),
+        "their_compared": summed("CASE WHEN shared > 0 THEN reference_stratum_share END"),
+        "compared_share": sql("LEAST(own_compared, their_compared)"),
         "contribution": sql(
             "COALESCE(stratum_share * (rate - both_value), 0)"
             " - COALESCE(reference_stratum_share * (reference_rate - both_value), 0)"
@@ -118,11 +124,12 @@ def _figures(plan: Plan) -> Columns:
         applies = joined("AND", map(sql, ["why_not IS NULL", *tests]))
         return case([(applies, case([(sql(_IS_WHOLE), whole)], part))])
 
-    raw_gap, shares = sql("raw_value - reference_raw_value"), "all_shared > 0"
+    raw_gap, shares = sql("raw_value - reference_raw_value"), f"NOT {judge.COVERS_FEW}"
     mixes = sql("x - all_within", x=raw_gap), sql("contribution - within")
     reasons: list[tuple[exp.Expr, Operand]] = [
         (sql("why_not IS NOT NULL"), "why_not"),
         (sql("all_shared IS NULL"), text("no stratum in common with the reference")),
+        (sql(judge.COVERS_FEW), judge.too_few_shared(plan)),
         (sql("is_whole = 0 AND n_here = 0"), text("the group lacks this stratum")),
         (sql("is_whole = 0 AND reference_n_here = 0"), text("the reference lacks this stratum")),
     ]

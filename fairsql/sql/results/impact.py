@@ -16,7 +16,6 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.results.ordering import group_order
 from fairsql.sql.results.query import Output, TableQuery
 from fairsql.sql.tally.buckets import FEWEST_BUCKETS
-from fairsql.values import MISSING
 
 _METRIC = "selection_rate"
 _IS_COMPARED = "why_not IS NULL AND is_reference = 0"
@@ -61,7 +60,7 @@ class ImpactQuery(TableQuery):
         """Rates are raw. Under `control`, each stratum is a slice beside the whole one."""
         question = plan.question
         raw = question.without_control().against_largest().measuring([_METRIC])
-        raw = raw.with_unknown(question.membership.unknown or (MISSING,))
+        raw = raw.as_impact_rule()
         split_by = "stratum" if question.control else None
         return replace(plan.under(raw).narrowed([_METRIC]), split_by=split_by)
 

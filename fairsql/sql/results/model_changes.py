@@ -39,7 +39,7 @@ def _beside_the_first(plan: Plan, rows: Relation) -> Relation:
 def _take_changes(plan: Plan, rows: Relation) -> Relation:
     columns = contrast.difference("change", OWN, _FIRST, "rho")
     columns |= contrast.difference("reference_change", REFERENCE, _FIRST_REFERENCE, "reference_rho")
-    # Two groups share no rows, so their changes are not correlated.
+    # Two groups share no rows, and are taken to be independent, as they are in `disparities`.
     own, theirs = Bounded.named("change"), Bounded.named("reference_change")
     columns |= contrast.difference("difference_change", own, theirs)
     columns["difference_change"] = sql("difference - first_difference")
@@ -145,4 +145,5 @@ def _reasons(plan: Plan) -> Iterator[tuple[exp.Expr, Operand]]:
     yield sql("NOT x", x=_is_paired(plan)), text(NOT_PAIRED)
     is_open = f"x AND {_IS_GAP} AND ratio_change_low + ratio_change_high IS NULL"
     why = "the reference's value is 0 in one of the models, so there is no ratio"
-    yield sql(is_open, x=plan.has_scale(Scale.RATIO)), text(why)
+    is_of_rates = plan.is_metric(lambda m: m.scale is Scale.RATIO and not m.has_own_units)
+    yield sql(is_open, x=is_of_rates), text(why)

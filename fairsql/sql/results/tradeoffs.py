@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from fairsql.plan.tables.catalog import TRADEOFF_METRICS
-from fairsql.sql.core.expressions import sql, text
+from fairsql.sql.core.expressions import Operand, sql, text
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.derivation import VERDICTS
 from fairsql.sql.operators import suppress
@@ -16,7 +16,7 @@ from fairsql.sql.tasks.reader import HAS_POSITIVE_CLASS
 
 
 def _rates_as_columns(plan: Plan, rows: Relation) -> Relation:
-    def pivot(metric: str, column: str) -> exp.Expr:
+    def pivot(metric: str, column: Operand) -> exp.Expr:
         return sql(
             "MAX(CASE WHEN metric = m AND is_valid = 1 THEN x END)", m=text(metric), x=column
         )
@@ -24,8 +24,7 @@ def _rates_as_columns(plan: Plan, rows: Relation) -> Relation:
     columns = {
         "reference_group": sql("MAX(reference_group)"),
         "base_rate": pivot("base_rate", "value"),
-        "gap_low": pivot("base_rate", "difference_low"),
-        "gap_high": pivot("base_rate", "difference_high"),
+        "proven_gap": pivot("base_rate", sql("least_gap * (1 - is_small)")),
         **{f"reference_{metric}": pivot(metric, "reference_value") for metric in TRADEOFF_METRICS},
     }
     keys = [*plan.slices, "class_name", "attribute", "group_name", "group_key", suppress.MARK]
@@ -45,7 +44,7 @@ class TradeoffsQuery(TableQuery):
         return plan.under(question.against_largest()) if question.reference.is_by_metric else plan
 
     def output(self, plan: Plan) -> Output:
-        differ = "base_rate <> reference_base_rate AND (gap_low > 0 OR gap_high < 0)"
+        differ = "base_rate <> reference_base_rate AND proven_gap > 0"
         odds = "base_rate / (1 - base_rate) * (1 - reference_ppv) / reference_ppv"
         given = {
             "base_rates_differ": sql(differ),

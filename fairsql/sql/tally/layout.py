@@ -11,6 +11,8 @@ from fairsql.sql.tally.score_cells import ScoreCells
 FIRST_PREDICTION, FIRST_SCORE_CELL, FIRST_TOP_CELL = (
     f"first_{key}" for key in ("prediction", "score_cell", "top_cell")
 )
+# The key that has a bit for each model without an output for the rows.
+LACKING_MODELS = "lacking_models"
 
 
 @dataclass(frozen=True)
@@ -24,4 +26,5 @@ class TallyLayout:
     origin: float = 0
     tops: tuple[str, ...] = ()
     paired_by: str | None = None
+    marks_lacking_models: bool = False
     is_stored: bool = False

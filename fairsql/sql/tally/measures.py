@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairsql.dialects import Dialect
 from fairsql.sql.core.expressions import Columns, native, sql
@@ -25,6 +25,14 @@ class Measure:
     factors: tuple[str, ...] = ()
     # Whether it is one person's value, which a stored tally must not hold.
     is_personal: bool = False
+    # The count of its rows and their squared weights, if they are not the cell's own.
+    counts: tuple[str, str] = ("weight", "weight_squares")
+    # If each weight is squared: the name of the same sum with plain weights.
+    unsquared: str | None = None
+
+    def with_squared_weights(self) -> Measure:
+        meaning = f"As {self.name}, with each weight squared."
+        return replace(self, name=f"{self.name}_w2", meaning=meaning, unsquared=self.name)
 
     @property
     def is_of_score(self) -> bool:
@@ -71,7 +79,7 @@ EXTREMES = [
     Measure("score_max", "Their highest score.", "MAX", "score", is_personal=True),
 ]
 HIGHEST_TIE = Measure(
-    "highest_tie", "Those that share the highest score, if the smallest top can't take them."
+    "highest_tie", "Those that share the highest score of their top_cell, unless that is 1."
 )
 LATEST = Measure("latest_time", "The period's latest time, in Unix seconds.", "MAX", "seconds")
 EARLIEST = Measure("earliest_time", "The period's earliest time, likewise.", "MIN", "seconds")

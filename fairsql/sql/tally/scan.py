@@ -60,6 +60,7 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Relation:
         return replace(rows.aggregate("scanned", purpose, keys, measures), merging="scan")
     rows, sides = top.with_sides(plan, source, rows)
     purpose = "The second pass: the rows, counted by their raw values."
+    measures |= {name: sql("MAX(x)", x=name) for name in top.FIRST_PASS}
     rows = replace(rows.aggregate("scanned", purpose, [*keys, *sides], measures), merging="scan")
     return top.placed(plan, rows, keys, merges(counted, plan.dialect, is_steady=False))
 
@@ -86,7 +87,8 @@ def _aggregate(plan: Plan, measure: Measure, values: Columns) -> exp.Expr:
     if measure.figure:
         factors = [factor(measure.figure, _term(plan, measure))] * measure.power
     if measure.is_weighted and plan.question.sampling.weight:
-        factors.append(factor("weight", col("weight")))
+        weight = factor("weight", col("weight"))
+        factors += [weight, weight] if measure.unsquared else [weight]
     summed = sql("SUM(x)", x=joined("*", factors))
     is_count = len(factors) == 1 and str(factors[0]).startswith("has_")
     return plan.double(summed) if is_count else summed

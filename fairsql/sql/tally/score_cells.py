@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 
 from sqlglot import exp
 
@@ -23,6 +24,10 @@ def is_finite(value: exp.Expr) -> exp.Expr:
     return sql("x BETWEEN -most AND most", x=value, most=LARGEST_NUMBER)
 
 
+def clamped(value: exp.Expr, last: int) -> exp.Expr:
+    return sql("LEAST(GREATEST(x, 0), last_)", x=value, last_=last)
+
+
 @dataclass(frozen=True)
 class ScoreCells:
     """A cell's number is how many cuts are at or below it, and one more above the top edge."""
@@ -30,10 +35,30 @@ class ScoreCells:
     thresholds: tuple[float, ...]
     # The bins' edges. If nothing needs bins, the ends of a given scale, or none.
     edges: tuple[float, ...] = ()
+    # For AUC: more cuts near both ends of the scale.
+    tails: tuple[float, ...] = ()
 
     @property
     def _cuts(self) -> list[float]:
+        return sorted({*self._plain_cuts, *self.tails})
+
+    @property
+    def _plain_cuts(self) -> list[float]:
         return sorted({*self.edges[:-1], *self.thresholds})
+
+    def without_tails(self, cell: exp.Expr) -> exp.Expr:
+        """A number that is the same for the cells which only `tails` keeps apart."""
+        starts = sorted({*map(self.first_at, self._plain_cuts), self.on_scale[1] + 1})
+        runs = ((first, after - 1) for first, after in pairwise(starts) if after > first + 1)
+        template = "x BETWEEN a AND b"
+        return case(((sql(template, x=cell, a=a, b=b), a) for a, b in runs), cell)
+
+    def bin_of(self, cell: exp.Expr, edges: Sequence[float]) -> exp.Expr:
+        """A cell's bin among these edges, from 0 up. One off the scale is in the nearest."""
+        starts = [self.first_at(edge) for edge in edges[1:-1]]
+        if len(starts) > 1 and starts[-1] - starts[0] == len(starts) - 1:
+            return clamped(sql("x - n", x=cell, n=starts[0] - 1), len(starts))
+        return ladder(cell, starts, [number(i) for i in range(len(starts) + 1)])
 
     def first_at(self, cut: float) -> int:
         """The first cell whose scores reach this cut."""
@@ -59,12 +84,24 @@ class ScoreCells:
         top = number(high, as_double=True)
         on_scale = sql("x BETWEEN -most AND top", x=score, most=LARGEST_NUMBER, top=top)
         way = dialect.finds_cells_by
-        if way == "rounding" and (counted := _by_rounding(dialect, score, inside, edges, high)):
-            bottom = number(inside[0], as_double=True)
+        plain = [cut for cut in self._plain_cuts if cut <= high]
+        if way == "rounding" and (counted := _by_rounding(dialect, score, plain, edges, high)):
+            # Arithmetic serves between the two tails, and comparisons beyond them.
+            middle, added = (edges[0] + high) / 2, sorted(set(inside) - set(plain))
+            below = [cut for cut in added if cut < middle]
+            start, end = max([inside[0], *below]), min([high, *added[len(below) :]])
+            n_lower = inside.index(start)
+            ends = {"start_": number(start, as_double=True), "end_": number(end, as_double=True)}
+            lower = ladder(score, inside[:n_lower], cells[: n_lower + 1])
+            higher = [cut for cut in inside if cut > end]
+            upper = ladder(score, higher, cells[len(inside) - len(higher) : len(inside) + 1])
             branches = [
-                (sql("x >= bottom AND x < top", x=score, bottom=bottom, top=top), counted),
-                (sql("x = top", x=score, top=top), cells[len(inside)]),
-                (on_scale, cells[0]),
+                (
+                    sql("x >= start_ AND x < end_", x=score, **ends),
+                    sql("a + b", a=counted, b=len(below)) if below else counted,
+                ),
+                (sql("x BETWEEN end_ AND top", x=score, top=top, **ends), upper),
+                (on_scale, lower),
             ]
         elif way == "bucket":
             listed = exp.Array(expressions=[number(cut, as_double=True) for cut in inside])

@@ -12,8 +12,10 @@ from fairsql.dialects import Dialect
 from fairsql.plan.inputs import Outcomes
 from fairsql.sql.core.expressions import (
     Operand,
+    Parts,
     case,
     col,
+    flag,
     joined,
     native,
     number,
@@ -22,12 +24,14 @@ from fairsql.sql.core.expressions import (
     text,
     texts,
 )
+from fairsql.sql.plan import Plan
 from fairsql.values import (
     FALSE_WORDS,
     NO_BREAK_SPACES,
     TRUE_WORDS,
     as_number,
     folded_spellings,
+    is_plain_number,
     number_text,
     plain_form,
 )
@@ -80,6 +84,7 @@ def is_outcome(role: str, values: Iterable[str]) -> exp.Expr:
     """Whether the label or the prediction is one of the values, or a synonym of one."""
     figures: list[float] = []
     words: list[str] = []
+    codes: list[exp.Expr] = []
     for value in values:
         word, figure = value.strip().lower(), as_number(value)
         if is_yes(value):
@@ -90,23 +95,50 @@ def is_outcome(role: str, values: Iterable[str]) -> exp.Expr:
             figures += [0, -1] if figure is None else [figure]
             words += FALSE_WORDS
         elif figure is not None:
-            figures.append(figure)
+            codes.append(is_class(role, value))
         else:
             words += folded_spellings(value)
     tests = [one_of(col(f"{role}_text"), texts(words))] if words else []
     if figures:
         tests.append(one_of(col(f"{role}_number"), [number(f) for f in dict.fromkeys(figures)]))
-    return joined("OR", tests)
+    return joined("OR", [*tests, *codes])
 
 
 def missing_words(outcomes: Outcomes) -> list[exp.Expr]:
     # Oracle reads '' as NULL, and NOT IN a list that holds NULL is never true.
-    return texts(filter(None, outcomes.missing_words))
+    return texts(filter(None, outcomes.missing_classes))
 
 
 def is_given(outcomes: Outcomes, folded: Operand) -> exp.Expr:
     """Whether a label's or a prediction's text, trimmed and in lower case, is a value."""
     return sql("NULLIF(x, '') NOT IN (words)", x=folded, words=missing_words(outcomes))
+
+
+def has_outcome(plan: Plan, value: exp.Expr) -> exp.Expr:
+    """Whether a prediction's text is neither a word nor a code for missing."""
+    outcomes = plan.question.outcomes
+    is_word = is_given(outcomes, plan.native(plan.dialect.folded, value))
+    if not (codes := [number(code) for code in outcomes.missing_numbers]):
+        return is_word
+    is_code = flag(one_of(plan.native(plan.dialect.parsed, value), codes))
+    return sql("a AND b = 0", a=is_word, b=is_code)
+
+
+def is_class(role: str, name: str) -> exp.Expr:
+    """Whether a value is this class. Codes such as 042 and 42 differ, and 1.0 is 1."""
+    as_text = one_of(f"{role}_text", texts(folded_spellings(name)))
+    figure = as_number(name)
+    if figure is None or not is_plain_number(name):
+        return as_text
+    # A decimal column writes 1 as 1.00, and some engines write a large float as 1.0E7.
+    template = "a OR x = figure AND word LIKE '%.%' AND word NOT LIKE '0_%.%'"
+    parts: Parts = {
+        "x": f"{role}_number",
+        "word": f"{role}_text",
+        "figure": number(figure, as_double=True),
+    }
+    as_text = one_of(f"{role}_text", texts([name.strip(), number_text(figure)]))
+    return sql(template, a=as_text, **parts)
 
 
 def allows_fractions(positive: tuple[str, ...] | None) -> bool:

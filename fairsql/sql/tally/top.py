@@ -18,11 +18,11 @@ from fairsql.sql.core.expressions import (
     case,
     col,
     descending,
-    flag,
     joined,
     number,
     over,
     sql,
+    text,
     total,
 )
 from fairsql.sql.core.relation import Relation
@@ -38,6 +38,10 @@ from fairsql.sql.tally.source import Source
 # A band holds the scores that round to the same 12 bits, so its width is about 1/2,000 of its
 # scores. With more bits, the bands would not fit in the processor's caches.
 _BAND_BITS = 12
+# The tally's `fault` for a slice in which the two passes did not read the same rows.
+CHANGED = "top"
+# What each pass counts, so that they can be compared: its scores, and those above the last band.
+FIRST_PASS = ("first_pass_scores", "first_pass_above")
 
 
 def _slices(plan: Plan) -> list[str]:
@@ -118,13 +122,17 @@ def _last_bands(plan: Plan, rows: Relation) -> Relation:
     if plan.question.sampling.weight:
         size = total(_size(plan, "weight", sql("band IS NOT NULL")))
     purpose = "A first pass, for top: the rows in each band."
-    bands = rows.aggregate("bands", purpose, [*slices, "band"], {"band_size": size})
+    sizes = {"band_size": size, "band_rows": sql("COUNT(band)")}
+    bands = rows.aggregate("bands", purpose, [*slices, "band"], sizes)
     columns = {
         "running": over(total("band_size"), slices, [descending("band")]),
         "whole": over(total("band_size"), slices),
         "nth_band": over(sql("ROW_NUMBER()"), slices, [descending("band")]),
     }
     ends = {f"end_{key}": col(key) for key in slices}
+    is_above = _fits(plan, plan.layout.tops[0], "running")
+    for name, only in zip(FIRST_PASS, (None, is_above), strict=True):
+        ends[name] = over(total("band_rows", only), slices)
     for i, top in enumerate(plan.layout.tops, start=1):
         beyond = sql("MAX(CASE WHEN NOT fits THEN band END)", fits=_fits(plan, top, "running"))
         ends[f"last_band_{i}"] = over(beyond, slices)
@@ -148,7 +156,6 @@ def placed(plan: Plan, cells: Relation, keys: list[str], merges: Columns) -> Rel
     columns |= {
         "so_far": over(total("cell_size"), slices, [descending("height")]),
         "whole": over(total("cell_size"), slices),
-        "highest": over(sql("MAX(height)"), slices),
         "running": over(sql("MAX(so_far)"), [*slices, "height"]),
     }
     takes = [
@@ -160,17 +167,28 @@ def placed(plan: Plan, cells: Relation, keys: list[str], merges: Columns) -> Rel
         (has_score, number(len(takes) + 1)),
     ]
     columns["top_cell"] = case(places)
-    columns["is_highest"] = flag(sql("height = highest"))
+    columns["highest"] = over(sql("MAX(height)"), [*slices, "top_cell"])
+    counted = (over(total("n_rows", only), slices) for only in (has_score, sql("side_1 = 1")))
+    columns |= dict(zip(("n_scores", "n_above"), counted, strict=True))
+    differs = (
+        "n_scores <> COALESCE(first_pass_scores, 0) OR n_above <> COALESCE(first_pass_above, 0)"
+    )
+    columns["fault"] = case([(sql(differs), text(CHANGED))], "fault")
     columns |= _in_first_model(plan)
     steps = [
         ("sized_cells", "Each cell's size and lowest score."),
         ("ranked_cells", "The rows up to it, from the highest score down."),
-        ("tied_cells", "Equal scores are taken together, or not at all."),
+        (
+            "tied_cells",
+            "Equal scores are taken together. Both passes must have read the same rows.",
+        ),
         ("top_cells", "The smallest top that takes it."),
         ("first_cuts", "The lowest score that each top takes in the first model."),
         ("first_top_cells", "The smallest top that takes the cell there."),
     ]
-    merges = merges | {HIGHEST_TIE.name: total("cell_size", sql("is_highest = 1 AND top_cell > 1"))}
+    merges = merges | {
+        HIGHEST_TIE.name: total("cell_size", sql("height = highest AND top_cell > 1"))
+    }
     purpose = "The cells, without the scores that were kept apart."
     keys = [*keys, *(f"{stem}top_cell" for stem in _stems(plan))]
     rows = cells.layered(steps, columns).aggregate("placed", purpose, keys, merges)

@@ -26,8 +26,9 @@ from fairsql.sql.core.expressions import (
 )
 from fairsql.sql.core.relation import Constants, Relation
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.spelling import is_class
 from fairsql.sql.tasks.reader import Branches, OutcomeReader
-from fairsql.values import TOTAL, as_number, folded_spellings
+from fairsql.values import TOTAL
 
 TOO_MANY = f"the label and the prediction hold more than {limits.MAX_CLASSES} classes"
 NO_CLASS = "the {} column holds fractions, or values that are not in classes"
@@ -40,8 +41,8 @@ class ClassOutcomes(OutcomeReader):
         branches, is_given = self._if_missing(role), self._is_given(role)
         if not named:
             return case([*branches, (self._is_fraction(role), -1), (is_given, 1)])
-        is_class = joined("OR", (is_listed(role, name) for name in named))
-        return case([*branches, (is_class, 1), (is_given, -1)])
+        is_listed = joined("OR", (is_class(role, name) for name in named))
+        return case([*branches, (is_listed, 1), (is_given, -1)])
 
     def identities(self, role: str) -> Columns:
         return _identities(self.plan, role)
@@ -59,13 +60,6 @@ class ClassOutcomes(OutcomeReader):
         return rows.extend("decisions", purpose, columns, merging="merge")
 
 
-def is_listed(role: str, name: str) -> exp.Expr:
-    figure = as_number(name)
-    if figure is None:
-        return one_of(f"{role}_text", texts(folded_spellings(name)))
-    return one_of(f"{role}_number", [number(figure, as_double=True)])
-
-
 def _listed(plan: Plan) -> list[str]:
     return list(plan.question.task.classes or (plan.validated and plan.validated.classes) or ())
 
@@ -75,7 +69,7 @@ def _identities(plan: Plan, role: str) -> Columns:
     if names := _listed(plan):
         key_as_text = (plan.validated and plan.validated.classes) or {}
         tests = (
-            is_listed(role, name)
+            is_class(role, name)
             if plan.question.task.classes
             else one_of(role, texts(key_as_text[name]))
             for name in names
@@ -83,8 +77,8 @@ def _identities(plan: Plan, role: str) -> Columns:
         return {f"{role}_key": case((test, i) for i, test in enumerate(tests, start=1))}
     figure, dialect = f"{role}_number", plan.dialect
     name = sql(
-        "CASE WHEN x = FLOOR(x) AND ABS(x) < 1e15 THEN digits WHEN word = all_ THEN quoted"
-        " ELSE TRIM(raw) END",
+        "CASE WHEN word LIKE '%.%' AND word NOT LIKE '0_%.%' AND x = FLOOR(x) AND ABS(x) < 1e15"
+        " THEN digits WHEN word = all_ THEN quoted ELSE TRIM(raw) END",
         x=figure,
         digits=plan.native(dialect.text, plan.native(dialect.integer, figure)),
         word=f"{role}_text",

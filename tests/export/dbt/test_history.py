@@ -145,3 +145,21 @@ def test_an_older_tally_of_format_1_keeps_its_history_after_regenerating(project
     project.assert_equals_an_audit(whole, spec, MODELS[:-1])
     times = "SELECT COUNT(DISTINCT latest_time) AS n FROM released_tally GROUP BY period"
     assert project.engine.run(times) == [{"n": 1}] * 6
+
+
+def test_a_tally_of_format_2_gains_the_sums_under_squared_weights(project, tmp_path):
+    engine, spec = project.engine, WEEKLY | {"select": ["fpr", "mean_score"]}
+    spec |= {"weight": "y", "weight_type": "sampling", "label": "p", "checks": [nights.RATE]}
+    table, whole = (engine.load(DAYS, rows_of_days(0, end)) for end in (21, 28))
+    (tmp_path / "dbt_project.yml").write_text("name: p\nprofile: p\nmodel-paths: [sql]\n")
+    path = write_spec(tmp_path, **spec, table="source('ml', 'scored')")
+    flags = "--project-dir", tmp_path, "--name", project.name, "--dialect", engine.name
+    release.run("dbt", path, *flags, commit=release.OF_FORMAT_2)
+    tally = f"{project.name}_tally"
+    assert project.build_as_it_is(table, "--select", tally) == {"tally": "success"}, project.log
+
+    engine.execute(f"DELETE FROM {table} WHERE t < '{day(10)}'")
+    engine.insert(table, DAYS, rows_of_days(21, 28))
+    project.build(table, spec, "--select", tally, f"{project.name}_disparities")
+    project.assert_equals_an_audit(whole, spec, ["disparities"])
+    assert "score_sum_w2" in engine.run(f"SELECT * FROM {tally} LIMIT 1")[0]

@@ -53,7 +53,8 @@ def test_a_spread_that_rounding_hides_is_no_pass_and_the_remedy_works():
     rows = pd.DataFrame({"g": ["a", "b"] * 200, "x": 1.234567e15 + np.arange(400) % 5})
     found = support.row(fairsql.audit(rows, by="g", amounts="x").disparities, "b")
     assert (found["verdict"], found["high"] - found["low"] > 0.5) == ("undefined", True)
-    mended = fairsql.audit(rows, by="g", amounts={"x": {"sql": "x - 1.234567e15"}}).disparities
+    near = {"amounts": {"x": {"sql": "x - 1.234567e15"}}, "max_standardized_difference": 0.2}
+    mended = fairsql.audit(rows, by="g", **near).disparities
     assert support.row(mended, "b")["verdict"] == "pass"
 
 

@@ -88,11 +88,12 @@ def test_mean_score_verdicts_do_not_depend_on_the_score_s_origin():
     np.testing.assert_allclose(near, far, atol=1e-6)
 
 
-def test_auc_bounds_include_the_error_of_coarse_bins():
+def test_auc_is_close_even_in_two_bins_and_its_bounds_include_the_error():
     table = random_table(8, size=40_000)
     found = row(fairsql.audit(table, **SCORED, bins=2).disparities, "b", metric="auc")
     exact = sklearn.roc_auc_score(*table.loc[table["g"] == "b", ["y", "s"]].T.to_numpy())
-    assert found["value"] + 0.03 < exact < found["high"]
+    assert found["value"] == pytest.approx(exact, abs=0.005)
+    assert found["low"] < exact < found["high"]
 
 
 RUNS, GROUP_SIZE = 1500, 200

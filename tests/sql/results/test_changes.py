@@ -259,7 +259,7 @@ def test_models_that_lack_predictions_for_different_rows_are_said_to():
     rows["p2"] = rows["p2"].where(rows["p2"] == rows["y"])
     audit = fairsql.audit(rows, **TWO, label="y", select="selection_rate", utility="accuracy")
     assert audit.summary().count("not judged on the same rows: 100.0% in old, 50.0% in new") == 2
-    assert "lack a prediction for different rows" in row(audit.changes, "b")["reason"]
+    assert row(audit.changes, "b")["difference_change"] == 0
     assert "more rows than another model" in row(audit.frontier, model="new")["reason"]
 
 

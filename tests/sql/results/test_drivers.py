@@ -33,6 +33,8 @@ def patchy(n_strata):
     tier = np.arange(size) % n_strata
     g = np.where(random.random(size) < 0.2, "c", "a")
     g = np.where(np.isin(tier, [1, n_strata // 2]) & (np.arange(size) < 3 * n_strata), "b", g)
+    # A gap is split only if most of each side's rows lie in strata that both have.
+    g, tier = np.append(g, ["a", "a", "c"] * size), np.append(tier, np.ones(3 * size, int))
     return pd.DataFrame({"g": g, "tier": tier, "pay": random.normal(100 + tier % 7, 3)})
 
 

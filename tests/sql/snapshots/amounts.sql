@@ -1,5 +1,5 @@
 /* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
-/* Allowance for rounding: 1e-9, 1e-10, 1e-12, 1e-19. In place of infinity: -1e6. */
+/* Allowance for rounding: 1e-9, 1e-10, 1e-12, 1e-19. In place of infinity: -1e6, 1e12. */
 /* Too small or too large to sum: 1e-50, 1e50. */
 /* Rounds a number to its leading bits (Veltkamp): 549755813889. */
 /* Standard deviations from 0, past which skew is lost in rounding: 1e3. */
@@ -134,25 +134,21 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       / NULLIF(SUM(CASE WHEN mean_square >= 0 THEN sample_size END) OVER (PARTITION BY metric), 0)
       AS usual_variance,
     SUM(sample_size * mean_square * skew_term) OVER (PARTITION BY metric)
-      / NULLIF(SUM(sample_size * mean_square) OVER (PARTITION BY metric), 0) AS usual_skew
+      / NULLIF(SUM(sample_size * mean_square) OVER (PARTITION BY metric), 0) AS usual_skew,
+    SUM(CASE WHEN NOT sample_size < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
   FROM metric_values
 ), least_spreads AS MATERIALIZED (
-  /* A group varies at least as much as four rows with that spread would make it. */
-  SELECT group_key, group_name, n, is_reference, z, metric, metric_number, undefined_when, estimate,
-    slice_mean_square, slice_size, sample_size,
-    CASE WHEN skew_term IS NOT NULL
-                AND mean_square < usual_variance * 4 / NULLIF(sample_size + 4, 0) THEN usual_skew
-         ELSE skew_term END AS skew_term,
-    CASE WHEN skew_term IS NOT NULL
-                AND mean_square < usual_variance * 4 / NULLIF(sample_size + 4, 0)
-           THEN usual_variance * 4 / NULLIF(sample_size + 4, 0)
-         ELSE mean_square END AS row_variance
-  FROM usual_spreads
-), t_factors AS MATERIALIZED (
   /* Student's t over the root of its degrees of freedom, by Cornish and Fisher's series. */
   /* It takes two rows, or with weights an effective 1.5. */
-  SELECT least_spreads.*,
-    CASE WHEN row_variance IS NOT NULL AND sample_size > 1.5
+  /* A group varies at least as much as four rows with that spread would make it. */
+  SELECT group_key, group_name, n, is_reference, z, metric, metric_number, undefined_when, estimate,
+    slice_mean_square, slice_size, sample_size, n_groups,
+    CASE WHEN mean_square < 4 * usual_variance / (sample_size + 4) THEN usual_skew
+         ELSE skew_term END AS skew_term,
+    CASE WHEN mean_square < 4 * usual_variance / (sample_size + 4)
+           THEN 4 * usual_variance / (sample_size + 4)
+         ELSE mean_square END AS row_variance,
+    CASE WHEN mean_square IS NOT NULL AND sample_size > 1.5
            THEN z / NULLIF(SQRT(sample_size - 1), 0)
                   * (1 + (z * z + 1) / NULLIF(4 * (sample_size - 1), 0)
                        + (5 * POWER(z, 4) + 16 * z * z + 3)
@@ -161,42 +157,70 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                            / NULLIF(384 * POWER(sample_size - 1, 3), 0)
                        + (79 * POWER(z, 8) + 776 * POWER(z, 6) + 1482 * POWER(z, 4)
                             - 1920 * z * z - 945) / NULLIF(92160 * POWER(sample_size - 1, 4), 0))
-      END AS t_factor FROM least_spreads
+      END AS t_factor
+  FROM usual_spreads
 ), intervals AS MATERIALIZED (
   /* Student's interval for a mean, with twice the skew's expansion term. */
-  SELECT t_factors.*,
+  SELECT least_spreads.*,
     estimate - t_factor * SQRT(row_variance)
       + CASE WHEN skew_term < 0 THEN skew_term * (2 * z * z + 1) / NULLIF(3 * sample_size, 0)
              ELSE 0 END AS low,
     estimate + t_factor * SQRT(row_variance)
       + CASE WHEN skew_term > 0 THEN skew_term * (2 * z * z + 1) / NULLIF(3 * sample_size, 0)
-             ELSE 0 END AS high FROM t_factors
+             ELSE 0 END AS high FROM least_spreads
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
-  SELECT intervals.*,
+  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY metric) AS reference_value,
     MAX(CASE WHEN is_reference = 1 THEN sample_size END) OVER (PARTITION BY metric) AS reference_size,
     MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY metric) AS reference_low,
-    MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY metric) AS reference_high
-  FROM intervals
+    MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY metric) AS reference_high,
+    1.85 * LN(CAST(GREATEST(n_groups - 1, 1) AS DOUBLE PRECISION)) AS z_growth FROM intervals
 ), gaps AS MATERIALIZED ( /* The standard deviation of all groups together. */
   /* Each gap, and how far the two intervals reach. */
-  SELECT pairs.*, estimate - reference_value AS difference,
+  SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN slice_size > 1 AND slice_mean_square > 1e-10 * slice_mean_square
            THEN SQRT(slice_mean_square * slice_size / NULLIF(slice_size - 1, 0)) END AS slice_deviation,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
-    reference_value - reference_low AS reference_below,
-    reference_high - reference_value AS reference_above FROM pairs
+    reference_value - reference_low AS reference_below, LEAST(estimate, reference_value) AS smaller,
+    reference_high - reference_value AS reference_above,
+    CASE WHEN COALESCE(low, estimate) > 0 AND COALESCE(reference_low, reference_value) > 0
+           THEN estimate / NULLIF(reference_value, 0) END AS ratio,
+    reference_low * (2 * reference_value - reference_low) AS other_term,
+    SQRT(1 + z_growth / (z * z))
+      * EXP(z_growth / GREATEST(4 * LEAST(sample_size, reference_size) - 8, 4)) AS stretch,
+    GREATEST(estimate, reference_value) AS larger,
+    CASE WHEN estimate > reference_value THEN low ELSE reference_low END AS larger_low,
+    CASE WHEN estimate > reference_value THEN reference_high ELSE high END AS smaller_high FROM pairs
 ), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+  /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
-    difference / NULLIF(slice_deviation, 0) AS standardized_difference FROM gaps
-), comparisons AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
-  /* An excess is in units of max_gap, or of 0.01. */
+    SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
+    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root,
+    difference / NULLIF(slice_deviation, 0) AS standardized_difference,
+    stretch * (larger - larger_low) AS fall, (smaller_high - smaller) * stretch AS rise FROM gaps
+), comparisons AS MATERIALIZED (
   SELECT gap_margins.*, difference_low / NULLIF(slice_deviation, 0) AS standardized_difference_low,
+    CASE WHEN COALESCE(low, estimate) > 0 AND COALESCE(reference_low, reference_value) > 0
+           THEN CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
+                     ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END END
+      AS ratio_low,
+    CASE WHEN COALESCE(low, estimate) > 0 AND COALESCE(reference_low, reference_value) > 0
+           THEN (estimate * reference_value + high_root) / NULLIF(other_term, 0) END AS ratio_high,
     difference_high / NULLIF(slice_deviation, 0) AS standardized_difference_high,
+    ABS(difference) - SQRT(fall * fall + rise * rise) AS least_gap,
+    SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise))) AS least_root
+  FROM gap_margins
+), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  /* An excess is in units of max_gap, or of 0.01. */
+  SELECT comparisons.*, CASE WHEN ratio IS NOT NULL THEN LN(1.05131496607569e0) END AS excess_unit,
+    (larger * larger - fall * fall) / NULLIF(larger * smaller + least_root, 0) AS least_ratio,
     CASE WHEN sample_size < 10 - 1e-9 OR reference_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
+    CASE WHEN ratio IS NOT NULL THEN CAST(0.95 AS DOUBLE PRECISION) END AS min_ratio,
+    CASE WHEN ratio IS NOT NULL THEN CAST(1.05 AS DOUBLE PRECISION) END AS max_ratio,
     CAST(0.2 AS DOUBLE PRECISION) AS max_gap,
     CASE WHEN is_reference = 1 THEN NULL
          WHEN reference_group IS NULL THEN 'the reference group is absent'
@@ -204,30 +228,53 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
          WHEN slice_deviation IS NULL
            THEN 'the values do not vary, or too little for their size; judge them with max_difference'
-      END AS why_undefined FROM gap_margins
+         WHEN CASE WHEN ratio IS NOT NULL THEN CAST(0.95 AS DOUBLE PRECISION) END IS NOT NULL
+                AND ratio IS NULL
+           THEN 'the reference''s mean may be 0, so give max_difference in its own units'
+         WHEN estimate = 0 AND reference_value = 0
+                AND CASE WHEN ratio IS NOT NULL THEN CAST(0.95 AS DOUBLE PRECISION) END IS NOT NULL
+           THEN 'both values are 0, so there is no ratio; use max_difference'
+         WHEN reference_high = 0
+                AND CASE WHEN ratio IS NOT NULL THEN CAST(0.95 AS DOUBLE PRECISION) END IS NOT NULL
+           THEN 'the reference''s value is exactly 0, so there is no ratio; use max_difference' END
+      AS why_undefined FROM comparisons
 ), verdicts AS MATERIALIZED ( /* An undefined number is never a pass. */
-  SELECT comparisons.*,
+  SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
+    min_ratio / GREATEST(COALESCE(ratio_high, 1e12), 1e-12) AS times_under,
     CASE WHEN max_gap + standardized_difference_low IS NULL THEN -1e6
          ELSE (GREATEST(standardized_difference_low, -standardized_difference_high) - max_gap)
                 / NULLIF(GREATEST(max_gap, 0.01), 0) END AS gap_excess,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
-         WHEN standardized_difference_high < -max_gap - 1e-12
-                OR standardized_difference_low > max_gap + 1e-12 THEN 'fail'
-         WHEN standardized_difference_low >= -max_gap - 1e-12
-                AND standardized_difference_high <= max_gap + 1e-12 THEN 'pass'
-         ELSE 'inconclusive' END AS verdict FROM comparisons
+         WHEN (ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12)
+                AND COALESCE(least_ratio, 1e12)
+                      > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END
+                OR (standardized_difference_high < -max_gap - 1e-12
+                      OR standardized_difference_low > max_gap + 1e-12)
+                     AND least_gap / NULLIF(slice_deviation, 0) > max_gap THEN 'fail'
+         WHEN (min_ratio IS NULL
+                 OR ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12)
+                AND standardized_difference_low >= -max_gap - 1e-12
+                      AND standardized_difference_high <= max_gap + 1e-12 THEN 'pass'
+         ELSE 'inconclusive' END AS verdict FROM evidence
 )
 SELECT 'sex' AS attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n,
   estimate AS value, low, high, reference_group, reference_value, difference, difference_low,
-  difference_high, CAST(NULL AS DOUBLE PRECISION) AS ratio,
-  CAST(NULL AS DOUBLE PRECISION) AS ratio_low, CAST(NULL AS DOUBLE PRECISION) AS ratio_high,
-  standardized_difference, standardized_difference_low, standardized_difference_high,
+  difference_high, ratio, ratio_low, ratio_high, standardized_difference,
+  standardized_difference_low, standardized_difference_high,
   CAST(NULL AS DOUBLE PRECISION) AS p_value, verdict,
   CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
+       WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
+              OR standardized_difference_high < -max_gap - 1e-12
+                   OR standardized_difference_low > max_gap + 1e-12
+         THEN CASE WHEN n_comparisons > 1 THEN 'the gap could be chance among so many groups'
+                   ELSE 'the gap could be chance with so few events' END
        ELSE 'the interval straddles a limit' END AS reason,
-  CASE WHEN verdict = 'fail' THEN gap_excess END AS excess
+  CASE WHEN verdict = 'fail'
+         THEN CASE WHEN min_ratio IS NOT NULL
+                     THEN GREATEST(LN(GREATEST(times_over, times_under)) / excess_unit, gap_excess)
+                   ELSE gap_excess END END AS excess
 FROM verdicts ORDER BY group_name, group_key, metric_number

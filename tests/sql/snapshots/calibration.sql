@@ -51,43 +51,40 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative' END AS flaw,
-    CASE WHEN score_cell IS NULL THEN -1
-         ELSE CASE WHEN score_cell < 2 THEN 0 WHEN score_cell < 3 THEN 1 WHEN score_cell < 4 THEN 2
-                   WHEN score_cell < 5 THEN 3 WHEN score_cell < 6 THEN 4 WHEN score_cell < 7 THEN 5
-                   WHEN score_cell < 8 THEN 6 WHEN score_cell < 9 THEN 7
-                   WHEN score_cell < 10 THEN 8 ELSE 9 END END AS score_bin,
+    CASE WHEN score_cell IS NULL THEN -1 ELSE LEAST(GREATEST(score_cell - 1, 0), 9) END AS score_bin,
     MAX(CASE WHEN score_min < 0 OR score_max > 1 THEN 1 ELSE 0 END) OVER () AS unscaled FROM readings
+), scored_labels AS (
+  SELECT outcomes.*, CASE WHEN flaw IS NULL AND score_bin >= 0 THEN label END AS scored_label
+  FROM outcomes
 ), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT attribute, group_key, score_bin, group_name, eligible, unscaled, SUM(weight) AS n,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label = 1 THEN weight ELSE 0 END)
-      AS scored_positive,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label >= 0 THEN weight ELSE 0 END)
-      AS scored_labelled,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label >= 0 THEN score_sum ELSE 0 END)
-      AS score_sum_labelled
-  FROM outcomes GROUP BY attribute, group_key, score_bin, group_name, eligible, unscaled
+    SUM(CASE WHEN scored_label = 1 THEN weight ELSE 0 END) AS scored_positive,
+    SUM(CASE WHEN scored_label = 1 THEN score_sum ELSE 0 END) AS score_sum_positive,
+    SUM(CASE WHEN scored_label = 0 THEN weight ELSE 0 END) AS scored_negative,
+    SUM(CASE WHEN scored_label = 0 THEN score_sum ELSE 0 END) AS score_sum_negative
+  FROM scored_labels GROUP BY attribute, group_key, score_bin, group_name, eligible, unscaled
 ), group_sizes AS MATERIALIZED ( /* Each group's size. */
   SELECT counts.*, SUM(n) OVER (PARTITION BY attribute, group_key) AS group_size
   FROM counts
 ), bin_rates AS MATERIALIZED ( /* The reference is the largest eligible group. */
-  /* z is the normal quantile for 95%. Each bin's rates, and its place in the ranking. */
+  /* z is the normal quantile for 95%. Each bin's rates. */
   SELECT group_sizes.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY attribute
                       ORDER BY eligible DESC, group_size DESC, group_name, group_key) = 1
            THEN eligible ELSE 0 END AS is_reference,
-    scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
-    score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM group_sizes
+    scored_positive + scored_negative AS labelled,
+    scored_positive / NULLIF(scored_positive + scored_negative, 0) AS observed_rate,
+    (score_sum_positive + score_sum_negative) / NULLIF(scored_positive + scored_negative, 0) AS bin_mean
+  FROM group_sizes
 ), bin_spreads AS MATERIALIZED ( /* How much each bin varies. Beside each, the reference's. */
   SELECT bin_rates.*,
-    scored_labelled * POWER(observed_rate, 2)
-      / (scored_labelled * observed_rate + z * z / 2
-           + z * SQRT(ABS(scored_labelled * observed_rate * (1 - observed_rate) + z * z / 4)))
-      AS rate_low,
-    1 - scored_labelled * POWER(1 - observed_rate, 2)
-          / (scored_labelled * (1 - observed_rate) + z * z / 2
-               + z * SQRT(ABS(scored_labelled * observed_rate * (1 - observed_rate) + z * z / 4)))
-      AS rate_high,
+    labelled * POWER(observed_rate, 2)
+      / (labelled * observed_rate + z * z / 2
+           + z * SQRT(ABS(labelled * observed_rate * (1 - observed_rate) + z * z / 4))) AS rate_low,
+    1 - labelled * POWER(1 - observed_rate, 2)
+          / (labelled * (1 - observed_rate) + z * z / 2
+               + z * SQRT(ABS(labelled * observed_rate * (1 - observed_rate) + z * z / 4))) AS rate_high,
     MAX(CASE WHEN is_reference = 1 THEN observed_rate END) OVER (PARTITION BY attribute, score_bin)
       AS reference_rate FROM bin_rates
 ), edges AS (SELECT * FROM (VALUES
@@ -100,9 +97,9 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   FROM bin_spreads
   JOIN edges
     ON bin_number = score_bin
-  WHERE scored_labelled > 0 AND unscaled = 0
+  WHERE labelled > 0 AND unscaled = 0
 )
-SELECT attribute, group_name, group_key, bin_low, bin_high, CAST(scored_labelled AS BIGINT) AS n,
+SELECT attribute, group_name, group_key, bin_low, bin_high, CAST(labelled AS BIGINT) AS n,
   bin_mean AS mean_score, bin_mean AS expected_rate, observed_rate, rate_low AS low,
   rate_high AS high, reference_rate
 FROM bin_rows

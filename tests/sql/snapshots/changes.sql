@@ -8,23 +8,25 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
 ), models AS (
   SELECT * FROM (VALUES (1), (2)) AS list(model_number)
 ), model_rows AS ( /* Each row once for each model, with that model's output. */
-  SELECT by_sex, label, prediction_1, model_number,
-    CASE WHEN model_number = 2 THEN score_2 END AS score
+  SELECT source_rows.*, model_number, CASE WHEN model_number = 2 THEN score_2 END AS score
   FROM source_rows CROSS JOIN models
   OFFSET CAST('0' AS BIGINT)
 ), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
-  SELECT model_rows.*,
-    CASE WHEN score BETWEEN -1e50 AND 1e50 THEN CASE WHEN score < 0.5e0 THEN 0 ELSE 1 END END
-      AS score_cell FROM model_rows
+  SELECT model_rows.*, CASE WHEN score_2 BETWEEN -1e50 AND 1e50 THEN 0 ELSE 2 END AS lacking_models,
+    CASE WHEN score BETWEEN -1e50 AND 1
+           THEN WIDTH_BUCKET(score, CAST(ARRAY[0, 0.1e0, 0.2e0, 0.3e0, 0.4e0, 0.5e0, 0.6e0, 0.7e0, 0.8e0, 0.9e0] AS DOUBLE PRECISION[]))
+         WHEN score BETWEEN -1e50 AND 1e50 THEN 11 END AS score_cell FROM model_rows
   OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
-  SELECT by_sex, label, prediction_1, model_number, score_cell, COUNT(*) AS n_rows
-  FROM row_cells GROUP BY by_sex, label, prediction_1, model_number, score_cell
+  SELECT by_sex, label, prediction_1, model_number, score_cell, lacking_models, COUNT(*) AS n_rows
+  FROM row_cells GROUP BY by_sex, label, prediction_1, model_number, score_cell, lacking_models
 ), cells AS MATERIALIZED ( /* Values as text, to suit any type. */
   SELECT score_cell, n_rows, CAST(label AS TEXT) COLLATE "C" AS label,
     CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
                 OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
            THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
+    CAST(lacking_models + CASE WHEN NOT NULLIF(LOWER(TRIM(CAST(prediction_1 AS TEXT) COLLATE "C")), '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN 0 ELSE 1 END AS BIGINT)
+      AS lacking_models,
     CASE WHEN model_number = 1 THEN 'old' WHEN model_number = 2 THEN 'new' END COLLATE "C" AS model_name,
     CASE WHEN model_number = 1 THEN CAST(prediction_1 AS TEXT) COLLATE "C" END AS prediction,
     CAST(prediction_1 AS TEXT) COLLATE "C" AS first_prediction
@@ -32,16 +34,17 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
 ), group_cells AS ( /* Each cell as text, once for each grouping. */
-  SELECT label, score_cell, n_rows, model_name, prediction, first_prediction, attribute,
-    CASE WHEN attribute = 'sex' THEN by_sex END AS by_sex
+  SELECT label, score_cell, lacking_models, n_rows, model_name, prediction, first_prediction,
+    attribute, CASE WHEN attribute = 'sex' THEN by_sex END AS by_sex
   FROM cells CROSS JOIN groupings
 ), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
-  SELECT by_sex, score_cell, model_name, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
+  SELECT by_sex, score_cell, lacking_models, model_name, attribute,
+    CAST(SUM(n_rows) AS BIGINT) AS n_rows, LOWER(TRIM(label)) AS label_text,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
-    LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
+    LOWER(TRIM(prediction)) AS prediction_text,
     LOWER(TRIM(first_prediction)) AS first_prediction_text,
     CASE WHEN label
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
@@ -53,7 +56,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(first_prediction AS DOUBLE PRECISION) END AS first_prediction_number
   FROM group_cells
-  GROUP BY by_sex, label, score_cell, model_name, prediction, first_prediction, attribute
+  GROUP BY by_sex, label, score_cell, lacking_models, model_name, prediction, first_prediction,
+    attribute
 ), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*, CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS eligible,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
@@ -79,18 +83,40 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
       AS flaw FROM readings
+), range_counts AS MATERIALIZED (
+  /* The rows and labels in each range of scores, between the edges and thresholds. */
+  SELECT outcomes.*, NULLIF(flaw, 'unusable number') AS cell_problem,
+    SUM(weight) OVER (PARTITION BY model_name, attribute, score_cell) AS range_rows,
+    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END)
+      OVER (PARTITION BY model_name, attribute, score_cell) AS range_labels,
+    SUM(weight) OVER (PARTITION BY model_name, attribute) AS slice_rows,
+    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END)
+      OVER (PARTITION BY model_name, attribute) AS slice_labels FROM outcomes
+), ranges AS (
+  /* It is unlabelled with under a tenth of the others' rate, if over 10 are due. */
+  SELECT range_counts.*,
+    CASE WHEN score_cell IS NOT NULL
+                AND range_rows * (slice_labels - range_labels) / NULLIF(slice_rows - range_rows, 0)
+                      > GREATEST(10 * range_labels, 10) THEN 1 ELSE 0 END AS is_unlabelled
+  FROM range_counts
 ), cuts AS (
-  SELECT * FROM (VALUES ('old', 0), ('new', 1)) AS list(cut_model, edge)
+  SELECT * FROM (VALUES ('old', 0), ('new', 6)) AS list(cut_model, edge)
 ), decisions AS (
   /* The cells of the scores that reach the cut are predicted positive. */
-  SELECT label, model_name, first_prediction, attribute, group_name, group_key, eligible, weight,
-    flaw, NULLIF(flaw, 'unusable number') AS cell_problem,
+  SELECT label, lacking_models, model_name, first_prediction, attribute, group_name, group_key,
+    eligible, weight, flaw, cell_problem, is_unlabelled,
     CASE WHEN model_name = 'new'
            THEN CASE WHEN score_cell >= edge THEN 1 WHEN score_cell < edge THEN 0 END
          ELSE prediction END AS prediction
-  FROM outcomes
+  FROM ranges
   JOIN cuts
     ON cut_model = model_name
+), common_rows AS MATERIALIZED (
+  /* An output that the other model of a pair lacks is left out of both. */
+  SELECT label, model_name, attribute, group_name, group_key, eligible, weight, flaw, cell_problem,
+    is_unlabelled, CASE WHEN lacking_models = 0 THEN prediction END AS prediction,
+    CASE WHEN lacking_models = 0 THEN first_prediction END AS first_prediction
+  FROM decisions
 ), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT model_name, attribute, group_key, group_name, eligible, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END) AS n_missing_prediction,
@@ -113,14 +139,18 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS fp_was_tn,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 AND first_prediction = 1 THEN weight ELSE 0 END)
       AS fp_was_fp,
+    MAX(CASE WHEN prediction = 0 THEN 0 ELSE is_unlabelled END) AS unlabelled_positive_range,
+    MAX(CASE WHEN prediction = 1 THEN 0 ELSE is_unlabelled END) AS unlabelled_negative_range,
     MIN(MIN(cell_problem)) OVER (PARTITION BY model_name) AS problem
-  FROM decisions GROUP BY model_name, attribute, group_key, group_name, eligible
+  FROM common_rows GROUP BY model_name, attribute, group_key, group_name, eligible
 ), slice_counts AS MATERIALIZED ( /* Slice totals. The reference is the largest eligible group. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY model_name, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY model_name, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY model_name, attribute) AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY model_name, attribute) AS negative_labels,
+    MAX(unlabelled_positive_range) OVER (PARTITION BY model_name, attribute) AS positive_range,
+    MAX(unlabelled_negative_range) OVER (PARTITION BY model_name, attribute) AS negative_range,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY model_name, attribute
                       ORDER BY eligible DESC, n DESC, group_name, group_key) = 1 THEN eligible
@@ -153,8 +183,12 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT model_name, attribute, group_key, group_name, n_missing_prediction, fp, n_invalid, problem,
     is_reference, z, fpr_own_variance, fpr_first_variance, fpr_covariance, fpr_flip_square, metric,
     metric_number, undefined_when, fp + tn AS n,
-    CASE WHEN unlabelled_side = 'positive' OR unlabelled_side = 'negative'
-           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle
+    CASE WHEN unlabelled_side = 'positive' OR positive_range = 1
+                OR unlabelled_side = 'negative' OR negative_range = 1
+           THEN CASE WHEN unlabelled_side IS NULL
+                       THEN 'nearly all rows in a range of the scores lack a label'
+                     ELSE 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END
+      END AS obstacle
   FROM derived_metrics CROSS JOIN metric_list
 ), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
   SELECT estimates.*, fpr_own_variance AS own_variance, fpr_first_variance AS first_variance,
@@ -188,7 +222,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     estimate / NULLIF(reference_value, 0) AS ratio,
     reference_low * (2 * reference_value - reference_low) AS other_term FROM pairs
 ), correlations AS MATERIALIZED ( /* How closely each estimate follows the first model's. */
-  /* The gaps' margins (MOVER). */
+  /* The gaps' margins (MOVER). A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*,
     covariance / NULLIF(SQRT(ABS(own_variance)) * SQRT(ABS(first_variance)), 0) AS correlation,
     flip_square / NULLIF(SQRT(ABS(own_variance)) * SQRT(ABS(first_variance)), 0) AS damping,

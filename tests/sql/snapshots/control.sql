@@ -82,26 +82,32 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
   FROM estimates
 ), stratum_spreads AS (
   /* With two events and two non-events added, an empty stratum varies too. */
-  SELECT metric_values.*, (estimate * n + 2) / NULLIF(n + 4, 0) AS adjusted_rate,
-    MAX(CASE WHEN is_reference = 1 THEN n END)
-      OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_sample_size
+  SELECT metric_values.*, (estimate * n + 2) / NULLIF(n + 4, 0) AS adjusted_rate
   FROM metric_values
 ), stratum_variances AS ( /* The variance of each stratum's rate or mean. */
-  SELECT stratum_spreads.*, adjusted_rate * (1 - adjusted_rate) / NULLIF(n, 0) AS stratum_variance,
-    CASE WHEN n > 0 AND reference_sample_size > 0 THEN share END AS shared FROM stratum_spreads
+  SELECT stratum_spreads.*, adjusted_rate * (1 - adjusted_rate) / NULLIF(n, 0) AS stratum_variance
+  FROM stratum_spreads
 ), stratum_pairs AS ( /* Beside each stratum, the reference's. */
   SELECT stratum_variances.*,
     MAX(CASE WHEN is_reference = 1 THEN estimate END)
       OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_estimate,
+    MAX(CASE WHEN is_reference = 1 THEN n END)
+      OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_sample_size,
     MAX(CASE WHEN is_reference = 1 THEN adjusted_rate END)
       OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_adjusted_rate,
     MAX(CASE WHEN is_reference = 1 THEN stratum_variance END)
-      OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_stratum_variance
-  FROM stratum_variances
+      OVER (PARTITION BY CAST(metric AS STRING), CAST(stratum AS STRING)) AS reference_stratum_variance,
+    SUM(CASE WHEN is_reference = 1 THEN n ELSE 0 END) OVER (PARTITION BY CAST(metric AS STRING))
+      AS reference_rows FROM stratum_variances
+), stratum_weights AS ( /* Its share in the pooled mix, if both sides have it. */
+  SELECT stratum_pairs.*, CASE WHEN n > 0 AND reference_sample_size > 0 THEN share END AS shared
+  FROM stratum_pairs
 ), over_strata AS (
   /* Sums over the group's strata, and over those that it shares with the reference. */
   SELECT group_key, metric, group_name, problem, is_reference, z, metric_number, undefined_when,
-    obstacle, SUM(n) AS n, SUM(n_invalid) AS n_invalid, SUM(share * estimate) AS mix_sum,
+    obstacle, SUM(n) AS n, SUM(n_invalid) AS n_invalid, MAX(reference_rows) AS their_rows,
+    SUM(CASE WHEN shared > 0 THEN n END) AS own_shared_rows, SUM(share * estimate) AS mix_sum,
+    SUM(CASE WHEN shared > 0 THEN reference_sample_size END) AS their_shared_rows,
     SUM(CASE WHEN n > 0 THEN share ELSE 0 END) AS mix_weight,
     SUM(share * adjusted_rate) AS mix_adjusted, SUM(shared * estimate) AS own_shared_sum,
     SUM(POWER(share, 2) * stratum_variance) AS mix_variance,
@@ -114,7 +120,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     SUM(shared * reference_adjusted_rate) AS their_shared_adjusted,
     SUM(POWER(shared, 2) * reference_stratum_variance) AS their_shared_variance,
     SUM(CASE WHEN shared > 0 THEN reference_sample_size ELSE 0 END) AS their_shared_n
-  FROM stratum_pairs
+  FROM stratum_weights
   GROUP BY group_key, metric, group_name, problem, is_reference, z, metric_number, undefined_when,
     obstacle
 ), standardised AS (
@@ -128,7 +134,10 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     their_shared_adjusted * (their_shared_weight - their_shared_adjusted)
       / NULLIF(their_shared_variance, 0) AS their_shared_trials,
     LEAST(own_shared_n, their_shared_n) AS shared_size,
-    CASE WHEN mix_weight < 1 - 1e-9 THEN 1 - mix_weight ELSE 0 END AS lacking FROM over_strata
+    LEAST(own_shared_rows / NULLIF(n, 0), their_shared_rows / NULLIF(their_rows, 0)) AS compared_share,
+    CASE WHEN mix_weight < 1 - 1e-9 THEN 1 - mix_weight ELSE 0 END AS lacking,
+    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY CAST(metric AS STRING))
+      AS n_groups FROM over_strata
 ), coverage AS (
   /* In the strata that a group lacks, a proportion could be anything. */
   SELECT standardised.*, 1 - lacking AS coverage, lacking * estimate AS drop_by,
@@ -144,13 +153,14 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
                + z * SQRT(ABS(trials * estimate * (1 - estimate) + z * z / 4)))
       + COALESCE(rise_by, 0) AS high FROM coverage
 ), bounded_intervals AS ( /* Bounds stay within that range. */
-  SELECT group_key, metric, group_name, problem, is_reference, metric_number, undefined_when, n,
+  SELECT group_key, metric, group_name, problem, is_reference, z, metric_number, undefined_when, n,
     obstacle, n_invalid, estimate, own_shared_estimate, own_shared_trials, their_shared_estimate,
-    their_shared_trials, shared_size, coverage, CASE WHEN low < 0 THEN 0 ELSE low END AS low,
-    CASE WHEN high > 1 THEN 1 ELSE high END AS high
+    their_shared_trials, shared_size, compared_share, n_groups, coverage,
+    CASE WHEN low < 0 THEN 0 ELSE low END AS low, CASE WHEN high > 1 THEN 1 ELSE high END AS high
   FROM intervals
 ), pairs AS ( /* Beside each estimate, the reference's. */
-  SELECT bounded_intervals.*,
+  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  SELECT bounded_intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY CAST(metric AS STRING))
       AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY CAST(metric AS STRING))
@@ -161,31 +171,43 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY CAST(metric AS STRING))
       AS reference_low,
     MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY CAST(metric AS STRING))
-      AS reference_high FROM bounded_intervals
+      AS reference_high,
+    1.85 * LN(CAST(GREATEST(n_groups - 1, 1) AS FLOAT64)) AS z_growth FROM bounded_intervals
 ), gaps AS ( /* Each gap, and how far the two intervals reach. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
-    reference_value - reference_low AS reference_below,
+    reference_value - reference_low AS reference_below, LEAST(estimate, reference_value) AS smaller,
     reference_high - reference_value AS reference_above,
-    reference_low * (2 * reference_value - reference_low) AS other_term FROM pairs
+    reference_low * (2 * reference_value - reference_low) AS other_term,
+    SQRT(1 + z_growth / (z * z)) * EXP(z_growth / GREATEST(4 * LEAST(n, reference_n) - 8, 4)) AS stretch,
+    GREATEST(estimate, reference_value) AS larger,
+    CASE WHEN estimate > reference_value THEN reference_high ELSE high END AS smaller_high,
+    CASE WHEN estimate > reference_value THEN LN(estimate / NULLIF(low, 0))
+         ELSE LN(reference_value / NULLIF(reference_low, 0)) END AS log_fall FROM pairs
 ), gap_margins AS ( /* The gaps' margins (MOVER). */
+  /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
-    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root FROM gaps
+    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root,
+    larger * (1 - EXP(-LEAST(stretch * log_fall * GREATEST(0.73 + 1.5 * (log_fall / z), 1), 50)))
+      AS fall,
+    (smaller_high - smaller) * stretch AS rise FROM gaps
 ), shared_strata AS ( /* Both values, over the strata that both have. */
   SELECT group_key, metric, group_name, problem, is_reference, metric_number, undefined_when, n,
     obstacle, n_invalid, own_shared_trials, their_shared_estimate, their_shared_trials, shared_size,
-    coverage, low, high, reference_group, reference_n, reference_invalid, difference_low,
-    difference_high, own_shared_estimate - their_shared_estimate AS difference,
+    compared_share, coverage, low, high, reference_group, reference_n, reference_invalid, larger,
+    n_comparisons, smaller, difference_low, difference_high, fall,
     CASE WHEN estimate IS NOT NULL AND reference_value IS NOT NULL THEN own_shared_estimate
          ELSE estimate END AS estimate,
     CASE WHEN estimate IS NOT NULL AND reference_value IS NOT NULL THEN their_shared_estimate
          ELSE reference_value END AS reference_value,
+    own_shared_estimate - their_shared_estimate AS difference,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
     (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
+    SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise))) AS least_root,
     CASE WHEN estimate IS NOT NULL AND reference_value IS NOT NULL AND own_shared_estimate IS NULL
            THEN 1 ELSE 0 END AS shares_nothing,
     own_shared_estimate / NULLIF(their_shared_estimate, 0) AS ratio
@@ -204,7 +226,8 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
 ), shared_bounds AS ( /* Each interval holds its estimate. */
   /* The limits, and why a row can't be judged. */
   SELECT group_key, metric, group_name, is_reference, metric_number, undefined_when, n, estimate,
-    coverage, reference_group, reference_value, difference, ratio, z_score,
+    compared_share, coverage, reference_group, reference_value, n_comparisons, difference, ratio,
+    z_score, 4 / NULLIF(4 + z_score, 0) AS t, CAST(0.8 AS FLOAT64) AS min_ratio,
     CASE WHEN shares_nothing = 1 THEN NULL WHEN estimate < low THEN estimate ELSE low END AS low,
     CASE WHEN shares_nothing = 1 THEN NULL WHEN estimate > high THEN estimate ELSE high END AS high,
     CASE WHEN shares_nothing = 1 THEN NULL
@@ -218,10 +241,10 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     CASE WHEN shares_nothing = 1 OR their_shared_estimate = 0 THEN NULL
          WHEN ratio > ratio_high THEN ratio
          ELSE ratio_high END AS ratio_high,
-    4 / NULLIF(4 + z_score, 0) AS t, CAST(0.8 AS FLOAT64) AS min_ratio, LN(1.25e0) AS excess_unit,
+    (larger * larger - fall * fall) / NULLIF(larger * smaller + least_root, 0) AS least_ratio,
     CASE WHEN n < 10 - 1e-9 OR reference_n < 10 - 1e-9 OR shared_size < 10 - 1e-9 THEN 1 ELSE 0 END
       AS is_small,
-    CAST(1.25 AS FLOAT64) AS max_ratio,
+    CAST(1.25 AS FLOAT64) AS max_ratio, LN(1.25e0) AS excess_unit,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
@@ -237,18 +260,20 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
 ), verdicts AS ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
-  SELECT shared_bounds.*,
+  SELECT shared_bounds.*, min_ratio / GREATEST(COALESCE(ratio_high, 1e12), 1e-12) AS times_under,
     -1.61208533036 + 0.99998212715 * t + 0.43786464101 * POWER(t, 2) + 0.20402154377 * POWER(t, 3)
       + 0.10525437373 * POWER(t, 4) - 0.18345182587 * POWER(t, 5) + 0.58276795684 * POWER(t, 6)
       - 1.70667668771 * POWER(t, 7) + 2.98916129983 * POWER(t, 8) - 3.73680579516 * POWER(t, 9)
       + 2.84230051 * POWER(t, 10) - 0.81933045237 * POWER(t, 11) - 0.36823535435 * POWER(t, 12)
       + 0.33671315482 * POWER(t, 13) - 0.07148016141 * POWER(t, 14) AS log_tail,
     GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
-    min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
-         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12 THEN 'fail'
+         WHEN (ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12)
+                AND COALESCE(least_ratio, 1e12)
+                      > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END THEN 'fail'
+         WHEN compared_share < 0.5 - 1e-9 THEN 'inconclusive'
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
          ELSE 'inconclusive' END AS verdict FROM shared_bounds
 )
@@ -262,6 +287,12 @@ SELECT 'sex' AS attribute, group_name, group_key, metric, CAST(n AS INT64) AS n,
   CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
+       WHEN compared_share < 0.5 - 1e-9
+         THEN 'only ' || CAST(CAST(FLOOR(100 * compared_share + 1e-9) AS INT64) AS STRING)
+                || '% of one side is in strata that both have'
+       WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
+         THEN CASE WHEN n_comparisons > 1 THEN 'the gap could be chance among so many groups'
+                   ELSE 'the gap could be chance with so few events' END
        ELSE 'the interval straddles a limit' END AS reason,
   CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / excess_unit END AS excess,
   coverage

@@ -167,16 +167,21 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
   SELECT raw_sums.*, reference_raw_sum / NULLIF(reference_all_rows, 0) AS reference_raw_value,
     reference_n_here / NULLIF(reference_all_rows, 0) AS reference_stratum_share,
     (raw_sum + reference_raw_sum) / NULLIF(all_rows + reference_all_rows, 0) AS both_value,
-    SUM(shared) OVER (PARTITION BY group_key, metric) AS all_shared FROM raw_sums
+    SUM(shared) OVER (PARTITION BY group_key, metric) AS all_shared,
+    SUM(CASE WHEN shared > 0 THEN stratum_share END) OVER (PARTITION BY group_key, metric)
+      AS own_compared FROM raw_sums
 ), contributions AS MATERIALIZED (
   /* What the stratum adds to the raw gap, and to the controlled one. */
   SELECT raw_means.*,
+    SUM(CASE WHEN shared > 0 THEN reference_stratum_share END)
+      OVER (PARTITION BY group_key, metric) AS their_compared,
     COALESCE(stratum_share * (estimate - both_value), 0)
       - COALESCE(reference_stratum_share * (reference_rate - both_value), 0) AS contribution,
     COALESCE((estimate - reference_rate) * shared / NULLIF(all_shared, 0), 0) AS within FROM raw_means
 ), summed_contributions AS MATERIALIZED ( /* The same over all strata. */
-  SELECT contributions.*, SUM(within) OVER (PARTITION BY group_key, metric) AS all_within,
-    ROW_NUMBER() OVER (PARTITION BY group_key, metric ORDER BY stratum) AS nth_stratum FROM contributions
+  SELECT contributions.*, LEAST(own_compared, their_compared) AS compared_share,
+    ROW_NUMBER() OVER (PARTITION BY group_key, metric ORDER BY stratum) AS nth_stratum,
+    SUM(within) OVER (PARTITION BY group_key, metric) AS all_within FROM contributions
 ), copies AS (
   SELECT * FROM (VALUES (1), (0)) AS list(is_whole)
 ), strata_and_whole AS MATERIALIZED (
@@ -205,10 +210,10 @@ SELECT 'sex' AS attribute, group_name, group_key, metric,
   CASE WHEN why_not IS NULL
          THEN CASE WHEN is_whole = 1 THEN raw_value - reference_raw_value ELSE contribution END
     END AS contribution,
-  CASE WHEN why_not IS NULL AND all_shared > 0
+  CASE WHEN why_not IS NULL AND NOT compared_share < 0.5 - 1e-9
          THEN CASE WHEN is_whole = 1 THEN raw_value - reference_raw_value - all_within
                    ELSE contribution - within END END AS mix,
-  CASE WHEN why_not IS NULL AND all_shared > 0
+  CASE WHEN why_not IS NULL AND NOT compared_share < 0.5 - 1e-9
          THEN CASE WHEN is_whole = 1 THEN all_within ELSE within END END AS within,
   CASE WHEN why_not IS NULL
          THEN CASE WHEN is_whole = 1 THEN CAST(1 AS DOUBLE PRECISION) ELSE stratum_share END END
@@ -222,6 +227,10 @@ SELECT 'sex' AS attribute, group_name, group_key, metric,
     AS reference_value, reference_group,
   CASE WHEN why_not IS NOT NULL THEN why_not
        WHEN all_shared IS NULL THEN 'no stratum in common with the reference'
+       WHEN compared_share < 0.5 - 1e-9
+         THEN 'only '
+                || CAST(CAST(FLOOR(100 * compared_share + 1e-9) AS BIGINT) AS TEXT) COLLATE "C"
+                || '% of one side is in strata that both have'
        WHEN is_whole = 0 AND n = 0 THEN 'the group lacks this stratum'
        WHEN is_whole = 0 AND reference_n_here = 0 THEN 'the reference lacks this stratum' END
     AS reason

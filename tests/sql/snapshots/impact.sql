@@ -136,6 +136,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(CASE WHEN stratum <> '(all)' AND cell_yes + numerator + cell_other_yes + cell_other_no > 1 THEN (cell_yes + numerator) * (cell_other_yes + cell_other_no) * (cell_yes + cell_other_yes) * (numerator + cell_other_no) / NULLIF(POWER(cell_yes + numerator + cell_other_yes + cell_other_no, 2) * (cell_yes + numerator + cell_other_yes + cell_other_no - 1), 0) ELSE 0 END)
       OVER (PARTITION BY group_key) AS mh_variance FROM pairs
 ), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+  /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
     SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root,

@@ -76,7 +76,8 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     CASE WHEN metric = 'fpr' THEN fp ELSE n_selected END AS numerator
   FROM slice_facts CROSS JOIN metric_list
 ), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
-  SELECT estimates.*, CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate
+  SELECT estimates.*, CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate,
+    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
   FROM estimates
 ), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,
@@ -86,37 +87,50 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
           / (n * (1 - estimate) + z * z / 2
                + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
-  SELECT intervals.*,
+  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY metric) AS reference_value,
     MAX(CASE WHEN is_reference = 1 THEN n END) OVER (PARTITION BY metric) AS reference_n,
     MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY metric) AS reference_invalid,
     MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY metric) AS reference_low,
-    MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY metric) AS reference_high
-  FROM intervals
+    MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY metric) AS reference_high,
+    1.85 * LN(CAST(GREATEST(n_groups - 1, 1) AS DOUBLE PRECISION)) AS z_growth FROM intervals
 ), gaps AS MATERIALIZED ( /* Each gap, and how far the two intervals reach. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
-    reference_value - reference_low AS reference_below,
+    reference_value - reference_low AS reference_below, LEAST(estimate, reference_value) AS smaller,
     reference_high - reference_value AS reference_above,
-    estimate / NULLIF(reference_value, 0) AS ratio,
+    estimate / NULLIF(reference_value, 0) AS ratio, GREATEST(estimate, reference_value) AS larger,
     reference_low * (2 * reference_value - reference_low) AS other_term,
-    (estimate * n + reference_value * reference_n) / NULLIF(n + reference_n, 0) AS pooled_rate,
-    CASE WHEN is_reference = 0 THEN 1 / NULLIF(n, 0) + 1 / NULLIF(reference_n, 0) END AS inverse_sizes
-  FROM pairs
-), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). The pooled z test. */
+    SQRT(1 + z_growth / (z * z)) * EXP(z_growth / GREATEST(4 * LEAST(n, reference_n) - 8, 4)) AS stretch,
+    CASE WHEN estimate > reference_value THEN reference_high ELSE high END AS smaller_high,
+    CASE WHEN estimate > reference_value THEN LN(estimate / NULLIF(low, 0))
+         ELSE LN(reference_value / NULLIF(reference_low, 0)) END AS log_fall FROM pairs
+), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+  /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
     SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root,
-    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
+    larger * (1 - EXP(-LEAST(stretch * log_fall * GREATEST(0.73 + 1.5 * (log_fall / z), 1), 50)))
+      AS fall,
+    (smaller_high - smaller) * stretch AS rise,
+    (estimate * n + reference_value * reference_n) / NULLIF(n + reference_n, 0) AS pooled_rate,
+    CASE WHEN is_reference = 0 THEN 1 / NULLIF(n, 0) + 1 / NULLIF(reference_n, 0) END AS inverse_sizes
   FROM gaps
-), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
-  SELECT gap_margins.*, 4 / NULLIF(4 + z_score, 0) AS t, CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
+), comparisons AS MATERIALIZED ( /* The pooled z test. */
+  SELECT gap_margins.*,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
     (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
+    SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise))) AS least_root,
+    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
+  FROM gap_margins
+), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  SELECT comparisons.*, 4 / NULLIF(4 + z_score, 0) AS t, CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
+    (larger * larger - fall * fall) / NULLIF(larger * smaller + least_root, 0) AS least_ratio,
     CASE WHEN n < 10 - 1e-9 OR reference_n < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
     CAST(1.25 AS DOUBLE PRECISION) AS max_ratio, LN(1.25e0) AS excess_unit,
     CASE WHEN problem IS NOT NULL THEN problem
@@ -129,7 +143,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
          WHEN estimate = 0 AND reference_value = 0
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
-  FROM gap_margins
+  FROM comparisons
 ), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
@@ -139,11 +153,13 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
       - 1.70667668771 * POWER(t, 7) + 2.98916129983 * POWER(t, 8) - 3.73680579516 * POWER(t, 9)
       + 2.84230051 * POWER(t, 10) - 0.81933045237 * POWER(t, 11) - 0.36823535435 * POWER(t, 12)
       + 0.33671315482 * POWER(t, 13) - 0.07148016141 * POWER(t, 14) AS log_tail,
-    min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
+    min_ratio / GREATEST(COALESCE(ratio_high, 1e12), 1e-12) AS times_under,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
-         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12 THEN 'fail'
+         WHEN (ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12)
+                AND COALESCE(least_ratio, 1e12)
+                      > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END THEN 'fail'
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
          ELSE 'inconclusive' END AS verdict FROM evidence
 )
@@ -158,6 +174,9 @@ SELECT 'sex' AS attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n
   CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
+       WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
+         THEN CASE WHEN n_comparisons > 1 THEN 'the gap could be chance among so many groups'
+                   ELSE 'the gap could be chance with so few events' END
        ELSE 'the interval straddles a limit' END AS reason,
   CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / excess_unit END AS excess
 FROM verdicts ORDER BY group_name, group_key, metric_number

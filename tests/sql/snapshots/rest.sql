@@ -1,6 +1,7 @@
 /* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
 /* Allowance for rounding: 1e-9, 1e-12. In place of infinity: 1e12. */
 /* Too small or too large to sum: 1e-50, 1e50, 1e51. */
+/* Standard deviations from 0, past which skew is lost in rounding: 1e3. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     CAST("loans"."w" AS DOUBLE PRECISION) AS weight
@@ -65,6 +66,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight_squares ELSE 0 END) AS fp_w2,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 0 THEN weight_squares ELSE 0 END) AS tn_w2,
+    SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight_squares ELSE 0 END) AS n_selected_w2,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight_squares ELSE 0 END)
       AS n_with_prediction_w2,
@@ -94,6 +96,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          ELSE n_selected END AS n_selected,
     CASE WHEN side = 'rest' THEN SUM(fp_w2) OVER (PARTITION BY side) - fp_w2 ELSE fp_w2 END AS fp_w2,
     CASE WHEN side = 'rest' THEN SUM(tn_w2) OVER (PARTITION BY side) - tn_w2 ELSE tn_w2 END AS tn_w2,
+    CASE WHEN side = 'rest' THEN SUM(n_selected_w2) OVER (PARTITION BY side) - n_selected_w2
+         ELSE n_selected_w2 END AS n_selected_w2,
     CASE WHEN side = 'rest'
            THEN SUM(n_with_prediction) OVER (PARTITION BY side) - n_with_prediction
          ELSE n_with_prediction END AS n_with_prediction,
@@ -103,25 +107,45 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN side = 'rest' THEN SUM(n_invalid) OVER (PARTITION BY side) - n_invalid
          ELSE n_invalid END AS n_invalid
   FROM slice_facts CROSS JOIN sides
-), marked_groups AS MATERIALIZED ( /* The reference is everyone else. */
-  /* z is the normal quantile for 95%. */
-  SELECT both_sides.*, CASE WHEN side = 'rest' THEN 1 ELSE 0 END AS is_reference,
-    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z FROM both_sides
+), metrics AS MATERIALIZED ( /* Each group's metrics. An empty denominator gives NULL. */
+  SELECT both_sides.*, n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
+    fp / NULLIF(fp + tn, 0) AS fpr FROM both_sides
+), derived_metrics AS MATERIALIZED ( /* The reference is everyone else. */
+  /* z is the normal quantile for 95%. What follows from them. */
+  SELECT metrics.*, CASE WHEN side = 'rest' THEN 1 ELSE 0 END AS is_reference,
+    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+    CASE WHEN n_selected_w2 - 2 * selection_rate * n_selected_w2
+                + POWER(selection_rate, 2) * n_with_prediction_w2
+                > selection_rate * (1 - selection_rate) * n_with_prediction_w2
+                AND POWER(selection_rate, 2)
+                      < POWER(1e3, 2) * (selection_rate * (1 - selection_rate))
+           THEN selection_rate * (1 - selection_rate) * POWER(n_with_prediction, 2)
+                  / NULLIF(n_selected_w2 - 2 * selection_rate * n_selected_w2 + POWER(selection_rate, 2) * n_with_prediction_w2, 0)
+         ELSE COALESCE(POWER(n_with_prediction, 2) / NULLIF(n_with_prediction_w2, 0), 0) END
+      AS selection_rate_sample_size,
+    CASE WHEN fp_w2 - 2 * fpr * fp_w2 + POWER(fpr, 2) * (fp_w2 + tn_w2)
+                > fpr * (1 - fpr) * (fp_w2 + tn_w2)
+                AND POWER(fpr, 2) < POWER(1e3, 2) * (fpr * (1 - fpr))
+           THEN fpr * (1 - fpr) * POWER(fp + tn, 2)
+                  / NULLIF(fp_w2 - 2 * fpr * fp_w2 + POWER(fpr, 2) * (fp_w2 + tn_w2), 0)
+         ELSE COALESCE(POWER(fp + tn, 2) / NULLIF(fp_w2 + tn_w2, 0), 0) END AS fpr_sample_size
+  FROM metrics
 ), metric_list AS (SELECT * FROM (VALUES
     ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
-  SELECT marked_groups.*, metric, metric_number, undefined_when,
+  SELECT derived_metrics.*, metric, metric_number, undefined_when,
     CASE WHEN metric = 'fpr' THEN fp + tn ELSE n_with_prediction END AS n,
-    CASE WHEN metric = 'fpr' THEN fp_w2 + tn_w2 ELSE n_with_prediction_w2 END AS n_w2,
     CASE WHEN unlabelled_side = 'positive' AND metric = 'fpr'
                 OR unlabelled_side = 'negative' AND metric = 'fpr'
            THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle,
+    CASE WHEN metric = 'fpr' THEN fpr_sample_size ELSE selection_rate_sample_size END AS sample_size,
     CASE WHEN metric = 'fpr' THEN fp ELSE n_selected END AS numerator
-  FROM marked_groups CROSS JOIN metric_list
+  FROM derived_metrics CROSS JOIN metric_list
 ), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
-  SELECT estimates.*, COALESCE(POWER(n, 2) / NULLIF(n_w2, 0), 0) AS sample_size,
-    CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate FROM estimates
+  SELECT estimates.*, CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate,
+    SUM(CASE WHEN NOT sample_size < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY side, metric)
+      AS n_groups FROM estimates
 ), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,
     sample_size * POWER(estimate, 2)
@@ -132,7 +156,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                + z * SQRT(ABS(sample_size * estimate * (1 - estimate) + z * z / 4))) AS high
   FROM metric_values
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
-  SELECT intervals.*,
+  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY group_key, metric)
       AS reference_value,
     MAX(CASE WHEN is_reference = 1 THEN sample_size END) OVER (PARTITION BY group_key, metric)
@@ -141,37 +166,50 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS reference_invalid,
     MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY group_key, metric) AS reference_low,
     MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY group_key, metric)
-      AS reference_high FROM intervals
+      AS reference_high,
+    1.85 * LN(CAST(GREATEST(n_groups - 1, 1) AS DOUBLE PRECISION)) AS z_growth FROM intervals
 ), gaps AS MATERIALIZED ( /* Each gap, and how far the two intervals reach. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
-    reference_value - reference_low AS reference_below,
+    reference_value - reference_low AS reference_below, LEAST(estimate, reference_value) AS smaller,
     reference_high - reference_value AS reference_above,
-    estimate / NULLIF(reference_value, 0) AS ratio,
-    reference_low * (2 * reference_value - reference_low) AS other_term FROM pairs
+    estimate / NULLIF(reference_value, 0) AS ratio, GREATEST(estimate, reference_value) AS larger,
+    reference_low * (2 * reference_value - reference_low) AS other_term,
+    SQRT(1 + z_growth / (z * z))
+      * EXP(z_growth / GREATEST(4 * LEAST(sample_size, reference_size) - 8, 4)) AS stretch,
+    CASE WHEN estimate > reference_value THEN reference_high ELSE high END AS smaller_high,
+    CASE WHEN estimate > reference_value THEN LN(estimate / NULLIF(low, 0))
+         ELSE LN(reference_value / NULLIF(reference_low, 0)) END AS log_fall FROM pairs
   WHERE side = 'group'
-), pooled_rates AS MATERIALIZED (
-  SELECT gaps.*,
+), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+  /* A fail's margins grow by stretch, and more under 30 events. */
+  SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
+    difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
+    SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
+    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root,
+    larger * (1 - EXP(-LEAST(stretch * log_fall * GREATEST(0.73 + 1.5 * (log_fall / z), 1), 50)))
+      AS fall,
+    (smaller_high - smaller) * stretch AS rise,
     (estimate * sample_size + reference_value * reference_size)
       / NULLIF(sample_size + reference_size, 0) AS pooled_rate,
     CASE WHEN is_reference = 0 THEN 1 / NULLIF(sample_size, 0) + 1 / NULLIF(reference_size, 0) END
       AS inverse_sizes FROM gaps
-), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). The pooled z test. */
-  SELECT pooled_rates.*,
-    difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
-    difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
-    SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
-    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root,
-    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
-  FROM pooled_rates
-), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
-  SELECT gap_margins.*, 4 / NULLIF(4 + z_score, 0) AS t, CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
+), comparisons AS MATERIALIZED ( /* The pooled z test. */
+  SELECT gap_margins.*,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
     (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
+    SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise))) AS least_root,
+    ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
+  FROM gap_margins
+), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  SELECT group_key, group_name, is_reference, metric, metric_number, undefined_when, n, estimate,
+    low, high, reference_value, n_comparisons, difference, ratio, difference_low, difference_high,
+    ratio_low, ratio_high, z_score, 4 / NULLIF(4 + z_score, 0) AS t, LN(1.25e0) AS excess_unit,
+    (larger * larger - fall * fall) / NULLIF(larger * smaller + least_root, 0) AS least_ratio,
     CASE WHEN sample_size < 10 - 1e-9 OR reference_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
-    CAST(1.25 AS DOUBLE PRECISION) AS max_ratio, LN(1.25e0) AS excess_unit,
+    CAST(0.8 AS DOUBLE PRECISION) AS min_ratio, CAST(1.25 AS DOUBLE PRECISION) AS max_ratio,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
            THEN 'invalid values in this group or its reference'
@@ -181,7 +219,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
          WHEN estimate = 0 AND reference_value = 0
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
-  FROM gap_margins
+  FROM comparisons
 ), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
@@ -191,11 +229,13 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       - 1.70667668771 * POWER(t, 7) + 2.98916129983 * POWER(t, 8) - 3.73680579516 * POWER(t, 9)
       + 2.84230051 * POWER(t, 10) - 0.81933045237 * POWER(t, 11) - 0.36823535435 * POWER(t, 12)
       + 0.33671315482 * POWER(t, 13) - 0.07148016141 * POWER(t, 14) AS log_tail,
-    min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
+    min_ratio / GREATEST(COALESCE(ratio_high, 1e12), 1e-12) AS times_under,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
-         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12 THEN 'fail'
+         WHEN (ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12)
+                AND COALESCE(least_ratio, 1e12)
+                      > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END THEN 'fail'
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
          ELSE 'inconclusive' END AS verdict FROM evidence
 )
@@ -209,6 +249,9 @@ SELECT 'sex' AS attribute, group_name, group_key, metric, n, estimate AS value, 
   CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
+       WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
+         THEN CASE WHEN n_comparisons > 1 THEN 'the gap could be chance among so many groups'
+                   ELSE 'the gap could be chance with so few events' END
        ELSE 'the interval straddles a limit' END AS reason,
   CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / excess_unit END AS excess
 FROM verdicts ORDER BY group_name, group_key, metric_number

@@ -9,8 +9,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
 ), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
   SELECT by_sex, label, score,
     CASE WHEN score BETWEEN -1e50 AND 1
-           THEN WIDTH_BUCKET(score, CAST(ARRAY[0, 0.1e0, 0.2e0, 0.3e0, 0.4e0, 0.5e0, 0.6e0, 0.7e0, 0.8e0, 0.9e0] AS DOUBLE PRECISION[]))
-         WHEN score BETWEEN -1e50 AND 1e50 THEN 11 END AS score_cell,
+           THEN WIDTH_BUCKET(score, CAST(ARRAY[0, 0.001e0, 0.002e0, 0.005e0, 0.01e0, 0.02e0, 0.05e0, 0.1e0, 0.2e0, 0.3e0, 0.4e0, 0.5e0, 0.6e0, 0.7e0, 0.8e0, 0.9e0, 0.95e0, 0.98e0, 0.99e0, 0.995e0, 0.998e0, 0.999e0] AS DOUBLE PRECISION[]))
+         WHEN score BETWEEN -1e50 AND 1e50 THEN 23 END AS score_cell,
     CASE WHEN ABS(score) BETWEEN 1e-50 AND 1e51 THEN score ELSE 0 END AS summed_score
   FROM source_rows
   OFFSET CAST('0' AS BIGINT)
@@ -48,16 +48,26 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative' END AS flaw,
-    CASE WHEN score_cell IS NULL THEN -1
-         ELSE CASE WHEN score_cell < 2 THEN 0 WHEN score_cell < 3 THEN 1 WHEN score_cell < 4 THEN 2
-                   WHEN score_cell < 5 THEN 3 WHEN score_cell < 6 THEN 4 WHEN score_cell < 7 THEN 5
-                   WHEN score_cell < 8 THEN 6 WHEN score_cell < 9 THEN 7
-                   WHEN score_cell < 10 THEN 8 ELSE 9 END END AS score_bin,
-    MAX(CASE WHEN score_min < 0 OR score_max > 1 THEN 1 ELSE 0 END) OVER () AS unscaled FROM readings
-), decisions AS (
-  /* The cells of the scores that reach the cut are predicted positive. */
+    CASE WHEN score_cell IS NULL THEN -1 ELSE LEAST(GREATEST(score_cell - 1, 0), 21) END AS score_bin,
+    MAX(CASE WHEN score_min < 0 OR score_max > 1 THEN 1 ELSE 0 END) OVER () AS unscaled,
+    CASE WHEN score_cell BETWEEN 1 AND 7 THEN 1
+         WHEN score_cell BETWEEN 16 AND 22 THEN 16
+         ELSE score_cell END AS score_range FROM readings
+), range_counts AS MATERIALIZED (
+  /* The rows and labels in each range of scores, between the edges and thresholds. */
   SELECT outcomes.*, NULLIF(flaw, 'unusable number') AS cell_problem,
-    CASE WHEN score_cell >= 6 THEN 1 WHEN score_cell < 6 THEN 0 END AS prediction FROM outcomes
+    SUM(weight) OVER (PARTITION BY score_range) AS range_rows, SUM(weight) OVER () AS slice_rows,
+    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END) OVER (PARTITION BY score_range)
+      AS range_labels,
+    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END) OVER () AS slice_labels FROM outcomes
+), ranges AS (
+  /* It is unlabelled with under a tenth of the others' rate, if over 10 are due. */
+  /* The cells of the scores that reach the cut are predicted positive. */
+  SELECT range_counts.*, CASE WHEN flaw IS NULL AND score_bin >= 0 THEN label END AS scored_label,
+    CASE WHEN score_cell IS NOT NULL
+                AND range_rows * (slice_labels - range_labels) / NULLIF(slice_rows - range_rows, 0)
+                      > GREATEST(10 * range_labels, 10) THEN 1 ELSE 0 END AS is_unlabelled,
+    CASE WHEN score_cell >= 12 THEN 1 WHEN score_cell < 12 THEN 0 END AS prediction FROM range_counts
 ), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT group_key, score_bin, group_name, eligible, unscaled, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
@@ -72,70 +82,110 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 THEN weight ELSE 0 END) AS scored_all,
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 THEN score_sum ELSE 0 END) AS score_sum_all,
     SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 THEN score_squares ELSE 0 END) AS score_squares_all,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label = 1 THEN weight ELSE 0 END)
-      AS scored_positive,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label = 1 THEN score_sum ELSE 0 END)
-      AS score_sum_positive,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label = 1 THEN score_squares ELSE 0 END)
-      AS score_squares_positive,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label = 0 THEN weight ELSE 0 END)
-      AS scored_negative,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label = 0 THEN score_sum ELSE 0 END)
-      AS score_sum_negative,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label = 0 THEN score_squares ELSE 0 END)
-      AS score_squares_negative,
+    SUM(CASE WHEN scored_label = 1 THEN weight ELSE 0 END) AS scored_positive,
+    SUM(CASE WHEN scored_label = 1 THEN score_sum ELSE 0 END) AS score_sum_positive,
+    SUM(CASE WHEN scored_label = 1 THEN score_squares ELSE 0 END) AS score_squares_positive,
+    SUM(CASE WHEN scored_label = 0 THEN weight ELSE 0 END) AS scored_negative,
+    SUM(CASE WHEN scored_label = 0 THEN score_sum ELSE 0 END) AS score_sum_negative,
+    SUM(CASE WHEN scored_label = 0 THEN score_squares ELSE 0 END) AS score_squares_negative,
     MIN(CASE WHEN flaw IS NULL THEN score_min END) AS score_min,
     MAX(CASE WHEN flaw IS NULL THEN score_max END) AS score_max,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label >= 0 THEN weight ELSE 0 END)
-      AS scored_labelled,
-    SUM(CASE WHEN flaw IS NULL AND score_bin >= 0 AND label >= 0 THEN score_sum ELSE 0 END)
-      AS score_sum_labelled,
+    MAX(CASE WHEN prediction = 0 THEN 0 ELSE is_unlabelled END) AS unlabelled_positive_range,
+    MAX(CASE WHEN prediction = 1 THEN 0 ELSE is_unlabelled END) AS unlabelled_negative_range,
     MIN(MIN(cell_problem)) OVER () AS problem
-  FROM decisions GROUP BY group_key, score_bin, group_name, eligible, unscaled
-), bin_rates AS MATERIALIZED ( /* Slice totals. Each group's size. */
-  /* z is the normal quantile for 95%. Each bin's rates, and its place in the ranking. */
-  SELECT counts.*, SUM(scored_negative) OVER (PARTITION BY score_bin) AS bin_negative,
+  FROM ranges GROUP BY group_key, score_bin, group_name, eligible, unscaled
+), slice_counts AS MATERIALIZED ( /* Slice totals. Each group's size. */
+  SELECT counts.*, SUM(scored_positive) OVER () * SUM(scored_negative) OVER () AS slice_pairs,
     MAX(score_max) OVER (PARTITION BY score_bin) - MIN(score_min) OVER (PARTITION BY score_bin)
       AS bin_width,
-    SUM(scored_positive) OVER () * SUM(scored_negative) OVER () AS slice_pairs,
+    SUM(CASE WHEN score_bin IN (0, 21) THEN scored_negative ELSE 0 END)
+      OVER (PARTITION BY score_bin) AS bin_negative,
     SUM(n_selected) OVER () AS positive_rows, SUM(tp + fp) OVER () AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
     SUM(tn + fn) OVER () AS negative_labels, SUM(n) OVER (PARTITION BY group_key) AS group_size,
-    CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
-    score_sum_positive / NULLIF(scored_positive, 0) AS mean_positive,
-    score_squares_positive / NULLIF(scored_positive, 0) AS mean_square_positive,
-    score_sum_negative / NULLIF(scored_negative, 0) AS mean_negative,
-    score_squares_negative / NULLIF(scored_negative, 0) AS mean_square_negative,
     SUM(scored_positive)
       OVER (PARTITION BY group_key
             ORDER BY score_bin ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS positive_so_far,
     SUM(scored_positive) OVER (PARTITION BY group_key) AS all_positive,
+    score_sum_positive / NULLIF(scored_positive, 0) AS positive_mean,
     SUM(scored_negative)
       OVER (PARTITION BY group_key
             ORDER BY score_bin ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS negative_so_far,
     SUM(scored_negative) OVER (PARTITION BY group_key) AS all_negative,
-    scored_positive / NULLIF(scored_labelled, 0) AS observed_rate,
-    score_sum_labelled / NULLIF(scored_labelled, 0) AS bin_mean FROM counts
-), bin_spreads AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
-  /* Bins are coarse if over a third of the pairs are tied in them. */
-  /* The reference is the largest eligible group. How much each bin varies. */
-  SELECT bin_rates.*, mean_positive - 1 AS miss_positive,
+    score_sum_negative / NULLIF(scored_negative, 0) AS negative_mean,
+    CASE WHEN score_bin < 0 THEN -1 ELSE LEAST(GREATEST(score_bin - 6, 0), 9) END AS whole_bin
+  FROM counts
+), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+  /* Bins are coarse if over a third of the pairs share one at an end of the scale. */
+  /* The reference is the largest eligible group. */
+  SELECT slice_counts.*, MAX(unlabelled_positive_range) OVER () AS positive_range,
     CASE WHEN 3 * SUM(CASE WHEN bin_width > 0 THEN scored_positive * bin_negative ELSE 0 END)
                     OVER () > slice_pairs THEN 1 ELSE 0 END AS has_coarse_bins,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
                 AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+    MAX(unlabelled_negative_range) OVER () AS negative_range,
     CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, group_size DESC, group_name, group_key)
                 = 1 THEN eligible ELSE 0 END AS is_reference,
+    CASE WHEN bin_width > 0 THEN scored_positive / NULLIF(all_positive, 0) ELSE 0 END AS positive_tied,
+    CASE WHEN bin_width > 0 THEN scored_negative / NULLIF(all_negative, 0) ELSE 0 END AS negative_tied,
+    score_squares_positive / NULLIF(scored_positive, 0) - POWER(positive_mean, 2)
+      + (score_squares_negative / NULLIF(scored_negative, 0) - POWER(negative_mean, 2)) + 1e-12
+      AS bin_variance FROM slice_counts
+), separations AS MATERIALIZED ( /* How far apart the two classes' scores are in the bin. */
+  SELECT slice_facts.*,
+    (positive_mean - negative_mean) / NULLIF(SQRT(ABS(bin_variance)), 0) AS separation FROM slice_facts
+), ordered_shares AS MATERIALIZED ( /* The share of its pairs in order, were they normal (Page). */
+  SELECT separations.*,
+    CASE WHEN separation > 6 THEN 1
+         WHEN separation > -6
+           THEN 1 / (1 + EXP(-separation * (1.5976 + 0.070566 * separation * separation))) ELSE 0
+      END AS in_order FROM separations
+), placements AS MATERIALIZED ( /* z is the normal quantile for 95%. */
+  /* The share of the other class that a row outranks (DeLong). */
+  SELECT ordered_shares.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
+    in_order * (1 - in_order) / 3 AS overlap,
+    (negative_so_far - scored_negative * (1 - in_order)) / NULLIF(all_negative, 0) AS positive_place,
+    1 - (positive_so_far - scored_positive * in_order) / NULLIF(all_positive, 0) AS negative_place
+  FROM ordered_shares
+), bins AS MATERIALIZED (
+  /* The finer bins, merged. A bin's share of pairs, squared, over 10 is AUC's error. */
+  SELECT group_key, whole_bin, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, z,
+    positive_range, negative_range, is_reference, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn,
+    SUM(fn) AS fn, SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive,
+    SUM(n_with_prediction) AS n_with_prediction, SUM(n_invalid) AS n_invalid,
+    SUM(n_with_label) AS n_with_label, SUM(scored_all) AS scored_all,
+    SUM(score_sum_all) AS score_sum_all, SUM(score_squares_all) AS score_squares_all,
+    SUM(scored_positive) AS scored_positive, SUM(score_sum_positive) AS score_sum_positive,
+    SUM(score_squares_positive) AS score_squares_positive, SUM(scored_negative) AS scored_negative,
+    SUM(score_sum_negative) AS score_sum_negative,
+    SUM(score_squares_negative) AS score_squares_negative,
+    SUM(POWER(positive_tied * negative_tied, 2) / 10) AS auc_binning_error,
+    SUM(scored_positive * positive_place) AS auc_sum_positive,
+    SUM(scored_positive * (POWER(positive_place, 2) + POWER(negative_tied, 2) * overlap))
+      AS auc_squares_positive,
+    SUM(scored_negative * (POWER(negative_place, 2) + POWER(positive_tied, 2) * overlap))
+      AS auc_squares_negative
+  FROM placements
+  GROUP BY group_key, whole_bin, group_name, unscaled, problem, has_coarse_bins, unlabelled_side,
+    positive_range, negative_range, is_reference, z
+), bin_rates AS MATERIALIZED ( /* Each bin's rates. */
+  SELECT bins.*, score_sum_positive / NULLIF(scored_positive, 0) AS mean_positive,
+    score_squares_positive / NULLIF(scored_positive, 0) AS mean_square_positive,
+    score_sum_negative / NULLIF(scored_negative, 0) AS mean_negative,
+    score_squares_negative / NULLIF(scored_negative, 0) AS mean_square_negative,
+    scored_positive + scored_negative AS labelled,
+    scored_positive / NULLIF(scored_positive + scored_negative, 0) AS observed_rate,
+    (score_sum_positive + score_sum_negative) / NULLIF(scored_positive + scored_negative, 0) AS bin_mean
+  FROM bins
+), bin_spreads AS MATERIALIZED ( /* How much each bin varies. */
+  SELECT bin_rates.*, mean_positive - 1 AS miss_positive, observed_rate - bin_mean AS bin_miss,
     CASE WHEN mean_square_positive * (1 - 1e-12) <= POWER(mean_positive, 2) THEN 0
          ELSE mean_square_positive - POWER(mean_positive, 2) END AS bin_variance_positive,
     CASE WHEN mean_square_negative * (1 - 1e-12) <= POWER(mean_negative, 2) THEN 0
          ELSE mean_square_negative - POWER(mean_negative, 2) END AS bin_variance_negative,
-    (positive_so_far - scored_positive / 2) / NULLIF(all_positive, 0) AS positive_below,
-    (negative_so_far - scored_negative / 2) / NULLIF(all_negative, 0) AS negative_below,
-    SQRT(ABS(scored_labelled * observed_rate * (1 - observed_rate) + z * z / 4)) AS bin_spread
-  FROM bin_rates
+    SQRT(ABS(labelled * observed_rate * (1 - observed_rate) + z * z / 4)) AS bin_spread FROM bin_rates
 ), bin_margins AS MATERIALIZED ( /* How far off each could be. */
   SELECT bin_spreads.*, POWER(miss_positive, 2) + bin_variance_positive AS square_positive,
     POWER(miss_positive, 4) + 6 * POWER(miss_positive, 2) * bin_variance_positive
@@ -143,44 +193,43 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     POWER(mean_negative, 2) + bin_variance_negative AS square_negative,
     POWER(mean_negative, 4) + 6 * POWER(mean_negative, 2) * bin_variance_negative
       + 3 * POWER(bin_variance_negative, 2) AS fourth_negative,
-    CASE WHEN scored_labelled < z * z - 1e-9 THEN z / NULLIF(2 * SQRT(scored_labelled), 0)
-         ELSE z * bin_spread / NULLIF(scored_labelled + z * z, 0) END AS half_width FROM bin_spreads
+    CASE WHEN labelled < z * z - 1e-9 THEN z / NULLIF(2 * SQRT(labelled), 0)
+         ELSE z * bin_spread / NULLIF(labelled + z * z, 0) END AS half_width FROM bin_spreads
 ), bin_pairs AS MATERIALIZED ( /* Beside each, the reference's. */
   SELECT bin_margins.*,
-    MAX(CASE WHEN is_reference = 1 THEN observed_rate END) OVER (PARTITION BY score_bin)
+    MAX(CASE WHEN is_reference = 1 THEN observed_rate END) OVER (PARTITION BY whole_bin)
       AS reference_rate,
-    MAX(CASE WHEN is_reference = 1 THEN half_width END) OVER (PARTITION BY score_bin)
+    MAX(CASE WHEN is_reference = 1 THEN bin_miss END) OVER (PARTITION BY whole_bin) AS reference_miss,
+    MAX(CASE WHEN is_reference = 1 THEN half_width END) OVER (PARTITION BY whole_bin)
       AS reference_half_width FROM bin_margins
 ), totals AS MATERIALIZED ( /* Each group's bins, added up. */
-  SELECT group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, is_reference,
-    z, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn, SUM(fn) AS fn, SUM(n_selected) AS n_selected,
-    SUM(n_positive) AS n_positive, SUM(n_with_prediction) AS n_with_prediction,
-    SUM(n_invalid) AS n_invalid, SUM(n_with_label) AS n_with_label, SUM(scored_all) AS scored_all,
-    SUM(score_sum_all) AS score_sum_all, SUM(score_squares_all) AS score_squares_all,
-    SUM(scored_positive) AS scored_positive, SUM(score_sum_positive) AS score_sum_positive,
-    SUM(score_squares_positive) AS score_squares_positive, SUM(scored_negative) AS scored_negative,
-    SUM(score_sum_negative) AS score_sum_negative, SUM(scored_labelled) AS scored_labelled,
+  SELECT group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, positive_range,
+    negative_range, is_reference, z, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn, SUM(fn) AS fn,
+    SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive, SUM(n_invalid) AS n_invalid,
+    SUM(n_with_prediction) AS n_with_prediction, SUM(n_with_label) AS n_with_label,
+    SUM(scored_all) AS scored_all, SUM(score_sum_all) AS score_sum_all,
+    SUM(score_squares_all) AS score_squares_all, SUM(scored_positive) AS scored_positive,
+    SUM(score_sum_positive) AS score_sum_positive, SUM(scored_negative) AS scored_negative,
+    SUM(score_squares_positive) AS score_squares_positive,
+    SUM(score_sum_negative) AS score_sum_negative, SUM(auc_binning_error) AS auc_binning_error,
     SUM(score_squares_negative) AS score_squares_negative,
+    SUM(auc_sum_positive) AS auc_sum_positive, SUM(auc_squares_positive) AS auc_squares_positive,
+    SUM(auc_squares_negative) AS auc_squares_negative,
     COALESCE(SUM(scored_positive * square_positive), 0)
       + COALESCE(SUM(scored_negative * square_negative), 0) AS brier_squares,
     COALESCE(SUM(scored_positive * fourth_positive), 0)
       + COALESCE(SUM(scored_negative * fourth_negative), 0) AS brier_fourths,
-    SUM(scored_positive * negative_below) AS auc_sum,
-    SUM(scored_positive * POWER(negative_below, 2)) AS auc_squares_positive,
-    SUM(scored_negative * POWER(1 - positive_below, 2)) AS auc_squares_negative,
-    SUM(CASE WHEN bin_width > 0 THEN scored_positive * scored_negative ELSE 0 END) AS auc_unranked,
-    SUM(scored_labelled * ABS(observed_rate - bin_mean)) AS calibration_error_sum,
-    SUM(scored_labelled * half_width) AS calibration_error_bias,
-    SUM(POWER(scored_labelled * half_width, 2)) AS calibration_error_noise,
-    SUM(CASE WHEN reference_rate IS NOT NULL THEN scored_labelled ELSE 0 END) AS scored_shared,
-    SUM(scored_labelled * ABS(observed_rate - reference_rate)) AS calibration_gap_sum,
-    SUM(scored_labelled * SQRT(POWER(half_width, 2) + POWER(reference_half_width, 2)))
-      AS calibration_gap_bias,
-    SUM(POWER(scored_labelled * SQRT(POWER(half_width, 2) + POWER(reference_half_width, 2)), 2))
+    SUM(labelled * ABS(bin_miss)) AS calibration_error_sum,
+    SUM(labelled * half_width) AS calibration_error_bias,
+    SUM(POWER(labelled * half_width, 2)) AS calibration_error_noise,
+    SUM(CASE WHEN reference_rate IS NOT NULL THEN labelled ELSE 0 END) AS scored_shared,
+    SUM(labelled * ABS(bin_miss - reference_miss)) AS calibration_gap_sum,
+    SUM(labelled * SQRT(POWER(half_width, 2) + POWER(reference_half_width, 2))) AS calibration_gap_bias,
+    SUM(POWER(labelled * SQRT(POWER(half_width, 2) + POWER(reference_half_width, 2)), 2))
       AS calibration_gap_noise
   FROM bin_pairs
-  GROUP BY group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, is_reference,
-    z
+  GROUP BY group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side,
+    positive_range, negative_range, is_reference, z
 ), metrics AS MATERIALIZED ( /* Each group's metrics. An empty denominator gives NULL. */
   SELECT totals.*, fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio,
     fn / NULLIF(fp, 0) AS fn_fp_ratio, 2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1,
@@ -198,21 +247,15 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(score_sum_negative) OVER () AS slice_score_sum_negative,
     SUM(score_squares_negative) OVER () AS slice_score_squares_negative,
     brier_squares / NULLIF(scored_positive + scored_negative, 0) AS brier,
-    auc_sum / NULLIF(scored_positive, 0) AS auc,
-    auc_unranked / NULLIF(2 * scored_positive * scored_negative, 0) AS auc_binning_error,
-    calibration_error_sum / NULLIF(scored_labelled, 0) AS calibration_error,
-    SUM(scored_labelled) OVER () AS slice_scored_labelled,
+    auc_sum_positive / NULLIF(scored_positive, 0) AS auc,
+    calibration_error_sum / NULLIF(scored_positive + scored_negative, 0) AS calibration_error,
     calibration_gap_sum / NULLIF(scored_shared, 0) AS calibration_gap FROM totals
 ), derived_metrics AS MATERIALIZED ( /* What follows from them. */
   SELECT metrics.*,
-    CASE WHEN auc_squares_positive / NULLIF(scored_positive, 0) * (1 - 1e-12) <= POWER(auc, 2)
-           THEN 0
-         ELSE auc_squares_positive / NULLIF(scored_positive, 0) - POWER(auc, 2) END
-      / NULLIF(scored_positive, 0) AS delong_positive,
-    CASE WHEN auc_squares_negative / NULLIF(scored_negative, 0) * (1 - 1e-12) <= POWER(auc, 2)
-           THEN 0
-         ELSE auc_squares_negative / NULLIF(scored_negative, 0) - POWER(auc, 2) END
-      / NULLIF(scored_negative, 0) AS delong_negative FROM metrics
+    (auc_squares_positive / NULLIF(scored_positive, 0) - POWER(auc, 2))
+      / NULLIF(scored_positive, 0)
+      + (auc_squares_negative / NULLIF(scored_negative, 0) - POWER(auc, 2))
+          / NULLIF(scored_negative, 0) AS delong FROM metrics
 ), moves AS (SELECT * FROM (VALUES
     (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
     (7, 'tp', -1), (8, 'tp', 1)
@@ -244,27 +287,18 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN LN(fn_fp_ratio_new / NULLIF(fn_fp_ratio, 0))
          ELSE fn_fp_ratio_new - fn_fp_ratio END AS fn_fp_ratio_shift FROM shifts
 ), margins AS MATERIALIZED ( /* The shifts in each direction, added in squares. */
-  SELECT log_shifts.*,
-    SUM(CASE WHEN fpr_fnr_ratio_shift < 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY group_key) AS fpr_fnr_ratio_drops,
-    SUM(CASE WHEN fpr_fnr_ratio_shift > 0 THEN POWER(fpr_fnr_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY group_key) AS fpr_fnr_ratio_rises,
-    SUM(CASE WHEN fn_fp_ratio_shift < 0 THEN POWER(fn_fp_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY group_key) AS fn_fp_ratio_drops,
-    SUM(CASE WHEN fn_fp_ratio_shift > 0 THEN POWER(fn_fp_ratio_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY group_key) AS fn_fp_ratio_rises,
-    SUM(CASE WHEN f1_shift < 0 THEN POWER(f1_shift, 2) ELSE 0 END) OVER (PARTITION BY group_key)
-      AS f1_drops,
-    SUM(CASE WHEN f1_shift > 0 THEN POWER(f1_shift, 2) ELSE 0 END) OVER (PARTITION BY group_key)
-      AS f1_rises,
-    SUM(CASE WHEN balanced_accuracy_shift < 0 THEN POWER(balanced_accuracy_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY group_key) AS balanced_accuracy_drops,
-    SUM(CASE WHEN balanced_accuracy_shift > 0 THEN POWER(balanced_accuracy_shift, 2) ELSE 0 END)
-      OVER (PARTITION BY group_key) AS balanced_accuracy_rises,
-    SUM(CASE WHEN mcc_shift < 0 THEN POWER(mcc_shift, 2) ELSE 0 END) OVER (PARTITION BY group_key)
-      AS mcc_drops,
-    SUM(CASE WHEN mcc_shift > 0 THEN POWER(mcc_shift, 2) ELSE 0 END) OVER (PARTITION BY group_key)
-      AS mcc_rises FROM log_shifts
+  SELECT log_shifts.*, SUM(POWER(LEAST(f1_shift, 0), 2)) OVER (PARTITION BY group_key) AS f1_drops,
+    SUM(POWER(LEAST(fpr_fnr_ratio_shift, 0), 2)) OVER (PARTITION BY group_key) AS fpr_fnr_ratio_drops,
+    SUM(POWER(GREATEST(fpr_fnr_ratio_shift, 0), 2)) OVER (PARTITION BY group_key) AS fpr_fnr_ratio_rises,
+    SUM(POWER(LEAST(fn_fp_ratio_shift, 0), 2)) OVER (PARTITION BY group_key) AS fn_fp_ratio_drops,
+    SUM(POWER(GREATEST(fn_fp_ratio_shift, 0), 2)) OVER (PARTITION BY group_key) AS fn_fp_ratio_rises,
+    SUM(POWER(GREATEST(f1_shift, 0), 2)) OVER (PARTITION BY group_key) AS f1_rises,
+    SUM(POWER(LEAST(balanced_accuracy_shift, 0), 2)) OVER (PARTITION BY group_key)
+      AS balanced_accuracy_drops,
+    SUM(POWER(GREATEST(balanced_accuracy_shift, 0), 2)) OVER (PARTITION BY group_key)
+      AS balanced_accuracy_rises,
+    SUM(POWER(LEAST(mcc_shift, 0), 2)) OVER (PARTITION BY group_key) AS mcc_drops,
+    SUM(POWER(GREATEST(mcc_shift, 0), 2)) OVER (PARTITION BY group_key) AS mcc_rises FROM log_shifts
 ), metric_list AS (SELECT * FROM (VALUES
     ('selection_rate', 1, 'ratio', 'Wilson', 'no predictions'),
     ('base_rate', 2, 'ratio', 'Wilson', 'no labels'),
@@ -292,12 +326,9 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   ) AS list(metric, metric_number, judged_on, method, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
   /* The Brier score's fourth moment takes the scores in a bin to be normal. */
+  /* Up to z^2 / 2 unseen errors of 1 raise its upper bound, until its own add up to 30. */
   /* Noise inflates a calibration gap by up to 0.4 of its bins' half-widths. */
-  SELECT group_key, group_name, problem, is_reference, z, n_invalid, scored_all, score_squares_all,
-    scored_positive, score_squares_positive, scored_negative, score_squares_negative, brier_squares,
-    brier_fourths, fpr_fnr_ratio, fn_fp_ratio, f1, balanced_accuracy, mcc, mean_score, brier, auc,
-    mean_score_positive, mean_score_negative, calibration_error, calibration_gap, delong_positive,
-    delong_negative, metric, metric_number, judged_on, method, undefined_when,
+  SELECT margins.*, metric, metric_number, judged_on, method, undefined_when,
     CASE WHEN metric = 'selection_rate' THEN n_with_prediction
          WHEN metric = 'base_rate' THEN n_with_label
          WHEN metric = 'accuracy' THEN tp + fp + tn + fn WHEN metric IN ('fpr', 'tnr') THEN fp + tn
@@ -310,113 +341,127 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN metric = 'mean_score' THEN scored_all
          WHEN metric = 'mean_score_positive' THEN scored_positive
          WHEN metric = 'mean_score_negative' THEN scored_negative
-         WHEN metric = 'brier' THEN scored_positive + scored_negative
+         WHEN metric IN ('brier', 'calibration_error') THEN scored_positive + scored_negative
          WHEN metric = 'auc' THEN LEAST(scored_positive, scored_negative)
-         WHEN metric = 'calibration_error' THEN scored_labelled
          WHEN metric = 'calibration_gap' THEN scored_shared ELSE tp + fn END AS n,
     CASE WHEN unscaled = 1 AND metric IN ('brier', 'auc', 'calibration_error', 'calibration_gap')
            THEN 'scores lie outside 0 to 1 and score_range is not given'
-         WHEN unlabelled_side = 'positive'
+         WHEN (unlabelled_side = 'positive' OR positive_range = 1)
                 AND NOT metric IN ('selection_rate', 'npv', 'false_omission_rate', 'mean_score',
                           'calibration_error', 'calibration_gap')
-                OR unlabelled_side = 'negative'
+                OR (unlabelled_side = 'negative' OR negative_range = 1)
                      AND NOT metric IN ('selection_rate', 'ppv', 'fdr', 'mean_score',
                                'calibration_error', 'calibration_gap')
-           THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label'
+           THEN CASE WHEN unlabelled_side IS NULL
+                       THEN 'nearly all rows in a range of the scores lack a label'
+                     ELSE 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END
          WHEN has_coarse_bins = 1 AND metric = 'auc'
            THEN 'the bins are too coarse to rank these scores; give finer bins' END AS obstacle,
     CASE WHEN metric = 'selection_rate' THEN n_selected WHEN metric = 'base_rate' THEN n_positive
          WHEN metric = 'accuracy' THEN tp + tn WHEN metric IN ('tpr', 'ppv') THEN tp
          WHEN metric IN ('fnr', 'false_omission_rate') THEN fn
          WHEN metric IN ('fpr', 'fdr') THEN fp WHEN metric IN ('tnr', 'npv') THEN tn END AS numerator,
-    CASE WHEN metric = 'mean_score' THEN mean_score
-         WHEN metric = 'mean_score_positive' THEN mean_score_positive
-         WHEN metric = 'mean_score_negative' THEN mean_score_negative
-         WHEN metric = 'brier' THEN brier ELSE 0 END AS centre,
-    CASE WHEN metric = 'fpr_fnr_ratio'
-           THEN CASE WHEN fpr_fnr_ratio > 0
-                       THEN fpr_fnr_ratio * (1 - EXP(-SQRT(fpr_fnr_ratio_drops)))
-                     ELSE SQRT(fpr_fnr_ratio_drops) END
-         WHEN metric = 'fn_fp_ratio'
-           THEN CASE WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (1 - EXP(-SQRT(fn_fp_ratio_drops)))
-                     ELSE SQRT(fn_fp_ratio_drops) END
-         WHEN metric = 'f1' THEN SQRT(f1_drops)
-         WHEN metric = 'balanced_accuracy' THEN SQRT(balanced_accuracy_drops)
-         WHEN metric = 'mcc' THEN SQRT(mcc_drops) WHEN metric = 'auc' THEN auc_binning_error
-         WHEN metric = 'calibration_error'
-           THEN (0.4 * calibration_error_bias + SQRT(calibration_error_noise))
-                  / NULLIF(scored_labelled, 0)
-         WHEN metric = 'calibration_gap'
-           THEN CASE WHEN is_reference = 1 THEN 0
-                     ELSE (0.4 * calibration_gap_bias + SQRT(calibration_gap_noise))
-                            / NULLIF(scored_shared, 0) END END AS drop_by,
-    CASE WHEN metric = 'fpr_fnr_ratio'
-           THEN CASE WHEN fpr_fnr_ratio > 0
-                       THEN fpr_fnr_ratio * (EXP(SQRT(fpr_fnr_ratio_rises)) - 1)
-                     ELSE SQRT(fpr_fnr_ratio_rises) END
-         WHEN metric = 'fn_fp_ratio'
-           THEN CASE WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (EXP(SQRT(fn_fp_ratio_rises)) - 1)
-                     ELSE SQRT(fn_fp_ratio_rises) END
-         WHEN metric = 'f1' THEN SQRT(f1_rises)
-         WHEN metric = 'balanced_accuracy' THEN SQRT(balanced_accuracy_rises)
-         WHEN metric = 'mcc' THEN SQRT(mcc_rises) WHEN metric = 'auc' THEN auc_binning_error
-         WHEN metric = 'calibration_error'
-           THEN SQRT(calibration_error_noise) / NULLIF(scored_labelled, 0)
-         WHEN metric = 'calibration_gap'
-           THEN CASE WHEN is_reference = 1 THEN 0
-                     ELSE SQRT(calibration_gap_noise) / NULLIF(scored_shared, 0) END END AS rise_by,
-    CASE WHEN metric = 'mean_score' THEN slice_score_squares_all / NULLIF(slice_scored_all, 0)
-         WHEN metric = 'mean_score_positive'
+    CASE metric
+         WHEN 'mean_score' THEN mean_score WHEN 'mean_score_positive' THEN mean_score_positive
+         WHEN 'mean_score_negative' THEN mean_score_negative WHEN 'brier' THEN brier ELSE 0 END
+      AS centre,
+    CASE metric
+         WHEN 'mean_score' THEN slice_score_squares_all / NULLIF(slice_scored_all, 0)
+         WHEN 'mean_score_positive'
            THEN slice_score_squares_positive / NULLIF(slice_scored_positive, 0)
-         WHEN metric = 'mean_score_negative'
+         WHEN 'mean_score_negative'
            THEN slice_score_squares_negative / NULLIF(slice_scored_negative, 0) END AS slice_mean_square,
-    CASE WHEN metric = 'mean_score' THEN slice_score_sum_all / NULLIF(slice_scored_all, 0)
-         WHEN metric = 'mean_score_positive'
+    CASE metric
+         WHEN 'mean_score' THEN slice_score_sum_all / NULLIF(slice_scored_all, 0)
+         WHEN 'mean_score_positive'
            THEN slice_score_sum_positive / NULLIF(slice_scored_positive, 0)
-         WHEN metric = 'mean_score_negative'
+         WHEN 'mean_score_negative'
            THEN slice_score_sum_negative / NULLIF(slice_scored_negative, 0) ELSE 0 END AS slice_centre,
-    CASE WHEN metric = 'mean_score' THEN slice_scored_all
-         WHEN metric = 'mean_score_positive' THEN slice_scored_positive
-         WHEN metric = 'mean_score_negative' THEN slice_scored_negative END AS slice_size,
+    CASE metric
+         WHEN 'mean_score' THEN slice_scored_all
+         WHEN 'mean_score_positive' THEN slice_scored_positive
+         WHEN 'mean_score_negative' THEN slice_scored_negative END AS slice_size,
     CASE WHEN metric IN ('calibration_error', 'calibration_gap')
-           THEN slice_scored_positive / NULLIF(slice_scored_labelled, 0) END AS slice_base_rate
+           THEN slice_scored_positive / NULLIF(slice_scored_positive + slice_scored_negative, 0)
+      END AS slice_base_rate,
+    CASE WHEN metric = 'calibration_gap'
+           THEN scored_shared / NULLIF(scored_positive + scored_negative, 0) END AS compared_share
   FROM margins CROSS JOIN metric_list
   WHERE move = 1
 ), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
-  SELECT estimates.*,
+  SELECT group_key, group_name, problem, is_reference, z, n, n_invalid, metric, metric_number,
+    judged_on, method, undefined_when, obstacle, centre, slice_mean_square, slice_size,
+    slice_base_rate, compared_share,
     CASE WHEN obstacle IS NULL
-           THEN CASE WHEN metric = 'fpr_fnr_ratio' THEN fpr_fnr_ratio
-                     WHEN metric = 'fn_fp_ratio' THEN fn_fp_ratio WHEN metric = 'f1' THEN f1
-                     WHEN metric = 'balanced_accuracy' THEN balanced_accuracy
-                     WHEN metric = 'mcc' THEN mcc WHEN metric = 'mean_score' THEN mean_score
-                     WHEN metric = 'mean_score_positive' THEN mean_score_positive
-                     WHEN metric = 'mean_score_negative' THEN mean_score_negative
-                     WHEN metric = 'brier' THEN brier WHEN metric = 'auc' THEN auc
-                     WHEN metric = 'calibration_error' THEN calibration_error
-                     WHEN metric = 'calibration_gap' THEN calibration_gap
-                     ELSE numerator / NULLIF(n, 0) END END AS estimate,
+           THEN CASE metric
+                     WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio WHEN 'fn_fp_ratio' THEN fn_fp_ratio
+                     WHEN 'f1' THEN f1 WHEN 'balanced_accuracy' THEN balanced_accuracy
+                     WHEN 'mcc' THEN mcc WHEN 'mean_score' THEN mean_score
+                     WHEN 'mean_score_positive' THEN mean_score_positive
+                     WHEN 'mean_score_negative' THEN mean_score_negative WHEN 'brier' THEN brier
+                     WHEN 'auc' THEN auc WHEN 'calibration_error' THEN calibration_error
+                     WHEN 'calibration_gap' THEN calibration_gap ELSE numerator / NULLIF(n, 0) END
+      END AS estimate,
     CASE WHEN metric = 'auc'
-           THEN CASE WHEN delong_positive + delong_negative > 0
-                       THEN auc * (1 - auc) / NULLIF(delong_positive + delong_negative, 0) ELSE n
-                  END ELSE n END AS trials,
-    CASE WHEN metric = 'mean_score' THEN score_squares_all / NULLIF(scored_all, 0)
-         WHEN metric = 'mean_score_positive'
-           THEN score_squares_positive / NULLIF(scored_positive, 0)
-         WHEN metric = 'mean_score_negative'
-           THEN score_squares_negative / NULLIF(scored_negative, 0)
-         WHEN metric = 'brier'
+           THEN CASE WHEN delong * n > 1e-12 THEN auc * (1 - auc) / NULLIF(delong, 0) ELSE n END
+         ELSE n END AS trials,
+    CASE metric
+         WHEN 'mean_score' THEN score_squares_all / NULLIF(scored_all, 0)
+         WHEN 'mean_score_positive' THEN score_squares_positive / NULLIF(scored_positive, 0)
+         WHEN 'mean_score_negative' THEN score_squares_negative / NULLIF(scored_negative, 0)
+         WHEN 'brier'
            THEN CASE WHEN n < z * z - 1e-9 THEN brier_squares ELSE brier_fourths END / NULLIF(n, 0)
       END AS mean_square,
+    CASE metric
+         WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio * (1 - EXP(-SQRT(fpr_fnr_ratio_drops)))
+         WHEN 'fn_fp_ratio' THEN fn_fp_ratio * (1 - EXP(-SQRT(fn_fp_ratio_drops)))
+         WHEN 'f1' THEN SQRT(f1_drops) WHEN 'balanced_accuracy' THEN SQRT(balanced_accuracy_drops)
+         WHEN 'mcc' THEN SQRT(mcc_drops) WHEN 'auc' THEN auc_binning_error
+         WHEN 'calibration_error'
+           THEN (0.4 * calibration_error_bias + SQRT(calibration_error_noise)) / NULLIF(n, 0)
+         WHEN 'calibration_gap'
+           THEN (0.4 * calibration_gap_bias + SQRT(calibration_gap_noise)) / NULLIF(n, 0)
+                  * (1 - is_reference) END AS drop_by,
+    CASE metric
+         WHEN 'fpr_fnr_ratio'
+           THEN CASE WHEN fpr_fnr_ratio > 0
+                       THEN fpr_fnr_ratio * (EXP(SQRT(fpr_fnr_ratio_rises)) - 1)
+                     ELSE SQRT(fpr_fnr_ratio_rises) END
+         WHEN 'fn_fp_ratio'
+           THEN CASE WHEN fn_fp_ratio > 0 THEN fn_fp_ratio * (EXP(SQRT(fn_fp_ratio_rises)) - 1)
+                     ELSE SQRT(fn_fp_ratio_rises) END
+         WHEN 'f1' THEN SQRT(f1_rises) WHEN 'balanced_accuracy' THEN SQRT(balanced_accuracy_rises)
+         WHEN 'mcc' THEN SQRT(mcc_rises)
+         WHEN 'brier'
+           THEN CASE WHEN n * brier < 30
+                       THEN (1 - n * brier / 30) * (1 - brier) * z * z / NULLIF(2 * n + z * z, 0)
+                  END
+         WHEN 'auc' THEN auc_binning_error
+         WHEN 'calibration_error' THEN SQRT(calibration_error_noise) / NULLIF(n, 0)
+         WHEN 'calibration_gap'
+           THEN SQRT(calibration_gap_noise) / NULLIF(n, 0) * (1 - is_reference) END AS rise_by,
     CASE WHEN slice_mean_square * (1 - 1e-12) <= POWER(slice_centre, 2) THEN 0
-         ELSE slice_mean_square - POWER(slice_centre, 2) END AS slice_variance FROM estimates
+         ELSE slice_mean_square - POWER(slice_centre, 2) END AS slice_variance,
+    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
+  FROM estimates
 ), metric_spreads AS MATERIALIZED ( /* How much each metric's rows vary. */
   SELECT metric_values.*,
     CASE WHEN mean_square * (1 - 1e-12) <= POWER(centre, 2) THEN 0
          ELSE mean_square - POWER(centre, 2) END AS row_variance FROM metric_values
+), usual_spreads AS MATERIALIZED ( /* The spread within all the groups. */
+  SELECT metric_spreads.*,
+    SUM(n * row_variance) OVER (PARTITION BY metric)
+      / NULLIF(SUM(CASE WHEN row_variance >= 0 THEN n END) OVER (PARTITION BY metric), 0)
+      AS usual_variance FROM metric_spreads
 ), t_factors AS MATERIALIZED (
   /* Student's t over the root of its degrees of freedom, by Cornish and Fisher's series. */
   /* It takes two rows, or with weights an effective 1.5. */
-  SELECT metric_spreads.*,
+  /* A group varies at least as much as four rows with that spread would make it. */
+  SELECT group_key, group_name, problem, is_reference, z, n, n_invalid, metric, metric_number,
+    judged_on, method, undefined_when, obstacle, slice_mean_square, slice_size, slice_base_rate,
+    compared_share, estimate, trials, drop_by, rise_by, slice_variance, n_groups,
+    CASE WHEN row_variance < 4 * usual_variance / (n + 4) THEN 4 * usual_variance / (n + 4)
+         ELSE row_variance END AS row_variance,
     CASE WHEN row_variance IS NOT NULL AND n > 1.5
            THEN z / NULLIF(SQRT(n - 1), 0)
                   * (1 + (z * z + 1) / NULLIF(4 * (n - 1), 0)
@@ -425,7 +470,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                            / NULLIF(384 * POWER(n - 1, 3), 0)
                        + (79 * POWER(z, 8) + 776 * POWER(z, 6) + 1482 * POWER(z, 4)
                             - 1920 * z * z - 945) / NULLIF(92160 * POWER(n - 1, 4), 0)) END AS t_factor
-  FROM metric_spreads
+  FROM usual_spreads
 ), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
   /* The estimate with its margins. */
   /* Student's interval for a mean, with twice the skew's expansion term. */
@@ -451,21 +496,23 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN metric IN ('fpr_fnr_ratio', 'fn_fp_ratio', 'mean_score', 'mean_score_positive',
                 'mean_score_negative') THEN NULL ELSE 1 END AS highest FROM t_factors
 ), bounded_intervals AS MATERIALIZED ( /* Bounds stay within that range. */
-  SELECT group_key, group_name, problem, is_reference, n, n_invalid, metric, metric_number, trials,
-    judged_on, undefined_when, obstacle, slice_mean_square, slice_size, slice_base_rate, estimate,
-    slice_variance, CASE WHEN low < lowest THEN lowest ELSE low END AS low,
+  SELECT group_key, group_name, problem, is_reference, z, n, n_invalid, metric, metric_number,
+    judged_on, method, undefined_when, obstacle, slice_mean_square, slice_size, slice_base_rate,
+    compared_share, estimate, trials, slice_variance, n_groups,
+    CASE WHEN low < lowest THEN lowest ELSE low END AS low,
     CASE WHEN high > highest THEN highest ELSE high END AS high
   FROM intervals
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
-  SELECT bounded_intervals.*,
+  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  SELECT bounded_intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY metric) AS reference_value,
     MAX(CASE WHEN is_reference = 1 THEN n END) OVER (PARTITION BY metric) AS reference_n,
     MAX(CASE WHEN is_reference = 1 THEN n_invalid END) OVER (PARTITION BY metric) AS reference_invalid,
     MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY metric) AS reference_low,
     MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY metric) AS reference_high,
-    MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY metric) AS reference_trials
-  FROM bounded_intervals
+    MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY metric) AS reference_trials,
+    1.85 * LN(CAST(GREATEST(n_groups - 1, 1) AS DOUBLE PRECISION)) AS z_growth FROM bounded_intervals
 ), gaps AS MATERIALIZED ( /* The standard deviation of all groups together. */
   /* Each gap, and how far the two intervals reach. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
@@ -473,21 +520,36 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN SQRT(slice_variance * slice_size / NULLIF(slice_size - 1, 0)) END AS slice_deviation,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
-    reference_value - reference_low AS reference_below,
+    reference_value - reference_low AS reference_below, LEAST(estimate, reference_value) AS smaller,
     reference_high - reference_value AS reference_above,
     CASE WHEN judged_on = 'ratio' THEN estimate / NULLIF(reference_value, 0) END AS ratio,
-    reference_low * (2 * reference_value - reference_low) AS other_term FROM pairs
+    reference_low * (2 * reference_value - reference_low) AS other_term,
+    SQRT(1 + z_growth / (z * z)) * EXP(z_growth / GREATEST(4 * LEAST(n, reference_n) - 8, 4)) AS stretch,
+    GREATEST(estimate, reference_value) AS larger,
+    CASE WHEN estimate > reference_value THEN low ELSE reference_low END AS larger_low,
+    CASE WHEN estimate > reference_value THEN reference_high ELSE high END AS smaller_high,
+    CASE WHEN method = 'Wilson' OR metric IN ('fpr_fnr_ratio', 'fn_fp_ratio')
+           THEN CASE WHEN estimate > reference_value THEN LN(estimate / NULLIF(low, 0))
+                     ELSE LN(reference_value / NULLIF(reference_low, 0)) END END AS log_fall FROM pairs
 ), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+  /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
     SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root,
     difference / NULLIF(slice_deviation, 0) AS standardized_difference,
+    CASE WHEN method = 'Wilson' OR metric IN ('fpr_fnr_ratio', 'fn_fp_ratio')
+           THEN larger
+                  * (1 - EXP(-LEAST(stretch * log_fall * GREATEST(0.73 + 1.5 * (log_fall / z), 1), 50)))
+         ELSE stretch * (larger - larger_low) END AS fall,
+    (smaller_high - smaller)
+      * CASE WHEN metric IN ('fpr_fnr_ratio', 'fn_fp_ratio')
+               THEN POWER(stretch, 2 - smaller / NULLIF(smaller_high, 0))
+             ELSE stretch END AS rise,
+    estimate - stretch * (estimate - low) AS least_value,
     (estimate * trials + reference_value * reference_trials) / NULLIF(trials + reference_trials, 0)
       AS pooled_rate,
-    CASE WHEN is_reference = 0
-                AND metric IN ('selection_rate', 'base_rate', 'accuracy', 'tpr', 'fnr', 'fpr',
-                      'tnr', 'ppv', 'fdr', 'npv', 'false_omission_rate')
+    CASE WHEN is_reference = 0 AND method = 'Wilson' AND metric <> 'auc'
            THEN 1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) END AS inverse_sizes FROM gaps
 ), comparisons AS MATERIALIZED ( /* The pooled z test. */
   SELECT gap_margins.*, difference_low / NULLIF(slice_deviation, 0) AS standardized_difference_low,
@@ -498,12 +560,15 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN judged_on = 'ratio'
            THEN (estimate * reference_value + high_root) / NULLIF(other_term, 0) END AS ratio_high,
     difference_high / NULLIF(slice_deviation, 0) AS standardized_difference_high,
+    ABS(difference) - SQRT(fall * fall + rise * rise) AS least_gap,
+    SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise))) AS least_root,
     ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
   FROM gap_margins
 ), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
   /* An excess is in units of max_gap, or of 0.01. */
   /* Calibration may be off by a quarter of the rarer outcome's share. */
   SELECT comparisons.*, 4 / NULLIF(4 + z_score, 0) AS t,
+    (larger * larger - fall * fall) / NULLIF(larger * smaller + least_root, 0) AS least_ratio,
     CASE WHEN n < 10 - 1e-9 OR reference_n < 10 - 1e-9 AND metric <> 'calibration_error' THEN 1
          ELSE 0 END AS is_small,
     CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE PRECISION) END AS min_ratio,
@@ -513,11 +578,13 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN 'ratio' THEN NULL WHEN 'difference' THEN CAST(0.1 AS DOUBLE PRECISION)
          WHEN 'standardized difference' THEN CAST(0.2 AS DOUBLE PRECISION)
          WHEN 'value' THEN (0.5 - ABS(slice_base_rate - 0.5)) / 4 END AS max_gap,
-    CASE WHEN judged_on = 'standardized difference' THEN standardized_difference_low
-         WHEN judged_on = 'value' THEN low
+    CASE judged_on
+         WHEN 'standardized difference' THEN standardized_difference_low
+         WHEN 'value' THEN low
          ELSE difference_low END AS gap_low,
-    CASE WHEN judged_on = 'standardized difference' THEN standardized_difference_high
-         WHEN judged_on = 'value' THEN high
+    CASE judged_on
+         WHEN 'standardized difference' THEN standardized_difference_high
+         WHEN 'value' THEN high
          ELSE difference_high END AS gap_high,
     CASE WHEN problem IS NOT NULL THEN problem
          WHEN n_invalid > 0 OR reference_invalid > 0
@@ -544,15 +611,23 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       - 1.70667668771 * POWER(t, 7) + 2.98916129983 * POWER(t, 8) - 3.73680579516 * POWER(t, 9)
       + 2.84230051 * POWER(t, 10) - 0.81933045237 * POWER(t, 11) - 0.36823535435 * POWER(t, 12)
       + 0.33671315482 * POWER(t, 13) - 0.07148016141 * POWER(t, 14) AS log_tail,
-    min_ratio / NULLIF(GREATEST(COALESCE(ratio_high, 1e12), 1e-12), 0) AS times_under,
+    min_ratio / GREATEST(COALESCE(ratio_high, 1e12), 1e-12) AS times_under,
     CASE WHEN max_gap + gap_low IS NULL THEN -1e6
          ELSE (GREATEST(gap_low, -gap_high) - max_gap) / NULLIF(GREATEST(max_gap, 0.01), 0) END
       AS gap_excess,
     CASE WHEN why_undefined IS NOT NULL THEN 'undefined'
          WHEN is_reference = 1 AND metric <> 'calibration_error' THEN 'reference'
          WHEN is_small = 1 THEN 'inconclusive'
-         WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
-                OR gap_high < -max_gap - 1e-12 OR gap_low > max_gap + 1e-12 THEN 'fail'
+         WHEN (ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12)
+                AND COALESCE(least_ratio, 1e12)
+                      > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END
+                OR (gap_high < -max_gap - 1e-12 OR gap_low > max_gap + 1e-12)
+                     AND CASE judged_on
+                              WHEN 'standardized difference'
+                                THEN least_gap / NULLIF(slice_deviation, 0)
+                              WHEN 'value' THEN least_value
+                              ELSE least_gap END > max_gap THEN 'fail'
+         WHEN compared_share < 0.5 - 1e-9 THEN 'inconclusive'
          WHEN (min_ratio IS NULL
                  OR ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12)
                 AND (max_gap IS NULL
@@ -568,6 +643,14 @@ SELECT 'sex' AS attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n
   CASE WHEN verdict = 'reference' AND estimate IS NULL THEN undefined_when
        WHEN verdict <> 'inconclusive' THEN why_undefined
        WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
+       WHEN compared_share < 0.5 - 1e-9
+         THEN 'only '
+                || CAST(CAST(FLOOR(100 * compared_share + 1e-9) AS BIGINT) AS TEXT) COLLATE "C"
+                || '% of one side is in bins that both have'
+       WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
+              OR gap_high < -max_gap - 1e-12 OR gap_low > max_gap + 1e-12
+         THEN CASE WHEN n_comparisons > 1 THEN 'the gap could be chance among so many groups'
+                   ELSE 'the gap could be chance with so few events' END
        ELSE 'the interval straddles a limit' END AS reason,
   CASE WHEN verdict = 'fail'
          THEN CASE WHEN min_ratio IS NOT NULL

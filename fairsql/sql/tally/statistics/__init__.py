@@ -9,12 +9,12 @@ from __future__ import annotations
 from typing import Any
 
 from fairsql.plan import Question
-from fairsql.sql.core.expressions import Columns, merged
+from fairsql.sql.core.expressions import Columns, merged, sql
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.statistics.amounts import AmountSums
 from fairsql.sql.tally.statistics.attributes import GroupKeys, SliceKeys, StratumKeys
 from fairsql.sql.tally.statistics.faults import Faults
-from fairsql.sql.tally.statistics.models import ModelKeys, PairingKeys
+from fairsql.sql.tally.statistics.models import LackingModels, ModelKeys, PairingKeys
 from fairsql.sql.tally.statistics.outcomes import ClassKeys, ContinuousOutcomes
 from fairsql.sql.tally.statistics.sampling import Buckets, RowCounts
 from fairsql.sql.tally.statistics.scores import Scores, Tops
@@ -24,7 +24,7 @@ from fairsql.sql.tally.statistics.times import Times
 # In the order of the tally's keys. `Faults` is last, as it gathers what the others could not read.
 _STATISTICS: tuple[type[Statistic], ...] = (
     *(Times, SliceKeys, ModelKeys, GroupKeys, StratumKeys, Buckets, ClassKeys, ContinuousOutcomes),
-    *(AmountSums, Scores, Tops, PairingKeys, RowCounts, Faults),
+    *(AmountSums, Scores, Tops, PairingKeys, LackingModels, RowCounts, Faults),
 )
 
 
@@ -40,6 +40,16 @@ def neutral_columns(plan: Plan) -> Columns:
 def stored_form(plan: Plan) -> Columns:
     """What a stored tally holds in place of the values that belong to one person."""
     return merged(each.stored() for each in statistics_of(plan))
+
+
+def stand_ins(plan: Plan) -> Columns:
+    """What is read in place of the columns that were added to stored tallies in format 3."""
+    found = merged(each.stand_ins() for each in statistics_of(plan))
+    for measure in (each for each in plan.layout.held if each.unsquared):
+        # As if each cell's weights did not follow its values.
+        parts = dict(zip(("w", "w2"), measure.counts, strict=True))
+        found[measure.name] = sql("COALESCE(x * w2 / w, 0)", x=measure.unsquared or "", **parts)
+    return found
 
 
 def definition(question: Question) -> dict[str, Any]:

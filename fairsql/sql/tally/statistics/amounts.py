@@ -14,6 +14,11 @@ from fairsql.sql.tally.source_row import SourceRow
 from fairsql.sql.tally.statistics.statistic import RowColumns, Statistic
 
 
+def fault_name(amount: str) -> str:
+    """The tally's `fault` for rows in which this amount is no number."""
+    return f"amounts.{amount}"
+
+
 class AmountSums(Statistic):
     @staticmethod
     def definition(question: Question) -> dict[str, Any]:
@@ -25,8 +30,9 @@ class AmountSums(Statistic):
             if amount.sql:
                 columns.figures[figure] = self._expression(name, amount.sql)
             else:
-                row.note_unreadable(amount.column or name, f"amounts.{name}", figure)
-                columns.figures[figure] = row.number(amount.column or name)
+                column = amount.column or name
+                row.note_unreadable(column, fault_name(name), figure, has_codes=True)
+                columns.figures[figure] = row.number_unless_code(column)
             columns.values[f"has_{name}"] = amount_sums.has_value(name)
             columns.values[f"value_{name}"] = amount_sums.value(name)
             columns.parts |= amount_sums.parts(name)

@@ -8,6 +8,7 @@ from fairsql.plan.columns import Column
 from fairsql.sql.core.expressions import Columns, case, text
 from fairsql.sql.tally.measures import FAULT_VALUE, Measure
 from fairsql.sql.tally.source_row import SourceRow
+from fairsql.sql.tally.statistics.amounts import fault_name
 from fairsql.sql.tally.statistics.statistic import RowColumns, Statistic
 
 
@@ -29,8 +30,15 @@ class Faults(Statistic):
     def read(self, row: SourceRow, columns: RowColumns) -> None:
         # The tests are a step later than the numbers, so that a text is parsed only once.
         columns.figures = row.fault_figures | columns.figures
-        columns.cells["fault"] = case((test, text(name)) for name, (test, _) in row.faults.items())
-        columns.values["fault_value"] = case(row.faults.values())
+        # A row names only its first fault, so those that stop less come later: an amount's stops
+        # only that amount, and nothing if it is not asked for.
+        asked = self.question.asked_amounts
+        later = {fault_name(name): 1 if name in asked else 2 for name in self.question.amounts}
+        faults = {
+            name: row.faults[name] for name in sorted(row.faults, key=lambda n: later.get(n, 0))
+        }
+        columns.cells["fault"] = case((test, text(name)) for name, (test, _) in faults.items())
+        columns.values["fault_value"] = case(faults.values())
 
     def neutral(self) -> Columns:
         return {} if self.is_used else {"fault": exp.Null()}

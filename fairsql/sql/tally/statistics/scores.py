@@ -28,7 +28,7 @@ class Scores(Statistic):
     def definition(question: Question) -> dict[str, Any]:
         # Only the numeric codes for missing affect a scan. Words for missing are applied
         # afterwards.
-        reads_codes = question.has_score or question.task.sums_outcomes
+        reads_codes = question.has_score or question.task.sums_outcomes or question.amount_columns
         return {
             "score": question.score,
             "score_range": question.scale.given_range,
@@ -43,7 +43,10 @@ class Scores(Statistic):
 
     def measures(self) -> list[Measure]:
         if self.plan.layout.is_stored:
-            return [measures.SCORE_SUM, measures.SCORE_SQUARES, *measures.EXTREMES]
+            sums = [measures.SCORE_SUM, measures.SCORE_SQUARES]
+            # Also for frequency weights, since `weight_type` can change without a rescan.
+            squared = [m.with_squared_weights() for m in sums if self.question.sampling.weight]
+            return [*sums, *measures.EXTREMES, *squared]
         # The extremes show scores off the scale, and a percentage that was meant as a top.
         in_percent = any(isinstance(cut, Percentage) for cut in self.question.thresholds)
         return measures.EXTREMES if self.question.scale.given_range or in_percent else []

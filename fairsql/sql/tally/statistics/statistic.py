@@ -70,6 +70,10 @@ class Statistic:
         """The values of `stored_measures`, and of any other column that changes when stored."""
         return {}
 
+    def stand_ins(self) -> Columns:
+        """The values of those of its columns that an older stored tally lacks."""
+        return {}
+
     def neutral(self) -> Columns:
         """Constants for those of its columns that later steps read and this tally lacks."""
         return {}

@@ -1,0 +1,92 @@
+"""How small each gap could be, once chance is allowed for. A fail must hold at that size too.
+
+Among many groups some 95% interval will miss, and Wilson's is too bold about a few events. So both
+sides' margins are stretched, and combined by MOVER again. For two large groups nothing is
+stretched, which gives the ends of the printed intervals. docs/statistics.md explains.
+"""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from fairsql.metrics import Interval
+from fairsql.spec.parts import Rules
+from fairsql.sql.core.expressions import Columns, case, number, over, quotient, sql, total
+from fairsql.sql.core.relation import Relation
+from fairsql.sql.estimators import is_wilson
+from fairsql.sql.estimators.distributions import FEW_EVENTS
+from fairsql.sql.operators import suppress
+from fairsql.sql.plan import Plan
+
+PURPOSE = f"A fail's margins grow by stretch, and more under {FEW_EVENTS} events."
+
+
+def count_comparisons(plan: Plan, rows: Relation) -> Relation:
+    """Adds how much z squared grows if the error rate is divided among the comparisons."""
+    # Whether a hidden group is large enough to fail must not show in another's verdict.
+    can_fail = sql(
+        "NOT small OR hidden", small=plan.too_small("sample_size"), hidden=suppress.is_hidden()
+    )
+    keys = [*plan.attribute_keys, "metric"]
+    counts, with_reference = {"n_groups": over(total(1, can_fail), keys)}, sql("n_groups - 1")
+    if "class_name" in keys:
+        # The classes divide the same rows. Two groups are judged on their intervals all the same.
+        counts["n_of_classes"] = over(total(1, can_fail), [k for k in keys if k != "class_name"])
+        in_each_class = sql("(n_groups - 1e0) * n_of_classes / n_groups")
+        with_reference = case([(sql("n_groups > 2"), in_each_class)], 1)
+    is_chosen = plan.is_metric(plan.question.reference_end)
+
+    def comparisons(rules: Rules) -> exp.Expr:
+        # Simultaneous intervals have allowed for each group already.
+        each = number(1) if rules.simultaneous else with_reference
+        # A reference that is chosen by its value could have been any group, so every pair counts.
+        count = case([(is_chosen, sql("x * n_groups / 2e0", x=each))], each)
+        return sql("GREATEST(x, 1)", x=count)
+
+    rows = rows.extend("group_counts", "", counts).inlined(n_comparisons=plan.by_rules(comparisons))
+    purpose = "Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m)."
+    growth = sql("1.85 * LN(x)", x=plan.double("n_comparisons"))
+    return rows.extend("z_growths", purpose, {"z_growth": growth})
+
+
+def least_gaps(plan: Plan) -> Columns:
+    """`least_gap`, and `least_ratio` of the larger value to the smaller."""
+    root = "SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise)))"
+    return _margins(plan) | {
+        "least_gap": sql("ABS(difference) - SQRT(fall * fall + rise * rise)"),
+        "least_root": sql(root),
+        "least_ratio": sql("(larger * larger - fall * fall) / (larger * smaller + least_root)"),
+        # A calibration metric is judged on its own value.
+        "least_value": sql("estimate - stretch * (estimate - low)"),
+    }
+
+
+def _margins(plan: Plan) -> Columns:
+    """How far the larger value may `fall`, and the smaller `rise`."""
+
+    def of_larger(own: str, theirs: str) -> exp.Expr:
+        return sql(f"CASE WHEN estimate > reference_value THEN {own} ELSE {theirs} END")
+
+    is_on_log = plan.is_metric(lambda metric: metric.interval is Interval.LOG_FORMULA)
+    is_of_counts = sql("a OR b", a=is_wilson(plan), b=is_on_log)
+    log_fall = of_larger("LN(estimate / low)", "LN(reference_value / reference_low)")
+    # A bound that rests on k events lies about z / sqrt(k) lower on the log scale. The last factor
+    # is 1 from `FEW_EVENTS` up, and below that it brings the bound close to the exact one.
+    on_log = sql("stretch * log_fall * GREATEST(0.73 + 1.5 * x, 1)", x=quotient("log_fall", "z"))
+    of_counts = sql("larger * (1 - EXP(-LEAST(x, 50)))", x=on_log)
+    # The upper bound of a ratio of counts grows with z squared where its numerator is near 0.
+    rising = case([(is_on_log, sql("POWER(stretch, 2 - smaller / smaller_high)"))], "stretch")
+    return {
+        # The last factor is how much faster Student's t grows than z.
+        "stretch": sql(
+            "SQRT(1 + x) * EXP(z_growth / GREATEST(4 * LEAST(sample_size, reference_size) - 8, 4))",
+            x=quotient("z_growth", sql("z * z")),
+        ),
+        "larger": sql("GREATEST(estimate, reference_value)"),
+        "smaller": sql("LEAST(estimate, reference_value)"),
+        "larger_low": of_larger("low", "reference_low"),
+        "smaller_high": of_larger("reference_high", "high"),
+        "log_fall": case([(is_of_counts, log_fall)]),
+        "fall": case([(is_of_counts, of_counts)], sql("stretch * (larger - larger_low)")),
+        "rise": sql("(smaller_high - smaller) * x", x=rising),
+    }
