@@ -172,7 +172,7 @@ _declare(Metric(
     higher=Higher.IS_WORSE,
 ))
 _declare(Metric(
-    "auc", "AUC", "P(a positive row is in a higher bin than a negative one); ties count half",
+    "auc", "AUC", "P(a positive row has a higher score than a negative one); ties count half",
     "How well the score ranks positive rows above negative ones.",
     "scored labels of one class at most", "roc_auc_score (scikit-learn), c-statistic",
     Interval.AUC, _LABELLED_SCORE,
@@ -187,7 +187,7 @@ _declare(Metric(
 ))
 _declare(Metric(
     "calibration_gap", "calibration gap",
-    "mean over shared bins, weighted by rows, of abs(observed rate - the reference's)",
+    "mean over shared bins, weighted by rows, of abs(observed - expected - the reference's)",
     "How far a score's meaning differs from the reference's.",
     "no score bin in common with the reference", "test fairness, sufficiency",
     Interval.CALIBRATION, _LABELLED_SCORE, Scale.VALUE,

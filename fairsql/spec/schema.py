@@ -66,7 +66,7 @@ class Fields(Rules):
         Wording(), description="Words for sentences: people, predicted, positive and negative."
     )
     missing: fields.Values | None = Field(
-        None, description="More texts that mean missing in a label, prediction or score."
+        None, description="More texts or codes that mean missing, as -999 may in an amount."
     )
     score_range: fields.Range | None = Field(
         None, description="The lowest and highest possible score. Default: 0,1."

@@ -9,6 +9,7 @@ from typing import Any
 
 from fairsql.plan import Question
 from fairsql.spec import Spec
+from fairsql.sql.history.formats import FORMAT_VERSION
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.statistics import definition
 from fairsql.version import VERSION
@@ -87,6 +88,7 @@ def results_fingerprint(spec: Spec, plan: Plan, columns: Mapping[str, Mapping[st
     return _digest(
         {
             "version": VERSION,
+            "format": FORMAT_VERSION,
             "fields": spec.model_dump(mode="json", exclude=_NOT_OF_RESULTS),
             # The dump above can't tell a min_share of 0 from the default, and the frontier table
             # treats the two differently.

@@ -103,7 +103,9 @@ def test_with_one_row_a_person_the_intervals_are_hardly_wider():
     ("size", "rate", "least"), [(200, 0.03, 0.9), (40, 0.3, 0.92), (10, 0.3, 0.9)]
 )
 def test_rare_outcomes_and_few_people_are_covered_a_little_less(size, rate, least):
-    assert least <= coverage(intervals(people(1000, size, rate=rate), unit="id"), rate) <= 0.97
+    found = intervals(people(1000, size, rate=rate), unit="id")
+    assert least <= coverage(found, rate) <= 0.97
+    assert (found["verdict"] == "fail").sum() <= 0.04 * 1000
 
 
 @pytest.mark.slow

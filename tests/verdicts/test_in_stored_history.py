@@ -93,6 +93,7 @@ def test_history_of_format_2_opens_and_can_be_added_to(core_engine, more, tmp_pa
         fairsql.audit(**spec | {"table": whole}),
     )
     assert_matches(stored.groups, audit.groups)
+    assert_matches(engine.run(f"SELECT * FROM {name}_disparities"), stored.disparities, 1e-6)
     for part in ("disparities", "changes") if more is TWO else ("disparities",):
         new = (getattr(each, part).query("period == period.max()") for each in (stored, audit))
         assert_matches(*new)
