@@ -76,9 +76,9 @@ def test_nothing_is_folded_or_cut_off_in_print(browser, compas_report):
 
 def test_the_count_of_fails_leads_to_each_of_them(browser, compas_report):
     with opened(browser, compas_report) as page:
-        link = page.get_by_role("link", name="42 comparisons fail")
-        assert page.locator(f"{link.get_attribute('href')} tbody tr").count() == 42
-        assert page.locator("#figures td:is(.fail, .favoured)").count() == 42
+        link = page.get_by_role("link", name="32 comparisons fail")
+        assert page.locator(f"{link.get_attribute('href')} tbody tr").count() == 32
+        assert page.locator("#figures td:is(.fail, .favoured)").count() == 32
 
 
 def test_the_contents_reach_every_section_and_every_chart_has_a_name(browser, compas_report):
