@@ -142,7 +142,8 @@ def test_the_caller_s_open_transaction_survives_an_audit_and_an_error(postgres):
 def test_a_spark_dataframe_is_aggregated_by_spark_and_leaves_no_view(spark):
     frame = spark.source.table(spark.load(GYP, ROWS)).cache()
     assert counts(fairsql.audit(frame, **BASIC)) == (1, 2, 3, 4)
-    assert not [table for table in spark.source.catalog.listTables() if table.isTemporary]
+    with spark.as_installed():
+        assert not [table for table in spark.source.catalog.listTables() if table.isTemporary]
     assert frame.storageLevel.useMemory
 
 

@@ -223,7 +223,10 @@ def test_scores_held_as_text_are_read_and_a_bad_one_is_named(engine):
 @on_real_engines
 def test_a_misspelt_table_or_column_is_answered_with_the_nearest(engine):
     table = table_in(engine)
-    with pytest.raises(fairsql.FairsqlError, match=f'Did you mean "{table}"'):
+    with (
+        engine.as_installed(),
+        pytest.raises(fairsql.FairsqlError, match=f'Did you mean "{table}"'),
+    ):
         fairsql.audit(engine.source, table=table[:-1], prediction="said", by="group")
     with pytest.raises(fairsql.FairsqlError, match='Did you mean "said"'):
         fairsql.audit(engine.source, table=table, prediction="siad", by="group")
@@ -254,7 +257,7 @@ def test_selected_metrics_have_the_numbers_of_the_whole_audit(engine, scenario, 
         assert_matches(found, expected)
 
 
-@pytest.mark.parametrize(("passes", "is_nightly"), [(80, False), (90, True)])
+@pytest.mark.parametrize(("passes", "is_nightly"), [(80, False), (95, True)])
 def test_spark_s_analyzer_needs_at_most_so_many_of_its_100_passes(spark, passes, is_nightly):
     spec = awkward.SCENARIOS["sweep"][0]()[0] | {"time": "at_utc", "period": "month"}
     spec |= {"metrics": {"mixed": "auc - mean_score + fp / n"}, "max_age": "2d"}

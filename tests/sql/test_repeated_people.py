@@ -160,7 +160,7 @@ def jackknifed(rows, unit):
 def test_every_engine_puts_people_in_the_same_buckets(engine, unit, reference):
     rows, spec = known_people(), DECISIONS | {"unit": unit, "reference": reference, "score": "s"}
     # BigQuery's stand-in takes time in the square of the bins times the buckets.
-    spec |= {"select": ["fpr", "fn_fp_ratio", "brier", "auc"], "bins": 3}
+    spec |= {"select": ["fpr", "fn_fp_ratio", "brier", "auc"], "bins": [0.001, 0.5, 0.999]}
     own, low, high = jackknifed(rows[rows["g"] == "b"], unit)
     compared_with = ["a", "c"] if reference == "rest" else ["a"]
     theirs, their_low, _ = jackknifed(rows[rows["g"].isin(compared_with)], unit)

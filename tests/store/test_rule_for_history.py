@@ -8,7 +8,7 @@ import pytest
 
 import fairsql
 from tests.support import nights, release
-from tests.support.lending_days import COLUMNS, day, rows_of_days
+from tests.support.lending_days import COLUMNS, RANKED, day, rows_of_days
 from tests.support.oracle import assert_matches
 from tests.support.store import Store
 
@@ -346,9 +346,7 @@ def test_the_statements_of_a_dry_run_obey_the_rule_too(postgres, tmp_path):
     assert days.held() == before | days.in_source()
 
 
-@pytest.mark.parametrize(
-    "spec", [{"unit": "id"}, {"prediction": None, "top": "30%", "select": ["fpr", "auc"]}]
-)
+@pytest.mark.parametrize("spec", [{"unit": "id"}, {"prediction": None, "top": "30%", **RANKED}])
 def test_what_the_release_stored_opens_whole_and_goes_on_without_its_extremes(anywhere, spec):
     days = anywhere(14, period="week", **spec)
     release.run("materialize", days.path, "--into", days.name)

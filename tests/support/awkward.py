@@ -119,7 +119,8 @@ def sweep():
         "label": "outcome",
         "positive": ["default", "LATE"],
         "score": "score32",
-        "bins": [0.3, 0.7],
+        # These end bins are not split for AUC. With more, BigQuery's stand-in would take minutes.
+        "bins": [0.001, 0.3, 0.7, 0.999],
     }
     spec |= {
         "threshold": [0.5, 0.7],
@@ -137,7 +138,12 @@ def sweep():
         side=frame()["group"].replace({"a": "lower", "a ": "lower"}),
     )
     oracle = Oracle(
-        rows, spec["by"], slices=["model"], thresholds=[0.5, 0.7], edges=[0, 0.3, 0.7, 1], **shared
+        rows,
+        spec["by"],
+        slices=["model"],
+        thresholds=[0.5, 0.7],
+        edges=[0, *spec["bins"], 1],
+        **shared,
     )
     return spec | shared | {"weight": "survey"}, oracle
 

@@ -9,6 +9,8 @@ import numpy as np
 COLUMNS = {"id": "int", "g": "text", "y": "int", "p": "int", "s": "double", "t": "timestamp"}
 WEEKLY = {"label": "y", "prediction": "p", "score": "s", "by": ["g"], "time": "t"}
 WEEKLY |= {"period": "week", "select": ["selection_rate", "fpr"]}
+# With end bins this narrow, an audit adds no finer ones, so its AUC equals a stored tally's.
+RANKED = {"select": ["fpr", "auc"], "bins": [0.001, 0.2, 0.4, 0.6, 0.8, 0.999]}
 ROWS_A_DAY = 60
 
 

@@ -9,7 +9,7 @@ import yaml
 from tests.support import nights, release, write_spec
 from tests.support.dbt_project import MODELS, Project
 from tests.support.lending_days import COLUMNS as DAYS
-from tests.support.lending_days import WEEKLY, counted, day, held, rows_of_days
+from tests.support.lending_days import RANKED, WEEKLY, counted, day, held, rows_of_days
 from tests.support.synthetic import COLUMNS, rows_of
 
 RELEASED = Path(__file__).parent / "released"
@@ -106,7 +106,7 @@ def test_a_source_that_keeps_less_than_a_period_stops_the_build(project):
 
 
 def test_a_project_of_the_release_goes_on_and_loses_its_extremes(project, tmp_path):
-    engine, spec = project.engine, WEEKLY | {"unit": "id", "select": ["fpr", "auc"]}
+    engine, spec = project.engine, WEEKLY | RANKED | {"unit": "id"}
     table, whole = (engine.load(DAYS, rows_of_days(0, end)) for end in (21, 28))
     (tmp_path / "dbt_project.yml").write_text("name: p\nprofile: p\nmodel-paths: [sql]\n")
     path = write_spec(tmp_path, **spec, table="source('ml', 'scored')")

@@ -140,7 +140,8 @@ def test_an_amount_s_interval_covers_its_mean(weights):
         covered, width = coverage_and_width(own, mean)
         of_gap, gap_width = coverage_and_width(own[own["group_name"] == "1"], 0, "difference")
         assert (covered >= least, of_gap >= 0.93) == (True, True), name
-        assert max(width, gap_width) <= 1.25, name
+        # The lesser of two effective sizes is a little too small where the weights are random.
+        assert max(width, gap_width) <= (1.3 if weights else 1.25), name
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@
 import importlib
 import tempfile
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import ClassVar
 
@@ -61,6 +61,10 @@ class Engine:
     def __init__(self, folder, cleanup):
         self.folder = folder
         self.cleanup = cleanup
+
+    def as_installed(self):
+        """A context without any settings that were changed to make the tests quicker."""
+        return nullcontext()
 
     @classmethod
     @contextmanager

@@ -12,6 +12,7 @@ from tests.support.engines.columns import STANDARD_TYPES, arrow_table
 from tests.support.engines.servers import LOOPBACK, find_program
 
 # On a few rows, planning each stage again and generating Java code take half of the time.
+# Spark can't list its tables without that code, so a test that needs the list uses `as_installed`.
 FOR_FEW_ROWS = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
