@@ -26,6 +26,8 @@ def opened(browser, path, width=1280, height=800):
         for kind in ("console", "pageerror", "dialog"):
             page.on(kind, lambda event: events.append(str(event)))
         page.goto(path.as_uri(), wait_until="networkidle")
+        # On a busy machine, the network can be idle before a long page has been parsed.
+        page.wait_for_load_state("load")
         yield page
     assert events == [path.as_uri()]
 

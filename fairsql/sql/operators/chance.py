@@ -27,12 +27,13 @@ def count_comparisons(plan: Plan, rows: Relation) -> Relation:
     can_fail = sql(
         "NOT small OR hidden", small=plan.too_small("sample_size"), hidden=suppress.is_hidden()
     )
-    keys = [*plan.attribute_keys, "metric"]
-    counts, with_reference = {"n_groups": over(total(1, can_fail), keys)}, sql("n_groups - 1")
+    # ClickHouse has no common type for a count and a fraction, so this count is a fraction too.
+    n_judged, keys = total(sql("1e0"), can_fail), [*plan.attribute_keys, "metric"]
+    counts, with_reference = {"n_groups": over(n_judged, keys)}, sql("n_groups - 1")
     if "class_name" in keys:
         # The classes divide the same rows. Two groups are judged on their intervals all the same.
-        counts["n_of_classes"] = over(total(1, can_fail), [k for k in keys if k != "class_name"])
-        in_each_class = sql("(n_groups - 1e0) * n_of_classes / n_groups")
+        counts["n_of_classes"] = over(n_judged, [k for k in keys if k != "class_name"])
+        in_each_class = sql("(n_groups - 1) * n_of_classes / n_groups")
         with_reference = case([(sql("n_groups > 2"), in_each_class)], 1)
     is_chosen = plan.is_metric(plan.question.reference_end)
 
@@ -40,7 +41,7 @@ def count_comparisons(plan: Plan, rows: Relation) -> Relation:
         # Simultaneous intervals have allowed for each group already.
         each = number(1) if rules.simultaneous else with_reference
         # A reference that is chosen by its value could have been any group, so every pair counts.
-        count = case([(is_chosen, sql("x * n_groups / 2e0", x=each))], each)
+        count = case([(is_chosen, sql("x * n_groups / 2", x=each))], each)
         return sql("GREATEST(x, 1)", x=count)
 
     rows = rows.extend("group_counts", "", counts).inlined(n_comparisons=plan.by_rules(comparisons))

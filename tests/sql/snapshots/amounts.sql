@@ -135,8 +135,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS usual_variance,
     SUM(sample_size * mean_square * skew_term) OVER (PARTITION BY metric)
       / NULLIF(SUM(sample_size * mean_square) OVER (PARTITION BY metric), 0) AS usual_skew,
-    SUM(CASE WHEN NOT sample_size < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
-  FROM metric_values
+    SUM(CASE WHEN NOT sample_size < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY metric)
+      AS n_groups FROM metric_values
 ), least_spreads AS MATERIALIZED (
   /* Student's t over the root of its degrees of freedom, by Cornish and Fisher's series. */
   /* It takes two rows, or with weights an effective 1.5. */

@@ -178,7 +178,7 @@ WITH check_list AS (SELECT * FROM (VALUES
   WHERE metric = 'fpr'
 ), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
   SELECT estimates.*, CASE WHEN obstacle IS NULL THEN fp / NULLIF(n, 0) END AS estimate,
-    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1 ELSE 0 END)
+    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END)
       OVER (PARTITION BY check_name, period, attribute, metric) AS n_groups FROM estimates
 ), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,

@@ -136,7 +136,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     LEAST(own_shared_n, their_shared_n) AS shared_size,
     LEAST(own_shared_rows / NULLIF(n, 0), their_shared_rows / NULLIF(their_rows, 0)) AS compared_share,
     CASE WHEN mix_weight < 1 - 1e-9 THEN 1 - mix_weight ELSE 0 END AS lacking,
-    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY CAST(metric AS STRING))
+    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY CAST(metric AS STRING))
       AS n_groups FROM over_strata
 ), coverage AS (
   /* In the strata that a group lacks, a proportion could be anything. */

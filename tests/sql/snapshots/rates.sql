@@ -77,7 +77,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
   FROM slice_facts CROSS JOIN metric_list
 ), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
   SELECT estimates.*, CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate,
-    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
+    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
   FROM estimates
 ), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,

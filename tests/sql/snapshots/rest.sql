@@ -144,7 +144,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   FROM derived_metrics CROSS JOIN metric_list
 ), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
   SELECT estimates.*, CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate,
-    SUM(CASE WHEN NOT sample_size < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY side, metric)
+    SUM(CASE WHEN NOT sample_size < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY side, metric)
       AS n_groups FROM estimates
 ), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,

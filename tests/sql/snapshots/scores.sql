@@ -442,7 +442,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN SQRT(calibration_gap_noise) / NULLIF(n, 0) * (1 - is_reference) END AS rise_by,
     CASE WHEN slice_mean_square * (1 - 1e-12) <= POWER(slice_centre, 2) THEN 0
          ELSE slice_mean_square - POWER(slice_centre, 2) END AS slice_variance,
-    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
+    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
   FROM estimates
 ), metric_spreads AS MATERIALIZED ( /* How much each metric's rows vary. */
   SELECT metric_values.*,
