@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import stats
 
 import fairsql
@@ -87,6 +88,7 @@ def test_a_change_from_a_baseline_allows_for_the_groups_too():
     assert (verdict(), verdict(**OTHERS)) == ("fail", "inconclusive")
 
 
+@pytest.mark.slow
 def test_the_largest_of_many_gaps_is_called_so_with_a_bound_that_allows_for_it():
     table = groups(1, 30, rows=12_000)
     for seed in range(3):

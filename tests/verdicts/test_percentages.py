@@ -47,6 +47,7 @@ def test_the_percentage_is_judged_under_unit_and_weights(more):
     assert of_women(rows, **more)["verdict"] == "fail"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limits", "verdict"),
     [

@@ -17,6 +17,7 @@ def calibrated(random, scores, **columns):
     return pd.DataFrame({"g": "a", "s": scores, "y": labels} | columns)
 
 
+@pytest.mark.slow
 def test_a_calibrated_model_passes_though_the_groups_scores_differ_within_a_bin():
     random, size = np.random.default_rng(0), 400_000
     shapes = {"a": (8, 192), "b": (3, 197)}
@@ -41,6 +42,7 @@ def test_calibration_does_not_pass_on_the_few_rows_that_share_a_bin():
     assert found["reason"] == "only 33% of one side is in bins that both have"
 
 
+@pytest.mark.slow
 def test_auc_is_within_0_002_of_scikit_learn_s_at_base_rates_from_0_3_to_95_percent():
     random, size = np.random.default_rng(2), 100_000
     shapes = [(2, 4), (0.9, 9.1), (0.3, 9.7), (0.3, 99.7), (3, 997), (9.5, 0.5), (0.5, 0.5)]
@@ -81,6 +83,7 @@ def test_labels_that_stop_at_the_lender_s_cut_give_no_error_rate_at_any_threshol
         assert found["value"][~needs_labels].notna().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "more", [{}, {"control": "k"}, {"unit": "id"}, {"weight": "w", "weight_type": "sampling"}]
 )

@@ -9,6 +9,7 @@ CLASSES = {"task": "multiclass", "label": "y", "prediction": "p", "by": "g", "se
 TEXTS = dict.fromkeys("gyp", "text")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("listed", [True, False])
 @pytest.mark.parametrize(
     ("truth", "said", "accuracy"), [("042", "0042", 0.1), ("1E2", "100", 0.1), ("1", "1.0", 1)]

@@ -52,6 +52,7 @@ def test_eleven_people_who_lead_by_luck_are_not_the_reference(core_engine, refer
         assert tuple(row(found, "B")[["reference_group", "verdict"]]) == ("A", "fail")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "more",
     [
@@ -93,6 +94,7 @@ def test_with_min_share_nine_people_can_be_the_comparator_as_in_the_city_s_rule(
     assert "No impact ratio below" not in (tmp_path / "impact.md").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scores", [[1, 2, 4, 9], [1, 2, 4, 9, 20], [1, 3, 3, 3, 7, 8]])
 def test_the_page_of_a_scoring_rate_gives_the_median(scores, tmp_path):
     rows = pd.DataFrame({"g": "a", "s": scores})
@@ -101,6 +103,7 @@ def test_the_page_of_a_scoring_rate_gives_the_median(scores, tmp_path):
     assert f"The median score: {np.median(scores):g}." in (tmp_path / "impact.md").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_models", [2, 3])
 def test_identical_models_that_lack_different_rows_show_no_change(core_engine, n_models):
     rows = frame(hired("a", 300, 1000) + hired("b", 300, 900))[["g", "p"]].astype(object)
@@ -142,6 +145,7 @@ def triaged(group, counts):
     return [(group, y, max(y - (i % 10 == 0), 0)) for y, n in enumerate(counts) for i in range(n)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "more", [{}, {"unit": "id"}, {"control": "k"}, {"weight": "w", "weight_type": "sampling"}]
 )
