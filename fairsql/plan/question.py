@@ -208,6 +208,11 @@ class Question:
         return {name: each.column or name for name, each in self.amounts.items() if not each.sql}
 
     @property
+    def amount_codes(self) -> list[float]:
+        """The codes for missing that are left out of the amounts."""
+        return self.outcomes.missing_numbers if self.amount_columns else []
+
+    @property
     def number_columns(self) -> list[str]:
         """Every column that is read as a number."""
         banded = (each.column for each in self.keyed_attributes.values() if each.edges)

@@ -120,7 +120,7 @@ class Results(Tally):
         return [row[name] for row in found]
 
     def has_unlabelled_range(self) -> list[bool]:
-        """For each slice, whether nearly all rows in some range of the scores lack a label."""
+        """For each slice, whether some range of the scores lacks labels."""
         return list(map(any, zip(*map(self.facts, IN_RANGE.values()), strict=True)))
 
     def of_totals(self, names: Sequence[str]) -> list[Record]:

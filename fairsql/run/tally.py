@@ -53,6 +53,7 @@ class Tally:
     @property
     def _every_row(self) -> Relation:
         columns = [*tally_kinds(self.plan), *suppress.marks(self.plan)]
+        columns += ["period_number"] if self.plan.pools_periods else []
         return pipeline.table(exp.table_(self.relation), columns)
 
     def under(self, question: Question) -> Self:
@@ -76,7 +77,9 @@ class Tally:
         columns = {"has_time": flag(sql("period IS NOT NULL"))}
         if self.plan.suppression_applied:
             columns[suppress.MARK] = col(suppress.POOLED_MARK)
-        return self._viewed(columns).under(self.question.pooled())
+        has_periods = bool(self.question.period) or self.plan.pools_periods
+        plan = replace(self.plan.under(self.question.pooled()), pools_periods=has_periods)
+        return replace(self._viewed(columns), plan=plan)
 
     def slice(self, values: Sequence[str]) -> Self:
         """The counts for these values of `per`. The whole tally must have been validated."""

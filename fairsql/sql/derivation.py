@@ -41,6 +41,7 @@ COUNT: Operators = (
     label_coverage.mark_ranges,
     decide.at_cuts,
     decide.for_each_class,
+    top_cuts.share_periods,
     top_cuts.find_next_ties,
     common_rows.keep_common_rows,
     aggregate.aggregate,

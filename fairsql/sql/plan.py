@@ -48,6 +48,8 @@ class Plan:
     has_intersection: bool = False
     # Under `suppress_below`: whether its hidden groups have been found and marked.
     suppression_applied: bool = False
+    # Whether the tally has a `period_number`, though the question takes all periods as one.
+    pools_periods: bool = False
 
     # The remaining fields describe the result table. `only` names its metrics, if it needs just
     # some.

@@ -10,6 +10,7 @@ from fairsql.errors import SpecError
 from fairsql.plan import Question
 from fairsql.plan.tables import TABLES
 from fairsql.sql.estimators import estimator_of, estimators_of
+from fairsql.sql.operators import label_coverage
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import layout as layouts
 from fairsql.sql.tally.layout import TallyLayout
@@ -62,6 +63,7 @@ def for_storage(question: Question, dialect: Dialect) -> Plan:
 
 def _asked(plan: Plan) -> list[Measure]:
     asked = [measure for estimator in estimators_of(plan) for measure in estimator.measures()]
+    asked += label_coverage.measures(plan)
     return [*asked, *EXTREMES] if plan.split_by == "score_bin" else asked
 
 

@@ -73,6 +73,11 @@ def tally_fingerprint(question: Question) -> str:
     return _shape(question, definition(question))
 
 
+def codes_fingerprint(question: Question) -> str:
+    """What the tally's fingerprint leaves out."""
+    return _digest(question.amount_codes)
+
+
 def layout_fingerprint(question: Question) -> str:
     """Like the tally's fingerprint, but it stays the same when the source's names change."""
     return _shape(question, _without_names(question))

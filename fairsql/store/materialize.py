@@ -22,7 +22,7 @@ from fairsql.spec.model import complete
 from fairsql.sql import planning, results
 from fairsql.sql.core.expressions import col, sql
 from fairsql.sql.core.rendering import render
-from fairsql.sql.history.formats import FORMAT_VERSION
+from fairsql.sql.history.formats import FORMAT_VERSION, holds_codes
 from fairsql.sql.history.largest_groups import largest_groups
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods, roll_up
@@ -93,6 +93,11 @@ class _Refresh:
         is_stored = logged and logged.complete and warehouse.columns(("tally",))
         self._last = last = logged if is_stored else None
         self._continues = options.continues(warehouse, last, asked)
+        if last and options.is_repair and holds_codes(asked, last.format_version):
+            raise SpecError(
+                "the stored amounts still hold the codes in missing, so every period must be "
+                f"counted again. Run once without {options.repair_flag}."
+            )
         self._added = fingerprint.groupings_added(last.question, asked) if last else []
         self._question, self._scanned_until = stored_bounds(asked, options, last)
         plan = planning.for_storage(self._question, warehouse.dialect)
@@ -163,7 +168,9 @@ class _Refresh:
             return every_period
         scope = Scope.of(asked, stored, options)
         is_routine = not (options.restate or options.full_refresh)
-        if self._added or self._adds_intersection:
+        if holds_codes(self._question, last.format_version):
+            scope = every_period.with_all_stored(self._before)
+        elif self._added or self._adds_intersection:
             scope = every_period
         elif is_routine and asked.since == last.question.timeline.since:
             scope = scan.from_unsettled(scope, last)

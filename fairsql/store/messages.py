@@ -137,3 +137,13 @@ def on_added(name: str, stored: Sizes, own: Sizes) -> str:
     gaps = [str(period) for period in stored if period and period > first and period not in own]
     missing = f" It lacks {listing(gaps, 3)}, for which the source has lost rows." if gaps else ""
     return f"{name} is added, and starts at {first}.{missing} All other history is kept."
+
+
+def on_codes(periods: Sequence[ComparedPeriod]) -> list[str]:
+    kept = [each.start for each in periods if each.start and each.kept_because]
+    if not kept:
+        return []
+    return [
+        f"the amounts stored for {kept[0]} to {kept[-1]} still hold any codes in missing, as the "
+        "source no longer has all their rows. Leave them out with since when you read it."
+    ]

@@ -9,7 +9,7 @@ from fairsql.run import locate
 from fairsql.spec import Spec
 from fairsql.sql import planning
 from fairsql.sql.history import rule, unsettled
-from fairsql.sql.history.formats import stored_tally
+from fairsql.sql.history.formats import holds_codes, stored_tally
 from fairsql.sql.plan import Plan
 from fairsql.store import messages
 from fairsql.store.comparison import ComparedPeriod, ScanComparison, side
@@ -64,8 +64,16 @@ class Scan:
             side(rule.STORED, plan, stored, read.rows),
             side(rule.SCANNED, staged.plan, staged.rows, is_of_listed(staged.plan.question)),
         ]
-        may_erase = self.options.restate
-        return ScanComparison(self.warehouse, self.write, plan, sides, scope, may_erase=may_erase)
+        recounts = holds_codes(plan.question, last.format_version)
+        return ScanComparison(
+            self.warehouse,
+            self.write,
+            plan,
+            sides,
+            scope,
+            may_erase=self.options.restate,
+            recounts=recounts,
+        )
 
     def scan_incrementally(self, last: LoggedRun, scope: Scope) -> None:
         """Scans the scope's periods, to be added to the stored tally."""
@@ -85,6 +93,8 @@ class Scan:
             what = "the undated slice"
             self.warnings += messages.on_fewer(undated.rows_before, undated.rows_now, what)
         if not options.drop_history:
+            if holds_codes(question, last.format_version):
+                self.warnings += messages.on_codes(periods)
             messages.refuse_unfinished(question, periods)
             self.warnings += messages.on_kept(question, periods, options)
             self.warnings += messages.on_removed(periods)

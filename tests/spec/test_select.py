@@ -61,15 +61,15 @@ def test_a_criterion_brings_its_metrics_and_a_check_its_subject(fields, metrics,
     ("select", "sums"),
     [
         ("selection_rate", set()),
-        ("fpr", set()),
+        ("fpr", {"score_sum", "score_squares"}),
         ("mean_score", {"score_sum", "score_squares"}),
-        ("calibration_error", {"score_sum", "score_min", "score_max"}),
+        ("calibration_error", {"score_sum", "score_squares", "score_min", "score_max"}),
     ],
 )
 def test_the_scan_keeps_only_what_is_needed_of_the_scores(select, sums):
     sql = fairsql.audit(TABLE, **SCORED, select=select).sql
     assert set(re.findall("score_(?:sum|squares|min|max)", sql)) == sums
-    # Whatever needs labels also needs bins, to find a range of scores that lacks them.
+    # Whatever needs labels also needs bins and sums, to find a range of scores that lacks them.
     assert ("FLOOR(" in sql) is (select in ("fpr", "calibration_error"))
 
 

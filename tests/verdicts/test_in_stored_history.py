@@ -98,3 +98,44 @@ def test_history_of_format_2_opens_and_can_be_added_to(core_engine, more, tmp_pa
         new = (getattr(each, part).query("period == period.max()") for each in (stored, audit))
         assert_matches(*new)
     assert [run["format_version"] for run in engine.run(f"SELECT * FROM {name}_runs")] == [2, 3]
+
+
+def coded_days(engine):
+    """Both groups are paid 100, and a fifth of b's pay is the code for missing."""
+    rows = [
+        (g, -999 if g == "b" and i % 5 == 0 else 100, datetime.date(2025, 3, 1 + i % 28))
+        for g in "ab"
+        for i in range(1400)
+    ]
+    table = engine.load({"g": "text", "pay": "int", "t": "date"}, rows)
+    return table, DAILY | {"amounts": "pay", "missing": -999, "lookback": 1}
+
+
+def test_codes_that_an_older_format_summed_are_counted_out_by_the_next_run(core_engine, tmp_path):
+    engine, name = core_engine, unique_name("f")
+    table, spec = coded_days(engine)
+    line = ("materialize", write_spec(tmp_path, **spec, source=engine.source, table=table))
+    release.run(*line, "--into", name, commit=release.OF_FORMAT_2)
+    engine.execute(f"DELETE FROM {table} WHERE t < '2025-03-03'")
+    assert "Run once without --no-scan" in command(*line, "--into", name, "--no-scan").err
+    assert "2025-03-01 to 2025-03-02 still hold any codes" in command(*line, "--into", name).err
+    assert set(fairsql.audit(engine.source, stored=name, since="2025-03-03").groups["pay"]) == {100}
+    assert fairsql.audit(engine.source, stored=name).groups["period"].nunique() == 28
+
+
+def test_dbt_never_mixes_amounts_under_different_codes(dbt, core_engine, tmp_path):
+    engine, project = core_engine, Project(dbt, core_engine, tmp_path)
+    (table, spec), tally = coded_days(engine), f"{project.name}_tally"
+
+    def build(**changes):
+        return project.build(table, spec | changes, "--select", tally, dialect=engine.name)
+
+    build(missing=None)
+    assert set(build().values()) == {"error"}
+    assert "has changed what" in project.log
+    # Without its marker, this is the tally that an older model built under the same codes.
+    [marker] = (name for name in engine.run(f"SELECT * FROM {tally}")[0] if "codes_" in name)
+    engine.execute(f"ALTER TABLE {tally} DROP COLUMN {marker}")
+    assert set(build().values()) == {"success"}
+    [found] = engine.run(f"SELECT SUM(rows_of_pay) AS n FROM {tally} WHERE group_name = 'b'")
+    assert found["n"] == 1120

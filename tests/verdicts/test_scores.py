@@ -97,6 +97,37 @@ def test_no_threshold_is_recommended_on_censored_labels_and_the_remedy_works(mor
     assert fairsql.audit(rows, **spec, where="s < 0.25").frontier["utility"].notna().all()
 
 
+@pytest.mark.parametrize(("start", "width"), [(300, 550), (0, 0.09), (-4, 8), (5000, 10)])
+def test_labels_that_stop_inside_a_bin_are_found_on_any_scale(core_engine, start, width):
+    rows = approved_under(0.25).assign(s=lambda r: start + width * r["s"])
+    rows = rows.astype(object).replace(np.nan, None)
+    table = core_engine.load({"g": "text", "s": "double", "y": "double"}, rows.to_numpy().tolist())
+    spec = SCORED | {"table": table, "threshold": start + width * 0.15, "select": ["fpr", "npv"]}
+    for found in both_ways(core_engine, "disparities", **spec):
+        undefined = found["verdict"] == "undefined"
+        assert list(undefined) == list(found["metric"] == "fpr")
+
+
+@pytest.mark.parametrize("more", [{}, {"unit": "id"}, {"weight": "w", "weight_type": "sampling"}])
+def test_labels_that_stop_are_told_from_those_missing_at_random_without_a_scale(more):
+    def fpr(cut):
+        rows = approved_under(cut).assign(s=lambda r: 300 + 550 * r["s"], id=lambda r: r.index)
+        rows["w"] = np.random.default_rng(1).lognormal(0, 0.7, len(rows))
+        rows["y"] = rows["y"].where(rows.index % 3 > 0)
+        return fairsql.audit(rows, **SCORED, **more, threshold=382.5, select=["fpr"]).groups["fpr"]
+
+    assert fpr(0.25).isna().all()
+    assert fpr(1).notna().all()
+
+
+def test_a_person_s_repeated_rows_without_a_label_are_no_censored_range():
+    people = approved_under(1, size=120).assign(id=lambda r: r.index)
+    people["y"] = people["y"].where(people.index % 3 > 0)
+    rows = people.loc[people.index.repeat(50)].assign(s=lambda r: 300 + 550 * r["s"])
+    audit = fairsql.audit(rows, **SCORED, unit="id", threshold=382.5, select=["fpr"])
+    assert audit.groups["fpr"].notna().all()
+
+
 def test_labels_that_are_missing_at_random_are_no_censored_range():
     rows = approved_under(1)
     rows["y"] = rows["y"].where(rows.index % 10 == 0)

@@ -1,5 +1,7 @@
 """Nothing passes on a sliver of the people, or against a reference that leads by luck."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,6 +132,28 @@ def test_ties_that_take_most_places_from_a_top_leave_it_undefined(core_engine):
         assert row(impact, "b")["reason"].endswith("under half of its places; try 2.00% or 42.00%")
     for impact in both_ways(core_engine, "impact", **spec, top="42.00%"):
         assert row(impact, "b")["impact_ratio"] == pytest.approx(30 / 180)
+
+
+def test_ties_are_held_against_each_period_s_places_when_periods_are_pooled(core_engine):
+    day = [("a", 9)] * 20 + [("b", 9)] * 20 + [("a", 8)] * 175 + [("b", 8)] * 25 + [("b", 1)] * 150
+    rows = [(*each, datetime.date(2025, 3, i)) for i in range(1, 11) for each in day]
+    spec = {"table": core_engine.load({"g": "text", "s": "int", "t": "date"}, rows)}
+    spec |= {"score": "s", "by": "g", "time": "t", "period": "day"}
+    spec["checks"] = [{"metric": "selection_rate", "window": 10}]
+    for checks in both_ways(core_engine, "checks", **spec, top=100):
+        assert row(checks, "b")["reason"].endswith("under half of its places; try 40 or 240")
+    for checks in both_ways(core_engine, "checks", **spec, top=70):
+        assert row(checks, "b")["ratio"] == 1
+    spec = spec | {"checks": [], "select": "selection_rate"}
+    pooled = fairsql.audit(core_engine.source, **spec, top=100).summary()
+    assert "The commonest reason: ties leave top under half of its places; try 40 or" in pooled
+
+
+def test_standalone_sql_of_top_is_undefined_if_the_source_changes_between_its_passes(duck):
+    table = duck.load({"g": "text", "s": "double"}, [("ab"[i % 2], i) for i in range(20_000)])
+    spec = {"query": f"SELECT * FROM {table} WHERE random() < 0.5", "score": "s", "by": "g"}
+    statement = fairsql.to_sql(dialect="duckdb", **spec, top="3%", select="selection_rate")
+    assert "undefined" in {found["verdict"] for _ in range(3) for found in duck.run(statement)}
 
 
 def test_a_source_that_changes_between_the_passes_of_top_is_an_error(duck):

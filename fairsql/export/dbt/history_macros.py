@@ -27,6 +27,9 @@ class HistoryMacros:
             self._layout: "The same, but its name survives a renaming of the source.",
             self._since: "Always 1. A run under another since scans every period.",
         }
+        self._codes = f"codes_{fingerprint.codes_fingerprint(question)[:8]}"
+        if question.amount_columns:
+            self.markers[self._codes] = "Always 1. Its name changes with the codes for missing."
         if variables := ", ".join(dict.fromkeys(audit.placeholders.variables)):
             self._shape = f"'{shape}_' ~ local_md5([{variables}] | join('|'))[:8]"
             self.markers[audit.placeholders.of("history.shape")] = self.markers.pop(shape)
@@ -40,6 +43,15 @@ class HistoryMacros:
             yield jinja.macro(called("after_tally"), [], self._after_tally())
 
     def _history(self) -> str:
+        question, same_codes, recounts = self._audit.question, "", ""
+        if question.amount_columns:
+            same_codes = (
+                f"\n{{%- set fits = fits and (' {self._codes} ' in names"
+                " or ' codes_' not in names) %}"
+            )
+        if question.amount_codes:
+            # A tally without the marker has summed the codes into its amounts.
+            recounts = " 'recounts': ' codes_' not in names,"
         return f"""\
 {{#- The model reads a copy of its last table, as some adapters drop that before they build. #}}
 {{%- set copy = this.incorporate(path={{'identifier': this.identifier ~ '__copy'}}, type='table')%}}
@@ -48,11 +60,12 @@ class HistoryMacros:
 {{%- set columns = adapter.get_columns_in_relation(table) if table else [] %}}
 {{%- set shape, names = {self._shape}, ' ' ~ columns | join(' ', 'name') | lower ~ ' ' %}}
 {{%- set fits = shape ~ ' ' in names or {_is_set("renamed")}
-    and ' shape_' in names and ('{self._layout}' in names or ' layout_' not in names) %}}
+    and ' shape_' in names and ('{self._layout}' in names or ' layout_' not in names) %}}\
+{same_codes}
 {{{{ return({{'table': fits and table, 'differs': ' shape_' in names and not fits, 'shape': shape,
     'temporary': copy, 'copy_of_table': table if flags.WHICH in ['compile', 'show'] else copy,
     'is_old': ' earliest_time ' not in names, 'has_since': ' {self._since} ' in names,
-    'names': names, 'restates': {_is_set("restate")}}}) }}}}"""
+    'names': names,{recounts} 'restates': {_is_set("restate")}}}) }}}}"""
 
     def _before_tally(self) -> str:
         cause = "spec, or a var() in it," if self._audit.placeholders.variables else "spec"
@@ -86,6 +99,8 @@ class HistoryMacros:
         resumes = "not (flags.FULL_REFRESH or history.restates)"
         if self._audit.question.timeline.since:
             resumes = "history.restates or not flags.FULL_REFRESH"
+        if self._audit.question.amount_codes:
+            resumes = f"({resumes}) and not history.recounts"
         return f"""\
 {{#- The first day that this run reads again. None means every row. #}}
 {{%- set query %}}

@@ -13,7 +13,7 @@ from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit, tagged
 from fairsql.export.dbt.history_macros import HistoryMacros
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import Columns, case, col, sql, text
+from fairsql.sql.core.expressions import Columns, case, col, sql, text, truth
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.sharing import Sharing
 from fairsql.sql.history import contents, formats, rule
@@ -96,7 +96,8 @@ class TallyModel:
         parts += [self._stored(plan, start, version)] if version else []
         both = pipeline.union("both_sides", "What was just counted, and what is stored.", parts)
         both = both.extend("contents", "The rows that have each value.", contents.columns(plan))
-        rows = rule.judged(plan, both, self._may_erase(plan), reaches_present=True)
+        recounts = self._flag("recounts") if plan.question.amount_codes else truth(False)
+        rows = rule.judged(plan, both, self._may_erase(plan), recounts, reaches_present=True)
 
         is_earlier, marks = sql("side = x", x=text(_EARLIER)), rule.marks(plan)
         # A period that is too old to be scanned again keeps its mark only if it aged out. Any other
@@ -111,8 +112,11 @@ class TallyModel:
             rows, plan.dialect, outputs, where=sql("side <> x", x=loses), sharing=Sharing()
         )
 
+    def _flag(self, name: str) -> exp.Expr:
+        return sql("x = 1", x=exp.Var(this=self._holders.of(f"history.{name} | int")))
+
     def _may_erase(self, plan: Plan) -> exp.Expr:
-        is_asked = sql("x = 1", x=exp.Var(this=self._holders.of("history.restates | int")))
+        is_asked = self._flag("restates")
         if not plan.question.timeline.until:
             return is_asked
         # A period that `until` cuts short has fewer rows without any erasure, so only complete

@@ -31,7 +31,7 @@ def notes(results: Results) -> Iterator[str]:
     if others := sum(has and not side for has, side in zip(ranges, sides, strict=True)):
         where = in_slices(others, len(sides))
         yield (
-            f"nearly all rows in a range of the scores lack a label{where}, "
+            f"a range of the scores lacks labels{where}, "
             "as when only those under an earlier cut were approved. Whatever needs their labels is "
             "undefined, at every threshold. To judge the other rows alone, keep them with --where."
         )

@@ -98,4 +98,4 @@ class Brier(Estimator):
             b=self.name,
             few=distributions.FEW_EVENTS,
         )
-        return {"centre": col(self.name), "mean_square": sql(f"{squares} / n"), "rise_by": unseen}
+        return {"centre": col("estimate"), "mean_square": sql(f"{squares} / n"), "rise_by": unseen}

@@ -98,7 +98,7 @@ class Mean(Estimator):
 
     def interval_inputs(self) -> Columns:
         [counts] = self.denominators()
-        own = {"centre": self._centred(self.name), "mean_square": per_row(self._added(1), counts)}
+        own = {"centre": self._centred("estimate"), "mean_square": per_row(self._added(1), counts)}
         if self.metric.scale is not Scale.STANDARDIZED:
             return own
         counts = [f"slice_{name}" for name in counts]

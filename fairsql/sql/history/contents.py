@@ -35,8 +35,12 @@ def counts(plan: Plan) -> Columns:
     for name in question.amounts:
         # With weights, the tally has only the weight of the rows that have the amount.
         template = "n_rows * x / weight" if question.sampling.weight else "x"
-        found[f"values of {name}"] = sql(template, x=f"rows_of_{name}")
+        found[of_amount(name)] = sql(template, x=f"rows_of_{name}")
     return found
+
+
+def of_amount(name: str) -> str:
+    return f"values of {name}"
 
 
 def magnitudes(plan: Plan) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
+from fairsql.plan import Question
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, col, fill
 from fairsql.sql.core.relation import Relation
@@ -21,6 +22,11 @@ def stored_tally(plan: Plan, table: exp.Table, version: int = FORMAT_VERSION) ->
         return pipeline.table(table, tally_kinds(plan))
     purpose = f"A tally of format {version}, in the present format."
     return raw_tally(plan, table).extend("upgraded", purpose, columns_of(plan, version))
+
+
+def holds_codes(question: Question, version: int) -> bool:
+    """Whether a tally of this format has summed the codes for missing into its amounts."""
+    return version < 3 and bool(question.amount_codes)
 
 
 def raw_tally(plan: Plan, table: exp.Table) -> Relation:

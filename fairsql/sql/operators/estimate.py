@@ -110,6 +110,9 @@ def as_rows(plan: Plan, rows: Relation) -> Relation:
     shares = {each.metric.name: standardise.estimate_columns(each) for each in estimators}
     columns = {"obstacle": obstacles.reason(plan), "judged_on": _scale(plan)} | _by_metric(own)
     columns["estimate"] = case([(sql("obstacle IS NULL"), columns["estimate"])])
+    # Only a metric with a mean square has a centre, and most often that is its estimate.
+    centres = {m: x["centre"] for m, x in own.items() if type(x["mean_square"]) is not exp.Null}
+    columns["centre"] = lookup("metric", centres, complete=True) if centres else number(0)
     for stem, name in (("", "row_variance"), ("slice_", "slice_variance")):
         squares, centre = f"{stem}mean_square", f"{stem}centre"
         is_centred = columns[centre] == number(0)

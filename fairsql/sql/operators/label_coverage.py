@@ -14,17 +14,21 @@ from fairsql.sql.core.expressions import (
     case,
     col,
     flag,
+    joined,
     negated,
     number,
     over,
+    quotient,
     sql,
     text,
     total,
     totalled,
 )
 from fairsql.sql.core.relation import Relation
+from fairsql.sql.estimators.mean import from_origin
 from fairsql.sql.estimators.sampling import design_of
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.measures import SCORE_SQUARES, SCORE_SUM, Measure
 from fairsql.sql.tasks.reader import HAS_POSITIVE_CLASS
 
 # For each decision: its rows, and those of them that have a label.
@@ -44,28 +48,79 @@ def _has_ranges(plan: Plan) -> bool:
     return plan.needs_label_ranges and may_lack_labels
 
 
+def measures(plan: Plan) -> list[Measure]:
+    return [SCORE_SUM, SCORE_SQUARES] if plan.needs_label_ranges else []
+
+
 def mark_ranges(plan: Plan, cells: Relation) -> Relation:
     """Marks the cells in a range without labels. Every threshold then sees the same ranges."""
     if not _has_ranges(plan):
         return cells
-    keys = [*plan.tally_slices, *model_axis.keys(plan.question), "attribute"]
-    size = "n_rows" if plan.question.sampling.has_survey_weights else "weight"
-    in_range = plan.layout.cells.without_tails(col("score_cell"))
+    question, has_label = plan.question, sql("label IS NOT NULL")
+    keys = [*plan.tally_slices, *model_axis.keys(question), "attribute"]
+    # A decision that is not read from the score's cell also ends a range.
+    decisions = {"prediction": "prediction" in question.class_roles, "top_cell": plan.layout.tops}
+    own = [*keys, "score_range", *(key for key, is_used in decisions.items() if is_used)]
+    size = "n_rows" if question.sampling.has_survey_weights else "weight"
     columns = {}
-    for scope, partition in (("range", [*keys, "score_range"]), ("slice", keys)):
+    for scope, labels, partition in (("range", "n_labels", own), ("slice", "slice_labels", keys)):
         columns[f"{scope}_rows"] = over(total(size), partition)
-        columns[f"{scope}_labels"] = over(total(size, sql("label IS NOT NULL")), partition)
-    purpose = "The rows and labels in each range of scores, between the edges and thresholds."
-    rows = cells.with_columns({"score_range": in_range}).extend("range_counts", purpose, columns)
-    due = "range_rows * (slice_labels - range_labels) / (slice_rows - range_rows)"
+        columns[labels] = over(total(sql("has_label * x", x=size)), partition)
+    moments, is_shifted = _shift(plan, own)
+    in_range = plan.layout.cells.without_tails(col("score_cell"))
+    rows = cells.with_columns({"score_range": in_range, "has_label": flag(has_label)})
+    rows = rows.extend("range_counts", "Rows and labels between two cuts.", columns | moments)
+    due = "range_rows * (slice_labels - n_labels) / (slice_rows - range_rows)"
     is_unlabelled = sql(
-        f"score_cell IS NOT NULL AND {due} > GREATEST(10 * range_labels, fewest)",
+        f"score_cell IS NOT NULL AND ({due} > GREATEST(10 * n_labels, fewest) OR x)",
         fewest=_FEWEST_DUE,
+        x=is_shifted,
     )
     purpose = (
-        f"It is unlabelled with under a tenth of the others' rate, if over {_FEWEST_DUE} are due."
+        f"A range has under a tenth of over {_FEWEST_DUE} labels due, "
+        "or their mean is 0.1 SD and 5 errors off."
     )
     return rows.extend("ranges", purpose, {"is_unlabelled": flag(is_unlabelled)}, merging="merge")
+
+
+def _shift(plan: Plan, keys: list[str]) -> tuple[Columns, exp.Expr]:
+    """Tests whether the labelled rows' mean score is off the mean of their whole range.
+
+    That shows labels which stop inside a range. It needs no bins, so it works on any scale.
+    """
+
+    def summed(template: str) -> exp.Expr:
+        return over(total(sql(template)), keys)
+
+    sampling = plan.question.sampling
+    columns = {
+        "range_mean": sql("a / b", a=summed("score_sum"), b=summed("weight")),
+        "label_sum": summed("has_label * score_sum"),
+        "range_squares": summed("score_squares"),
+    }
+    whole, labelled, design_effects = "range_rows", "n_labels", []
+    if sampling.has_survey_weights:
+        whole, labelled = "range_weight", "label_weight"
+        columns |= {whole: summed("weight"), labelled: summed("has_label * weight")}
+        columns["range_weight_squares"] = summed("weight_squares")
+        design_effects.append(sql("range_rows * range_weight_squares / POWER(range_weight, 2)"))
+    if sampling.unit:
+        # The rows of one cell may all be one person's, so each cell counts as one observation.
+        columns["range_cells"] = over(sql("COUNT(*)"), keys)
+        design_effects.append(sql("range_rows / range_cells"))
+    # Five standard errors, squared. With ten more rows assumed, one outlier shows nothing.
+    errors = sql("25 / n_labels - x", x=quotient(25, sql("range_rows + 10")))
+    is_shifted = sql(
+        "POWER(label_sum / labelled - range_mean, 2)"
+        " > (range_squares / whole * (1 + 1e-9) - POWER(mean, 2)) * GREATEST(0.01, errors)"
+        # Where every score is the origin, only rounding can move a mean.
+        + (" AND range_squares > 0" if plan.layout.origin else ""),
+        labelled=labelled,
+        whole=whole,
+        mean=from_origin(plan, "range_mean"),
+        errors=joined("*", [errors, *design_effects]),
+    )
+    return columns, is_shifted
 
 
 def sums(plan: Plan) -> Columns:

@@ -181,10 +181,15 @@ def on_ratio(plan: Plan) -> LimitTest | None:
         x=least_ratio(plan),
         inverse=quotient(1, "min_ratio"),
     )
-    always_applies = all(own.ratios and not own.needs_ratio for own in tolerances)
+    applies = sql("min_ratio IS NOT NULL")
+    if not any(own.needs_ratio for own in tolerances):
+        if all(own.ratios for own in tolerances):
+            applies = truth(True)
+        elif all(bool(own.ratios) == (own.scale is Scale.RATIO) for own in tolerances):
+            applies = plan.has_scale(Scale.RATIO)
     return LimitTest(
         columns,
-        truth(True) if always_applies else sql("min_ratio IS NOT NULL"),
+        applies,
         *outside_and_inside("min_ratio", "max_ratio", _ends("ratio")),
         is_proven=sql("x OR by_estimate", x=is_proven, by_estimate=_by_estimate(plan)),
         excess=quotient(sql("LN(GREATEST(times_over, times_under))"), "excess_unit"),

@@ -22,7 +22,7 @@ from fairsql.sql.operators.label_coverage import IN_RANGE, SIDES
 from fairsql.sql.plan import Plan
 
 _OF_A_SIDE = "'nearly all rows predicted ' || unlabelled_side || ' lack a label'"
-_OF_A_RANGE = "nearly all rows in a range of the scores lack a label"
+_OF_A_RANGE = "a range of the scores lacks labels"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,23 @@ from fairsql.sql.plan import Plan
 FACTS = ("cut", "share_taken", "next_top", "tops_that_work", "highest_left")
 
 
+def _pools_counts(plan: Plan) -> bool:
+    """Whether a slice holds several periods, each of which has a top that is a count."""
+    is_pooled = plan.pools_periods or (plan.checks and plan.question.period)
+    return bool(is_pooled) and any(not top.endswith("%") for top in plan.question.tops)
+
+
+def share_periods(plan: Plan, cells: Relation) -> Relation:
+    """Adds each cell's share of its period, so that a slice's sum is its number of periods."""
+    if not _pools_counts(plan):
+        return cells.inlined(period_share=None)
+    keys = ["period_number", *(axis.key for axis in plan.question.axes), "attribute"]
+    share = sql("weight / x", x=over(total("weight"), keys))
+    return cells.extend(
+        "period_shares", "Each period has a top of its own.", {"period_share": share}
+    )
+
+
 def find_next_ties(plan: Plan, cells: Relation) -> Relation:
     """Adds `next_cell`: the `top_cell` that holds the highest scores which were not taken."""
     if len(plan.layout.tops) < 2:
@@ -32,6 +49,7 @@ def sums(plan: Plan) -> Columns:
         "lowest_taken": sql("MIN(x)", x=case([(is_taken, lowest)])),
         "highest_not_taken": sql("MAX(x)", x=case([(is_left, highest)])),
         "next_tie": total("highest_tie", sql("top_cell = next_cell")),
+        "period_share": total("period_share"),
     }
 
 
@@ -42,7 +60,8 @@ def _as_top(plan: Plan, size: str) -> tuple[Columns, exp.Expr]:
     def digits(value: exp.Expr) -> exp.Expr:
         return plan.native(plan.dialect.text, plan.integer(value))
 
-    least, written = col(size), digits(col(name))
+    least = sql("x / n_periods", x=size) if _pools_counts(plan) else col(size)
+    written = digits(col(name))
     if plan.question.tops[0].endswith("%"):
         # In hundredths of a percent, which are written out by hand, as engines differ on decimals.
         least = sql("10000 * x / slice_decided", x=size)
@@ -59,7 +78,9 @@ def _loses_most_places(plan: Plan) -> exp.Expr:
             return sql("200 * share_taken < x * (1 - 1e-9)", x=float(top[:-1]))
         # The last test keeps a slice that has few rows from passing for one with a large tie.
         template = "2 * slice_taken < LEAST(x, slice_decided) AND with_next > 2 * slice_taken"
-        return sql(template, x=int(top))
+        return sql(
+            template, x=sql("x * n_periods", x=int(top)) if _pools_counts(plan) else int(top)
+        )
 
     question = plan.question
     if question.models.listed_field == "top" and question.cut_axis:
@@ -82,6 +103,7 @@ def of_slice(plan: Plan) -> Columns:
         "slice_taken": over(total("n_selected"), keys),
         "slice_decided": over(total("n_with_prediction"), keys),
         "with_next": over(total(sql("n_selected + next_tie")), keys),
+        "n_periods": sql("FLOOR(x + 0.5)", x=over(total("period_share"), keys)),
     }
     taken = {
         "cut": over(sql("MIN(lowest_taken)"), keys),

@@ -1,5 +1,5 @@
 /* fairsql 0.2.0: changes. On a large table, SET jit = off first */
-/* Allowance for rounding: 1e-9. Too small or too large to sum: 1e50. */
+/* Allowance for rounding: 1e-9. Too small or too large to sum: 1e-50, 1e50, 1e51. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction_1,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score_2
@@ -15,10 +15,12 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT model_rows.*, CASE WHEN score_2 BETWEEN -1e50 AND 1e50 THEN 0 ELSE 2 END AS lacking_models,
     CASE WHEN score BETWEEN -1e50 AND 1
            THEN WIDTH_BUCKET(score, CAST(ARRAY[0, 0.1e0, 0.2e0, 0.3e0, 0.4e0, 0.5e0, 0.6e0, 0.7e0, 0.8e0, 0.9e0] AS DOUBLE PRECISION[]))
-         WHEN score BETWEEN -1e50 AND 1e50 THEN 11 END AS score_cell FROM model_rows
+         WHEN score BETWEEN -1e50 AND 1e50 THEN 11 END AS score_cell,
+    CASE WHEN ABS(score) BETWEEN 1e-50 AND 1e51 THEN score ELSE 0 END AS summed_score FROM model_rows
   OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
-  SELECT by_sex, label, prediction_1, model_number, score_cell, lacking_models, COUNT(*) AS n_rows
+  SELECT by_sex, label, prediction_1, model_number, score_cell, lacking_models, COUNT(*) AS n_rows,
+    SUM(summed_score) AS score_sum, SUM(summed_score * summed_score) AS score_squares
   FROM row_cells GROUP BY by_sex, label, prediction_1, model_number, score_cell, lacking_models
 ), cells AS MATERIALIZED ( /* Values as text, to suit any type. */
   SELECT score_cell, n_rows, CAST(label AS TEXT) COLLATE "C" AS label,
@@ -27,6 +29,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
     CAST(lacking_models + CASE WHEN NOT NULLIF(LOWER(TRIM(CAST(prediction_1 AS TEXT) COLLATE "C")), '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN 0 ELSE 1 END AS BIGINT)
       AS lacking_models,
+    CASE WHEN score_cell IS NOT NULL THEN score_sum END AS score_sum,
+    CASE WHEN score_cell IS NOT NULL THEN score_squares END AS score_squares,
     CASE WHEN model_number = 1 THEN 'old' WHEN model_number = 2 THEN 'new' END COLLATE "C" AS model_name,
     CASE WHEN model_number = 1 THEN CAST(prediction_1 AS TEXT) COLLATE "C" END AS prediction,
     CAST(prediction_1 AS TEXT) COLLATE "C" AS first_prediction
@@ -34,17 +38,17 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
 ), group_cells AS ( /* Each cell as text, once for each grouping. */
-  SELECT label, score_cell, lacking_models, n_rows, model_name, prediction, first_prediction,
-    attribute, CASE WHEN attribute = 'sex' THEN by_sex END AS by_sex
+  SELECT label, score_cell, lacking_models, n_rows, score_sum, score_squares, model_name, attribute,
+    prediction, first_prediction, CASE WHEN attribute = 'sex' THEN by_sex END AS by_sex
   FROM cells CROSS JOIN groupings
 ), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
-  SELECT by_sex, score_cell, lacking_models, model_name, attribute,
-    CAST(SUM(n_rows) AS BIGINT) AS n_rows, LOWER(TRIM(label)) AS label_text,
+  SELECT by_sex, score_cell, lacking_models, model_name, attribute, SUM(score_sum) AS score_sum,
+    CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(score_squares) AS score_squares,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
-    LOWER(TRIM(prediction)) AS prediction_text,
+    LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
     LOWER(TRIM(first_prediction)) AS first_prediction_text,
     CASE WHEN label
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
@@ -82,23 +86,33 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
-      AS flaw FROM readings
-), range_counts AS MATERIALIZED (
-  /* The rows and labels in each range of scores, between the edges and thresholds. */
+      AS flaw,
+    CASE WHEN label IS NOT NULL THEN 1 ELSE 0 END AS has_label FROM readings
+), range_counts AS MATERIALIZED ( /* Rows and labels between two cuts. */
   SELECT outcomes.*, NULLIF(flaw, 'unusable number') AS cell_problem,
-    SUM(weight) OVER (PARTITION BY model_name, attribute, score_cell) AS range_rows,
-    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END)
-      OVER (PARTITION BY model_name, attribute, score_cell) AS range_labels,
+    SUM(weight) OVER (PARTITION BY model_name, attribute, score_cell, prediction) AS range_rows,
+    SUM(has_label * weight) OVER (PARTITION BY model_name, attribute, score_cell, prediction)
+      AS n_labels,
     SUM(weight) OVER (PARTITION BY model_name, attribute) AS slice_rows,
-    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END)
-      OVER (PARTITION BY model_name, attribute) AS slice_labels FROM outcomes
+    SUM(has_label * weight) OVER (PARTITION BY model_name, attribute) AS slice_labels,
+    SUM(score_sum) OVER (PARTITION BY model_name, attribute, score_cell, prediction)
+      / NULLIF(SUM(weight) OVER (PARTITION BY model_name, attribute, score_cell, prediction), 0)
+      AS range_mean,
+    SUM(has_label * score_sum) OVER (PARTITION BY model_name, attribute, score_cell, prediction)
+      AS label_sum,
+    SUM(score_squares) OVER (PARTITION BY model_name, attribute, score_cell, prediction)
+      AS range_squares FROM outcomes
 ), ranges AS (
-  /* It is unlabelled with under a tenth of the others' rate, if over 10 are due. */
+  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
   SELECT range_counts.*,
     CASE WHEN score_cell IS NOT NULL
-                AND range_rows * (slice_labels - range_labels) / NULLIF(slice_rows - range_rows, 0)
-                      > GREATEST(10 * range_labels, 10) THEN 1 ELSE 0 END AS is_unlabelled
-  FROM range_counts
+                AND (range_rows * (slice_labels - n_labels) / NULLIF(slice_rows - range_rows, 0)
+                       > GREATEST(10 * n_labels, 10)
+                       OR POWER(label_sum / NULLIF(n_labels, 0) - range_mean, 2)
+                            > (range_squares / NULLIF(range_rows, 0) * (1 + 1e-9)
+                                 - POWER(range_mean, 2))
+                                * GREATEST(0.01, 25 / NULLIF(n_labels, 0) - 25 / (range_rows + 10)))
+           THEN 1 ELSE 0 END AS is_unlabelled FROM range_counts
 ), cuts AS (
   SELECT * FROM (VALUES ('old', 0), ('new', 6)) AS list(cut_model, edge)
 ), decisions AS (
@@ -185,8 +199,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     metric_number, undefined_when, fp + tn AS n,
     CASE WHEN unlabelled_side = 'positive' OR positive_range = 1
                 OR unlabelled_side = 'negative' OR negative_range = 1
-           THEN CASE WHEN unlabelled_side IS NULL
-                       THEN 'nearly all rows in a range of the scores lack a label'
+           THEN CASE WHEN unlabelled_side IS NULL THEN 'a range of the scores lacks labels'
                      ELSE 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END
       END AS obstacle
   FROM derived_metrics CROSS JOIN metric_list

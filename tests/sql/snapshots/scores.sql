@@ -52,21 +52,29 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     MAX(CASE WHEN score_min < 0 OR score_max > 1 THEN 1 ELSE 0 END) OVER () AS unscaled,
     CASE WHEN score_cell BETWEEN 1 AND 7 THEN 1
          WHEN score_cell BETWEEN 16 AND 22 THEN 16
-         ELSE score_cell END AS score_range FROM readings
-), range_counts AS MATERIALIZED (
-  /* The rows and labels in each range of scores, between the edges and thresholds. */
+         ELSE score_cell END AS score_range,
+    CASE WHEN label IS NOT NULL THEN 1 ELSE 0 END AS has_label FROM readings
+), range_counts AS MATERIALIZED ( /* Rows and labels between two cuts. */
   SELECT outcomes.*, NULLIF(flaw, 'unusable number') AS cell_problem,
     SUM(weight) OVER (PARTITION BY score_range) AS range_rows, SUM(weight) OVER () AS slice_rows,
-    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END) OVER (PARTITION BY score_range)
-      AS range_labels,
-    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END) OVER () AS slice_labels FROM outcomes
+    SUM(has_label * weight) OVER (PARTITION BY score_range) AS n_labels,
+    SUM(has_label * weight) OVER () AS slice_labels,
+    SUM(score_sum) OVER (PARTITION BY score_range)
+      / NULLIF(SUM(weight) OVER (PARTITION BY score_range), 0) AS range_mean,
+    SUM(has_label * score_sum) OVER (PARTITION BY score_range) AS label_sum,
+    SUM(score_squares) OVER (PARTITION BY score_range) AS range_squares FROM outcomes
 ), ranges AS (
-  /* It is unlabelled with under a tenth of the others' rate, if over 10 are due. */
+  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
   /* The cells of the scores that reach the cut are predicted positive. */
   SELECT range_counts.*, CASE WHEN flaw IS NULL AND score_bin >= 0 THEN label END AS scored_label,
     CASE WHEN score_cell IS NOT NULL
-                AND range_rows * (slice_labels - range_labels) / NULLIF(slice_rows - range_rows, 0)
-                      > GREATEST(10 * range_labels, 10) THEN 1 ELSE 0 END AS is_unlabelled,
+                AND (range_rows * (slice_labels - n_labels) / NULLIF(slice_rows - range_rows, 0)
+                       > GREATEST(10 * n_labels, 10)
+                       OR POWER(label_sum / NULLIF(n_labels, 0) - range_mean, 2)
+                            > (range_squares / NULLIF(range_rows, 0) * (1 + 1e-9)
+                                 - POWER(range_mean, 2))
+                                * GREATEST(0.01, 25 / NULLIF(n_labels, 0) - 25 / (range_rows + 10)))
+           THEN 1 ELSE 0 END AS is_unlabelled,
     CASE WHEN score_cell >= 12 THEN 1 WHEN score_cell < 12 THEN 0 END AS prediction FROM range_counts
 ), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT group_key, score_bin, group_name, eligible, unscaled, SUM(weight) AS n,
@@ -352,8 +360,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                 OR (unlabelled_side = 'negative' OR negative_range = 1)
                      AND NOT metric IN ('selection_rate', 'ppv', 'fdr', 'mean_score',
                                'calibration_error', 'calibration_gap')
-           THEN CASE WHEN unlabelled_side IS NULL
-                       THEN 'nearly all rows in a range of the scores lack a label'
+           THEN CASE WHEN unlabelled_side IS NULL THEN 'a range of the scores lacks labels'
                      ELSE 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END
          WHEN has_coarse_bins = 1 AND metric = 'auc'
            THEN 'the bins are too coarse to rank these scores; give finer bins' END AS obstacle,
@@ -361,10 +368,6 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN metric = 'accuracy' THEN tp + tn WHEN metric IN ('tpr', 'ppv') THEN tp
          WHEN metric IN ('fnr', 'false_omission_rate') THEN fn
          WHEN metric IN ('fpr', 'fdr') THEN fp WHEN metric IN ('tnr', 'npv') THEN tn END AS numerator,
-    CASE metric
-         WHEN 'mean_score' THEN mean_score WHEN 'mean_score_positive' THEN mean_score_positive
-         WHEN 'mean_score_negative' THEN mean_score_negative WHEN 'brier' THEN brier ELSE 0 END
-      AS centre,
     CASE metric
          WHEN 'mean_score' THEN slice_score_squares_all / NULLIF(slice_scored_all, 0)
          WHEN 'mean_score_positive'
@@ -390,8 +393,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   WHERE move = 1
 ), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
   SELECT group_key, group_name, problem, is_reference, z, n, n_invalid, metric, metric_number,
-    judged_on, method, undefined_when, obstacle, centre, slice_mean_square, slice_size,
-    slice_base_rate, compared_share,
+    judged_on, method, undefined_when, obstacle, slice_mean_square, slice_size, slice_base_rate,
+    compared_share,
     CASE WHEN obstacle IS NULL
            THEN CASE metric
                      WHEN 'fpr_fnr_ratio' THEN fpr_fnr_ratio WHEN 'fn_fp_ratio' THEN fn_fp_ratio
@@ -446,8 +449,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   FROM estimates
 ), metric_spreads AS MATERIALIZED ( /* How much each metric's rows vary. */
   SELECT metric_values.*,
-    CASE WHEN mean_square * (1 - 1e-12) <= POWER(centre, 2) THEN 0
-         ELSE mean_square - POWER(centre, 2) END AS row_variance FROM metric_values
+    CASE WHEN mean_square * (1 - 1e-12) <= POWER(estimate, 2) THEN 0
+         ELSE mean_square - POWER(estimate, 2) END AS row_variance FROM metric_values
 ), usual_spreads AS MATERIALIZED ( /* The spread within all the groups. */
   SELECT metric_spreads.*,
     SUM(n * row_variance) OVER (PARTITION BY metric)
@@ -597,9 +600,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 'the reference has ' || undefined_when
          WHEN judged_on = 'standardized difference' AND slice_deviation IS NULL
            THEN 'the scores do not vary, or too little for their size; give score_range'
-         WHEN estimate = 0 AND reference_value = 0
-                AND CASE WHEN judged_on = 'ratio' THEN CAST(0.8 AS DOUBLE PRECISION) END
-                      IS NOT NULL
+         WHEN estimate = 0 AND reference_value = 0 AND judged_on = 'ratio'
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
   FROM comparisons
 ), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
@@ -628,7 +629,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                               WHEN 'value' THEN least_value
                               ELSE least_gap END > max_gap THEN 'fail'
          WHEN compared_share < 0.5 - 1e-9 THEN 'inconclusive'
-         WHEN (min_ratio IS NULL
+         WHEN (judged_on <> 'ratio'
                  OR ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12)
                 AND (max_gap IS NULL
                        OR gap_low >= -max_gap - 1e-12 AND gap_high <= max_gap + 1e-12) THEN 'pass'
@@ -653,7 +654,7 @@ SELECT 'sex' AS attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n
                    ELSE 'the gap could be chance with so few events' END
        ELSE 'the interval straddles a limit' END AS reason,
   CASE WHEN verdict = 'fail'
-         THEN CASE WHEN min_ratio IS NOT NULL
+         THEN CASE WHEN judged_on = 'ratio'
                      THEN GREATEST(LN(GREATEST(times_over, times_under)) / excess_unit, gap_excess)
                    ELSE gap_excess END END AS excess
 FROM verdicts ORDER BY group_name, group_key, metric_number

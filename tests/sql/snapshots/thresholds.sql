@@ -66,22 +66,28 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     MAX(CASE WHEN score_min < 0 OR score_max > 1 THEN 1 ELSE 0 END) OVER () AS unscaled,
     CASE WHEN score_cell BETWEEN 1 AND 7 THEN 1
          WHEN score_cell BETWEEN 16 AND 22 THEN 16
-         ELSE score_cell END AS score_range FROM readings
-), range_counts AS (
-  /* The rows and labels in each range of scores, between the edges and thresholds. */
+         ELSE score_cell END AS score_range,
+    CASE WHEN label IS NOT NULL THEN 1 ELSE 0 END AS has_label FROM readings
+), range_counts AS ( /* Rows and labels between two cuts. */
   SELECT outcomes.*, SUM(weight) OVER (PARTITION BY attribute, score_range) AS range_rows,
-    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END)
-      OVER (PARTITION BY attribute, score_range) AS range_labels,
+    SUM(has_label * weight) OVER (PARTITION BY attribute, score_range) AS n_labels,
     SUM(weight) OVER (PARTITION BY attribute) AS slice_rows,
-    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END) OVER (PARTITION BY attribute)
-      AS slice_labels FROM outcomes
+    SUM(has_label * weight) OVER (PARTITION BY attribute) AS slice_labels,
+    SUM(score_sum) OVER (PARTITION BY attribute, score_range)
+      / NULLIF(SUM(weight) OVER (PARTITION BY attribute, score_range), 0) AS range_mean,
+    SUM(has_label * score_sum) OVER (PARTITION BY attribute, score_range) AS label_sum,
+    SUM(score_squares) OVER (PARTITION BY attribute, score_range) AS range_squares FROM outcomes
 ), ranges AS (
-  /* It is unlabelled with under a tenth of the others' rate, if over 10 are due. */
+  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
   SELECT range_counts.*,
     CASE WHEN score_cell IS NOT NULL
-                AND range_rows * (slice_labels - range_labels) / NULLIF(slice_rows - range_rows, 0)
-                      > GREATEST_IGNORE_NULLS(10 * range_labels, 10) THEN 1 ELSE 0 END AS is_unlabelled
-  FROM range_counts
+                AND (range_rows * (slice_labels - n_labels) / NULLIF(slice_rows - range_rows, 0)
+                       > GREATEST_IGNORE_NULLS(10 * n_labels, 10)
+                       OR POWER(label_sum / NULLIF(n_labels, 0) - range_mean, 2)
+                            > (range_squares / NULLIF(range_rows, 0) * (1 + 1e-9)
+                                 - POWER(range_mean, 2))
+                                * GREATEST_IGNORE_NULLS(0.01, 25 / NULLIF(n_labels, 0) - 25 / (range_rows + 10)))
+           THEN 1 ELSE 0 END AS is_unlabelled FROM range_counts
 ), cuts AS (
   SELECT * FROM (VALUES (0.3, 10), (0.5, 12)) AS list(cut_at, edge)
 ), decisions AS (

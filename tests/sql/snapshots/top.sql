@@ -1,5 +1,6 @@
 /* fairsql 0.2.0: groups. On a large table, SET jit = off first */
-/* Allowance for rounding: 1e-9, 1e-12, 1.0000000000001. Too small or too large to sum: 1e50. */
+/* Allowance for rounding: 1e-9, 1e-12, 1.0000000000001. */
+/* Too small or too large to sum: 1e-50, 1e50, 1e51. */
 /* Rounds a number to its leading bits (Veltkamp): 2199023255553. */
 WITH source_rows AS ( /* The columns in use. top reads them twice. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label,
@@ -12,6 +13,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     CASE WHEN score BETWEEN -1e50 AND 1
            THEN WIDTH_BUCKET(score, CAST(ARRAY[0, 0.1e0, 0.2e0, 0.3e0, 0.4e0, 0.5e0, 0.6e0, 0.7e0, 0.8e0, 0.9e0] AS DOUBLE PRECISION[]))
          WHEN score BETWEEN -1e50 AND 1e50 THEN 11 END AS score_cell,
+    CASE WHEN ABS(score) BETWEEN 1e-50 AND 1e51 THEN score ELSE 0 END AS summed_score,
     CASE WHEN score BETWEEN -1e50 AND 1e50
            THEN score * 2199023255553e0 - (score * 2199023255553e0 - score) END AS band
   FROM source_rows
@@ -57,6 +59,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
   OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The second pass: the rows, counted by their raw values. */
   SELECT by_sex, label, score_cell, side_1, MIN(score) AS score_min, COUNT(*) AS n_rows,
+    SUM(summed_score) AS score_sum, SUM(summed_score * summed_score) AS score_squares,
     MAX(first_pass_scores) AS first_pass_scores, MAX(first_pass_above) AS first_pass_above
   FROM sided_rows GROUP BY by_sex, label, score_cell, side_1, close_score
 ), sized_cells AS MATERIALIZED ( /* Each cell's size and lowest score. */
@@ -83,7 +86,8 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
   FROM top_cells
 ), placed AS MATERIALIZED ( /* The cells, without the scores that were kept apart. */
   SELECT by_sex, label, score_cell, fault, top_cell, MIN(score_min) AS score_min,
-    CAST(SUM(n_rows) AS BIGINT) AS n_rows,
+    CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(score_sum) AS score_sum,
+    SUM(score_squares) AS score_squares,
     SUM(CASE WHEN height = highest AND top_cell > 1 THEN cell_size ELSE 0 END) AS highest_tie
   FROM first_cuts GROUP BY by_sex, label, score_cell, fault, top_cell
 ), groupings AS (
@@ -95,11 +99,14 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
                             OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
                        THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CAST(label AS TEXT) COLLATE "C" AS label,
-    CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min
+    CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min,
+    CASE WHEN score_cell IS NOT NULL THEN score_sum END AS score_sum,
+    CASE WHEN score_cell IS NOT NULL THEN score_squares END AS score_squares
   FROM placed CROSS JOIN groupings
 ), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT score_cell, fault, top_cell, attribute, MIN(score_min) AS score_min,
     SUM(highest_tie) AS highest_tie, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
+    SUM(score_sum) AS score_sum, SUM(score_squares) AS score_squares,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
@@ -119,23 +126,29 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
-         WHEN fault IS NOT NULL THEN 'unusable number' END AS flaw FROM readings
-), range_counts AS MATERIALIZED (
-  /* The rows and labels in each range of scores, between the edges and thresholds. */
-  SELECT outcomes.*, SUM(weight) OVER (PARTITION BY attribute, score_cell) AS range_rows,
-    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END)
-      OVER (PARTITION BY attribute, score_cell) AS range_labels,
+         WHEN fault IS NOT NULL THEN 'unusable number' END AS flaw,
+    CASE WHEN label IS NOT NULL THEN 1 ELSE 0 END AS has_label FROM readings
+), range_counts AS MATERIALIZED ( /* Rows and labels between two cuts. */
+  SELECT outcomes.*, SUM(weight) OVER (PARTITION BY attribute, score_cell, top_cell) AS range_rows,
+    SUM(has_label * weight) OVER (PARTITION BY attribute, score_cell, top_cell) AS n_labels,
     SUM(weight) OVER (PARTITION BY attribute) AS slice_rows,
-    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END) OVER (PARTITION BY attribute)
-      AS slice_labels FROM outcomes
+    SUM(has_label * weight) OVER (PARTITION BY attribute) AS slice_labels,
+    SUM(score_sum) OVER (PARTITION BY attribute, score_cell, top_cell)
+      / NULLIF(SUM(weight) OVER (PARTITION BY attribute, score_cell, top_cell), 0) AS range_mean,
+    SUM(has_label * score_sum) OVER (PARTITION BY attribute, score_cell, top_cell) AS label_sum,
+    SUM(score_squares) OVER (PARTITION BY attribute, score_cell, top_cell) AS range_squares FROM outcomes
 ), ranges AS (
-  /* It is unlabelled with under a tenth of the others' rate, if over 10 are due. */
+  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
   /* The cells of the scores that reach the cut are predicted positive. */
   SELECT range_counts.*, CASE WHEN top_cell <= 1 THEN 1 WHEN top_cell > 1 THEN 0 END AS prediction,
     CASE WHEN score_cell IS NOT NULL
-                AND range_rows * (slice_labels - range_labels) / NULLIF(slice_rows - range_rows, 0)
-                      > GREATEST(10 * range_labels, 10) THEN 1 ELSE 0 END AS is_unlabelled
-  FROM range_counts
+                AND (range_rows * (slice_labels - n_labels) / NULLIF(slice_rows - range_rows, 0)
+                       > GREATEST(10 * n_labels, 10)
+                       OR POWER(label_sum / NULLIF(n_labels, 0) - range_mean, 2)
+                            > (range_squares / NULLIF(range_rows, 0) * (1 + 1e-9)
+                                 - POWER(range_mean, 2))
+                                * GREATEST(0.01, 25 / NULLIF(n_labels, 0) - 25 / (range_rows + 10)))
+           THEN 1 ELSE 0 END AS is_unlabelled FROM range_counts
 ), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT attribute, group_key, group_name, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label IS NULL THEN weight ELSE 0 END) AS n_missing_label,
