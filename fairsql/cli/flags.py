@@ -71,7 +71,8 @@ _PLACEHOLDERS = {
     "frequency|sampling": ("weight_type",),
     "positive|negative": ("favourable",),
     "PART=WORDS": ("wording",),
-    "NAME=N": ("expect",),
+    "NAME=VALUE": ("expect",),
+    "ZONE": ("timezone",),
     "SHARE": ("min_share",),
     "UNIT": ("period",),
     "SPAN": ("max_age", "label_delay"),
@@ -171,5 +172,9 @@ def _field(name: str, given: bool | tuple[str, ...]) -> Any:
         pairs = [pair.split("=", 1) for pair in given]
         if len(named := {key.strip(): value for key, value in pairs}) < len(pairs):
             raise SpecError(f"{flag_name(name)} gives one name two values. Keep one.")
+        if name == "expect" and "unique" in named:
+            return named | {
+                "unique": next(csv.reader([named["unique"]], skipinitialspace=True), [])
+            }
         return named
     return list(given) if len(given) > 1 and name in _REPEATED else given[0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 ColumnKind = Literal[
-    "text", "double", "fraction", "integer", "list", "json", "money", "bits", "other"
+    "text", "double", "fraction", "integer", "list", "json", "money", "bits", "zoned", "other"
 ]
 # How a statement is cancelled: by the driver's own method, by `Session.cancel` on a second
 # connection or on this one, or through the API of its job.
@@ -149,6 +149,13 @@ class Dialect:
     # Seconds since 1970 in UTC, for a date or a timestamp with or without a zone.
     epoch: str = "EPOCH(x)"
     now: str = "EPOCH(CURRENT_TIMESTAMP)"
+    # The clock in the {zone} at x seconds since 1970 in UTC, likewise as seconds. None on an engine
+    # without named zones.
+    clock_in_zone: str | None = None
+    # Whether the time x has a zone. None if only the connection can tell, by the column's type.
+    is_zoned: str | None = None
+    # How to give the engine its zones, if it may lack them.
+    zone_setup: str = ""
     # The date x days after 1970-01-01, and the first day of date x's month, quarter or year.
     date: str = "DATE '1970-01-01' + CAST(x AS INT)"
     truncated: str = "CAST(DATE_TRUNC('{unit}', x) AS DATE)"

@@ -34,6 +34,8 @@ DUCKDB = Dialect(
     ),
     composed="NFC_NORMALIZE(x)",
     conversions={"list": "{}[-1]"},
+    clock_in_zone="EPOCH(TIMEZONE('{zone}', TO_TIMESTAMP(x)))",
+    is_zoned="TYPEOF(x) LIKE '%WITH TIME ZONE'",
     midnight="'{day} 00:00:00+00'",
     midnight_is_utc=True,
     # SUM(x ORDER BY x) takes several times the memory.
@@ -80,6 +82,9 @@ POSTGRES = Dialect(
     # date_part as EXTRACT.
     epoch="pg_catalog.date_part('epoch', x)",
     now="CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION)",
+    clock_in_zone="pg_catalog.date_part('epoch', TO_TIMESTAMP(x) AT TIME ZONE '{zone}')",
+    # Adding an interval turns a domain into its base type.
+    is_zoned="CAST(PG_TYPEOF(x + INTERVAL '0 DAY') AS TEXT) = 'timestamp with time zone'",
     truncated="CAST(DATE_TRUNC('{unit}', CAST(x AS TIMESTAMP)) AS DATE)",
     midnight="'{day} 00:00:00+00'",
     midnight_is_utc=True,
@@ -186,7 +191,7 @@ def _mysql_session(read_only_variable: str) -> Session:
         text_types="15|252|253|254",
         fraction_types="0|4|5|246",
         integer_types="1|2|3|8|9",
-        odd_types={"bits": "16"},
+        odd_types={"bits": "16", "zoned": "7"},
     )
 
 
@@ -215,6 +220,11 @@ MYSQL = Dialect(
     is_numeric="CHARSET(x) = 'binary'",
     epoch="CAST(TIMESTAMPDIFF(SECOND, '1970-01-01', x) AS DOUBLE)",
     now="CAST(UNIX_TIMESTAMP() AS DOUBLE)",
+    clock_in_zone=(
+        "CAST(TIMESTAMPDIFF(SECOND, '1970-01-01', CONVERT_TZ(DATE_ADD("
+        "CAST('1970-01-01' AS DATETIME), INTERVAL (x) SECOND), '+00:00', '{zone}')) AS DOUBLE)"
+    ),
+    zone_setup="mysql_tzinfo_to_sql /usr/share/zoneinfo | mysql -u root mysql",
     date="DATE_ADD(CAST('1970-01-01' AS DATE), INTERVAL (x) DAY)",
     truncated=(
         "DATE_ADD(MAKEDATE(YEAR(x), 1), INTERVAL (MONTH(x) - 1 - (MONTH(x) - 1) % {months}) MONTH)"
@@ -264,6 +274,8 @@ CLICKHOUSE = Dialect(
     parsed="toFloat64OrNull(trimBoth(x))",
     epoch="toFloat64(toDateTime64(x, 0, 'UTC'))",
     now="toFloat64(now())",
+    clock_in_zone="x + timeZoneOffset(toDateTime64(x, 0, '{zone}'))",
+    is_zoned="toTypeName(x) LIKE '%DateTime%'",
     date="addDays(toDate32('1970-01-01'), toInt32(x))",
     truncated="makeDate32(toYear(x), toMonth(x) - (toMonth(x) - 1) % {months}, 1)",
     midnight="'{day}'",
@@ -306,6 +318,8 @@ SPARK = Dialect(
         " + HOUR(x) * 3600 + MINUTE(x) * 60 + SECOND(x) END"
     ),
     now="CAST(CURRENT_TIMESTAMP() AS DOUBLE)",
+    clock_in_zone="CAST(FROM_UTC_TIMESTAMP(TIMESTAMP_SECONDS(x), '{zone}') AS DOUBLE)",
+    is_zoned="TYPEOF(x) = 'timestamp'",
     date="DATE_FROM_UNIX_DATE(CAST(x AS INT))",
     truncated="TRUNC(x, '{unit}')",
     substitutes_variables=True,
@@ -337,6 +351,11 @@ TRINO = Dialect(
     ),
     is_flag="CAST(x AS DOUBLE) = {digit}",
     now="TO_UNIXTIME(CURRENT_TIMESTAMP)",
+    clock_in_zone=(
+        "x + 3600 * TIMEZONE_HOUR(FROM_UNIXTIME(x, '{zone}'))"
+        " + 60 * TIMEZONE_MINUTE(FROM_UNIXTIME(x, '{zone}'))"
+    ),
+    is_zoned="TYPEOF(x) LIKE '%with time zone'",
     date="DATE_ADD('day', CAST(x AS BIGINT), DATE '1970-01-01')",
     truncated="DATE_TRUNC('{unit}', x)",
     session=Session(mistakes=".*name=(\\w+_NOT_FOUND|SYNTAX_ERROR|TYPE_MISMATCH).*"),

@@ -53,6 +53,11 @@ BIGQUERY = Dialect(
     parsed="SAFE_CAST(x AS FLOAT64)",
     epoch="CAST(UNIX_SECONDS(CAST(x AS TIMESTAMP)) AS FLOAT64)",
     now="CAST(UNIX_SECONDS(CURRENT_TIMESTAMP()) AS FLOAT64)",
+    clock_in_zone=(
+        "CAST(UNIX_SECONDS(CAST(DATETIME(TIMESTAMP_SECONDS(CAST(x AS INT64)), '{zone}')"
+        " AS TIMESTAMP)) AS FLOAT64)"
+    ),
+    is_zoned="CAST(x AS STRING) LIKE '%+%'",
     date="DATE_FROM_UNIX_DATE(CAST(x AS INT64))",
     truncated="DATE_TRUNC(x, {unit})",
     midnight="'{day}'",
@@ -91,6 +96,11 @@ SNOWFLAKE = Dialect(
     dbt_adapters=("snowflake",),
     epoch="CAST(DATE_PART(EPOCH_SECOND, x) AS DOUBLE)",
     now="CAST(DATE_PART(EPOCH_SECOND, CURRENT_TIMESTAMP()) AS DOUBLE)",
+    clock_in_zone=(
+        "CAST(DATE_PART(EPOCH_SECOND, CONVERT_TIMEZONE('UTC', '{zone}',"
+        " DATEADD(SECOND, CAST(x AS BIGINT), CAST('1970-01-01' AS TIMESTAMP_NTZ)))) AS DOUBLE)"
+    ),
+    is_zoned="TYPEOF(TO_VARIANT(x)) IN ('TIMESTAMP_TZ', 'TIMESTAMP_LTZ')",
     date="CAST(DATEADD(DAY, CAST(x AS INT), CAST('1970-01-01' AS DATE)) AS DATE)",
     folds_to="upper",
     session=Session(
@@ -126,6 +136,12 @@ REDSHIFT = replace(
     composed="x",
     conversions={},
     is_finite_time=None,
+    clock_in_zone=(
+        "pg_catalog.date_part('epoch', CONVERT_TIMEZONE('UTC', '{zone}',"
+        " DATEADD(SECOND, CAST(x AS BIGINT), CAST('1970-01-01' AS TIMESTAMP))))"
+    ),
+    # Only a time with a zone is written with an offset after its minutes.
+    is_zoned="CAST(x AS VARCHAR) ~ ':.*[-+]'",
     nests_with=False,
     collated="x",
     constants="union",
@@ -235,6 +251,13 @@ ORACLE = Dialect(
     parsed="TO_BINARY_DOUBLE(TO_NUMBER(x DEFAULT NULL ON CONVERSION ERROR))",
     epoch=_ORACLE_EPOCH.format("x"),
     now=_ORACLE_EPOCH.format("SYSTIMESTAMP"),
+    clock_in_zone=(
+        "TO_BINARY_DOUBLE(ROUND((CAST(FROM_TZ(CAST(TO_DATE('1970-01-01', 'YYYY-MM-DD')"
+        " + CAST(x AS NUMBER) / 86400 AS TIMESTAMP), 'UTC') AT TIME ZONE '{zone}' AS DATE)"
+        " - TO_DATE('1970-01-01', 'YYYY-MM-DD')) * 86400))"
+    ),
+    # The codes of TIMESTAMP WITH TIME ZONE and WITH LOCAL TIME ZONE, as a column or computed.
+    is_zoned="SUBSTR(DUMP(x), 5, 3) IN ('181', '188', '231', '232')",
     date="TO_DATE('1970-01-01', 'YYYY-MM-DD') + CAST(x AS INT)",
     truncated="ADD_MONTHS(TRUNC(x, 'MM'), -MOD(EXTRACT(MONTH FROM x) - 1, {months}))",
     constants="union",

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from fairsql.errors import listing
 from fairsql.export import screen
-from fairsql.export.alerts import age, alert
+from fairsql.export.alerts import age, alert, is_accepted_loss, is_lost, next_step
 from fairsql.export.gaps import gaps_in
 from fairsql.export.screen import Screen
 from fairsql.export.settings import check_tolerance
@@ -41,6 +41,8 @@ class CheckOutcome:
     blocking: bool
     rule: str
     details: list[str]
+    # What to do about each of those, or nothing.
+    next_steps: list[str]
     # The groups of its failing rows, each with its slice.
     failing: list[str]
     is_new: bool
@@ -65,12 +67,13 @@ class CheckOutcome:
     def for_whom(self) -> str:
         return f", for {listing(self.failing, _MOST_NAMES)}" if self.failing else ""
 
-    def abridged(self, most: int = _MOST_DETAILS) -> list[str]:
-        more = len(self.details) - most
+    def abridged(self, most: int = _MOST_DETAILS, *, advises: bool = True) -> list[str]:
+        more, told = len(self.details) - most, self.details
+        if advises:
+            told = [" ".join(pair).rstrip() for pair in zip(told, self.next_steps, strict=True)]
         pointer = f"And {more:,} more: see fairsql check --format json."
         noted = [f"Note: {self.note}"] if self.note and self.offending else []
-        shown = [*self.details[:most], pointer] if more > 0 else self.details
-        return shown + noted
+        return ([*told[:most], pointer] if more > 0 else told) + noted
 
 
 def summarise(run: Run) -> list[CheckOutcome]:
@@ -92,24 +95,45 @@ def summarise(run: Run) -> list[CheckOutcome]:
         ages = {id(row): age(question, row, latest) for row in own}
         own.sort(key=lambda row: (not row["offending"], ages[id(row)] != "new", *_severity(row)))
         told = [row for row in own if row["verdict"] != "pass" and row["reason"] != NO_CHANGE]
+        told = _whole_slices_once(question, told, rows[each.name,])
         failing = (whose(row) for row in own if row["verdict"] == "fail" and not each.expectation)
         # The verdict comes from the offending rows, if any, so that an accepted fail can't mask
         # them.
-        decisive = [row for row in own if row["offending"]] or own
+        standing = [row for row in own if not is_accepted_loss(question, row)]
+        decisive = [row for row in own if row["offending"]] or standing or own
         outcome = CheckOutcome(
             each.name,
             verdict=min((row["verdict"] for row in decisive), key=VERDICTS.index),
             offending=any(row["offending"] for row in own),
             blocking=any(row["blocking"] for row in own),
             rule=each.expectation.wanted if each.expectation else _rule(run, each, own),
-            details=[alert(question, each, row, gaps.get(id(row)), ages[id(row)]) for row in told],
+            details=[
+                alert(question, each, row, gaps.get(id(row)), age(question, row, latest))
+                for row in told
+            ],
+            next_steps=[next_step(question, each, row) for row in told],
             failing=list(dict.fromkeys(failing)),
             is_new=any(row["offending"] and ages[id(row)] == "new" for row in own),
-            shows_no_change=not told and any(row["reason"] == NO_CHANGE for row in own),
+            shows_no_change=all(is_accepted_loss(question, row) for row in told)
+            and any(row["reason"] == NO_CHANGE for row in own),
             note=each.check.note,
         )
         outcomes.append(outcome)
     return outcomes
+
+
+def _whole_slices_once(question: Question, told: list[Record], rows: list[Record]) -> list[Record]:
+    """Where all of a slice's groups are lost alike, one row without a group stands for them."""
+    alike = ("reason", "failing_since", "offending", "accepted_until")
+    slices, found = grouped(rows, question.slice_names), {}
+    for row in told:
+        key = tuple(row[name] for name in question.slice_names)
+        states = {tuple(each.get(name) for name in alike) for each in slices[key]}
+        if question.per and is_lost(row) and len(states) == 1 and not row.get("accepted_until"):
+            found[key] = row | {"attribute": "every group", "group_name": None, "group_key": None}
+        else:
+            found[id(row),] = row
+    return list(found.values())
 
 
 def _periods(question: Question, rows: list[Record]) -> set[str]:

@@ -226,6 +226,8 @@ def in_baseline(gap: Gap) -> str:
     """A sentence with both values in the baseline, in the order of the gap's own sentence."""
     if not (gap.check and gap.check.baseline):
         return ""
+    if gap.row["baseline_value"] is None:
+        return "The baseline has no gap for this group, so it is held to parity."
     values = [gap.row[f"baseline_{name}"] for name in ("value", "reference_value")]
     values = values[:: -1 if gap.reference_is_worse_off else 1]
     if gap.metric.scale is Scale.VALUE:

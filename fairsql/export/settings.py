@@ -13,7 +13,7 @@ from fairsql.metrics import Metric, Scale
 from fairsql.plan import Question
 from fairsql.plan.tolerances import Tolerance, tolerance_of
 from fairsql.run.results import Results
-from fairsql.spec.calendar import as_day, period_holding
+from fairsql.spec.calendar import period_holding
 from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Rules
 from fairsql.values import MISSING, number_text
@@ -170,15 +170,14 @@ def settings(results: Results) -> Iterator[tuple[str, str]]:
         yield "Good for the person", f"a {question.direction.favourable} prediction"
     if question.rows.where:
         yield "Rows", " ".join(question.rows.where.split())
-    bounds = (
-        [f"from {period_holding(as_day(question.timeline.since), question.period)}"]
-        if question.timeline.since
-        else []
-    )
-    if bounds := bounds + (
-        [f"before {as_day(question.timeline.until)}"] if question.timeline.until else []
-    ):
-        yield "Time", f"{question.timeline.column} {', '.join(bounds)} (UTC)"
+    timeline, bounds = question.timeline, []
+    if timeline.since:
+        bounds.append(f"from {period_holding(timeline.day(timeline.since), question.period)}")
+    if timeline.until:
+        bounds.append(f"before {timeline.day(timeline.until)}")
+    if bounds or timeline.zone:
+        column = f"{timeline.column} {', '.join(bounds)}".rstrip()
+        yield "Time", f"{column} ({timeline.zone or 'UTC'})"
     if question.sampling.weight:
         yield "Weights", f"{question.sampling.weight} ({question.sampling.weight_type})"
     if question.sampling.unit:

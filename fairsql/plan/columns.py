@@ -139,7 +139,7 @@ PERIOD_COMPLETE = Column(
 # its key here.
 OF_CHECKS = {
     "period": _declare(
-        ("failing_since", "date", "The period in which this fail began, or the group vanished."),
+        ("failing_since", "date", "The period in which this fail, or whatever else blocks, began."),
     ),
     "baseline": _declare(
         ("baseline_value", "double", "The metric's value in the group, in the baseline."),
@@ -147,7 +147,7 @@ OF_CHECKS = {
         ("baseline_gap", "double", "The baseline's ratio, or whatever else the change is of."),
     ),
     "accept": _declare(
-        ("accepted_until", "date", "The day from which the group's fail blocks again."),
+        ("accepted_until", "date", "The day from which the group or slice blocks again."),
     ),
     "note": _declare(("note", "text", "The check's note.")),
 }

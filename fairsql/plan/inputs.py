@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from fairsql.spec.calendar import as_day, today
+from fairsql.spec.calendar import span_days, today
 from fairsql.spec.schema import Fields
 from fairsql.values import MISSING_WORDS, as_number, folded_spellings
 
@@ -115,12 +115,20 @@ class Timeline:
     label_delay: str | None = None
     # How many periods before the newest stored one every run must read again.
     reach: int = 0
+    # The time zone in which days are counted, if it is not UTC.
+    zone: str | None = None
 
     @property
     def is_bounded(self) -> bool:
         return bool(self.since or self.until)
 
+    def day(self, bound: datetime.date | str) -> datetime.date:
+        """The day that `since` or `until` means today."""
+        if isinstance(bound, str):
+            return today(self.zone) - datetime.timedelta(span_days(bound))
+        return bound
+
     @property
     def last_night(self) -> datetime.date:
         """The first day whose rows may be incomplete: today, or `until` if that is earlier."""
-        return min(today(), as_day(self.until)) if self.until else today()
+        return min(today(self.zone), self.day(self.until or datetime.date.max))

@@ -228,6 +228,7 @@ class Question:
         fields |= {"score": shared.score, "weight": sampling.weight, "unit": sampling.unit}
         fields["time"] = self.timeline.column
         named = {column: field for field, column in fields.items() if column}
+        named = dict.fromkeys(self.checklist.unique, "expect.unique") | named
         for name, model in self.models.named.items():
             own = ((role, getattr(model, role)) for role in ("prediction", "score"))
             named = {column: f"models.{name}.{role}" for role, column in own if column} | named
@@ -265,7 +266,13 @@ class Question:
         return replace(self, sampling=Sampling(unit=self.sampling.unit))
 
     def without_checks(self) -> Question:
-        return replace(self, checklist=Checklist())
+        return replace(self, checklist=Checklist(unique=self.checklist.unique))
+
+    def with_history(self) -> Question:
+        """As it is asked of a stored tally, whose source is expected to go on."""
+        own = self.checklist
+        runnable = (*own.runnable, *own.of_history)
+        return replace(self, checklist=replace(own, runnable=runnable, of_history=()))
 
     def suppressing(self, least: int | None) -> Question:
         """A copy with this `suppress_below`. The caller must check that the spec allows it."""

@@ -20,6 +20,8 @@ from fairsql.spec.parts import changed_rules
 from fairsql.spec.schema import Fields
 from fairsql.values import slug, unused_name
 
+_UTC = ("UTC", "Etc/UTC")
+
 
 def question_of(spec: Fields) -> Question:
     attributes = _attributes(spec)
@@ -48,6 +50,7 @@ def question_of(spec: Fields) -> Question:
         timeline=Timeline(
             *(spec.time, spec.period, spec.since, spec.until, spec.time_format, spec.label_delay),
             reach=checklist.reach(spec),
+            zone=None if spec.timezone in _UTC else spec.timezone,
         ),
         sampling=Sampling(spec.weight, spec.weight_type, spec.unit),
         control=spec.control,
@@ -91,9 +94,10 @@ def _subjects(spec: Fields) -> Subjects:
 
 
 def _checklist(spec: Fields) -> Checklist:
-    given = Checklist(checklist.has_checks(spec), spec.checks)
+    given = Checklist(checklist.has_checks(spec), spec.checks, spec.expect.unique or ())
     try:
-        return replace(given, runnable=tuple(checklist.checklist(spec)))
+        runnable = tuple(checklist.checklist(spec))
+        return replace(given, runnable=runnable, of_history=checklist.default_age(spec, runnable))
     except SpecError as error:
         return replace(given, problem=str(error))
 

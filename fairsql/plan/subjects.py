@@ -34,10 +34,14 @@ class Checklist:
     # Whether the spec has checks or expectations, and its `checks` as they were written.
     is_given: bool = False
     written: tuple[Check, ...] = ()
+    # The columns of `expect.unique`.
+    unique: tuple[str, ...] = ()
     # If the checks are invalid, `runnable` is empty and `problem` is the error message. That stops
     # `fairsql check`, but not an audit.
     runnable: tuple[NamedCheck, ...] = ()
     problem: str | None = None
+    # The checks that join `runnable` where history is kept.
+    of_history: tuple[NamedCheck, ...] = ()
 
     def required(self) -> tuple[NamedCheck, ...]:
         if self.problem:

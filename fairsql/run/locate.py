@@ -24,6 +24,8 @@ from fairsql.sql.core.expressions import native, sql
 from fairsql.sql.core.pipeline import named
 from fairsql.sql.core.relation import FromItem
 from fairsql.sql.core.rendering import render
+from fairsql.sql.plan import Plan
+from fairsql.sql.tally import clock
 from fairsql.sql.tally.source import Source, selected_rows
 from fairsql.values import as_number, match_column
 
@@ -77,6 +79,7 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
         relation = _with_times(question, database, relation, spellings[time], kinds)
     elif timeline.time_format and not isinstance(database, Duck):
         raise SpecError("time_format applies to files, frames and DuckDB. Convert it in a query.")
+    _require_zone(question, database)
     readings = table.readings if table else {}
 
     def of_kind(*wanted: ColumnKind) -> frozenset[str]:
@@ -88,10 +91,23 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
         text_columns=of_kind("text"),
         fraction_columns=of_kind("fraction", "double"),
         double_columns=of_kind("double"),
+        time_has_zone=time in of_kind("zoned"),
         readings={name: readings[spelt] for name, spelt in spellings.items() if spelt in readings},
     )
     standalone, n_bytes = (table.standalone, table.n_bytes) if table else (True, 0)
     return Located(source, description, tuple(notes), standalone, kinds, n_bytes)
+
+
+def _require_zone(question: Question, database: Database) -> None:
+    """Where zones must be loaded by hand, a missing one would turn every time into NULL."""
+    zone, dialect = question.timeline.zone, database.dialect
+    if zone and dialect.zone_setup:
+        probe = exp.select(clock.now(Plan(question, dialect)))
+        if database.fetch(render(probe, dialect, "time zone"))[0][0] is None:
+            raise DataError(
+                f"timezone: this server does not know {zone}. Load its zones with: "
+                f"{dialect.zone_setup}"
+            )
 
 
 def _unused(spec: Spec, database: Database, table: SourceTable | None) -> Iterator[str]:
@@ -116,7 +132,12 @@ def _needs(spec: Spec, question: Question, database: Database) -> ReadRequest:
         trees.append(user_sql.query(query, database.dialect))
     banded = [a.column for a in attributes.values() if a.edges]
     grouped = [a.column for a in attributes.values() if not a.edges]
-    read_by_row = [question.timeline.column, question.sampling.unit, *banded]
+    read_by_row = [
+        question.timeline.column,
+        question.sampling.unit,
+        *question.checklist.unique,
+        *banded,
+    ]
     return ReadRequest(
         groups=tuple(filter(None, grouped)),
         tidied=None if query or not attributes else tuple(filter(None, read_by_row)),
@@ -131,6 +152,7 @@ def _needs(spec: Spec, question: Question, database: Database) -> ReadRequest:
         encoding=spec.encoding,
         decimal=spec.decimal,
         sheet=spec.sheet,
+        zone=question.timeline.zone,
     )
 
 
@@ -227,8 +249,8 @@ def _with_times(
     as_text = native(database.dialect, database.dialect.text, exp.column(name, quoted=True))
     rows = exp.select("*").from_(relation) if kinds[name] == "text" else replaced(relation, as_text)
     with database.running():
-        words = question.outcomes.missing_words
-        times = parse_times(database.connection, rows, name, question.timeline.time_format, words)
+        words, own = question.outcomes.missing_words, question.timeline
+        times = parse_times(database.connection, rows, name, own.time_format, words, own.zone)
     return named(
         replaced(relation if kinds[name] == "text" else named(rows), times), relation.alias_or_name
     )

@@ -155,7 +155,7 @@ class Results(Tally):
         """The groups that `min_share` keeps out of a table of comparisons, in any slice."""
         derivation, names = self._derivation_for(table), ["attribute", "group_name", "group_key"]
         names = ["check_name", *names] if derivation.plan.checks else names
-        is_small = sql("has_share = 0 AND periods_ago = 0 AND n_hidden = 0")
+        is_small = sql("has_share = 0 AND has_rows = 1 AND periods_ago = 0 AND n_hidden = 0")
         return self._distinct(derivation.through(PARTS), names, is_small, order=names)
 
     def compares_groups(self) -> bool:

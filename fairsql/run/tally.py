@@ -29,7 +29,7 @@ class Tally:
     plan: Plan
     database: LocalDatabase
     relation: str = TALLY
-    # The first period that was asked for. Any earlier ones serve only as a check's baseline.
+    # The first period that was asked for. Any earlier ones serve only the checks.
     first_period: datetime.date | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -29,6 +29,7 @@ class ReadRequest:
     encoding: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    zone: str | None = None
 
     @property
     def names(self) -> tuple[str, ...]:

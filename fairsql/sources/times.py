@@ -1,4 +1,4 @@
-"""Read a text column of a DuckDB relation as times in UTC, without guessing in silence."""
+"""Read a text column of a DuckDB relation as times, without guessing in silence."""
 
 from __future__ import annotations
 
@@ -52,8 +52,9 @@ def parse_times(
     column: str,
     time_format: str | None,
     missing_words: Sequence[str] = MISSING_WORDS,
+    zone: str | None = None,
 ) -> exp.Expr:
-    """An expression that gives the column as a TIMESTAMP in UTC.
+    """An expression that gives the column as a TIMESTAMP on the zone's clock, or else in UTC.
 
     It raises, as it runs, on a value that is neither a time nor missing: see `explain_time_error`.
     """
@@ -62,7 +63,7 @@ def parse_times(
     if time_format is None:
         values = exp.select(text.as_("value")).from_(relation.subquery("source")).where(given)
         formats = _find_formats(connection, values, column)
-        readings = [_as_iso(text), *(_read(text, each) for each in formats)]
+        readings = [_as_iso(text, zone), *(_read(text, each, zone) for each in formats)]
     else:
         try:
             _fetch(connection, exp.select(_read(exp.Literal.string(""), time_format)))
@@ -70,7 +71,7 @@ def parse_times(
             raise SpecError(
                 f'--time-format "{time_format}" is not in strptime\'s codes, such as %d/%m/%Y.'
             ) from error
-        readings = [_read(text, time_format)]
+        readings = [_read(text, time_format, zone)]
     after = f'" does not fit {time_format}. {_REMEDY}' if time_format else f'". {_REMEDY}'
     message = call("CONCAT", f'{_UNREADABLE}"{column}": "', call("LEFT", text, 80), after)
     return exp.case().when(given, call("COALESCE", *readings, call("ERROR", message)))
@@ -82,7 +83,7 @@ def explain_time_error(error: duckdb.Error) -> DataError | None:
     return DataError(_UNREADABLE + rest) if found else None
 
 
-def _as_iso(text: exp.Expr) -> exp.Expr:
+def _as_iso(text: exp.Expr, zone: str | None) -> exp.Expr:
     """Reads ISO times. Only matching text is cast, since a cast alone can misread it.
 
     A cast drops offsets and PM, and takes 04-03-25 for the year 4.
@@ -90,17 +91,21 @@ def _as_iso(text: exp.Expr) -> exp.Expr:
     # DuckDB 1 wants seconds before an offset, and no version allows a space there.
     with_seconds = call("REGEXP_REPLACE", text, r"([T ]\d\d?:\d\d) ?([-+Z])", r"\1:00\2")
     with_offset = call("REGEXP_REPLACE", with_seconds, " ([-+Z])", r"\1")
+    plain = try_cast(text, "TIMESTAMP")
+    if zone:
+        says_utc = call("REGEXP_MATCHES", text, r"[ZC+]")
+        plain = exp.case().when(says_utc, _from_utc(plain, zone)).else_(plain)
     return (
         exp.case()
-        .when(call("REGEXP_FULL_MATCH", text, _ISO_IN_UTC), try_cast(text, "TIMESTAMP"))
+        .when(call("REGEXP_FULL_MATCH", text, _ISO_IN_UTC), plain)
         .when(
             call("REGEXP_FULL_MATCH", text, _ISO_WITH_OFFSET),
-            _in_utc(try_cast(with_offset, "TIMESTAMPTZ")),
+            _from_utc(_in_utc(try_cast(with_offset, "TIMESTAMPTZ")), zone),
         )
     )
 
 
-def _read(text: exp.Expr, time_format: str) -> exp.Expr:
+def _read(text: exp.Expr, time_format: str, zone: str | None = None) -> exp.Expr:
     """Reads the text in one format.
 
     DuckDB also accepts a list of formats, but if one has a time zone, the others are read in the
@@ -109,9 +114,11 @@ def _read(text: exp.Expr, time_format: str) -> exp.Expr:
     if digits := _UNIX.get(time_format):
         fits = call("REGEXP_FULL_MATCH", text, rf"\d{{{digits - 1},{digits}}}(\.\d+)?")
         microseconds = call("FLOOR", try_cast(call("CONCAT", text, f"e{16 - digits}"), "DOUBLE"))
-        return exp.case().when(fits, call("MAKE_TIMESTAMP", try_cast(microseconds, "BIGINT")))
+        moment = call("MAKE_TIMESTAMP", try_cast(microseconds, "BIGINT"))
+        return exp.case().when(fits, _from_utc(moment, zone))
     reading = call("TRY_STRPTIME", text, time_format)
-    return _in_utc(reading) if re.search("%[zZn]", time_format) else reading
+    reading = _in_utc(reading) if re.search("%[zZn]", time_format) else reading
+    return _from_utc(reading, zone) if re.search("%z|Z|UTC|GMT", time_format) else reading
 
 
 def _find_formats(
@@ -182,6 +189,10 @@ def _fitting(
 
 def _in_utc(moment: exp.Expr) -> exp.Expr:
     return call("MAKE_TIMESTAMP", call("EPOCH_US", moment))
+
+
+def _from_utc(time: exp.Expr, zone: str | None) -> exp.Expr:
+    return call("TIMEZONE", zone, call("TIMEZONE", "UTC", time)) if zone else time
 
 
 def _fetch(connection: duckdb.DuckDBPyConnection, query: exp.Query) -> list[tuple[Any, ...]]:

@@ -50,10 +50,13 @@ def _of_check(spec: Fields, check: Check, metrics: list[Metric]) -> Iterator[str
     audited = {frozenset(grouping): grouping for grouping in resolve.groupings(spec)}
     judged = [audited.get(frozenset(g), g) for g in check.by] or list(audited.values())
     for each in check.accept:
-        parts = [part.partition("=") for part in each.group.split("&")]
+        if not (key := each.split(spec.per)[1]):
+            continue
+        parts = [part.partition("=") for part in key.split("&")]
         named = tuple(unquote(name) for name, sign, _ in parts if sign)
         if (check.by and named not in judged) or len(named) < len(parts):
             example = "&".join(f"{name}=VALUE" for name in next(iter(judged), ("sex",)))
+            example += f", or a slice as {spec.per[0]}=VALUE" if spec.per else ""
             yield f'accept: "{each.group}" is no group_key of this check. Write it as {example}.'
 
 

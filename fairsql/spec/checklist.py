@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fairsql.errors import SpecError, suggest
@@ -11,12 +12,11 @@ from fairsql.metrics import Metric, Scale
 from fairsql.spec import expectations, own_limits, resolve
 from fairsql.spec.calendar import span_periods, whole_periods
 from fairsql.spec.expectations import Expectation
+from fairsql.spec.fields import NO_AGE
 from fairsql.spec.parts import Baseline, Check, Rules, changed_rules
 from fairsql.spec.schema import Fields
 from fairsql.values import TOTAL, unused_name
 
-# A group has vanished if it had this many times `min_group_size` rows, and now has none.
-VANISHING_SIZE = 5
 _DEFAULT_MAX_CHANGE = 0.1
 # The confidence of z = 3. At 95%, a check that runs every night would raise a false alarm in about
 # one year in five.
@@ -42,8 +42,18 @@ class NamedCheck:
         return tuple(metric.name for metric in self.judged)
 
     @property
+    def measures(self) -> str | None:
+        """What it measures, if it is a check of the data."""
+        return self.expectation.metric if self.expectation else None
+
+    @property
     def window(self) -> int:
         return 1 if self.expectation else self.check.window
+
+    @property
+    def periods_back(self) -> int:
+        """How many periods before the latest it judges."""
+        return max(self.delay, self.check.lag)
 
     @property
     def model(self) -> str | None:
@@ -95,7 +105,7 @@ def checklist(spec: Fields) -> list[NamedCheck]:
         taken.append(unused_name(stem, taken))
         return taken[-1]
 
-    freshness = [Check(max_age=spec.max_age)] if spec.max_age else []
+    freshness = [Check(max_age=spec.max_age)] if spec.max_age not in (None, NO_AGE) else []
     for number, check in enumerate([*spec.checks, *freshness], start=1):
         rules, subject = rules_of(spec, check), check.criterion or check.metric
         if subject:
@@ -120,6 +130,18 @@ def checklist(spec: Fields) -> list[NamedCheck]:
         blocking, rules = Check.model_construct(), changed_rules(spec)
         found.append(NamedCheck(new_name(name), blocking, rules, expectation=own, delay=waits))
     return found
+
+
+def default_age(spec: Fields, others: Sequence[NamedCheck]) -> tuple[NamedCheck, ...]:
+    """The check that a source with stored history has not stopped, unless the spec has its own."""
+    if not spec.period or spec.max_age or any(check.max_age for check in spec.checks):
+        return ()
+    # A job whose checks only warn must not start to block.
+    blocks = any(each.check.severity == "error" for each in others)
+    check = Check.model_construct(severity="error" if blocks else "warn")
+    name = unused_name("max_age", [each.name for each in others])
+    age = expectations.of_default_age(spec.period)
+    return (NamedCheck(name, check, changed_rules(spec), expectation=age),)
 
 
 def _attributes(spec: Fields, check: Check, number: int) -> tuple[str, ...]:

@@ -10,13 +10,16 @@ from fairsql.spec.fields import span_hours
 from fairsql.spec.schema import Fields
 
 AGE, ROWS, MISSING_SHARE, LABELLED_SHARE = "age_in_days", "n", "missing_share", "labelled_share"
+REPEATS = "repeated_rows"
+# How many days in a row may be without rows, beyond any regular break, as over a holiday.
+DAYS_OF_GRACE = 3
 
 
 @dataclass(frozen=True)
 class Expectation:
-    # The row's `metric`, and the limit on its `value`.
+    # The row's `metric`, and the limit on its `value`. The default `max_age` has no fixed one.
     metric: str
-    limit: float
+    limit: float | None
     # What is wanted, and the reason to give when it is not so.
     wanted: str
     reason: str
@@ -25,12 +28,18 @@ class Expectation:
 
     @property
     def is_ceiling(self) -> bool:
-        return self.metric in (AGE, MISSING_SHARE)
+        return self.metric in (AGE, MISSING_SHARE, REPEATS)
 
 
 def of_age(span: str) -> Expectation:
     days = (span_hours(span) or 0) / 24
     return Expectation(AGE, days, f"a row newer than {span}", f"no row is newer than {span}")
+
+
+def of_default_age(period: str) -> Expectation:
+    span = f"{DAYS_OF_GRACE + 1} days" if period == "day" else f"2 {period}s"
+    wanted = f"a row within {span}, beyond any regular break"
+    return Expectation(AGE, None, wanted, f"no row has come for {span} or more")
 
 
 def expected(spec: Fields) -> Iterator[tuple[str, Expectation]]:
@@ -50,3 +59,7 @@ def expected(spec: Fields) -> Iterator[tuple[str, Expectation]]:
         least = f"{share * 100:g}% of the rows"
         texts = f"a label in at least {least}", f"under {least} have a label"
         yield "min_labelled", Expectation(LABELLED_SHARE, share, *texts)
+    if expect.unique:
+        key = " and ".join(expect.unique)
+        texts = f"no two rows with the same {key}", f"some rows have the same {key} as another"
+        yield "unique", Expectation(REPEATS, 0, *texts)

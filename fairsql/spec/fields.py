@@ -6,6 +6,7 @@ import datetime
 import numbers
 import os
 import re
+import zoneinfo
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -22,11 +23,13 @@ from pydantic import (
 )
 
 from fairsql import addresses, limits
-from fairsql.values import TOTAL, as_number, is_plain_number, number_text
+from fairsql.values import TOTAL, as_number, is_plain_number, number_text, slug
 
 _SPAN = re.compile(r"(\d{1,4})\s*(h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
 _HOURS = {"h": 1, "d": 24, "w": 168}
 # Larger scores count as infinite: their squares and fourth powers must stay finite.
+# The `max_age` that lifts the default one.
+NO_AGE = "none"
 LARGEST_NUMBER = 1e50
 
 
@@ -189,6 +192,19 @@ def _span(value: Any) -> str:
     return value.strip()
 
 
+def _age(value: Any) -> str:
+    return NO_AGE if str(value).strip().lower() == NO_AGE else _span(value)
+
+
+def _zone(value: Any) -> str:
+    # The name goes into SQL, so only one from the list will do.
+    known = {name.lower(): name for name in zoneinfo.available_timezones() - {"localtime"}}
+    if name := known.get(str(value).strip().lower()):
+        return name
+    alike = [name for key, name in known.items() if key.endswith(f"/{slug(str(value))}")]
+    raise ValueError(f"expected a zone's name, such as {min(alike, default='America/New_York')}")
+
+
 def _bound(value: Any) -> datetime.date | str:
     text = str(value).strip().removesuffix(" 00:00:00")
     hours = span_hours(text)
@@ -313,6 +329,8 @@ Classes = Annotated[
     _written_as(_STRING, _list_of(_SCALAR)),
 ]
 Span = Annotated[str, BeforeValidator(_span), _written_as(_SPAN_TEXT)]
+Age = Annotated[str, BeforeValidator(_age), _written_as(_SPAN_TEXT, {"const": NO_AGE})]
+Zone = Annotated[str, BeforeValidator(_zone), _written_as(_STRING)]
 Day = Annotated[datetime.date, BeforeValidator(_day), _written_as(_DAY_TEXT)]
 Bound = Annotated[datetime.date | str, BeforeValidator(_bound), _written_as(_DAY_TEXT, _SPAN_TEXT)]
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import unquote
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WrapValidator, model_validator
 
@@ -14,6 +15,7 @@ from fairsql.spec.fields import (
     GapLimit,
     Groupings,
     Keyword,
+    Names,
     Number,
     Portion,
     Share,
@@ -234,7 +236,7 @@ class Wording(Part):
 
 
 class Expect(Part):
-    """What the latest period's rows must be like, or without periods all the rows."""
+    """What a period's rows must be like, or without periods all the rows."""
 
     min_rows: int | None = Field(None, ge=1, le=10**15, description="The fewest rows.")
     max_missing_group: Portion | None = Field(
@@ -242,6 +244,9 @@ class Expect(Part):
     )
     min_labelled: Portion | None = Field(
         None, description="The smallest share of rows that have a label."
+    )
+    unique: Names | None = Field(
+        None, min_length=1, description="The columns that identify a row within its period."
     )
 
 
@@ -253,11 +258,22 @@ class Baseline(Part):
 
 
 class Acceptance(Part):
-    """A group whose fail does not block for a while."""
+    """A group or a slice that does not block for a while, though it fails or is lost."""
 
-    group: Text = Field(description="Its group_key, as in sex=F.")
+    group: Text = Field(description="A group_key as in sex=F, a slice as in site=Leeds, or both.")
     until: Day = Field(description="The day on which it blocks again.")
-    reason: Text | None = Field(None, description="Why, which is printed with the fail.")
+    reason: Text | None = Field(None, description="Why, which is printed with the alert.")
+
+    def split(self, per: Collection[str]) -> tuple[dict[str, str], str]:
+        """The values that it names of these `per` columns, and the group's key, if it has one."""
+        values, of_group = {}, []
+        for part in self.group.split("&"):
+            name, sign, value = part.partition("=")
+            if sign and unquote(name) in per:
+                values[unquote(name)] = value.replace("%26", "&").replace("%25", "%")
+            else:
+                of_group.append(part)
+        return values, "&".join(of_group)
 
 
 class Check(Rules):
@@ -283,7 +299,7 @@ class Check(Rules):
         None, description="How far the gap may pass the baseline's. On a ratio, default 0.1."
     )
     accept: tuple[Acceptance, ...] = Field(
-        (), max_length=limits.MAX_CHECKS, description="Groups whose fail does not block for now."
+        (), max_length=limits.MAX_CHECKS, description="Groups or slices that do not block for now."
     )
     note: Text | None = Field(None, description="An owner or a runbook, printed with a failure.")
 

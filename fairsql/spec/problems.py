@@ -20,7 +20,7 @@ from fairsql.spec import (
     resolve,
     task_problems,
 )
-from fairsql.spec.fields import span_hours
+from fairsql.spec.fields import NO_AGE, span_hours
 from fairsql.spec.models import Models
 from fairsql.spec.parts import PARTS
 from fairsql.spec.schema import Fields
@@ -182,8 +182,8 @@ def omissions(spec: Fields) -> Iterator[str]:
         )
     if spec.weight_type and not spec.weight:
         yield "weight_type needs a weight. Name its column with --weight."
-    for field in ("period", "since", "until", "max_age", "time_format"):
-        if getattr(spec, field) and not spec.time:
+    for field in ("period", "since", "until", "max_age", "time_format", "timezone"):
+        if getattr(spec, field) not in (None, NO_AGE) and not spec.time:
             yield f"{field} needs a time. Name its column with --time."
     if spec.lookback and not spec.period:
         yield "lookback counts periods. Give --time and --period."

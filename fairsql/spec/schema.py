@@ -138,6 +138,9 @@ class Fields(Rules):
     period: Annotated[Period, Keyword] | None = Field(
         None, description="Repeat the audit for each day, week, month, quarter or year."
     )
+    timezone: fields.Zone | None = Field(
+        None, description="Where days start and end, as in America/New_York. Default: UTC."
+    )
     since: fields.Bound | None = Field(
         None, description="The first day to read: a date, or a span back from today such as 30d."
     )
@@ -147,11 +150,14 @@ class Fields(Rules):
     checks: tuple[Check, ...] = Field(
         (), max_length=limits.MAX_CHECKS, description="What fairsql check gates on."
     )
-    max_age: fields.Span | None = Field(
-        None, description="Fail the checks if the newest row is older than this, as in 2d."
+    max_age: fields.Age | None = Field(
+        None,
+        description="Fail the checks if the newest row is older than this, as in 2d, or none. "
+        "Default, with stored history: four days, or two longer periods.",
     )
     expect: Expect = Field(
-        Expect(), description="Checks of the data: min_rows, max_missing_group and min_labelled."
+        Expect(),
+        description="Checks of the data: min_rows, max_missing_group, min_labelled and unique.",
     )
     label_delay: fields.Span | None = Field(
         None, description="How long labels take to arrive, as in 30d."

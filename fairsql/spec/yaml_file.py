@@ -87,7 +87,7 @@ def as_yaml(fields: dict[str, Any], *, in_braces: bool = False) -> str:
     return str(yaml.dump(fields, Dumper=_Dumper, default_flow_style=in_braces, **options))
 
 
-def as_yaml_line(name: str, mapping: dict[str, Any]) -> str:
+def as_yaml_line(name: str, mapping: dict[str, Any] | list[Any]) -> str:
     """A field on one line, to be pasted.
 
     >>> as_yaml_line("reference", {"sex": "Male", "band": "a, b"})

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from fairsql.plan.question import MODEL_KEY
 from fairsql.sql import model_axis
-from fairsql.sql.core.expressions import Columns, Operand, col, over, sql
+from fairsql.sql.core.expressions import Columns, Operand, case, col, over, sql
 from fairsql.sql.core.folding import is_constant
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
@@ -47,9 +47,25 @@ def against_reference(plan: Plan, *keys: str) -> Contrast:
     return Contrast([*plan.slices, shared, *keys], "reference", sql("is_reference = 1"))
 
 
-def against_baseline(plan: Plan, *keys: str) -> Contrast:
-    shared = [*plan.series_slices, "attribute", "group_key", *keys]
-    return Contrast(shared, "baseline", sql("is_baseline = 1"))
+@dataclass(frozen=True)
+class _BaselineOfSlices(Contrast):
+    """A slice that has no baseline of its own takes that of all the slices together."""
+
+    of_all_slices: Contrast
+
+    def fetched(self, value: Operand) -> exp.Expr:
+        own, pooled = super().fetched(value), self.of_all_slices.fetched(value)
+        return case([(sql("has_own_baseline = 1"), own)], pooled)
+
+
+def against_baseline(plan: Plan, *keys: str, of_group: bool = True) -> Contrast:
+    shared = [*plan.series_slices, "attribute", *(["group_key"] if of_group else []), *keys]
+    is_baseline, per = sql("is_baseline = 1"), [axis.key for axis in plan.question.per_axes]
+    if not per:
+        return Contrast(shared, "baseline", is_baseline)
+    is_pooled = sql("is_baseline = 1 AND x IS NULL", x=per[0])
+    pooled = Contrast([key for key in shared if key not in per], "baseline", is_pooled)
+    return _BaselineOfSlices(shared, "baseline", is_baseline, pooled)
 
 
 def against_first_model(plan: Plan, *keys: str) -> Contrast:

@@ -6,6 +6,7 @@ import datetime
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -34,6 +35,18 @@ class ValidatedTally:
     has_missing_labels: bool = True
 
 
+class AddedPeriods(NamedTuple):
+    """What the last run added to a stored tally, as period numbers or columns that hold them."""
+
+    # The first period that has ended since the run before, and the first that may have new rows.
+    first_ended: int | str
+    first_filled: int | str
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self if isinstance(name, str)]
+
+
 @dataclass(frozen=True)
 class Plan:
     question: Question
@@ -46,6 +59,7 @@ class Plan:
     # intersection of all the attributes is stored with it.
     scanned_until: datetime.date | None = None
     has_intersection: bool = False
+    added: AddedPeriods | None = None
     # Under `suppress_below`: whether its hidden groups have been found and marked.
     suppression_applied: bool = False
     # Whether the tally has a `period_number`, though the question takes all periods as one.
@@ -74,6 +88,10 @@ class Plan:
     def under(self, question: Question) -> Plan:
         """The same tally, read for another question."""
         return replace(self, question=question)
+
+    def as_of_today(self) -> Plan:
+        """As if the source had just been scanned."""
+        return replace(self, scanned_until=None)
 
     def narrowed(self, names: Iterable[str]) -> Plan:
         return replace(self, only=frozenset(names))
@@ -200,6 +218,11 @@ class Plan:
         """Whether the row's check meets the test."""
         chosen = (each.name for each in self.checks if test(each))
         return among("check_name", chosen, (each.name for each in self.checks))
+
+    @property
+    def size_column(self) -> str:
+        """The count that says how many rows there are. Survey weights may be on any scale."""
+        return "n_rows" if self.question.sampling.has_survey_weights else "n"
 
     @property
     def has_baselines(self) -> bool:

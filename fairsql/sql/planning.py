@@ -47,7 +47,7 @@ def for_storage(question: Question, dialect: Dialect) -> Plan:
 
     Users keep these tallies, so a change to what they hold needs a new format version.
     """
-    plan = Plan(question, dialect)
+    plan = Plan(question.with_history(), dialect)
     in_units = (metric for metric in question.subjects.declared.values() if metric.figure)
     asked = (measure for metric in in_units for measure in estimator_of(plan, metric).measures())
     plan = _counted(plan, asked, has_bins=True, is_paired=True, is_stored=True)

@@ -27,6 +27,7 @@ from fairsql.sql.history.largest_groups import largest_groups
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods, roll_up
 from fairsql.sql.tally.roll_up import merges, tally_kinds
+from fairsql.sql.tally.statistics.repeats import IS_REPEAT
 from fairsql.store import (
     fingerprint,
     hidden_groups,
@@ -101,7 +102,8 @@ class _Refresh:
         self._added = fingerprint.groupings_added(last.question, asked) if last else []
         self._question, self._scanned_until = stored_bounds(asked, options, last)
         plan = planning.for_storage(self._question, warehouse.dialect)
-        self._plan = replace(plan, scanned_until=self._scanned_until)
+        added = warehouse.added_periods(plan, self._scanned_until) if self._continues else None
+        self._plan = replace(plan, scanned_until=self._scanned_until, added=added)
         self._log = RunLog(warehouse, self._write, spec, self._plan)
         # Once the intersection is stored, every run counts it, so that it agrees with the tally.
         had_intersection = bool(logged) and intersection.is_stored(warehouse)
@@ -127,6 +129,7 @@ class _Refresh:
         for name in self._tables.stale:
             stale = f"{warehouse.title(name)} is brought up to date only with --result {name}."
             report.warnings.append(stale)
+        self._make_room_for_repeats()
         scan = Scan(warehouse, self._write, self._spec, self._counting, options)
         scope = self._scan(scan) if options.scan else None
         self._prepare_tables()
@@ -178,6 +181,23 @@ class _Refresh:
             scope = scope.with_all_stored(self._before)
         scan.scan_incrementally(last, scope)
         return scope
+
+    def _make_room_for_repeats(self) -> None:
+        """A scan is compared with the stored rows, which lack a column if `unique` is new."""
+        unique, existing = self._question.checklist.unique, self._tables.existing
+        if (
+            self._last
+            and self._options.is_repair
+            and unique != self._last.question.checklist.unique
+        ):
+            raise SpecError(
+                f"expect.unique has changed. Run once without {self._options.repair_flag}."
+            )
+        for part in existing.keys() & {"tally", tables.INTERSECTION} if unique else ():
+            if IS_REPEAT not in existing[part]:
+                self._write(self._warehouse.alter(tables.ADD_COLUMN, part, IS_REPEAT, "integer"))
+                existing = {**existing, part: [*existing[part], IS_REPEAT]}
+        self._tables = replace(self._tables, existing=existing)
 
     def _prepare_tables(self) -> None:
         """Creates and widens tables before any row changes, since on MariaDB doing so commits."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from fairsql.errors import DataError, SpecError
 from fairsql.plan import Question, tables
-from fairsql.spec.calendar import as_day
 from fairsql.store import fingerprint
 from fairsql.store.warehouse import LoggedRun, Warehouse
 
@@ -55,7 +54,7 @@ class Options:
         if not question.period:
             raise SpecError("--restate needs periods. Without them, any run replaces everything.")
         since, until = question.timeline.since, question.timeline.until
-        if since and until and as_day(since) >= as_day(until):
+        if since and until and question.timeline.day(since) >= question.timeline.day(until):
             raise SpecError(
                 "--restate needs days to restate, as in --since 2025-03-01 --until 2025-04-01."
             )

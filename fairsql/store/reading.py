@@ -14,7 +14,7 @@ from fairsql.errors import DataError, SpecError
 from fairsql.plan import Question, question_of
 from fairsql.run import Run, fetch, locate
 from fairsql.spec import Spec, resolve
-from fairsql.spec.calendar import as_day, period_holding
+from fairsql.spec.calendar import period_holding
 from fairsql.spec.model import complete, given_fields, overridden
 from fairsql.sql import planning
 from fairsql.sql.core import pipeline
@@ -24,7 +24,7 @@ from fairsql.sql.history.formats import stored_tally
 from fairsql.sql.tally.roll_up import tally_kinds
 from fairsql.store import fingerprint, intersection
 from fairsql.store.scope import Scope
-from fairsql.store.warehouse import LoggedRun, Warehouse, between
+from fairsql.store.warehouse import LoggedRun, Warehouse
 
 
 def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name: str) -> Run:
@@ -49,6 +49,13 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
         warehouse.require_same_shape(run, question, remedy)
         plan = planning.for_storage(question, database.dialect)
         plan, first = replace(plan, scanned_until=run.scanned_until), _first_period(question)
+        if question.checklist.unique not in ((), run.question.checklist.unique):
+            raise SpecError(
+                f"{name} was not counted with this expect.unique. Run fairsql materialize first."
+            )
+        # A replay of an earlier morning judges that morning alone.
+        if question.timeline.last_night >= run.scanned_until:
+            plan = replace(plan, added=warehouse.added_periods(plan, run.scanned_until))
         rows = stored_tally(plan, warehouse.table("tally"), run.format_version)
         if question.suppress_below and question.period:
             plan, rows = intersection.for_hiding(warehouse, plan, run.format_version, first)
@@ -58,7 +65,7 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
         select = select.limit(limits.MAX_TALLY_ROWS + 1)
         statement, engine = render(select, plan.dialect, "stored tally"), database.engine
         results = fetch.fetched(plan, database, statement)
-    if any(check.baseline for check in question.checklist.written):
+    if question.checklist.is_given and question.period:
         results = replace(results, first_period=first)
     description = f"{name} (as of {run.scanned_until}) in {database.description}"
     return Run.of(spec, results, partial(str, statement), description, engine)
@@ -66,23 +73,24 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
 
 def _first_period(question: Question) -> datetime.date | None:
     since = question.timeline.since
-    return period_holding(as_day(since), question.period) if since else None
+    return period_holding(question.timeline.day(since), question.period) if since else None
 
 
 def _bounds(question: Question, run: LoggedRun) -> exp.Expr | None:
-    """The condition for the stored periods that are asked for, or that are a check's baseline."""
+    """The condition for the stored periods that are asked for.
+
+    Checks read every earlier one too, for their baselines and for what they used to judge.
+    """
     asked, stored = question.timeline, run.question.timeline
     if not asked.period:
         if (asked.since, asked.until) != (stored.since, stored.until):
             raise SpecError("a tally stored without periods can't be given other time bounds.")
         return None
     conditions = []
-    if asked.since:
-        baselines = (check.baseline for check in question.checklist.written if check.baseline)
-        in_baselines = (between(each.since, each.until) for each in baselines)
-        conditions.append(joined("OR", [Scope(_first_period(question)).rows, *in_baselines]))
+    if asked.since and not question.checklist.is_given:
+        conditions.append(Scope(_first_period(question)).rows)
     if asked.until:
-        end = as_day(asked.until)
+        end = asked.day(asked.until)
         if asked.until != stored.until and end != period_holding(end, asked.period):
             raise SpecError(
                 f"until: a stored {asked.period} can't be cut at {end}. "

@@ -10,7 +10,7 @@ from sqlglot import exp
 from fairsql.errors import SpecError
 from fairsql.plan import Question
 from fairsql.plan.inputs import Bound, Timeline
-from fairsql.spec.calendar import as_day, period_holding
+from fairsql.spec.calendar import period_holding
 from fairsql.sql.core.expressions import sql
 from fairsql.store.options import Options
 from fairsql.store.warehouse import LoggedRun, Sizes, between
@@ -34,16 +34,16 @@ class Scope:
         """Every period within the run's bounds. `stored` has the bounds that the store keeps."""
         if not asked.period:
             return cls(until=asked.until)
-        first = period_holding(as_day(asked.since), asked.period) if asked.since else None
+        first = period_holding(asked.day(asked.since), asked.period) if asked.since else None
         if not asked.until:
             return cls(first)
-        last_day = as_day(asked.until) - datetime.timedelta(1)
+        last_day = asked.day(asked.until) - datetime.timedelta(1)
         end = period_holding(last_day, asked.period, back=-1)
         if options.is_repair:
             return cls(first, end, end, has_undated=False, reaches_present=False)
         # If `until` falls inside a period, scan to that period's end, but not past the store's own
         # `until`.
-        until = min(end, as_day(stored.until)) if stored.until else end
+        until = min(end, asked.day(stored.until)) if stored.until else end
         return cls(first, end, until, reaches_present=asked.until == stored.until)
 
     def starting(self, day: datetime.date | None) -> Scope:

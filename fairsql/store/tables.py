@@ -20,6 +20,7 @@ CHECKS, CHECK_LOG = "checks", "check_log"
 # For publishing: the tally of all the attributes at once, and the groups that were last hidden.
 INTERSECTION, HIDDEN = "intersection", "hidden"
 RUN_COLUMNS = {name: LOG_COLUMNS[name] for name in ("run_number", "ran_at")}
+ADD_COLUMN = "ALTER TABLE {table} ADD COLUMN {column} {type}"
 _STORABLE = [name for name, table in TABLES.items() if table.is_storable]
 # The kinds of each table's columns.
 Schemas = dict[str, dict[str, str]]
@@ -122,8 +123,7 @@ def preparations(
         for name, kind in kinds.items():
             retyped = kind != "integer" and earlier.get(part, {}).get(name, kind) != kind
             if name.lower() not in present:
-                add = "ALTER TABLE {table} ADD COLUMN {column} {type}"
-                yield warehouse.alter(add, part, name, kind)
+                yield warehouse.alter(ADD_COLUMN, part, name, kind)
             elif retyped and warehouse.storage.retype:
                 yield warehouse.alter(warehouse.storage.retype, part, name, kind)
 

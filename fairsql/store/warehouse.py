@@ -16,11 +16,14 @@ from fairsql.plan import Question, question_of
 from fairsql.run.local_database import Record
 from fairsql.sources.database import Database, Row
 from fairsql.spec import Spec
+from fairsql.spec.calendar import period_holding
 from fairsql.sql import model_axis
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import Columns, joined, number, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.history.formats import FORMAT_VERSION
+from fairsql.sql.plan import AddedPeriods, Plan
+from fairsql.sql.tally import periods
 from fairsql.sql.tally.statistics import definition
 from fairsql.store import fingerprint
 from fairsql.values import TOTAL, number_text
@@ -171,6 +174,27 @@ class Warehouse:
         logged = Spec(**json.loads(spec))
         is_complete, question = status == COMPLETE, question_of(logged)
         return LoggedRun(run, newest, is_complete, as_date(until), tally, results, logged, question)
+
+    def added_periods(self, plan: Plan, scanned_until: datetime.date) -> AddedPeriods | None:
+        """What has come since the last run in an earlier period than that of `scanned_until`."""
+        unit = plan.question.period
+        if not (unit and plan.question.checklist.is_given):
+            return None
+        is_earlier = sql(
+            "status = a AND scanned_until < b",
+            a=text(COMPLETE),
+            b=text(str(period_holding(scanned_until, unit))),
+        )
+        runs = exp.select("scanned_until", "latest_time").from_(self.table("runs"))
+        for until, newest in self.fetch(
+            runs.where(is_earlier).order_by("run_number DESC").limit(1)
+        ):
+            ended, last = (
+                periods.number_of(plan, period_holding(as_date(day), unit))
+                for day in (until, newest or until)
+            )
+            return AddedPeriods(ended, min(ended, last + 1))
+        return None
 
     def require_same_shape(self, run: LoggedRun, question: Question, remedy: str) -> None:
         if run.has_shape_of(question):

@@ -40,7 +40,7 @@ MORE = {
     "frontier": {"select": "equalized_odds"},
     "drivers": {"control": ["job", "site"], "amounts": "pay"},
     "checks": {"unit": "person", "label_delay": "30d", "checks": [*SPEC["checks"], CHANGE]}
-    | {"expect": {"min_rows": 9, "max_missing_group": 0.1, "min_labelled": 0.5}},
+    | {"expect": {"min_rows": 9, "max_missing_group": 0.1, "min_labelled": 0.5, "unique": "id"}},
 }
 # From each vendor's list, the words that could pass for the name of a stage or a column.
 RESERVED = {
@@ -190,6 +190,13 @@ def test_databricks_does_not_count_days_in_the_session_s_zone():
 def test_snowflake_tries_to_cast_only_text():
     texts = {"label", "prediction", "class_name", "other_name"}
     assert {cast.this.name for cast in every("snowflake", exp.TryCast)} == texts
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "redshift", "databricks", "oracle"])
+def test_a_time_zone_compiles_and_parses_back(dialect):
+    spec = SPEC | {"timezone": "Europe/Paris", "until": "2d"}
+    statement = fairsql.to_sql(dialect=dialect, result="checks", **spec)
+    assert "'Europe/Paris'" in sqlglot.parse_one(statement, read=dialect).sql(dialect)
 
 
 def test_athena_statements_are_trino_s():

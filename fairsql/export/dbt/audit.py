@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -13,6 +14,7 @@ from fairsql.export.dbt.targets import Targets
 from fairsql.plan import Question, tables
 from fairsql.plan.tables.table import ResultTable
 from fairsql.sql import planning
+from fairsql.sql.history import added
 from fairsql.sql.plan import Plan
 from fairsql.sql.results import QUERIES
 
@@ -26,13 +28,15 @@ class DbtAudit:
         self, question: Question, dialects: Sequence[Dialect], name: str, named: Sequence[str]
     ) -> None:
         question.refuse_unsuppressed("fairsql dbt")
-        self.question, self.name, self.targets = question, name, Targets(dialects)
+        self.question, self.name, self.targets = question.with_history(), name, Targets(dialects)
         self.placeholders = Placeholders()
         written = {"query": question.rows.query, "where": question.rows.where}
         hidden = {field: self.placeholders.hide(field, x) for field, x in written.items() if x}
         # The user's SQL can be parsed only with plain names in place of its Jinja.
         parsable = question.of_rows(**hidden)
         self.plans = {each.name: planning.for_storage(parsable, each) for each in dialects}
+        if question.period:
+            self.plans = {name: replace(p, added=added.COLUMNS) for name, p in self.plans.items()}
         for plan in self.plans.values():
             plan.require_standalone()
         self.tables = _tables(question, named)

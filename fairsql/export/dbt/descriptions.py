@@ -9,6 +9,7 @@ import yaml
 
 from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit
+from fairsql.sql.history import added
 from fairsql.sql.tally.roll_up import tally_columns
 from fairsql.values import slug
 
@@ -17,6 +18,7 @@ def descriptions(audit: DbtAudit, markers: Mapping[str, str]) -> str:
     plans = list(audit.plans.values())
     of_tally = {column.name: column.meaning for column in tally_columns(plans[0])}
     if audit.question.period:
+        of_tally |= added.MEANINGS
         # A marker column whose name depends on a var() can't be listed.
         of_tally |= {n: text for n, text in markers.items() if not re.match(jinja.PLACEHOLDER, n)}
     about = "Additive counts and sums. The only model that reads the predictions."

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from sqlglot import exp
 
-from fairsql.export import settings
+from fairsql.export import next_steps, settings
 from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit
 from fairsql.plan.tables import TABLES
@@ -43,18 +43,22 @@ class Messages:
         return self._call("figure", f"'{column}'")
 
     def of(self, each: NamedCheck) -> exp.Expr:
-        """What was found, and what the check wanted."""
+        """What was found, what the check wanted, and what to do next."""
         if each.expectation:
             rule = f"Wanted: {each.expectation.wanted}."
         else:
             rule = f"Allowed: {settings.check_tolerance(each)}."
         note = f" Note: {each.check.note}" if each.check.note else ""
-        return _sentence([self._call("finding"), f" {rule}{note}"])
+        step: Piece = self._call("next_step")
+        if each.measures:
+            step = next_steps.OF_EXPECTATIONS[each.measures]
+        return _sentence([self._call("finding"), f" {rule} ", step, note])
 
     def macros(self) -> Iterator[str]:
         column = exp.Var(this=self._audit.placeholders.of("column"))
         yield self._macro("figure", ["column"], lambda plan: _rounded(plan, column.copy()))
         yield self._macro("finding", [], self._finding)
+        yield self._macro("next_step", [], lambda _: _next_step())
 
     def _macro(self, name: str, parameters: list[str], build: Callable[[Plan], exp.Expr]) -> str:
         # The renderer breaks only whole statements into lines, so this is rendered as a SELECT.
@@ -95,7 +99,23 @@ class Messages:
             theirs = "baseline_reference_value"
             against = _if_known(theirs, ", against ", figure(theirs))
             pieces.append(_if_known(before, ". In the baseline it was ", figure(before), against))
+        if plan.question.period:
+            since = _as_text(plan, col("failing_since"))
+            pieces.append(_if_known("failing_since", ". This has been so since ", since))
         return _sentence([*pieces, "."])
+
+
+def _next_step() -> exp.Expr:
+    def worded(step: str) -> exp.Expr:
+        return text(step.format(accept="an entry under the check's accept"))
+
+    *by_reason, (_, otherwise) = next_steps.OF_UNDEFINED.items()
+    branches = [
+        (sql("verdict = 'fail'"), worded(next_steps.OF_FAIL)),
+        (sql("verdict = 'inconclusive'"), worded(next_steps.OF_INCONCLUSIVE)),
+        *((sql("reason LIKE x", x=text(f"{start}%")), worded(step)) for start, step in by_reason),
+    ]
+    return case(branches, worded(otherwise))
 
 
 def _as_text(plan: Plan, value: exp.Expr) -> exp.Expr:

@@ -16,12 +16,13 @@ from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, case, col, sql, text, truth
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.sharing import Sharing
-from fairsql.sql.history import contents, formats, rule
+from fairsql.sql.history import added, contents, formats, rule
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 from fairsql.sql.tally.roll_up import tally, tally_kinds, tally_outputs, tally_select
 from fairsql.sql.tally.source import Source, selected_rows
 from fairsql.sql.tally.statistics import stand_ins
+from fairsql.sql.tally.statistics.repeats import IS_REPEAT
 
 # The `side` of stored periods that the run does not scan.
 _EARLIER = "earlier"
@@ -87,15 +88,21 @@ class TallyModel:
         if start:
             first = plan.native(plan.dialect.midnight.format(day=self._start.day))
             side = case([(sql("period < x", x=first), text(_EARLIER))], side)
-        return formats.raw_tally(plan, table), formats.columns_of(plan, version) | {"side": side}
+        columns = formats.columns_of(plan, version) | {"side": side}
+        for name in [*added.MEANINGS, *(columns.keys() & {IS_REPEAT})]:
+            if_there = f"'{name}' if ' {name} ' in history.names else 'NULL'"
+            columns[name] = plan.integer(exp.Var(this=self._holders.of(if_there)))
+        return formats.raw_tally(plan, table), columns
 
     def _merged(self, plan: Plan, start: periods.Resume, version: int | None) -> exp.Select:
         """The whole tally, from a scan and from a stored one of that format, if there is one."""
         scanned = self._scanned(plan, start)
-        parts = [(scanned, tally_outputs(plan, scanned) | {"side": text(rule.SCANNED)})]
+        own = {"side": text(rule.SCANNED)} | {n: plan.integer(exp.Null()) for n in added.MEANINGS}
+        parts = [(scanned, tally_outputs(plan, scanned) | own)]
         parts += [self._stored(plan, start, version)] if version else []
         both = pipeline.union("both_sides", "What was just counted, and what is stored.", parts)
-        both = both.extend("contents", "The rows that have each value.", contents.columns(plan))
+        facts = contents.columns(plan) | added.before(f"side <> '{rule.SCANNED}'")
+        both = both.extend("contents", "The rows that have each value, and the last run.", facts)
         recounts = self._flag("recounts") if plan.question.amount_codes else truth(False)
         rows = rule.judged(plan, both, self._may_erase(plan), recounts, reaches_present=True)
 
@@ -105,7 +112,7 @@ class TallyModel:
         has_aged = sql("a AND kept_because = b", a=is_earlier, b=text(rule.AGED_OUT))
         marks["kept_because"] = case([(has_aged, "kept_because")], marks["kept_because"])
         marks["is_behind"] = case([(is_earlier, "is_behind")], marks["is_behind"])
-        outputs = {name: col(name) for name in tally_kinds(plan)} | marks
+        outputs = {name: col(name) for name in tally_kinds(plan)} | marks | added.after(plan)
         outputs |= {marker: sql("1") for marker in self.history.markers}
         loses = case([(sql("reason IS NULL"), text(rule.STORED))], text(rule.SCANNED))
         return pipeline.select(

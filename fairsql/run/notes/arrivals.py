@@ -12,11 +12,10 @@ from fairsql.errors import listing
 from fairsql.run.local_database import Record
 from fairsql.run.notes.phrases import MOST_OF_A_KIND
 from fairsql.run.results import Results
-from fairsql.spec import expectations
-from fairsql.spec.calendar import ARCHIVED_AFTER, period_holding, span_periods
-from fairsql.spec.checklist import VANISHING_SIZE
+from fairsql.spec.calendar import period_holding
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.history import recent_groups
+from fairsql.sql.operators import losses
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
@@ -44,16 +43,9 @@ def on_tally(
     ended = sorted(day for day in map(datetime.date.fromisoformat, days) if day <= due)
     if not ended:
         return
-    oldest_live = period_holding(
-        due, question.period, span_periods(ARCHIVED_AFTER, question.period)
-    )
-    last = due if question.timeline.until or ended[-1] >= oldest_live else ended[-1]
-    expected = (check.expectation for check in question.checklist.runnable)
-    if last != due and any(each and each.metric == expectations.ROWS for each in expected):
-        yield (
-            f"there are no rows after the {question.period} of {last}, so the table is taken for "
-            "an archive, and min_rows judges that one. To fail on this, set max_age."
-        )
+    last = due if question.timeline.until else ended[-1]
+    if last < due and (question.checklist.is_given or plan.layout.is_stored):
+        yield f"there are no rows after the {question.period} of {last}."
     recent = (period_holding(last, question.period, back) for back in range(_RECENT_PERIODS))
     if empty := [str(day) for day in recent if day > ended[0] and day not in ended]:
         kind = f"{question.period}s" if len(empty) > 1 else question.period
@@ -74,7 +66,7 @@ def _on_attribute(
     if not (earlier and latest):
         return
     when, named = f"the {plan.question.period} of {now}", [g for g in groups if g["is_named"]]
-    least = max(VANISHING_SIZE * plan.question.rules.min_group_size, 1)
+    least = losses.many_rows(plan.question.rules)
     gone = (g for g in named if g["n_before"] >= least and not g["n_now"])
     if shown := listing(
         (f"{g['group_name']} ({g['n_before']:,.0f})" for g in gone), MOST_OF_A_KIND

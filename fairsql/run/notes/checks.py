@@ -1,4 +1,4 @@
-"""Notes on checks whose window or baseline is incomplete, or whose `accept` matches no group."""
+"""Notes on checks whose window or baseline is incomplete, or whose `accept` matches nothing."""
 
 from __future__ import annotations
 
@@ -8,21 +8,24 @@ from dataclasses import replace
 
 from fairsql.errors import suggest
 from fairsql.run.results import Results
-from fairsql.spec.calendar import as_day, period_holding
+from fairsql.spec.calendar import period_holding
 
 
 def notes(results: Results) -> Iterator[str]:
     yield from _cut_windows(results)
     yield from _partial_baselines(results)
-    yield from _unmatched_acceptances(results)
+    yield from dict.fromkeys(_unmatched_acceptances(replace(results, first_period=None)))
 
 
 def _cut_windows(results: Results) -> Iterator[str]:
     question, checks = results.question, results.question.checklist.runnable
     since = question.timeline.since
-    if not (since and question.period and any(check.window > 1 for check in checks)):
+    # A check of stored history reads the periods before `since` too.
+    if results.first_period or not (
+        since and question.period and any(check.window > 1 for check in checks)
+    ):
         return
-    start = period_holding(as_day(since), question.period)
+    start = period_holding(question.timeline.day(since), question.period)
     judged = [row for row in results.records("checks") if row["period"]]
     for check in checks:
         periods = [row["period"] for row in judged if row["check_name"] == check.name]
@@ -57,7 +60,11 @@ def _partial_baselines(results: Results) -> Iterator[str]:
 
 def _unmatched_acceptances(results: Results) -> Iterator[str]:
     checks = results.question.checklist.written
-    if accepted := dict.fromkeys(each.group for check in checks for each in check.accept):
-        keys = [key for (key,) in results.distinct("group_key")]
-        for group in (group for group in accepted if group not in keys):
+    question = results.question
+    for accepted in dict.fromkeys(each for check in checks for each in check.accept):
+        values, group = accepted.split(question.per)
+        for name, value in values.items():
+            if value not in (known := results.values(name)):
+                yield f'accept: {name} has no value "{value}". {suggest(value, known)}'
+        if group and group not in (keys := [key for (key,) in results.distinct("group_key")]):
             yield f'accept: no group has the key "{group}". {suggest(group, keys)}'

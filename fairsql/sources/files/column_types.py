@@ -21,6 +21,7 @@ def typed_columns(
     as_numbers: Mapping[str, exp.Expr],
     grouped: Set[str],
     missing_words: Sequence[str],
+    zone: str | None,
 ) -> tuple[dict[str, exp.Expr], list[str]]:
     """Expressions for the columns whose every value has one type, and notes.
 
@@ -37,7 +38,7 @@ def typed_columns(
     for name, type_name in zip(as_numbers, row, strict=True):
         if type_name == "TIMESTAMP":
             try:
-                parsed = times.parse_times(connection, cells.this, name, None, missing_words)
+                parsed = times.parse_times(connection, cells.this, name, None, missing_words, zone)
                 every = exp.select(call("MAX", parsed)).from_(cells)
                 connection.execute(every.sql("duckdb")).fetchall()
                 typed[name] = parsed

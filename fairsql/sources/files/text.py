@@ -75,7 +75,7 @@ def read_text(
         for name in in_sql
     }
     grouped = set(present(needs.columns)).difference(numeric, outcomes)
-    typed, notes = typed_columns(connection, cells, as_numbers, grouped, needs.missing)
+    typed, notes = typed_columns(connection, cells, as_numbers, grouped, needs.missing, needs.zone)
     values |= typed | {name: column(name) for name in readings}
     if readings:
         cells = cells_of(parts, {fold(n) for n in present(needs.names) if n not in readings})

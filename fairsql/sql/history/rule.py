@@ -26,6 +26,7 @@ from fairsql.sql.core.relation import Relation
 from fairsql.sql.history import contents
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.measures import EMPTY_SOURCE
+from fairsql.sql.tally.statistics.repeats import IS_REPEAT
 from fairsql.values import TOTAL
 
 # The values of `side`.
@@ -100,7 +101,9 @@ def _sides(plan: Plan) -> Columns:
     once = all_of(sql("attribute = x", x=text(TOTAL)), model_axis.once(plan.question))
     series, columns = [*_PERIOD, *contents.series_keys(plan)], Columns()
     stored, scanned = (sql("side = x", x=text(side)) for side in (STORED, SCANNED))
-    for when, own in (("before", stored), ("now", scanned)):
+    # The source may lose the rows that repeated others, since that is how it is mended.
+    is_first = sql("COALESCE(x, 0) = 0", x=IS_REPEAT) if plan.question.checklist.unique else None
+    for when, own in (("before", joined("AND", [stored, is_first])), ("now", scanned)):
         columns[f"rows_{when}"] = over(total("n_rows", all_of(own, once)), _PERIOD)
         columns[f"first_{when}"] = over(sql("MIN(x)", x=case([(own, "earliest_time")])), _PERIOD)
         columns[f"last_{when}"] = over(sql("MAX(x)", x=case([(own, "latest_time")])), _PERIOD)

@@ -45,7 +45,8 @@ def aggregate(plan: Plan, cells: Relation) -> Relation:
     columns |= pair_models.sums(plan) | label_coverage.sums(plan) | unreadable_amounts.sums(plan)
     columns["problem"] = over(sql("MIN(MIN(cell_problem))"), model_axis.keys(plan.question))
     purpose = "Each group's counts. One flawed outcome puts all in doubt."
-    cells = cells.with_facts("period_number") if plan.checks and plan.question.period else cells
+    if plan.checks and plan.question.period:
+        cells = cells.with_facts("period_number", *(plan.added.columns if plan.added else ()))
     if plan.question.has_score:
         scored_label = {"scored_label": case([(is_scored(plan), "label")])}
         cells = cells.extend("scored_labels", "", scored_label, merging="merge")

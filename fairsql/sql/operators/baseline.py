@@ -14,7 +14,17 @@ from fairsql.metrics import Scale
 from fairsql.spec.checklist import NamedCheck
 from fairsql.sql import contrast
 from fairsql.sql.contrast import Bounded
-from fairsql.sql.core.expressions import Columns, case, col, flag, lookup, number, sql, text
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    case,
+    col,
+    flag,
+    lookup,
+    number,
+    sql,
+    text,
+)
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.operators.limits import (
     LEAST_UNIT,
@@ -92,6 +102,30 @@ def _least_change(plan: Plan) -> Columns:
     }
 
 
+def _of_baseline(plan: Plan, gaps: Columns) -> Columns:
+    """A group that the baseline lacks, or has too few rows of, is held against parity."""
+    against = contrast.against_baseline(plan, "metric")
+    has_any = contrast.against_baseline(plan, "metric", of_group=False).fetched(1)
+    is_known = sql("x IS NOT NULL AND NOT small", x=gaps["at"], small=plan.too_small("sample_size"))
+
+    def fetched(value: Operand, parity: Operand | None = None) -> exp.Expr:
+        own = against.fetched(case([(is_known, value)]))
+        return own if parity is None else sql("COALESCE(a, b * c)", a=own, b=parity, c=has_any)
+
+    ratio = plan.by_check(lambda each: _gap(each, col("ratio"), ""))
+    at_parity = plan.by_check(lambda c: _by_scale(c, lambda _, is_ratio: number(int(is_ratio))))
+    # Against a reference of 0 the baseline's ratio is NULL, though the baseline has a gap.
+    shown = case(
+        [(sql("x IS NULL", x=fetched(1)), sql("a * b", a=at_parity, b=has_any))], fetched(ratio)
+    )
+    return {f"baseline_{end}": fetched(gap, parity=0) for end, gap in gaps.items()} | {
+        "baseline_value": fetched("estimate"),
+        "baseline_reference_value": fetched("reference_value"),
+        "baseline_gap": shown,
+        "baseline_is_small": fetched("is_small"),
+    }
+
+
 def judge_change(plan: Plan, rows: Relation) -> Relation:
     """A gap fails if it is too far both from parity and from the baseline's gap."""
     if not plan.has_baselines:
@@ -101,13 +135,7 @@ def judge_change(plan: Plan, rows: Relation) -> Relation:
     own = {"at": "", "from": "low", "to": "high"}
     gaps = {name: _on_log_scale(plan, end) for name, end in own.items()}
     columns = {f"gap_{name}": value for name, value in gaps.items()}
-    columns |= contrast.against_baseline(plan, "metric").beside(
-        **gaps,
-        value="estimate",
-        reference_value="reference_value",
-        gap=plan.by_check(lambda each: _gap(each, col("ratio"), "")),
-        is_small="is_small",
-    )
+    columns |= _of_baseline(plan, gaps)
     columns["max_change"] = plan.by_check(lambda each: _max_change(plan, each))
     columns["has_baseline"] = flag(plan.is_check(lambda each: each.baseline or not each.judged))
     columns |= contrast.difference("change", _NOW, _THEN)

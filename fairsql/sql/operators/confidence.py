@@ -12,7 +12,6 @@ from fairsql.spec.parts import Rules
 from fairsql.sql.core.expressions import Columns, Operand, case, number, over, sql, total
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators import distributions
-from fairsql.sql.operators.references import HAS_ROWS
 from fairsql.sql.plan import Plan
 from fairsql.sql.tasks.reader import HAS_POSITIVE_CLASS
 
@@ -45,7 +44,7 @@ def _bonferroni(plan: Plan) -> Columns:
     question, slices = plan.question, plan.slices
     is_counted = sql(
         "attribute <> '(all)' AND nth_in_group = 1 AND side = 'group' AND is_known = 1"
-        f" AND has_share = 1 AND {HAS_ROWS}"
+        " AND has_share = 1 AND has_rows = 1"
     )
     compared = _count(plan, [metric for metric in question.metrics if metric.is_compared])
     references: Operand = sql("x * n", x=compared, n=len(plan.groupings))

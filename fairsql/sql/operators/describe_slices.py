@@ -35,7 +35,7 @@ def _shares(plan: Plan) -> Columns:
     is_small = sql("group_share < least - 1e-12", least=least)
     # Rows with an invalid weight count for nothing, and must not take their group out of sight.
     invalid = over(total("n_invalid"), group)
-    is_left_out = sql("small AND gone_since IS NULL AND x = 0", small=is_small, x=invalid)
+    is_left_out = sql("small AND x = 0", small=is_small, x=invalid)
     counts_unknown = plan.question.membership.shares_count_unknown
     whole = over(total("n", None if counts_unknown else sql("is_named = 1")), slice_)
     return {

@@ -1,4 +1,4 @@
-"""Since when a group has failed a check.
+"""Since when a group has failed a check, or has gone unjudged.
 
 A verdict near the limit changes from night to night, so fails that are at most a window apart count
 as one episode.
@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import Columns, descending, flag, joined, number, running, sql
-from fairsql.sql.core.relation import Relation
-from fairsql.sql.operators.absences import ALWAYS_REPORTED
+from fairsql.spec import expectations
+from fairsql.sql.core.expressions import Columns, case, col, descending, number, running, sql
+from fairsql.sql.operators import data_checks
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally import periods
 
 
 def _so_far(plan: Plan, aggregate: exp.Expr, *, with_own: bool) -> exp.Expr:
@@ -19,39 +20,46 @@ def _so_far(plan: Plan, aggregate: exp.Expr, *, with_own: bool) -> exp.Expr:
     return running(aggregate, series, [descending("periods_ago")], with_own=with_own)
 
 
+def _is_undecided(plan: Plan) -> exp.Expr:
+    strict = plan.is_check(lambda each: each.check.strict)
+    return sql("verdict = 'undefined' OR verdict = 'inconclusive' AND x", x=strict)
+
+
 def earlier_verdicts(plan: Plan) -> Columns:
-    """Adds how many periods ago the group's previous fail and previous verdict were."""
-    fails = sql("MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)")
+    """How many periods ago the group last had a fail, no verdict, and any rows at all."""
+    tests = {
+        "last_fail": sql("verdict = 'fail'"),
+        "last_undecided": sql("has_rows = 1 AND x", x=_is_undecided(plan)),
+        "last_verdict": sql("has_rows = 1"),
+    }
     return {
-        "last_fail": _so_far(plan, fails, with_own=False),
-        "last_verdict": _so_far(plan, sql("MIN(periods_ago)"), with_own=False),
+        name: _so_far(plan, sql("MIN(x)", x=case([(test, "periods_ago")])), with_own=False)
+        for name, test in tests.items()
     }
 
 
-def dated(plan: Plan, rows: Relation) -> Relation:
-    """Adds `failing_since`. For a vanished group, that is the first period without its rows."""
+def start(plan: Plan) -> exp.Expr:
+    """The first period of the row's episode."""
     window = plan.by_check(lambda each: number(each.window))
-    # A period without rows is no sign that a fail has ended.
+    # A period without rows is no sign that an episode has ended.
     continues = sql("last_fail - periods_ago <= x OR last_fail = last_verdict", x=window)
-    starts = sql("MAX(CASE WHEN x THEN NULL WHEN verdict = 'fail' THEN period END)", x=continues)
-    has_vanished = sql("absence > 0 AND attribute <> '(all)'")
-    was_failing = sql("verdict = 'fail' OR last_fail <= periods_gone + x", x=window)
-    rolling = plan.is_check(lambda each: each.check.periods == "all" and not each.expectation)
-    is_shown = sql(
-        "asked AND (absence IS NULL OR absence = missed OR failing)",
-        asked=joined("OR", [sql("periods_ago = 0"), rolling]),
-        missed=ALWAYS_REPORTED,
-        failing=was_failing,
+    fail_starts = [(sql("verdict = 'fail'"), case([(continues, exp.Null())], "periods_ago"))]
+    other_starts = [
+        (sql("last_undecided = last_verdict"), exp.Null()),
+        (_is_undecided(plan), col("periods_ago")),
+    ]
+    first_fail, first_undecided = (
+        _so_far(plan, sql("MIN(x)", x=starts), with_own=True)
+        for starts in (case(fail_starts), case(other_starts))
     )
-    columns = {
-        "failing_since": sql(
-            "COALESCE(gone_since, CASE WHEN verdict = 'fail' THEN x END)",
-            x=_so_far(plan, starts, with_own=True),
-        ),
-        "has_vanished": flag(has_vanished),
-        "vanished_failing": flag(sql("a AND b", a=has_vanished, b=was_failing)),
-        "is_shown": flag(is_shown),
-    }
-    return rows.extend(
-        "episodes", "Fails that are at most a window apart are one episode.", columns
+    is_empty = sql("has_rows = 0 OR x", x=data_checks.measures(plan, expectations.AGE))
+    ago = case(
+        [
+            (sql("is_absent = 1"), "absent_since"),
+            (is_empty, sql("last_judged - gone_since")),
+            (sql("verdict = 'fail'"), first_fail),
+            (_is_undecided(plan), first_undecided),
+        ],
+        "periods_ago",
     )
+    return periods.start_of(plan, sql("last_judged - x", x=ago))

@@ -80,6 +80,9 @@ def _is_given(plan: Plan, metrics: list[Metric]) -> exp.Expr:
 def judged_groups(plan: Plan, rows: Relation) -> Relation:
     """Keeps the total, and the groups that are known and reach `min_share`."""
     is_judged = sql("is_known = 1 AND has_share = 1")
+    if plan.checks and plan.question.period:
+        # A group that has lost its rows has lost its share with them, and must still be missed.
+        is_judged = sql("is_known = 1 AND (has_share = 1 OR periods_ago = 0 OR is_added = 1)")
     return rows.extend(
         "judged_groups", "Those that are compared.", {}, where=is_judged, merging="merge"
     )

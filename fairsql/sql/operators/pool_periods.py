@@ -13,43 +13,52 @@ from sqlglot import exp
 
 from fairsql.plan.question import MODEL_KEY
 from fairsql.spec import expectations
-from fairsql.spec.checklist import VANISHING_SIZE, NamedCheck
+from fairsql.spec.checklist import NamedCheck
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
     Columns,
     among,
     case,
     col,
+    descending,
     flag,
     joined,
     lookup,
-    number,
     one_of,
     over,
+    running,
     sql,
-    text,
     texts,
     total,
+    truth,
 )
 from fairsql.sql.core.relation import Constants, Relation
-from fairsql.sql.operators.absences import IN_BASELINE, size_column, with_absences
+from fairsql.sql.operators import data_checks, judged_periods, losses
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
-# The defaults for tables other than `checks`, in which nothing is pooled and no group has vanished.
-# `periods_ago` is 0 in the latest window that a check judges.
-FACTS = dict.fromkeys(["measured", "absence", "periods_gone", "gone_since"]) | {
-    "periods_ago": 0,
-    "is_baseline": 0,
-}
+# The defaults for tables other than `checks`, in which nothing is pooled. `periods_ago` is 0 in the
+# latest window that a check judges, and `is_added` is 1 in the earlier ones that it judges too.
+FACTS = {"measured": None, "periods_ago": 0, "is_added": 0, "is_baseline": 0, "has_rows": 1}
+_IN_BASELINE = "period_number BETWEEN baseline_first AND baseline_last"
+# Facts of one slice, which the baseline of all slices together does not have.
+_OF_SLICE = ("is_watched", "lacks_times", "has_own_baseline")
+
+
+def facts(plan: Plan) -> list[str]:
+    """The columns that are added here, and that the steps after the verdicts read."""
+    if not (plan.checks and plan.question.period):
+        return [*FACTS]
+    own = ["last_judged", "gone_since", "is_overdue", "unnamed_rows", "is_watched", "lacks_times"]
+    return [*FACTS, *own, *losses.own_counts(plan), "table_has_rows", "has_share", "sample_size"]
 
 
 def sums(plan: Plan) -> Columns:
     """What each period's counts must have, beside those that the metrics need."""
     if not plan.checks:
         return {}
-    newest = {"newest": periods.newest(plan)} if plan.question.timeline.column else {}
-    return {"n_rows": total("n_rows"), **newest}
+    of_periods = losses.sums(plan) if plan.question.period else {}
+    return {"n_rows": total("n_rows")} | data_checks.sums(plan) | of_periods
 
 
 def pool_periods(plan: Plan, counts: Relation) -> Relation:
@@ -57,30 +66,11 @@ def pool_periods(plan: Plan, counts: Relation) -> Relation:
     if not plan.checks:
         return rows
     rows = _for_each_check(plan, rows).with_grain("check_name")
-    if not plan.question.period:
-        has_slices_to_pool = any(each.expectation for each in plan.checks)
-        return (
-            rows.grouped("pooled", "What each check pools.", rows.grain, {})
-            if has_slices_to_pool
-            else rows
-        )
-    rows = _in_windows(plan, with_absences(plan, rows, _expects(plan, expectations.ROWS)))
-    # A group that is gone has its row, with nothing in it.
-    is_counted, columns = sql("use_as <> 'gone'"), Columns()
-    for name, function in rows.measures.items():
-        extreme = sql(f"{function}(x)", x=case([(is_counted, name)]))
-        columns[name] = total(name, is_counted) if name in rows.sums else extreme
-    columns |= {
-        "period": periods.start_of(plan, col("judged_period")),
-        "periods_ago": sql("last_judged - judged_period"),
-        "is_baseline": flag(sql("judged_period > last_judged")),
-        "periods_gone": sql("last_judged - last_seen"),
-        "gone_since": case([(sql("absence > 0"), periods.start_of(plan, sql("last_seen + 1")))]),
-    }
-    keys = ["judged_period", *rows.without("period"), "last_judged", "last_seen", "absence"]
-    purpose = "What each check pools, under the date of the last period."
-    rows = replace(rows, facts=[name for name in rows.facts if name != "period_number"])
-    return replace(rows.grouped("pooled", purpose, keys, columns), grain=rows.grain)
+    if plan.question.period:
+        return _with_own_period(plan, _pooled(plan, _in_windows(plan, _with_history(plan, rows))))
+    has_slices_to_pool = any(each.expectation for each in plan.checks)
+    purpose = "What each check pools."
+    return rows.grouped("pooled", purpose, rows.grain, {}) if has_slices_to_pool else rows
 
 
 def is_checked(plan: Plan) -> exp.Expr | None:
@@ -102,44 +92,16 @@ def _is_listed(plan: Plan, key: str, values: Callable[[NamedCheck], Iterable[str
     return joined("OR", tests)
 
 
-def _expects(plan: Plan, metric: str) -> exp.Expr:
-    return plan.is_check(lambda each: each.expectation and each.expectation.metric == metric)
-
-
-def _measured(plan: Plan, expectation: expectations.Expectation) -> exp.Expr:
-    """What a check of the data measures. Models, cuts and classes repeat rows, so stay apart."""
-    keys = [axis.key for axis in plan.question.axes if axis.key == "period" or axis.values]
-    if expectation.metric == expectations.AGE:
-        return sql("(now - MAX(newest) OVER ()) / 86400", now=plan.native(plan.dialect.now))
-    own = sql("attribute = x", x=text(expectation.attribute or "(all)"))
-    if expectation.metric == expectations.ROWS:
-        return over(total(size_column(plan), own), keys)
-    part = total(sql("n - n_missing_label"), own)
-    if expectation.metric == expectations.MISSING_SHARE:
-        part = total("n", sql("x AND is_named = 0", x=own))
-    return sql("a / b", a=over(part, keys), b=over(total("n", own), keys))
-
-
 def _for_each_check(plan: Plan, counts: Relation) -> Relation:
     question, of_data = plan.question, {c.name: c.expectation for c in plan.checks if c.expectation}
     measures = {name: f"measured_{i}" for i, name in enumerate(of_data, start=1)}
-    dated = {measures[name]: _measured(plan, each) for name, each in of_data.items()}
+    dated = {measures[name]: data_checks.measured(plan, each) for name, each in of_data.items()}
     if question.period:
-        counts = counts.with_columns({"open_period": periods.first_open_period(plan)})
-        latest = "MAX(CASE WHEN {} THEN period_number END) OVER ()"
-        slice_ = [*(axis.key for axis in plan.question.axes), "attribute"]
-        dated |= {
-            "last_ended": sql(latest.format("period < open_period")),
-            "last_labelled": sql(
-                latest.format("period IS NOT NULL AND period_number <= last_ended - delay"),
-                delay=max(each.delay for each in plan.checks),
-            ),
-            "group_rows": over(total(size_column(plan)), [*slice_, "group_key"]),
-            "slice_rows": over(total(size_column(plan)), slice_),
-        }
+        counts = counts.with_columns(judged_periods.of_counts(plan))
+        dated |= judged_periods.of_table(plan)
     steps = [
         ("dated_counts", "What each period holds as a whole, and the last period to end."),
-        ("labelled_counts", "The last period whose labels are due."),
+        ("recent_counts", "The last period whose labels are due, and how many lately had rows."),
     ]
     rows, columns = counts.layered(steps, dated), Columns()
     if of_data:
@@ -148,8 +110,9 @@ def _for_each_check(plan: Plan, counts: Relation) -> Relation:
         is_sliced = sql("attribute <> '(all)'")
         columns |= {key: case([(is_sliced, key)]) for key in plan.series_slices[1:]}
     if question.period:
-        columns["last_judged"] = plan.by_check(lambda each: _last_judged(plan, each))
-        columns["period_number"] = case([(_expects(plan, expectations.AGE), 0)], "period_number")
+        columns |= judged_periods.of_checks(plan)
+        is_age = data_checks.measures(plan, expectations.AGE)
+        columns["period_number"] = case([(is_age, 0)], "period_number")
     listed = pipeline.constants("check_scopes", [_scope(plan, each) for each in plan.checks])
     # Bonferroni's correction counts the comparisons of every attribute.
     needed = _is_listed(
@@ -176,43 +139,67 @@ def _scope(plan: Plan, each: NamedCheck) -> dict[str, str | float]:
         "window_periods": each.window,
         "baseline_first": ends[0],
         "baseline_last": ends[-1],
-        "many_rows": VANISHING_SIZE * each.rules.min_group_size,
+        "many_rows": losses.many_rows(each.rules),
     }
 
 
-def _last_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
-    metric = each.expectation and each.expectation.metric
-    if metric == expectations.AGE:
-        # All the rows as one period, which has ended.
-        return number(0)
-    if metric == expectations.ROWS:
-        return periods.last_due(plan, col("open_period"), col("last_ended"))
-    if each.delay > each.check.lag:
-        return col("last_labelled")
-    return sql("last_ended - n" if each.check.lag else "last_ended", n=each.check.lag)
+def _with_history(plan: Plan, rows: Relation) -> Relation:
+    """`next_seen` is the group's next period with rows, on one of its rows in this period."""
+    slice_ = [*plan.series_slices, "attribute"]
+    group, later = [*slice_, "group_key"], [descending("period_number")]
+    columns = losses.of_history(group) | {
+        "next_seen": running(sql("MIN(period_number)"), group, later, with_own=False),
+        "baseline_rows": over(total("own_rows", sql(_IN_BASELINE)), slice_),
+    }
+    return rows.extend("histories", "What each group has in other periods.", columns)
 
 
 def _in_windows(plan: Plan, rows: Relation) -> Relation:
-    """Repeats each period's counts for every rolling window that includes the period."""
-    others = [("gone", 0), ("baseline", 0)] if plan.has_baselines else [("gone", 0)]
+    """Repeats each period's counts for every rolling window that includes the period.
+
+    A group without rows in a judged period still needs a row there, so the counts before its gap
+    are repeated once more, as `gone`, and add nothing.
+    """
+    pools_slices = plan.has_baselines and bool(plan.question.per)
+    others = {"gone": True, "baseline": plan.has_baselines, "all slices": pools_slices}
     uses: Constants = [
         {"use_window": window, "use_as": use, "periods_on": i}
         for window in sorted({each.window for each in plan.checks})
-        for use, i in [*(("window", i) for i in range(window)), *others]
+        for use, i in [*(("window", i) for i in range(window)), *((u, 0) for u in others)]
+        if others.get(use, True)
     ]
-    judged = "WHEN 'window' THEN period_number + periods_on WHEN 'gone' THEN last_judged"
-    kept = "use_as = 'window' OR use_as = 'gone' AND absence > 0 AND period_number = last_seen"
+    gap_end = sql("CASE WHEN next_seen <= last_judged THEN next_seen - 1 ELSE last_judged END")
+    is_gone = sql(
+        "use_as = 'gone' AND x > period_number AND x >= first_judged AND (watched OR counts_rows)",
+        x=gap_end,
+        watched=losses.is_watched(plan),
+        counts_rows=data_checks.measures(plan, expectations.ROWS),
+    )
+    judged = "WHEN 'window' THEN period_number + periods_on WHEN 'gone' THEN x"
+    kept = [sql("use_as = 'window'"), is_gone]
     if plan.has_baselines:
         # Under the period after the last, which keeps it apart from every window.
         judged += " ELSE last_judged + 1"
-        kept += f" OR use_as = 'baseline' AND {IN_BASELINE}"
-    is_now = "use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_judged"
+        kept.append(sql(f"use_as IN ('baseline', 'all slices') AND {_IN_BASELINE}"))
+    is_age = data_checks.measures(plan, expectations.AGE)
     columns = {
-        "judged_period": sql(f"CASE use_as {judged} END"),
-        "absence": sql(f"CASE WHEN {is_now} THEN absence END"),
+        "judged_period": sql(f"CASE use_as {judged} END", x=gap_end),
+        "gone_since": case(
+            [
+                (is_age, sql("last_with_rows + 1")),
+                (sql("use_as = 'gone'"), sql("period_number + 1")),
+            ]
+        ),
         # A check of the data measures 0 in a period without rows. Other checks keep their NULL.
         "measured": sql("CASE WHEN use_as = 'gone' THEN 0 * measured ELSE measured END"),
+        "is_watched": flag(losses.is_watched(plan)),
+        "lacks_times": flag(sql("a AND b", a=sql("attribute <> '(all)'"), b=losses.lacks_times())),
+        "has_own_baseline": flag(sql("baseline_rows >= many_rows")),
     }
+    if pools_slices:
+        blanked = [*(axis.key for axis in plan.question.per_axes), *_OF_SLICE]
+        is_of_one = sql("use_as <> 'all slices'")
+        columns |= {name: case([(is_of_one, columns.get(name, name))]) for name in blanked}
     has_ended = "period_number > undated AND period_number + periods_on <= last_judged"
     return rows.extend(
         "windows",
@@ -220,6 +207,51 @@ def _in_windows(plan: Plan, rows: Relation) -> Relation:
         columns,
         join=pipeline.constants("uses", uses),
         on=sql("use_window = window_periods"),
-        where=sql(f"{has_ended} AND ({kept})", undated=periods.UNDATED),
+        where=sql(f"{has_ended} AND x", undated=periods.UNDATED, x=joined("OR", kept)),
         merging="merge",
+    ).with_facts(*_OF_SLICE, "is_overdue", "last_judged")
+
+
+def _pooled(plan: Plan, rows: Relation) -> Relation:
+    is_counted, columns = sql("use_as <> 'gone'"), Columns()
+    for name, function in rows.measures.items():
+        extreme = sql(f"{function}(x)", x=case([(is_counted, name)]))
+        columns[name] = total(name, is_counted) if name in rows.sums else extreme
+    is_own = sql("use_as = 'window' AND periods_on = 0")
+    is_added = sql(
+        "x AND judged_period >= MIN(first_judged) AND judged_period < last_judged",
+        x=truth(judged_periods.judges_several(plan)),
     )
+    columns |= {name: total(name, is_own) for name in losses.own_counts(plan)} | {
+        "period": periods.start_of(plan, col("judged_period")),
+        "periods_ago": sql("last_judged - judged_period"),
+        "is_added": flag(is_added),
+        "is_baseline": flag(sql("judged_period > last_judged")),
+        "gone_since": sql("MAX(gone_since)"),
+    }
+    keys = ["judged_period", *rows.without("period")]
+    purpose = "What each check pools, under the date of the last period."
+    of_periods = ("period_number", *(plan.added.columns if plan.added else ()))
+    rows = replace(rows, facts=[name for name in rows.facts if name not in of_periods])
+    return replace(rows.grouped("pooled", purpose, keys, columns), grain=rows.grain)
+
+
+def _with_own_period(plan: Plan, rows: Relation) -> Relation:
+    """Makes facts of the whole group from the counts of the window's last period."""
+    group = [*plan.slices, "attribute", "group_key"]
+
+    def of_group(function: str, name: str) -> exp.Expr:
+        has_parts = set(rows.grain) > set(group)
+        return over(sql(f"{function}(x)", x=name), group) if has_parts else col(name)
+
+    per = [axis.key for axis in plan.question.per_axes]
+    every_slice = [key for key in (*plan.slices, "attribute") if key not in per]
+    columns = {name: of_group("SUM", name) for name in losses.own_counts(plan)} | {
+        "gone_since": of_group("MAX", "gone_since"),
+        "has_rows": flag(sql("x > 0", x=of_group("SUM", "n_rows"))),
+        "unnamed_rows": over(total("own_rows", sql("is_watched = 0")), every_slice),
+        "table_has_rows": flag(sql("x > 0", x=over(total("own_rows"), every_slice))),
+    }
+    rows = rows.extend("own_periods", "What the window's last period holds.", columns)
+    measures = {name: function for name, function in rows.measures.items() if name not in columns}
+    return replace(rows, measures=measures).with_facts(*columns)

@@ -26,8 +26,6 @@ from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import FEWEST_BUCKETS
 
-# A check keeps a row for a group that has vanished.
-HAS_ROWS = "(gone_since IS NULL OR group_size > 0)"
 _PINNED_STEP = "pinned_references", "For a change, it is the baseline's or the first model's."
 
 
@@ -42,7 +40,7 @@ def by_size(plan: Plan, rows: Relation) -> Relation:
         "group_key",
     ]
     place = over(sql("DENSE_RANK()"), plan.attribute_keys, order)
-    marker = case([(sql(f"x = 1 AND {HAS_ROWS}", x=place), "eligible")], 0)
+    marker = case([(sql("x = 1 AND has_rows = 1", x=place), "eligible")], 0)
     purpose = "The reference is the largest eligible group."
     if plan.question.reference.is_rest:
         marker, purpose = flag(sql("side = 'rest'")), "The reference is everyone else."

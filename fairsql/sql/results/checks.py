@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from fairsql.plan.reasons import BEHIND, HIDDEN, INVALID, NO_CHANGE, VANISHED
+from fairsql.plan.reasons import BEHIND, HIDDEN, INVALID, LOST, NO_CHANGE
 from fairsql.spec import expectations
-from fairsql.spec.checklist import VANISHING_SIZE
+from fairsql.spec.checklist import NamedCheck
+from fairsql.spec.parts import Acceptance
 from fairsql.sql import model_axis
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import (
@@ -16,6 +17,7 @@ from fairsql.sql.core.expressions import (
     all_of,
     case,
     col,
+    descending,
     flag,
     joined,
     lookup,
@@ -27,84 +29,91 @@ from fairsql.sql.core.expressions import (
 )
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.derivation import VERDICTS
-from fairsql.sql.operators import episodes, suppress
+from fairsql.sql.operators import data_checks, episodes, judged_periods, losses, suppress
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.ordering import group_order, worst_first
 from fairsql.sql.results.query import Output, TableQuery
 from fairsql.sql.tally import periods
 from fairsql.sql.tally.measures import IS_BEHIND
 
-_NO_ROWS = "no rows to judge"
 _ONE_GROUP = "only one group, so there is nothing to compare"
-_OF_DATA = ("period", "group_name", "group_key", "metric", "value", "failing_since")
+_OF_DATA = ("period", "group_name", "group_key", "metric", "value", "began", "added_ago")
 
 
 def _verdict_alone() -> Columns:
     """Masks a hidden group's metric and reason, since either could reveal its figures or size."""
     is_telling = sql(
-        "x AND NOT COALESCE(reason IN (reasons) OR reason LIKE vanished, FALSE)",
+        "x AND NOT COALESCE(reason IN (reasons), FALSE)",
         x=suppress.is_hidden(),
         reasons=texts([NO_CHANGE, _ONE_GROUP]),
-        vanished=text(f"{VANISHED}%"),
     )
     return {
         "metric": case([(suppress.is_hidden(), exp.Null())], "metric"),
-        "reason": case([(is_telling, text(HIDDEN))], "reason"),
+        "reason": case(
+            [(is_telling, case([(sql("is_lost = 1"), text(LOST))], text(HIDDEN)))], "reason"
+        ),
     }
 
 
 def _decided(plan: Plan, rows: Relation) -> Relation:
     """A row for each check, slice and group."""
-    rows = rows.extend(
-        "check_metrics",
-        "The metrics that each check names, the worst verdict first.",
-        worst_first(plan) | _expectation_columns(plan),
-        where=sql("is_baseline = 0"),
-    )
-    slice_ = [*plan.slices, "attribute"]
-    has_rows = sql("gone_since IS NULL OR n > 0") if plan.question.period else None
+    is_absent = sql("is_absent = 1")
+    # A reference that is judged on its own calibration has been compared with nothing.
+    is_judged = "verdict IN ('pass', 'fail', 'inconclusive') AND group_name <> reference_group"
+    columns = {
+        "is_judged": flag(
+            sql(f"has_share = 1 AND {is_judged}" if plan.question.period else is_judged)
+        ),
+        "verdict": case([(is_absent, text("undefined"))], "verdict"),
+        "reason": case([(is_absent, "why_absent")], "reason"),
+    }
+    rows = rows.extend("with_losses", "What is absent is undefined.", columns, merging="merge")
+    most_absent = [descending("is_lost"), descending("is_absent")]
+    columns = worst_first(plan, then=most_absent) | data_checks.verdicts(plan)
+    if plan.question.period:
+        whole = ["check_name", *model_axis.keys(plan.question), "period", "attribute"]
+        columns["has_break"] = over(sql("MAX(is_on_break)"), whole)
+    rows = rows.extend("check_metrics", "Each check's metrics, the worst verdict first.", columns)
+    is_peer = sql("has_rows = 1 AND has_share = 1") if plan.question.period else None
+    peers = sql("COUNT(x)", x=case([(is_peer, 1)]) if is_peer else exp.Star())
     columns = {
         # The cast stops constant folding, which would give 1 even where the outer join finds no
         # row.
         "is_found": plan.integer(1),
         "is_of_groups": flag(sql("attribute <> '(all)'")),
-        "peers": over(sql("COUNT(x)", x=case([(has_rows, 1)]) if has_rows else exp.Star()), slice_),
+        "peers": over(peers, [*plan.slices, "attribute"]),
     }
     columns |= episodes.earlier_verdicts(plan) if plan.question.period else {}
-    rows = rows.extend(
+    return rows.extend(
         "decided", "A row for each check and group.", columns, where=sql("place = 1")
     )
-    return episodes.dated(plan, rows) if plan.question.period else rows
 
 
-def _expectation_columns(plan: Plan) -> Columns:
-    """A check of the data has one row, whose value is what was measured."""
-    each = {check.name: check.expectation for check in plan.checks if check.expectation}
-    if not each:
-        return {}
+def _dated(plan: Plan, rows: Relation) -> Relation:
+    """Adds `began`, and marks the rows of the periods that the check judges."""
+    if not plan.question.period:
+        return rows.inlined(is_shown=1, has_break=0)
+    is_row = sql(
+        "has_rows = 1 AND has_share = 1 OR is_absent = 1 OR is_of_groups = 0"
+        # A lag may fall on the whole table's day off.
+        " OR is_on_break = 1 AND table_has_rows = 0 AND periods_ago = 0"
+    )
+    # A job that ran every night would have judged an empty period only under `min_rows`.
+    is_added = sql("is_added = 1 AND (table_has_rows = 1 OR is_of_groups = 0)")
+    is_asked = joined("OR", [sql("periods_ago = 0"), _is_rolling(plan)])
+    # Without a row in its last period, a check must be left to say that it has none.
+    has_last = over(
+        sql("MAX(x)", x=flag(sql("periods_ago = 0 AND x", x=is_row))), ["check_name", "attribute"]
+    )
+    is_shown = case([(sql("NOT x", x=is_row), 0), (is_asked, 1), (is_added, has_last)], 0)
+    columns = {"began": episodes.start(plan), "is_shown": is_shown}
+    columns["added_ago"] = case([(_is_rolling(plan), 0)], "periods_ago")
+    purpose = "Fails that are at most a window apart are one episode."
+    return rows.extend("episodes", purpose, columns)
 
-    def by_check(values: dict[str, exp.Expr]) -> exp.Expr:
-        return lookup("check_name", values, complete=True)
 
-    of_data, columns = sql("attribute = '(all)'"), Columns()
-    is_age = plan.is_check(lambda c: c.expectation and c.expectation.metric == expectations.AGE)
-    if plan.question.period:
-        columns["period"] = case([(sql("NOT x", x=is_age), "period")])
-    margins = {
-        name: sql("x - measured" if own.is_ceiling else "measured - x", x=own.limit)
-        for name, own in each.items()
-    }
-    is_met = sql("x >= -1e-12", x=by_check(margins))
-    # Without any time there is no age, and that is a fail.
-    is_unknown = sql("measured IS NULL AND NOT x", x=is_age)
-    reasons = by_check({name: text(own.reason) for name, own in each.items()})
-    own = {
-        "metric": by_check({name: text(own.metric) for name, own in each.items()}),
-        "value": col("measured"),
-        "verdict": case([(is_met, text("pass")), (is_unknown, text("undefined"))], text("fail")),
-        "reason": case([(is_met, exp.Null()), (is_unknown, text(_NO_ROWS))], reasons),
-    }
-    return columns | {name: case([(of_data, value)], name) for name, value in own.items()}
+def _is_rolling(plan: Plan) -> exp.Expr:
+    return plan.is_check(lambda each: each.check.periods == "all" and not each.expectation)
 
 
 def _every_check(plan: Plan, decided: Relation) -> Relation:
@@ -118,54 +127,44 @@ def _every_check(plan: Plan, decided: Relation) -> Relation:
     # On ClickHouse an unmatched outer join gives 0 or '', so each column is set to NULL explicitly.
     found = sql("is_found = 1")
     alone = sql("peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'")
-    undefined: list[tuple[exp.Expr, exp.Expr]] = [(alone, text(_ONE_GROUP))]
-    on = sql("check_name = listed_check AND attribute = listed_attribute")
-    if plan.question.period:
-        why = plan.by_rules(
-            lambda rules: text(
-                f"{VANISHED}: it has no rows now, and had "
-                f"{VANISHING_SIZE * rules.min_group_size or 1:,} or more before"
-            )
-        )
-        undefined.insert(0, (sql("has_vanished = 1"), why))
-        on = sql("x AND is_shown = 1", x=on)
-    unjudged = joined("OR", (test for test, _ in undefined))
+    on = sql("check_name = listed_check AND attribute = listed_attribute AND is_shown = 1")
     has_data_checks = any(each.expectation for each in plan.checks)
     of_groups = sql("is_of_groups = 1") if has_data_checks else found
     columns = {n: case([(found if n in _OF_DATA else of_groups, n)]) for n in decided.columns} | {
         "check_name": col("listed_check"),
         "attribute": col("listed_attribute"),
         "criterion": sql("NULLIF(listed_criterion, '-')"),
-        "verdict": case([(unjudged, text("undefined")), (found, "verdict")], text("undefined")),
-        "reason": case([*undefined, (found, "reason")], text(_NO_ROWS)),
+        "verdict": case([(alone, text("undefined")), (found, "verdict")], text("undefined")),
+        "reason": case([(alone, text(_ONE_GROUP)), (found, "reason")], text(data_checks.NO_ROWS)),
     }
     rows = pipeline.constants("check_list", listed)
     rows = rows.extend("every_check", "A check with no rows still gets one.", columns)
-    return rows.joined_to(decided, on, is_outer=True)
+    return rows.joined_to(decided, decided.resolved(on), is_outer=True)
 
 
 def _accepted_before(plan: Plan) -> exp.Expr:
-    """The day from which the row's fail blocks again, if it was ever accepted."""
-    branches = (
-        (
-            sql("check_name = a AND group_key = b", a=text(each.name), b=text(accepted.group)),
-            periods.day_number(plan, accepted.until),
-        )
+    """The day from which the row blocks again, if it was ever accepted."""
+
+    def is_named(each: NamedCheck, accepted: Acceptance) -> exp.Expr:
+        values, key = accepted.split(plan.question.per)
+        named = {"check_name": each.name} | {plan.keys[name]: x for name, x in values.items()}
+        named |= {"group_key": key} if key else {}
+        return joined("AND", (sql("a = b", a=name, b=text(x)) for name, x in named.items()))
+
+    return case(
+        (is_named(each, accepted), periods.day_number(plan, accepted.until))
         for each in plan.checks
         for accepted in sorted(each.check.accept, key=lambda own: own.until, reverse=True)
     )
-    return case(branches)
 
 
 def _with_offences(plan: Plan, rows: Relation) -> Relation:
-    # A reference that is judged on its own calibration has been compared with nothing.
-    compared = sql("attribute = '(all)' OR group_name <> reference_group")
-    judged = flag(sql("verdict IN ('pass', 'fail', 'inconclusive') AND x", x=compared))
+    # On a group's regular day off, it is no fault that nothing is left to compare.
+    judged = sql("is_judged = 1 OR has_break = 1 OR attribute = '(all)' AND verdict <> 'undefined'")
     keys = ["check_name", *model_axis.keys(plan.question), "attribute"]
-    columns = {"any_judged": over(sql("MAX(x)", x=judged), keys)}
-    # A group that vanishes while failing still fails, or losing its rows would make the check pass.
-    is_failing = "verdict = 'fail'"
-    is_failing += " OR vanished_failing = 1" if plan.question.period else ""
+    if judged_periods.judges_several(plan):
+        keys.append("added_ago")
+    columns = {"any_judged": over(sql("MAX(x)", x=flag(judged)), keys)}
     is_open = None
     if any(each.check.accept for each in plan.checks):
         columns["accepted_before"] = _accepted_before(plan)
@@ -176,20 +175,36 @@ def _with_offences(plan: Plan, rows: Relation) -> Relation:
         unsound.append(sql("reason = why", why=text(BEHIND)))
     unsound.append(sql("problem IS NOT NULL"))
     is_news = sql("reason <> x", x=text(NO_CHANGE)) if plan.has_baselines else None
-    # An accepted fail must not start to block a strict check by becoming inconclusive.
-    is_doubtful = joined("AND", [sql("verdict = 'inconclusive'"), is_news, is_open])
+    is_doubtful = joined("AND", [sql("verdict = 'inconclusive'"), is_news])
+    is_acceptable = sql(
+        "verdict = 'fail' OR is_lost = 1 OR is_strict = 1 AND (verdict = 'undefined' OR x)",
+        x=is_doubtful,
+    )
     offences = [
-        all_of(sql(is_failing), is_open),
-        sql("is_strict = 1 AND (verdict = 'undefined' OR x)", x=is_doubtful),
+        all_of(is_acceptable, is_open),
         sql("verdict = 'undefined' AND x", x=joined("OR", unsound)),
     ]
     purpose = "A check that could judge nothing offends, strict or not."
     return rows.extend("offences", purpose, {"offends": flag(joined("OR", offences))})
 
 
+def _latest_offences(plan: Plan, rows: Relation) -> Relation:
+    """A period before the last is listed only where it is the group's latest to offend."""
+    if not judged_periods.judges_several(plan):
+        return rows
+    group = [*plan.series_slices, "attribute", "group_key"]
+    latest = {"last_offence": over(sql("MIN(CASE WHEN offends = 1 THEN added_ago END)"), group)}
+    rows = rows.extend("last_offences", "When each group last offended.", latest)
+    is_listed = sql("COALESCE(added_ago, 0) = 0 OR added_ago = last_offence")
+    return rows.extend("listed", "", {}, where=is_listed, merging="merge")
+
+
 class ChecksQuery(TableQuery):
     name = "checks"
-    operators = (*VERDICTS, _decided, _every_check, _with_offences)
+    operators = (
+        *(*VERDICTS, losses.find_losses, _decided, _dated),
+        *(_every_check, _with_offences, _latest_offences),
+    )
 
     def is_hidden(self) -> exp.Expr:
         # A check of the data measures rows across the slices, and groups that may be hidden.
@@ -205,6 +220,9 @@ class ChecksQuery(TableQuery):
     def output(self, plan: Plan) -> Output:
         notes = {each.name: text(each.check.note) for each in plan.checks if each.check.note}
         given = {
+            "failing_since": sql(
+                "CASE WHEN offends = 1 OR verdict = 'fail' OR is_absent = 1 THEN began END"
+            ),
             "offending": sql("offends = 1"),
             "blocking": sql("offends = 1 AND severity = 'error'"),
             "accepted_until": plan.native(plan.dialect.date, "accepted_before"),

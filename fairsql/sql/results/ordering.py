@@ -47,10 +47,11 @@ def _in_order(plan: Plan, axis: Axis) -> list[Operand]:
     return [position(axis.key, map(str, axis.values)) if is_listed_text else axis.key]
 
 
-def worst_first(plan: Plan, *subject: str) -> Columns:
-    """`place` is 1 on the row that decides a group's verdict."""
+def worst_first(plan: Plan, *subject: str, then: Sequence[Operand] = ()) -> Columns:
+    """`place` is 1 on the row that decides a group's verdict. `then` orders equal verdicts."""
     order: list[Operand] = [
         position("verdict", VERDICTS),
+        *then,
         descending(rounded("excess")),
         "metric_number",
     ]

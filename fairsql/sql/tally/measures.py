@@ -81,7 +81,12 @@ EXTREMES = [
 HIGHEST_TIE = Measure(
     "highest_tie", "Those that share the highest score of their top_cell, unless that is 1."
 )
-LATEST = Measure("latest_time", "The period's latest time, in Unix seconds.", "MAX", "seconds")
+LATEST = Measure(
+    "latest_time",
+    "The period's latest time, in seconds since 1970 on timezone's clock.",
+    "MAX",
+    "seconds",
+)
 EARLIEST = Measure("earliest_time", "The period's earliest time, likewise.", "MIN", "seconds")
 # A stored tally has these in place of the extremes, each of which is one person's score.
 SCORES_VARY = Measure(

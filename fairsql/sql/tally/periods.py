@@ -1,16 +1,18 @@
-"""Time in SQL. Days are counted from 1970-01-01 in UTC, so little depends on the engine."""
+"""Time in SQL. Days are counted from 1970-01-01, so little depends on the engine."""
 
 from __future__ import annotations
 
 import datetime
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from sqlglot import exp
 
-from fairsql.spec.calendar import ARCHIVED_AFTER, MONTHS_IN, period_holding, span_days, span_periods
+from fairsql.spec.calendar import MONTHS_IN, period_holding, span_days
 from fairsql.sql.core.expressions import sql
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally import clock
 
 # The period number of rows without a time. Not NULL, since dbt replaces rows by this key.
 UNDATED = -1_000_000
@@ -31,8 +33,8 @@ class DateToFill:
 Resume = DateToFill | None
 
 
-def day_of(plan: Plan, time: exp.Expr) -> exp.Expr:
-    return day_of_seconds(plan.native(plan.dialect.epoch, time))
+def day_of(plan: Plan, date: exp.Expr) -> exp.Expr:
+    return day_of_seconds(plan.native(plan.dialect.epoch, date))
 
 
 def day_of_seconds(seconds: exp.Expr) -> exp.Expr:
@@ -40,7 +42,7 @@ def day_of_seconds(seconds: exp.Expr) -> exp.Expr:
 
 
 def today(plan: Plan) -> exp.Expr:
-    return day_of_seconds(plan.native(plan.dialect.now))
+    return day_of_seconds(clock.now(plan))
 
 
 def newest(plan: Plan) -> exp.Expr:
@@ -98,24 +100,20 @@ def as_of_day(plan: Plan) -> exp.Expr:
     return sql("LEAST(a, b)", a=today(plan), b=day_number(plan, plan.question.timeline.until))
 
 
-def last_due(plan: Plan, open_period: exp.Expr, last_ended: exp.Expr) -> exp.Expr:
-    """The number of the last period that should have rows by now, whether or not it has any."""
-    number = period_number(plan, day_of(plan, open_period))
-    due = sql("n - 1", n=plan.integer(number))
-    if plan.question.timeline.until:
-        return due
-    template = "CASE WHEN due - last_ <= most THEN due ELSE last_ END"
-    most = span_periods(ARCHIVED_AFTER, plan.question.period)
-    return sql(template, due=due, last_=last_ended, most=most)
+def until_day(plan: Plan) -> exp.Expr | None:
+    until = _bound(plan, plan.question.timeline.until)
+    return day_number(plan, until) if isinstance(until, datetime.date) else until
+
+
+def number_of_start(plan: Plan, first_date: exp.Expr) -> exp.Expr:
+    return plan.integer(period_number(plan, day_of(plan, first_date)))
 
 
 def first_open_period(plan: Plan) -> exp.Expr:
     """The start of the first period that has not ended, or that the scan saw only part of."""
     day = today(plan)
-    for until in dict.fromkeys(
-        filter(None, [_bound(plan, plan.question.timeline.until), plan.scanned_until])
-    ):
-        end = day_number(plan, until) if isinstance(until, datetime.date) else until
+    scanned = day_number(plan, plan.scanned_until) if plan.scanned_until else None
+    for end in dict.fromkeys(filter(None, [until_day(plan), scanned])):
         day = sql("LEAST(a, b)", a=day, b=end)
     return period_start(plan, day)
 
@@ -138,41 +136,47 @@ def _bound(plan: Plan, bound: datetime.date | str | None) -> datetime.date | exp
     return bound
 
 
-def time_bounds(plan: Plan, time: exp.Expr, resume: Resume = None) -> list[exp.Expr]:
+def time_bounds(
+    plan: Plan, time: exp.Expr, seconds: exp.Expr, resume: Resume = None
+) -> list[exp.Expr]:
     """Conditions for `since`, `until`, and the day from which a dbt build scans."""
-    conditions = []
+    conditions, compare = [], partial(_compare, plan, time, day_of_seconds(seconds))
     for start in (_bound(plan, plan.question.timeline.since), resume):
         if isinstance(start, datetime.date):
-            conditions += _compare(plan, time, ">=", period_holding(start, plan.question.period))
+            conditions += compare(">=", period_holding(start, plan.question.period))
         elif isinstance(start, DateToFill):
-            conditions += _compare(plan, time, ">=", start)
+            conditions += compare(">=", start)
         elif start is not None:
-            conditions += _compare(plan, time, ">=", _first_day(plan, start))
+            conditions += compare(">=", _first_day(plan, start))
     if (until := _bound(plan, plan.question.timeline.until)) is not None:
-        conditions += _compare(plan, time, "<", until)
+        conditions += compare("<", until)
     return conditions
 
 
 def _compare(
-    plan: Plan, time: exp.Expr, operator: str, day: datetime.date | DateToFill | exp.Expr
+    plan: Plan,
+    time: exp.Expr,
+    own_day: exp.Expr,
+    operator: str,
+    day: datetime.date | DateToFill | exp.Expr,
 ) -> list[exp.Expr]:
     """The bare column against a constant lets the engine use indexes and prune partitions.
 
-    Where the session's zone could shift that constant, it is moved a day outward, and a second
-    condition makes the cut in UTC.
+    Where a time zone could shift that constant, it is moved a day outward, and a second condition
+    makes the exact cut.
     """
     dialect, template = plan.dialect, f"a {operator} b"
     margin = -1 if operator == ">=" else 1
     bare = plan.native(dialect.comparable_time, time)
     if isinstance(day, exp.Expr):
         outer = plan.native(dialect.date, sql("d - 1" if margin < 0 else "d + 1", d=day))
-        return [sql(template, a=bare, b=outer), sql(template, a=day_of(plan, time), b=day)]
+        return [sql(template, a=bare, b=outer), sql(template, a=own_day, b=day)]
     if isinstance(day, DateToFill):
         exact, moved, number = day.day, day.day_before, plan.double(exp.Var(this=day.number))
     else:
         exact, moved = str(day), str(day + datetime.timedelta(margin))
         number = day_number(plan, day)
-    if dialect.midnight_is_utc:
+    if dialect.midnight_is_utc and not plan.question.timeline.zone:
         return [sql(template, a=bare, b=plan.native(dialect.midnight.format(day=exact)))]
     outer = plan.native(dialect.midnight.format(day=moved))
-    return [sql(template, a=bare, b=outer), sql(template, a=day_of(plan, time), b=number)]
+    return [sql(template, a=bare, b=outer), sql(template, a=own_day, b=number)]

@@ -55,7 +55,8 @@ def stored(plan: Plan, table: exp.Table, where: exp.Expr | None = None) -> Relat
     kinds = tally_kinds(plan)
     collated = {n: plan.native(plan.dialect.collated, n) for n in kinds if kinds[n] == "text"}
     purpose = "The stored counts and sums."
-    return pipeline.table(table, kinds).extend(
+    own = plan.added.columns if plan.added else []
+    return pipeline.table(table, [*kinds, *own]).extend(
         "tally", purpose, collated, where=where, merging="fence"
     )
 

@@ -24,6 +24,8 @@ class Source:
     text_columns: frozenset[str] = frozenset()
     fraction_columns: frozenset[str] = frozenset()
     double_columns: frozenset[str] = frozenset()
+    # What the type of the time's column says, on an engine whose SQL can't tell.
+    time_has_zone: bool | None = None
     # For each column that a text file's reader left raw, an expression in `x` that cleans or parses
     # it. Keys are cleaned after the GROUP BY, where that is cheaper.
     readings: Mapping[str, exp.Expr] = field(default_factory=dict)

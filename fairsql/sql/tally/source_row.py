@@ -8,7 +8,7 @@ from fairsql.spec.fields import LARGEST_NUMBER
 from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import Columns, case, col, joined, number, one_of, sql, texts
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import periods
+from fairsql.sql.tally import clock, periods
 from fairsql.sql.tally.source import Source
 
 _INFINITIES = ("inf", "-inf", "infinity", "-infinity")
@@ -30,7 +30,8 @@ class SourceRow:
             where = user_sql.expression("where", question.rows.where, self._dialect)
             conditions.append(exp.Paren(this=where.node()))
         name = question.timeline.column
-        if name and (bounds := periods.time_bounds(self._plan, self.column(name), resume)):
+        bounds = name and periods.time_bounds(self._plan, self.column(name), self.seconds(), resume)
+        if name and bounds:
             # Rows without a time are kept so that they can be counted.
             time = self._plan.native(self._dialect.comparable_time, self.column(name))
             conditions.append(sql("(inside) OR t IS NULL", inside=joined("AND", bounds), t=time))
@@ -42,6 +43,10 @@ class SourceRow:
         relation = self.source.relation
         owner = (relation.args.get("alias") or relation).this.copy()
         return exp.Column(this=exp.to_identifier(spelling, quoted=True), table=owner)
+
+    def seconds(self) -> exp.Expr:
+        time = self.column(self._plan.question.timeline.column or "")
+        return clock.seconds_of(self._plan, time, self.source.time_has_zone)
 
     def number(self, name: str) -> exp.Expr:
         if name in self.source.readings:

@@ -121,20 +121,19 @@ def test_a_group_that_vanishes_is_undefined_and_blocks_if_it_was_failing(
 @pytest.mark.parametrize(
     ("last_rows", "window", "nights", "blocks"),
     [
-        (days(1, 3, b=HARMED), 1, 30, True),
-        (days(1, 3, b=HARMED), 1, 40, False),
+        (days(1, 3, b=HARMED), 1, 1, True),
+        (days(1, 3, b=HARMED), 1, 40, True),
         (days(1, 3, b=EVEN), 1, 2, False),
-        (days(1, 2, b=HARMED) + days(3, 3, b=(4, 5)), 1, 5, True),
+        (days(1, 2, b=HARMED) + days(3, 3, b=(4, 5)), 1, 1, True),
         (days(1, 3, b=(40, 40)), 3, 9, True),
-        (days(1, 3, b=(40, 40)), 1, 1, False),
+        (days(1, 3, b=(15, 15)), 1, 1, False),
     ],
-    ids=["a month", "longer", "not failing", "lost at noon", "large when pooled", "small"],
+    ids=["at once", "for good", "not failing", "lost at noon", "large when pooled", "small"],
 )
-def test_a_failing_group_that_stays_away_blocks_for_a_month(last_rows, window, nights, blocks):
+def test_a_failing_group_blocks_from_its_first_night_away(last_rows, window, nights, blocks):
     rows = last_rows + days(1, 3 + nights, a=A, c=EVEN)
-    found = audited(rows, RATE | {"window": window, "strict": True}).checks
-    assert list(found.query("group_name == 'b'")["blocking"]) == [True] * blocks
-    assert found["blocking"].any() == blocks
+    found = audited(rows, RATE | {"window": window}).checks
+    assert list(found.query("blocking")["group_name"]) == ["b"] * blocks
 
 
 @pytest.mark.parametrize(
@@ -146,7 +145,7 @@ def test_a_failing_group_that_stays_away_blocks_for_a_month(last_rows, window, n
         (days(1, 1, b=(25, 50)), {"min_share": "5%"}, False),
         (days(1, 1, b=EVEN), {"min_share": "5%"}, True),
         (days(1, 1, none=EVEN), {}, False),
-        (days(0, 0, a=A, b=EVEN), {}, False),
+        (days(0, 0, a=A, b=EVEN), {}, True),
         (days(0, 0, a=A, b=EVEN), baseline(0, 0), True),
     ],
 )
@@ -195,13 +194,12 @@ def test_each_expectation_is_one_blocking_row(last, failing):
     )
 
 
-@pytest.mark.parametrize(("days_ago", "code"), [(1, 0), (3, 1), (60, 0)])
-def test_an_empty_night_fails_min_rows_unless_the_table_is_an_archive(tmp_path, days_ago, code):
+@pytest.mark.parametrize(("days_ago", "code"), [(1, 0), (3, 1), (60, 1)])
+def test_an_empty_night_fails_min_rows_however_long_the_outage(tmp_path, days_ago, code):
     rows = [(*r[:3], TODAY - datetime.timedelta(days_ago)) for r in days(1, 1, a=A, b=EVEN)]
     ran = check(tmp_path, rows, [], "--expect", "min_rows=100")
-    assert (ran.code, "there are no rows for the days of" in ran.err) == (code, bool(code))
-    assert ("taken for an archive" in ran.err) is (days_ago == 60)
-    assert (f"Ongoing, since {TODAY - datetime.timedelta(2)}" in ran.out) is bool(code)
+    assert (ran.code, "there are no rows after the day of" in ran.err) == (code, bool(code))
+    assert (f"Ongoing, since {TODAY - datetime.timedelta(days_ago - 1)}" in ran.out) is bool(code)
 
 
 def test_without_periods_all_the_rows_are_held_to_the_expectations():
@@ -225,7 +223,7 @@ def test_every_engine_gives_the_same_alerts(engine):
     rows = days(1, 3, **usual) + days(4, 4, **usual | {"c": (95, 100)})
     rows += days(5, 5, None, a=(30, 150), b=(60, 100), c=(95, 100), none=(2, 9))
     accept = [{"group": "g=b", "until": "2999-01-01"}]
-    spec = DAILY | {"label_delay": "1d", "until": day(7), "max_age": "2d"}
+    spec = DAILY | {"label_delay": "1d", "until": day(7), "max_age": "1d"}
     spec["expect"] = {"min_rows": 100, "max_missing_group": 0.01, "min_labelled": 0.9}
     spec["checks"] = [
         RATE | {"name": "level", "accept": accept, "note": "it's {{ 100% }}"},
@@ -239,7 +237,7 @@ def test_every_engine_gives_the_same_alerts(engine):
         assert alerts == [
             *[("level", "c", 4), ("level", "d", 5), ("change", "c", 4)],
             *[
-                ("max_age", "(all)", None),
+                ("max_age", "(all)", 6),
                 ("min_rows", "(all)", 6),
                 ("max_missing_group", "(all)", 5),
             ],

@@ -119,12 +119,11 @@ def test_no_change_shown_is_quiet_everywhere_and_too_few_rows_are_not(tmp_path):
     assert "INCONCLUSIVE (blocks)" in command("check", spec).out
 
 
-def test_what_has_no_baseline_is_undefined():
-    rows = KNOWN + days(5, 5, a=(240, 2000), b=(400, 2000), c=(900, 1000))
-    found = row(audited(rows, CHANGE).checks, "c")
-    assert (found["verdict"], "baseline" in found["reason"]) == ("undefined", True)
+def test_a_baseline_without_any_rows_is_undefined():
+    rows = KNOWN + days(5, 5, a=(240, 2000), b=(400, 2000))
     cut = audited(rows, CHANGE, since=day(5))
     assert (cut.passed, any("lacks some or all" in note for note in cut.notes)) == (False, True)
+    assert set(cut.checks["verdict"]) == {"undefined"}
 
 
 def test_a_baseline_that_has_not_ended_is_noted():

@@ -58,12 +58,15 @@ WITH check_list AS (SELECT * FROM (VALUES
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero FROM tally
 ), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
-  SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
+  SELECT label, prediction, period, attribute, period_number, group_name, group_key, eligible,
+    is_named, CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
+    CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
-      AS flaw FROM readings
+      AS flaw
+  FROM readings
 ), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT period, attribute, group_key, group_name, eligible, is_named, period_number,
     SUM(weight) AS n, SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
@@ -73,68 +76,84 @@ WITH check_list AS (SELECT * FROM (VALUES
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 0 THEN weight ELSE 0 END) AS fn,
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
+    SUM(n_rows) AS n_rows, SUM(weight) AS own_rows,
+    SUM(CASE WHEN prediction IS NOT NULL THEN weight ELSE 0 END) AS own_predictions,
+    SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END) AS own_labels,
     MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
-      AS open_period
+      AS open_period,
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
+      AS present_period
   FROM outcomes
   GROUP BY period, attribute, group_key, group_name, eligible, is_named, period_number
 ), dated_counts AS MATERIALIZED (
   /* What each period holds as a whole, and the last period to end. */
   SELECT counts.*, MAX(CASE WHEN period < open_period THEN period_number END) OVER () AS last_ended,
-    SUM(n) OVER (PARTITION BY period, attribute, group_key) AS group_rows FROM counts
+    DENSE_RANK() OVER (ORDER BY period_number) AS nth_period FROM counts
+), recent_counts AS MATERIALIZED (
+  /* The last period whose labels are due, and how many lately had rows. */
+  SELECT dated_counts.*,
+    MAX(CASE WHEN period <= open_period THEN period_number END) OVER () AS last_with_rows,
+    MIN(CASE WHEN period_number BETWEEN last_ended - 12 AND last_ended THEN period_number END)
+      OVER () AS first_recent,
+    MIN(CASE WHEN period_number BETWEEN last_ended - 12 AND last_ended THEN nth_period END) OVER ()
+      AS nth_first_recent,
+    MAX(CASE WHEN period_number BETWEEN last_ended - 12 AND last_ended THEN nth_period END) OVER ()
+      AS nth_last_recent FROM dated_counts
 ), check_scopes AS (
   SELECT * FROM (VALUES ('fpr', 3, 50)) AS list(check_name, window_periods, many_rows)
 ), check_counts AS ( /* The counts once for each check. */
-  SELECT dated_counts.*, check_name, window_periods, many_rows
-  FROM dated_counts CROSS JOIN check_scopes
+  SELECT recent_counts.*, check_name, window_periods, many_rows,
+    CASE WHEN CAST(FLOOR(FLOOR(pg_catalog.date_part('epoch', present_period) / 86400) / 30.436875 + 0.5) AS BIGINT)
+                - 1 - last_with_rows
+                > COALESCE(FLOOR((CAST(last_ended - first_recent + 1 AS DOUBLE PRECISION) - CAST(nth_last_recent - nth_first_recent + 1 AS DOUBLE PRECISION)) / NULLIF(CAST(nth_last_recent - nth_first_recent + 1 AS DOUBLE PRECISION), 0) + 0.5), 0)
+                    + 1 THEN 1 ELSE 0 END AS is_overdue
+  FROM recent_counts CROSS JOIN check_scopes
   WHERE attribute = 'sex'
-), sightings AS MATERIALIZED ( /* When each group last had rows, and last had many. */
+), histories AS MATERIALIZED ( /* What each group has in other periods. */
   SELECT check_counts.*,
-    MAX(CASE WHEN period_number <= last_ended THEN period_number END)
-      OVER (PARTITION BY check_name, attribute, group_key) AS last_seen,
-    MAX(CASE WHEN period_number <= last_ended AND group_rows >= many_rows THEN period_number END)
-      OVER (PARTITION BY check_name, attribute, group_key) AS last_large,
-    MAX(CASE WHEN period_number <= last_ended THEN period_number END)
-      OVER (PARTITION BY check_name) AS last_with_rows,
-    MAX(CASE WHEN period_number < last_ended THEN period_number END) OVER (PARTITION BY check_name)
-      AS period_before FROM check_counts
-), absences AS MATERIALIZED ( /* No rows now: 2 is always reported, and 1 if it was failing. */
-  SELECT sightings.*,
-    CASE WHEN last_seen < last_ended AND last_with_rows = last_ended AND is_named = 1
-                AND last_large >= last_seen - 1
-                      AND (last_seen = period_before OR last_seen >= last_ended - window_periods)
-           THEN 2
-         WHEN last_seen < last_ended AND last_with_rows = last_ended AND is_named = 1
-                AND last_seen <= last_ended - window_periods
-                      AND last_seen >= last_ended - window_periods - 1
-                      AND (last_large >= last_seen - 1
-                             OR SUM(CASE WHEN period_number BETWEEN last_seen - window_periods + 1 AND last_seen THEN n ELSE 0 END)
-                                  OVER (PARTITION BY check_name, attribute, group_key)
-                                  >= many_rows) THEN 1 END AS absence FROM sightings
+    SUM(CASE WHEN period IS NULL THEN own_rows ELSE 0 END)
+      OVER (PARTITION BY check_name, attribute, group_key) AS undated_rows,
+    SUM(own_rows) OVER (PARTITION BY check_name, attribute, group_key) AS all_rows,
+    MIN(CASE WHEN period IS NOT NULL THEN period_number END)
+      OVER (PARTITION BY check_name, attribute, group_key) AS first_seen,
+    MIN(period_number)
+      OVER (PARTITION BY check_name, attribute, group_key
+            ORDER BY period_number DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS next_seen
+  FROM check_counts
 ), uses AS (SELECT * FROM (VALUES
     (3, 'window', 0), (3, 'window', 1), (3, 'window', 2), (3, 'gone', 0)
   ) AS list(use_window, use_as, periods_on)
 ), windows AS ( /* Each period's counts in every window that holds them. */
-  SELECT attribute, group_key, group_name, eligible, n, tp, fp, tn, fn, n_selected, n_invalid,
-    n_with_prediction, problem, last_ended, check_name, last_seen, use_as,
-    CASE WHEN use_as = 'gone' OR use_as = 'window' AND period_number + periods_on = last_ended
-           THEN absence END AS absence,
-    CASE use_as WHEN 'window' THEN period_number + periods_on WHEN 'gone' THEN last_ended END
-      AS judged_period
-  FROM absences
+  SELECT histories.*, use_as, periods_on,
+    CASE use_as
+         WHEN 'window' THEN period_number + periods_on
+         WHEN 'gone' THEN CASE WHEN next_seen <= last_ended THEN next_seen - 1 ELSE last_ended END
+      END AS judged_period,
+    CASE WHEN use_as = 'gone' THEN period_number + 1 END AS gone_since,
+    CASE WHEN attribute <> '(all)' AND is_named = 1 THEN 1 ELSE 0 END AS is_watched,
+    CASE WHEN attribute <> '(all)'
+                AND undated_rows >= many_rows
+                      AND (10 * undated_rows >= all_rows
+                             OR is_overdue = 1
+                                  AND undated_rows * (last_ended - first_seen + 2) >= all_rows)
+           THEN 1 ELSE 0 END AS lacks_times
+  FROM histories
   JOIN uses
     ON use_window = window_periods
   WHERE
     period_number > -1000000 AND period_number + periods_on <= last_ended
-      AND (use_as = 'window' OR use_as = 'gone' AND absence > 0 AND period_number = last_seen)
+      AND (use_as = 'window'
+             OR use_as = 'gone'
+                  AND CASE WHEN next_seen <= last_ended THEN next_seen - 1 ELSE last_ended END
+                        > period_number
+                  AND CASE WHEN next_seen <= last_ended THEN next_seen - 1 ELSE last_ended END
+                        >= last_ended AND attribute <> '(all)' AND is_named = 1)
 ), pooled AS MATERIALIZED ( /* What each check pools, under the date of the last period. */
-  SELECT attribute, group_key, check_name, absence, group_name, eligible, problem,
-    last_ended - last_seen AS periods_gone, last_ended - judged_period AS periods_ago,
-    CASE WHEN absence > 0
-           THEN CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(last_seen + 1 AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
-      END AS gone_since,
+  SELECT attribute, group_key, check_name, group_name, eligible, problem, is_watched, lacks_times,
+    last_ended - judged_period AS periods_ago, last_ended AS last_judged,
     CASE WHEN judged_period > last_ended THEN 1 ELSE 0 END AS is_baseline,
-    SUM(CASE WHEN use_as <> 'gone' THEN n ELSE 0 END) AS n,
+    SUM(CASE WHEN use_as <> 'gone' THEN n ELSE 0 END) AS n, MAX(gone_since) AS gone_since,
     SUM(CASE WHEN use_as <> 'gone' THEN tp ELSE 0 END) AS tp,
     SUM(CASE WHEN use_as <> 'gone' THEN fp ELSE 0 END) AS fp,
     SUM(CASE WHEN use_as <> 'gone' THEN tn ELSE 0 END) AS tn,
@@ -142,51 +161,63 @@ WITH check_list AS (SELECT * FROM (VALUES
     SUM(CASE WHEN use_as <> 'gone' THEN n_selected ELSE 0 END) AS n_selected,
     SUM(CASE WHEN use_as <> 'gone' THEN n_with_prediction ELSE 0 END) AS n_with_prediction,
     SUM(CASE WHEN use_as <> 'gone' THEN n_invalid ELSE 0 END) AS n_invalid,
+    SUM(CASE WHEN use_as <> 'gone' THEN n_rows ELSE 0 END) AS n_rows,
+    SUM(CASE WHEN use_as = 'window' AND periods_on = 0 THEN own_rows ELSE 0 END) AS own_rows,
+    SUM(CASE WHEN use_as = 'window' AND periods_on = 0 THEN own_predictions ELSE 0 END)
+      AS own_predictions,
+    SUM(CASE WHEN use_as = 'window' AND periods_on = 0 THEN own_labels ELSE 0 END) AS own_labels,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(judged_period AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
       AS period
   FROM windows
-  GROUP BY judged_period, attribute, group_key, check_name, last_ended, last_seen, absence,
-    group_name, eligible, problem
-), slice_counts AS MATERIALIZED ( /* Slice totals. The reference is the largest eligible group. */
-  SELECT pooled.*,
+  GROUP BY judged_period, attribute, group_key, check_name, group_name, eligible, problem,
+    is_watched, lacks_times, last_ended
+), slice_counts AS MATERIALIZED ( /* What the window's last period holds. Slice totals. */
+  SELECT pooled.*, CASE WHEN n_rows > 0 THEN 1 ELSE 0 END AS has_rows,
+    SUM(CASE WHEN is_watched = 0 THEN own_rows ELSE 0 END)
+      OVER (PARTITION BY check_name, period, attribute) AS unnamed_rows,
+    CASE WHEN SUM(own_rows) OVER (PARTITION BY check_name, period, attribute) > 0 THEN 1 ELSE 0 END
+      AS table_has_rows,
     SUM(n_selected) OVER (PARTITION BY check_name, period, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY check_name, period, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY check_name, period, attribute)
       AS negative_rows,
-    SUM(tn + fn) OVER (PARTITION BY check_name, period, attribute) AS negative_labels,
-    CASE WHEN DENSE_RANK()
-                OVER (PARTITION BY check_name, period, attribute
-                      ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
-                AND (gone_since IS NULL OR n > 0) THEN eligible ELSE 0 END AS is_reference FROM pooled
+    SUM(tn + fn) OVER (PARTITION BY check_name, period, attribute) AS negative_labels FROM pooled
 ), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
-  /* z is the normal quantile for 95%. */
+  /* The reference is the largest eligible group. z is the normal quantile for 95%. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side FROM slice_counts
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
+    CASE WHEN DENSE_RANK()
+                OVER (PARTITION BY check_name, period, attribute
+                      ORDER BY eligible DESC, n DESC, group_name, group_key) = 1 AND has_rows = 1
+           THEN eligible ELSE 0 END AS is_reference FROM slice_counts
 ), metric_list AS (SELECT * FROM (VALUES
     ('fpr', 1, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
-  SELECT attribute, group_key, check_name, absence, group_name, problem, periods_gone, gone_since,
-    periods_ago, is_baseline, fp, n_invalid, period, is_reference, z, metric, metric_number,
+  SELECT attribute, group_key, check_name, group_name, problem, periods_ago, is_baseline, has_rows,
+    is_watched, lacks_times, last_judged, fp, n_invalid, own_rows, own_predictions, own_labels, z,
+    period, gone_since, unnamed_rows, table_has_rows, is_reference, metric, metric_number,
     undefined_when, fp + tn AS n,
     CASE WHEN unlabelled_side = 'positive' OR unlabelled_side = 'negative'
            THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle
   FROM slice_facts CROSS JOIN metric_list
   WHERE metric = 'fpr'
-), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
+), group_counts AS MATERIALIZED ( /* An empty denominator gives NULL. */
   SELECT estimates.*, CASE WHEN obstacle IS NULL THEN fp / NULLIF(n, 0) END AS estimate,
     SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END)
-      OVER (PARTITION BY check_name, period, attribute, metric) AS n_groups FROM estimates
+      OVER (PARTITION BY check_name, period, attribute, metric) AS n_groups,
+    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY check_name, period)
+      AS n_in_check FROM estimates
 ), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
-  SELECT metric_values.*,
+  SELECT group_counts.*,
     n * POWER(estimate, 2)
       / (n * estimate + z * z / 2 + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS low,
     1 - n * POWER(1 - estimate, 2)
           / (n * (1 - estimate) + z * z / 2
-               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
+               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM group_counts
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
   /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
   SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
@@ -228,7 +259,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN is_reference = 0 THEN 1 / NULLIF(n, 0) + 1 / NULLIF(reference_n, 0) END AS inverse_sizes
   FROM gaps
 ), comparisons AS MATERIALIZED ( /* The pooled z test. */
-  SELECT gap_margins.*,
+  SELECT gap_margins.*, ABS(difference) - SQRT(fall * fall + rise * rise) AS least_gap,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
     (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
@@ -249,8 +280,9 @@ WITH check_list AS (SELECT * FROM (VALUES
          WHEN estimate IS NULL THEN undefined_when
          WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
          WHEN estimate = 0 AND reference_value = 0
-           THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
-  FROM comparisons
+           THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined,
+    CASE WHEN n_invalid = 0 AND COALESCE(reference_invalid, 0) = 0 AND problem IS NULL THEN 1
+         ELSE 0 END AS is_valid FROM comparisons
 ), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
@@ -266,7 +298,12 @@ WITH check_list AS (SELECT * FROM (VALUES
          WHEN is_small = 1 THEN 'inconclusive'
          WHEN (ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12)
                 AND COALESCE(least_ratio, 1e12)
-                      > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END THEN 'fail'
+                      > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END
+           THEN CASE WHEN POWER(difference, 2) * (z * z + z_growth)
+                            < POWER(ABS(difference) - least_gap, 2)
+                                * (z * z + 1.85 * LN(12 * GREATEST(n_in_check - 1, 1)))
+                       THEN 'inconclusive'
+                     ELSE 'fail' END
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
          ELSE 'inconclusive' END AS verdict FROM evidence
 ), explained AS MATERIALIZED ( /* Why, and by how much. The columns that go on. */
@@ -277,45 +314,182 @@ WITH check_list AS (SELECT * FROM (VALUES
          WHEN verdict <> 'inconclusive' THEN why_undefined
          WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
          WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
-           THEN CASE WHEN n_comparisons > 1 THEN 'the gap could be chance among so many groups'
-                     ELSE 'the gap could be chance with so few events' END
+           THEN CASE WHEN POWER(difference, 2) * (z * z + z_growth)
+                            < POWER(ABS(difference) - least_gap, 2)
+                                * (z * z + 1.85 * LN(12 * GREATEST(n_in_check - 1, 1)))
+                       THEN 'the gap could be chance, in a check that runs every period'
+                     ELSE CASE WHEN n_comparisons > 1
+                                 THEN 'the gap could be chance among so many groups'
+                               ELSE 'the gap could be chance with so few events' END END
          ELSE 'the interval straddles a limit' END AS reason,
     CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / excess_unit END AS excess
   FROM verdicts
-), check_metrics AS MATERIALIZED ( /* The metrics that each check names, the worst verdict first. */
-  SELECT explained.*,
+), windows_alone AS (
+  SELECT explained.*
+  FROM explained
+  WHERE is_baseline = 0
+), usable AS MATERIALIZED ( /* The period's own rows that have what the metric needs. */
+  SELECT windows_alone.*, CAST(50 AS DOUBLE PRECISION) AS many_rows,
+    CAST(10 AS DOUBLE PRECISION) AS least_size, LEAST(own_predictions, own_labels) AS usable_rows,
+    AVG(own_rows)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS mean_rows,
+    AVG(unnamed_rows)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS mean_unnamed,
+    MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS last_failed
+  FROM windows_alone
+), usual AS MATERIALIZED (
+  /* What earlier periods had. Each counts by its usable rows, up to many_rows, so that */
+  /* neither a long outage nor one large load becomes the norm. */
+  SELECT usable.*,
+    SUM(LEAST(usable_rows, many_rows) * LEAST(usable_rows, 5 * many_rows))
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+      / NULLIF(SUM(LEAST(usable_rows, many_rows)) OVER (PARTITION BY check_name, attribute, group_key, metric ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)
+      AS usual_rows,
+    SUM(LEAST(usable_rows, many_rows) * usable_rows / NULLIF(own_rows, 0))
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+      / NULLIF(SUM(LEAST(usable_rows, many_rows)) OVER (PARTITION BY check_name, attribute, group_key, metric ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)
+      AS usual_share FROM usable
+), presence AS MATERIALIZED (
+  /* Present: judged, with over a fifth of the usual rows, or else many_rows. */
+  SELECT usual.*,
+    CASE WHEN usable_rows = 0 OR 5 * usable_rows < usual_rows THEN 1 ELSE 0 END AS has_few,
+    CASE WHEN 5 * usable_rows < usual_share * own_rows THEN 1 ELSE 0 END AS lacks_values,
+    CASE WHEN usable_rows = 0 OR 5 * usable_rows < usual_rows
+                OR 5 * usable_rows < usual_share * own_rows THEN 0
+         WHEN value IS NOT NULL AND is_small = 0 AND reference_value IS NOT NULL THEN 1 ELSE 0 END
+      AS is_present FROM usual
+), last_presence AS MATERIALIZED ( /* When it was present, and on how many rows. */
+  SELECT presence.*,
+    MAX(CASE WHEN is_present = 1 THEN periods_ago END)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS first_present,
+    MIN(CASE WHEN is_present = 1 THEN periods_ago END)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS last_present,
+    SUM(is_present)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS n_present,
+    SUM(CASE WHEN is_present = 1 THEN n ELSE 0 END)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS judged_rows,
+    SUM(is_present * usable_rows)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS present_rows,
+    'no longer judged: '
+      || CASE WHEN lacks_times = 1 AND is_watched = 1 AND periods_ago = 0 AND verdict <> 'fail'
+                THEN 'many of the rows have no time'
+              WHEN lacks_values = 1 AND own_predictions = usable_rows
+                THEN 'the rows have lost their predictions'
+              WHEN lacks_values = 1 AND own_labels = usable_rows
+                THEN 'the rows have lost their labels'
+              WHEN has_few = 1 AND unnamed_rows >= 2 * least_size
+                     AND unnamed_rows - mean_unnamed >= GREATEST(mean_unnamed, mean_rows / 2)
+                THEN 'the rows have vanished, and many more than usual lack a group'
+              WHEN has_few = 1 THEN 'the rows have vanished, or all but a few'
+              ELSE COALESCE(reason, 'its denominator is under min_group_size') END AS why_absent
+  FROM presence
+), absences AS MATERIALIZED ( /* For how long it has been away, and whether that is usual. */
+  SELECT last_presence.*,
+    CASE WHEN is_watched = 1 AND last_present > periods_ago
+                AND judged_rows / NULLIF(n_present, 0) >= 2 * least_size
+                      AND (judged_rows / NULLIF(n_present, 0) >= 4 * many_rows
+                             OR present_rows >= least_size * n_present
+                                  AND present_rows * present_rows
+                                        >= many_rows * many_rows * n_present) THEN 1 ELSE 0 END
+      AS is_away,
+    CASE WHEN judged_rows / NULLIF(n_present, 0) * (last_present - periods_ago)
+                >= 2 * least_size * 3 THEN 1 ELSE 0 END AS is_missed,
+    CASE WHEN last_present - periods_ago
+                > FLOOR((CAST(first_present - last_present + 1 AS DOUBLE PRECISION) - CAST(n_present AS DOUBLE PRECISION)) / NULLIF(CAST(n_present AS DOUBLE PRECISION), 0) + 0.5)
+           THEN 1 ELSE 0 END AS is_due,
+    CASE WHEN last_present - periods_ago
+                > FLOOR((CAST(first_present - last_present + 1 AS DOUBLE PRECISION) - CAST(n_present AS DOUBLE PRECISION)) / NULLIF(CAST(n_present AS DOUBLE PRECISION), 0) + 0.5)
+                    + 0 THEN 1 ELSE 0 END AS is_long,
+    CASE WHEN lacks_times = 1 AND is_watched = 1 AND periods_ago = 0 AND verdict <> 'fail' THEN 0
+         ELSE last_present - 1 END AS absent_since FROM last_presence
+), losses AS MATERIALIZED (
+  /* It is lost if it was large, or long judged, and is away beyond its usual break. */
+  SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
+    reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
+    p_value, verdict, reason, excess, group_name, metric_number, problem, periods_ago, has_rows,
+    last_judged, gone_since, table_has_rows, why_absent, absent_since,
+    CASE WHEN periods_ago = 0 AND is_valid = 1 AND table_has_rows = 1
+                AND (reason IS NULL
+                       OR reason <> 'out of date, as the source has lost some of what is stored')
+                AND (verdict <> 'fail' OR is_due = 1)
+                AND (lacks_times = 1 AND is_watched = 1 AND periods_ago = 0 AND verdict <> 'fail'
+                       OR is_away = 1
+                            AND (has_few = 1 AND unnamed_rows >= 2 * least_size
+                                   AND unnamed_rows - mean_unnamed
+                                         >= GREATEST(mean_unnamed, mean_rows / 2)
+                                   OR lacks_values = 1 AND own_predictions = usable_rows
+                                        AND own_rows >= 2 * least_size
+                                   OR is_missed = 1
+                                        AND (is_long = 1 OR last_failed <= last_present))) THEN 1
+         ELSE 0 END AS is_lost,
+    CASE WHEN periods_ago = 0 AND is_valid = 1 AND table_has_rows = 1
+                AND (reason IS NULL
+                       OR reason <> 'out of date, as the source has lost some of what is stored')
+                AND (verdict <> 'fail' OR is_due = 1)
+                AND (lacks_times = 1 AND is_watched = 1 AND periods_ago = 0 AND verdict <> 'fail'
+                       OR is_away = 1
+                            AND (has_few = 1 AND unnamed_rows >= 2 * least_size
+                                   AND unnamed_rows - mean_unnamed
+                                         >= GREATEST(mean_unnamed, mean_rows / 2)
+                                   OR lacks_values = 1 AND own_predictions = usable_rows
+                                        AND own_rows >= 2 * least_size
+                                   OR is_missed = 1
+                                        AND (is_long = 1 OR last_failed <= last_present))
+                       OR is_away = 1 AND usable_rows = 0 AND is_missed = 1 AND is_due = 1
+                            AND verdict <> 'fail') THEN 1 ELSE 0 END AS is_absent,
+    CASE WHEN is_away = 1 AND is_due = 0 AND is_long = 0 THEN 1 ELSE 0 END AS is_on_break
+  FROM absences
+), with_losses AS ( /* What is absent is undefined. */
+  SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
+    reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
+    p_value, excess, group_name, metric_number, problem, periods_ago, has_rows, last_judged,
+    gone_since, table_has_rows, absent_since, is_lost, is_absent, is_on_break,
+    CASE WHEN is_absent = 1 THEN 'undefined' ELSE verdict END AS verdict,
+    CASE WHEN is_absent = 1 THEN why_absent ELSE reason END AS reason,
+    CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND group_name <> reference_group THEN 1
+         ELSE 0 END AS is_judged
+  FROM losses
+), check_metrics AS MATERIALIZED ( /* Each check's metrics, the worst verdict first. */
+  SELECT with_losses.*,
     ROW_NUMBER()
       OVER (PARTITION BY check_name, period, attribute, group_key
-            ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, metric_number)
-      AS place FROM explained
-  WHERE is_baseline = 0
+            ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, is_lost DESC, is_absent DESC, FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, metric_number)
+      AS place,
+    MAX(is_on_break) OVER (PARTITION BY check_name, period, attribute) AS has_break FROM with_losses
 ), decided AS MATERIALIZED ( /* A row for each check and group. */
   SELECT check_metrics.*, CAST(1 AS BIGINT) AS is_found,
-    COUNT(CASE WHEN gone_since IS NULL OR n > 0 THEN 1 END)
-      OVER (PARTITION BY check_name, period, attribute) AS peers,
+    CASE WHEN attribute <> '(all)' THEN 1 ELSE 0 END AS is_of_groups,
+    COUNT(CASE WHEN has_rows = 1 THEN 1 END) OVER (PARTITION BY check_name, period, attribute) AS peers,
     MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)
       OVER (PARTITION BY check_name, attribute, group_key
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS last_fail,
-    MIN(periods_ago)
+    MIN(CASE WHEN has_rows = 1 AND verdict = 'undefined' THEN periods_ago END)
+      OVER (PARTITION BY check_name, attribute, group_key
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+      AS last_undecided,
+    MIN(CASE WHEN has_rows = 1 THEN periods_ago END)
       OVER (PARTITION BY check_name, attribute, group_key
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS last_verdict
   FROM check_metrics
   WHERE place = 1
 ), episodes AS MATERIALIZED ( /* Fails that are at most a window apart are one episode. */
-  SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
-    reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
-    p_value, verdict, reason, excess, group_name, problem, is_found, peers,
-    COALESCE(gone_since, CASE WHEN verdict = 'fail' THEN MAX(CASE WHEN last_fail - periods_ago <= 3 OR last_fail = last_verdict THEN NULL WHEN verdict = 'fail' THEN period END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) END)
-      AS failing_since,
-    CASE WHEN absence > 0 AND attribute <> '(all)' THEN 1 ELSE 0 END AS has_vanished,
-    CASE WHEN absence > 0 AND attribute <> '(all)'
-                AND (verdict = 'fail' OR last_fail <= periods_gone + 3) THEN 1 ELSE 0 END
-      AS vanished_failing,
-    CASE WHEN periods_ago = 0
-                AND (absence IS NULL OR absence = 2
-                       OR verdict = 'fail' OR last_fail <= periods_gone + 3) THEN 1 ELSE 0 END
-      AS is_shown
-  FROM decided
+  SELECT decided.*,
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(last_judged - CASE WHEN is_absent = 1 THEN absent_since WHEN has_rows = 0 THEN last_judged - gone_since WHEN verdict = 'fail' THEN MIN(CASE WHEN verdict = 'fail' THEN CASE WHEN last_fail - periods_ago <= 3 OR last_fail = last_verdict THEN NULL ELSE periods_ago END END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) WHEN verdict = 'undefined' THEN MIN(CASE WHEN last_undecided = last_verdict THEN NULL WHEN verdict = 'undefined' THEN periods_ago END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) ELSE periods_ago END AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
+      AS began,
+    CASE WHEN NOT (has_rows = 1 OR is_absent = 1 OR is_of_groups = 0
+                     OR is_on_break = 1 AND table_has_rows = 0 AND periods_ago = 0) THEN 0
+         WHEN periods_ago = 0 THEN 1 ELSE 0 END AS is_shown FROM decided
 ), every_check AS MATERIALIZED ( /* A check with no rows still gets one. */
   SELECT check_list.*, CASE WHEN is_found = 1 THEN period END AS period,
     CASE WHEN is_found = 1 THEN group_key END AS group_key, CASE WHEN is_found = 1 THEN n END AS n,
@@ -326,35 +500,34 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN is_found = 1 THEN difference END AS difference,
     CASE WHEN is_found = 1 THEN difference_low END AS difference_low,
     CASE WHEN is_found = 1 THEN difference_high END AS difference_high,
-    CASE WHEN is_found = 1 THEN ratio END AS ratio, NULLIF(listed_criterion, '-') AS criterion,
+    CASE WHEN is_found = 1 THEN ratio END AS ratio, CASE WHEN is_found = 1 THEN began END AS began,
     CASE WHEN is_found = 1 THEN ratio_low END AS ratio_low,
     CASE WHEN is_found = 1 THEN ratio_high END AS ratio_high,
-    CASE WHEN is_found = 1 THEN p_value END AS p_value,
-    CASE WHEN has_vanished = 1 OR peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'
-           THEN 'undefined'
+    CASE WHEN is_found = 1 THEN p_value END AS p_value, NULLIF(listed_criterion, '-') AS criterion,
+    CASE WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined' THEN 'undefined'
          WHEN is_found = 1 THEN verdict
          ELSE 'undefined' END AS verdict,
-    CASE WHEN has_vanished = 1
-           THEN 'the group has vanished: it has no rows now, and had 50 or more before'
-         WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'
+    CASE WHEN peers = 1 AND attribute <> '(all)' AND verdict <> 'undefined'
            THEN 'only one group, so there is nothing to compare'
          WHEN is_found = 1 THEN reason
          ELSE 'no rows to judge' END AS reason,
     CASE WHEN is_found = 1 THEN excess END AS excess,
     CASE WHEN is_found = 1 THEN group_name END AS group_name,
     CASE WHEN is_found = 1 THEN problem END AS problem,
-    CASE WHEN is_found = 1 THEN failing_since END AS failing_since,
-    CASE WHEN is_found = 1 THEN vanished_failing END AS vanished_failing
+    CASE WHEN is_found = 1 THEN is_lost END AS is_lost,
+    CASE WHEN is_found = 1 THEN is_absent END AS is_absent,
+    CASE WHEN is_found = 1 THEN is_judged END AS is_judged,
+    CASE WHEN is_found = 1 THEN has_break END AS has_break
   FROM check_list
   LEFT JOIN episodes
     ON check_name = listed_check AND attribute = listed_attribute AND is_shown = 1
 ), outcomes_of_checks AS MATERIALIZED ( /* Whether each could judge anything. */
   SELECT every_check.*,
-    MAX(CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND (listed_attribute = '(all)' OR group_name <> reference_group) THEN 1 ELSE 0 END)
+    MAX(CASE WHEN is_judged = 1 OR has_break = 1 OR listed_attribute = '(all)' AND verdict <> 'undefined' THEN 1 ELSE 0 END)
       OVER (PARTITION BY listed_check, listed_attribute) AS any_judged FROM every_check
 ), offences AS MATERIALIZED ( /* A check that could judge nothing offends, strict or not. */
   SELECT outcomes_of_checks.*,
-    CASE WHEN verdict = 'fail' OR vanished_failing = 1
+    CASE WHEN verdict = 'fail' OR is_lost = 1
                 OR is_strict = 1 AND (verdict = 'undefined' OR verdict = 'inconclusive')
                 OR verdict = 'undefined'
                      AND (any_judged = 0
@@ -368,7 +541,7 @@ SELECT period, listed_attribute AS attribute, group_name, group_key, listed_chec
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_low,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_high, p_value, verdict, reason,
   excess, severity, offends = 1 AS offending, offends = 1 AND severity = 'error' AS blocking,
-  failing_since
+  CASE WHEN offends = 1 OR verdict = 'fail' OR is_absent = 1 THEN began END AS failing_since
 FROM offences
 ORDER BY listed_check, CASE WHEN period IS NULL THEN 1 ELSE 0 END, period,
   CASE WHEN listed_attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key

@@ -30,7 +30,12 @@ class Times(Statistic):
     @staticmethod
     def definition(question: Question) -> dict[str, Any]:
         own = question.timeline
-        return {"time": own.column, "period": own.period, "time_format": own.time_format}
+        return {
+            "time": own.column,
+            "period": own.period,
+            "time_format": own.time_format,
+            "timezone": own.zone,
+        }
 
     def key_columns(self) -> list[Column]:
         if not self.question.period:
@@ -46,11 +51,10 @@ class Times(Statistic):
         return [LATEST, EARLIEST] if self._is_history else [LATEST]
 
     def read(self, row: SourceRow, columns: RowColumns) -> None:
-        plan, time = self.plan, row.column(self.question.timeline.column or "")
-        columns.figures["seconds"] = plan.native(plan.dialect.epoch, time)
+        columns.figures["seconds"] = row.seconds()
         if self.question.period:
             day = periods.day_of_seconds(col("seconds"))
-            columns.cells["period"] = periods.period_start(plan, day)
+            columns.cells["period"] = periods.period_start(self.plan, day)
         else:
             columns.cells["has_time"] = flag(sql("seconds IS NOT NULL"))
 
