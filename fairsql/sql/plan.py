@@ -89,10 +89,6 @@ class Plan:
         """The same tally, read for another question."""
         return replace(self, question=question)
 
-    def as_of_today(self) -> Plan:
-        """As if the source had just been scanned."""
-        return replace(self, scanned_until=None)
-
     def narrowed(self, names: Iterable[str]) -> Plan:
         return replace(self, only=frozenset(names))
 

@@ -107,6 +107,12 @@ def test_a_failing_group_still_blocks_when_a_month_has_six_stray_rows():
     assert blocking(audited(rows, {"window": 1}, period="month").checks) == {"B"}
 
 
+@pytest.mark.parametrize(("last_day", "blocks"), [(28, False), (34, True)])
+def test_an_export_may_end_early_in_its_last_week(last_day, blocks):
+    rows = joined(table(range(28), size=60), table([last_day], size=6))
+    assert audited(rows, {"window": 1}, period="week").passed is not blocks
+
+
 def test_a_group_that_has_returned_does_not_block():
     assert audited(MONTH.query("g != 'B' or day < 15 or day == 29")).passed
 

@@ -23,7 +23,7 @@ from tests.support.daily_table import (
 from tests.support.dbt_project import Project
 from tests.support.engines.base import unique_name
 
-pytestmark = pytest.mark.usefixtures("own_duckdb_file")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("own_duckdb_file")]
 TODAY = (datetime.datetime.now(datetime.UTC).date() - MONDAY).days
 EXPECT = {"expect": {"min_rows": 100, "max_missing_group": "5%"}}
 # Friday is empty, and Saturday's groups are missing.

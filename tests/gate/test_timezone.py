@@ -62,6 +62,8 @@ def test_days_and_bounds_follow_the_zone(engine, kind):
     times = {"timestamptz": MOMENTS, "timestamp": local, "date": [each.date() for each in local]}
     if (engine.name, kind) == ("clickhouse", "timestamp"):
         pytest.skip("every DateTime of ClickHouse has a zone")
+    if (engine.name, kind) == ("snowflake", "timestamptz"):
+        pytest.skip("the stand-in's variants do not keep a time's type")
     spec = SPEC | {"table": load(engine, kind, times[kind])}
     spec |= {"since": "2025-03-09", "until": "2025-11-03"}
     if engine.name == "sqlite":

@@ -24,7 +24,7 @@ ROWS = [
     for i in range(60)
 ]
 DAILY = {"label": "y", "score": "s", "threshold": 0.5, "by": "g", "time": "t", "period": "day"}
-CHECKS = {"checks": [{"metric": "fpr"}]}
+CHECKS = {"checks": [{"metric": "fpr"}], "max_age": "none"}
 
 
 def per(name):

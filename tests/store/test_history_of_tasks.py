@@ -52,6 +52,7 @@ def test_history_that_grows_equals_an_audit_and_refuses_another_shape(store_engi
     early, late = (list(rows[own].itertuples(index=False)) for own in (days < 6, days == 6))
     table = engine.load(columns := COLUMNS | {"t": "date"}, early)
     spec = spec | {"source": engine.source, "table": table, "by": "g", "time": "t", "period": "day"}
+    spec |= {"max_age": "none"}
     assert command("materialize", write_spec(tmp_path, **spec), "--into", name).code == 0
     engine.execute(f"INSERT INTO {table} SELECT * FROM {engine.load(columns, late)}")
     assert (

@@ -36,6 +36,8 @@ class History:
             "by": ["g"],
         }
         self.spec |= {"threshold": 0.5, "time": "t", "period": "day", "checks": [{"metric": "fpr"}]}
+        # These rows are from long ago, and are not expected to go on.
+        self.spec["max_age"] = "none"
 
     def arguments(self):
         return ["materialize", write_spec(self.folder, **self.spec), "--into", self.name]

@@ -93,7 +93,7 @@ def test_no_linear_program_finds_a_small_set_s_counts_in_them(store_engine, tmp_
 
 def test_a_row_of_one_is_hidden_with_its_cover_and_the_rest_is_as_it_is(core_engine, tmp_path):
     rows = people(1, big_f=60, big_m=60, mid_f=20, mid_m=20, one_f=1)
-    board = Dashboard(core_engine, tmp_path, rows, checks=[{"metric": "fpr"}])
+    board = Dashboard(core_engine, tmp_path, rows, checks=[{"metric": "fpr"}], max_age="none")
     board.publish()
     assert board.hidden(1) == {"one", "mid"}
     assert {row["by_a"] for row in board.read()} == {"big", "mid", "one", None}
@@ -162,7 +162,13 @@ def test_the_publisher_is_told_of_a_gap_that_has_to_be_hidden(duck, tmp_path):
 
 
 def test_a_run_that_fails_leaves_them_as_they_were(postgres, tmp_path):
-    board = Dashboard(postgres, tmp_path, people(1, big_f=40, mid_m=40), checks=[{"metric": "fpr"}])
+    board = Dashboard(
+        postgres,
+        tmp_path,
+        people(1, big_f=40, mid_m=40),
+        checks=[{"metric": "fpr"}],
+        max_age="none",
+    )
     board.publish()
     before = board.read(), board.read("tally", board.private)
     postgres.insert(board.table, COLUMNS, people(2, big_f=40, mid_m=40))

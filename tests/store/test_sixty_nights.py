@@ -135,4 +135,6 @@ def test_the_gate_fails_on_the_right_nights_for_the_right_reasons(postgres, tmp_
     assert len(postgres.run(f"{log} WHERE blocking AND check_name = 'min_rows'")) == 1
     direct = fairsql.audit(**fields, until=morning(60))
     for part in ("disparities", "checks"):
-        assert_matches(postgres.run(f"SELECT * FROM {name}_{part}"), getattr(direct, part))
+        # Only stored history has a check of its age by default.
+        own = "WHERE check_name <> 'max_age'" if part == "checks" else ""
+        assert_matches(postgres.run(f"SELECT * FROM {name}_{part} {own}"), getattr(direct, part))

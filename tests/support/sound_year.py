@@ -52,3 +52,9 @@ def alarms(rows, window):
     first = (FIRST - datetime.date(1970, 1, 1)).days
     results = replace(results, plan=replace(results.plan, added=AddedPeriods(first, first)))
     return [row for row in results.checks if row["blocking"]]
+
+
+if __name__ == "__main__":
+    for length in (1, 7, 28):
+        n_years = sum(bool(alarms(year(seed), length)) for seed in range(200))
+        print(f"window {length}: {n_years} of 200 years have a false alarm")

@@ -11,7 +11,8 @@ class Store:
     def __init__(self, engine, folder, n_days, **spec):
         self.engine, self.folder, self.name = engine, folder, unique_name("f")
         self.table = engine.load(COLUMNS, rows_of_days(0, n_days))
-        self.spec = WEEKLY | {"source": engine.source, "table": self.table, "period": "day"} | spec
+        self.spec = WEEKLY | {"source": engine.source, "table": self.table, "period": "day"}
+        self.spec |= {"max_age": "none"} | spec
 
     @property
     def path(self):

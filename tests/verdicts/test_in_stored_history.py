@@ -19,6 +19,7 @@ SAMPLED = {"weight": "w", "weight_type": "sampling"}
 SPEC = DAILY | SAMPLED | {"label": "y", "score": "s", "threshold": 0.3, "missing": -999}
 SPEC |= {"amounts": "pay", "select": ["selection_rate", "fpr", "mean_score", "pay"]}
 SPEC |= {"reference": "highest", "checks": [{"metric": "pay", "max_difference": "5%"}]}
+SPEC |= {"max_age": "none"}
 
 
 def day(number):

@@ -9,8 +9,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from fairsql.metrics import Interval, Scale
-from fairsql.spec.calendar import periods_a_year
+from fairsql.metrics import Interval
 from fairsql.spec.parts import Rules
 from fairsql.sql.core.expressions import Columns, case, number, over, quotient, sql, total, truth
 from fairsql.sql.core.relation import Relation
@@ -24,6 +23,7 @@ PURPOSE = f"A fail's margins grow by stretch, and more under {FEW_EVENTS} events
 
 def count_comparisons(plan: Plan, rows: Relation) -> Relation:
     """Adds how much z squared grows if the error rate is divided among the comparisons."""
+    # A check keeps the groups under `min_share`, to see if they are lost.
     is_counted = sql("has_share = 1") if plan.checks else truth(True)
     # Whether a hidden group is large enough to fail must not show in another's verdict.
     can_fail = sql(
@@ -40,8 +40,6 @@ def count_comparisons(plan: Plan, rows: Relation) -> Relation:
         counts["n_of_classes"] = over(n_judged, [k for k in keys if k != "class_name"])
         in_each_class = sql("(n_groups - 1) * n_of_classes / n_groups")
         with_reference = case([(sql("n_groups > 2"), in_each_class)], 1)
-    if plan.checks and plan.question.period:
-        counts["n_in_check"] = over(n_judged, ["check_name", "period"])
     is_chosen = plan.is_metric(plan.question.reference_end)
 
     def comparisons(rules: Rules) -> exp.Expr:
@@ -55,28 +53,6 @@ def count_comparisons(plan: Plan, rows: Relation) -> Relation:
     purpose = "Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m)."
     growth = sql("1.85 * LN(x)", x=plan.double("n_comparisons"))
     return rows.extend("z_growths", purpose, {"z_growth": growth})
-
-
-def could_be_parity(plan: Plan) -> exp.Expr:
-    """Whether equal groups could show such a gap in some period of a year of checks.
-
-    A gap that is beyond the tolerance in two large groups is far from parity, so they lose nothing.
-    """
-    if not (plan.checks and plan.question.period):
-        return truth(False)
-    growth = sql(
-        "1.85 * LN(n * GREATEST(n_in_check - 1, 1))", n=periods_a_year(plan.question.period)
-    )
-    return sql(
-        "applies AND POWER(difference, 2) * (z * z + z_growth)"
-        " < POWER(ABS(difference) - least_gap, 2) * (z * z + growth)",
-        applies=sql(
-            "a AND NOT b",
-            a=plan.is_check(lambda each: each.rules.decide_by == "interval"),
-            b=plan.has_scale(Scale.VALUE),
-        ),
-        growth=growth,
-    )
 
 
 def least_gaps(plan: Plan) -> Columns:

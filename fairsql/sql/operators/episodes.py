@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from fairsql.spec import expectations
 from fairsql.sql.core.expressions import Columns, case, col, descending, number, running, sql
-from fairsql.sql.operators import data_checks
+from fairsql.sql.operators import data_checks, losses
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
@@ -55,7 +55,7 @@ def start(plan: Plan) -> exp.Expr:
     is_empty = sql("has_rows = 0 OR x", x=data_checks.measures(plan, expectations.AGE))
     ago = case(
         [
-            (sql("is_absent = 1"), "absent_since"),
+            (sql(losses.IS_ABSENT), "absent_since"),
             (is_empty, sql("last_judged - gone_since")),
             (sql("verdict = 'fail'"), first_fail),
             (_is_undecided(plan), first_undecided),

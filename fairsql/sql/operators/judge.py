@@ -23,7 +23,7 @@ from fairsql.sql.core.expressions import (
     truth,
 )
 from fairsql.sql.core.relation import Relation
-from fairsql.sql.operators import chance, limits, pool_periods, suppress
+from fairsql.sql.operators import limits, pool_periods, suppress
 from fairsql.sql.operators.jackknife import NO_INTERVAL
 from fairsql.sql.operators.limits import LimitTest
 from fairsql.sql.plan import Plan
@@ -86,13 +86,12 @@ def judge(plan: Plan, rows: Relation) -> Relation:
     is_reference = sql("is_reference = 1 AND x", x=_is_compared(plan))
     inside = (sql("a OR (b)", a=negated(each.applies), b=each.inside) for each in tests)
     fails = (sql("a AND b", a=each.outside, b=each.is_proven) for each in tests)
-    unless_chance = case([(chance.could_be_parity(plan), text("inconclusive"))], text("fail"))
     rulings: Branches = [
         (sql("why_undefined IS NOT NULL"), text("undefined")),
         (is_reference, text("reference")),
         (sql("is_small = 1"), text("inconclusive")),
-        (sql("has_baseline = 1 AND change_verdict = 'fail'"), unless_chance),
-        (sql("has_baseline = 0 AND x", x=joined("OR", fails)), unless_chance),
+        (sql("has_baseline = 1 AND change_verdict = 'fail'"), text("fail")),
+        (sql("has_baseline = 0 AND x", x=joined("OR", fails)), text("fail")),
         (sql(COVERS_FEW), text("inconclusive")),
         (sql("has_baseline = 1"), "change_verdict"),
         (tests[0].inside if len(tests) == 1 else joined("AND", inside), text("pass")),
@@ -138,7 +137,6 @@ def _reason(plan: Plan, tests: list[LimitTest]) -> exp.Expr:
     by_chance = case(
         [(sql("n_comparisons > 1"), text(reasons.MANY_GROUPS))], text(reasons.FEW_EVENTS)
     )
-    by_chance = case([(chance.could_be_parity(plan), text(reasons.MANY_PERIODS))], by_chance)
     under_size = plan.by_rules(
         lambda rules: text(f"a denominator is under min_group_size ({rules.min_group_size})")
     )

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from sqlglot import exp
 
 from fairsql.spec import expectations
+from fairsql.spec.calendar import periods_a_year
 from fairsql.spec.checklist import NamedCheck
 from fairsql.sql.core.expressions import (
     Columns,
@@ -28,21 +31,27 @@ def regular_break(plan: Plan, n_present: Operand, span: Operand) -> exp.Expr:
 
     That is the mean gap between two of them, or for days the number that a week lacks, if more.
     """
-    between = "(span - n) / n"
+    between = "span / n - 1"
     if plan.question.period == "day":
-        between = f"GREATEST({between}, 7 * (span - n) / span)"
-    return sql(f"FLOOR({between} + 0.5)", n=plan.double(n_present), span=plan.double(span))
+        between = f"GREATEST({between}, 7 - 7 * n / span)"
+    return sql(f"FLOOR({between} + 0.5)", n=plan.double(n_present), span=span)
 
 
-def grace(plan: Plan) -> int:
-    """The periods that may be absent beyond a regular break. A holiday is shorter than a week."""
-    return expectations.DAYS_OF_GRACE if plan.question.period == "day" else 0
+def _grace(plan: Plan) -> exp.Expr:
+    """The periods that a group may be absent beyond its regular break."""
+    if plan.question.period == "day":
+        return number(expectations.DAYS_OF_GRACE)
+    if plan.layout.is_stored or plan.question.timeline.until:
+        return number(0)
+    # An export may end early in its last week or month, which is then thin without any loss.
+    template = "x AND last_with_rows = last_ended AND COALESCE(last_filled, 0) <> last_ended"
+    return flag(sql(template, x=plan.is_check(lambda each: not each.periods_back)))
 
 
 def of_counts(plan: Plan) -> Columns:
     """What `of_table` reads."""
-    present = periods.first_open_period(plan.as_of_today())
-    return {"open_period": periods.first_open_period(plan), "present_period": present}
+    present = {"present_period": periods.first_open_period(replace(plan, scanned_until=None))}
+    return {"open_period": periods.first_open_period(plan)} | present
 
 
 def of_table(plan: Plan) -> Columns:
@@ -57,6 +66,11 @@ def of_table(plan: Plan) -> Columns:
     return {
         "last_ended": latest("period < open_period"),
         "last_with_rows": latest("period <= open_period"),
+        "last_filled": sql(
+            "MAX(CASE WHEN newest >= x + half THEN period_number END) OVER ()",
+            x=plan.native(plan.dialect.epoch, "period"),
+            half=86400 * (365 // periods_a_year(plan.question.period or "day") // 2),
+        ),
         "nth_period": over(sql("DENSE_RANK()"), order=["period_number"]),
         "last_labelled": latest(f"period IS NOT NULL AND period_number <= last_ended - {delay}"),
         "first_recent": latest(is_recent, function="MIN"),
@@ -66,18 +80,21 @@ def of_table(plan: Plan) -> Columns:
 
 
 def of_checks(plan: Plan) -> Columns:
-    """The first and the last period that the row's check judges, and `is_overdue`."""
+    """The first and the last period that the row's check judges, `is_overdue` and `grace`."""
     n_present, span = sql("nth_last_recent - nth_first_recent + 1"), "last_ended - first_recent + 1"
     is_overdue = sql(
-        "present - 1 - last_with_rows > COALESCE(usual, 0) + grace",
-        present=periods.number_of_start(plan, col("present_period")),
+        "present - 1 - last_with_rows > COALESCE(usual, 0) + allowed",
+        present=periods.number_of_start(
+            plan, col("present_period" if plan.scanned_until else "open_period")
+        ),
         usual=regular_break(plan, n_present, sql(span)),
-        grace=max(grace(plan), 1),
+        allowed=expectations.DAYS_OF_GRACE if plan.question.period == "day" else 1,
     )
     return {
         "last_judged": plan.by_check(lambda each: _last_judged(plan, each)),
         "first_judged": plan.by_check(lambda each: _first_judged(plan, each)),
         "is_overdue": flag(is_overdue),
+        "grace": _grace(plan),
     }
 
 
@@ -111,6 +128,6 @@ def _first_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
     if plan.added and each.measures != expectations.AGE:
         counts_rows = each.measures == expectations.ROWS
         first = plan.added.first_ended if counts_rows else plan.added.first_filled
-        added = sql("x - n", x=first, n=each.periods_back)
+        added = sql("x - n" if each.periods_back else "x", x=first, n=each.periods_back)
         firsts.append(sql("COALESCE(a, b)", a=added, b=last) if plan.added.columns else added)
     return least(firsts)

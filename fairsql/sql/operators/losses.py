@@ -40,6 +40,9 @@ from fairsql.values import MISSING
 _LEAST_SIZE = 10
 # These arrive with the row, so they are missed at once. Labels and amounts may come a little later.
 _PROMPT = ("predictions", "scores", "ids")
+# The values of `absence` beside 0. Both make a row undefined, and only the second makes it block.
+_ABSENT, _LOST = 1, 2
+IS_ABSENT, IS_LOST = f"absence >= {_ABSENT}", f"absence = {_LOST}"
 _STEPS = [
     ("usable", "The period's own rows that have what the metric needs."),
     (
@@ -50,7 +53,7 @@ _STEPS = [
     ("presence", "Present: judged, with over a fifth of the usual rows, or else many_rows."),
     ("last_presence", "When it was present, and on how many rows."),
     ("absences", "For how long it has been away, and whether that is usual."),
-    ("losses", "It is lost if it was large, or long judged, and is away beyond its usual break."),
+    ("losses", f"{_LOST} if it is lost, and {_ABSENT} if it is away for what may be a holiday."),
 ]
 
 
@@ -125,10 +128,9 @@ def lacks_times() -> exp.Expr:
 
 
 def find_losses(plan: Plan, rows: Relation) -> Relation:
-    """Adds `is_absent`, which makes a row undefined, and `is_lost`, which also makes it block."""
-    rows = rows.extend("windows_alone", "", {}, where=sql("is_baseline = 0"), merging="merge")
+    """Adds `absence`, with its cause and its start, and `is_on_break` for a regular day off."""
     if not plan.question.period:
-        return rows.inlined(is_absent=0, is_lost=0, is_on_break=0, why_absent=None)
+        return rows.inlined(absence=0, is_on_break=0, why_absent=None)
     columns = _presence(plan) | _absence(plan) | _loss(plan)
     return rows.layered(_STEPS, columns)
 
@@ -181,10 +183,11 @@ def _absence(plan: Plan) -> Columns:
     window = plan.by_check(lambda each: number(each.window))
     span = sql("first_present - last_present + 1")
     usual_break = judged_periods.regular_break(plan, "n_present", span)
-    is_due = sql("last_present - periods_ago > x", x=usual_break)
+    is_long = flag(sql("last_present - periods_ago > x + grace", x=usual_break))
+    is_due = col("is_long")
     if plan.question.period == "day":
         # It was present on over half of these days of the week, or has not yet seen a whole week.
-        is_due = sql("2 * 7 * on_weekday > x OR x < 7", x=span)
+        is_due = flag(sql("2 * 7 * on_weekday > x OR x < 7", x=span))
     # Small groups come and go, so the fewer rows a group brings in a period, the longer it must
     # have stayed: with the default sizes, 50 rows for one period, or 10 for 25.
     is_large = sql(
@@ -198,7 +201,6 @@ def _absence(plan: Plan) -> Columns:
     is_missed = sql(
         "x * (last_present - periods_ago) >= 2 * least_size * w", x=usual_size, w=window
     )
-    is_long = sql("last_present - periods_ago > x + n", x=usual_break, n=judged_periods.grace(plan))
     return {
         "first_present": so_far("MAX", when_present),
         "last_present": so_far("MIN", when_present),
@@ -211,8 +213,8 @@ def _absence(plan: Plan) -> Columns:
         "last_failed": so_far("MIN", "CASE WHEN verdict = 'fail' THEN periods_ago END"),
         "is_away": flag(is_away),
         "is_missed": flag(is_missed),
-        "is_due": flag(is_due),
-        "is_long": flag(is_long),
+        "is_long": is_long,
+        "is_due": is_due,
     }
 
 
@@ -236,33 +238,37 @@ def _loss(plan: Plan) -> Columns:
     is_broken = joined(
         "OR", [lacks_group, *(sql("x AND own_rows >= 2 * least_size", x=x) for x in prompt)]
     )
-    # A fail must not end because its rows do.
-    is_overdue = sql("is_missed = 1 AND (is_long = 1 OR last_failed <= last_present)")
-    # Invalid and outdated counts block for their own reasons, and so does a fail on a day off.
+    # Invalid and outdated counts block for their own reasons.
     is_open = sql(
         "(periods_ago = 0 OR is_added = 1) AND is_valid = 1 AND table_has_rows = 1"
-        " AND (reason IS NULL OR reason <> behind) AND (verdict <> 'fail' OR is_due = 1)",
+        " AND (reason IS NULL OR reason <> behind)",
         behind=text(reasons.BEHIND),
     )
-    lacks_times = sql(
-        "lacks_times = 1 AND is_watched = 1 AND periods_ago = 0 AND verdict <> 'fail'"
-    )
-    is_lost = sql("a OR is_away = 1 AND (b OR c)", a=lacks_times, b=is_broken, c=is_overdue)
-    is_empty = "usable_rows = 0 AND is_missed = 1 AND is_due = 1 AND verdict <> 'fail'"
-    is_absent = sql(f"x OR is_away = 1 AND {is_empty}", x=is_lost)
+    is_undated = sql("lacks_times = 1 AND periods_ago = 0 AND verdict <> 'fail'")
     causes = [
-        (lacks_times, text(reasons.LOST_TIMES)),
+        (is_undated, text(reasons.LOST_TIMES)),
         *lacks(lambda _: True),
         (lacks_group, text(reasons.LOST_GROUP)),
         (sql("has_few = 1"), text(reasons.LOST_ROWS)),
     ]
     other = sql("COALESCE(reason, 'its denominator is under min_group_size')")
+    # A fail must not end because its rows do. Until they have, it is still reported as a fail.
+    states = [
+        (sql("is_open = 0"), 0),
+        (is_undated, _LOST),
+        (sql("is_away = 0"), 0),
+        (sql("is_broken = 1"), _LOST),
+        (sql("verdict = 'fail' AND is_long = 0 AND (is_due = 0 OR usable_rows > 0)"), 0),
+        (sql("is_missed = 1 AND (is_long = 1 OR last_failed <= last_present)"), _LOST),
+        (sql("is_missed = 1 AND is_due = 1 AND usable_rows = 0"), _ABSENT),
+    ]
     return {
-        "is_lost": flag(sql("a AND b", a=is_open, b=is_lost)),
-        "is_absent": flag(sql("a AND b", a=is_open, b=is_absent)),
+        "is_open": flag(is_open),
+        "is_broken": flag(is_broken),
+        "absence": case(states, 0),
         "is_on_break": flag(sql("is_away = 1 AND is_due = 0 AND is_long = 0")),
         "why_absent": sql("a || b", a=text(f"{reasons.LOST}: "), b=case(causes, other)),
-        "absent_since": case([(lacks_times, 0)], sql("last_present - 1")),
+        "absent_since": case([(is_undated, 0)], sql("last_present - 1")),
     }
 
 

@@ -43,14 +43,15 @@ FACTS = {"measured": None, "periods_ago": 0, "is_added": 0, "is_baseline": 0, "h
 _IN_BASELINE = "period_number BETWEEN baseline_first AND baseline_last"
 # Facts of one slice, which the baseline of all slices together does not have.
 _OF_SLICE = ("is_watched", "lacks_times", "has_own_baseline")
+_OF_EVIDENCE = ("has_share", "sample_size", "z", "z_growth")
 
 
 def facts(plan: Plan) -> list[str]:
-    """The columns that are added here, and that the steps after the verdicts read."""
+    """The columns that the steps of `checks` read after the verdicts."""
     if not (plan.checks and plan.question.period):
         return [*FACTS]
     own = ["last_judged", "gone_since", "is_overdue", "unnamed_rows", "is_watched", "lacks_times"]
-    return [*FACTS, *own, *losses.own_counts(plan), "table_has_rows", "has_share", "sample_size"]
+    return [*FACTS, *own, *losses.own_counts(plan), "table_has_rows", "grace", *_OF_EVIDENCE]
 
 
 def sums(plan: Plan) -> Columns:
@@ -193,7 +194,7 @@ def _in_windows(plan: Plan, rows: Relation) -> Relation:
         # A check of the data measures 0 in a period without rows. Other checks keep their NULL.
         "measured": sql("CASE WHEN use_as = 'gone' THEN 0 * measured ELSE measured END"),
         "is_watched": flag(losses.is_watched(plan)),
-        "lacks_times": flag(sql("a AND b", a=sql("attribute <> '(all)'"), b=losses.lacks_times())),
+        "lacks_times": flag(sql("a AND b", a=losses.is_watched(plan), b=losses.lacks_times())),
         "has_own_baseline": flag(sql("baseline_rows >= many_rows")),
     }
     if pools_slices:
@@ -209,7 +210,7 @@ def _in_windows(plan: Plan, rows: Relation) -> Relation:
         on=sql("use_window = window_periods"),
         where=sql(f"{has_ended} AND x", undated=periods.UNDATED, x=joined("OR", kept)),
         merging="merge",
-    ).with_facts(*_OF_SLICE, "is_overdue", "last_judged")
+    ).with_facts(*_OF_SLICE, "is_overdue", "grace", "last_judged")
 
 
 def _pooled(plan: Plan, rows: Relation) -> Relation:

@@ -29,7 +29,15 @@ from fairsql.sql.core.expressions import (
 )
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.derivation import VERDICTS
-from fairsql.sql.operators import data_checks, episodes, judged_periods, losses, suppress
+from fairsql.sql.operators import (
+    data_checks,
+    episodes,
+    judged_periods,
+    losses,
+    repeated_looks,
+    suppress,
+)
+from fairsql.sql.operators.losses import IS_ABSENT, IS_LOST
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.ordering import group_order, worst_first
 from fairsql.sql.results.query import Output, TableQuery
@@ -49,15 +57,13 @@ def _verdict_alone() -> Columns:
     )
     return {
         "metric": case([(suppress.is_hidden(), exp.Null())], "metric"),
-        "reason": case(
-            [(is_telling, case([(sql("is_lost = 1"), text(LOST))], text(HIDDEN)))], "reason"
-        ),
+        "reason": case([(is_telling, case([(sql(IS_LOST), text(LOST))], text(HIDDEN)))], "reason"),
     }
 
 
 def _decided(plan: Plan, rows: Relation) -> Relation:
     """A row for each check, slice and group."""
-    is_absent = sql("is_absent = 1")
+    is_absent = sql(IS_ABSENT)
     # A reference that is judged on its own calibration has been compared with nothing.
     is_judged = "verdict IN ('pass', 'fail', 'inconclusive') AND group_name <> reference_group"
     columns = {
@@ -68,8 +74,7 @@ def _decided(plan: Plan, rows: Relation) -> Relation:
         "reason": case([(is_absent, "why_absent")], "reason"),
     }
     rows = rows.extend("with_losses", "What is absent is undefined.", columns, merging="merge")
-    most_absent = [descending("is_lost"), descending("is_absent")]
-    columns = worst_first(plan, then=most_absent) | data_checks.verdicts(plan)
+    columns = worst_first(plan, then=[descending("absence")]) | data_checks.verdicts(plan)
     if plan.question.period:
         whole = ["check_name", *model_axis.keys(plan.question), "period", "attribute"]
         columns["has_break"] = over(sql("MAX(is_on_break)"), whole)
@@ -94,7 +99,7 @@ def _dated(plan: Plan, rows: Relation) -> Relation:
     if not plan.question.period:
         return rows.inlined(is_shown=1, has_break=0)
     is_row = sql(
-        "has_rows = 1 AND has_share = 1 OR is_absent = 1 OR is_of_groups = 0"
+        f"has_rows = 1 AND has_share = 1 OR {IS_ABSENT} OR is_of_groups = 0"
         # A lag may fall on the whole table's day off.
         " OR is_on_break = 1 AND table_has_rows = 0 AND periods_ago = 0"
     )
@@ -177,7 +182,7 @@ def _with_offences(plan: Plan, rows: Relation) -> Relation:
     is_news = sql("reason <> x", x=text(NO_CHANGE)) if plan.has_baselines else None
     is_doubtful = joined("AND", [sql("verdict = 'inconclusive'"), is_news])
     is_acceptable = sql(
-        "verdict = 'fail' OR is_lost = 1 OR is_strict = 1 AND (verdict = 'undefined' OR x)",
+        f"verdict = 'fail' OR {IS_LOST} OR is_strict = 1 AND (verdict = 'undefined' OR x)",
         x=is_doubtful,
     )
     offences = [
@@ -202,7 +207,7 @@ def _latest_offences(plan: Plan, rows: Relation) -> Relation:
 class ChecksQuery(TableQuery):
     name = "checks"
     operators = (
-        *(*VERDICTS, losses.find_losses, _decided, _dated),
+        *(*VERDICTS, repeated_looks.allow_for_looks, losses.find_losses, _decided, _dated),
         *(_every_check, _with_offences, _latest_offences),
     )
 
@@ -221,7 +226,7 @@ class ChecksQuery(TableQuery):
         notes = {each.name: text(each.check.note) for each in plan.checks if each.check.note}
         given = {
             "failing_since": sql(
-                "CASE WHEN offends = 1 OR verdict = 'fail' OR is_absent = 1 THEN began END"
+                f"CASE WHEN offends = 1 OR verdict = 'fail' OR {IS_ABSENT} THEN began END"
             ),
             "offending": sql("offends = 1"),
             "blocking": sql("offends = 1 AND severity = 'error'"),

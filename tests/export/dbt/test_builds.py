@@ -233,7 +233,7 @@ def test_on_sqlite_a_second_monthly_run_builds_and_two_definitions_are_not_mixed
 ):
     project, table = Project(dbt_sqlite, sqlite, tmp_path), sqlite.load(COLUMNS, rows_of(1))
     spec = {"label": "y", "score": "s", "threshold": 0.5, "by": ["g"], "select": "fpr"}
-    spec |= {"time": "t", "period": "month", "checks": [{"metric": "fpr"}]}
+    spec |= {"time": "t", "period": "month", "checks": [{"metric": "fpr"}], "max_age": "none"}
     project.build(table, spec, dialect="sqlite")
     sqlite.insert(table, COLUMNS, rows_of(2))
     statuses = project.build(table, spec, dialect="sqlite")

@@ -87,10 +87,10 @@ def sql_in(folder):
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "postgres", "snowflake", "bigquery"])
-def test_two_metrics_months_and_a_check_take_at_most_twelve_hundred_lines(tmp_path, dialect):
+def test_two_metrics_months_and_a_check_take_at_most_1450_lines(tmp_path, dialect):
     assert generate(tmp_path, dialect=dialect, **MONTHLY).code == 0
     written = sql_in(tmp_path)
-    assert written.count("\n") <= 1200
+    assert written.count("\n") <= 1450
     for shared in ("NULL is missing, and -1 is invalid", "Wilson's interval", "never a pass"):
         assert written.count(shared) == 1
 

@@ -17,6 +17,7 @@ from tests.support.synthetic import COLUMNS, rows_of
 ROWS = [*rows_of(1), *rows_of(2, flagged=150), *rows_of(3, flagged=150)]
 SPEC = {"label": "y", "score": "s", "threshold": 0.5, "by": ["g"], "time": "t", "period": "day"}
 SPEC |= {"select": ["tpr", "fpr"], "checks": [{"metric": "fpr"}], "reference": {"g": "a"}}
+SPEC |= {"max_age": "none"}
 
 
 @pytest.fixture(scope="session")

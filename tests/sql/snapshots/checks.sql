@@ -11,18 +11,17 @@ WITH check_list AS (SELECT * FROM (VALUES
   FROM "loans"
   OFFSET CAST('0' AS BIGINT)
 ), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
-  SELECT by_sex, label, prediction,
+  SELECT source_rows.*,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(seconds / 86400) AS INT) AS TIMESTAMP)) AS DATE)
-      AS period
-  FROM source_rows
+      AS period FROM source_rows
   OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
-  SELECT by_sex, label, prediction, period, COUNT(*) AS n_rows
+  SELECT by_sex, label, prediction, period, MAX(seconds) AS latest_time, COUNT(*) AS n_rows
   FROM row_cells GROUP BY by_sex, label, prediction, period
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
 ), group_cells AS ( /* Each cell as text, once for each grouping. */
-  SELECT period, n_rows, attribute, CAST(label AS TEXT) COLLATE "C" AS label,
+  SELECT period, latest_time, n_rows, attribute, CAST(label AS TEXT) COLLATE "C" AS label,
     CASE WHEN attribute = 'sex'
            THEN CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
                             OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
@@ -30,14 +29,15 @@ WITH check_list AS (SELECT * FROM (VALUES
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned CROSS JOIN groupings
 ), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
-  SELECT by_sex, period, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
+  SELECT by_sex, period, attribute, MAX(latest_time) AS latest_time,
+    CAST(SUM(n_rows) AS BIGINT) AS n_rows, LOWER(TRIM(label)) AS label_text,
     CAST(COALESCE(FLOOR(FLOOR(pg_catalog.date_part('epoch', period) / 86400) / 30.436875 + 0.5), -1000000) AS BIGINT)
       AS period_number,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
            THEN 'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null')
          ELSE '(all)' END AS group_key,
-    LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
+    LOWER(TRIM(prediction)) AS prediction_text,
     CASE WHEN label
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number,
@@ -58,8 +58,8 @@ WITH check_list AS (SELECT * FROM (VALUES
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero FROM tally
 ), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
-  SELECT label, prediction, period, attribute, period_number, group_name, group_key, eligible,
-    is_named, CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
+  SELECT label, prediction, period, attribute, latest_time, period_number, group_name, group_key,
+    eligible, is_named, CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
     CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
@@ -77,13 +77,13 @@ WITH check_list AS (SELECT * FROM (VALUES
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
     SUM(n_rows) AS n_rows, SUM(weight) AS own_rows,
+    MAX(CASE WHEN latest_time <= CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) + 86400 THEN latest_time END)
+      AS newest,
     SUM(CASE WHEN prediction IS NOT NULL THEN weight ELSE 0 END) AS own_predictions,
     SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END) AS own_labels,
     MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
-      AS open_period,
-    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
-      AS present_period
+      AS open_period
   FROM outcomes
   GROUP BY period, attribute, group_key, group_name, eligible, is_named, period_number
 ), dated_counts AS MATERIALIZED (
@@ -94,6 +94,8 @@ WITH check_list AS (SELECT * FROM (VALUES
   /* The last period whose labels are due, and how many lately had rows. */
   SELECT dated_counts.*,
     MAX(CASE WHEN period <= open_period THEN period_number END) OVER () AS last_with_rows,
+    MAX(CASE WHEN newest >= pg_catalog.date_part('epoch', period) + 1296000 THEN period_number END)
+      OVER () AS last_filled,
     MIN(CASE WHEN period_number BETWEEN last_ended - 12 AND last_ended THEN period_number END)
       OVER () AS first_recent,
     MIN(CASE WHEN period_number BETWEEN last_ended - 12 AND last_ended THEN nth_period END) OVER ()
@@ -104,10 +106,12 @@ WITH check_list AS (SELECT * FROM (VALUES
   SELECT * FROM (VALUES ('fpr', 3, 50)) AS list(check_name, window_periods, many_rows)
 ), check_counts AS ( /* The counts once for each check. */
   SELECT recent_counts.*, check_name, window_periods, many_rows,
-    CASE WHEN CAST(FLOOR(FLOOR(pg_catalog.date_part('epoch', present_period) / 86400) / 30.436875 + 0.5) AS BIGINT)
+    CASE WHEN CAST(FLOOR(FLOOR(pg_catalog.date_part('epoch', open_period) / 86400) / 30.436875 + 0.5) AS BIGINT)
                 - 1 - last_with_rows
-                > COALESCE(FLOOR((CAST(last_ended - first_recent + 1 AS DOUBLE PRECISION) - CAST(nth_last_recent - nth_first_recent + 1 AS DOUBLE PRECISION)) / NULLIF(CAST(nth_last_recent - nth_first_recent + 1 AS DOUBLE PRECISION), 0) + 0.5), 0)
-                    + 1 THEN 1 ELSE 0 END AS is_overdue
+                > COALESCE(FLOOR((last_ended - first_recent + 1) / NULLIF(CAST(nth_last_recent - nth_first_recent + 1 AS DOUBLE PRECISION), 0) - 1 + 0.5), 0)
+                    + 1 THEN 1 ELSE 0 END AS is_overdue,
+    CASE WHEN last_with_rows = last_ended AND COALESCE(last_filled, 0) <> last_ended THEN 1 ELSE 0
+      END AS grace
   FROM recent_counts CROSS JOIN check_scopes
   WHERE attribute = 'sex'
 ), histories AS MATERIALIZED ( /* What each group has in other periods. */
@@ -132,7 +136,7 @@ WITH check_list AS (SELECT * FROM (VALUES
       END AS judged_period,
     CASE WHEN use_as = 'gone' THEN period_number + 1 END AS gone_since,
     CASE WHEN attribute <> '(all)' AND is_named = 1 THEN 1 ELSE 0 END AS is_watched,
-    CASE WHEN attribute <> '(all)'
+    CASE WHEN attribute <> '(all)' AND is_named = 1
                 AND undated_rows >= many_rows
                       AND (10 * undated_rows >= all_rows
                              OR is_overdue = 1
@@ -151,7 +155,7 @@ WITH check_list AS (SELECT * FROM (VALUES
                         >= last_ended AND attribute <> '(all)' AND is_named = 1)
 ), pooled AS MATERIALIZED ( /* What each check pools, under the date of the last period. */
   SELECT attribute, group_key, check_name, group_name, eligible, problem, is_watched, lacks_times,
-    last_ended - judged_period AS periods_ago, last_ended AS last_judged,
+    grace, last_ended - judged_period AS periods_ago, last_ended AS last_judged,
     CASE WHEN judged_period > last_ended THEN 1 ELSE 0 END AS is_baseline,
     SUM(CASE WHEN use_as <> 'gone' THEN n ELSE 0 END) AS n, MAX(gone_since) AS gone_since,
     SUM(CASE WHEN use_as <> 'gone' THEN tp ELSE 0 END) AS tp,
@@ -170,7 +174,7 @@ WITH check_list AS (SELECT * FROM (VALUES
       AS period
   FROM windows
   GROUP BY judged_period, attribute, group_key, check_name, group_name, eligible, problem,
-    is_watched, lacks_times, last_ended
+    is_watched, lacks_times, grace, last_ended
 ), slice_counts AS MATERIALIZED ( /* What the window's last period holds. Slice totals. */
   SELECT pooled.*, CASE WHEN n_rows > 0 THEN 1 ELSE 0 END AS has_rows,
     SUM(CASE WHEN is_watched = 0 THEN own_rows ELSE 0 END)
@@ -198,26 +202,24 @@ WITH check_list AS (SELECT * FROM (VALUES
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
   SELECT attribute, group_key, check_name, group_name, problem, periods_ago, is_baseline, has_rows,
-    is_watched, lacks_times, last_judged, fp, n_invalid, own_rows, own_predictions, own_labels, z,
-    period, gone_since, unnamed_rows, table_has_rows, is_reference, metric, metric_number,
+    is_watched, lacks_times, grace, last_judged, fp, n_invalid, own_rows, own_predictions, period,
+    own_labels, gone_since, unnamed_rows, table_has_rows, is_reference, z, metric, metric_number,
     undefined_when, fp + tn AS n,
     CASE WHEN unlabelled_side = 'positive' OR unlabelled_side = 'negative'
            THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle
   FROM slice_facts CROSS JOIN metric_list
   WHERE metric = 'fpr'
-), group_counts AS MATERIALIZED ( /* An empty denominator gives NULL. */
+), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
   SELECT estimates.*, CASE WHEN obstacle IS NULL THEN fp / NULLIF(n, 0) END AS estimate,
     SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END)
-      OVER (PARTITION BY check_name, period, attribute, metric) AS n_groups,
-    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY check_name, period)
-      AS n_in_check FROM estimates
+      OVER (PARTITION BY check_name, period, attribute, metric) AS n_groups FROM estimates
 ), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
-  SELECT group_counts.*,
+  SELECT metric_values.*,
     n * POWER(estimate, 2)
       / (n * estimate + z * z / 2 + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS low,
     1 - n * POWER(1 - estimate, 2)
           / (n * (1 - estimate) + z * z / 2
-               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM group_counts
+               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
   /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
   SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
@@ -298,12 +300,7 @@ WITH check_list AS (SELECT * FROM (VALUES
          WHEN is_small = 1 THEN 'inconclusive'
          WHEN (ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12)
                 AND COALESCE(least_ratio, 1e12)
-                      > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END
-           THEN CASE WHEN POWER(difference, 2) * (z * z + z_growth)
-                            < POWER(ABS(difference) - least_gap, 2)
-                                * (z * z + 1.85 * LN(12 * GREATEST(n_in_check - 1, 1)))
-                       THEN 'inconclusive'
-                     ELSE 'fail' END
+                      > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END THEN 'fail'
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
          ELSE 'inconclusive' END AS verdict FROM evidence
 ), explained AS MATERIALIZED ( /* Why, and by how much. The columns that go on. */
@@ -314,22 +311,37 @@ WITH check_list AS (SELECT * FROM (VALUES
          WHEN verdict <> 'inconclusive' THEN why_undefined
          WHEN is_small = 1 THEN 'a denominator is under min_group_size (10)'
          WHEN ratio_high < min_ratio - 1e-12 OR ratio_low > max_ratio + 1e-12
-           THEN CASE WHEN POWER(difference, 2) * (z * z + z_growth)
-                            < POWER(ABS(difference) - least_gap, 2)
-                                * (z * z + 1.85 * LN(12 * GREATEST(n_in_check - 1, 1)))
-                       THEN 'the gap could be chance, in a check that runs every period'
-                     ELSE CASE WHEN n_comparisons > 1
-                                 THEN 'the gap could be chance among so many groups'
-                               ELSE 'the gap could be chance with so few events' END END
+           THEN CASE WHEN n_comparisons > 1 THEN 'the gap could be chance among so many groups'
+                     ELSE 'the gap could be chance with so few events' END
          ELSE 'the interval straddles a limit' END AS reason,
     CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / excess_unit END AS excess
   FROM verdicts
-), windows_alone AS (
-  SELECT explained.*
-  FROM explained
+), looks AS MATERIALIZED ( /* The check's comparisons in one period. */
+  SELECT explained.*,
+    SUM(CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND is_small = 0 THEN 1 ELSE 0 END)
+      OVER (PARTITION BY check_name, period) AS n_in_check FROM explained
   WHERE is_baseline = 0
+), chance_in_a_year AS MATERIALIZED (
+  /* A fail must differ from parity with z for a whole year's comparisons. */
+  SELECT looks.*,
+    CASE WHEN verdict = 'fail'
+                AND POWER(difference, 2) * (z * z + z_growth)
+                      < POWER(ABS(difference) - least_gap, 2)
+                          * (z * z
+                               + 1.85 * LN(CAST(12 * GREATEST(n_in_check, 1) AS DOUBLE PRECISION)))
+           THEN 1 ELSE 0 END AS is_chance FROM looks
+), lasting_verdicts AS ( /* Such a fail is inconclusive. */
+  SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
+    reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
+    p_value, group_name, metric_number, problem, is_valid, is_small, periods_ago, has_rows, grace,
+    last_judged, gone_since, unnamed_rows, is_watched, lacks_times, own_rows, own_predictions,
+    own_labels, table_has_rows, CASE WHEN is_chance = 1 THEN NULL ELSE excess END AS excess,
+    CASE WHEN is_chance = 1 THEN 'inconclusive' ELSE verdict END AS verdict,
+    CASE WHEN is_chance = 1 THEN 'the gap could be chance, in a check that runs every period'
+         ELSE reason END AS reason
+  FROM chance_in_a_year
 ), usable AS MATERIALIZED ( /* The period's own rows that have what the metric needs. */
-  SELECT windows_alone.*, CAST(50 AS DOUBLE PRECISION) AS many_rows,
+  SELECT lasting_verdicts.*, CAST(50 AS DOUBLE PRECISION) AS many_rows,
     CAST(10 AS DOUBLE PRECISION) AS least_size, LEAST(own_predictions, own_labels) AS usable_rows,
     AVG(own_rows)
       OVER (PARTITION BY check_name, attribute, group_key, metric
@@ -339,8 +351,11 @@ WITH check_list AS (SELECT * FROM (VALUES
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS mean_unnamed,
     MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)
       OVER (PARTITION BY check_name, attribute, group_key, metric
-            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS last_failed
-  FROM windows_alone
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS last_failed,
+    CASE WHEN periods_ago = 0 AND is_valid = 1 AND table_has_rows = 1
+                AND (reason IS NULL
+                       OR reason <> 'out of date, as the source has lost some of what is stored')
+           THEN 1 ELSE 0 END AS is_open FROM lasting_verdicts
 ), usual AS MATERIALIZED (
   /* What earlier periods had. Each counts by its usable rows, up to many_rows, so that */
   /* neither a long outage nor one large load becomes the norm. */
@@ -381,8 +396,12 @@ WITH check_list AS (SELECT * FROM (VALUES
     SUM(is_present * usable_rows)
       OVER (PARTITION BY check_name, attribute, group_key, metric
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS present_rows,
+    CASE WHEN has_few = 1 AND unnamed_rows >= 2 * least_size
+                AND unnamed_rows - mean_unnamed >= GREATEST(mean_unnamed, mean_rows / 2)
+                OR lacks_values = 1 AND own_predictions = usable_rows
+                     AND own_rows >= 2 * least_size THEN 1 ELSE 0 END AS is_broken,
     'no longer judged: '
-      || CASE WHEN lacks_times = 1 AND is_watched = 1 AND periods_ago = 0 AND verdict <> 'fail'
+      || CASE WHEN lacks_times = 1 AND periods_ago = 0 AND verdict <> 'fail'
                 THEN 'many of the rows have no time'
               WHEN lacks_values = 1 AND own_predictions = usable_rows
                 THEN 'the rows have lost their predictions'
@@ -406,57 +425,27 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN judged_rows / NULLIF(n_present, 0) * (last_present - periods_ago)
                 >= 2 * least_size * 3 THEN 1 ELSE 0 END AS is_missed,
     CASE WHEN last_present - periods_ago
-                > FLOOR((CAST(first_present - last_present + 1 AS DOUBLE PRECISION) - CAST(n_present AS DOUBLE PRECISION)) / NULLIF(CAST(n_present AS DOUBLE PRECISION), 0) + 0.5)
-           THEN 1 ELSE 0 END AS is_due,
-    CASE WHEN last_present - periods_ago
-                > FLOOR((CAST(first_present - last_present + 1 AS DOUBLE PRECISION) - CAST(n_present AS DOUBLE PRECISION)) / NULLIF(CAST(n_present AS DOUBLE PRECISION), 0) + 0.5)
-                    + 0 THEN 1 ELSE 0 END AS is_long,
-    CASE WHEN lacks_times = 1 AND is_watched = 1 AND periods_ago = 0 AND verdict <> 'fail' THEN 0
+                > FLOOR((first_present - last_present + 1) / NULLIF(CAST(n_present AS DOUBLE PRECISION), 0) - 1 + 0.5)
+                    + grace THEN 1 ELSE 0 END AS is_long,
+    CASE WHEN lacks_times = 1 AND periods_ago = 0 AND verdict <> 'fail' THEN 0
          ELSE last_present - 1 END AS absent_since FROM last_presence
-), losses AS MATERIALIZED (
-  /* It is lost if it was large, or long judged, and is away beyond its usual break. */
-  SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
-    reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
-    p_value, verdict, reason, excess, group_name, metric_number, problem, periods_ago, has_rows,
-    last_judged, gone_since, table_has_rows, why_absent, absent_since,
-    CASE WHEN periods_ago = 0 AND is_valid = 1 AND table_has_rows = 1
-                AND (reason IS NULL
-                       OR reason <> 'out of date, as the source has lost some of what is stored')
-                AND (verdict <> 'fail' OR is_due = 1)
-                AND (lacks_times = 1 AND is_watched = 1 AND periods_ago = 0 AND verdict <> 'fail'
-                       OR is_away = 1
-                            AND (has_few = 1 AND unnamed_rows >= 2 * least_size
-                                   AND unnamed_rows - mean_unnamed
-                                         >= GREATEST(mean_unnamed, mean_rows / 2)
-                                   OR lacks_values = 1 AND own_predictions = usable_rows
-                                        AND own_rows >= 2 * least_size
-                                   OR is_missed = 1
-                                        AND (is_long = 1 OR last_failed <= last_present))) THEN 1
-         ELSE 0 END AS is_lost,
-    CASE WHEN periods_ago = 0 AND is_valid = 1 AND table_has_rows = 1
-                AND (reason IS NULL
-                       OR reason <> 'out of date, as the source has lost some of what is stored')
-                AND (verdict <> 'fail' OR is_due = 1)
-                AND (lacks_times = 1 AND is_watched = 1 AND periods_ago = 0 AND verdict <> 'fail'
-                       OR is_away = 1
-                            AND (has_few = 1 AND unnamed_rows >= 2 * least_size
-                                   AND unnamed_rows - mean_unnamed
-                                         >= GREATEST(mean_unnamed, mean_rows / 2)
-                                   OR lacks_values = 1 AND own_predictions = usable_rows
-                                        AND own_rows >= 2 * least_size
-                                   OR is_missed = 1
-                                        AND (is_long = 1 OR last_failed <= last_present))
-                       OR is_away = 1 AND usable_rows = 0 AND is_missed = 1 AND is_due = 1
-                            AND verdict <> 'fail') THEN 1 ELSE 0 END AS is_absent,
-    CASE WHEN is_away = 1 AND is_due = 0 AND is_long = 0 THEN 1 ELSE 0 END AS is_on_break
-  FROM absences
+), losses AS MATERIALIZED ( /* 2 if it is lost, and 1 if it is away for what may be a holiday. */
+  SELECT absences.*,
+    CASE WHEN is_open = 0 THEN 0
+         WHEN lacks_times = 1 AND periods_ago = 0 AND verdict <> 'fail' THEN 2
+         WHEN is_away = 0 THEN 0
+         WHEN is_broken = 1 THEN 2
+         WHEN verdict = 'fail' AND is_long = 0 AND (is_long = 0 OR usable_rows > 0) THEN 0
+         WHEN is_missed = 1 AND (is_long = 1 OR last_failed <= last_present) THEN 2
+         WHEN is_missed = 1 AND is_long = 1 AND usable_rows = 0 THEN 1 ELSE 0 END AS absence,
+    CASE WHEN is_away = 1 AND is_long = 0 AND is_long = 0 THEN 1 ELSE 0 END AS is_on_break FROM absences
 ), with_losses AS ( /* What is absent is undefined. */
   SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
     reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
     p_value, excess, group_name, metric_number, problem, periods_ago, has_rows, last_judged,
-    gone_since, table_has_rows, absent_since, is_lost, is_absent, is_on_break,
-    CASE WHEN is_absent = 1 THEN 'undefined' ELSE verdict END AS verdict,
-    CASE WHEN is_absent = 1 THEN why_absent ELSE reason END AS reason,
+    gone_since, table_has_rows, absent_since, absence, is_on_break,
+    CASE WHEN absence >= 1 THEN 'undefined' ELSE verdict END AS verdict,
+    CASE WHEN absence >= 1 THEN why_absent ELSE reason END AS reason,
     CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND group_name <> reference_group THEN 1
          ELSE 0 END AS is_judged
   FROM losses
@@ -464,7 +453,7 @@ WITH check_list AS (SELECT * FROM (VALUES
   SELECT with_losses.*,
     ROW_NUMBER()
       OVER (PARTITION BY check_name, period, attribute, group_key
-            ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, is_lost DESC, is_absent DESC, FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, metric_number)
+            ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, absence DESC, FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, metric_number)
       AS place,
     MAX(is_on_break) OVER (PARTITION BY check_name, period, attribute) AS has_break FROM with_losses
 ), decided AS MATERIALIZED ( /* A row for each check and group. */
@@ -485,9 +474,9 @@ WITH check_list AS (SELECT * FROM (VALUES
   WHERE place = 1
 ), episodes AS MATERIALIZED ( /* Fails that are at most a window apart are one episode. */
   SELECT decided.*,
-    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(last_judged - CASE WHEN is_absent = 1 THEN absent_since WHEN has_rows = 0 THEN last_judged - gone_since WHEN verdict = 'fail' THEN MIN(CASE WHEN verdict = 'fail' THEN CASE WHEN last_fail - periods_ago <= 3 OR last_fail = last_verdict THEN NULL ELSE periods_ago END END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) WHEN verdict = 'undefined' THEN MIN(CASE WHEN last_undecided = last_verdict THEN NULL WHEN verdict = 'undefined' THEN periods_ago END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) ELSE periods_ago END AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(last_judged - CASE WHEN absence >= 1 THEN absent_since WHEN has_rows = 0 THEN last_judged - gone_since WHEN verdict = 'fail' THEN MIN(CASE WHEN verdict = 'fail' THEN CASE WHEN last_fail - periods_ago <= 3 OR last_fail = last_verdict THEN NULL ELSE periods_ago END END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) WHEN verdict = 'undefined' THEN MIN(CASE WHEN last_undecided = last_verdict THEN NULL WHEN verdict = 'undefined' THEN periods_ago END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) ELSE periods_ago END AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
       AS began,
-    CASE WHEN NOT (has_rows = 1 OR is_absent = 1 OR is_of_groups = 0
+    CASE WHEN NOT (has_rows = 1 OR absence >= 1 OR is_of_groups = 0
                      OR is_on_break = 1 AND table_has_rows = 0 AND periods_ago = 0) THEN 0
          WHEN periods_ago = 0 THEN 1 ELSE 0 END AS is_shown FROM decided
 ), every_check AS MATERIALIZED ( /* A check with no rows still gets one. */
@@ -514,8 +503,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN is_found = 1 THEN excess END AS excess,
     CASE WHEN is_found = 1 THEN group_name END AS group_name,
     CASE WHEN is_found = 1 THEN problem END AS problem,
-    CASE WHEN is_found = 1 THEN is_lost END AS is_lost,
-    CASE WHEN is_found = 1 THEN is_absent END AS is_absent,
+    CASE WHEN is_found = 1 THEN absence END AS absence,
     CASE WHEN is_found = 1 THEN is_judged END AS is_judged,
     CASE WHEN is_found = 1 THEN has_break END AS has_break
   FROM check_list
@@ -527,7 +515,7 @@ WITH check_list AS (SELECT * FROM (VALUES
       OVER (PARTITION BY listed_check, listed_attribute) AS any_judged FROM every_check
 ), offences AS MATERIALIZED ( /* A check that could judge nothing offends, strict or not. */
   SELECT outcomes_of_checks.*,
-    CASE WHEN verdict = 'fail' OR is_lost = 1
+    CASE WHEN verdict = 'fail' OR absence = 2
                 OR is_strict = 1 AND (verdict = 'undefined' OR verdict = 'inconclusive')
                 OR verdict = 'undefined'
                      AND (any_judged = 0
@@ -541,7 +529,7 @@ SELECT period, listed_attribute AS attribute, group_name, group_key, listed_chec
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_low,
   CAST(NULL AS DOUBLE PRECISION) AS standardized_difference_high, p_value, verdict, reason,
   excess, severity, offends = 1 AS offending, offends = 1 AND severity = 'error' AS blocking,
-  CASE WHEN offends = 1 OR verdict = 'fail' OR is_absent = 1 THEN began END AS failing_since
+  CASE WHEN offends = 1 OR verdict = 'fail' OR absence >= 1 THEN began END AS failing_since
 FROM offences
 ORDER BY listed_check, CASE WHEN period IS NULL THEN 1 ELSE 0 END, period,
   CASE WHEN listed_attribute = 'sex' THEN 1 ELSE 0 END, group_name, group_key
