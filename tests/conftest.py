@@ -19,6 +19,8 @@ collect_ignore = ["support/dbt_worker.py", "support/engines/drivers/snowflake_se
 DEFAULT_ENGINES = {"duckdb", "sqlite", "postgres"}
 # A fixture called duckdb would shadow the module in every test that uses both.
 FIXTURE_OF = {name: "duck" if name == "duckdb" else name for name in [*ENGINES, "drivers", "dbt"]}
+# On BigQuery's stand-in this case takes minutes, so it is left to `make test-all`.
+_ONLY_WITH_ALL_ENGINES = "[bigquery-sweep-disparities]"
 PARAMETERISED_FIXTURES = ("engine", "core_engine", "store_engine")
 
 
@@ -74,10 +76,12 @@ def place_in_queue(item):
 def pytest_collection_modifyitems(config, items):
     selected = selected_engines(config)
     keep_engineless = not config.getoption("--engine-tests-only")
+    is_thorough = selected == set(FIXTURE_OF)
     kept, deselected = [], []
     for item in items:
         needed = needed_engines(item)
         wanted = needed <= selected if needed else keep_engineless
+        wanted &= is_thorough or not item.name.endswith(_ONLY_WITH_ALL_ENGINES)
         (kept if wanted else deselected).append(item)
     config.hook.pytest_deselected(items=deselected)
     items[:] = sorted(kept, key=place_in_queue)

@@ -197,8 +197,10 @@ def _age(value: Any) -> str:
 
 
 def _zone(value: Any) -> str:
-    # The name goes into SQL, so only one from the list will do.
-    known = {name.lower(): name for name in zoneinfo.available_timezones() - {"localtime"}}
+    # The name goes into SQL, so only one from the list will do. Engines disagree on short ones:
+    # to Postgres, CET has no summer time.
+    names = (name for name in zoneinfo.available_timezones() if "/" in name or name == "UTC")
+    known = {name.lower(): name for name in names}
     if name := known.get(str(value).strip().lower()):
         return name
     alike = [name for key, name in known.items() if key.endswith(f"/{slug(str(value))}")]

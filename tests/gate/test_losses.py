@@ -143,6 +143,10 @@ def test_a_site_that_shuts_at_weekends_is_not_lost(spec, check, last):
     assert audited(rows, check, **spec).passed
 
 
+def test_nor_is_a_model_that_never_runs_at_weekends():
+    assert audited(blanked(table(range(28), size=60), "p", "day % 7 > 4")).passed
+
+
 def test_a_lag_may_fall_on_the_whole_table_s_day_off():
     assert audited(table(weekdays(range(29)), size=60), {"window": 1, "lag": 1}).passed
 

@@ -45,10 +45,10 @@ EXPECTED = {
     "lack a group": {*range(18, 28), 31},
     "have no time": {37, 38, 39},
     "no row has come": {37, 38, 39, 60},
-    # The site abroad, until it is accepted, and then the failing group with its stray rows.
+    # The site abroad, until it is accepted, and the stray rows once their fail has passed.
     # The site was unjudged on a day in seven before it went, so it is missed on its fifth night.
-    "or all but a few": {*range(11, ACCEPTED), *range(46, 56)},
-    "fail": {43, 44, 45},
+    "or all but a few": {*range(11, ACCEPTED), *range(52, 56)},
+    "fail": set(range(43, 52)),
 }
 
 

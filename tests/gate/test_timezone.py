@@ -127,6 +127,7 @@ def test_the_zone_is_part_of_what_is_stored(core_engine, tmp_path):
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
+        ({"timezone": "CET"}, "such as America/New_York"),
         ({"timezone": "paris"}, "such as Europe/Paris"),
         ({"timezone": "UTC'; DROP TABLE t; --"}, "such as America/New_York"),
         ({"time": None, "period": None}, "timezone needs a time"),

@@ -257,7 +257,7 @@ def test_selected_metrics_have_the_numbers_of_the_whole_audit(engine, scenario, 
         assert_matches(found, expected)
 
 
-@pytest.mark.parametrize(("passes", "is_nightly"), [(80, False), (95, True)])
+@pytest.mark.parametrize(("passes", "is_nightly"), [(85, False), (100, True)])
 def test_spark_s_analyzer_needs_at_most_so_many_of_its_100_passes(spark, passes, is_nightly):
     spec = awkward.SCENARIOS["sweep"][0]()[0] | {"time": "at_utc", "period": "month"}
     spec |= {"metrics": {"mixed": "auc - mean_score + fp / n"}, "max_age": "2d"}

@@ -55,7 +55,10 @@ def stored(store_engine, tmp_path):
 
 def test_a_per_column_that_the_release_renamed_is_filled_in_every_period(stored):
     stored.spec |= per("value") | CHECKS | {"select": "fpr"}
+    # The release has no default max_age to lift.
+    del stored.spec["max_age"]
     release.run(*stored.arguments())
+    stored.spec |= CHECKS
     assert {row["value_slice"] for row in stored.rows("groups")} == {"north", "south"}
     stored.run("--publish", f"{stored.name}_shared")
     audit = fairsql.audit(**stored.spec)

@@ -222,7 +222,8 @@ def test_a_check_blocks_while_a_broken_night_keeps_the_rest_of_a_day_out(anywher
     days.update("g = NULL")
     assert "checks of it block" in days.run("--until", day(8)).err
     gate = days.check()
-    assert (gate.code, "out of date, as the source has lost" in gate.out) == (1, True)
+    said = " ".join(gate.out.split())
+    assert (gate.code, "out of date, as the source has lost" in said) == (1, True)
     assert days.select("group_name", "checks", "blocking")
     days.reload(0, 8)
     days.run("--until", day(8))

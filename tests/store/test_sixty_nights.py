@@ -52,7 +52,7 @@ def spec_of(postgres, table):
         **{"favourable": "negative", "select": ["selection_rate", "fpr"]},
         "expect": {"min_rows": 400, "max_missing_group": 0.05, "min_labelled": 0.9},
         "checks": [
-            {"name": "level", "metric": "selection_rate", "by": ["sex"], "window": 28}
+            {"name": "level", "metric": "selection_rate", "by": ["sex"], "window": 14}
             | {"accept": [accepted]},
             {"name": "change", "metric": "selection_rate", "window": 7, "baseline": baseline}
             | {"strict": True, "note": "runbook 7"},

@@ -12,7 +12,8 @@ class Store:
         self.engine, self.folder, self.name = engine, folder, unique_name("f")
         self.table = engine.load(COLUMNS, rows_of_days(0, n_days))
         self.spec = WEEKLY | {"source": engine.source, "table": self.table, "period": "day"}
-        self.spec |= {"max_age": "none"} | spec
+        # These rows are from long ago, and are not expected to go on.
+        self.spec |= {"max_age": "none"} | spec if "checks" in spec else spec
 
     @property
     def path(self):

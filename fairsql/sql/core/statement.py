@@ -241,7 +241,10 @@ class Statement:
         def cell(value: str | float) -> exp.Expr:
             if isinstance(value, str):
                 return native(dialect, dialect.constant_text, text(value))
-            return number(value)
+            literal = number(value)
+            if dialect.double_literals:
+                _make_literals_double(literal)
+            return literal
 
         cells = [[cell(row[name]) for name in names] for row in rows]
         if dialect.constants == "union":
@@ -258,8 +261,8 @@ class Statement:
         return exp.Select(expressions=outputs, from_=exp.From(this=values))
 
 
-def _make_literals_double(select: exp.Select) -> None:
-    for literal in nodes_of(exp.Literal, select):
+def _make_literals_double(tree: exp.Expr) -> None:
+    for literal in nodes_of(exp.Literal, tree):
         if not literal.is_string and "e" not in literal.name:
             literal.set("this", literal.name + "e0")
 

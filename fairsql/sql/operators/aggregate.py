@@ -46,6 +46,8 @@ def aggregate(plan: Plan, cells: Relation) -> Relation:
     columns["problem"] = over(sql("MIN(MIN(cell_problem))"), model_axis.keys(plan.question))
     purpose = "Each group's counts. One flawed outcome puts all in doubt."
     if plan.checks and plan.question.period:
+        # Spark's analyzer takes a pass for each later step that mixes integers with doubles.
+        cells = cells.with_columns({"period_number": plan.double("period_number")})
         cells = cells.with_facts("period_number", *(plan.added.columns if plan.added else ()))
     if plan.question.has_score:
         scored_label = {"scored_label": case([(is_scored(plan), "label")])}

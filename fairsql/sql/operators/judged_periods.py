@@ -67,11 +67,11 @@ def of_table(plan: Plan) -> Columns:
         "last_ended": latest("period < open_period"),
         "last_with_rows": latest("period <= open_period"),
         "last_filled": sql(
-            "MAX(CASE WHEN newest >= x + half THEN period_number END) OVER ()",
+            "MAX(CASE WHEN newest >= x + half * 86400 THEN period_number END) OVER ()",
             x=plan.native(plan.dialect.epoch, "period"),
-            half=86400 * (365 // periods_a_year(plan.question.period or "day") // 2),
+            half=365 // periods_a_year(plan.question.period or "day") // 2,
         ),
-        "nth_period": over(sql("DENSE_RANK()"), order=["period_number"]),
+        "nth_period": plan.double(over(sql("DENSE_RANK()"), order=["period_number"])),
         "last_labelled": latest(f"period IS NOT NULL AND period_number <= last_ended - {delay}"),
         "first_recent": latest(is_recent, function="MIN"),
         "nth_first_recent": latest(is_recent, "nth_period", "MIN"),
@@ -84,9 +84,7 @@ def of_checks(plan: Plan) -> Columns:
     n_present, span = sql("nth_last_recent - nth_first_recent + 1"), "last_ended - first_recent + 1"
     is_overdue = sql(
         "present - 1 - last_with_rows > COALESCE(usual, 0) + allowed",
-        present=periods.number_of_start(
-            plan, col("present_period" if plan.scanned_until else "open_period")
-        ),
+        present=_number_of(plan, "present_period" if plan.scanned_until else "open_period"),
         usual=regular_break(plan, n_present, sql(span)),
         allowed=expectations.DAYS_OF_GRACE if plan.question.period == "day" else 1,
     )
@@ -96,6 +94,10 @@ def of_checks(plan: Plan) -> Columns:
         "is_overdue": flag(is_overdue),
         "grace": _grace(plan),
     }
+
+
+def _number_of(plan: Plan, start: str) -> exp.Expr:
+    return plan.double(periods.period_number(plan, periods.day_of(plan, col(start))))
 
 
 def judges_several(plan: Plan) -> bool:
@@ -115,7 +117,7 @@ def _last_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
         # All the rows as one period, which has ended.
         return number(0)
     if each.measures == expectations.ROWS:
-        return sql("x - 1", x=periods.number_of_start(plan, col("open_period")))
+        return sql("x - 1", x=_number_of(plan, "open_period"))
     if each.delay > each.check.lag:
         return col("last_labelled")
     return sql("last_ended - n" if each.check.lag else "last_ended", n=each.check.lag)

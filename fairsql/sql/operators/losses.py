@@ -29,7 +29,6 @@ from fairsql.sql.core.expressions import (
     text,
     total,
 )
-from fairsql.sql.core.relation import Relation
 from fairsql.sql.operators import judged_periods
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.buckets import NO_ID
@@ -43,7 +42,7 @@ _PROMPT = ("predictions", "scores", "ids")
 # The values of `absence` beside 0. Both make a row undefined, and only the second makes it block.
 _ABSENT, _LOST = 1, 2
 IS_ABSENT, IS_LOST = f"absence >= {_ABSENT}", f"absence = {_LOST}"
-_STEPS = [
+STEPS = [
     ("usable", "The period's own rows that have what the metric needs."),
     (
         "usual",
@@ -127,12 +126,9 @@ def lacks_times() -> exp.Expr:
     )
 
 
-def find_losses(plan: Plan, rows: Relation) -> Relation:
-    """Adds `absence`, with its cause and its start, and `is_on_break` for a regular day off."""
-    if not plan.question.period:
-        return rows.inlined(absence=0, is_on_break=0, why_absent=None)
-    columns = _presence(plan) | _absence(plan) | _loss(plan)
-    return rows.layered(_STEPS, columns)
+def columns(plan: Plan) -> Columns:
+    """`absence`, with its cause and its start, and `is_on_break` for a regular day off."""
+    return _presence(plan) | _absence(plan) | _loss(plan)
 
 
 def _so_far(plan: Plan, function: str, value: Operand, *keys: str, with_own: bool) -> exp.Expr:
@@ -257,7 +253,7 @@ def _loss(plan: Plan) -> Columns:
         (sql("is_open = 0"), 0),
         (is_undated, _LOST),
         (sql("is_away = 0"), 0),
-        (sql("is_broken = 1"), _LOST),
+        (sql("is_broken = 1 AND is_due = 1"), _LOST),
         (sql("verdict = 'fail' AND is_long = 0 AND (is_due = 0 OR usable_rows > 0)"), 0),
         (sql("is_missed = 1 AND (is_long = 1 OR last_failed <= last_present)"), _LOST),
         (sql("is_missed = 1 AND is_due = 1 AND usable_rows = 0"), _ABSENT),

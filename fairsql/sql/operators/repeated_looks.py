@@ -6,24 +6,22 @@ beyond the tolerance in two large groups is far from parity already, so they los
 
 from __future__ import annotations
 
-from sqlglot import exp
-
 from fairsql.metrics import Scale
 from fairsql.plan import reasons
 from fairsql.spec.calendar import periods_a_year
-from fairsql.sql.core.expressions import case, flag, over, sql, text, total
-from fairsql.sql.core.relation import Relation
+from fairsql.sql.core.expressions import Columns, case, flag, over, sql, text, total
 from fairsql.sql.plan import Plan
 
-_STEPS = [
-    ("looks", "The check's comparisons in one period."),
-    ("chance_in_a_year", "A fail must differ from parity with z for a whole year's comparisons."),
-]
+# What each of the steps that these columns take is for.
+PURPOSES = (
+    "The check's comparisons in one period.",
+    "A fail must differ from parity with z for a whole year's comparisons.",
+    "Otherwise it is inconclusive.",
+)
 
 
-def allow_for_looks(plan: Plan, rows: Relation) -> Relation:
-    if not plan.question.period:
-        return rows
+def columns(plan: Plan) -> Columns:
+    """Each may read those before it. The last ones replace the verdict."""
     is_comparison = sql("verdict IN ('pass', 'fail', 'inconclusive') AND is_small = 0")
     n_looks = sql("n * GREATEST(n_in_check, 1)", n=periods_a_year(plan.question.period))
     # The gap's margin is stretched from the z of this one period to that of the year.
@@ -35,16 +33,13 @@ def allow_for_looks(plan: Plan, rows: Relation) -> Relation:
         of_value=plan.has_scale(Scale.VALUE),
         looks_=plan.double(n_looks),
     )
-    n_in_check = over(total(1, is_comparison), ["check_name", "period"])
-    columns = {"n_in_check": n_in_check, "is_chance": flag(is_chance)}
-    # A baseline has served its purpose, and is no period of its own.
-    rows = rows.layered(_STEPS, columns, where=sql("is_baseline = 0"))
-    is_chance = sql("is_chance = 1")
     has_baseline = plan.is_check(lambda each: each.baseline)
     why = case([(has_baseline, text(reasons.NO_CHANGE))], text(reasons.MANY_PERIODS))
-    columns = {
-        "verdict": case([(is_chance, text("inconclusive"))], "verdict"),
-        "reason": case([(is_chance, why)], "reason"),
-        "excess": case([(is_chance, exp.Null())], "excess"),
+    is_downgraded = sql("is_chance = 1")
+    return {
+        "n_in_check": over(total(1, is_comparison), ["check_name", "period"]),
+        "is_chance": flag(is_chance),
+        "verdict": case([(is_downgraded, text("inconclusive"))], "verdict"),
+        "reason": case([(is_downgraded, why)], "reason"),
+        "excess": sql("CASE WHEN is_chance = 0 THEN excess END"),
     }
-    return rows.extend("lasting_verdicts", "Such a fail is inconclusive.", columns, merging="merge")

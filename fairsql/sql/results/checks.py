@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import zip_longest
 
 from sqlglot import exp
 
@@ -61,6 +62,16 @@ def _verdict_alone() -> Columns:
     }
 
 
+def _over_time(plan: Plan, rows: Relation) -> Relation:
+    """Holds each verdict against the check's other periods. A baseline is none of those."""
+    if not plan.question.period:
+        return rows.inlined(absence=0, why_absent=None)
+    purposes = zip_longest(losses.STEPS, repeated_looks.PURPOSES, fillvalue="")
+    steps = [(step[0], f"{step[1]}\n{other}".strip()) for step, other in purposes]
+    columns = repeated_looks.columns(plan) | losses.columns(plan)
+    return rows.layered(steps, columns, where=sql("is_baseline = 0"))
+
+
 def _decided(plan: Plan, rows: Relation) -> Relation:
     """A row for each check, slice and group."""
     is_absent = sql(IS_ABSENT)
@@ -73,7 +84,7 @@ def _decided(plan: Plan, rows: Relation) -> Relation:
         "verdict": case([(is_absent, text("undefined"))], "verdict"),
         "reason": case([(is_absent, "why_absent")], "reason"),
     }
-    rows = rows.extend("with_losses", "What is absent is undefined.", columns, merging="merge")
+    rows = rows.extend("with_losses", "What is absent is undefined.", columns)
     columns = worst_first(plan, then=[descending("absence")]) | data_checks.verdicts(plan)
     if plan.question.period:
         whole = ["check_name", *model_axis.keys(plan.question), "period", "attribute"]
@@ -207,7 +218,7 @@ def _latest_offences(plan: Plan, rows: Relation) -> Relation:
 class ChecksQuery(TableQuery):
     name = "checks"
     operators = (
-        *(*VERDICTS, repeated_looks.allow_for_looks, losses.find_losses, _decided, _dated),
+        *(*VERDICTS, _over_time, _decided, _dated),
         *(_every_check, _with_offences, _latest_offences),
     )
 

@@ -70,6 +70,7 @@ def test_an_incremental_run_equals_a_full_refresh_and_jinja_in_values_stays_text
         "period": "day",
         "lookback": 2,
         "checks": [{"metric": "fpr", "name": odd}],
+        "max_age": "none",
     }
     spec |= {
         "table": None,
@@ -130,7 +131,7 @@ def test_a_nightly_gate_warns_on_change_and_broken_data_alone(project):
     rows = [(*row, i % 997) for i, row in enumerate(nights.days(1, 4, **usual))]
     table, warn = project.engine.load(columns, rows), nights.RATE | {"severity": "warn"}
     spec = nights.DAILY | {"unit": "id", "label_delay": "1d", "select": "selection_rate"}
-    spec["expect"] = {"max_missing_group": 0.1}
+    spec |= {"expect": {"max_missing_group": 0.1}, "max_age": "none"}
     spec["checks"] = [
         warn | {"name": "known", "accept": [{"group": "g=b", "until": "2999-01-01"}]},
         warn | {"name": "change", "strict": True, "note": "{{ x }}", **nights.baseline(1, 3)},
@@ -178,7 +179,8 @@ def test_an_inconclusive_check_warns_in_a_test_of_its_own_and_rows_say_why(proje
         "g b: fail. selection_rate is 0.6061, against 0.1000 for many; ratio 6.0606 ("
     )
     assert failing["message"].endswith(
-        "Allowed: ratio 0.8 to 1.25, judged on 95% intervals. Note: Ask risk."
+        "Allowed: ratio 0.8 to 1.25, judged on 95% intervals. Close the gap, or let it stand for "
+        "a while with an entry under the check's accept. Note: Ask risk."
     )
     assert doubtful["message"].startswith(
         "g few: inconclusive (a denominator is under min_group_size (10)). selection_rate is 1,"

@@ -58,8 +58,9 @@ WITH check_list AS (SELECT * FROM (VALUES
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero FROM tally
 ), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
-  SELECT label, prediction, period, attribute, latest_time, period_number, group_name, group_key,
-    eligible, is_named, CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
+  SELECT label, prediction, period, attribute, latest_time, group_name, group_key, eligible,
+    is_named, CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
+    CAST(period_number AS DOUBLE PRECISION) AS period_number,
     CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
@@ -89,12 +90,12 @@ WITH check_list AS (SELECT * FROM (VALUES
 ), dated_counts AS MATERIALIZED (
   /* What each period holds as a whole, and the last period to end. */
   SELECT counts.*, MAX(CASE WHEN period < open_period THEN period_number END) OVER () AS last_ended,
-    DENSE_RANK() OVER (ORDER BY period_number) AS nth_period FROM counts
+    CAST(DENSE_RANK() OVER (ORDER BY period_number) AS DOUBLE PRECISION) AS nth_period FROM counts
 ), recent_counts AS MATERIALIZED (
   /* The last period whose labels are due, and how many lately had rows. */
   SELECT dated_counts.*,
     MAX(CASE WHEN period <= open_period THEN period_number END) OVER () AS last_with_rows,
-    MAX(CASE WHEN newest >= pg_catalog.date_part('epoch', period) + 1296000 THEN period_number END)
+    MAX(CASE WHEN newest >= pg_catalog.date_part('epoch', period) + 15 * 86400 THEN period_number END)
       OVER () AS last_filled,
     MIN(CASE WHEN period_number BETWEEN last_ended - 12 AND last_ended THEN period_number END)
       OVER () AS first_recent,
@@ -106,7 +107,7 @@ WITH check_list AS (SELECT * FROM (VALUES
   SELECT * FROM (VALUES ('fpr', 3, 50)) AS list(check_name, window_periods, many_rows)
 ), check_counts AS ( /* The counts once for each check. */
   SELECT recent_counts.*, check_name, window_periods, many_rows,
-    CASE WHEN CAST(FLOOR(FLOOR(pg_catalog.date_part('epoch', open_period) / 86400) / 30.436875 + 0.5) AS BIGINT)
+    CASE WHEN CAST(FLOOR(FLOOR(pg_catalog.date_part('epoch', open_period) / 86400) / 30.436875 + 0.5) AS DOUBLE PRECISION)
                 - 1 - last_with_rows
                 > COALESCE(FLOOR((last_ended - first_recent + 1) / NULLIF(CAST(nth_last_recent - nth_first_recent + 1 AS DOUBLE PRECISION), 0) - 1 + 0.5), 0)
                     + 1 THEN 1 ELSE 0 END AS is_overdue,
@@ -316,50 +317,31 @@ WITH check_list AS (SELECT * FROM (VALUES
          ELSE 'the interval straddles a limit' END AS reason,
     CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / excess_unit END AS excess
   FROM verdicts
-), looks AS MATERIALIZED ( /* The check's comparisons in one period. */
-  SELECT explained.*,
-    SUM(CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND is_small = 0 THEN 1 ELSE 0 END)
-      OVER (PARTITION BY check_name, period) AS n_in_check FROM explained
-  WHERE is_baseline = 0
-), chance_in_a_year AS MATERIALIZED (
-  /* A fail must differ from parity with z for a whole year's comparisons. */
-  SELECT looks.*,
-    CASE WHEN verdict = 'fail'
-                AND POWER(difference, 2) * (z * z + z_growth)
-                      < POWER(ABS(difference) - least_gap, 2)
-                          * (z * z
-                               + 1.85 * LN(CAST(12 * GREATEST(n_in_check, 1) AS DOUBLE PRECISION)))
-           THEN 1 ELSE 0 END AS is_chance FROM looks
-), lasting_verdicts AS ( /* Such a fail is inconclusive. */
-  SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
-    reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
-    p_value, group_name, metric_number, problem, is_valid, is_small, periods_ago, has_rows, grace,
-    last_judged, gone_since, unnamed_rows, is_watched, lacks_times, own_rows, own_predictions,
-    own_labels, table_has_rows, CASE WHEN is_chance = 1 THEN NULL ELSE excess END AS excess,
-    CASE WHEN is_chance = 1 THEN 'inconclusive' ELSE verdict END AS verdict,
-    CASE WHEN is_chance = 1 THEN 'the gap could be chance, in a check that runs every period'
-         ELSE reason END AS reason
-  FROM chance_in_a_year
 ), usable AS MATERIALIZED ( /* The period's own rows that have what the metric needs. */
-  SELECT lasting_verdicts.*, CAST(50 AS DOUBLE PRECISION) AS many_rows,
+  /* The check's comparisons in one period. */
+  SELECT explained.*, CAST(50 AS DOUBLE PRECISION) AS many_rows,
+    SUM(CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND is_small = 0 THEN 1 ELSE 0 END)
+      OVER (PARTITION BY check_name, period) AS n_in_check,
     CAST(10 AS DOUBLE PRECISION) AS least_size, LEAST(own_predictions, own_labels) AS usable_rows,
     AVG(own_rows)
       OVER (PARTITION BY check_name, attribute, group_key, metric
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS mean_rows,
     AVG(unnamed_rows)
       OVER (PARTITION BY check_name, attribute, group_key, metric
-            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS mean_unnamed,
-    MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)
-      OVER (PARTITION BY check_name, attribute, group_key, metric
-            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS last_failed,
-    CASE WHEN periods_ago = 0 AND is_valid = 1 AND table_has_rows = 1
-                AND (reason IS NULL
-                       OR reason <> 'out of date, as the source has lost some of what is stored')
-           THEN 1 ELSE 0 END AS is_open FROM lasting_verdicts
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS mean_unnamed
+  FROM explained
+  WHERE is_baseline = 0
 ), usual AS MATERIALIZED (
   /* What earlier periods had. Each counts by its usable rows, up to many_rows, so that */
   /* neither a long outage nor one large load becomes the norm. */
+  /* A fail must differ from parity with z for a whole year's comparisons. */
   SELECT usable.*,
+    CASE WHEN verdict = 'fail'
+                AND POWER(difference, 2) * (z * z + z_growth)
+                      < POWER(ABS(difference) - least_gap, 2)
+                          * (z * z
+                               + 1.85 * LN(CAST(12 * GREATEST(n_in_check, 1) AS DOUBLE PRECISION)))
+           THEN 1 ELSE 0 END AS is_chance,
     SUM(LEAST(usable_rows, many_rows) * LEAST(usable_rows, 5 * many_rows))
       OVER (PARTITION BY check_name, attribute, group_key, metric
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
@@ -372,13 +354,23 @@ WITH check_list AS (SELECT * FROM (VALUES
       AS usual_share FROM usable
 ), presence AS MATERIALIZED (
   /* Present: judged, with over a fifth of the usual rows, or else many_rows. */
-  SELECT usual.*,
+  /* Otherwise it is inconclusive. */
+  SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
+    reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
+    p_value, group_name, metric_number, problem, is_valid, periods_ago, has_rows, last_judged,
+    gone_since, unnamed_rows, is_watched, lacks_times, own_rows, own_predictions, own_labels, grace,
+    table_has_rows, many_rows, least_size, usable_rows, mean_rows, mean_unnamed,
+    CASE WHEN is_chance = 1 THEN 'inconclusive' ELSE verdict END AS verdict,
+    CASE WHEN is_chance = 1 THEN 'the gap could be chance, in a check that runs every period'
+         ELSE reason END AS reason,
+    CASE WHEN is_chance = 0 THEN excess END AS excess,
     CASE WHEN usable_rows = 0 OR 5 * usable_rows < usual_rows THEN 1 ELSE 0 END AS has_few,
     CASE WHEN 5 * usable_rows < usual_share * own_rows THEN 1 ELSE 0 END AS lacks_values,
     CASE WHEN usable_rows = 0 OR 5 * usable_rows < usual_rows
                 OR 5 * usable_rows < usual_share * own_rows THEN 0
          WHEN value IS NOT NULL AND is_small = 0 AND reference_value IS NOT NULL THEN 1 ELSE 0 END
-      AS is_present FROM usual
+      AS is_present
+  FROM usual
 ), last_presence AS MATERIALIZED ( /* When it was present, and on how many rows. */
   SELECT presence.*,
     MAX(CASE WHEN is_present = 1 THEN periods_ago END)
@@ -396,6 +388,13 @@ WITH check_list AS (SELECT * FROM (VALUES
     SUM(is_present * usable_rows)
       OVER (PARTITION BY check_name, attribute, group_key, metric
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS present_rows,
+    MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS last_failed,
+    CASE WHEN periods_ago = 0 AND is_valid = 1 AND table_has_rows = 1
+                AND (reason IS NULL
+                       OR reason <> 'out of date, as the source has lost some of what is stored')
+           THEN 1 ELSE 0 END AS is_open,
     CASE WHEN has_few = 1 AND unnamed_rows >= 2 * least_size
                 AND unnamed_rows - mean_unnamed >= GREATEST(mean_unnamed, mean_rows / 2)
                 OR lacks_values = 1 AND own_predictions = usable_rows
@@ -434,12 +433,12 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN is_open = 0 THEN 0
          WHEN lacks_times = 1 AND periods_ago = 0 AND verdict <> 'fail' THEN 2
          WHEN is_away = 0 THEN 0
-         WHEN is_broken = 1 THEN 2
+         WHEN is_broken = 1 AND is_long = 1 THEN 2
          WHEN verdict = 'fail' AND is_long = 0 AND (is_long = 0 OR usable_rows > 0) THEN 0
          WHEN is_missed = 1 AND (is_long = 1 OR last_failed <= last_present) THEN 2
          WHEN is_missed = 1 AND is_long = 1 AND usable_rows = 0 THEN 1 ELSE 0 END AS absence,
     CASE WHEN is_away = 1 AND is_long = 0 AND is_long = 0 THEN 1 ELSE 0 END AS is_on_break FROM absences
-), with_losses AS ( /* What is absent is undefined. */
+), with_losses AS MATERIALIZED ( /* What is absent is undefined. */
   SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
     reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
     p_value, excess, group_name, metric_number, problem, periods_ago, has_rows, last_judged,
