@@ -99,6 +99,7 @@ def _rate(sex, job):
     return admitted / applied
 
 
+@pytest.mark.slow
 def test_control_adds_the_figures_within_jobs(tmp_path):
     page = page_of(tmp_path, applicants(BERKELEY, "sex job"), by="sex", control="job")
     [women] = [line.split("|") for line in page if line.startswith("women|")]

@@ -127,6 +127,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_no_small_count_follows_and_nor_does_anything_called_hidden(shape, seed, tmp_path):
     n_values, spec = SHAPES[shape]
     rows = applicants(seed, n_values)

@@ -114,6 +114,7 @@ def test_an_age_is_in_real_hours_across_a_change_of_the_clocks():
     assert (found.checks["value"][0] * 24, found.passed) == (pytest.approx(23), True)
 
 
+@pytest.mark.slow
 def test_the_zone_is_part_of_what_is_stored(core_engine, tmp_path):
     name, table = unique_name("f"), load(core_engine, "timestamptz", MOMENTS)
     spec = write_spec(tmp_path, **SPEC, source=core_engine.source, table=table)

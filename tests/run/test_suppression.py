@@ -77,6 +77,7 @@ def test_the_linear_program_does_find_what_hiding_only_small_groups_leaves():
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_no_other_hidden_group_could_be_shown(seed):
     rows = random_rows(seed, a=4, b=2)
     groups = fairsql.audit(rows, select="fpr", **SPEC, **BOTH).groups
@@ -143,6 +144,7 @@ def test_a_month_does_not_follow_from_the_others_and_all_of_them_together(tmp_pa
 
 
 @pytest.mark.parametrize("reference", ["largest", "rest"])
+@pytest.mark.slow
 def test_a_window_s_spread_does_not_give_away_a_hidden_month(reference):
     def checked(pay):
         months = [people(big=80, mid=40), people(few=1), people(big=80, mid=40)]

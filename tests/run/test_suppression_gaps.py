@@ -94,6 +94,7 @@ def test_a_gap_that_is_lost_with_its_comparator_is_told_and_still_fails_a_check(
     assert verdicts.select_dtypes("number").isna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_what_is_shared_is_the_same_whether_or_not_a_hidden_group_has_a_gap(tmp_path):
     shared, told = [], []
     # The unknown and the few have 102 hired between them, either way.

@@ -22,6 +22,7 @@ def whole():
 
 
 @pytest.mark.parametrize("metric", list(METRICS))
+@pytest.mark.slow
 def test_each_metric_alone_is_what_it_is_among_all(whole, metric):
     alone = fairsql.audit(TABLE, **SCORED, select=metric)
     expected = whole.disparities.query("metric == @metric").reset_index(drop=True)

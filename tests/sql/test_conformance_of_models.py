@@ -89,6 +89,7 @@ def test_the_frontier_is_of_the_choices_that_none_beats_on_both(engine):
         assert_matches(found, pd.DataFrame(expected))
 
 
+@pytest.mark.slow
 def test_drivers_add_up_where_either_side_lacks_a_stratum(engine):
     rows = amounts.numbers()
     rows["selection_rate"] = (rows["s"] >= 0.5).where(rows["s"].notna()).astype(float)

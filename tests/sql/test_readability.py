@@ -67,6 +67,7 @@ def test_no_line_ends_inside_a_call(name):
 
 
 @each_statement
+@pytest.mark.slow
 def test_each_step_is_read_once_and_every_column_that_it_names_is_used(name):
     statement = parsed(name)
     steps = {step.alias: step.this for step in statement.ctes}

@@ -157,6 +157,7 @@ def jackknifed(rows, unit):
 
 
 @pytest.mark.parametrize(("unit", "reference"), [("id", {"g": "a"}), ("name", "rest")])
+@pytest.mark.slow
 def test_every_engine_puts_people_in_the_same_buckets(engine, unit, reference):
     rows, spec = known_people(), DECISIONS | {"unit": unit, "reference": reference, "score": "s"}
     # BigQuery's stand-in takes time in the square of the bins times the buckets.

@@ -98,6 +98,7 @@ def test_no_threshold_is_recommended_on_censored_labels_and_the_remedy_works(mor
 
 
 @pytest.mark.parametrize(("start", "width"), [(300, 550), (0, 0.09), (-4, 8), (5000, 10)])
+@pytest.mark.slow
 def test_labels_that_stop_inside_a_bin_are_found_on_any_scale(core_engine, start, width):
     rows = approved_under(0.25).assign(s=lambda r: start + width * r["s"])
     rows = rows.astype(object).replace(np.nan, None)

@@ -134,6 +134,7 @@ def test_ties_that_take_most_places_from_a_top_leave_it_undefined(core_engine):
         assert row(impact, "b")["impact_ratio"] == pytest.approx(30 / 180)
 
 
+@pytest.mark.slow
 def test_ties_are_held_against_each_period_s_places_when_periods_are_pooled(core_engine):
     day = [("a", 9)] * 20 + [("b", 9)] * 20 + [("a", 8)] * 175 + [("b", 8)] * 25 + [("b", 1)] * 150
     rows = [(*each, datetime.date(2025, 3, i)) for i in range(1, 11) for each in day]

@@ -35,6 +35,7 @@ def test_only_the_tally_reads_the_predictions_and_everything_is_described(tmp_pa
     assert all(column["description"] for model in models for column in model["columns"])
 
 
+@pytest.mark.slow
 def test_check_finds_stale_files_and_regenerating_removes_only_its_own(tmp_path):
     spec = BASIC | {"table": "source('ml', 'scored')", "checks": [{"metric": "fpr"}]}
     generate(tmp_path, **spec)
@@ -87,6 +88,7 @@ def sql_in(folder):
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "postgres", "snowflake", "bigquery"])
+@pytest.mark.slow
 def test_two_metrics_months_and_a_check_take_at_most_1450_lines(tmp_path, dialect):
     assert generate(tmp_path, dialect=dialect, **MONTHLY).code == 0
     written = sql_in(tmp_path)
@@ -113,6 +115,7 @@ def test_each_target_of_one_project_gets_the_sql_of_its_own_dialect(tmp_path):
             assert together == rendered(alone, *how, **history), (each.name, node)
 
 
+@pytest.mark.slow
 def test_a_second_dialect_adds_only_what_differs(tmp_path):
     generate(tmp_path, dialect="postgres", **MONTHLY)
     alone = sql_in(tmp_path)

@@ -130,6 +130,7 @@ def test_a_group_that_vanishes_is_undefined_and_blocks_if_it_was_failing(
     ],
     ids=["at once", "for good", "not failing", "lost at noon", "large when pooled", "small"],
 )
+@pytest.mark.slow
 def test_a_failing_group_blocks_from_its_first_night_away(last_rows, window, nights, blocks):
     rows = last_rows + days(1, 3 + nights, a=A, c=EVEN)
     found = audited(rows, RATE | {"window": window}).checks
@@ -149,6 +150,7 @@ def test_a_failing_group_blocks_from_its_first_night_away(last_rows, window, nig
         (days(0, 0, a=A, b=EVEN), baseline(0, 0), True),
     ],
 )
+@pytest.mark.slow
 def test_only_a_named_group_that_was_large_can_vanish(rows, settings, is_listed):
     # No day 2, so the period before day 3 is day 1.
     rows = rows + days(1, 1, a=A, c=EVEN) + days(3, 3, a=A, c=EVEN)
@@ -156,6 +158,7 @@ def test_only_a_named_group_that_was_large_can_vanish(rows, settings, is_listed)
 
 
 @pytest.mark.parametrize("spec", [{"reference": {"g": "b"}}, {"reference": "rest"}, {"per": "y"}])
+@pytest.mark.slow
 def test_a_vanished_group_changes_no_other_row(spec):
     now, check = days(2, 2, a=A, c=HARMED), RATE | {"simultaneous": True}
     found = audited(days(1, 1, a=A, b=EVEN, c=EVEN) + now, check, **spec).checks
@@ -218,6 +221,7 @@ def test_label_delay_lags_what_needs_labels_and_nothing_else():
     assert not found["offending"].any()
 
 
+@pytest.mark.slow
 def test_every_engine_gives_the_same_alerts(engine):
     usual = {"a": (30, 150), "b": (60, 100), "c": (20, 100), "d": (70, 100)}
     rows = days(1, 3, **usual) + days(4, 4, **usual | {"c": (95, 100)})

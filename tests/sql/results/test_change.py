@@ -70,6 +70,7 @@ def test_a_rise_is_seen_within_days():
         (199, {"decide_by": "estimate", "max_difference": 0, "max_change": 0.02}, "fail"),
     ],
 )
+@pytest.mark.slow
 def test_the_tolerance_runs_from_parity_to_the_baseline_s_gap(selected, settings, verdict):
     rows = KNOWN + days(5, 5, a=(240, 2000), b=(selected, 2000))
     audit = audited(rows, CHANGE | settings, favourable="negative", reference={"g": "a"})

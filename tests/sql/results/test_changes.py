@@ -203,6 +203,7 @@ def test_two_regressions_are_compared_by_their_errors():
         ((150, 450, 0, 400), "reverses: from a ratio of 2.00 to 0.50. It still fails."),
     ],
 )
+@pytest.mark.slow
 def test_the_summary_says_what_becomes_of_a_failing_gap(b, sentence):
     rows = rows_of(a=(330, 0, 0, 770), b=b)
     assert sentence in said(rows)
