@@ -193,7 +193,12 @@ def _span(value: Any) -> str:
 
 
 def _age(value: Any) -> str:
-    return NO_AGE if str(value).strip().lower() == NO_AGE else _span(value)
+    if str(value).strip().lower() == NO_AGE:
+        return NO_AGE
+    try:
+        return _span(value)
+    except ValueError as error:
+        raise ValueError(f"{error}, or {NO_AGE}") from None
 
 
 def _zone(value: Any) -> str:

@@ -167,6 +167,14 @@ def test_rows_without_a_time_block_if_they_could_be_the_newest_period(undated, b
     assert audited(rows, until=day(30)).passed
 
 
+@pytest.mark.parametrize(("undated", "blocks"), [("day > 19", True), ("id % 200 == 0", False)])
+def test_rows_without_a_time_also_block_under_bounds_without_periods(core_engine, undated, blocks):
+    spec = SPEC | {"period": None, "since": day(7), "checks": [{"metric": "selection_rate"}]}
+    spec["table"] = core_engine.load(COLUMNS, as_lists(blanked(MONTH, "t", undated)))
+    for found in both_ways(core_engine, "checks", **spec, expect={"min_rows": 1}):
+        assert blocking(found) == (EVERY if blocks else set())
+
+
 def test_a_lost_slice_blocks_until_the_alert_s_own_advice_is_followed(tmp_path):
     joined(MONTH, table(range(22), "R&D", size=60)).to_csv(tmp_path / "t.csv", index=False)
 

@@ -22,7 +22,7 @@ def notes(results: Results) -> Iterator[str]:
 def on_undated(question: Question, count: int) -> str:
     fate = "They are left out, since they can't be placed within the time bounds."
     if question.period:
-        fate = "They form a slice whose period is NULL, which no check judges."
+        fate = "They form a slice whose period is NULL. A check blocks if they are many."
     elif not question.timeline.is_bounded:
         fate = "They are audited with the others."
     return f'time "{question.timeline.column}" is missing in {count_of_rows(count)}. {fate}'

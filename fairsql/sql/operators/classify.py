@@ -7,7 +7,7 @@ from sqlglot import exp
 from fairsql.sql import group_tests, model_axis
 from fairsql.sql.core.expressions import Columns, case, col, flag, joined, number, sql, text
 from fairsql.sql.core.relation import Relation
-from fairsql.sql.operators import suppress, unreadable_amounts
+from fairsql.sql.operators import suppress, undated_rows, unreadable_amounts
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.layout import FIRST_PREDICTION
 from fairsql.sql.tally.statistics import neutral_columns
@@ -25,6 +25,7 @@ def readings(plan: Plan, tally: Relation) -> tuple[Relation, dict[str, Branches]
         roles[FIRST_PREDICTION] = roles["prediction"]
     rows = tally.with_columns(_spellings(plan, [*roles])) if roles else tally
     rows = suppress.with_marks(plan, rows.with_constants(**neutral_columns(plan)))
+    rows = undated_rows.before_bounds(plan, rows)
 
     roles |= dict.fromkeys(question.continuous_roles)
     columns = {role: reader.reading(role, named) for role, named in roles.items()}

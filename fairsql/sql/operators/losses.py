@@ -23,7 +23,6 @@ from fairsql.sql.core.expressions import (
     joined,
     least,
     number,
-    over,
     running,
     sql,
     text,
@@ -107,28 +106,16 @@ def is_watched(plan: Plan) -> exp.Expr:
     return joined("AND", [sql("attribute <> '(all)' AND is_named = 1"), *named])
 
 
-def of_history(series: list[str]) -> Columns:
-    """Windows over all of a group's periods, which `lacks_times` reads."""
-    return {
-        "undated_rows": over(total("own_rows", sql("period IS NULL")), series),
-        "all_rows": over(total("own_rows"), series),
-        "first_seen": over(sql("MIN(CASE WHEN period IS NOT NULL THEN period_number END)"), series),
-    }
-
-
-def lacks_times() -> exp.Expr:
-    """Rows without a time could be the newest. They matter if they are a tenth of all the rows, or
-    if they would fill a period while the table has none that is recent.
-    """
-    return sql(
-        "undated_rows >= many_rows AND (10 * undated_rows >= all_rows"
-        " OR is_overdue = 1 AND undated_rows * (last_judged - first_seen + 2) >= all_rows)"
-    )
-
-
 def columns(plan: Plan) -> Columns:
     """`absence`, with its cause and its start, and `is_on_break` for a regular day off."""
     return _presence(plan) | _absence(plan) | _loss(plan)
+
+
+def without_periods(plan: Plan) -> Columns:
+    """All that one period can be seen to lose is its times."""
+    is_lost = sql("lacks_times = 1 AND attribute <> '(all)' AND verdict <> 'fail' AND is_valid = 1")
+    why = text(f"{reasons.LOST}: {reasons.LOST_TIMES}")
+    return {"absence": case([(is_lost, _LOST)], 0), "why_absent": why}
 
 
 def _so_far(plan: Plan, function: str, value: Operand, *keys: str, with_own: bool) -> exp.Expr:

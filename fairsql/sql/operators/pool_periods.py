@@ -33,7 +33,7 @@ from fairsql.sql.core.expressions import (
     truth,
 )
 from fairsql.sql.core.relation import Constants, Relation
-from fairsql.sql.operators import data_checks, judged_periods, losses
+from fairsql.sql.operators import data_checks, judged_periods, losses, undated_rows
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
 
@@ -49,7 +49,7 @@ _OF_EVIDENCE = ("has_share", "sample_size", "z", "z_growth", "judged_on")
 def facts(plan: Plan) -> list[str]:
     """The columns that the steps of `checks` read after the verdicts."""
     if not (plan.checks and plan.question.period):
-        return [*FACTS]
+        return [*FACTS, "lacks_times"]
     own = ["last_judged", "gone_since", "is_overdue", "unnamed_rows", "is_watched", "lacks_times"]
     return [*FACTS, *own, *losses.own_counts(plan), "table_has_rows", "grace", *_OF_EVIDENCE]
 
@@ -148,7 +148,7 @@ def _with_history(plan: Plan, rows: Relation) -> Relation:
     """`next_seen` is the group's next period with rows, on one of its rows in this period."""
     slice_ = [*plan.series_slices, "attribute"]
     group, later = [*slice_, "group_key"], [descending("period_number")]
-    columns = losses.of_history(group) | {
+    columns = undated_rows.of_group(group) | {
         "next_seen": running(sql("MIN(period_number)"), group, later, with_own=False),
         "baseline_rows": over(total("own_rows", sql(_IN_BASELINE)), slice_),
     }
@@ -194,7 +194,9 @@ def _in_windows(plan: Plan, rows: Relation) -> Relation:
         # A check of the data measures 0 in a period without rows. Other checks keep their NULL.
         "measured": sql("CASE WHEN use_as = 'gone' THEN 0 * measured ELSE measured END"),
         "is_watched": flag(losses.is_watched(plan)),
-        "lacks_times": flag(sql("a AND b", a=losses.is_watched(plan), b=losses.lacks_times())),
+        "lacks_times": flag(
+            sql("a AND b", a=losses.is_watched(plan), b=undated_rows.could_matter())
+        ),
         "has_own_baseline": flag(sql("baseline_rows >= many_rows")),
     }
     if pools_slices:

@@ -65,7 +65,7 @@ def _verdict_alone() -> Columns:
 def _over_time(plan: Plan, rows: Relation) -> Relation:
     """Holds each verdict against the check's other periods. A baseline is none of those."""
     if not plan.question.period:
-        return rows.inlined(absence=0, why_absent=None)
+        return rows.extend("losses", "Whether many rows lack a time.", losses.without_periods(plan))
     purposes = zip_longest(losses.STEPS, repeated_looks.PURPOSES, fillvalue="")
     steps = [(step[0], f"{step[1]}\n{other}".strip()) for step, other in purposes]
     columns = repeated_looks.columns(plan) | losses.columns(plan)

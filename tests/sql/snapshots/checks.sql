@@ -131,18 +131,17 @@ WITH check_list AS (SELECT * FROM (VALUES
   ) AS list(use_window, use_as, periods_on)
 ), windows AS ( /* Each period's counts in every window that holds them. */
   SELECT histories.*, use_as, periods_on,
+    CASE WHEN attribute <> '(all)' AND is_named = 1
+                AND (undated_rows >= many_rows AND 10 * undated_rows >= all_rows
+                       OR undated_rows >= many_rows AND is_overdue = 1
+                            AND undated_rows * (last_ended - first_seen + 2) >= all_rows) THEN 1
+         ELSE 0 END AS lacks_times,
     CASE use_as
          WHEN 'window' THEN period_number + periods_on
          WHEN 'gone' THEN CASE WHEN next_seen <= last_ended THEN next_seen - 1 ELSE last_ended END
       END AS judged_period,
     CASE WHEN use_as = 'gone' THEN period_number + 1 END AS gone_since,
-    CASE WHEN attribute <> '(all)' AND is_named = 1 THEN 1 ELSE 0 END AS is_watched,
-    CASE WHEN attribute <> '(all)' AND is_named = 1
-                AND undated_rows >= many_rows
-                      AND (10 * undated_rows >= all_rows
-                             OR is_overdue = 1
-                                  AND undated_rows * (last_ended - first_seen + 2) >= all_rows)
-           THEN 1 ELSE 0 END AS lacks_times
+    CASE WHEN attribute <> '(all)' AND is_named = 1 THEN 1 ELSE 0 END AS is_watched
   FROM histories
   JOIN uses
     ON use_window = window_periods
@@ -155,7 +154,7 @@ WITH check_list AS (SELECT * FROM (VALUES
                   AND CASE WHEN next_seen <= last_ended THEN next_seen - 1 ELSE last_ended END
                         >= last_ended AND attribute <> '(all)' AND is_named = 1)
 ), pooled AS MATERIALIZED ( /* What each check pools, under the date of the last period. */
-  SELECT attribute, group_key, check_name, group_name, eligible, problem, is_watched, lacks_times,
+  SELECT attribute, group_key, check_name, lacks_times, group_name, eligible, problem, is_watched,
     grace, last_ended - judged_period AS periods_ago, last_ended AS last_judged,
     CASE WHEN judged_period > last_ended THEN 1 ELSE 0 END AS is_baseline,
     SUM(CASE WHEN use_as <> 'gone' THEN n ELSE 0 END) AS n, MAX(gone_since) AS gone_since,
@@ -174,8 +173,8 @@ WITH check_list AS (SELECT * FROM (VALUES
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(judged_period AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
       AS period
   FROM windows
-  GROUP BY judged_period, attribute, group_key, check_name, group_name, eligible, problem,
-    is_watched, lacks_times, grace, last_ended
+  GROUP BY judged_period, attribute, group_key, check_name, lacks_times, group_name, eligible,
+    problem, is_watched, grace, last_ended
 ), slice_counts AS MATERIALIZED ( /* What the window's last period holds. Slice totals. */
   SELECT pooled.*, CASE WHEN n_rows > 0 THEN 1 ELSE 0 END AS has_rows,
     SUM(CASE WHEN is_watched = 0 THEN own_rows ELSE 0 END)
@@ -202,8 +201,8 @@ WITH check_list AS (SELECT * FROM (VALUES
     ('fpr', 1, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
-  SELECT attribute, group_key, check_name, group_name, problem, periods_ago, is_baseline, has_rows,
-    is_watched, lacks_times, grace, last_judged, fp, n_invalid, own_rows, own_predictions, period,
+  SELECT attribute, group_key, check_name, lacks_times, group_name, problem, periods_ago, has_rows,
+    is_baseline, is_watched, grace, last_judged, fp, n_invalid, own_rows, own_predictions, period,
     own_labels, gone_since, unnamed_rows, table_has_rows, is_reference, z, metric, metric_number,
     undefined_when, fp + tn AS n,
     CASE WHEN unlabelled_side = 'positive' OR unlabelled_side = 'negative'
