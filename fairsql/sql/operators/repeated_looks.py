@@ -23,7 +23,7 @@ PURPOSES = (
 def columns(plan: Plan) -> Columns:
     """Each may read those before it. The last ones replace the verdict."""
     is_comparison = sql("verdict IN ('pass', 'fail', 'inconclusive') AND is_small = 0")
-    n_looks = sql("n * GREATEST(n_in_check, 1)", n=periods_a_year(plan.question.period))
+    n_looks = sql("n * GREATEST(n_in_check, 1)", n=periods_a_year(plan.question.period or "year"))
     # The gap's margin is stretched from the z of this one period to that of the year.
     is_chance = sql(
         "verdict = 'fail' AND by_interval AND NOT of_value"
