@@ -114,6 +114,13 @@ def test_an_export_may_end_early_in_its_last_week(last_day, blocks):
     assert audited(rows, {"window": 1}, period="week").passed is not blocks
 
 
+@pytest.mark.parametrize("days", [range(30), range(0, 29, 7)], ids=["daily", "dated on Mondays"])
+def test_a_last_week_that_ends_early_hides_no_loss(days):
+    rows = table(days, size=60)
+    for broken in (rows.query("g != 'B' or day < 28"), blanked(rows, "p", "g == 'B' and day > 27")):
+        assert blocking(audited(broken, {"window": 1}, period="week").checks) == {"B"}
+
+
 def test_a_group_that_has_returned_does_not_block():
     assert audited(MONTH.query("g != 'B' or day < 15 or day == 29")).passed
 

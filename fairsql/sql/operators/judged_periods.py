@@ -44,7 +44,7 @@ def _grace(plan: Plan) -> exp.Expr:
     if plan.layout.is_stored or plan.question.timeline.until:
         return number(0)
     # An export may end early in its last week or month, which is then thin without any loss.
-    template = "x AND last_with_rows = last_ended AND COALESCE(last_filled, 0) <> last_ended"
+    template = "x AND last_with_rows = last_ended AND last_filled < last_ended"
     return flag(sql(template, x=plan.is_check(lambda each: not each.periods_back)))
 
 
@@ -80,11 +80,12 @@ def of_table(plan: Plan) -> Columns:
 
 
 def of_checks(plan: Plan) -> Columns:
-    """The first and the last period that the row's check judges, `is_overdue` and `grace`."""
+    """The first and the last period that the row's check judges, and whether rows are overdue."""
     n_present, span = sql("nth_last_recent - nth_first_recent + 1"), "last_ended - first_recent + 1"
+    present = _number_of(plan, "present_period" if plan.scanned_until else "open_period")
     is_overdue = sql(
         "present - 1 - last_with_rows > COALESCE(usual, 0) + allowed",
-        present=_number_of(plan, "present_period" if plan.scanned_until else "open_period"),
+        present=present,
         usual=regular_break(plan, n_present, sql(span)),
         allowed=expectations.DAYS_OF_GRACE if plan.question.period == "day" else 1,
     )
@@ -93,6 +94,10 @@ def of_checks(plan: Plan) -> Columns:
         "first_judged": plan.by_check(lambda each: _first_judged(plan, each)),
         "is_overdue": flag(is_overdue),
         "grace": _grace(plan),
+        "first_stale": sql(
+            "CASE WHEN last_with_rows < x THEN last_with_rows + 1 ELSE last_with_rows END",
+            x=present,
+        ),
     }
 
 

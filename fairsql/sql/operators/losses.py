@@ -151,6 +151,7 @@ def _presence(plan: Plan) -> Columns:
         "usual_rows": usual("LEAST(usable_rows, 5 * many_rows)"),
         "usual_share": usual("usable_rows / own_rows"),
         "mean_rows": before("AVG", "own_rows"),
+        "mean_table_rows": before("AVG", "table_rows"),
         "mean_unnamed": before("AVG", "unnamed_rows"),
         "has_few": flag(has_few),
         "lacks_values": flag(lacks_values),
@@ -166,11 +167,15 @@ def _absence(plan: Plan) -> Columns:
     window = plan.by_check(lambda each: number(each.window))
     span = sql("first_present - last_present + 1")
     usual_break = judged_periods.regular_break(plan, "n_present", span)
-    is_long = flag(sql("last_present - periods_ago > x + grace", x=usual_break))
-    is_due = col("is_long")
     if plan.question.period == "day":
         # It was present on over half of these days of the week, or has not yet seen a whole week.
-        is_due = flag(sql("2 * 7 * on_weekday > x OR x < 7", x=span))
+        is_due, grace = flag(sql("2 * 7 * on_weekday > x OR x < 7", x=span)), col("grace")
+    else:
+        is_due = flag(sql("last_present - periods_ago > x", x=usual_break))
+        # A table that ends early explains no more than the group's share of its missing rows.
+        lacks_share = "mean_rows * table_rows >= mean_table_rows * GREATEST(5 * usable_rows, x)"
+        grace = case([(sql(lacks_share, x=sql("2 * least_size")), 0)], "grace")
+    is_long = flag(sql("last_present - periods_ago > x + n", x=usual_break, n=grace))
     # Small groups come and go, so the fewer rows a group brings in a period, the longer it must
     # have stayed: with the default sizes, 50 rows for one period, or 10 for 25.
     is_large = sql(
@@ -223,7 +228,7 @@ def _loss(plan: Plan) -> Columns:
     )
     # Invalid and outdated counts block for their own reasons.
     is_open = sql(
-        "(periods_ago = 0 OR is_added = 1) AND is_valid = 1 AND table_has_rows = 1"
+        "(periods_ago = 0 OR is_added = 1) AND is_valid = 1 AND table_rows > 0"
         " AND (reason IS NULL OR reason <> behind)",
         behind=text(reasons.BEHIND),
     )

@@ -51,7 +51,7 @@ def facts(plan: Plan) -> list[str]:
     if not (plan.checks and plan.question.period):
         return [*FACTS, "lacks_times"]
     own = ["last_judged", "gone_since", "is_overdue", "unnamed_rows", "is_watched", "lacks_times"]
-    return [*FACTS, *own, *losses.own_counts(plan), "table_has_rows", "grace", *_OF_EVIDENCE]
+    return [*FACTS, *own, *losses.own_counts(plan), "table_rows", "grace", *_OF_EVIDENCE]
 
 
 def sums(plan: Plan) -> Columns:
@@ -187,7 +187,7 @@ def _in_windows(plan: Plan, rows: Relation) -> Relation:
         "judged_period": sql(f"CASE use_as {judged} END", x=gap_end),
         "gone_since": case(
             [
-                (is_age, sql("last_with_rows + 1")),
+                (is_age, col("first_stale")),
                 (sql("use_as = 'gone'"), sql("period_number + 1")),
             ]
         ),
@@ -253,7 +253,7 @@ def _with_own_period(plan: Plan, rows: Relation) -> Relation:
         "gone_since": of_group("MAX", "gone_since"),
         "has_rows": flag(sql("x > 0", x=of_group("SUM", "n_rows"))),
         "unnamed_rows": over(total("own_rows", sql("is_watched = 0")), every_slice),
-        "table_has_rows": flag(sql("x > 0", x=over(total("own_rows"), every_slice))),
+        "table_rows": over(total("own_rows"), every_slice),
     }
     rows = rows.extend("own_periods", "What the window's last period holds.", columns)
     measures = {name: function for name, function in rows.measures.items() if name not in columns}

@@ -112,10 +112,10 @@ def _dated(plan: Plan, rows: Relation) -> Relation:
     is_row = sql(
         f"has_rows = 1 AND has_share = 1 OR {IS_ABSENT} OR is_of_groups = 0"
         # A lag may fall on the whole table's day off.
-        " OR is_on_break = 1 AND table_has_rows = 0 AND periods_ago = 0"
+        " OR is_on_break = 1 AND table_rows = 0 AND periods_ago = 0"
     )
     # A job that ran every night would have judged an empty period only under `min_rows`.
-    is_added = sql("is_added = 1 AND (table_has_rows = 1 OR is_of_groups = 0)")
+    is_added = sql("is_added = 1 AND (table_rows > 0 OR is_of_groups = 0)")
     is_asked = joined("OR", [sql("periods_ago = 0"), _is_rolling(plan)])
     # Without a row in its last period, a check must be left to say that it has none.
     has_last = over(

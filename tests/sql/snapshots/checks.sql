@@ -111,8 +111,7 @@ WITH check_list AS (SELECT * FROM (VALUES
                 - 1 - last_with_rows
                 > COALESCE(FLOOR((last_ended - first_recent + 1) / NULLIF(CAST(nth_last_recent - nth_first_recent + 1 AS DOUBLE PRECISION), 0) - 1 + 0.5), 0)
                     + 1 THEN 1 ELSE 0 END AS is_overdue,
-    CASE WHEN last_with_rows = last_ended AND COALESCE(last_filled, 0) <> last_ended THEN 1 ELSE 0
-      END AS grace
+    CASE WHEN last_with_rows = last_ended AND last_filled < last_ended THEN 1 ELSE 0 END AS grace
   FROM recent_counts CROSS JOIN check_scopes
   WHERE attribute = 'sex'
 ), histories AS MATERIALIZED ( /* What each group has in other periods. */
@@ -179,8 +178,7 @@ WITH check_list AS (SELECT * FROM (VALUES
   SELECT pooled.*, CASE WHEN n_rows > 0 THEN 1 ELSE 0 END AS has_rows,
     SUM(CASE WHEN is_watched = 0 THEN own_rows ELSE 0 END)
       OVER (PARTITION BY check_name, period, attribute) AS unnamed_rows,
-    CASE WHEN SUM(own_rows) OVER (PARTITION BY check_name, period, attribute) > 0 THEN 1 ELSE 0 END
-      AS table_has_rows,
+    SUM(own_rows) OVER (PARTITION BY check_name, period, attribute) AS table_rows,
     SUM(n_selected) OVER (PARTITION BY check_name, period, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY check_name, period, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY check_name, period, attribute)
@@ -203,7 +201,7 @@ WITH check_list AS (SELECT * FROM (VALUES
 ), estimates AS MATERIALIZED ( /* A row for each group and metric. */
   SELECT attribute, group_key, check_name, lacks_times, group_name, problem, periods_ago, has_rows,
     is_baseline, is_watched, grace, last_judged, fp, n_invalid, own_rows, own_predictions, period,
-    own_labels, gone_since, unnamed_rows, table_has_rows, is_reference, z, metric, metric_number,
+    own_labels, gone_since, unnamed_rows, table_rows, is_reference, z, metric, metric_number,
     undefined_when, fp + tn AS n,
     CASE WHEN unlabelled_side = 'positive' OR unlabelled_side = 'negative'
            THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle
@@ -325,6 +323,10 @@ WITH check_list AS (SELECT * FROM (VALUES
     AVG(own_rows)
       OVER (PARTITION BY check_name, attribute, group_key, metric
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS mean_rows,
+    AVG(table_rows)
+      OVER (PARTITION BY check_name, attribute, group_key, metric
+            ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+      AS mean_table_rows,
     AVG(unnamed_rows)
       OVER (PARTITION BY check_name, attribute, group_key, metric
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS mean_unnamed
@@ -358,7 +360,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
     p_value, group_name, metric_number, problem, is_valid, periods_ago, has_rows, last_judged,
     gone_since, unnamed_rows, is_watched, lacks_times, own_rows, own_predictions, own_labels, grace,
-    table_has_rows, many_rows, least_size, usable_rows, mean_rows, mean_unnamed,
+    table_rows, many_rows, least_size, usable_rows, mean_rows, mean_table_rows, mean_unnamed,
     CASE WHEN is_chance = 1 THEN 'inconclusive' ELSE verdict END AS verdict,
     CASE WHEN is_chance = 1 THEN 'the gap could be chance, in a check that runs every period'
          ELSE reason END AS reason,
@@ -390,7 +392,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     MIN(CASE WHEN verdict = 'fail' THEN periods_ago END)
       OVER (PARTITION BY check_name, attribute, group_key, metric
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS last_failed,
-    CASE WHEN periods_ago = 0 AND is_valid = 1 AND table_has_rows = 1
+    CASE WHEN periods_ago = 0 AND is_valid = 1 AND table_rows > 0
                 AND (reason IS NULL
                        OR reason <> 'out of date, as the source has lost some of what is stored')
            THEN 1 ELSE 0 END AS is_open,
@@ -424,7 +426,13 @@ WITH check_list AS (SELECT * FROM (VALUES
                 >= 2 * least_size * 3 THEN 1 ELSE 0 END AS is_missed,
     CASE WHEN last_present - periods_ago
                 > FLOOR((first_present - last_present + 1) / NULLIF(CAST(n_present AS DOUBLE PRECISION), 0) - 1 + 0.5)
-                    + grace THEN 1 ELSE 0 END AS is_long,
+                    + CASE WHEN mean_rows * table_rows
+                                  >= mean_table_rows * GREATEST(5 * usable_rows, 2 * least_size)
+                             THEN 0
+                           ELSE grace END THEN 1 ELSE 0 END AS is_long,
+    CASE WHEN last_present - periods_ago
+                > FLOOR((first_present - last_present + 1) / NULLIF(CAST(n_present AS DOUBLE PRECISION), 0) - 1 + 0.5)
+           THEN 1 ELSE 0 END AS is_due,
     CASE WHEN lacks_times = 1 AND periods_ago = 0 AND verdict <> 'fail' THEN 0
          ELSE last_present - 1 END AS absent_since FROM last_presence
 ), losses AS MATERIALIZED ( /* 2 if it is lost, and 1 if it is away for what may be a holiday. */
@@ -432,16 +440,16 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN is_open = 0 THEN 0
          WHEN lacks_times = 1 AND periods_ago = 0 AND verdict <> 'fail' THEN 2
          WHEN is_away = 0 THEN 0
-         WHEN is_broken = 1 AND is_long = 1 THEN 2
-         WHEN verdict = 'fail' AND is_long = 0 AND (is_long = 0 OR usable_rows > 0) THEN 0
+         WHEN is_broken = 1 AND is_due = 1 THEN 2
+         WHEN verdict = 'fail' AND is_long = 0 AND (is_due = 0 OR usable_rows > 0) THEN 0
          WHEN is_missed = 1 AND (is_long = 1 OR last_failed <= last_present) THEN 2
-         WHEN is_missed = 1 AND is_long = 1 AND usable_rows = 0 THEN 1 ELSE 0 END AS absence,
-    CASE WHEN is_away = 1 AND is_long = 0 AND is_long = 0 THEN 1 ELSE 0 END AS is_on_break FROM absences
+         WHEN is_missed = 1 AND is_due = 1 AND usable_rows = 0 THEN 1 ELSE 0 END AS absence,
+    CASE WHEN is_away = 1 AND is_due = 0 AND is_long = 0 THEN 1 ELSE 0 END AS is_on_break FROM absences
 ), with_losses AS MATERIALIZED ( /* What is absent is undefined. */
   SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
     reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
     p_value, excess, group_name, metric_number, problem, periods_ago, has_rows, last_judged,
-    gone_since, table_has_rows, absent_since, absence, is_on_break,
+    gone_since, table_rows, absent_since, absence, is_on_break,
     CASE WHEN absence >= 1 THEN 'undefined' ELSE verdict END AS verdict,
     CASE WHEN absence >= 1 THEN why_absent ELSE reason END AS reason,
     CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND group_name <> reference_group THEN 1
@@ -475,7 +483,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(last_judged - CASE WHEN absence >= 1 THEN absent_since WHEN has_rows = 0 THEN last_judged - gone_since WHEN verdict = 'fail' THEN MIN(CASE WHEN verdict = 'fail' THEN CASE WHEN last_fail - periods_ago <= 3 OR last_fail = last_verdict THEN NULL ELSE periods_ago END END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) WHEN verdict = 'undefined' THEN MIN(CASE WHEN last_undecided = last_verdict THEN NULL WHEN verdict = 'undefined' THEN periods_ago END) OVER (PARTITION BY check_name, attribute, group_key ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) ELSE periods_ago END AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
       AS began,
     CASE WHEN NOT (has_rows = 1 OR absence >= 1 OR is_of_groups = 0
-                     OR is_on_break = 1 AND table_has_rows = 0 AND periods_ago = 0) THEN 0
+                     OR is_on_break = 1 AND table_rows = 0 AND periods_ago = 0) THEN 0
          WHEN periods_ago = 0 THEN 1 ELSE 0 END AS is_shown FROM decided
 ), every_check AS MATERIALIZED ( /* A check with no rows still gets one. */
   SELECT check_list.*, CASE WHEN is_found = 1 THEN period END AS period,
