@@ -135,6 +135,8 @@ def _first_judged(plan: Plan, each: NamedCheck) -> exp.Expr:
     if plan.added and each.measures != expectations.AGE:
         counts_rows = each.measures == expectations.ROWS
         first = plan.added.first_ended if counts_rows else plan.added.first_filled
-        added = sql("x - n" if each.periods_back else "x", x=first, n=each.periods_back)
+        added = sql(
+            "x - n" if each.periods_back else "x", x=plan.double(first), n=each.periods_back
+        )
         firsts.append(sql("COALESCE(a, b)", a=added, b=last) if plan.added.columns else added)
     return least(firsts)
