@@ -19,8 +19,17 @@ collect_ignore = ["support/dbt_worker.py", "support/engines/drivers/snowflake_se
 DEFAULT_ENGINES = {"duckdb", "sqlite", "postgres"}
 # A fixture called duckdb would shadow the module in every test that uses both.
 FIXTURE_OF = {name: "duck" if name == "duckdb" else name for name in [*ENGINES, "drivers", "dbt"]}
-# On BigQuery's stand-in this case takes minutes, so it is left to `make test-all`.
-_ONLY_WITH_ALL_ENGINES = "[bigquery-sweep-disparities]"
+# The longest cases, which other engines or lighter tests also cover, are left to `make test-all`.
+_ONLY_WITH_ALL_ENGINES = (
+    "test_the_gate_fails_on_the_right_nights_for_the_right_reasons",
+    "test_fisher_s_p_is_scipy_s[bigquery]",
+    "test_every_engine_puts_people_in_the_same_buckets[bigquery-name-rest]",
+    "of_its_100_passes[85-False]",
+    "[bigquery-sweep-disparities]",
+    "[bigquery-sweep-groups]",
+    "[bigquery-unknowns-disparities]",
+    "[spark-sweep-disparities]",
+)
 PARAMETERISED_FIXTURES = ("engine", "core_engine", "store_engine")
 
 
