@@ -151,6 +151,10 @@ def read(target: str | None, flags: dict[str, Any]) -> tuple[Spec | None, dict[s
     return None, fields | ({"source": target} if target else {})
 
 
+def _columns(written: str) -> list[str]:
+    return next(csv.reader([written], skipinitialspace=True), [])
+
+
 def _field(name: str, given: bool | tuple[str, ...]) -> Any:
     from fairsql.spec.yaml_file import as_yaml_line
 
@@ -163,7 +167,7 @@ def _field(name: str, given: bool | tuple[str, ...]) -> Any:
             problem += f" To compare them, put this in a spec file: {as_yaml_line('models', both)}"
         raise SpecError(problem)
     if name == "by":
-        return [next(csv.reader([names], skipinitialspace=True), []) for names in given]
+        return [_columns(names) for names in given]
     is_rule = name == "reference" and len(given) == 1 and "=" not in given[0]
     if name in _EXAMPLE_PAIRS and not is_rule:
         if not all("=" in pair for pair in given):
@@ -173,8 +177,6 @@ def _field(name: str, given: bool | tuple[str, ...]) -> Any:
         if len(named := {key.strip(): value for key, value in pairs}) < len(pairs):
             raise SpecError(f"{flag_name(name)} gives one name two values. Keep one.")
         if name == "expect" and "unique" in named:
-            return named | {
-                "unique": next(csv.reader([named["unique"]], skipinitialspace=True), [])
-            }
+            return named | {"unique": _columns(named["unique"])}
         return named
     return list(given) if len(given) > 1 and name in _REPEATED else given[0]

@@ -22,7 +22,7 @@ def before(is_stored: str) -> Columns:
 
 def after(plan: Plan) -> Columns:
     """The new values. A second run in the same period adds to what the first one did."""
-    first_open = periods.number_of_start(plan, periods.first_open_period(plan))
+    first_open = plan.integer(periods.number_of_start(plan, periods.first_open_period(plan)))
     has_moved = sql("last_first_open < x", x=first_open)
     filled = sql("LEAST(last_first_open, last_stored + 1)")
     return {

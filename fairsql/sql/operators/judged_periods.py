@@ -102,7 +102,7 @@ def of_checks(plan: Plan) -> Columns:
 
 
 def _number_of(plan: Plan, start: str) -> exp.Expr:
-    return plan.double(periods.period_number(plan, periods.day_of(plan, col(start))))
+    return plan.double(periods.number_of_start(plan, col(start)))
 
 
 def judges_several(plan: Plan) -> bool:

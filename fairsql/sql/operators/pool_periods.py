@@ -162,12 +162,12 @@ def _in_windows(plan: Plan, rows: Relation) -> Relation:
     are repeated once more, as `gone`, and add nothing.
     """
     pools_slices = plan.has_baselines and bool(plan.question.per)
-    others = {"gone": True, "baseline": plan.has_baselines, "all slices": pools_slices}
+    needed = {"gone": True, "baseline": plan.has_baselines, "all slices": pools_slices}
+    others = [(use, 0) for use, is_needed in needed.items() if is_needed]
     uses: Constants = [
         {"use_window": window, "use_as": use, "periods_on": i}
         for window in sorted({each.window for each in plan.checks})
-        for use, i in [*(("window", i) for i in range(window)), *((u, 0) for u in others)]
-        if others.get(use, True)
+        for use, i in [*(("window", i) for i in range(window)), *others]
     ]
     gap_end = sql("CASE WHEN next_seen <= last_judged THEN next_seen - 1 ELSE last_judged END")
     is_gone = sql(

@@ -106,7 +106,7 @@ def until_day(plan: Plan) -> exp.Expr | None:
 
 
 def number_of_start(plan: Plan, first_date: exp.Expr) -> exp.Expr:
-    return plan.integer(period_number(plan, day_of(plan, first_date)))
+    return period_number(plan, day_of(plan, first_date))
 
 
 def first_open_period(plan: Plan) -> exp.Expr:

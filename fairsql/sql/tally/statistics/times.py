@@ -61,7 +61,7 @@ class Times(Statistic):
     def rolled_up(self) -> Columns:
         if not self.question.period:
             return {}
-        own = periods.period_number(self.plan, periods.day_of(self.plan, col("period")))
+        own = periods.number_of_start(self.plan, col("period"))
         own = sql("COALESCE(x, undated)", x=own, undated=periods.UNDATED)
         return {"period_number": self.plan.integer(own)}
 
