@@ -136,6 +136,12 @@ def test_a_group_that_was_always_small_is_not_lost(size, n_days, blocks):
     assert audited(rows).passed is not blocks
 
 
+@pytest.mark.parametrize(("share", "blocks"), [(1, True), (0.3, False)])
+def test_a_group_that_is_large_only_in_its_window_is_lost_if_it_was_failing(share, blocks):
+    small = table(range(60), size=8, A=None, B=None, C=None, D=share)
+    assert audited(joined(table(range(80), size=60), small)).passed is not blocks
+
+
 def test_one_large_load_does_not_become_the_norm():
     assert audited(joined(table([0], size=5000), table(range(1, 30), size=30))).passed
 

@@ -177,9 +177,11 @@ def _absence(plan: Plan) -> Columns:
         grace = case([(sql(lacks_share, x=sql("2 * least_size")), 0)], "grace")
     is_long = flag(sql("last_present - periods_ago > x + n", x=usual_break, n=grace))
     # Small groups come and go, so the fewer rows a group brings in a period, the longer it must
-    # have stayed: with the default sizes, 50 rows for one period, or 10 for 25.
+    # have stayed: with the default sizes, 50 rows for one period, or 10 for 25. A failing group
+    # needs only its windows, since its fail must not end with its rows.
     is_large = sql(
         "usual_size >= 2 * least_size AND (usual_size >= 4 * many_rows"
+        " OR usual_size >= many_rows AND last_failed <= last_present"
         " OR present_rows >= least_size * n_present"
         " AND present_rows * present_rows >= many_rows * many_rows * n_present)",
         usual_size=(usual_size := sql("judged_rows / n_present")),

@@ -418,6 +418,8 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN is_watched = 1 AND last_present > periods_ago
                 AND judged_rows / NULLIF(n_present, 0) >= 2 * least_size
                       AND (judged_rows / NULLIF(n_present, 0) >= 4 * many_rows
+                             OR judged_rows / NULLIF(n_present, 0) >= many_rows
+                                  AND last_failed <= last_present
                              OR present_rows >= least_size * n_present
                                   AND present_rows * present_rows
                                         >= many_rows * many_rows * n_present) THEN 1 ELSE 0 END
