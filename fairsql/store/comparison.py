@@ -13,7 +13,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import Columns, col, sql, text, truth
+from fairsql.sql.core.expressions import Columns, col, sql, text
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.history import contents, rule
 from fairsql.sql.plan import Plan
@@ -62,16 +62,13 @@ class ScanComparison:
         scope: Scope,
         *,
         may_erase: bool,
-        recounts: bool,
     ) -> None:
         """Periods outside the scope are never replaced. They only help to judge the others."""
         self._warehouse, self._write = warehouse, write
         self._table = write.temporary("periods", _KINDS)
         both = pipeline.union("both_sides", "What is stored, and what was just counted.", sides)
         is_restating = sql("1 = 1" if may_erase else "1 = 0")
-        judged = rule.judged(
-            plan, both, is_restating, truth(recounts), reaches_present=scope.reaches_present
-        )
+        judged = rule.judged(plan, both, is_restating, reaches_present=scope.reaches_present)
         columns = {name: sql("MAX(x)", x=name) for name in ("rows_before", "rows_now")}
         columns["was_kept"] = sql("MAX(kept_because)")
         columns |= {name: sql("MAX(x)", x=value) for name, value in rule.marks(plan).items()}

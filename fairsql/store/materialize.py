@@ -96,7 +96,7 @@ class _Refresh:
         self._continues = options.continues(warehouse, last, asked)
         if last and options.is_repair and holds_codes(asked, last.format_version):
             raise SpecError(
-                "the stored amounts still hold the codes in missing, so every period must be "
+                "the stored amounts may include the codes in missing, so every period must be "
                 f"counted again. Run once without {options.repair_flag}."
             )
         self._added = fingerprint.groupings_added(last.question, asked) if last else []

@@ -144,6 +144,6 @@ def on_codes(periods: Sequence[ComparedPeriod]) -> list[str]:
     if not kept:
         return []
     return [
-        f"the amounts stored for {kept[0]} to {kept[-1]} still hold any codes in missing, as the "
-        "source no longer has all their rows. Leave them out with since when you read it."
+        f"the amounts stored for {kept[0]} to {kept[-1]} are now undefined. They may include the "
+        "codes in missing, and the source no longer has all the rows to count them again."
     ]

@@ -64,16 +64,8 @@ class Scan:
             side(rule.STORED, plan, stored, read.rows),
             side(rule.SCANNED, staged.plan, staged.rows, is_of_listed(staged.plan.question)),
         ]
-        recounts = holds_codes(plan.question, last.format_version)
-        return ScanComparison(
-            self.warehouse,
-            self.write,
-            plan,
-            sides,
-            scope,
-            may_erase=self.options.restate,
-            recounts=recounts,
-        )
+        may_erase = self.options.restate
+        return ScanComparison(self.warehouse, self.write, plan, sides, scope, may_erase=may_erase)
 
     def scan_incrementally(self, last: LoggedRun, scope: Scope) -> None:
         """Scans the scope's periods, to be added to the stored tally."""

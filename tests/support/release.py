@@ -12,6 +12,7 @@ from tests.support import ROOT
 # Version 0.1.0, which wrote format 1.
 COMMIT = "2952eb1"
 OF_FORMAT_2 = "33cceb3"
+OF_FORMAT_3 = "e76224d"
 
 
 def unpack(folder, commit=COMMIT):

@@ -98,7 +98,7 @@ def test_history_of_format_2_opens_and_can_be_added_to(core_engine, more, tmp_pa
     for part in ("disparities", "changes") if more is TWO else ("disparities",):
         new = (getattr(each, part).query("period == period.max()") for each in (stored, audit))
         assert_matches(*new)
-    assert [run["format_version"] for run in engine.run(f"SELECT * FROM {name}_runs")] == [2, 3]
+    assert [run["format_version"] for run in engine.run(f"SELECT * FROM {name}_runs")] == [2, 4]
 
 
 def coded_days(engine):
@@ -112,16 +112,42 @@ def coded_days(engine):
     return table, DAILY | {"amounts": "pay", "missing": -999, "lookback": 1}
 
 
-def test_codes_that_an_older_format_summed_are_counted_out_by_the_next_run(core_engine, tmp_path):
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [release.OF_FORMAT_2],
+        pytest.param([release.OF_FORMAT_2, release.OF_FORMAT_3], marks=pytest.mark.slow),
+    ],
+)
+def test_codes_that_an_older_format_summed_never_reach_a_mean(core_engine, earlier, tmp_path):
     engine, name = core_engine, unique_name("f")
     table, spec = coded_days(engine)
-    line = ("materialize", write_spec(tmp_path, **spec, source=engine.source, table=table))
-    release.run(*line, "--into", name, commit=release.OF_FORMAT_2)
+    spec |= {"source": engine.source, "table": table}
+    line = ("materialize", write_spec(tmp_path, **spec), "--into", name)
+    for commit in earlier:
+        release.run(*line, commit=commit)
+    assert fairsql.audit(engine.source, stored=name).groups["pay"].isna().all()
+
     engine.execute(f"DELETE FROM {table} WHERE t < '2025-03-03'")
-    assert "Run once without --no-scan" in command(*line, "--into", name, "--no-scan").err
-    assert "2025-03-01 to 2025-03-02 still hold any codes" in command(*line, "--into", name).err
-    assert set(fairsql.audit(engine.source, stored=name, since="2025-03-03").groups["pay"]) == {100}
-    assert fairsql.audit(engine.source, stored=name).groups["period"].nunique() == 28
+    assert "Run once without --no-scan" in command(*line, "--no-scan").err
+    assert "2025-03-01 to 2025-03-02 are now undefined" in command(*line).err
+    assert command(*line).code == 0
+    groups = fairsql.audit(engine.source, stored=name).groups
+    groups = groups.query("attribute == 'g'").sort_values("period")
+    assert groups["pay"].fillna(0).tolist() == [0] * 4 + [100] * 52
+    assert groups["n"].tolist() == [50] * 56
+    assert_aged_out_amounts_are_undefined(engine, f"{name}_disparities")
+
+    engine.execute(f"UPDATE {name}_tally SET has_codes = 0")
+    assert fairsql.audit(engine.source, stored=name).groups["pay"].notna().all()
+
+
+def assert_aged_out_amounts_are_undefined(engine, disparities):
+    rows = engine.run(f"SELECT * FROM {disparities} WHERE period < '2025-03-03'")
+    judged = {
+        (row["value"], row["verdict"], row["reason"]) for row in rows if row["group_name"] == "b"
+    }
+    assert judged == {(None, "undefined", "the stored amounts may include the codes in missing")}
 
 
 def test_dbt_never_mixes_amounts_under_different_codes(dbt, core_engine, tmp_path):
@@ -137,6 +163,10 @@ def test_dbt_never_mixes_amounts_under_different_codes(dbt, core_engine, tmp_pat
     # Without its marker, this is the tally that an older model built under the same codes.
     [marker] = (name for name in engine.run(f"SELECT * FROM {tally}")[0] if "codes_" in name)
     engine.execute(f"ALTER TABLE {tally} DROP COLUMN {marker}")
-    assert set(build().values()) == {"success"}
-    [found] = engine.run(f"SELECT SUM(rows_of_pay) AS n FROM {tally} WHERE group_name = 'b'")
-    assert found["n"] == 1120
+    engine.execute(f"DELETE FROM {table} WHERE t < '2025-03-03'")
+    for selected in (tally, f"+{project.name}_disparities"):
+        ran = project.build(table, spec, "--select", selected, dialect=engine.name)
+        assert set(ran.values()) <= {"success", "pass"}
+    of_b = f"FROM {tally} WHERE group_name = 'b' AND period >= '2025-03-03'"
+    assert engine.run(f"SELECT SUM(rows_of_pay) AS n {of_b}")[0]["n"] == 26 * 40
+    assert_aged_out_amounts_are_undefined(engine, f"{project.name}_disparities")

@@ -9,6 +9,7 @@ from sqlglot import exp
 from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit
 from fairsql.sql.history import formats, rule, unsettled
+from fairsql.sql.tally.measures import HAS_CODES
 from fairsql.store import fingerprint
 from fairsql.values import slug
 
@@ -43,15 +44,12 @@ class HistoryMacros:
             yield jinja.macro(called("after_tally"), [], self._after_tally())
 
     def _history(self) -> str:
-        question, same_codes, recounts = self._audit.question, "", ""
+        question, same_codes = self._audit.question, ""
         if question.amount_columns:
             same_codes = (
                 f"\n{{%- set fits = fits and (' {self._codes} ' in names"
                 " or ' codes_' not in names) %}"
             )
-        if question.amount_codes:
-            # A tally without the marker has summed the codes into its amounts.
-            recounts = " 'recounts': ' codes_' not in names,"
         return f"""\
 {{#- The model reads a copy of its last table, as some adapters drop that before they build. #}}
 {{%- set copy = this.incorporate(path={{'identifier': this.identifier ~ '__copy'}}, type='table')%}}
@@ -65,7 +63,7 @@ class HistoryMacros:
 {{{{ return({{'table': fits and table, 'differs': ' shape_' in names and not fits, 'shape': shape,
     'temporary': copy, 'copy_of_table': table if flags.WHICH in ['compile', 'show'] else copy,
     'is_old': ' earliest_time ' not in names, 'has_since': ' {self._since} ' in names,
-    'names': names,{recounts} 'restates': {_is_set("restate")}}}) }}}}"""
+    'names': names, 'restates': {_is_set("restate")}}}) }}}}"""
 
     def _before_tally(self) -> str:
         cause = "spec, or a var() in it," if self._audit.placeholders.variables else "spec"
@@ -100,7 +98,8 @@ class HistoryMacros:
         if self._audit.question.timeline.since:
             resumes = "history.restates or not flags.FULL_REFRESH"
         if self._audit.question.amount_codes:
-            resumes = f"({resumes}) and not history.recounts"
+            # A tally without this column may have summed the codes into its amounts.
+            resumes = f"({resumes}) and ' {HAS_CODES.name} ' in history.names"
         return f"""\
 {{#- The first day that this run reads again. None means every row. #}}
 {{%- set query %}}

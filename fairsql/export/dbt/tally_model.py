@@ -13,12 +13,13 @@ from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit, tagged
 from fairsql.export.dbt.history_macros import HistoryMacros
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import Columns, case, col, sql, text, truth
+from fairsql.sql.core.expressions import Columns, case, col, sql, text
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.sharing import Sharing
 from fairsql.sql.history import added, contents, formats, rule
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
+from fairsql.sql.tally.measures import HAS_CODES
 from fairsql.sql.tally.roll_up import tally, tally_kinds, tally_outputs, tally_select
 from fairsql.sql.tally.source import Source, selected_rows
 from fairsql.sql.tally.statistics import stand_ins
@@ -89,8 +90,10 @@ class TallyModel:
             first = plan.native(plan.dialect.midnight.format(day=self._start.day))
             side = case([(sql("period < x", x=first), text(_EARLIER))], side)
         columns = formats.columns_of(plan, version) | {"side": side}
-        for name in [*added.MEANINGS, *(columns.keys() & {IS_REPEAT})]:
-            if_there = f"'{name}' if ' {name} ' in history.names else 'NULL'"
+        if_absent = dict.fromkeys([*added.MEANINGS, *(columns.keys() & {IS_REPEAT})], "NULL")
+        if_absent |= dict.fromkeys(columns.keys() & {HAS_CODES.name}, "1")
+        for name, value in if_absent.items():
+            if_there = f"'{name}' if ' {name} ' in history.names else '{value}'"
             columns[name] = plan.integer(exp.Var(this=self._holders.of(if_there)))
         return formats.raw_tally(plan, table), columns
 
@@ -103,8 +106,7 @@ class TallyModel:
         both = pipeline.union("both_sides", "What was just counted, and what is stored.", parts)
         facts = contents.columns(plan) | added.before(f"side <> '{rule.SCANNED}'")
         both = both.extend("contents", "The rows that have each value, and the last run.", facts)
-        recounts = self._flag("recounts") if plan.question.amount_codes else truth(False)
-        rows = rule.judged(plan, both, self._may_erase(plan), recounts, reaches_present=True)
+        rows = rule.judged(plan, both, self._may_erase(plan), reaches_present=True)
 
         is_earlier, marks = sql("side = x", x=text(_EARLIER)), rule.marks(plan)
         # A period that is too old to be scanned again keeps its mark only if it aged out. Any other

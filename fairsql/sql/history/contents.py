@@ -9,6 +9,7 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.tally import amount_sums
 from fairsql.sql.tally.buckets import NO_ID
 from fairsql.sql.tally.layout import FIRST_TOP_CELL
+from fairsql.sql.tally.measures import HAS_CODES
 from fairsql.sql.tally.roll_up import merges, tally_kinds
 from fairsql.sql.tally.spelling import is_given
 from fairsql.values import MISSING
@@ -35,7 +36,11 @@ def counts(plan: Plan) -> Columns:
     for name in question.amounts:
         # With weights, the tally has only the weight of the rows that have the amount.
         template = "n_rows * x / weight" if question.sampling.weight else "x"
-        found[of_amount(name)] = sql(template, x=f"rows_of_{name}")
+        count = sql(template, x=f"rows_of_{name}")
+        if question.amount_codes and name in question.amount_columns:
+            # A scan that finds fewer values than a count which includes the codes has lost none.
+            count = case([(sql("x = 1", x=HAS_CODES.name), 0)], count)
+        found[of_amount(name)] = count
     return found
 
 

@@ -10,11 +10,11 @@ from fairsql.sql.core.expressions import Columns, col, fill
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import group_names, spelling
-from fairsql.sql.tally.measures import EXTREMES
+from fairsql.sql.tally.measures import EXTREMES, HAS_CODES
 from fairsql.sql.tally.roll_up import tally_kinds
 from fairsql.sql.tally.statistics import stand_ins, stored_form
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def stored_tally(plan: Plan, table: exp.Table, version: int = FORMAT_VERSION) -> Relation:
@@ -25,8 +25,11 @@ def stored_tally(plan: Plan, table: exp.Table, version: int = FORMAT_VERSION) ->
 
 
 def holds_codes(question: Question, version: int) -> bool:
-    """Whether a tally of this format has summed the codes for missing into its amounts."""
-    return version < 3 and bool(question.amount_codes)
+    """Whether a tally of this format may have summed the codes for missing into its amounts.
+
+    Format 3 leaves them out, but may have taken periods over from an older format.
+    """
+    return version < 4 and bool(question.amount_codes)
 
 
 def raw_tally(plan: Plan, table: exp.Table) -> Relation:
@@ -37,7 +40,9 @@ def raw_tally(plan: Plan, table: exp.Table) -> Relation:
 def columns_of(plan: Plan, version: int) -> Columns:
     """Each column of the present format, as an expression over a `raw_tally` of `version`."""
     found = {name: col(name) for name in tally_kinds(plan)}
-    if version == FORMAT_VERSION:
+    if holds_codes(plan.question, version):
+        found[HAS_CODES.name] = plan.integer(1)
+    if version >= 3:
         return found
     found |= stand_ins(plan)
     if version == 2:

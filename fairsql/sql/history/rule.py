@@ -16,7 +16,6 @@ from fairsql.sql.core.expressions import (
     col,
     flag,
     joined,
-    negated,
     over,
     sql,
     text,
@@ -69,16 +68,13 @@ _PERIOD = ["period_number"]
 _IS_MOSTLY_GONE = "2 * rows_now < rows_before"
 
 
-def judged(
-    plan: Plan, both: Relation, may_erase: exp.Expr, recounts: exp.Expr, *, reaches_present: bool
-) -> Relation:
+def judged(plan: Plan, both: Relation, may_erase: exp.Expr, *, reaches_present: bool) -> Relation:
     """Adds `rows_before` (stored), `rows_now` (scanned) and any `reason` to keep the period.
 
-    The rows have `side` and the columns of `contents`. `may_erase` is true in a restatement, and
-    `recounts` if the stored amounts still hold the codes for missing, which the scan leaves out.
+    The rows have `side` and the columns of `contents`. `may_erase` is true in a restatement.
     """
     columns = _sides(plan) | _source_span(plan)
-    columns["lost_values"] = _lost_values(plan, may_erase, recounts)
+    columns["lost_values"] = _lost_values(plan, may_erase)
     columns |= _new_data(plan)
     columns["loss"] = _loss(may_erase, reaches_present=reaches_present)
     columns["reason"] = over(sql("MIN(loss)"), _PERIOD)
@@ -170,7 +166,7 @@ def _source_span(plan: Plan) -> Columns:
     }
 
 
-def _lost_values(plan: Plan, may_erase: exp.Expr, recounts: exp.Expr) -> exp.Expr:
+def _lost_values(plan: Plan, may_erase: exp.Expr) -> exp.Expr:
     branches = []
     for what in contents.counts(plan):
         # Erased rows take their values along. Half a row allows for counts that come from weights.
@@ -180,8 +176,6 @@ def _lost_values(plan: Plan, may_erase: exp.Expr, recounts: exp.Expr) -> exp.Exp
             before_=f"{contents.column(what)}_before",
             share=case([(may_erase, _LEFT_BY_ERASURE)], 1),
         )
-        if what in map(contents.of_amount, plan.question.amount_columns):
-            is_less = sql("a AND b", a=is_less, b=negated(recounts))
         branches.append((is_less, text(f"{LOST} {what}")))
     return case(branches)
 

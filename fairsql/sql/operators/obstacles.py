@@ -58,6 +58,9 @@ def _obstacles(plan: Plan) -> Iterator[Obstacle]:
     for name in question.amounts:
         why = text(f"amounts.{name} holds text that is no number")
         yield Obstacle(sql("x > 0", x=unreadable_amounts.column(name)), why, _resting_on(name))
+    for name in question.amount_columns:
+        why = text("the stored amounts may include the codes in missing")
+        yield Obstacle(sql("x > 0", x=unreadable_amounts.WITH_CODES), why, _resting_on(name))
     if question.scale.has_default_bins:
         why = text("the bins are too coarse to rank these scores; give finer bins")
         yield Obstacle(sql("has_coarse_bins = 1"), why, lambda metric: metric.ranks_scores)

@@ -1,4 +1,4 @@
-"""Text in an amount's column makes that amount undefined, and leaves the other metrics alone."""
+"""An amount that holds text, or codes for missing, is undefined. The other metrics are not."""
 
 from __future__ import annotations
 
@@ -6,7 +6,11 @@ from sqlglot import exp
 
 from fairsql.sql.core.expressions import Columns, number, over, sql, text, texts, total
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.measures import HAS_CODES
 from fairsql.sql.tally.statistics.amounts import fault_name
+
+# The column that counts the slice's cells whose stored amounts may include the codes for missing.
+WITH_CODES = "slice_with_codes"
 
 
 def column(amount: str) -> str:
@@ -26,13 +30,16 @@ def _in_doubt(plan: Plan) -> list[str]:
 
 
 def sums(plan: Plan) -> Columns:
-    return {
+    found = {
         f"unreadable_{name}": total(1, sql("fault = x", x=text(fault_name(name))))
         for name in _in_doubt(plan)
     }
+    if HAS_CODES in plan.layout.held:
+        found["with_codes"] = total(1, sql("x = 1", x=HAS_CODES.name))
+    return found
 
 
 def of_slice(plan: Plan) -> Columns:
     keys = [*plan.slices, "attribute"]
-    counted = {column(name): over(total(f"unreadable_{name}"), keys) for name in _in_doubt(plan)}
-    return {column(name): number(0) for name in plan.question.amounts} | counted
+    counted = {f"slice_{name}": over(total(name), keys) for name in sums(plan)}
+    return dict.fromkeys([*map(column, plan.question.amounts), WITH_CODES], number(0)) | counted

@@ -98,6 +98,12 @@ KEPT_BECAUSE = Measure(
 )
 # A value of `kept_because`. A check must not pass on a period that was kept for this reason.
 EMPTY_SOURCE = "the source is empty"
+HAS_CODES = Measure(
+    "has_codes",
+    "1 if an older format may have summed the codes for missing into the amounts.",
+    "MAX",
+    kind="integer",
+)
 IS_BEHIND = Measure(
     "is_behind", "1 if a scan has found rows or values that are not stored.", "MAX", kind="integer"
 )

@@ -8,8 +8,9 @@ from sqlglot import exp
 
 from fairsql.plan import Question
 from fairsql.sql.core import user_sql
-from fairsql.sql.core.expressions import sql
+from fairsql.sql.core.expressions import Columns, sql
 from fairsql.sql.tally import amount_sums
+from fairsql.sql.tally.measures import HAS_CODES, Measure
 from fairsql.sql.tally.source_row import SourceRow
 from fairsql.sql.tally.statistics.statistic import RowColumns, Statistic
 
@@ -36,6 +37,12 @@ class AmountSums(Statistic):
             columns.values[f"has_{name}"] = amount_sums.has_value(name)
             columns.values[f"value_{name}"] = amount_sums.value(name)
             columns.parts |= amount_sums.parts(name)
+
+    def stored_measures(self) -> list[Measure]:
+        return [HAS_CODES] if self.plan.layout.is_stored and self.question.amount_codes else []
+
+    def stored(self) -> Columns:
+        return {measure.name: self.plan.integer(0) for measure in self.stored_measures()}
 
     def _expression(self, name: str, written: str) -> exp.Expr:
         own = user_sql.expression(f"amounts.{name}.sql", written, self.plan.dialect)
