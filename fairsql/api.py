@@ -6,7 +6,7 @@ import os
 import warnings
 from typing import Any
 
-from fairsql import dialects, sources
+from fairsql import arrays, dialects, sources
 from fairsql.errors import SpecError, SuppressionWarning
 from fairsql.frames import Audit
 from fairsql.plan import Question, question_of, tables
@@ -26,6 +26,7 @@ def audit(
 ) -> Audit:
     """Audit the predictions in `source` with one scan. Keywords are spec fields, and override it.
 
+    In place of a column's name, a field may have an array of its values.
     With `stored`, answer from the tally that `fairsql materialize` keeps under that name.
 
     >>> import pandas as pd
@@ -33,6 +34,8 @@ def audit(
     >>> audit(loans, prediction="approved", by=["sex"]).groups["selection_rate"].tolist()
     [0.75, 0.5, 1.0]
     """
+    has_source = bool(stored or fields.get("source") or getattr(spec, "source", None))
+    source, fields = arrays.with_names(source, fields, has_source=has_source)
     found = run(source, spec, stored, fields).require_sound()
     for message in found.warnings:
         warnings.warn(visible(message), SuppressionWarning, stacklevel=2)

@@ -19,6 +19,9 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 NO_BREAK_SPACES = "\xa0\u202f"
+DASHES = "\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}"
+# Marks that do not change what a name means. Signs such as + < * and # do, and are not among them.
+PUNCTUATION = ".,;:!?/_()[]'\"\u2019\u201c\u201d\u3002"
 
 TOTAL = "(all)"
 MISSING = "(missing)"
@@ -50,10 +53,28 @@ def folded_spellings(value: str) -> list[str]:
     return [form.translate(_ASCII_LOWER) for form in forms]
 
 
+def plain_spaces(name: str) -> str:
+    return re.sub(f"[{NO_BREAK_SPACES}]", " ", name)
+
+
 def plain_form(name: str) -> str:
     """A group's name with ordinary spaces and composed accents, and with a code 1.0 as 1."""
-    name = unicodedata.normalize("NFC", re.sub(f"[{NO_BREAK_SPACES}]", " ", name))
+    name = unicodedata.normalize("NFC", plain_spaces(name))
     return name.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", name) else name
+
+
+def bare_name(name: str) -> str:
+    """A lower-case name in letters of ordinary width, and without its punctuation and spaces.
+
+    In a name with a digit, they may mean something, and stay. So does a minus sign.
+
+    >>> [bare_name(name) for name in ("non-binary.", "a- (high)", "25 - 45")]
+    ['nonbinary', 'a-high', '25-45']
+    """
+    name = re.sub(f"[{DASHES}]", "-", unicodedata.normalize("NFKC", name)).replace(" - ", "-")
+    if re.search("[0-9]", name):
+        return name
+    return re.sub("-(?! )| ", "", re.sub(f"[{re.escape(PUNCTUATION)}]", " ", name + " ")) or name
 
 
 def match_column(name: str, columns: Sequence[str]) -> str | None:

@@ -79,7 +79,6 @@ def sql(target: str | None, result: str | None, plain: bool, **given: Any) -> No
 
     spec, fields = flags.read(target, given)
     streams.emit(api.to_sql(result=result, plain=plain, spec=spec, **fields) + "\n")
-    streams.tell_each("note", spec._notes if spec else ())
 
 
 @fairsql.command()

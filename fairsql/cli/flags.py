@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from fairsql.cli import completion
+from fairsql.cli import completion, sections
 from fairsql.errors import SpecError
 
 if TYPE_CHECKING:
@@ -96,7 +96,15 @@ class SpecCommand(click.Command):
         target = click.Argument(
             ["target"], False, metavar="[SOURCE|SPEC.yml]", shell_complete=completion.files
         )
-        return [target, *_options()]
+        return [target, *_options(sections.UNUSED[self.name or ""])]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from fairsql.spec.parts import Rules
+
+        for title, options in sections.by_job(self.get_params(ctx), Rules.model_fields.keys()):
+            if rows := [row for option in options if (row := option.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
 
 class SourceCommand(SpecCommand):
@@ -107,20 +115,21 @@ class SourceCommand(SpecCommand):
         return [source, *(option for option in _options() if option.name in _FOR_READING)]
 
 
-def _options() -> Iterator[click.Option]:
-    from fairsql.spec.parts import Rules
+def _options(hidden: Container[str] = ()) -> Iterator[click.Option]:
     from fairsql.spec.schema import Fields
 
-    fields = sorted(Fields.model_fields.items(), key=lambda item: item[0] in Rules.model_fields)
-    for name, field in fields:
+    for name, field in Fields.model_fields.items():
         flag = flag_name(name)
         if field.annotation is bool:
             switch = f"{flag}/--no-{flag[2:]}"
-            yield click.Option([switch, name], default=None, help=field.description)
+            yield click.Option(
+                [switch, name], default=None, help=field.description, hidden=name in hidden
+            )
         elif name not in _WITHOUT_FLAG:
             yield click.Option(
                 [flag, *_OTHER_FLAGS.get(name, ()), name],
                 multiple=True,
+                hidden=name in hidden,
                 metavar=next((p for p, names in _PLACEHOLDERS.items() if name in names), "N"),
                 help=f"{field.description} Repeatable." if name in _REPEATED else field.description,
                 shell_complete=completion.of_field(name),

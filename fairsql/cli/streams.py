@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 import threading
@@ -17,6 +18,9 @@ _QUIET_SECONDS, _SECONDS_BETWEEN_LOG_LINES = 2, 30
 
 
 def _write(stream: TextIO, text: str) -> None:
+    # A file or a pipe gets UTF-8, since an escaped letter would change what SQL or a name means.
+    if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+        stream.reconfigure(encoding="utf-8")
     encoding = stream.encoding or "utf-8"
     try:
         stream.write(text.encode(encoding, "backslashreplace").decode(encoding))

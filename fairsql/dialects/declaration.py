@@ -114,6 +114,8 @@ class Dialect:
     group_text: str | None = None
     # `text` with its accents composed (NFC), where the engine can.
     composed: str = "x"
+    # Lower-case `text` with full-width and half-width letters at their usual width (NFKC).
+    narrowed: str = "x"
     # For each kind of column that can't be audited as it is, the SQL to advise for converting it.
     conversions: Mapping[ColumnKind, str] = field(default_factory=dict)
     # A column of stored text, made to compare and sort as `text` does.
@@ -190,6 +192,8 @@ class Dialect:
     double_literals: bool = False
     national_literals: bool = False
     substitutes_variables: bool = False
+    # Whether a query may name files on this machine.
+    reads_files: bool = False
     # Whether a subquery may have a WITH of its own, and an ORDER BY without a limit.
     nests_with: bool = True
     nests_order: bool = True

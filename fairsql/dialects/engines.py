@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import unicodedata
 from dataclasses import replace
 
 from fairsql.dialects.declaration import Dialect, Session, Setting, Storage
 
 # A number as text. The exponent has at most two digits, since a cast that overflows is an error.
 _NUMBER = "^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$"
+# For an engine without NFKC: the ideographic space, and the letters, digits and usual marks of
+# Unicode's block of half-width and full-width forms. Capitals have been made small by then.
+_WIDE = "\u3000" + "".join(
+    chr(code) for code in (*range(0xFF08, 0xFF20), *range(0xFF41, 0xFF5B), *range(0xFF61, 0xFFA0))
+)
+_NARROW = "".join(unicodedata.normalize("NFKC", letter) for letter in _WIDE)
+BY_TRANSLATION = f"TRANSLATE(x, '{_WIDE}', '{_NARROW}')"
 _TYPES = {
     "text": "TEXT",
     "integer": "BIGINT",
@@ -33,6 +41,7 @@ DUCKDB = Dialect(
         " THEN REGEXP_REPLACE(CAST(x AS TEXT), '[.]0$', '') END"
     ),
     composed="NFC_NORMALIZE(x)",
+    narrowed=f"NFC_NORMALIZE({BY_TRANSLATION})",
     conversions={"list": "{}[-1]"},
     clock_in_zone="EPOCH(TIMEZONE('{zone}', TO_TIMESTAMP(x)))",
     is_zoned="TYPEOF(x) LIKE '%WITH TIME ZONE'",
@@ -46,6 +55,7 @@ DUCKDB = Dialect(
     is_flag="TRY_CAST(x AS DOUBLE) = {digit}",
     # DuckDB 2 turns a window into a join of its input with itself, which would scan twice.
     materialize="scan",
+    reads_files=True,
     session=Session(
         text_types=r"(?s)VARCHAR|ENUM.*",
         fraction_types=r"FLOAT|DOUBLE|DECIMAL.*",
@@ -68,6 +78,10 @@ POSTGRES = Dialect(
         ' THEN CAST(x AS TEXT) COLLATE "C" END'
     ),
     composed=("CASE WHEN CURRENT_SETTING('server_encoding') = 'UTF8' THEN NORMALIZE(x) ELSE x END"),
+    narrowed=(
+        "CASE WHEN CURRENT_SETTING('server_encoding') = 'UTF8'"
+        " THEN LOWER(NORMALIZE(x, NFKC)) ELSE x END"
+    ),
     conversions={
         "list": "{0}[CARDINALITY({0})]",
         "json": "{} #>> ARRAY[]::text[]",
@@ -266,6 +280,7 @@ CLICKHOUSE = Dialect(
     no_text="CAST(NULL AS Nullable(String))",
     group_text="CASE WHEN x = x THEN CAST(x AS Nullable(String)) END",
     composed="normalizeUTF8NFC(x)",
+    narrowed="normalizeUTF8NFKC(x)",
     conversions={"list": "{}[-1]"},
     folded="lowerUTF8(trimBoth(x))",
     double="CAST(x AS Nullable(Float64))",
@@ -294,6 +309,7 @@ CLICKHOUSE = Dialect(
 
 SPARK = Dialect(
     name="spark",
+    narrowed=BY_TRANSLATION,
     sqlglot="spark",
     backends=("hive",),
     install="pyhive[hive_pure_sasl]",
@@ -343,6 +359,7 @@ TRINO = Dialect(
         " THEN REGEXP_REPLACE(FORMAT('%s', x), '[.]0$', '') ELSE CAST(x AS VARCHAR) END"
     ),
     composed="NORMALIZE(x)",
+    narrowed="NORMALIZE(x, NFKC)",
     md5="LOWER(TO_HEX(MD5(TO_UTF8(x))))",
     epoch=(
         "CASE WHEN TYPEOF(x) LIKE '%with time zone'"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fairsql.dialects.declaration import Dialect, Session, Setting
-from fairsql.dialects.engines import POSTGRES, SPARK, TRINO
+from fairsql.dialects.engines import BY_TRANSLATION, POSTGRES, SPARK, TRINO
 
 DATABRICKS = replace(
     SPARK,
@@ -45,6 +45,7 @@ BIGQUERY = Dialect(
     text="CAST(x AS STRING)",
     group_text="CASE WHEN x = x THEN CAST(x AS STRING) END",
     composed="NORMALIZE(x)",
+    narrowed="NORMALIZE(x, NFKC)",
     no_text="CAST(NULL AS STRING)",
     is_flag="CAST(x AS STRING) IN ('{digit}', '{word}')",
     double="CAST(x AS FLOAT64)",
@@ -94,6 +95,7 @@ SNOWFLAKE = Dialect(
     backends=("snowflake",),
     install="fairsql[snowflake]",
     dbt_adapters=("snowflake",),
+    narrowed=BY_TRANSLATION,
     epoch="CAST(DATE_PART(EPOCH_SECOND, x) AS DOUBLE)",
     now="CAST(DATE_PART(EPOCH_SECOND, CURRENT_TIMESTAMP()) AS DOUBLE)",
     clock_in_zone=(
@@ -134,6 +136,7 @@ REDSHIFT = replace(
     text="CAST(x AS VARCHAR)",
     group_text=None,
     composed="x",
+    narrowed=BY_TRANSLATION,
     conversions={},
     is_finite_time=None,
     clock_in_zone=(

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import datetime
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from pathlib import Path
 
 from fairsql.spec.calendar import span_days, today
 from fairsql.spec.schema import Fields
@@ -22,6 +24,8 @@ class RowSelection:
     table: str | None
     query: str | None
     where: str | None
+    # For a field that was read from a spec file: that file's folder, where its paths start.
+    folders: Mapping[str, Path] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

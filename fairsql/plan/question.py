@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from fairsql.errors import SpecError
 from fairsql.metrics import Metric
@@ -239,6 +240,16 @@ class Question:
                 named[attribute.column] = f"attributes.{name}" if is_derived else field
         return {column: f"amounts.{name}" for name, column in self.amount_columns.items()} | named
 
+    def named_groups(self, attribute: str | None = None) -> list[str]:
+        """The values that `reference`, `unknown` and `map` name, for one attribute or for any."""
+        found = list(self.membership.unknown)
+        for name in [attribute] if attribute else self.keyed_attributes:
+            found += filter(None, [self.reference.named.get(name)])
+            found += (
+                x for own in (self.attributes.definition(name).map or {}).values() for x in own
+            )
+        return found
+
     def pooled(self) -> Question:
         """With all periods as one."""
         return replace(self, timeline=replace(self.timeline, period=None))
@@ -249,7 +260,7 @@ class Question:
     def between(self, since: Bound, until: Bound) -> Question:
         return replace(self, timeline=replace(self.timeline, since=since, until=until))
 
-    def of_rows(self, **changes: str | None) -> Question:
+    def of_rows(self, **changes: Any) -> Question:
         """With another table, query or condition. Its tally must be counted anew."""
         return replace(self, rows=replace(self.rows, **changes))
 

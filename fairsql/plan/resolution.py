@@ -27,7 +27,7 @@ def question_of(spec: Fields) -> Question:
     attributes = _attributes(spec)
     question = Question(
         task=TASKS[spec.task](spec.classes or ()),
-        rows=RowSelection(spec.table, spec.query, spec.where),
+        rows=RowSelection(spec.table, spec.query, spec.where, spec._folders),
         outcomes=Outcomes(
             spec.label,
             spec.positive,

@@ -11,6 +11,7 @@ from fairsql.errors import DataError
 from fairsql.plan import question_of
 from fairsql.run import fetch, locate, notes
 from fairsql.run.each_model import Diagnoses
+from fairsql.run.remedies import Origin
 from fairsql.run.results import Results
 from fairsql.sources.database import Database
 from fairsql.spec import Spec
@@ -49,10 +50,11 @@ class Run:
         sql: Callable[[], str],
         description: str,
         engine: str,
+        origin: Origin,
         early_notes: tuple[str, ...] = (),
     ) -> Run:
         diagnosis, now = Diagnoses(results), datetime.datetime.now(datetime.UTC)
-        problems = diagnosis.problems(description)
+        problems = diagnosis.problems(description, origin)
         found = [*early_notes] + ([] if problems else diagnosis.messages(notes.on_columns))
         n_rows, span = diagnosis.n_rows, diagnosis.score_span
         if not problems:
@@ -85,4 +87,5 @@ def scan(spec: Spec, database: Database) -> Run:
     located = locate.locate(spec, question, database)
     results = fetch.scanned(question, database, located)
     sql = partial(fetch.scan_statement, question, database.dialect, located.source)
-    return Run.of(spec, results, sql, located.description, database.engine, located.notes)
+    origin = Origin(database.dialect, list(located.kinds))
+    return Run.of(spec, results, sql, located.description, database.engine, origin, located.notes)

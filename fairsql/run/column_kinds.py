@@ -10,12 +10,12 @@ from sqlglot import exp
 from fairsql.dialects import ColumnKind, Dialect
 from fairsql.errors import DataError, as_flag
 from fairsql.plan import Question
+from fairsql.run import remedies
 from fairsql.sources.database import Database
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.source import Source
 from fairsql.sql.tally.source_row import SourceRow
-from fairsql.values import slug
 
 
 def refuse_unreadable(
@@ -34,15 +34,11 @@ def refuse_unreadable(
     for name, field in question.source_columns.items():
         kind = kinds[spellings[name]]
         if name in unfit.get(kind, ()) and kind in dialect.conversions:
-            column = exp.to_identifier(spellings[name], quoted=True).sql(dialect.sqlglot)
-            new, rows = f"{slug(name)}_value", question.rows.table or "predictions"
-            rows = f"({question.rows.query}) AS q" if question.rows.query else rows
-            query = f"SELECT *, {dialect.conversions[kind].format(column)} AS {new} FROM {rows}"
-            which = ", for the last item" if kind == "list" else ""
+            column = remedies.Origin(dialect, list(kinds)).quoted(spellings[name])
+            remedy = remedies.converted(question, name, dialect.conversions[kind].format(column))
             raise DataError(
                 f'{field}: column "{name}" is of type {kind}, which can\'t be read as it is. '
-                f"Use {new} in its place{which}, "
-                f"and in place of any --table give {as_flag('query', query)}"
+                f"To read {'its last item' if kind == 'list' else 'it'}, {remedy}"
             )
 
 

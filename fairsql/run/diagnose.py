@@ -18,6 +18,7 @@ from fairsql.run import remedies
 from fairsql.run.local_database import Record
 from fairsql.run.remedies import as_task
 from fairsql.run.tally import Tally
+from fairsql.sources import notations
 from fairsql.sql.core.expressions import case, col, flag, sql
 from fairsql.sql.group_tests import is_named_group
 from fairsql.sql.operators import classify
@@ -103,7 +104,7 @@ class Diagnosis:
     def distinct(self, column: str) -> list[Any]:
         return sorted({row.get(column) for row in self._rows} - {None})
 
-    def problems(self, description: str) -> Iterator[str]:
+    def problems(self, description: str, origin: remedies.Origin) -> Iterator[str]:
         """The errors in the data. Any of them stops an audit."""
         question, selection, timeline = self.question, self.question.rows, self.question.timeline
         if not self.n_rows:
@@ -115,7 +116,7 @@ class Diagnosis:
             return
         for role in self.positives:
             for problem in self.distinct(f"{role}_problem"):
-                yield self._outcome_problem(role, problem)
+                yield self._outcome_problem(role, problem, origin)
         if len(self.classes or ()) > limits.MAX_CLASSES:
             yield (
                 f"{multiclass.TOO_MANY}: {len(self.classes or ()):,}. Merge some in a query. "
@@ -124,7 +125,7 @@ class Diagnosis:
         unasked = {fault_name(name) for name in question.amounts.keys() - question.asked_amounts}
         for field in self.distinct("fault"):
             if field not in unasked:
-                yield self._fault(field, self.where("fault", field))
+                yield self._fault(field, self.where("fault", field), origin)
         if self.score and question.scale.given_range and self.any("off_scale"):
             low, high = map(number_text, question.scale.range)
             count = count_of_rows(self.count(self.where("off_scale", 1)))
@@ -164,7 +165,7 @@ class Diagnosis:
             counts[row[f"{role}_written"]] += row["n_rows"]
         return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
-    def _outcome_problem(self, role: str, problem: str) -> str:
+    def _outcome_problem(self, role: str, problem: str, origin: remedies.Origin) -> str:
         column, positive = self.question.outcome_columns[role], self.positives[role]
         counts = self.counts(role, (row for row in self._rows if row[role] is not None))
         values = list(counts)
@@ -188,6 +189,8 @@ class Diagnosis:
         elif not positive and (advice := self._on_strays(values)):
             return f"{holds}\n{advice}"
         named = f"which are positive with {field}, for example {as_flag(field, example)}"
+        if not positive and self._may_be_counts(counts):
+            return f"{holds}\n{self._on_counts(role, field, origin)}"
         if positive or len(values) < 3:
             return f"{holds}\nSay {named}"
         if len(values) > _MOST_VALUES_LISTED and None not in map(as_number, values):
@@ -195,6 +198,27 @@ class Diagnosis:
             return f"{holds}\n{advice} If they are classes, the task is multiclass."
         advice = as_task(self.question, Multiclass, "If the model predicts each of them")
         return f"{holds}\n{advice} Or say {named}"
+
+    @staticmethod
+    def _may_be_counts(counts: dict[str, int]) -> bool:
+        """Whether the values are whole numbers that seldom repeat, as in a table of counts."""
+        whole = [int(value) for value in counts if value.strip().isdecimal()]
+        return (
+            len(whole) == len(counts) and max(whole) > 2 and 2 * len(whole) >= sum(counts.values())
+        )
+
+    def _on_counts(self, role: str, field: str, origin: remedies.Origin) -> str:
+        """No value is offered as positive, since that would compare one row with all the others."""
+        question = self.question
+        codes = f"If they are codes for classes, name the positive ones with {field}."
+        if question.outcomes.label or self.whole.models.named:
+            return (
+                "If they are counts of people, write a query that gives a row for each group, "
+                "label and prediction, and name its count with --weight. "
+                + as_task(question, Regression, "If the model predicts that number")
+                + f" {codes}"
+            )
+        return f"{remedies.as_counts(question, origin, question.outcome_columns[role])}\n{codes}"
 
     def _on_fractions(self, role: str, subject: str) -> str:
         column = self.question.outcome_columns[role]
@@ -234,7 +258,7 @@ class Diagnosis:
         missing = dict.fromkeys([*self.question.outcomes.missing, *strays])
         return f"{advice} {as_flag('missing', *missing)}"
 
-    def _fault(self, field: str, rows: list[Record]) -> str:
+    def _fault(self, field: str, rows: list[Record], origin: remedies.Origin) -> str:
         """The error for rows in which this field should be a number, and is not."""
         if field == top.CHANGED:
             return (
@@ -244,10 +268,13 @@ class Diagnosis:
         count = count_of_rows(self.count(rows))
         examples = {row["fault_value"] for row in rows} - {None}
         example = f', such as "{min(examples)[:40]}"' if examples else ""
+        strays = sorted(examples)[:_MOST_VALUES_LISTED]
         if field == "weight":
+            weight = str(self.question.sampling.weight)
+            advice = self._as_number(weight, [x for x in strays if as_number(x) is None], origin)
             return (
-                f'weight column "{self.question.sampling.weight}" is negative, missing or no '
-                f"number in {count}{example}. Mend them, or leave them out with --where."
+                f'weight column "{weight}" is negative, missing or no number in {count}{example}. '
+                f"{advice or 'Mend them, or leave them out with --where.'}"
             )
         kind, _, name = field.partition(".")
         if kind == "attributes":
@@ -258,11 +285,19 @@ class Diagnosis:
             numbers = self.whole.continuous_columns | self.whole.models.columns("score")
             column, [kind] = numbers[field], roles([field])
             field = kind
-        strays = sorted(examples)[:_MOST_VALUES_LISTED]
-        is_summed = kind not in ("score", "attributes") and column
-        converted = is_summed and remedies.as_number(str(column), strays, name or None)
-        advice = converted or self._as_missing(strays)
+        advice = remedies.as_share(name, str(column), strays) if kind == "amounts" else None
+        advice = advice or self._as_number(str(column), strays, origin)
+        # A spreadsheet error such as #DIV/0! contains a digit, but is not a number.
+        if not advice and all(re.match(r"[^#]*\d", stray) for stray in strays):
+            advice = "Mend those values, or convert them to numbers in a query."
+        advice = advice or self._as_missing(strays)
         return f'{field}: column "{column}" is not a number in {count}{example}. {advice}'
+
+    def _as_number(self, column: str, strays: list[str], origin: remedies.Origin) -> str | None:
+        """How to read values such as $1,200, or None if they are no numbers in any notation."""
+        if not strays or (found := notations.of_examples(strays)).has_other_text:
+            return None
+        return remedies.as_number(self.whole, origin, column, found)
 
 
 def classes_found(each: Sequence[Diagnosis]) -> dict[str, list[str]] | None:

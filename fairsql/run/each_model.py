@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from fairsql.run.diagnose import Diagnosis, classes_found
+from fairsql.run.remedies import Origin
 from fairsql.run.tally import Tally
 from fairsql.sql.plan import ValidatedTally
 
@@ -38,8 +39,8 @@ class Diagnoses:
     def messages(self, messages_of: Callable[[Diagnosis], Iterable[str]]) -> list[str]:
         return messages_of_each(self._each, messages_of)
 
-    def problems(self, description: str) -> list[str]:
-        return self.messages(lambda found: found.problems(description))
+    def problems(self, description: str, origin: Origin) -> list[str]:
+        return self.messages(lambda found: found.problems(description, origin))
 
     def validated_tally(self) -> ValidatedTally:
         """The unscaled models and the classes found. Valid only if `problems` is empty."""

@@ -12,10 +12,11 @@ from fairsql import dialects, sources
 from fairsql.dialects import ColumnKind
 from fairsql.errors import DataError, FairsqlError, SpecError, listing, suggest
 from fairsql.plan import Question
-from fairsql.run import column_kinds
+from fairsql.plan.inputs import RowSelection
+from fairsql.run import column_kinds, text_numbers
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
-from fairsql.sources.request import ReadRequest, SourceTable
+from fairsql.sources.request import NumberStyle, ReadRequest, SourceTable
 from fairsql.sources.times import parse_times
 from fairsql.spec import Spec, problems
 from fairsql.spec.model import source_address
@@ -55,10 +56,11 @@ def connect(
 def locate(spec: Spec, question: Question, database: Database) -> Located:
     """The spec says how a file is read. The question says which rows and columns are needed."""
     rows, timeline = question.rows, question.timeline
-    description, table = database.description, database.own_table(_needs(spec, question, database))
-    notes = [*spec._notes, *(table.notes if table else ()), *_unused(spec, database, table)]
+    needs = _needs(spec, question, database)
+    description, table = database.description, database.own_table(needs)
+    notes = [*(table.notes if table else ()), *_unused(spec, database, table)]
     if table:
-        relation = _in_query(rows.query, database, table)
+        relation = _in_query(rows, database, table)
     elif not (rows.table or rows.query):
         found = (
             listing(sorted(database.tables(None)))
@@ -80,7 +82,19 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
     elif timeline.time_format and not isinstance(database, Duck):
         raise SpecError("time_format applies to files, frames and DuckDB. Convert it in a query.")
     _require_zone(question, database)
-    readings = table.readings if table else {}
+    raw = table.readings if table else {}
+    readings = {name: raw[spelt] for name, spelt in spellings.items() if spelt in raw}
+    if isinstance(database, Duck):
+        # A column that also names groups or classes must keep its text.
+        unread = {
+            name: spellings[name]
+            for name in question.number_columns
+            if kinds[spellings[name]] == "text"
+            and not (table and spellings[name] in table.respelt)
+            and name not in (*needs.groups, *needs.outcomes)
+        }
+        style = table.number_style if table else NumberStyle()
+        readings |= text_numbers.readings(question, database, relation, unread, needs, style)
 
     def of_kind(*wanted: ColumnKind) -> frozenset[str]:
         return frozenset(name for name, spelt in spellings.items() if kinds[spelt] in wanted)
@@ -92,7 +106,7 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
         fraction_columns=of_kind("fraction", "double"),
         double_columns=of_kind("double"),
         time_has_zone=time in of_kind("zoned"),
-        readings={name: readings[spelt] for name, spelt in spellings.items() if spelt in readings},
+        readings=readings,
     )
     standalone, n_bytes = (table.standalone, table.n_bytes) if table else (True, 0)
     return Located(source, description, tuple(notes), standalone, kinds, n_bytes)
@@ -118,7 +132,7 @@ def _unused(spec: Spec, database: Database, table: SourceTable | None) -> Iterat
     if spec.dialect and dialects.named(spec.dialect) is not database.dialect:
         yield f'dialect "{spec.dialect}" is not used, since {database.dialect.name} reads {source}.'
     for name in () if table else ("delimiter", "encoding", "decimal", "sheet"):
-        if getattr(spec, name):
+        if getattr(spec, name) and not (name == "decimal" and isinstance(database, Duck)):
             yield f"{name} is not used, since {source} is no data file."
 
 
@@ -145,9 +159,12 @@ def _needs(spec: Spec, question: Question, database: Database) -> ReadRequest:
         numbers=tuple(question.number_columns),
         outcomes=tuple(question.class_columns.values()),
         in_sql=tuple(name for tree in trees for name in tree.names(exp.Column)),
+        computed=tuple(name for tree in trees for name in tree.computed_columns),
         # A numeric code such as -99 means missing only in an outcome or a score. It may be a real
         # value in another column, so only words are passed on.
         missing=tuple(word for word in question.outcomes.missing_words if as_number(word) is None),
+        codes=tuple(question.outcomes.missing_numbers),
+        values=(*_named_values(question), *(text for tree in trees for text in tree.strings)),
         delimiter=spec.delimiter,
         encoding=spec.encoding,
         decimal=spec.decimal,
@@ -156,14 +173,23 @@ def _needs(spec: Spec, question: Question, database: Database) -> ReadRequest:
     )
 
 
-def _in_query(text: str | None, database: Database, table: SourceTable) -> FromItem:
+def _named_values(question: Question) -> Iterator[str]:
+    """The values that the spec's fields look for in the source."""
+    yield from (*question.outcomes.missing, *question.named_groups())
+    for role in question.class_roles:
+        yield from question.named_values(role) or ()
+
+
+def _in_query(selection: RowSelection, database: Database, table: SourceTable) -> FromItem:
     """The table's rows, or the rows of the user's query of that table.
 
     The query may call the table `predictions`, or by the file's name.
     """
-    if not text:
+    if not selection.query:
         return named(table.select)
-    query = user_sql.query(text, database.dialect)
+    query = user_sql.query(selection.query, database.dialect).anchored(
+        selection.folders.get("query")
+    )
     rows = exp.select("*").from_(named(query.node(), "query"))
     for name in sorted(
         {"predictions", table.name.lower()} & {*map(str.lower, query.names(exp.Table))}

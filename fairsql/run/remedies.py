@@ -3,17 +3,44 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlglot import exp
 
+from fairsql.dialects import Dialect
+from fairsql.errors import as_flag
 from fairsql.plan import Question
 from fairsql.plan.tasks import Task
+from fairsql.sources import notations
+from fairsql.sources.notations import Evidence
+from fairsql.sources.numbers import MINUS, OTHER_MARK, PERCENT
+from fairsql.sources.request import NumberStyle
 from fairsql.spec.yaml_file import as_yaml, as_yaml_line
-from fairsql.values import FALSE_WORDS, TRUE_WORDS
+from fairsql.sql.core import user_sql
+from fairsql.values import FALSE_WORDS, TRUE_WORDS, loose_name, match_column, slug
 
-# An amount of money such as $1,200.50. The groups capture a leading currency sign, a thousands
-# separator and a trailing sign.
-_MONEY = re.compile(r"-?([$£¥€₹]?)-?(?:\d{1,3}(,)\d{3}(?:,\d{3})*|\d+)(?:\.\d+)? ?([$£¥€₹]?)")
+_NAMED_AS_TOTAL = re.compile(
+    r"(.*_)?(total|all|n|count|size|headcount|pool|applied|applica\w+|candidates|people|employees)(_.*)?"
+)
+_NAMED_AS_THE_REST = re.compile(
+    r"(.*_)?((not|non)_?\w+|rejected|rejections|denied|declined|failed)"
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a remedy in SQL must know of the source."""
+
+    dialect: Dialect
+    columns: Sequence[str] = ()
+
+    def quoted(self, name: str) -> str:
+        spelt = match_column(name, self.columns) or user_sql.column_spelling(name, self.dialect)
+        return exp.to_identifier(spelt, quoted=True).sql(self.dialect.sqlglot)
+
+    def literal(self, text: str) -> str:
+        return exp.Literal.string(text).sql(self.dialect.sqlglot)
 
 
 def as_task(question: Question, task: type[Task], condition: str) -> str:
@@ -42,24 +69,95 @@ def as_score(column: str, *, in_models: bool) -> str:
     return f"use --score {column} --threshold 0.5 in place of --prediction"
 
 
-def as_amount(name: str, column: str, template: str) -> str:
-    """The line of a spec that declares an amount as SQL. The column fills the template's braces."""
-    return as_yaml_line("amounts", {name: {"sql": template.format(exp.column(column).sql())}})
+def _rows_with(question: Question, columns: str) -> str:
+    """A query of the audited table, with some more columns."""
+    rows = question.rows
+    source = f"({rows.query})" if rows.query else rows.table or "predictions"
+    return f"SELECT t.*, {columns} FROM {source} t"
 
 
-def as_number(column: str, examples: list[str], amount: str | None) -> str | None:
-    """How to convert values such as $1,200 or true. None if they more likely mean missing."""
-    if amount and all(x.strip().lower() in (*TRUE_WORDS, *FALSE_WORDS) for x in examples):
-        is_true = f"LOWER({{}}) IN ({', '.join(map(repr, TRUE_WORDS))})"
-        return f"For the share that are true, write {as_amount(amount, column, is_true)}"
-    # A spreadsheet error such as #DIV/0! contains a digit, but is not a number.
-    if not all(re.match(r"[^#]*\d", example) for example in examples):
+def _give(question: Question, query: str) -> str:
+    replaced = "--query" if question.rows.query else "--table" if question.rows.table else None
+    return (f"in place of {replaced} " if replaced else "") + f"give {as_flag('query', query)}"
+
+
+def converted(question: Question, column: str, value: str) -> str:
+    """The end of a sentence that advises auditing `value`, which is SQL, in place of the column."""
+    new = f"{slug(column)}_value"
+    query = _rows_with(question, f"{value} AS {new}")
+    return f"use {new} in place of {column}, and {_give(question, query)}"
+
+
+def as_share(amount: str, column: str, examples: Sequence[str]) -> str | None:
+    """How to average a column of true and false. None if the examples are anything else."""
+    if not all(x.strip().lower() in (*TRUE_WORDS, *FALSE_WORDS) for x in examples):
         return None
-    found = [_MONEY.fullmatch(example.strip()) for example in examples]
-    signs = {sign for each in found if each for sign in each.groups() if sign}
-    if not (amount and signs and all(found)):
-        return f"Convert it to a number in {'its sql' if amount else 'a query'}."
-    template = "{}"
-    for sign in sorted(signs | {","}):
-        template = f"REPLACE({template}, '{sign}', '')"
-    return f"If its commas stand between thousands, write {as_amount(amount, column, template)}"
+    is_true = f"LOWER({exp.column(column).sql()}) IN ({', '.join(map(repr, TRUE_WORDS))})"
+    return (
+        f"For the share that are true, write {as_yaml_line('amounts', {amount: {'sql': is_true}})}"
+    )
+
+
+def as_number(question: Question, origin: Origin, column: str, found: Evidence) -> str:
+    """How to read a column whose numbers have signs or separators."""
+    name = origin.quoted(column)
+    if len(found.signs) > 1:
+        sign = max(found.signs.keys() - {PERCENT}, key=lambda each: (len(each), each))
+        where = f"{name} LIKE {origin.literal(f'%{sign}%')}"
+        where = f"({question.rows.where}) AND {where}" if question.rows.where else where
+        return (
+            "Convert them to one unit in a query, or audit one at a time, as with "
+            f"{as_flag('where', where)}"
+        )
+    mark, offers = notations.decimal_mark(found, NumberStyle()), []
+    examples = [*found.unclear.values(), *found.signs.values(), *filter(None, [found.bare])]
+    spaces = {c for c in "".join(examples) if not (c.isalnum() or c in f".,-+{found.sign}")}
+    for each in mark or ".,":
+        value = name
+        dropped = filter(None, [found.sign, OTHER_MARK[each], *sorted(spaces - {MINUS})])
+        changes = dict.fromkeys(dropped, "") | ({",": "."} if each == "," else {})
+        for old, new in (changes | dict.fromkeys(spaces & {MINUS}, "-")).items():
+            value = f"REPLACE({value}, {origin.literal(old)}, {origin.literal(new)})"
+        conditions = (
+            [] if mark else [f"its decimal mark is a {'point' if each == '.' else 'comma'}"]
+        )
+        if found.sign == PERCENT:
+            conditions.append(
+                "every value is a percentage, with its sign or without, so that 7% can be read as 7"
+            )
+        elif found.sign:
+            conditions.append(f"all of it is in {found.sign}")
+        start = f"If {' and '.join(conditions)}" if conditions else "To read it"
+        offers.append(f"{start}, {converted(question, column, value)}")
+    return "\n".join(offers)
+
+
+def total_column(question: Question, origin: Origin) -> str | None:
+    """The column that is named like a number of people, beside a count of those selected."""
+    used = {match_column(name, origin.columns) for name in question.source_columns}
+    others = [name for name in origin.columns if name not in used]
+    named = (
+        name
+        for pattern in (_NAMED_AS_TOTAL, _NAMED_AS_THE_REST)
+        for name in others
+        if pattern.fullmatch(loose_name(name))
+    )
+    return question.sampling.weight or next(named, None)
+
+
+def as_counts(question: Question, origin: Origin, column: str) -> str:
+    """How to audit a table with a row for each group, in which the column counts the selected."""
+    other = total_column(question, origin)
+    selected, rest = origin.quoted(column), origin.quoted(other) if other else "TOTAL"
+    if other and _NAMED_AS_THE_REST.fullmatch(loose_name(other)):
+        condition = f"and {other} counts the others"
+    else:
+        condition, rest = f"out of {other or 'those in a column TOTAL'}", f"{rest} - {selected}"
+    query = " UNION ALL ".join(
+        _rows_with(question, f"{flag} AS is_selected, {size} AS n_people")
+        for flag, size in ((1, selected), (0, rest))
+    )
+    return (
+        f"If it counts the people who were selected, {condition}, use --prediction is_selected "
+        f"--weight n_people --weight-type frequency, and {_give(question, query)}"
+    )

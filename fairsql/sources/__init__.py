@@ -61,8 +61,8 @@ def connect(
         raise SpecError("there is no source. Give a file, a database URL, or source in the spec.")
     raise SpecError(
         f"can't audit a {type(source).__name__}. Give a path, a URL, a SQLAlchemy Engine or "
-        "Connection, a DuckDB connection or relation, or a pandas, Polars, Arrow, Spark, Delta or "
-        "Iceberg table."
+        "Connection, a DuckDB connection or relation, a dict of columns, or a pandas, Polars, "
+        "Arrow, Spark, Delta or Iceberg table."
     )
 
 

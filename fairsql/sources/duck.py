@@ -196,7 +196,9 @@ class Files(_Private):
         if "Cannot compare values of type VARCHAR" in str(error):
             return DataError(
                 f"{self.description}: your SQL compares a number with a column that is text, since "
-                "some of its cells are no numbers. Mend them, or write TRY_CAST(column AS DOUBLE)."
+                "some of its cells are no plain numbers. To treat those cells as missing, write "
+                "TRY_CAST(column AS DOUBLE). For percentages, write "
+                "TRY_CAST(REPLACE(column, '%', '') AS DOUBLE)."
             )
         return explain_read_error(error, self._pattern) or super()._explained(error, sql)
 

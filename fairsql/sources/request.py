@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,11 +20,17 @@ class ReadRequest:
     outcomes: tuple[str, ...] = ()
     # Names in the author's own SQL. Some may not be columns.
     in_sql: tuple[str, ...] = ()
+    # Those of them that the SQL compares with a number, or computes with.
+    computed: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     # The columns that must be trimmed as they are read, or None for all. Any other may be left
     # raw, with an expression in `SourceTable.readings` that is applied later.
     tidied: tuple[str, ...] | None = None
     missing: tuple[str, ...] = MISSING_WORDS
+    # The numeric codes for missing.
+    codes: tuple[float, ...] = ()
+    # The values that the spec compares with the source's text.
+    values: tuple[str, ...] = ()
     delimiter: str | None = None
     encoding: str | None = None
     decimal: str | None = None
@@ -45,6 +51,15 @@ class ReadRequest:
 
 
 @dataclass(frozen=True)
+class NumberStyle:
+    """What a source as a whole shows of how it writes numbers."""
+
+    # None stands for any source other than a CSV file.
+    delimiters: Set[str | None] = frozenset([None])
+    marks: Set[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class SourceTable:
     """A SELECT of every column. It is not `standalone` when it reads a temporary copy."""
 
@@ -55,6 +70,9 @@ class SourceTable:
     renamed: Mapping[str, str] = field(default_factory=dict)
     # For each column left raw, an expression in `x`: its tidy text, or for a number its DOUBLE.
     readings: Mapping[str, exp.Expr] = field(default_factory=dict)
+    # The columns whose numbers the SELECT has respelt.
+    respelt: Set[str] = frozenset()
+    number_style: NumberStyle = field(default_factory=NumberStyle)
     n_bytes: int = 0
     # What a query may call it, besides `predictions`.
     name: str = "predictions"

@@ -31,6 +31,14 @@ _CLEAR_DATES = (
     *("%d %b %y", "%d-%b-%y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%d-%B-%Y"),
     *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
 )
+# A month or a quarter is read as its first day.
+_QUARTER = "quarter"
+_MONTHS = (
+    *(f"{month}{gap}%Y" for month in ("%m", "%b", "%B") for gap in "/-. "),
+    *(f"%Y{gap}{month}" for month in ("%b", "%B") for gap in "- "),
+    *("%Y/%m", "%YM%m", "%B, %Y", _QUARTER),
+)
+_YEAR = r"(19|20)\d\d"
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%n", "%I:%M %p", "%I:%M:%S %p")
 _TIMES_OF_DAY = (
     "",
@@ -39,6 +47,7 @@ _TIMES_OF_DAY = (
 )
 # These formats are ambiguous, so an error may suggest them but they are never assumed.
 _OFFERED = ("%d%b%Y", "%d%b%Y:%H:%M:%S", "%Y%m%d", "%Y%m%d%H%M%S", "%Y%m", "%d/%m/%y", "%m/%d/%y")
+_OFFERED_MONTHS = ("%b-%y", "%b %y", "%B %y", "%y-%b", "%m/%y", "%m-%y", "%Y.%m", "%b%Y", "%m%Y")
 # Each unit of Unix time, with the number of digits that a time in this century has.
 _UNIX = {"unix": 10, "unix_ms": 13, "unix_us": 16, "unix_ns": 19}
 _HEAD_ROWS, _MOST_SHAPES = 1_000, 200
@@ -116,6 +125,15 @@ def _read(text: exp.Expr, time_format: str, zone: str | None = None) -> exp.Expr
         microseconds = call("FLOOR", try_cast(call("CONCAT", text, f"e{16 - digits}"), "DOUBLE"))
         moment = call("MAKE_TIMESTAMP", try_cast(microseconds, "BIGINT"))
         return exp.case().when(fits, _from_utc(moment, zone))
+    if time_format == _QUARTER:
+        fits = call("REGEXP_FULL_MATCH", text, rf"{_YEAR}[- /]?Q[1-4]|Q[1-4][- /]{_YEAR}")
+        year, quarter = (
+            try_cast(call("REGEXP_EXTRACT", text, pattern, 1), "INT")
+            for pattern in (r"(\d{4})", r"Q(\d)")
+        )
+        return exp.case().when(
+            fits, try_cast(call("MAKE_DATE", year, quarter * 3 - 2, 1), "TIMESTAMP")
+        )
     reading = call("TRY_STRPTIME", text, time_format)
     reading = _in_utc(reading) if re.search("%[zZn]", time_format) else reading
     return _from_utc(reading, zone) if re.search("%z|Z|UTC|GMT", time_format) else reading
@@ -130,6 +148,12 @@ def _find_formats(
     head = values.limit(_HEAD_ROWS).subquery("head")
     if not _fetch(connection, exp.select(value).from_(head).where(is_other).limit(1)):
         return []
+    # Four digits could be a clock time or a stray code, unless every value is a year.
+    is_no_year = ~call("REGEXP_FULL_MATCH", value, _YEAR)
+    if not _fetch(
+        connection, exp.select(value).from_(values.subquery("times")).where(is_no_year).limit(1)
+    ):
+        return ["%Y"]
     # Values of one shape, such as 99/99/9999, share a format, so one example stands for them all.
     shape = call("REGEXP_REPLACE", call("REGEXP_REPLACE", value, r"\d", "9", "g"), r"\pL", "a", "g")
     first, second = (
@@ -156,10 +180,11 @@ def _find_formats(
     if unequal and not (day_first or month_first):
         _refuse(connection, column, unequal[0], "could have the day or the month first")
     dates = (*_CLEAR_DATES, *(_MONTH_FIRST if month_first else _DAY_FIRST))
-    fitting = _fitting(connection, examples, _with_clocks(dates))
+    formats = [*_with_clocks(dates), *_MONTHS]
+    fitting = _fitting(connection, examples, formats)
     for example in (example for example in examples if not fitting[example]):
         _refuse(connection, column, example, "is not in a date format that fairsql guesses")
-    return [each for each in _with_clocks(dates) if any(each in f for f in fitting.values())]
+    return [each for each in formats if any(each in f for f in fitting.values())]
 
 
 def _with_clocks(dates: Sequence[str]) -> list[str]:
@@ -167,7 +192,7 @@ def _with_clocks(dates: Sequence[str]) -> list[str]:
 
 
 def _refuse(connection: duckdb.DuckDBPyConnection, column: str, value: str, why: str) -> NoReturn:
-    formats = [*_UNIX, *_with_clocks([*_DAY_FIRST, *_MONTH_FIRST, *_OFFERED])]
+    formats = [*_UNIX, *_with_clocks([*_DAY_FIRST, *_MONTH_FIRST, *_OFFERED]), *_OFFERED_MONTHS]
     flags = [f"--time-format '{each}'" for each in _fitting(connection, [value], formats)[value]]
     remedy = "Give " + " or ".join(flags[:2]) if flags else _REMEDY
     if re.fullmatch(r"\d{5}([.,]\d+)?", value):

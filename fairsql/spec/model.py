@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import PrivateAttr, ValidationError
+from pydantic import ValidationError
 
 from fairsql import addresses
 from fairsql.errors import SpecError
@@ -26,6 +26,7 @@ _REPLACES = (
     *(("top", other) for other in ("prediction", "predicted_positive", "threshold")),
     *((other, "top") for other in ("prediction", "threshold")),
 )
+_WITH_PATHS = {"source", "query", "where"}
 
 
 class Spec(Fields):
@@ -34,10 +35,6 @@ class Spec(Fields):
     >>> Spec(label="y", prediction="p", by=["race", ("race", "sex")]).by
     (('race',), ('race', 'sex'))
     """
-
-    _folder: Path | None = PrivateAttr(None)
-    # Notes from reading the spec's file, such as a guessed encoding.
-    _notes: tuple[str, ...] = PrivateAttr(())
 
     def __init__(self, /, **fields: Any) -> None:
         given = {name: value for name, value in _respelt(fields).items() if value is not None}
@@ -57,13 +54,13 @@ class Spec(Fields):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Spec:
-        """Read a YAML spec. A relative `source` in it is relative to the file."""
-        fields, notes = read_spec_file(Path(path))
+        """Read a YAML spec. Relative paths in `source`, `query` and `where` start at its folder."""
+        fields = read_spec_file(Path(path))
         try:
             spec = cls(**fields)
         except SpecError as error:
             raise SpecError(f"{path}: {error}") from None
-        spec._folder, spec._notes = Path(path).parent.absolute(), notes
+        spec._folders = dict.fromkeys(_WITH_PATHS & fields.keys(), Path(path).parent.absolute())
         return spec
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
@@ -101,9 +98,8 @@ def overridden(base: Spec | None, overrides: Mapping[str, Any]) -> Spec:
         dropped = set(resolve.attribute_names(base)) - set(resolve.attribute_names(spec))
         kept = {name: group for name, group in base.reference.items() if name not in dropped}
         spec = spec.model_copy(update={"reference": kept})
-    if base and "source" not in overrides:
-        spec._folder = base._folder
-    spec._notes = base._notes if base else ()
+    if base:
+        spec._folders = {name: x for name, x in base._folders.items() if name not in overrides}
     return spec
 
 
@@ -118,7 +114,7 @@ def source_address(spec: Spec) -> str | None:
         return os.environ[variable[1]]
 
     address = re.sub(r"\$\{(\w+)\}", value_of, spec.source)
-    folder, (scheme, path) = spec._folder or Path(), split_address(address)
+    folder, (scheme, path) = spec._folders.get("source", Path()), split_address(address)
     if addresses.is_malformed(address, folder):
         raise SpecError(addresses.MALFORMED)
     if path is None:
@@ -128,6 +124,10 @@ def source_address(spec: Spec) -> str | None:
 
 def split_address(address: str) -> tuple[str, str | None]:
     """The address as a prefix and a path on disk. The path is None if it is not on disk."""
+    if url := re.fullmatch("file://(?:localhost(?=/))?(.*)", address):
+        from urllib.request import url2pathname
+
+        return "", url2pathname(url[1])
     if in_file := re.fullmatch(r"((?:sqlite|duckdb)[\w+]*:///)((?!file:|:memory:).+)", address):
         return in_file[1], in_file[2]
     return "", None if "://" in address else address

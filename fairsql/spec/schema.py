@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from fairsql import limits
 from fairsql.spec import fields
@@ -17,6 +18,9 @@ ALIASES = {"favorable": "favourable"}
 
 
 class Fields(Rules):
+    # For each field that was read from a spec file: that file's folder, where its paths start.
+    _folders: dict[str, Path] = PrivateAttr({})
+
     source: Text | None = Field(
         None, description="A file, glob, folder, Delta or Iceberg table, database file or URL."
     )
@@ -99,7 +103,8 @@ class Fields(Rules):
         None, description="Group values that mean not known. They are counted, and not compared."
     )
     normalize_groups: bool = Field(
-        False, description="Merge group names that differ only in case, spaces or form."
+        False,
+        description="Merge group names that differ only in case, spaces, punctuation or form.",
     )
     max_groups: int = Field(
         limits.MAX_GROUPS,

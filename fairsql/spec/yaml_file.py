@@ -18,19 +18,16 @@ from fairsql.values import visible
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _CURLY_QUOTED = re.compile("[\u201c\u201e](.*)[\u201c\u201d]|\u2018(.*)\u2019", re.DOTALL)
-# Three or more accented letters as a word, which is how a script such as Cyrillic looks when read
-# as cp1252. A garbled value would silently select other rows. Comments are harmless, and skipped.
-_NO_WESTERN_WORD = re.compile(r"^[^#\n]*?(?<![A-Za-z])([À-ÿ]{3,})(?![A-Za-z])", re.MULTILINE)
 _LEADING_SPACE = re.compile(r"^[ \t\xa0]+", re.MULTILINE)
 _SPACE_AFTER_MARK = re.compile(r"(^ *-|^[ \w-]*:)[\t\xa0]+", re.MULTILINE)
 
 
-def read_spec_file(path: Path) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """The file's fields, and notes on how it was read.
+def read_spec_file(path: Path) -> dict[str, Any]:
+    """The file's fields.
 
     Scalars are kept as text, since YAML would read No as false and 010 as 8.
     """
-    text, notes = _read_text(path)
+    text, encoding = _read_text(path)
     text = unicodedata.normalize("NFC", _plain_spaces(text))
     try:
         root = yaml.compose(text, yaml.SafeLoader)
@@ -53,7 +50,13 @@ def read_spec_file(path: Path) -> tuple[dict[str, Any], tuple[str, ...]]:
     named = {re.sub(r"[- ]", "_", name.strip().lower()): value for name, value in fields.items()}
     if len(named) < len(fields):
         raise SpecError(f"{path} gives a field twice, in two spellings. Keep one.")
-    return named, notes
+    # A value in the wrong encoding would silently select other rows. A comment is harmless.
+    if encoding == GUESSED and (odd := [name for name in named if not str(named[name]).isascii()]):
+        raise SpecError(
+            f"{path} is not UTF-8, so the letters in its field {odd[0]} could only be guessed. "
+            "Save the spec with the encoding UTF-8."
+        )
+    return named
 
 
 def spec_as_yaml(spec: Fields) -> str:
@@ -98,7 +101,8 @@ def as_yaml_line(name: str, mapping: dict[str, Any] | list[Any]) -> str:
     return as_yaml({name: mapping}, in_braces=True).strip()[1:-1]
 
 
-def _read_text(path: Path) -> tuple[str, tuple[str, ...]]:
+def _read_text(path: Path) -> tuple[str, str]:
+    """The text, and its encoding."""
     try:
         with path.open("rb") as file:
             raw = file.read(limits.MAX_SPEC_BYTES + 1)
@@ -107,15 +111,7 @@ def _read_text(path: Path) -> tuple[str, tuple[str, ...]]:
     if len(raw) > limits.MAX_SPEC_BYTES:
         raise SpecError(f"{path} is over {limits.MAX_SPEC_BYTES:,} bytes, too large for a spec.")
     encoding = encoding_of(raw)
-    text = raw.decode(encoding, errors="replace")
-    if encoding != GUESSED:
-        return text, ()
-    if garbled := _NO_WESTERN_WORD.search(text):
-        raise SpecError(
-            f'{path} is not UTF-8, and read as {GUESSED} it would say "{garbled[1][:20]}". If its '
-            "encoding is another, such as cp1251, convert it: save the spec as UTF-8."
-        )
-    return text, (f"{path} is not UTF-8 and was read as {GUESSED}. Save it as UTF-8 to be sure.",)
+    return raw.decode(encoding, errors="replace"), encoding
 
 
 def _plain_spaces(text: str) -> str:

@@ -15,6 +15,7 @@ from fairsql.plan.tables import TABLES
 from fairsql.run import fetch, locate, notes
 from fairsql.run.each_model import Diagnoses
 from fairsql.run.notes import arrivals, references
+from fairsql.run.remedies import Origin
 from fairsql.sources.database import Writable
 from fairsql.sources.duck import Files
 from fairsql.spec import Spec
@@ -225,7 +226,8 @@ class _Refresh:
         )
         statement = render(select, pooled.dialect, "reading stored results")
         diagnosis = Diagnoses(fetch.fetched(pooled, self._warehouse.database, statement))
-        if problems := diagnosis.problems(question.rows.table or "the query"):
+        origin = Origin(self._plan.dialect)
+        if problems := diagnosis.problems(question.rows.table or "the query", origin):
             raise DataError("\n".join([*problems, "Nothing that was stored has changed."]))
         self._report.notes += diagnosis.messages(notes.on_columns)
         return diagnosis

@@ -13,6 +13,7 @@ from fairsql import limits
 from fairsql.errors import DataError, SpecError
 from fairsql.plan import Question, question_of
 from fairsql.run import Run, fetch, locate
+from fairsql.run.remedies import Origin
 from fairsql.spec import Spec, resolve
 from fairsql.spec.calendar import period_holding
 from fairsql.spec.model import complete, given_fields, overridden
@@ -68,7 +69,7 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
     if question.checklist.is_given and question.period:
         results = replace(results, first_period=first)
     description = f"{name} (as of {run.scanned_until}) in {database.description}"
-    return Run.of(spec, results, partial(str, statement), description, engine)
+    return Run.of(spec, results, partial(str, statement), description, engine, Origin(plan.dialect))
 
 
 def _first_period(question: Question) -> datetime.date | None:

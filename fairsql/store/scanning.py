@@ -123,7 +123,9 @@ class Scan:
         not mistaken for lost rows. Returns False if that spec does not fit the source.
         """
         asked, database = self.plan.question, self.warehouse.database
-        stored = last.question.of_rows(table=asked.rows.table, query=asked.rows.query)
+        stored = last.question.of_rows(
+            table=asked.rows.table, query=asked.rows.query, folders=asked.rows.folders
+        )
         stored = stored.between(asked.timeline.since, asked.timeline.until)
         try:
             with database.attempt():

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import fairsql
-from tests.support import command
+from tests.support import command, followed
 
 FLAGS = "--label y --prediction p --by g"
 SCORES = "--label y --score s --by g"
@@ -54,3 +54,36 @@ def test_the_band_that_is_offered_for_too_many_groups_works_as_it_is_pasted(tmp_
         fairsql.audit(tmp_path / "a.csv", **spec)
     offered = yaml.safe_load(str(caught.value).partition("as in ")[2])
     assert list(fairsql.audit(tmp_path / "a.csv", **spec, **offered).groups["n"]) == [30, 20, 5, 5]
+
+
+@pytest.mark.parametrize(
+    ("other", "sizes", "spec"),
+    [
+        ("applicants", (400, 500), {}),
+        ("not_hired", (320, 340), {}),
+        ("seen", (400, 500), {"weight": "seen", "weight_type": "frequency"}),
+    ],
+)
+def test_a_table_of_counts_gets_a_query_that_gives_its_rates(core_engine, other, sizes, spec):
+    columns = {"sex": "text", "year": "int", other: "int", "hired": "int"}
+    table = core_engine.load(columns, [("F", 2025, sizes[0], 80), ("M", 2025, sizes[1], 160)])
+    spec = spec | {"source": core_engine.source, "table": table, "prediction": "hired", "by": "sex"}
+    with pytest.raises(fairsql.FairsqlError) as caught:
+        fairsql.audit(**spec)
+    assert "positive 80" not in str(caught.value)
+    groups = fairsql.audit(**followed(spec, str(caught.value).splitlines()[1])).groups
+    assert groups[["n", "selection_rate"]][1:].to_numpy().tolist() == [[400, 0.2], [500, 0.32]]
+
+
+def test_the_query_for_a_file_of_counts_can_be_pasted_into_a_shell(tmp_path):
+    (path := tmp_path / "a.csv").write_text("sex,applicants,hired\nF,400,80\nM,500,160\n")
+    advice = command("audit", path, "--by", "sex", "--prediction", "hired").err.splitlines()[1]
+    flags = shlex.split(advice.partition(", use ")[2].replace(", and give", ""))
+    assert re.search(r"20% .* against 32%", command("audit", path, "--by", "sex", *flags).out, re.S)
+
+
+def test_counts_beside_a_label_are_never_offered_as_positive(tmp_path):
+    (path := tmp_path / "a.csv").write_text("g,y,p\nF,120,80\nM,150,160\n")
+    error = command("audit", path, *FLAGS.split()).err
+    assert "counts of people" in error
+    assert not re.search(r"positive \d", error)

@@ -58,6 +58,67 @@ def test_normalize_groups_merges_twins_and_leaves_other_codes(engine):
         assert list(found.values()) == ([2] if engine.name in COMPOSING_ENGINES else [1, 1])
 
 
+WIDE = "".join(chr(ord(letter) + 0xFEE0) for letter in "Female")
+NARROWING_ENGINES = {*COMPOSING_ENGINES, "spark", "snowflake"}
+PUNCTUATED = [
+    *["Female"] * 3,
+    "Female.",
+    '"Female"',
+    *["Non-binary"] * 19,
+    "Non binary",
+    "Nonbinary",
+]
+MEANINGFUL = ["A+", "A-", "A", "A*", "A- (high)", "A (high)", "<25", "25", "2.5", "2-5", "?", "."]
+
+
+@pytest.mark.parametrize("twin", ["Female.", "Female,", "(Female)", "Fe-male", WIDE])
+def test_a_twin_in_punctuation_or_width_gets_a_note_whose_remedy_merges_it(twin):
+    rows = pd.DataFrame({"g": ["Female"] * 10 + [twin, *MEANINGFUL], "p": 1})
+    [note] = fairsql.audit(rows, **SPEC).notes
+    assert (note.count(" / "), twin in note, "normalize_groups: true" in note) == (1, True, True)
+    merged = fairsql.audit(rows, **SPEC, normalize_groups=True)
+    assert sizes(merged.groups) == {"female": 11} | {name.lower(): 1 for name in MEANINGFUL}
+    assert merged.notes == []
+
+
+def test_normalize_groups_merges_punctuation_and_renames_no_group_without_a_twin(engine):
+    names = [
+        *PUNCTUATED[:4],
+        *PUNCTUATED[5:],
+        *MEANINGFUL,
+        "25 - 45",
+        "25-45",
+        "Asian (other)",
+        WIDE,
+    ]
+    for groups in both_ways(engine, "groups", **loaded(engine, names), normalize_groups=True):
+        found = sizes(groups)
+        assert [found.pop(name.lower()) for name in MEANINGFUL] == [1] * len(MEANINGFUL)
+        assert [found.pop(name) for name in ("non-binary", "25 - 45", "asian (other)")] == [
+            21,
+            2,
+            1,
+        ]
+        assert list(found.values()) == ([5] if engine.name in NARROWING_ENGINES else [4, 1])
+
+
+def test_a_spelling_that_the_spec_names_stands_for_its_twins():
+    rows, spec = pd.DataFrame({"g": PUNCTUATED, "p": 1}), SPEC | {"normalize_groups": True}
+    named = fairsql.audit(rows, **spec, reference={"g": "Nonbinary"}, unknown="Female.")
+    assert sizes(named.groups) == {"female.": 5, "nonbinary": 21}
+    assert set(named.disparities["reference_group"]) == {"nonbinary"}
+    mapped = {"g": {"column": "g", "map": {"F": "Female", "X": "Nonbinary"}}}
+    assert sizes(fairsql.audit(rows, **spec, attributes=mapped).groups) == {"F": 5, "X": 21}
+
+
+def test_twins_in_a_per_column_share_one_top(core_engine):
+    rows = [("a", "St. Louis" if i < 8 else "St Louis", i / 10) for i in range(10)]
+    table = core_engine.load({"g": "text", "city": "text", "s": "double"}, rows)
+    spec = {"score": "s", "top": 2, "by": "g", "per": "city", "normalize_groups": True}
+    for groups in both_ways(core_engine, "groups", table=table, select="selection_rate", **spec):
+        assert groups[["city", "n", "n_selected"]].to_numpy().tolist() == [["st louis", 10, 2]] * 2
+
+
 def test_twins_that_print_alike_are_spelt_out_and_a_map_merges_them_anywhere(store_engine):
     spec = loaded(store_engine, TWINS)
     [note] = fairsql.audit(store_engine.source, **spec).notes

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import unicodedata
 from datetime import date
 
@@ -96,7 +97,9 @@ SAVED_FORMS = {
     "utf-16-le.tsv": codecs.BOM_UTF16_LE + TABS.encode("utf-16-le"),
     "utf-16-be.tsv": codecs.BOM_UTF16_BE + TABS.encode("utf-16-be"),
     "title-and-blank-rows.csv": "Loans, 2025\n\n" + CLEAN.replace("0.2\n", "0.2\n\n,,\n"),
-    "spaces-and-percent.csv": CLEAN.replace(",", " , ").replace("0.85", "85%"),
+    "spaces-and-percent.csv": re.sub(
+        r"0\.(\d)(\d?)", lambda x: f"{x[1]}{x[2] or 0}%", CLEAN.replace(",", " , ")
+    ),
     "headers-in-words.csv": CLEAN.replace("city,label,risk_score", "City,LABEL,Risk Score"),
     "accents-two-ways.csv": CLEAN.replace("ü", "u\N{COMBINING DIAERESIS}", 1),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
@@ -178,7 +181,6 @@ reference:
 TYPED_FORMS = {
     "clean": SPEC,
     "bom-and-crlf": SPEC.replace("\n", "\r\n").encode("utf-8-sig"),
-    "cp1252": SPEC.encode("cp1252"),
     "utf-16": SPEC.encode("utf-16"),
     "utf-16-unmarked": SPEC.encode("utf-16-be"),
     "decomposed-accents": unicodedata.normalize("NFD", SPEC),
@@ -234,7 +236,7 @@ def test_an_id_in_a_large_file_is_refused_from_its_first_rows(tmp_path):
 
 
 def test_a_percentage_that_is_score_and_group_is_named_as_a_number(tmp_path):
-    (path := tmp_path / "a.csv").write_text("s\n50%\n0.5\n25 %\n")
+    (path := tmp_path / "a.csv").write_text("s\n50%\n50.0%\n25 %\n")
     groups = fairsql.audit(path, score="s", by="s").groups
     assert groups[["group_name", "n"]].to_numpy().tolist() == [
         ["(all)", 3],

@@ -274,14 +274,39 @@ def test_columns_that_differ_in_case_go_by_their_exact_names(kind):
 
 
 @pytest.mark.parametrize("comments", ["", "# Who is audited\n" * 50])
-def test_a_spec_in_cp1251_is_refused_and_one_in_cp1252_is_noted(comments):
-    ROWS.assign(sex=["Жен", "Zürich", "Zürich"]).to_csv("a.csv")
-    text = comments + "source: a.csv\nlabel: y\nprediction: p\nby: g\nwhere: sex = '{}'\n"
-    refused = command("audit", write("s.yml", text.format("Жен").encode("cp1251")))
-    assert (refused.code, "cp1251" in refused.err, "UTF-8" in refused.err) == (2, True, True)
-    assert "1 rows" in command("audit", write("s.yml", text.format("Жен"))).out
-    noted = command("audit", write("s.yml", text.format("Zürich").encode("cp1252")))
-    assert ("2 rows" in noted.out, "s.yml is not UTF-8" in noted.err) == (True, True)
+@pytest.mark.parametrize(
+    ("value", "encoding"), [("Жен", "cp1251"), ("Łódź", "cp1250"), ("Zürich", "cp1252")]
+)
+def test_a_spec_whose_letters_could_only_be_guessed_is_refused(comments, value, encoding):
+    ROWS.assign(sex=[value, "x", "x"]).to_csv("a.csv")
+    text = f"{comments}source: a.csv\nlabel: y\nprediction: p\nby: g\nwhere: sex = '{value}'\n"
+    refused = command("audit", write("s.yml", text.encode(encoding)))
+    assert (refused.code, "field where" in refused.err, "UTF-8" in refused.err) == (2, True, True)
+    assert "1 rows" in command("audit", write("s.yml", text)).out
+    only_in_comment = f"# {value}\n{text.replace(value, 'x')}"
+    assert "2 rows" in command("audit", write("s.yml", only_in_comment.encode(encoding))).out
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"where": "g <> 'Łódź'"},
+        {"query": "SELECT * FROM predictions WHERE g <> 'Łódź'"},
+        {"unknown": "Łódź"},
+        {"attributes": {"g": {"column": "g", "map": {"b": "Łódź"}}}},
+    ],
+    ids=lambda field: next(iter(field)),
+)
+def test_a_value_with_accents_is_not_looked_for_under_a_guessed_encoding(field):
+    write("a.csv", "g,y,p\nŁódź,1,1\na,1,1\n".encode("cp1250"))
+    assert "--encoding cp1250" in error_of("a.csv", **field)
+    write("b.csv", "g,y,p\nŁódź,1,1\na,1,1\n")
+    assert counts("a.csv", **field, encoding="cp1250") == counts("b.csv", **field)
+
+
+def test_a_column_s_name_with_accents_confirms_the_guess():
+    write("a.csv", "g,y,p,größe\na,1,1,1\na,1,1,2\n".encode("cp1252"))
+    assert counts("a.csv", where='"größe" > 1') == {"a": (1, 1, 0, 0, 0)}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32"])

@@ -166,10 +166,10 @@ def test_misspelt_columns_still_find_the_header(folder: Folder) -> None:
 
 
 def test_values_late_in_a_column_are_not_rounded_or_lost(folder: Folder) -> None:
-    name = folder.write("a.csv", f"city,label,score\n{FILLER}a,NA,0.6\na,1,40%\na,1,0.7x\n")
+    name = folder.write("a.csv", f"city,label,score\n{FILLER}a,NA,0.6\na,1,4 000\na,1,0.7x\n")
     assert folder.rows(name, columns="label, score")[-3:] == [
         ("NA", "0.6"),
-        ("1", "40e-2"),
+        ("1", "4000"),
         ("1", "0.7x"),
     ]
 
@@ -210,9 +210,11 @@ def test_headers_that_differ_in_case_go_by_the_spelling_asked_for(folder: Folder
 @pytest.mark.parametrize(
     ("content", "decimal", "expected"),
     [
-        ('x,y\n"1,234.5",a\n"12,34,567",a\n\u22122,a\n7.3%,a', None, [1234.5, 1234567, -2, 0.073]),
+        ('x,y\n"1,234.5",a\n"12,34,567",a\n\u22122,a', None, [1234.5, 1234567, -2]),
+        ("x,y\n7.3%,a\n0,a", None, [0.073, 0]),
+        ("x;y\n12,5 %;a\n1.200 %;a", None, [0.125, 12]),
         ('x,y\n"1,234",a', None, [1234]),
-        ("x;y\n1.234,5;a\n1.234;a\n1\u202f000;a\n12,5 %;a", None, [1234.5, 1234, 1000, 0.125]),
+        ("x;y\n1.234,5;a\n1.234;a\n1\u202f000;a", None, [1234.5, 1234, 1000]),
         ("x;y\n0,125;a\n1,234;a", None, [0.125, 1.234]),
         ("x;y\n0.125;a\n1.234;a", None, [0.125, 1.234]),
         ("x;y\n1.234;0,5", None, [1234]),
@@ -370,7 +372,7 @@ def test_nan_in_parquet_from_pyarrow_is_seen(folder: Folder) -> None:
 
 def test_workbook_reads_the_sheet_with_the_columns(folder: Folder) -> None:
     data: list[list[object]] = [["Loans"], [], [None, "city", "label", "score"]]
-    data += [[None, "Zürich", 1, 0.85], [], [None, "NA", 0.0, "50%"]]
+    data += [[None, "Zürich", 1, 0.85], [], [None, "NA", 0.0, "0.5"]]
     assert folder.rows(folder.workbook(notes=[["about the score"]], data=data)) == CLEAN_ROWS
 
 

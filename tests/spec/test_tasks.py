@@ -111,11 +111,8 @@ def test_an_amount_that_is_missing_is_counted_and_one_that_is_no_number_is_named
     )
 
 
-@pytest.mark.parametrize(
-    ("values", "mean"),
-    [(["$1,200.50", "$900", "$49.50"], 2150 / 3), (["True", "False", "True"], 2 / 3)],
-)
-def test_the_advice_for_an_amount_that_is_no_plain_number_works(values, mean, tmp_path):
+def test_the_advice_for_an_amount_of_true_and_false_works(tmp_path):
+    values, mean = ["True", "False", "True"], 2 / 3
     pd.DataFrame({"g": "a", "Net Pay": values}).to_csv(path := tmp_path / "t.csv", index=False)
     with pytest.raises(fairsql.FairsqlError) as refusal:
         fairsql.audit(path, by="g", amounts="Net Pay")

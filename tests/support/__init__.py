@@ -1,6 +1,8 @@
 """Shorthand that many tests share."""
 
 import io
+import re
+import shlex
 import time
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -29,6 +31,17 @@ def command(*arguments):
     with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
         code = cli.run([str(argument) for argument in arguments])
     return Ran(code, out.getvalue(), err.getvalue())
+
+
+def followed(spec, advice):
+    """The fields as they are after a line of advice that offers a column and flags."""
+    spec = dict(spec)
+    if renamed := re.search(r"use (\w+) in place of (.+?), and", advice):
+        spec = {name: renamed[1] if x == renamed[2] else x for name, x in spec.items()}
+    for flag, rest in re.findall(r"(?=--(query|where|prediction|weight-type|weight) (.*))", advice):
+        if not rest.startswith("give "):
+            spec[flag.replace("-", "_")] = shlex.split(rest)[0].rstrip(",")
+    return spec | ({"table": None} if spec.get("query") else {})
 
 
 def write_spec(folder, **fields):

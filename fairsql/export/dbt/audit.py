@@ -33,7 +33,8 @@ class DbtAudit:
         written = {"query": question.rows.query, "where": question.rows.where}
         hidden = {field: self.placeholders.hide(field, x) for field, x in written.items() if x}
         # The user's SQL can be parsed only with plain names in place of its Jinja.
-        parsable = question.of_rows(**hidden)
+        # A path stays as it is written, since the project runs from its own folder, anywhere.
+        parsable = question.of_rows(**hidden, folders={})
         self.plans = {each.name: planning.for_storage(parsable, each) for each in dialects}
         if question.period:
             self.plans = {name: replace(p, added=added.COLUMNS) for name, p in self.plans.items()}

@@ -79,7 +79,7 @@ def changes(
     return FileChanges(
         {path: content for path, content in wanted.items() if path not in current},
         [path for path in present if path not in wanted],
-        [*spec._notes, *audit.placeholders.notes, *_on_replacing(present, relative)],
+        [*audit.placeholders.notes, *_on_replacing(present, relative)],
     )
 
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import altair as alt
-import vl_convert
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from fairsql.errors import SpecError
 from fairsql.export.report.outline import ShownGroup
+from fairsql.export.report.svg_worker import Worker, WorkerEnded
 from fairsql.run.local_database import Record
 from fairsql.values import visible
 
@@ -35,6 +36,7 @@ _LABEL_CELLS, _LABEL_LINES = 25, 4
 _CELL, _LEGIBLE_CELL, _CLASS_LABEL = 48, 24, 70
 _CONSOLE = Console()
 _UNUSED_ATTRIBUTES = re.compile(r' (?:class|role|pointer-events|xmlns(?::xlink)?)="[^"]*"')
+_WORKER = Worker()
 _TAG, _LONG_DECIMAL = re.compile(r"<[^<>]*>"), re.compile(r"(\.\d\d)\d+(?![\de])")
 
 
@@ -288,7 +290,14 @@ def as_svg(panel: Chart) -> str:
     for layer in chart["layer"]:
         for channel in {"color", "shape"} & set(layer["encoding"]):
             layer["encoding"][channel]["legend"] = None
-    svg = vl_convert.vegalite_to_svg(chart, allowed_base_urls=[])
+    try:
+        svg = _WORKER.svg(chart)
+    except WorkerEnded as error:
+        raise SpecError(
+            f"the charts can't be drawn, as their library ended with status {error}. It reserves "
+            "far more address space than it uses, so lift any limit on that (ulimit -v unlimited). "
+            "fairsql audit, and the report's --layout impact, need no charts."
+        ) from error
     # Shorten decimals and drop attributes only inside tags, so that names and figures in the text
     # are left as they are.
     return _TAG.sub(lambda tag: _LONG_DECIMAL.sub(r"\1", _UNUSED_ATTRIBUTES.sub("", tag[0])), svg)

@@ -13,7 +13,16 @@ from fairsql.run.notes.phrases import MOST_OF_A_KIND
 from fairsql.run.results import Results
 from fairsql.sql.core.expressions import flag, sql
 from fairsql.sql.group_tests import eligible, is_named_group
-from fairsql.values import MISSING, MISSING_WORDS, TOTAL, as_number, number_text, plain_form
+from fairsql.values import (
+    MISSING,
+    MISSING_WORDS,
+    TOTAL,
+    as_number,
+    bare_name,
+    number_text,
+    plain_form,
+    plain_spaces,
+)
 
 _MOST_DISCRETE_VALUES = 50
 _MEANS_UNKNOWN = re.compile(
@@ -51,16 +60,18 @@ def _near_duplicates(results: Results, name: str, values: Sequence[str]) -> Iter
     alike = defaultdict(list)
     for value in values:
         printed = "".join(c for c in value if unicodedata.category(c) != "Cf")
-        alike[plain_form(" ".join(printed.split())).casefold()].append(value)
+        alike[bare_name(plain_form(" ".join(printed.split())).casefold()).rstrip(".,")].append(
+            value
+        )
     twins = [spellings for spellings in alike.values() if len(spellings) > 1]
     if not twins:
         return
     shown = listing((" / ".join(map(_spelt_out, each)) for each in twins), MOST_OF_A_KIND)
     by_map = f"list them under one name in attributes.{name}.map"
-    # Every engine can merge values that differ only in ASCII case and outer spaces.
+    # Every engine can merge values that differ only in ASCII case, spaces and punctuation.
     is_simple = all(
-        len({plain_form(v.strip(" ")).encode().lower() for v in each}) == 1
-        and all(unicodedata.is_normalized("NFC", v) for v in each)
+        len({bare_name(plain_form(v.strip(" ")).encode().lower().decode()) for v in each}) == 1
+        and all(unicodedata.is_normalized("NFKC", plain_spaces(v)) for v in each)
         for each in twins
     )
     remedy = "normalize_groups: true merges them"
@@ -68,7 +79,8 @@ def _near_duplicates(results: Results, name: str, values: Sequence[str]) -> Iter
         remedy = f"normalize_groups can't merge them here, so {by_map}"
     elif not is_simple:
         remedy += f" where the engine can; or else {by_map}"
-    yield f"{name} has values that differ only in case, spaces or form: {shown}. {remedy}."
+    how = "case, spaces, punctuation or form"
+    yield f"{name} has values that differ only in {how}: {shown}. {remedy}."
 
 
 def _spelt_out(value: str) -> str:

@@ -16,6 +16,7 @@ from sqlglot import exp
 
 from fairsql.errors import DataError
 from fairsql.sources.files.failures import wrong_width
+from fairsql.sources.files.headers import refuse_data_as_header
 from fairsql.sources.files.parts import FilePart
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.text_file import TextFile, inspect_text, write_copy
@@ -34,7 +35,7 @@ Rows = list[list[str]]
 def csv_part(
     connection: duckdb.DuckDBPyConnection, path: FilePath, needs: ReadRequest, scratch: Path
 ) -> FilePart:
-    text, readable = inspect_text(path, needs.encoding), path
+    text, readable = inspect_text(path, needs.encoding, needs.values), path
     if "\0" in text.head.partition("\n")[0]:
         raise DataError(f"{path} is not a CSV or any other file that is read. Save it as CSV.")
     hint = _EXCEL_HINT.match(text.head)
@@ -89,6 +90,7 @@ def laid_out(
     refuse_total_row(path, text.ending, delimiter)
     skip = _header_row(rows, needs)
     header, body = rows[skip], list(filter(_filled, rows[skip + 1 :]))
+    refuse_data_as_header(path, header, body)
     while not header[-1].strip() and all(len(row) < len(header) for row in body[:1]):
         header = header[:-1]
     # R starts each line with a unique row name that has no header. The signs are a quoted name

@@ -12,7 +12,9 @@ import duckdb
 from fairsql.errors import DataError
 from fairsql.sources.files.text_file import COPIES, wrong_encoding
 
-_FILE_NAME = re.compile(r"""^  file = (.+)$|[Ff]ile ["'](.+?)["']|GZIP stream: (.+)""", re.M)
+_FILE_NAME = re.compile(
+    r"""^  file = (.+)$|[Ff]ile ["'](.+?)["']|GZIP stream: (.+)|pattern "(.+)\"""", re.M
+)
 _DAMAGED = re.compile(
     "magic bytes|too small to be a Parquet|Footer length|TProtocolException|GZIP|"
     "decompression fail|Failed to read Parquet|Parquet file is likely corrupted",

@@ -68,10 +68,6 @@ def _format(file: FilePath) -> Format:
         return Format.FEATHER
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) and suffix in _WORKBOOKS:
         return Format.EXCEL
-    if magic.startswith(b"PK\x03\x04"):
-        raise DataError(
-            f"{file} is a zip archive. Unpack it or, if it is a workbook, name it .xlsx."
-        )
     if kind := _READ_BY_PANDAS.get(suffix):
         code = f"import pandas; pandas.read_{kind}({str(file)!r}).to_csv('rows.csv', index=False)"
         raise DataError(f"{suffix} files are not read. Save it as CSV in Python: {code}")

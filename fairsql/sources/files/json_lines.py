@@ -19,7 +19,7 @@ from fairsql.sources.request import ReadRequest
 def json_part(
     connection: duckdb.DuckDBPyConnection, path: FilePath, needs: ReadRequest, scratch: Path
 ) -> FilePart:
-    text = inspect_text(path, needs.encoding)
+    text = inspect_text(path, needs.encoding, needs.values)
     # DuckDB 1 refuses a byte-order mark in JSON.
     standalone = text.duckdb_can_decode and text.encoding != "utf-8-sig"
     readable = path if standalone else write_copy(path, text.lines(), scratch)

@@ -45,7 +45,7 @@ class FileStorage:
     """This machine's disk."""
 
     def path(self, address: str) -> FilePath:
-        return Path(address.removeprefix("file://"))
+        return Path(address)
 
     def matching(self, pattern: FilePath) -> Iterable[FilePath]:
         # Path.glob takes no absolute pattern, and matches hidden files.

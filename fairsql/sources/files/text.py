@@ -9,16 +9,18 @@ from pathlib import Path
 import duckdb
 from sqlglot import exp
 
-from fairsql.sources.files import numbers
+from fairsql.sources import numbers
 from fairsql.sources.files.column_types import typed_columns
 from fairsql.sources.files.delimited import csv_part
 from fairsql.sources.files.excel import excel_part
 from fairsql.sources.files.formats import Format
 from fairsql.sources.files.json_lines import json_part
+from fairsql.sources.files.number_columns import Uses, notations_of
 from fairsql.sources.files.parts import cells_of, require_alike, tidy
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.naming import fold
 from fairsql.sources.nodes import column, named
+from fairsql.sources.numbers import Notation
 from fairsql.sources.request import ReadRequest, SourceTable
 from fairsql.values import match_column
 
@@ -44,16 +46,15 @@ def read_text(
         return list(dict.fromkeys(filter(None, found)))
 
     numeric, outcomes, in_sql = map(present, (needs.numbers, needs.outcomes, needs.in_sql))
-    marks = numbers.decimal_marks(
+    notations, style = notations_of(
         connection,
         cells,
-        required=numeric,
-        optional=in_sql,
-        outcomes=outcomes,
-        delimiters={part.delimiter for part in parts},
-        given=needs.decimal,
-        place=str(files[0]) + (" and the files beside it" if len(files) > 1 else ""),
+        Uses(numeric, outcomes, in_sql, present(needs.computed)),
+        {part.delimiter for part in parts},
+        needs,
+        str(files[0]) + (" and the files beside it" if len(files) > 1 else ""),
     )
+    respelt = {name: numbers.respelt_number(column(name), own) for name, own in notations.items()}
     readings: dict[str, exp.Expr] = {}
     if needs.tidied is not None:
         raw, tidied = column("x"), tidy(column("x"))
@@ -61,17 +62,16 @@ def read_text(
         offers += [(name, numbers.respelt_outcome(tidied, needs.decimal)) for name in outcomes]
         offers += [(name, numbers.number_in(raw, tidied)) for name in numeric]
         # A column is left raw only if one expression can read it. That rules out a column with
-        # two uses, and one with decimal commas.
+        # two uses, and numbers with decimal commas or a sign.
         uses = Counter([*dict.fromkeys([*in_sql, *present(needs.tidied)]), *(n for n, _ in offers)])
-        readings = {n: way for n, way in offers if uses[n] == 1 and marks.get(n, ".") == "."}
+        special = {name for name in numeric if notations.get(name) != Notation()}
+        readings = {name: way for name, way in offers if uses[name] == 1 and name not in special}
     values: dict[str, exp.Expr] = {name: column(name) for name in names}
     values |= {name: numbers.respelt_outcome(column(name), needs.decimal) for name in outcomes}
-    values |= {name: numbers.respelt_number(column(name), marks[name]) for name in numeric}
+    values |= {name: respelt[name] for name in numeric if name in respelt}
     values |= {n: numbers.as_group_name(values[n]) for n in present(needs.groups) if n in numeric}
     as_numbers = {
-        name: values[name]
-        if name in numeric or name in outcomes
-        else numbers.respelt_number(column(name), marks[name], percent=False)
+        name: values[name] if name in numeric else respelt.get(name, values[name])
         for name in in_sql
     }
     grouped = set(present(needs.columns)).difference(numeric, outcomes)
@@ -82,4 +82,6 @@ def read_text(
     select = exp.select(*(named(value, name) for name, value in values.items())).from_(cells)
     notes = [*(note for part in parts for note in part.names.notes), *notes]
     standalone = all(part.readable == part.original for part in parts)
-    return SourceTable(select, tuple(notes), standalone, renamed, readings)
+    return SourceTable(
+        select, tuple(notes), standalone, renamed, readings, set(numeric) & set(respelt), style
+    )

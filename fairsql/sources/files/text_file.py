@@ -9,17 +9,19 @@ import io
 import lzma
 import re
 import sys
+import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import duckdb
 
 from fairsql.encoding import GUESSED, MARKED, encoding_of
 from fairsql.errors import DataError
+from fairsql.sources.files.paths import JSON_LINES
 from fairsql.sources.files.storage import FilePath
 
 if sys.version_info >= (3, 14):
@@ -29,12 +31,16 @@ else:
 
 COPIES = "fairsql-copies"
 _BLOCK, _TAIL, _LONGEST_MARK = 1 << 20, 1 << 16, 8
-_PACKED: dict[str, tuple[bytes, Any]] = {
-    ".gz": (rb"\x1f\x8b", gzip),
-    ".zst": (rb"\x28\xb5\x2f\xfd", zstd),
-    ".bz2": (rb"BZh\d1AY", bz2),
-    ".xz": (rb"\xfd7zXZ", lzma),
-}
+_DAMAGED = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    gzip.BadGzipFile,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+)
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", *JSON_LINES)
+_HIDDEN = re.compile(r"(^|/)(\.|__MACOSX/)")
 # Patterns for a byte that could not be decoded, and for a UTF-8 letter that was decoded as two.
 _UNDECODED, _GARBLED = "[\udc80-\udcff]", "|[ÂÃ][\xa0-\xbf]"
 
@@ -63,7 +69,8 @@ class TextFile:
                 yield line
 
 
-def inspect_text(path: FilePath, given: str | None) -> TextFile:
+def inspect_text(path: FilePath, given: str | None, values: Iterable[str] = ()) -> TextFile:
+    """`values` are those that will be looked for in the file, which a wrong guess would hide."""
     with _open(path) as (stream, packing):
         head, tail = stream.read(_BLOCK) + stream.readline(_BLOCK), b""
         if not packing and len(head) >= _BLOCK:
@@ -82,6 +89,12 @@ def inspect_text(path: FilePath, given: str | None) -> TextFile:
     unpacks = packing == (path.suffix if path.suffix in (".gz", ".zst") else None)
     guess = f"{path} is not UTF-8 and was read as cp1252. If letters look wrong, give --encoding."
     notes = (guess,) if found == GUESSED and not given else ()
+    if notes and (value := next((each for each in values if not each.isascii()), None)):
+        raise DataError(
+            f'{path} is not UTF-8, and "{value[:40]}" would not be found in it under a wrong '
+            "guess of its encoding. Name that: --encoding cp1252 for Western Europe and the "
+            "Americas, --encoding cp1250 for Central Europe, or --encoding cp1251 for Cyrillic."
+        )
     return TextFile(path, encoding, text, ending, is_utf8 and unpacks, notes)
 
 
@@ -106,6 +119,31 @@ def wrong_encoding(place: str, encoding: str) -> DataError:
     )
 
 
+class _NotOneTextFile(Exception):
+    """A zip archive holds something else."""
+
+
+def _only_member(raw: IO[bytes]) -> IO[bytes]:
+    """The one file in a zip archive, leaving out what macOS adds."""
+    archive = zipfile.ZipFile(raw)
+    files = [x for x in archive.infolist() if not (x.is_dir() or _HIDDEN.search(x.filename))]
+    if len(files) == 1 and files[0].filename.lower().endswith(_TEXT_SUFFIXES):
+        # Python raises this for a password, and for a compression method that it lacks.
+        with suppress(RuntimeError):
+            return archive.open(files[0])
+    raise _NotOneTextFile
+
+
+# By its usual suffix: how a compressed file starts, and what opens it.
+_PACKED: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
+    ".gz": (rb"\x1f\x8b", gzip.open),
+    ".zst": (rb"\x28\xb5\x2f\xfd", zstd.open),
+    ".bz2": (rb"BZh\d1AY", bz2.open),
+    ".xz": (rb"\xfd7zXZ", lzma.open),
+    ".zip": (rb"PK\x03\x04", _only_member),
+}
+
+
 @contextmanager
 def _open(path: FilePath) -> Iterator[tuple[Any, str | None]]:
     """A stream of the decompressed bytes, and the usual suffix of the compression, if any."""
@@ -114,9 +152,14 @@ def _open(path: FilePath) -> Iterator[tuple[Any, str | None]]:
         raw.seek(0)
         packing = next((s for s, (mark, _) in _PACKED.items() if re.match(mark, start)), None)
         try:
-            with _PACKED[packing][1].open(raw) if packing else raw as stream:
+            with _PACKED[packing][1](raw) if packing else raw as stream:
                 yield stream, packing
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zstd.ZstdError) as error:
+        except _NotOneTextFile:
+            raise DataError(
+                f"{path} is a zip archive, and is read only if it holds one CSV or JSON file and "
+                "has no password. Unpack it or, if it is a workbook, name it .xlsx."
+            ) from None
+        except _DAMAGED as error:
             raise DataError(f"{path} is cut short or damaged. Copy or export it again.") from error
         except UnicodeError as error:
             raise wrong_encoding(str(path), getattr(error, "encoding", "utf-16")) from error

@@ -12,7 +12,7 @@ from fairsql.sql.core.expressions import Columns, case, col, merged
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import each_model, measures
-from fairsql.sql.tally.attribute_texts import NAMES_STEP, attribute_texts
+from fairsql.sql.tally.attribute_texts import attribute_texts
 from fairsql.sql.tally.group_names import is_grouped_by
 from fairsql.sql.tally.periods import Resume
 from fairsql.sql.tally.scan import scan
@@ -62,8 +62,7 @@ def stored(plan: Plan, table: exp.Table, where: exp.Expr | None = None) -> Relat
 
 
 def as_text(plan: Plan, source: Source, rows: Relation) -> Relation:
-    names, columns = attribute_texts(plan, source)
-    rows = rows.extend(*NAMES_STEP, names) if names else rows
+    rows, columns = attribute_texts(plan, source, rows)
     columns |= merged(statistic.texts(source) for statistic in statistics_of(plan))
     return each_model.as_text(plan, rows, ("cells", "Values as text, to suit any type."), columns)
 

@@ -37,7 +37,15 @@ class Source:
 def selected_rows(rows: RowSelection, dialect: Dialect) -> FromItem:
     """The table or query."""
     if rows.query:
-        return named(user_sql.query(rows.query, dialect).node())
+        return named(user_sql.query(rows.query, dialect).anchored(rows.folders.get("query")).node())
     if not rows.table:
         raise SpecError("say what to read: --table NAME, or --query with a SELECT.")
     return user_sql.table(user_sql.name_parts("table", rows.table, dialect))
+
+
+def row_filter(rows: RowSelection, dialect: Dialect) -> exp.Expr | None:
+    """The condition in `where`."""
+    if not rows.where:
+        return None
+    where = user_sql.expression("where", rows.where, dialect)
+    return exp.Paren(this=where.anchored(rows.folders.get("where")).node())

@@ -9,7 +9,7 @@ from fairsql.sql.core import user_sql
 from fairsql.sql.core.expressions import Columns, case, col, joined, number, one_of, sql, texts
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import clock, periods
-from fairsql.sql.tally.source import Source
+from fairsql.sql.tally.source import Source, row_filter
 
 _INFINITIES = ("inf", "-inf", "infinity", "-infinity")
 
@@ -26,9 +26,8 @@ class SourceRow:
     def condition(self, resume: periods.Resume) -> exp.Expr | None:
         """Whether the row is audited."""
         question, conditions = self._plan.question, list[exp.Expr]()
-        if question.rows.where:
-            where = user_sql.expression("where", question.rows.where, self._dialect)
-            conditions.append(exp.Paren(this=where.node()))
+        if where := row_filter(question.rows, self._dialect):
+            conditions.append(where)
         name = question.timeline.column
         bounds = name and periods.time_bounds(self._plan, self.column(name), self.seconds(), resume)
         if name and bounds:

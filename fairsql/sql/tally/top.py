@@ -29,7 +29,7 @@ from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import each_model, periods
 from fairsql.sql.tally.amount_sums import leading_bits
-from fairsql.sql.tally.attribute_texts import NAMES_STEP, attribute_texts
+from fairsql.sql.tally.attribute_texts import attribute_texts
 from fairsql.sql.tally.layout import FIRST_TOP_CELL
 from fairsql.sql.tally.measures import HIGHEST_TIE
 from fairsql.sql.tally.score_cells import is_finite
@@ -87,14 +87,13 @@ def _size(plan: Plan, size: Operand, has_score: exp.Expr) -> exp.Expr:
 
 def with_sides(plan: Plan, source: Source, rows: Relation) -> tuple[Relation, list[str]]:
     """Adds whether a score is above, in or below each top's last band. Also gives the new keys."""
-    names, columns = attribute_texts(plan, source, "slice_")
+    rows, columns = attribute_texts(plan, source, rows, "slice_")
     columns["slice_time"] = col("has_time")
     if plan.question.period:
         day = periods.day_of(plan, col("period"))
         columns["slice_time"] = sql("COALESCE(x, undated)", x=day, undated=periods.UNDATED)
     for stem, score in _stems(plan).items():
         columns[f"{stem}band"] = case([(is_finite(col(score)), leading_bits(score, _BAND_BITS))])
-    rows = rows.extend(*NAMES_STEP, names, merging="merge")
     purpose = f"Each row's slice, and its score rounded to {_BAND_BITS} bits (Veltkamp)."
     rows = rows.extend("banded_rows", purpose, columns, merging="fence")
 

@@ -15,7 +15,8 @@ from fairsql.sql.tally.statistics.statistic import RowColumns, Statistic
 class RowCounts(Statistic):
     @staticmethod
     def definition(question: Question) -> dict[str, Any]:
-        return {**vars(question.rows), "weight": question.sampling.weight}
+        rows, weight = question.rows, question.sampling.weight
+        return {"table": rows.table, "query": rows.query, "where": rows.where, "weight": weight}
 
     def measures(self) -> list[Measure]:
         return [N_ROWS, *WEIGHTS] if self.question.sampling.weight else [N_ROWS]
