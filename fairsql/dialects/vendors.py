@@ -45,7 +45,7 @@ BIGQUERY = Dialect(
     text="CAST(x AS STRING)",
     group_text="CASE WHEN x = x THEN CAST(x AS STRING) END",
     composed="NORMALIZE(x)",
-    narrowed="NORMALIZE(x, NFKC)",
+    narrowed=f"NORMALIZE({BY_TRANSLATION})",
     no_text="CAST(NULL AS STRING)",
     is_flag="CAST(x AS STRING) IN ('{digit}', '{word}')",
     double="CAST(x AS FLOAT64)",

@@ -9,7 +9,6 @@ from sqlglot import exp
 
 from fairsql.errors import DataError
 from fairsql.plan import question_of
-from fairsql.plan.tasks import Binary
 from fairsql.run import fetch, locate, notes, scan
 from fairsql.run.notes import references
 from fairsql.run.tally import Tally
@@ -45,12 +44,13 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
                 guessed.widen(run.score_span)
                 to_do, tally = run.problems or list(notes.inversion(run.results)), run.results
         elif not to_do:
-            tally = _of_first_rows(guessed.without_range(given), database)
+            tally = _of_first_rows(guessed.without_range(given), database, sample.most_rows)
         if tally:
             largest = tally.database.records(largest_groups(tally.plan, tally.rows))
             guessed.pin(references.usual_references(tally.plan, largest))
-    to_do += [*guessed.doubts, *guessed.on_repeats()]
-    if guessed.task == Binary.name:
+            to_do += _on_reading(guessed.without_range(given), database)
+    to_do += guessed.doubts()
+    if guessed.has_decisions:
         to_do.append(_FAVOURABLE)
     source, secrets = draft.portable_source(given.source or "", folder)
     to_do += [
@@ -59,11 +59,22 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
     return draft.text(overridden(given, {"source": source}), guessed), to_do
 
 
-def _of_first_rows(spec: Spec, database: Database) -> Tally | None:
+def _on_reading(spec: Spec, database: Database) -> list[str]:
+    """A reference with accents may need the file's encoding to be named."""
+    question = question_of(spec)
+    try:
+        if not all(map(str.isascii, question.named_groups())):
+            locate.locate(spec, question, database)
+    except DataError as error:
+        return [str(error)]
+    return []
+
+
+def _of_first_rows(spec: Spec, database: Database, most: int) -> Tally | None:
     question = question_of(spec)
     try:
         located = locate.locate(spec, question, database)
-        head = replace(located.source, relation=profiles.first_rows(located, [exp.Star()]))
+        head = replace(located.source, relation=profiles.first_rows(located, [exp.Star()], most))
         return fetch.scanned(question, database, replace(located, source=head))
     except DataError:
         # The audit will say what is wrong, about all the rows.

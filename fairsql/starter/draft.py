@@ -7,21 +7,34 @@ from pathlib import Path
 from typing import Any
 
 from fairsql import addresses
-from fairsql.errors import listing
 from fairsql.spec import Spec
 from fairsql.spec.model import split_address
 from fairsql.spec.yaml_file import as_yaml, as_yaml_line, spec_as_yaml
-from fairsql.starter.guesses import Guesses
+from fairsql.starter.guesses import SUBJECTS, Guesses
 from fairsql.values import slug, unused_name, visible
 
 _ORDER = (
     (
-        *("task", "label", "positive", "prediction", "predicted_positive"),
-        *("score", "score_range", "threshold"),
+        *("task", "classes", "label", "positive", "prediction", "predicted_positive"),
+        *("score", "score_range", "threshold", "amounts", "weight", "weight_type"),
     ),
     ("attributes", "by", "reference"),
     ("time",),
 )
+# For a field that was not chosen: what stands for its value, and what the field is.
+_BLANKS = {
+    "task": ("KIND", "what the label and the prediction hold"),
+    "classes": ("[LOWEST, HIGHEST]", "if the classes have an order"),
+    "label": ("COLUMN", "what really happened, if it is known"),
+    "positive": ("VALUE", "the label that counts as positive"),
+    "prediction": ("COLUMN", "the decision"),
+    "predicted_positive": ("VALUE", "the prediction that counts as positive"),
+    "score": ("COLUMN", "a score, which needs a threshold"),
+    "amounts": ("[COLUMN]", "a number to compare, such as pay"),
+    "weight": ("COLUMN", "what each row stands for, with weight_type"),
+    "by": ("[COLUMN]", "the groups to compare"),
+    "time": ("COLUMN", "when the row was scored"),
+}
 _CRITERIA = {
     "binary": "equalized_odds",
     "multiclass": "equal_opportunity",
@@ -50,49 +63,55 @@ def _commented(lines: str, comment: str) -> str:
 
 
 def _lines(name: str, value: Any) -> str:
-    if name == "attributes":
-        return "attributes:\n" + "".join(f"  {as_yaml_line(*each)}\n" for each in value.items())
+    if name in ("attributes", "amounts"):
+        return f"{name}:\n" + "".join(f"  {as_yaml_line(*each)}\n" for each in value.items())
     return f"{as_yaml_line(name, value)}\n" if name == "reference" else as_yaml({name: value})
 
 
-def text(given: Spec, guessed: Guesses) -> str:
+def _field(name: str, guessed: Guesses) -> str:
+    """The field with its guess, or as a comment with any candidates, or nothing."""
     fields = guessed.fields | guessed.scale()
-    outcomes, groups, time = (
-        "".join(
-            _commented(_lines(name, fields[name][0]), f"guess: {fields[name][1]}")
-            for name in names
-            if name in fields
+    candidates = guessed.unsure_among(name)
+    if name in fields:
+        others = (
+            visible(f"# Other candidates for {name}: {candidates}") + "\n" if candidates else ""
         )
-        for names in _ORDER
+        return _commented(_lines(name, fields[name][0]), f"guess: {fields[name][1]}") + others
+    has_subject = fields.keys() & set(SUBJECTS)
+    is_expected = name == "by" or (name == "label" and guessed.has_decisions)
+    if not (candidates or is_expected or (name in SUBJECTS and not has_subject)):
+        return ""
+    blank, meaning = _BLANKS[name]
+    return _commented(
+        f"# {name}: {blank}", f"{meaning}; unsure among {candidates}" if candidates else meaning
     )
-    if "label" not in fields:
-        outcomes = _commented("# label: COLUMN", "what really happened, if it is known") + outcomes
-    if not {"score", "prediction"} & set(fields):
-        outcomes += _commented("# prediction: COLUMN", "needed, or else score and threshold")
-        outcomes += _commented("# amounts: [COLUMN]", "or a number to compare, such as pay")
-    if guessed.task == "binary":
+
+
+def _checks(guessed: Guesses) -> str:
+    if amounts := guessed.fields.get("amounts"):
+        subject, comment = f"metric: {next(iter(amounts[0]))}", "guess: the first amount"
+    else:
+        criterion = _CRITERIA[guessed.task] if "label" in guessed.fields else "demographic_parity"
+        subject, comment = f"criterion: {criterion}", "guess: fairsql metrics lists the others"
+    return (
+        _commented("checks:", "what fairsql check gates on")
+        + _commented(f"  - {subject}", comment)
+        + _commented("    simultaneous: true", "so that many groups don't fail by chance")
+    )
+
+
+def text(given: Spec, guessed: Guesses) -> str:
+    outcomes, groups, time = ("".join(_field(name, guessed) for name in names) for names in _ORDER)
+    if guessed.has_decisions:
         good = "to do: or positive; the prediction that is good for the person"
         outcomes += _commented("# favourable: negative", good)
-    elif guessed.task == "multiclass":
-        outcomes += _commented("# classes: [LOWEST, HIGHEST]", "to do: if they have an order")
     if guessed.repeating_id:
         line = visible(as_yaml({"unit": guessed.repeating_id.name}).strip())
         outcomes += _commented(f"# {line}", "to do: if this is a person, who has several rows")
-    if "by" not in fields:
-        groups += _commented("# by: [COLUMN]", "needed: the groups to compare")
-    if guessed.other_groups:
-        groups += f"# Other columns with few values: {visible(listing(guessed.other_groups, 5))}\n"
-    if time:
+    if "time" in guessed.fields:
         time += _commented("# period: month", "repeats the audit for each month")
-    elif guessed.other_time:
-        line = visible(as_yaml({"time": guessed.other_time}).strip())
-        time = _commented(f"# {line}", "guess: it may need time_format")
-    criterion = _CRITERIA[guessed.task] if "label" in fields else "demographic_parity"
-    checks = (
-        _commented("checks:", "what fairsql check gates on")
-        + _commented(f"  - criterion: {criterion}", "guess: fairsql metrics lists the others")
-        + _commented("    simultaneous: true", "so that many groups don't fail by chance")
-    )
+    # A check of something that the spec lacks would stop the audit that the user goes on to write.
+    checks = _checks(guessed) if guessed.fields.keys() & set(SUBJECTS) else ""
     head = (
         "# Guessed from the columns' names and values. Correct each guess before you rely on it.\n"
     )

@@ -6,14 +6,16 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fairsql.starter.evidence import Choices, has_word
 from fairsql.starter.profiles import Profile
 
-_OF_THE_MODEL = re.compile("pred|predict.*|y?hat|forecast.*|estimated?|model|assigned")
-_OF_THE_TRUTH = re.compile("label|target|truth|true|actual|observed|y")
-_MOST_CLASSES, _MOST_NUMBERED_CLASSES = 50, 12
+_OF_THE_MODEL = "pred|preds|predict.*|y?hat|ypred|forecast.*|estimated?|fitted|model|assigned"
+_OF_THE_TRUTH = "label|target|truth|true|actual|obs|observed|y|ytrue"
+_MOST_NUMBERED_CLASSES = 12
+_IN_ORDER = ("none", "very low", "low", "medium", "moderate", "high", "very high")
 
 
-class Pair(NamedTuple):
+class _Pair(NamedTuple):
     task: str
     label: Profile
     prediction: Profile
@@ -21,46 +23,60 @@ class Pair(NamedTuple):
 
 def _stem(column: Profile) -> list[str]:
     """Its name, without what marks it as true or predicted."""
-    marks = (_OF_THE_MODEL, _OF_THE_TRUTH)
-    return [word for word in column.words if not any(mark.fullmatch(word) for mark in marks)]
-
-
-def _overlap(label: Profile, prediction: Profile) -> float:
-    """The share of their joint span that both cover."""
-    if not (label.span and prediction.span):
-        return float(label.span == prediction.span)
-    (low, start), (end, high) = (
-        sorted(ends) for ends in zip(label.span, prediction.span, strict=True)
-    )
-    return (end - start) / (high - low) if high > low else 1
+    return [w for w in column.words if not re.fullmatch(f"{_OF_THE_MODEL}|{_OF_THE_TRUTH}", w)]
 
 
 def _task(label: Profile, prediction: Profile) -> str | None:
-    is_probability = prediction.span and 0 <= prediction.span[0] <= prediction.span[1] <= 1
-    if is_probability and not (label.span and label.span[1] <= 1):
+    """The task, if the two columns hold the same kind of value."""
+    if not (label.span and prediction.span):
+        shared = label.counts.keys() & prediction.counts.keys()
+        return "multiclass" if shared and 2 * len(shared) >= prediction.n_values else None
+    is_probability = 0 <= prediction.span[0] <= prediction.span[1] <= 1
+    overlaps = max(label.span[0], prediction.span[0]) < min(label.span[1], prediction.span[1])
+    if not overlaps or (is_probability and label.span[1] > 1):
         return None
-    if _overlap(label, prediction) <= 0:
-        return None
-    most = max(label.n_values, prediction.n_values)
-    if label.span:
-        return "regression" if most > _MOST_NUMBERED_CLASSES else "multiclass"
-    return "multiclass" if most <= _MOST_CLASSES else None
+    is_few = max(label.n_values, prediction.n_values) <= _MOST_NUMBERED_CLASSES
+    return "multiclass" if is_few and label.is_whole and prediction.is_whole else "regression"
 
 
-def pair(columns: Sequence[Profile]) -> Pair | None:
-    """A label of over two values and its prediction, such as y and y_hat. Or None."""
+def _pairs(columns: Sequence[Profile]) -> list[_Pair]:
+    """Labels of over two values with their predictions, such as y and y_hat."""
     many = [column for column in columns if column.n_values > 2 and not column.is_time]
-    predictions = [c for c in many if any(map(_OF_THE_MODEL.fullmatch, c.words))]
+    predictions = [column for column in many if has_word(column, _OF_THE_MODEL)]
     found = [
-        Pair(task, label, prediction)
+        _Pair(task, label, prediction)
         for prediction in predictions
         for label in many
         if label not in predictions
-        and (_stem(label) == _stem(prediction) or any(map(_OF_THE_TRUTH.fullmatch, label.words)))
+        and (
+            _stem(label) == _stem(prediction)
+            or has_word(label, _OF_THE_TRUTH)
+            or (not label.span and label.counts and label.values == prediction.values)
+        )
         and (task := _task(label, prediction))
     ]
-    return max(
-        found,
-        key=lambda p: (_stem(p.label) == _stem(p.prediction), _overlap(p.label, p.prediction)),
-        default=None,
-    )
+    return [pair for pair in found if _stem(pair.label) == _stem(pair.prediction)] or found
+
+
+def choose(found: Choices) -> bool:
+    """Chooses the task, the label and the prediction if one pair fits. Says whether any does."""
+    pairs = _pairs(found.free)
+    if len(pairs) != 1:
+        found.offer("label", (pair.label for pair in pairs))
+        found.offer("prediction", (pair.prediction for pair in pairs))
+        if pairs:
+            found.candidates["task"] = sorted({pair.task for pair in pairs})
+        return bool(pairs)
+    [(task, label, prediction)] = pairs
+    holds = "numbers on a scale" if task == "regression" else "several classes"
+    found.choose("task", task, f"the label and the prediction hold {holds}")
+    found.choose("label", label.name, "what really happened", label)
+    found.choose("prediction", prediction.name, "what the model predicted", prediction)
+    if task == "multiclass":
+        classes = prediction.spellings | label.spellings
+        if classes.keys() <= set(_IN_ORDER):
+            in_order = [classes[value] for value in _IN_ORDER if value in classes]
+            found.choose("classes", in_order, "the classes, the lowest first")
+        else:
+            found.candidates["classes"] = [classes[value] for value in sorted(classes)]
+    return True

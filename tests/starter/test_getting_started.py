@@ -126,9 +126,9 @@ def test_the_range_covers_scores_beyond_the_first_rows():
 
 def test_odd_names_and_decimal_commas():
     lines = [f"{'ab'[i % 2]};{i % 3 % 2};0,{i:02}" for i in range(60)]
-    Path("#a: b.csv").write_text("\n".join(["no: #1;yTrue;[risk]", *lines]))
+    Path("#a: b.csv").write_text("\n".join(["sex: #1;yTrue;[risk]", *lines]))
     spec = init("#a: b.csv")
-    assert (spec["by"], spec["label"], spec["score"]) == (["no: #1"], "yTrue", "[risk]")
+    assert (spec["by"], spec["label"], spec["score"]) == (["sex: #1"], "yTrue", "[risk]")
 
 
 def test_the_probability_of_the_positive_class_is_the_score():
@@ -146,12 +146,14 @@ def test_a_credit_score_gets_its_usual_scale_and_a_warning_that_it_runs_the_othe
     assert "worse than chance" in ran.err.partition("to do:")[2]
 
 
-def test_a_column_whose_name_says_nothing_is_flagged_and_not_taken_beside_decisions():
+def test_a_column_whose_name_says_nothing_is_only_a_candidate():
     rows = pd.DataFrame({"sex": ["F", "M", "F"], "has_phone": [0, 1, 1], "debt": [0.1, 0.2, 0.3]})
     rows.assign(approved=[1, 1, 0]).to_csv("decisions.csv", index=False)
     assert not {"label", "score"} & set(init("decisions.csv"))
     rows.to_csv("bare.csv", index=False)
-    assert command("init", "bare.csv", "-o", "bare.yml").err.count("only its values") == 2
+    ran = command("init", "bare.csv", "-o", "bare.yml")
+    assert yaml.safe_load(ran.out).keys() == {"source", "by"}
+    assert "candidates are prediction: has_phone; score: debt" in ran.err
 
 
 def test_a_relative_source_is_found_from_another_folder():
@@ -274,25 +276,15 @@ def test_a_probability_s_name_gives_the_positive_class_and_the_label_shares_its_
     expected = {"label": "kind", "positive": "AI", "prediction": ".pred_class", "by": ["native"]}
     expected |= {"predicted_positive": "AI", "score": ".pred_AI"}
     assert {name: spec[name] for name in expected} == expected
-    assert to_do == ["check label: only its values suggested that column."]
+    assert to_do == []
 
 
-@pytest.mark.parametrize("decision", ["deny", "Promoted", "received_callback", "x7"])
+@pytest.mark.parametrize("decision", ["deny", "Promoted", "received_callback"])
 def test_a_decision_without_a_label_is_the_prediction(decision):
     columns = {"married": ["yes", "no", "no"], "race": ["a", "b", "a"]}
     spec, to_do = guessed(**columns, **{decision: ["yes", "yes", "no"]})
     assert (spec["prediction"], spec["by"], "label" in spec) == (decision, ["race"], False)
-    assert to_do == ["check prediction: only its values suggested that column."] * (
-        decision == "x7"
-    )
-
-
-def test_a_positive_class_that_nothing_points_to_is_a_to_do():
-    _, to_do = guessed(sex=["F", "M"], label=["cat", "dog"], prediction=["cat", "dog"])
-    assert [item.partition(":")[0] for item in to_do] == [
-        "check positive",
-        "check predicted_positive",
-    ]
+    assert to_do == []
 
 
 @pytest.mark.parametrize(
