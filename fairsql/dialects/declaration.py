@@ -120,6 +120,8 @@ class Dialect:
     conversions: Mapping[ColumnKind, str] = field(default_factory=dict)
     # A column of stored text, made to compare and sort as `text` does.
     collated: str = "x"
+    # A column of stored text, made fit to be joined to any other.
+    joinable: str = "x"
     # What the scan groups on, so that a collation can't merge values.
     exact: str = "x"
     # `folded` is `text` in lower case and trimmed. `shown` turns `text` into the type that is
@@ -140,6 +142,8 @@ class Dialect:
     partition_key: str | None = None
     # The MD5 of `text` in UTF-8, as hexadecimal digits in lower case.
     md5: str = "MD5(x)"
+    # The text that `md5` takes, if that is not `text`.
+    hashed_text: str | None = None
     # The number that `text` spells, or NULL.
     parsed: str = "TRY_CAST(x AS DOUBLE)"
     # Whether a number or a boolean equals {digit}, which is 1 or 0. {word} is true or false to
@@ -181,6 +185,8 @@ class Dialect:
     fences_rows: bool = False
     # How many steps one WITH may have.
     most_steps: int | None = None
+    # How long a statement may be, in bytes of UTF-8.
+    most_bytes: int | None = None
     # Whether its analyzer gives up after so many passes, and takes one for each step and each *.
     limits_passes: bool = False
     # Whether it reads a whole partition again for each row of a MIN or MAX window.

@@ -33,6 +33,7 @@ ATHENA = replace(
     backends=("awsathena",),
     install="pyathena[sqlalchemy]",
     dbt_adapters=("athena",),
+    most_bytes=262_144,
     session=Session(mistakes=r".*((TABLE|COLUMN|FUNCTION)_NOT_FOUND|SYNTAX_ERROR|TYPE_MISMATCH).*"),
 )
 
@@ -109,6 +110,8 @@ SNOWFLAKE = Dialect(
         cancelled_by="same session",
         connection_id="SELECT CURRENT_SESSION()",
         cancel="SELECT SYSTEM$CANCEL_ALL_QUERIES({id})",
+        # A name or a word that does not compile has the state 42000, or 02000 if it is an object's.
+        mistakes=r"(42(?!501)\w+|22\w+|02000) .*",
         text_types="2",
         fraction_types="1",
         scaled_types="0",
@@ -120,6 +123,9 @@ SNOWFLAKE = Dialect(
         },
     ),
 )
+
+# Of a time without a zone, Redshift gives the seconds as an INTEGER, which ends in 2038.
+_REDSHIFT_EPOCH = "pg_catalog.date_part('epoch', CAST({} AS TIMESTAMPTZ))"
 
 REDSHIFT = replace(
     POSTGRES,
@@ -139,9 +145,11 @@ REDSHIFT = replace(
     narrowed=BY_TRANSLATION,
     conversions={},
     is_finite_time=None,
-    clock_in_zone=(
-        "pg_catalog.date_part('epoch', CONVERT_TIMEZONE('UTC', '{zone}',"
-        " DATEADD(SECOND, CAST(x AS BIGINT), CAST('1970-01-01' AS TIMESTAMP))))"
+    epoch=_REDSHIFT_EPOCH.format("x"),
+    now=_REDSHIFT_EPOCH.format("CURRENT_TIMESTAMP"),
+    clock_in_zone=_REDSHIFT_EPOCH.format(
+        "CONVERT_TIMEZONE('UTC', '{zone}',"
+        " CAST('1970-01-01' AS TIMESTAMP) + CAST(x AS BIGINT) * INTERVAL '1 SECOND')"
     ),
     # Only a time with a zone is written with an offset after its minutes.
     is_zoned="CAST(x AS VARCHAR) ~ ':.*[-+]'",
@@ -182,10 +190,10 @@ SQL_SERVER = Dialect(
     exact="CAST(x AS NVARCHAR(1000)) COLLATE Latin1_General_100_BIN2",
     double="CAST(x AS FLOAT)",
     boolean=f"CAST({_BIT} AS BIT)",
-    md5=(
-        "LOWER(CONVERT(VARCHAR(32), HASHBYTES('MD5',"
-        " CAST((x) COLLATE Latin1_General_100_BIN2_UTF8 AS VARCHAR(4000))), 2))"
-    ),
+    # Under this collation a VARCHAR is UTF-8. An expression may be given only one collation.
+    hashed_text="CAST(x AS NVARCHAR(1000)) COLLATE Latin1_General_100_BIN2_UTF8",
+    md5="LOWER(CONVERT(VARCHAR(32), HASHBYTES('MD5', CAST(x AS VARCHAR(4000))), 2))",
+    joinable="x COLLATE DATABASE_DEFAULT",
     # An empty string would be cast to 0.
     parsed="TRY_CAST(NULLIF(x, '') AS FLOAT)",
     epoch=f"CAST(DATEDIFF_BIG(SECOND, CAST('1970-01-01' AS DATETIME2), {_IN_UTC}) AS FLOAT)",
@@ -225,6 +233,7 @@ FABRIC = replace(
     dbt_adapters=("fabric",),
     text=_FABRIC_TEXT,
     exact=_FABRIC_TEXT,
+    hashed_text=None,
     no_text="CAST(NULL AS VARCHAR(4000))",
     national_literals=False,
     # Fabric has no column type with a time zone offset.

@@ -16,11 +16,6 @@ T = TypeVar("T")
 # token, and a URL's login or query string.
 _MAY_BE_SECRET = re.compile(r"<\??\w.*|(?<=://)[^/\s]*:[^/\s]*@|(?<=\?)\w[\w-]*=\S*", re.DOTALL)
 _TERMINAL_COLOURS = re.compile(r"\x1b\[[\d;]*m")
-# deltalake raises one class of error for all of these, so they are told apart by their text.
-_NO_CREDENTIALS = re.compile("(NoCredentials|PartialCredentials|ProfileNotFound)")
-_DENIED = re.compile("^PermissionError|403 Forbidden|401 Unauthorized")
-_MISSING = re.compile("^FileNotFoundError|404 Not Found|No such file")
-_UNREACHABLE = re.compile(r"^\w*(Connect|Timeout)\w*:|error sending request", re.IGNORECASE)
 
 
 class Denied(DatabaseError):
@@ -29,6 +24,61 @@ class Denied(DatabaseError):
 
 class Missing(DataError):
     """No such file or folder."""
+
+
+# deltalake raises one class of error for most of these, so they are told apart by their text. The
+# first that fits is taken.
+_FAILURES: dict[str, tuple[type[FairsqlError], str]] = {
+    "^(NoCredentials|PartialCredentials|ProfileNotFound)": (
+        DatabaseError,
+        "there are no credentials for {place} ({cause}). Set AWS_PROFILE, or AWS_ACCESS_KEY_ID "
+        "and AWS_SECRET_ACCESS_KEY. For a public bucket, set FSSPEC_S3_ANON=true.",
+    ),
+    r"^\w*(SSO|Token|CredentialRetrieval|Login|Refresh)\w*:|(Expired|Invalid)Token|TokenRefresh"
+    "|still expired": (
+        DatabaseError,
+        "the login for {place} is no longer valid ({cause}). Log in again, as with aws sso login.",
+    ),
+    "^PermissionError|403 Forbidden|401 Unauthorized": (
+        Denied,
+        "access to {place} is denied ({cause}). Check that the credentials are current, and may "
+        "list and read it.",
+    ),
+    "^FileNotFoundError|404 Not Found|No such file": (
+        Missing,
+        "a file of {place} is missing ({cause}). It may have been moved, or cleaned up. Restore "
+        "it, or read a version that does not need it.",
+    ),
+    r"^\w*(SSL|Certificate)\w*:|\[SSL[:\]]|invalid peer certificate": (
+        DatabaseError,
+        "can't make a secure connection to {place} ({cause}). Check the endpoint, and behind a "
+        "proxy set AWS_CA_BUNDLE to its certificate.",
+    ),
+    r"\((SlowDown|ServiceUnavailable|InternalError|429|50[0234])\)"
+    r"|\b(429 Too Many|50[0234] (Internal|Bad|Service|Gateway))": (
+        DatabaseError,
+        "the store of {place} is busy or failing ({cause}). Run again later.",
+    ),
+    r"(?i)^\w*(Connect|Timeout|Payload|HTTPClient)\w*:|error sending request": (
+        DatabaseError,
+        "can't reach {place} ({cause}). Check the network, and the store's endpoint.",
+    ),
+    "support equality deletes": (
+        DataError,
+        "{place} has equality deletes, which pyiceberg can't apply. Compact the table, or audit "
+        "it on an engine that knows its format, such as Spark or Trino.",
+    ),
+    r"(?i)unsupported\W+(\w+ )?(feature|reader)|reader (features?|version)\b.*\bsupported": (
+        DataError,
+        "{place} uses a feature that its Python library can't read ({cause}). Upgrade that, or "
+        "audit it on an engine that knows its format, such as Spark or Trino.",
+    ),
+    "": (
+        DataError,
+        "can't read {place} ({cause}). Check that it is whole, or export its rows to Parquet with "
+        "the tool that wrote it.",
+    ),
+}
 
 
 class CancellableCalls:
@@ -77,27 +127,7 @@ def _explained(error: BaseException, place: object) -> FairsqlError:
         return error
     words = _MAY_BE_SECRET.sub("", _TERMINAL_COLOURS.sub("", f"{type(error).__name__}: {error}"))
     cause = " ".join(words.split()).rstrip(".: ")
-    if _NO_CREDENTIALS.match(cause):
-        return DatabaseError(
-            f"there are no credentials for {place} ({cause}). Set AWS_PROFILE, or "
-            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. For a public bucket, set "
-            "FSSPEC_S3_ANON=true."
-        )
-    if _DENIED.search(cause):
-        return Denied(
-            f"access to {place} is denied ({cause}). Check that the credentials are current, and "
-            "may list and read it."
-        )
-    if _MISSING.search(cause):
-        return Missing(
-            f"a file of {place} is missing ({cause}). It may have been moved, or cleaned up. "
-            "Restore it, or read a version that does not need it."
-        )
-    if _UNREACHABLE.search(cause):
-        return DatabaseError(
-            f"can't reach {place} ({cause}). Check the network, and the store's endpoint."
-        )
-    return DataError(
-        f"can't read {place} ({cause}). Check that it is whole, or export its rows to Parquet "
-        "with the tool that wrote it."
-    )
+    # s3fs turns the store's answer into an OSError, and keeps it as the cause.
+    signs = f"{cause} {error.__cause__ or ''}"
+    kind, message = next(own for sign, own in _FAILURES.items() if re.search(sign, signs))
+    return kind(message.format(place=place, cause=cause))

@@ -75,6 +75,11 @@ def test_a_misspelt_table_is_bad_input(service):
     assert (ran.code, said in ran.err) == (2, True), ran.err
 
 
+def test_a_mistake_in_where_is_bad_input(service):
+    ran = service.audit("--table", small_table(service), "--where", "no_such = 1", *FLAGS)
+    assert (ran.code, "no_such" in ran.err.lower()) == (2, True), ran.err
+
+
 def test_a_timeout_cancels_the_statement(service):
     ran = service.audit("--query", endless_query(service), "--timeout", 2, *FLAGS)
     assert (ran.code, "cancelled at the timeout of 2 seconds" in ran.err) == (3, True), ran.err

@@ -1,5 +1,6 @@
 """The SQL for engines that the tests can't run: it parses, and keeps the vendors' rules."""
 
+import re
 from functools import cache
 
 import pytest
@@ -8,6 +9,7 @@ from sqlglot import exp
 
 import fairsql
 from fairsql import dialects
+from tests.support import command, write_spec
 from tests.support.awkward import EVERY_TABLE
 
 pytestmark = pytest.mark.slow
@@ -201,3 +203,42 @@ def test_a_time_zone_compiles_and_parses_back(dialect):
 
 def test_athena_statements_are_trino_s():
     assert written("athena", "disparities") == written("trino", "disparities")
+
+
+@pytest.mark.parametrize("dialect", ["sqlserver", "fabric"])
+def test_no_text_is_given_a_collation_twice(dialect):
+    collations = every(dialect, exp.Collate)
+    assert any(each.find_ancestor(exp.MD5, exp.Anonymous) for each in collations)
+    # In T-SQL, unlike in sqlglot's tree, COLLATE binds more tightly than +.
+    operands = [x.this.right if isinstance(x.this, exp.Add) else x.this for x in collations]
+    assert [each.sql("tsql") for each in operands if each.find(exp.Collate)] == []
+
+
+@pytest.mark.parametrize("dialect", ["sqlserver", "fabric"])
+def test_a_dbt_message_joins_its_columns_under_one_collation(dialect, tmp_path):
+    (tmp_path / "dbt_project.yml").write_text("name: p\n")
+    spec = write_spec(tmp_path, **SPEC | {"since": None})
+    assert command("dbt", spec, "--project-dir", tmp_path, "--dialect", dialect).code == 0
+    macros = "".join(file.read_text() for file in (tmp_path / "macros").rglob("*.sql"))
+    finding = macros.partition("macro fairness__finding")[2].partition("endmacro")[0]
+    joined = re.findall(r"\+\s+([a-z_\[][\w\]]*)(?:\s+COLLATE (\w+))?", finding)
+    assert {"group_name", "reason", "reference_group"} <= {name for name, _ in joined}
+    assert {collation for _, collation in joined} == {"DATABASE_DEFAULT"}
+
+
+def test_redshift_takes_seconds_only_of_a_time_with_a_zone_as_the_others_are_an_integer():
+    statement = fairsql.to_sql(dialect="redshift", result="checks", **SPEC, timezone="Asia/Tokyo")
+    starts = re.findall(r"(?i)(?:EXTRACT\(\s*EPOCH|date_part\(\s*'epoch')", statement)
+    calls = sqlglot.parse_one(statement, read="redshift").find_all(exp.Anonymous)
+    times = [call.expressions[1] for call in calls if call.name.lower() == "date_part"]
+    assert len(times) == len(starts) > 2
+    assert all(isinstance(x, exp.Cast) and x.to.is_type("timestamptz") for x in times)
+
+
+def test_a_statement_that_is_too_long_for_athena_is_refused_with_a_remedy_that_works():
+    amounts = {f"amount_{i}": {} for i in range(20)}
+    spec = {"table": "t", "label": "y", "score": "s", "top": "3%", "by": "g", "amounts": amounts}
+    spec |= {"unit": "id", "control": "job", "dialect": "athena"}
+    with pytest.raises(fairsql.FairsqlError, match=r"262,144.*--select"):
+        fairsql.to_sql(**spec)
+    assert len(fairsql.to_sql(**spec, select="fpr,amount_0")) < 262_144

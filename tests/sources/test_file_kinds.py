@@ -194,7 +194,7 @@ def test_other_packages_files_get_their_own_advice(name, advice):
 def followed(source, *flags):
     """The total's row, once the error's query is given and its new column is used."""
     error = command("audit", source, *flags).err
-    old, new = re.search(r'column "(\w+)" is of type .* Use (\w+) in its place', error).groups()
+    old, new = re.search(r'column "(\w+)" is of type .* use (\w+) in place of', error).groups()
     flags = [new if flag == old else flag for flag in flags]
     flags = flags[2:] if flags[0] == "--table" else flags
     query = shlex.split(error[error.index("--query") :])

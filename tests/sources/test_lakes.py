@@ -196,7 +196,7 @@ def test_delta_s_deletion_vectors_and_column_mapping_are_applied():
     assert counts("t") == counted_in_python(live)
 
     log.write_text(log.read_text().replace('"deletionVectors"', '"deletionVectors", "unheardOf"'))
-    with pytest.raises(DataError, match="unheardOf"):
+    with pytest.raises(DataError, match=r"uses a feature.*unheardOf"):
         counts("t")
 
 
@@ -240,7 +240,7 @@ def test_iceberg_s_deletes_by_position_are_applied_and_those_by_value_refused():
     live = [row for i, row in enumerate(rows.to_pylist()) if i not in deleted]
     assert counts(TABLE) == counted_in_python(live)
     add_delete_file(table, DataFileContent.EQUALITY_DELETES, LIVE.select(["g"]), equality_ids=[1])
-    with pytest.raises(DataError, match="equality deletes"):
+    with pytest.raises(DataError, match=r"equality deletes.*Compact"):
         counts(TABLE)
 
 
@@ -327,3 +327,38 @@ def test_a_copied_iceberg_folder_is_said_to_read_the_original_s_files():
     for source, is_copy in ((TABLE, False), (shutil.copytree(TABLE, "copy"), True)):
         notes = fairsql.audit(source, **BASIC).notes
         assert any(note.startswith("The rows were read from /") for note in notes) is is_copy
+
+
+def test_a_folder_that_a_catalog_has_taken_over_is_not_read_at_its_old_version():
+    catalog = lakes.iceberg().catalog
+    for file, version in zip(metadata_files(), (1, 2, 3), strict=True):
+        newest = file.rename(file.with_name(f"v{version}.metadata.json"))
+    table = catalog.register_table("ml.registered", newest.absolute().as_uri())
+    table.delete("g = 'b'")
+    assert Path(table.metadata_location).name.startswith("00000-")
+    with pytest.raises(DataError, match="named in two ways"):
+        counts(TABLE)
+    assert counts(table.metadata_location) == {"a": COUNTS["a"]}
+
+
+def test_a_location_with_one_slash_is_the_same_folder():
+    lakes.iceberg()
+    for file in metadata_files():
+        file.write_text(file.read_text().replace('"location":"file://', '"location":"file:'))
+    assert '"location":"file:/' in file.read_text()
+    assert not any("were read from" in note for note in fairsql.audit(TABLE, **BASIC).notes)
+
+
+@pytest.mark.parametrize("row_filter", ["true", "y >= 0"])
+def test_a_delete_file_that_many_files_share_is_read_once(row_filter, monkeypatch):
+    table = lakes.iceberg()
+    table.append(LIVE)
+    table.append(LIVE)
+    paths = [task.file.file_path for task in table.scan().plan_files()]
+    positions = pa.table({"file_path": paths, "pos": [2] * 3})
+    add_delete_file(table, DataFileContent.POSITION_DELETES, positions)
+    scan, opened = table.scan(row_filter=row_filter), []
+    new_input = scan.io.new_input
+    monkeypatch.setattr(scan.io, "new_input", lambda path: opened.append(path) or new_input(path))
+    assert counts(scan) == {"a": (6, 3, 3, 0, 0)}
+    assert sum("deletes-" in path for path in opened) == 1

@@ -19,6 +19,8 @@ from pyarrow import feather, parquet
 import fairsql
 from fairsql import addresses
 from fairsql.errors import DatabaseError, DataError
+from fairsql.sources.files import aws
+from fairsql.sources.lakes import delta
 from tests.support import BASIC, command, lakes, s3, write_spec
 from tests.support.engines.servers import LOOPBACK, free_port
 from tests.support.lakes import COUNTS, FLAGS, LIVE, counts
@@ -283,3 +285,139 @@ def test_a_hash_in_a_delta_table_s_key_does_not_lead_to_another_table(server):
     Path("other/ml/t").rename("lake/ml/t")
     server.upload("lake", bucket)
     assert counts(f"{bucket}/ml/t#2") == COUNTS
+
+
+@pytest.mark.parametrize("source", ["address", "deltalake.DeltaTable(address)"])
+def test_a_delta_file_that_is_cut_short_is_an_error_and_the_process_lives(server, source):
+    lakes.delta(LIVE.set_column(0, "g", [["a b%", "a b%", "b"]]))
+    for file in Path("lake/ml/t").glob("g=a*/*.parquet"):
+        file.write_bytes(file.read_bytes()[:100])
+    program = f"""
+import os, deltalake, fairsql
+os.environ["AWS_ALLOW_HTTP"], address = "true", "{server.upload("lake", server.bucket())}/ml/t"
+try:
+    fairsql.audit({source}, label="y", prediction="p", by="g")
+except fairsql.FairsqlError as error:
+    print(error)
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ran.returncode, "has 100 bytes" in ran.stdout) == (0, True), ran.stderr
+
+
+def test_no_folder_above_a_file_s_own_is_listed_whole(server):
+    address, listed = stored(server, "parquet"), set()
+    server.denies = lambda request: listed.add(request.args.get("prefix"))
+    assert counts(address) == counts(f"{address}/a.parquet") == COUNTS
+    assert "ml/t/" in listed
+    assert not listed & {"", "ml/"}
+
+
+def test_nothing_above_a_hugging_face_repository_is_asked_for(monkeypatch):
+    class Hub(type(fsspec.filesystem("memory"))):
+        """As huggingface_hub's, it raises for a path that is too short to name a repository."""
+
+        @classmethod
+        def _strip_protocol(cls, path):
+            return super()._strip_protocol(path.removeprefix("hf://"))
+
+        def ls(self, path, *arguments, **options):
+            self.info(path)
+            return super().ls(path, *arguments, **options)
+
+        def info(self, path, **options):
+            if not self._strip_protocol(path).startswith("/datasets/ana/loans"):
+                raise NotImplementedError(path)
+            return super().info(path, **options)
+
+    monkeypatch.setitem(sys.modules["fsspec.registry"]._registry, "hf", Hub)
+    parquet.write_table(LIVE, "a.parquet")
+    fsspec.filesystem("memory").put("a.parquet", "/datasets/ana/loans/data/a.parquet")
+    assert counts("hf://datasets/ana/loans/data/*.parquet") == COUNTS
+    with pytest.raises(DataError, match="No file matches"):
+        counts("hf://datasets/ana/loans/*.csv")
+    fsspec.filesystem("memory").rm("/datasets", recursive=True)
+
+
+@pytest.mark.parametrize(
+    ("failure", "said"),
+    [((503, "SlowDown"), "Run again later"), ((500, "InternalError"), "Run again later")],
+)
+def test_a_store_that_is_busy_is_not_blamed_on_the_data(server, failure, said, monkeypatch):
+    address = stored(server, "parquet")
+    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
+    server.failure = failure
+    ran = command("audit", address, *FLAGS)
+    assert (ran.code, said in ran.err) == (3, True), ran.err
+
+
+def test_a_failure_of_tls_is_not_blamed_on_the_data(server, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.endpoint.replace("http:", "https:"))
+    monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
+    ran = command("audit", "s3://some/a.csv", *FLAGS)
+    assert (ran.code, "AWS_CA_BUNDLE" in ran.err) == (3, True), ran.err
+
+
+def with_profile(monkeypatch, settings):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("AWS_CONFIG_FILE", write("config", f"[default]\n{settings}\n".encode()))
+
+
+def credential_process(monkeypatch, seconds):
+    """Gives a new key at each call, which lasts so long."""
+    program = f"""
+import datetime, json, uuid
+end = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds={seconds})
+key = {{"AccessKeyId": uuid.uuid4().hex, "SecretAccessKey": "dummy", "SessionToken": "dummy"}}
+print(json.dumps({{"Version": 1, "Expiration": end.isoformat(), **key}}))
+"""
+    write("login.py", program.encode())
+    with_profile(monkeypatch, f"credential_process = {sys.executable} -S login.py")
+
+
+def test_a_login_that_has_expired_is_not_blamed_on_the_data(server, monkeypatch):
+    address = stored(server, "parquet")
+    credential_process(monkeypatch, -60)
+    ran = command("audit", address, *FLAGS)
+    assert (ran.code, "Log in again" in ran.err) == (3, True), ran.err
+
+
+def test_each_scan_of_a_delta_table_takes_the_credentials_that_are_current(server, monkeypatch):
+    address, keys = stored(server, "delta", LIVE.append_column("s", [[0.1, 0.2, 0.3]])), set()
+    # botocore renews a key that has under ten minutes left.
+    credential_process(monkeypatch, 300)
+
+    def note_key(request):
+        if request.path.endswith(".parquet"):
+            keys.add(request.headers["Authorization"].partition("/")[0])
+
+    server.denies = note_key
+    # `top` reads the rows twice.
+    assert fairsql.audit(address, score="s", top=1, by="g").groups["n_selected"][0] == 1
+    assert len(keys) > 1
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "expected"),
+    [
+        ("https://s3.amazonaws.com", None),
+        ("https://s3.us-east-1.amazonaws.com", None),
+        ("https://s3-fips.us-east-1.amazonaws.com", "https://b.s3-fips.us-west-2.amazonaws.com"),
+        ("https://bucket.vpce-1a.s3.us-west-2.vpce.amazonaws.com",) * 2,
+    ],
+)
+def test_deltalake_is_handed_any_endpoint_but_the_usual_one(endpoint, expected):
+    options = aws.endpoint_options(endpoint, "b", "us-west-2")
+    assert options.get("aws_endpoint_url") == expected
+    assert ("aws_virtual_hosted_style_request" in options) == ("fips" in endpoint)
+
+
+@pytest.mark.parametrize(
+    ("address", "url"),
+    [
+        ("abfss://lake@account.invalid/a b#1", "abfss://lake@account.invalid/a%20b%231"),
+        ("gcs://lake/t", "gs://lake/t"),
+    ],
+)
+def test_deltalake_is_handed_an_address_that_it_can_parse(address, url):
+    assert delta.as_url(address) == url

@@ -49,6 +49,8 @@ class Server:
     def reset(self):
         self.n_bytes, self.signatures = 0, set()
         self.denies = self.stalls = lambda request: False
+        # The status and the error code with which every request is answered, if any.
+        self.failure = None
         self.stalled, self.released = threading.Event(), threading.Event()
 
     def __call__(self, environ, start_response):
@@ -60,6 +62,9 @@ class Server:
         if self.stalls(request):
             self.stalled.set()
             self.released.wait(60)
+        if self.failure:
+            body = f"<Error><Code>{self.failure[1]}</Code><Message>Sorry</Message></Error>"
+            return Response(body, self.failure[0])(environ, start_response)
         if self.denies(request):
             # As S3 does for a bad signature, the answer repeats the request's key.
             body = f"<Error><Code>AccessDenied</Code><Message>Denied</Message><K>{KEY}</K></Error>"

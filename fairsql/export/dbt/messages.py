@@ -11,7 +11,7 @@ from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit
 from fairsql.plan.tables import TABLES
 from fairsql.spec.checklist import NamedCheck
-from fairsql.sql.core.expressions import case, col, joined, sql, text
+from fairsql.sql.core.expressions import Operand, case, col, joined, sql, text
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.query import output_name
 
@@ -69,10 +69,14 @@ class Messages:
     def _finding(self, plan: Plan) -> exp.Expr:
         checks, figure = TABLES["checks"], self._figure
         slices, pieces = checks.slices(plan.question), list[Piece]()
+
+        def said(column: Operand) -> exp.Expr:
+            return plan.native(plan.dialect.joinable, column)
+
         names = [axis.name for axis in slices]
         for axis in slices:
             value = exp.Column(this=output_name(plan, axis.name, names))
-            shown = value if axis.column.kind == "text" else _as_text(plan, value.copy())
+            shown = said(value) if axis.column.kind == "text" else _as_text(plan, value.copy())
             pieces.append(_if_known(value.copy(), f"{axis.title} ", shown, ", "))
         is_group = sql("group_name IS NOT NULL")
         is_compared = sql(
@@ -82,14 +86,14 @@ class Messages:
         pieces += [
             (
                 sql("attribute <> '(all)'"),
-                [col("attribute"), (is_group, [" ", col("group_name")]), ": "],
+                [said("attribute"), (is_group, [" ", said("group_name")]), ": "],
             ),
-            col("verdict"),
-            _if_known("reason", " (", col("reason"), ")"),
-            _if_known("value", ". ", col("metric"), " is ", figure("value")),
+            said("verdict"),
+            _if_known("reason", " (", said("reason"), ")"),
+            _if_known("value", ". ", said("metric"), " is ", figure("value")),
             (
                 is_compared,
-                [", against ", figure("reference_value"), " for ", col("reference_group")],
+                [", against ", figure("reference_value"), " for ", said("reference_group")],
             ),
         ]
         for gap in ("ratio", "difference"):

@@ -24,8 +24,8 @@ _TABLE_FORMATS = {
         "snapshot/snapshot-*",
         _FROM_PYTHON + "(spark.read.format('paimon').load({0!r}), ...)",
     ),
-    "DuckLake": ("ducklake-*.parquet", _FROM_PYTHON + "(attached_connection.table(NAME), ...)"),
 }
+_OF_DUCKLAKE = _FROM_PYTHON + "(attached_connection.table(NAME), ...)"
 
 
 class Format(enum.Enum):
@@ -49,14 +49,21 @@ def common_format(files: list[FilePath], pattern: str) -> Format:
 
 
 def _refuse_table_formats(files: list[FilePath]) -> None:
-    parts = {file.resolve().parent for file in files if suffix_of(file) in (".parquet", ".orc")}
-    for folder in sorted({above for part in parts for above in (part, *part.parents)}):
+    """Each mark is asked for by name, since a folder above may hold millions of other files."""
+    parts = [file.resolve() for file in files if suffix_of(file) in (".parquet", ".orc")]
+    for part in (part for part in parts if part.name.startswith("ducklake-")):
+        raise _in_table(part.parent, "DuckLake", _OF_DUCKLAKE)
+    for folder in sorted({above for part in parts for above in part.parents}):
         for name, (mark, remedy) in _TABLE_FORMATS.items():
             if any(folder.glob(mark)):
-                raise DataError(
-                    f"{folder} is a table in {name} format, whose files include deleted rows. "
-                    + remedy.format(str(folder))
-                )
+                raise _in_table(folder, name, remedy)
+
+
+def _in_table(folder: FilePath, name: str, remedy: str) -> DataError:
+    return DataError(
+        f"{folder} is a table in {name} format, whose files include deleted rows. "
+        + remedy.format(str(folder))
+    )
 
 
 def _format(file: FilePath) -> Format:

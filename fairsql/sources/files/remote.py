@@ -23,6 +23,7 @@ from fairsql.sources.files.remote_reading import Bridge, RemoteFile
 from fairsql.sources.files.storage import FilePath, FileStorage
 
 _TEXT_BUFFER = 1 << 20
+_KINDS_OF_REPOSITORY = ("datasets", "spaces", "buckets")
 
 
 class Entry(NamedTuple):
@@ -39,7 +40,9 @@ class RemoteStorage(FileStorage):
     def __init__(self, address: str, calls: CancellableCalls) -> None:
         self.scheme, _, rest = address.partition("://")
         self.bucket, self._calls = rest.partition("/")[0], calls
-        self.root = RemotePath(self)
+        # The highest folder that can be listed. On Hugging Face that is a repository.
+        depth = 0 if self.scheme != "hf" else 2 if self.bucket in _KINDS_OF_REPOSITORY else 1
+        self.root = RemotePath(self, self.path(address).key[:depth])
         if not self.bucket:
             raise DataError(f"{address} names no bucket. Write {self.scheme}://bucket/key.")
         try:
@@ -55,10 +58,10 @@ class RemoteStorage(FileStorage):
         self._entries: dict[RemotePath, Entry | None] = {self.root: Entry(is_folder=True)}
 
     def path(self, address: str) -> RemotePath:
-        return self.root / address.partition("://")[2].partition("/")[2]
+        return RemotePath(self) / address.partition("://")[2].partition("/")[2]
 
     def matching(self, pattern: FilePath) -> Iterable[RemotePath]:
-        found = list(self.root.matching(self.path(str(pattern)).key))
+        found = list(self.root.matching(self.path(str(pattern)).key[len(self.root.key) :]))
         if not found:
             # A store gives the same answer for a missing key and a missing bucket. Listing the
             # bucket tells them apart.
@@ -82,6 +85,11 @@ class RemoteStorage(FileStorage):
         if self.scheme not in aws.SCHEMES:
             return {}
         return self._calls.run(self.root, lambda: aws.delta_options(self._client, self.bucket))
+
+    def sizes(self, folder: FilePath) -> dict[str, int]:
+        start = self._client._strip_protocol(str(folder)).strip("/") + "/"
+        found = self._calls.run(folder, lambda: self._client.find(str(folder), detail=True))
+        return {name.lstrip("/").removeprefix(start): own["size"] for name, own in found.items()}
 
     def listing(self, folder: RemotePath) -> dict[str, Entry]:
         beside = self._listings.get(folder.parent)
@@ -168,7 +176,11 @@ class RemotePath:
 
     @property
     def parents(self) -> Sequence[Self]:
-        return [self.parent, *self.parent.parents] if self.key else []
+        return (
+            [self.parent, *self.parent.parents]
+            if len(self.key) > len(self.storage.root.key)
+            else []
+        )
 
     def absolute(self) -> Self:
         return self
@@ -194,10 +206,11 @@ class RemotePath:
 
     def glob(self, pattern: str) -> Iterator[Self]:
         """As pathlib's, it finds nothing in a folder that may not be listed."""
+        first, *later = steps = pattern.split("/")
         with suppress(Denied):
-            # One request then answers every pattern.
-            self.storage.listing(self)
-            yield from self.matching(pattern.split("/"))
+            # Asked to list a folder that is not there, s3fs lists the whole folder above it.
+            if not later or glob.has_magic(first) or (self / first).is_dir():
+                yield from self.matching(steps)
 
     def rglob(self, pattern: str) -> Iterator[Self]:
         return self.matching(["**", pattern], with_hidden=True)

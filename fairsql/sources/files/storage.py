@@ -61,3 +61,7 @@ class FileStorage:
     def delta_options(self) -> dict[str, str]:
         """What deltalake's own client needs to reach the same files."""
         return {}
+
+    def sizes(self, folder: FilePath) -> dict[str, int]:
+        """In a store, the sizes of the files below the folder, by their paths from it."""
+        return {}

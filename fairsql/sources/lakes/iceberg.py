@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +24,7 @@ from fairsql.sources.files.remote_reading import Bridge
 from fairsql.sources.files.storage import FilePath
 from fairsql.sources.files.stores import storage_of
 from fairsql.sources.lakes import iceberg_versions
-from fairsql.sources.lakes.iceberg_files import live_batches
+from fairsql.sources.lakes.iceberg_files import deleted_positions, live_batches
 from fairsql.sources.lakes.stream import LiveRows
 
 
@@ -65,14 +67,17 @@ def live_rows(table: Any, calls: CancellableCalls) -> LiveRows:
         raise SpecError(f"can't audit a {type(table).__name__}. Give a Table, or its scan().")
     if scan.limit is not None:
         raise SpecError("a scan with a limit gives no definite rows. Use a row_filter, or where.")
-    place = scan.table_metadata.location.removeprefix("file://").rstrip("/")
+    place = re.sub("^file:(//)?", "", scan.table_metadata.location).rstrip("/")
     schema = calls.run(place, scan.projection)
     tasks = calls.run(place, lambda: list(scan.plan_files()))
+
+    # One delete file may serve many data files, so all are read at once, and once.
+    deleted = cache(lambda: deleted_positions(scan, tasks))
 
     def batches(columns: list[str]) -> Iterator[pa.RecordBatch]:
         used = Schema(*(field for field in schema.fields if field.name in columns))
         for task in tasks:
-            yield from live_batches(scan, task, used)
+            yield from live_batches(scan, task, used, deleted())
 
     in_arrow = schema_to_pyarrow(schema, include_field_ids=False)
     return LiveRows(place.rpartition("/")[2], place, in_arrow, batches, calls)

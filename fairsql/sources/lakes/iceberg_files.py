@@ -6,7 +6,7 @@ So the batches are read here, and pyiceberg's own steps, some of them private, a
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -18,19 +18,29 @@ from pyiceberg.table import DataScan, FileScanTask
 
 _BUFFER = 1 << 20
 
+# By the path of a data file: the positions of its deleted rows.
+Deleted = dict[str, list[pa.ChunkedArray]]
 
-def live_batches(scan: DataScan, task: FileScanTask, used: Schema) -> Iterator[pa.RecordBatch]:
+
+def deleted_positions(scan: DataScan, tasks: Iterable[FileScanTask]) -> Deleted:
+    return steps._read_all_delete_files(scan.io, tasks)
+
+
+def live_batches(
+    scan: DataScan, task: FileScanTask, used: Schema, deleted: Deleted
+) -> Iterator[pa.RecordBatch]:
     if task.file.file_format is FileFormat.PARQUET and scan.row_filter == AlwaysTrue():
-        return _streamed(scan, task, used)
+        return _streamed(scan, task, used, deleted.get(task.file.file_path))
     whole = steps.ArrowScan(
         scan.table_metadata, scan.io, used, scan.row_filter, scan.case_sensitive
     )
-    return whole.to_record_batches([task])
+    return whole._record_batches_from_scan_tasks_and_deletes([task], deleted)
 
 
-def _streamed(scan: DataScan, task: FileScanTask, used: Schema) -> Iterator[pa.RecordBatch]:
+def _streamed(
+    scan: DataScan, task: FileScanTask, used: Schema, deleted: list[pa.ChunkedArray] | None
+) -> Iterator[pa.RecordBatch]:
     table, path = scan.table_metadata, task.file.file_path
-    deleted = steps._read_all_delete_files(scan.io, [task]).get(path)
     lacks_nanoseconds = table.format_version <= 2
     with scan.io.new_input(path).open() as stream:
         file = parquet.ParquetFile(stream, pre_buffer=False, buffer_size=_BUFFER)

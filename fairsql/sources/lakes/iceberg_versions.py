@@ -36,6 +36,9 @@ def current(folder: FilePath) -> tuple[FilePath, tuple[str, ...]]:
     versions = {file: _version(file.name) for file in files}
     if -1 in versions.values():
         _refuse(folder, "not every file has a version number", files)
+    # A catalog that takes over a table at v3 counts its own commits from 00000 again.
+    if len(styles := {file.name.startswith("v"): file for file in files}) > 1:
+        _refuse(folder, "its files are named in two ways", list(styles.values()))
     newest = max(files, key=versions.__getitem__)
     if rivals := _rivals(newest, versions):
         cause = "a commit failed, or the table was made anew"

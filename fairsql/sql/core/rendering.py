@@ -6,6 +6,7 @@ import sqlglot
 from sqlglot import exp
 
 from fairsql.dialects import Dialect
+from fairsql.errors import SpecError
 from fairsql.sql.core import layout
 from fairsql.sql.core.expressions import joined, native, nodes_of, text
 from fairsql.sql.core.legend import legend
@@ -46,4 +47,10 @@ def render(
         return target.generate(statement, copy=False, comments=False)
     comments = [f"/* fairsql {VERSION}: {purpose} */"] if purpose else []
     comments += legend(statement) if statement.find(exp.CTE) else []
-    return "\n".join([*comments, layout.laid_out(statement, target)])
+    written = "\n".join([*comments, layout.laid_out(statement, target)])
+    if dialect.most_bytes and (size := len(written.encode())) > dialect.most_bytes:
+        raise SpecError(
+            f"this statement has {size:,} bytes, and {dialect.name} takes {dialect.most_bytes:,}. "
+            "Ask for fewer metrics or amounts at a time, with --select."
+        )
+    return written

@@ -44,5 +44,7 @@ class Buckets(Statistic):
         plan, dialect, name = self.plan, self.plan.dialect, self.question.sampling.unit or ""
         is_text = name in row.source.text_columns
         as_text = dialect.text if is_text else dialect.group_text or dialect.text
-        columns.figures["digest"] = plan.native(dialect.md5, plan.native(as_text, row.column(name)))
+        columns.figures["digest"] = plan.native(
+            dialect.md5, plan.native(dialect.hashed_text or as_text, row.column(name))
+        )
         columns.cells["bucket"] = plan.integer(buckets.of_digest("digest"))

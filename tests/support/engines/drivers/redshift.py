@@ -13,6 +13,8 @@ class RedshiftService(Service, Postgres):
         super().start()
         # Redshift's default zone, which the dialect assumes.
         self.execute(f"ALTER DATABASE {self.url.database} SET timezone = 'UTC'")
+        # As in Redshift, a backslash in a string is an escape.
+        self.execute(f"ALTER DATABASE {self.url.database} SET standard_conforming_strings = off")
         url = self.url.set(drivername="redshift", query={"sslmode": "disable"})
         self.source = url.render_as_string(hide_password=False)
 
