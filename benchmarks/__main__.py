@@ -251,6 +251,25 @@ def start(_):
     yield Line("`fairsql --help`, against the imports", usage["seconds"], imports["seconds"], 0.3)
 
 
+def init(folder):
+    def first_spec(n_columns):
+        path, spec = folder / f"{n_columns}_columns.csv", folder / "first.yml"
+        rows = pd.DataFrame({f"x{i}": range(i, i + 200) for i in range(n_columns - 2)})
+        rows.assign(sex=["F", "M"] * 100, pred=[0, 0, 1, 1] * 50).to_csv(path, index=False)
+        run = program(Path(sys.executable).with_name("fairsql"), "init", path, "-o", spec)
+
+        def anew():
+            spec.unlink(missing_ok=True)
+            return run()
+
+        return anew
+
+    widest, wider, narrow = medians(*map(first_spec, (400, 100, 10)))
+    title = "`fairsql init` on 200 rows of 100 columns, against 10"
+    yield Line(title, wider["seconds"], narrow["seconds"], 2.5)
+    yield Line("The same on 400 columns, against 100", widest["seconds"], wider["seconds"], 4)
+
+
 MEASURES = (
     parquet,
     postgres,
@@ -270,6 +289,7 @@ MEASURES = (
     wide,
     hiding,
     start,
+    init,
     history,
 )
 
