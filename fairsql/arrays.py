@@ -49,7 +49,7 @@ def _as_series(field: str, values: Any) -> Any:
     if isinstance(values, pd.Series):
         return values
     if hasattr(values, "to_pandas"):
-        values = values.to_pandas()
+        values = values.to_pandas(integer_object_nulls=True)
     is_plain = isinstance(values, list | tuple)
     cells = np.array(values, object) if is_plain else np.asanyarray(values)
     if cells.ndim == 0 or cells.size != len(cells):
@@ -59,7 +59,9 @@ def _as_series(field: str, values: Any) -> Any:
         )
     if isinstance(values, pd.DataFrame):
         return values.iloc[:, 0]
-    return pd.Series(cells.reshape(-1)).infer_objects()
+    cells = cells.reshape(-1)
+    # pd.array keeps whole numbers whole beside a None.
+    return pd.Series(pd.array(cells.tolist()) if cells.dtype == object else cells)
 
 
 class _Columns:
@@ -145,6 +147,11 @@ class _Columns:
             return [*names, names] if field == "by" and len(names) > 1 else names
         if isinstance(given, list | tuple) and any(_is_array(x, takes_lists=False) for x in given):
             return [self.add(field, x, stem) if is_array(x) else x for x in given]
+        if self._takes_lists and isinstance(given, list) and all(map(is_array, given)) and given:
+            # A list for each row, as Fairlearn takes it, or else a list for each column.
+            is_by_row = self._length and len(given) == self._length[1]
+            columns = zip(*given, strict=True) if is_by_row else given
+            return self.of_several(field, {f"{stem}_{i}": x for i, x in enumerate(columns, 1)})
         # Beside a source, an array of some of its columns' names is a list of names.
         if is_array(given) and (self._takes_lists or not self._is_names(given)):
             return [self.add(field, given, stem)]

@@ -66,13 +66,14 @@ def plain_form(name: str) -> str:
 def bare_name(name: str) -> str:
     """A lower-case name in letters of ordinary width, and without its punctuation and spaces.
 
-    In a name with a digit, they may mean something, and stay. So does a minus sign.
+    In a name with a digit, or a range such as i-ii, they may mean something, and stay.
+    So does a minus sign.
 
     >>> [bare_name(name) for name in ("non-binary.", "a- (high)", "25 - 45")]
     ['nonbinary', 'a-high', '25-45']
     """
     name = re.sub(f"[{DASHES}]", "-", unicodedata.normalize("NFKC", name)).replace(" - ", "-")
-    if re.search("[0-9]", name):
+    if re.search("[0-9]|^i[-/]", name):
         return name
     return re.sub("-(?! )| ", "", re.sub(f"[{re.escape(PUNCTUATION)}]", " ", name + " ")) or name
 

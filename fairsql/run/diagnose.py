@@ -170,7 +170,11 @@ class Diagnosis:
         counts = self.counts(role, (row for row in self._rows if row[role] is not None))
         values = list(counts)
         subject = f'{role} column "{column}"'
-        if any((as_number(value) or 0) % 1 for value in values) and not allows_fractions(positive):
+        # A file's reader takes the 1,080 in a column of classes for 1.080.
+        has_total = remedies.total_column(self.question, origin) is not None
+        may_be_counts = not positive and _may_be_counts(counts, has_thousands=has_total)
+        has_fractions = any((as_number(value) or 0) % 1 for value in values)
+        if has_fractions and not (allows_fractions(positive) or may_be_counts):
             return self._on_fractions(role, subject)
         if self.question.task.classes:
             strays = self.counts(role, self.where(role, -1))
@@ -189,7 +193,7 @@ class Diagnosis:
         elif not positive and (advice := self._on_strays(values)):
             return f"{holds}\n{advice}"
         named = f"which are positive with {field}, for example {as_flag(field, example)}"
-        if not positive and self._may_be_counts(counts):
+        if may_be_counts:
             return f"{holds}\n{self._on_counts(role, field, origin)}"
         if positive or len(values) < 3:
             return f"{holds}\nSay {named}"
@@ -198,14 +202,6 @@ class Diagnosis:
             return f"{holds}\n{advice} If they are classes, the task is multiclass."
         advice = as_task(self.question, Multiclass, "If the model predicts each of them")
         return f"{holds}\n{advice} Or say {named}"
-
-    @staticmethod
-    def _may_be_counts(counts: dict[str, int]) -> bool:
-        """Whether the values are whole numbers that seldom repeat, as in a table of counts."""
-        whole = [int(value) for value in counts if value.strip().isdecimal()]
-        return (
-            len(whole) == len(counts) and max(whole) > 2 and 2 * len(whole) >= sum(counts.values())
-        )
 
     def _on_counts(self, role: str, field: str, origin: remedies.Origin) -> str:
         """No value is offered as positive, since that would compare one row with all the others."""
@@ -310,6 +306,14 @@ def classes_found(each: Sequence[Diagnosis]) -> dict[str, list[str]] | None:
             names[row[f"{role}_key"]].add(row[f"{role}_name"])
             spellings[row[f"{role}_key"]].add(row[f"{role}_written"])
     return {min(names[key]): sorted(spellings[key]) for key in sorted(names)}
+
+
+def _may_be_counts(counts: dict[str, int], *, has_thousands: bool) -> bool:
+    """Whether the values are whole numbers that seldom repeat, as in a table of counts."""
+    pattern = r"\d+|[1-9]\d{0,2}([.,]\d{3})+" if has_thousands else r"\d+"
+    if not all(re.fullmatch(pattern, value.strip()) for value in counts):
+        return False
+    return not counts.keys() <= {"0", "1", "2"} and 2 * len(counts) >= sum(counts.values())
 
 
 def _is_outcome(role: str, value: str) -> exp.Expr:

@@ -20,7 +20,7 @@ from fairsql.sources.request import NumberStyle, ReadRequest, SourceTable
 from fairsql.sources.times import parse_times
 from fairsql.spec import Spec, problems
 from fairsql.spec.model import source_address
-from fairsql.sql.core import user_sql
+from fairsql.sql.core import column_uses, user_sql
 from fairsql.sql.core.expressions import native, sql
 from fairsql.sql.core.pipeline import named
 from fairsql.sql.core.relation import FromItem
@@ -159,7 +159,8 @@ def _needs(spec: Spec, question: Question, database: Database) -> ReadRequest:
         numbers=tuple(question.number_columns),
         outcomes=tuple(question.class_columns.values()),
         in_sql=tuple(name for tree in trees for name in tree.names(exp.Column)),
-        computed=tuple(name for tree in trees for name in tree.computed_columns),
+        computed=tuple(name for tree in trees for name in column_uses.as_number(tree.tree)),
+        as_text=tuple(name for tree in trees for name in column_uses.as_text(tree.tree)),
         # A numeric code such as -99 means missing only in an outcome or a score. It may be a real
         # value in another column, so only words are passed on.
         missing=tuple(word for word in question.outcomes.missing_words if as_number(word) is None),

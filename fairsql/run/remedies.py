@@ -20,11 +20,15 @@ from fairsql.spec.yaml_file import as_yaml, as_yaml_line
 from fairsql.sql.core import user_sql
 from fairsql.values import FALSE_WORDS, TRUE_WORDS, loose_name, match_column, slug
 
+_A_COUNT_OF = r"((n|no|num|number)_(of_)?|total_)?({})(_count|_total)?"
 _NAMED_AS_TOTAL = re.compile(
-    r"(.*_)?(total|all|n|count|size|headcount|pool|applied|applica\w+|candidates|people|employees)(_.*)?"
+    _A_COUNT_OF.format(
+        "total|all|n|count|size|headcount|pool|applied|applicants|applications|candidates|people|"
+        "employees|eligible"
+    )
 )
 _NAMED_AS_THE_REST = re.compile(
-    r"(.*_)?((not|non)_?\w+|rejected|rejections|denied|declined|failed)"
+    _A_COUNT_OF.format(r"(not|non)_\w+|reject\w*|denied|declined|failed")
 )
 
 
@@ -113,23 +117,36 @@ def as_number(question: Question, origin: Origin, column: str, found: Evidence) 
     examples = [*found.unclear.values(), *found.signs.values(), *filter(None, [found.bare])]
     spaces = {c for c in "".join(examples) if not (c.isalnum() or c in f".,-+{found.sign}")}
     for each in mark or ".,":
+        dropped = [found.sign if found.has_currency else "", OTHER_MARK[each], *sorted(spaces)]
+        changes = {old: "-" if old == MINUS else "" for old in dropped if old}
         value = name
-        dropped = filter(None, [found.sign, OTHER_MARK[each], *sorted(spaces - {MINUS})])
-        changes = dict.fromkeys(dropped, "") | ({",": "."} if each == "," else {})
-        for old, new in (changes | dict.fromkeys(spaces & {MINUS}, "-")).items():
+        for old, new in (changes | ({",": "."} if each == "," else {})).items():
             value = f"REPLACE({value}, {origin.literal(old)}, {origin.literal(new)})"
-        conditions = (
+        unless_clear = (
             [] if mark else [f"its decimal mark is a {'point' if each == '.' else 'comma'}"]
         )
+        ways = {f"all of it is in {found.sign}" if found.sign else "": value}
         if found.sign == PERCENT:
-            conditions.append(
-                "every value is a percentage, with its sign or without, so that 7% can be read as 7"
-            )
-        elif found.sign:
-            conditions.append(f"all of it is in {found.sign}")
-        start = f"If {' and '.join(conditions)}" if conditions else "To read it"
-        offers.append(f"{start}, {converted(question, column, value)}")
+            ways = _ways_to_shares(question, origin, name, value)
+        for condition, written in ways.items():
+            conditions = " and ".join(filter(None, [*unless_clear, condition]))
+            start = f"If {conditions}" if conditions else "To read it"
+            offers.append(f"{start}, {converted(question, column, written)}")
     return "\n".join(offers)
+
+
+def _ways_to_shares(question: Question, origin: Origin, name: str, value: str) -> dict[str, str]:
+    """SQL that reads 7% as 0.07, for each meaning that a number without the sign may have."""
+    missing = ", ".join(origin.literal(word) for word in question.outcomes.missing_words if word)
+    hundredths = exp.DPipe(
+        this=exp.Var(this=f"REPLACE({value}, '%', '')"), expression=exp.Literal.string("e-2")
+    )
+    share = hundredths.sql(origin.dialect.sqlglot)
+    is_given = f"NULLIF(LOWER(TRIM({name})), '') NOT IN ({missing})"
+    return {
+        "a plain 7 in it means 7%": f"CASE WHEN {is_given} THEN {share} END",
+        "a plain 0.07 in it means 7%": f"REPLACE({value}, '%', 'e-2')",
+    }
 
 
 def total_column(question: Question, origin: Origin) -> str | None:

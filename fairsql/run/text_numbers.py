@@ -10,11 +10,12 @@ from fairsql.errors import DataError
 from fairsql.plan import Question
 from fairsql.run import remedies
 from fairsql.sources import notations, numbers
-from fairsql.sources.duck import Duck
+from fairsql.sources.duck import AS_NUMBER_IN_SQL, Duck
 from fairsql.sources.nodes import call, column, try_cast
 from fairsql.sources.request import NumberStyle, ReadRequest
 from fairsql.sql.core.relation import FromItem
 from fairsql.sql.tally.source import row_filter
+from fairsql.values import match_column
 
 
 def readings(
@@ -36,7 +37,12 @@ def readings(
     rows = rows.from_(relation.copy()).where(row_filter(question.rows, database.dialect))
     cells, connection = rows.subquery("cells"), database.connection
     with database.running():
-        odd = notations.not_plain(connection, notations.head_of(cells), names, needs)
+        # Under a decimal comma, 45.000 is not what a cast would make of it.
+        odd = (
+            names
+            if needs.decimal == ","
+            else notations.not_plain(connection, notations.head_of(cells), names, needs)
+        )
         evidence = notations.gather(connection, cells, odd, needs) if odd else {}
     found = {}
     for name, spelt in columns.items():
@@ -47,6 +53,11 @@ def readings(
                 )
                 raise DataError(
                     f'{question.source_columns[name]}: column "{name}" mixes {own.mix}. {remedy}'
+                )
+            if (own.sign or own.marks or own.unclear) and match_column(spelt, needs.computed):
+                raise DataError(
+                    f'column "{name}" is text, so your SQL would sort 900 above 1,000. '
+                    f"{AS_NUMBER_IN_SQL}"
                 )
             notation = notations.notation(name, own, style, needs, database.description)
             found[name] = try_cast(

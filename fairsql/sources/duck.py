@@ -28,6 +28,10 @@ from fairsql.sources.times import explain_time_error
 if TYPE_CHECKING:
     from fairsql.sources.lakes.stream import LiveRows
 
+AS_NUMBER_IN_SQL = (
+    "Take any sign and thousands separators out of it with REPLACE, and convert it with "
+    "TRY_CAST(... AS DOUBLE)."
+)
 _MISTAKES = (
     *(duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException),
     *(duckdb.ConversionException, duckdb.InvalidInputException),
@@ -78,6 +82,11 @@ class Duck(Writable):
     def _explained(self, error: duckdb.Error, sql: str) -> FairsqlError:
         if explained := explain_time_error(error):
             return explained
+        if "Cannot compare values of type VARCHAR" in str(error):
+            return DataError(
+                f"{self.description}: your SQL compares a number with a column that is text, or "
+                f"has cells that are no plain numbers. {AS_NUMBER_IN_SQL}"
+            )
         message = str(error).partition("\n\nLINE ")[0].strip()
         if isinstance(error, _MISTAKES):
             return DataError(
@@ -193,13 +202,6 @@ class Files(_Private):
     def _explained(self, error: duckdb.Error, sql: str) -> FairsqlError:
         if failure := self._calls.failure_behind(error):
             return failure
-        if "Cannot compare values of type VARCHAR" in str(error):
-            return DataError(
-                f"{self.description}: your SQL compares a number with a column that is text, since "
-                "some of its cells are no plain numbers. To treat those cells as missing, write "
-                "TRY_CAST(column AS DOUBLE). For percentages, write "
-                "TRY_CAST(REPLACE(column, '%', '') AS DOUBLE)."
-            )
         return explain_read_error(error, self._pattern) or super()._explained(error, sql)
 
 

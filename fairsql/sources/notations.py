@@ -130,8 +130,11 @@ def decimal_mark(own: Evidence, style: NumberStyle) -> str | None:
             if "." in own.unclear and delimiters & {",", None} and not own.has_currency
             else ","
         )
-    if own.has_currency and "." in own.unclear and not own.marks:
-        # Money seldom has three decimals, so 45.000 € is no plain decimal in any kind of file.
+    # Money seldom has three decimals, nor a percentage four digits. So no kind of file settles
+    # 45.000 € or 6,125%.
+    if (own.has_currency and "." in own.unclear) or (
+        own.sign == PERCENT and "," in own.unclear and not own.marks
+    ):
         return None
     if marks:
         return "." if marks == {"."} else None

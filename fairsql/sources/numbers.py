@@ -37,7 +37,11 @@ def respelt_number(cell: exp.Expr, notation: Notation) -> exp.Expr:
     if notation.sign == PERCENT:
         # Saved SQL may meet a 7 among later percentages, and must not take it for 700%.
         lacking = call("CONCAT", cell, " without %")
-        return exp.case().when(is_bare(cell, notation.codes), lacking).else_(respelt)
+        value = exp.case().when(is_bare(cell, notation.codes), lacking)
+        if notation.codes:
+            unsigned = _respelt(call("RTRIM", cell, "% "), Notation(notation.mark))
+            value = value.when(try_cast(unsigned, "DOUBLE").isin(*notation.codes), unsigned)
+        return value.else_(respelt)
     if notation.mark == ",":
         return respelt
     return exp.case().when(try_cast(cell, "DOUBLE").is_(exp.null()), respelt).else_(cell)

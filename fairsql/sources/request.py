@@ -20,8 +20,9 @@ class ReadRequest:
     outcomes: tuple[str, ...] = ()
     # Names in the author's own SQL. Some may not be columns.
     in_sql: tuple[str, ...] = ()
-    # Those of them that the SQL compares with a number, or computes with.
+    # Those of them that the SQL computes with or sorts, and those that it treats as text.
     computed: tuple[str, ...] = ()
+    as_text: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     # The columns that must be trimmed as they are read, or None for all. Any other may be left
     # raw, with an expression in `SourceTable.readings` that is applied later.

@@ -126,10 +126,10 @@ def _read(text: exp.Expr, time_format: str, zone: str | None = None) -> exp.Expr
         moment = call("MAKE_TIMESTAMP", try_cast(microseconds, "BIGINT"))
         return exp.case().when(fits, _from_utc(moment, zone))
     if time_format == _QUARTER:
-        fits = call("REGEXP_FULL_MATCH", text, rf"{_YEAR}[- /]?Q[1-4]|Q[1-4][- /]{_YEAR}")
+        fits = call("REGEXP_FULL_MATCH", text, rf"(?i){_YEAR}[- /]?Q[1-4]|Q[1-4][- /]{_YEAR}")
         year, quarter = (
             try_cast(call("REGEXP_EXTRACT", text, pattern, 1), "INT")
-            for pattern in (r"(\d{4})", r"Q(\d)")
+            for pattern in (r"(\d{4})", r"[Qq](\d)")
         )
         return exp.case().when(
             fits, try_cast(call("MAKE_DATE", year, quarter * 3 - 2, 1), "TIMESTAMP")
@@ -149,11 +149,11 @@ def _find_formats(
     if not _fetch(connection, exp.select(value).from_(head).where(is_other).limit(1)):
         return []
     # Four digits could be a clock time or a stray code, unless every value is a year.
-    is_no_year = ~call("REGEXP_FULL_MATCH", value, _YEAR)
+    is_no_year = ~call("REGEXP_FULL_MATCH", value, rf"{_YEAR}(\.0)?")
     if not _fetch(
         connection, exp.select(value).from_(values.subquery("times")).where(is_no_year).limit(1)
     ):
-        return ["%Y"]
+        return ["%Y", "%Y.0"]
     # Values of one shape, such as 99/99/9999, share a format, so one example stands for them all.
     shape = call("REGEXP_REPLACE", call("REGEXP_REPLACE", value, r"\d", "9", "g"), r"\pL", "a", "g")
     first, second = (
@@ -195,6 +195,8 @@ def _refuse(connection: duckdb.DuckDBPyConnection, column: str, value: str, why:
     formats = [*_UNIX, *_with_clocks([*_DAY_FIRST, *_MONTH_FIRST, *_OFFERED]), *_OFFERED_MONTHS]
     flags = [f"--time-format '{each}'" for each in _fitting(connection, [value], formats)[value]]
     remedy = "Give " + " or ".join(flags[:2]) if flags else _REMEDY
+    if "%y" in remedy:
+        remedy += ", in which %y is the year"
     if re.fullmatch(r"\d{5}([.,]\d+)?", value):
         why = "looks like a spreadsheet's day number"
         remedy = "Format the column as dates there, and save it again."

@@ -178,7 +178,7 @@ class Fields(Rules):
         None, description="A text file's encoding. Default: detected."
     )
     decimal: Literal[".", ","] | None = Field(
-        None, description="A text file's decimal mark. Default: detected."
+        None, description="The decimal mark of numbers held as text. Default: detected."
     )
     sheet: Text | None = Field(None, description="The sheet of an xlsx file.")
     time_format: Text | None = Field(

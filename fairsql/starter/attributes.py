@@ -50,7 +50,7 @@ _AGE = _Kind("age|age(cat|group|grp|band)|alter|edad")
 _KINDS = (
     _Kind(
         "sex|sex(code|desc)|gender|(fe)?male|woman|geschlecht|sexe|sexo|g[eé]nero",
-        r"^(\d\W+)?([fmw]|(fe)?males?|wom[ae]n|m[ae]n|girls?|boys?|non-?binary|femme|homme|"
+        r"^(\d\W+)?([fm]|(fe)?males?|wom[ae]n|m[ae]n|girls?|boys?|non-?binary|femme|homme|"
         "weiblich|männlich|mujer|hombre|fem[ei]nino|masculino)$",
     ),
     _Kind(

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from fairsql.sql.tally.spelling import is_binary
-from fairsql.starter.evidence import Choices, Naming
+from fairsql.sql.tally.spelling import is_binary, is_yes
+from fairsql.starter.evidence import Choices, Naming, has_word
 from fairsql.starter.profiles import Profile
 from fairsql.values import slug
 
@@ -19,13 +19,13 @@ PREDICTION = Naming(
     weak="call|status|result|flag|action|release[d]?|arrest(ed)?|search(ed)?|promotion|admission",
 )
 LABEL = Naming(
-    strong="label|truth|true|actual|ytrue",
+    strong="label|truth|actual|ytrue",
     usual=(
-        "y|target|obs|observed|outcome|class|recid.*|default(ed)?|fraud|churn(ed)?|repaid|"
+        "y|true|target|obs|observed|outcome|recid.*|default(ed)?|fraud|churn(ed)?|repaid|"
         "readmit.*|converted"
     ),
-    beside="one|two|three|year|month|next|payment|ground|within|days",
-    weak="status|result|survived|risk|bad|good|event|died|death|attrition|response",
+    beside="class|one|two|three|year|month|next|payment|ground|within|days",
+    weak="class|status|result|survived|risk|bad|good|event|died|death|attrition|response",
 )
 SCORE = Naming(
     strong="prob|proba|probs|probability|propensity|pred|preds|predict.*|y?hat|yscore",
@@ -33,10 +33,10 @@ SCORE = Naming(
     beside="decile|credit|fico|raw|y|default|fraud|recid.*|churn",
     weak="decile|confidence|p",
 )
-_POSITIVE = (
-    "pos.*|bad|high.*|default.*|fraud.*|churn.*|charged.*|approved?|accept.*|admit.*|hired?|"
-    "selected|granted|promoted|>.*"
-)
+# Words for the class that is usually the positive one, which may be bad or good for the person.
+_BAD = "bad|default.*|fraud.*|churn.*|charged.*|recid.*|declined?|den(y|ied|ial)|reject(ed)?"
+_GOOD = "approv.*|accept.*|admit.*|hired?|selected|granted|promoted|repaid"
+_POSITIVE = ("pos.*|high.*|>.*|bad|default.*|fraud.*|churn.*|charged.*", _GOOD)
 _OF_THE_NEGATIVE_CLASS = re.compile(r"(?i).*(?:\D0|neg(ative)?|_no|false)")
 
 
@@ -61,7 +61,7 @@ def choose(found: Choices) -> Profile | None:
     def with_two() -> list[Profile]:
         return list(filter(_has_two, found.free))
 
-    # A name such as actual_decision or approved_true is the label's.
+    # A name such as actual_decision is the label's.
     decided = [c for c in with_two() if LABEL.rank(c) != 0 or PREDICTION.rank(c) == 0]
     prediction = found.settle("prediction", PREDICTION, decided, "what the model decided")
     outcomes = [column for column in with_two() if PREDICTION.rank(column) != 0]
@@ -91,24 +91,42 @@ def choose(found: Choices) -> Profile | None:
         found.offer("prediction", [*filter(is_yes_or_no, found.free), *with_two()])
         found.offer("prediction", PREDICTION.surest(c for c in scores if c.is_whole))
         found.offer("score", (c for c in scores if c.span and 0 <= c.span[0] <= c.span[1] <= 1))
-    elif score and not (label or prediction):
+    elif not label and (not prediction or PREDICTION.rank(prediction) == 0):
         found.offer("label", filter(is_yes_or_no, found.free))
-    for name, column in (("positive", label), ("predicted_positive", prediction)):
-        if column:
-            _choose_positive(found, name, column, score)
+    if label:
+        _choose_positive(found, "positive", label, _positives(label, score))
+    if prediction:
+        own = _positives(prediction, score)
+        theirs = _positives(label, score) if label else []
+        # A positive prediction must foretell a positive label: denied goes with defaulted.
+        if label and own and theirs and _side(label, theirs[0]) * _side(prediction, own[0]) < 0:
+            own = [value for value in prediction.values if value not in own]
+        _choose_positive(found, "predicted_positive", prediction, own)
     return score
 
 
-def _choose_positive(found: Choices, name: str, column: Profile, score: Profile | None) -> None:
-    meaning = "the value that counts as positive"
+def _positives(column: Profile, score: Profile | None) -> list[str]:
+    """The values that seem to be the positive one."""
     if is_yes_or_no(column):
-        if "positive" in (*found.fields, *found.candidates):
-            found.choose(name, 1, meaning)
-        return
+        return [value for value in column.values if is_yes(value)] or ["1"]
     # A score such as .pred_AI is the probability of the class that it is named for.
     scored = [v for v in column.values if score and f"_{slug(score.name)}".endswith(f"_{slug(v)}")]
-    named = scored or [value for value in column.values if re.fullmatch(_POSITIVE, value)]
-    if len(named) == 1:
-        found.choose(name, column.spellings[named[0]], meaning)
-    else:
+    named = ([v for v in column.values if re.fullmatch(words, v)] for words in _POSITIVE)
+    return scored or next(filter(None, named), [])
+
+
+def _side(column: Profile, positive: str) -> int:
+    """1 if its positive value is good for the person, -1 if it is bad, and 0 if nothing shows."""
+    if not is_yes_or_no(column):
+        return bool(re.fullmatch(_GOOD, positive)) - bool(re.fullmatch(_BAD, positive))
+    return has_word(column, _GOOD) - has_word(column, _BAD)
+
+
+def _choose_positive(found: Choices, name: str, column: Profile, values: list[str]) -> None:
+    meaning = "the value that counts as positive"
+    if len(values) != 1:
         found.candidates[name] = [column.spellings[value] for value in column.values]
+    elif not (is_yes_or_no(column) and is_yes(values[0])):
+        found.choose(name, column.spellings[values[0]], meaning)
+    elif "positive" in (*found.fields, *found.candidates):
+        found.choose(name, 1, meaning)

@@ -21,8 +21,12 @@ _NEUTRAL = (
 class Naming:
     """Patterns for the words of a name that point to a role."""
 
-    # One of these settles it, whatever stands beside it, as "predicted" does.
+    # One of these settles it, as "predicted" does, unless a word of `unless` stands beside it.
     strong: str = "(?!)"
+    unless: str = (
+        "id|uuid|key|version|name|date|time.*|at|ms|seconds|latency|count|rank|correct|error|"
+        "match.*|diff.*|resid.*|lower|upper|std|source|reason|type"
+    )
     # One of these settles it if the other words are neutral or in `beside`. So "denied" does, and
     # "insurance_denied" does not.
     usual: str = "(?!)"
@@ -33,7 +37,7 @@ class Naming:
     def rank(self, column: Profile) -> int | None:
         """0 or 1 if the name settles it, the lower the surer. 2 for a candidate."""
         if has_word(column, self.strong):
-            return 0
+            return 2 if has_word(column, self.unless) else 0
         if has_word(column, self.usual):
             harmless = f"{self.usual}|{self.beside}|{_NEUTRAL}"
             return 1 if all(re.fullmatch(harmless, word) for word in column.words) else 2

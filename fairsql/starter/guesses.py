@@ -18,6 +18,7 @@ from fairsql.starter.profiles import MOST_VALUES, Profile
 
 _TIME = Naming(
     strong="scored|predict.*|deci(ded|sion)|screen.*",
+    unless="(?!)",
     usual="created|event|date|time|timestamp|datetime|ts|day|month",
     weak=".*",
 )
@@ -139,7 +140,10 @@ def guess(columns: list[Profile]) -> Guesses:
         "time", _TIME, [column for column in dates if column.is_time], "when the row was scored"
     )
     if "time" not in found.fields:
-        found.offer("time", (c for c in dates if not c.span and has_word(c, "date.*|time.*")))
+        found.offer(
+            "time",
+            (c for c in dates if not c.span and has_word(c, "date.*|timestamp|time|month|quarter")),
+        )
     found.repeating_id = next(filter(_is_repeating_id, found.free), None)
     attributes.offer_others(found)
     return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fairsql.starter.evidence import Choices, Naming, has_word
 from fairsql.starter.profiles import Profile
-from fairsql.values import slug
+from fairsql.values import slug, unused_name
 
 _PAY = Naming(
     usual=(
@@ -17,7 +17,9 @@ _PAY = Naming(
     ),
     weak="income|inc|earn.*|.*wage|.*salary|.*pay|comp|amount|cost|price|apr|interest|premium|rate",
 )
-_NOT_MONEY = "id|code|grade|band|level|step|scale|type|class|date|year|period|basis|frequency"
+_NOT_MONEY = (
+    "id|code|grade|band|level|step|scale|type|class|date|year|month|week|period|basis|frequency"
+)
 _SAMPLING_WEIGHT = Naming(strong="fnlwgt|perwt|pwgtp|asecwt|wtfinl|pweight|sampwt|wtssall")
 _WEIGHT = Naming(
     usual="weights?|wt|wgt", beside="sample|sampling|survey|case|row|instance", weak=".+wgt"
@@ -32,7 +34,7 @@ def _may_be_money(column: Profile) -> bool:
     if not column.span or column.n_values < 2:
         return False
     is_code = column.is_whole and column.span[1] <= _HIGHEST_CODE
-    return not is_code and (_PAY.rank(column) == 1 or not has_word(column, _NOT_MONEY))
+    return not is_code and ("per" in column.words or not has_word(column, _NOT_MONEY))
 
 
 def choose_amounts(found: Choices) -> None:
@@ -42,7 +44,9 @@ def choose_amounts(found: Choices) -> None:
     """
     pay = _PAY.surest(filter(_may_be_money, found.free))[:_MOST_AMOUNTS]
     if pay and not found.fields.keys() & {"prediction", "label"}:
-        amounts = {slug(column.name): {"column": column.name, "better": "higher"} for column in pay}
+        amounts: dict[str, dict[str, str]] = {}
+        for name in (column.name for column in pay):
+            amounts[unused_name(slug(name), amounts)] = {"column": name, "better": "higher"}
         found.choose("amounts", amounts, "the numbers whose means to compare", *pay)
         for name in ("label", "prediction", "score"):
             found.candidates.pop(name, None)

@@ -76,7 +76,9 @@ def test_a_table_of_counts_gets_a_query_that_gives_its_rates(core_engine, other,
 
 
 def test_the_query_for_a_file_of_counts_can_be_pasted_into_a_shell(tmp_path):
-    (path := tmp_path / "a.csv").write_text("sex,applicants,hired\nF,400,80\nM,500,160\n")
+    (path := tmp_path / "a.csv").write_text(
+        'sex,total_pay,applicants,hired\nF,9,400,80\nM,9,"5,000","1,600"\n'
+    )
     advice = command("audit", path, "--by", "sex", "--prediction", "hired").err.splitlines()[1]
     flags = shlex.split(advice.partition(", use ")[2].replace(", and give", ""))
     assert re.search(r"20% .* against 32%", command("audit", path, "--by", "sex", *flags).out, re.S)

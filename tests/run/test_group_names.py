@@ -69,6 +69,7 @@ PUNCTUATED = [
     "Nonbinary",
 ]
 MEANINGFUL = ["A+", "A-", "A", "A*", "A- (high)", "A (high)", "<25", "25", "2.5", "2-5", "?", "."]
+MEANINGFUL += ["I-II", "III"]
 
 
 @pytest.mark.parametrize("twin", ["Female.", "Female,", "(Female)", "Fe-male", WIDE])

@@ -33,6 +33,12 @@ def test_arrays_of_any_library_are_read(kind):
     assert counts(fairsql.audit(label=kind(Y), prediction=kind(P), by=kind(SEX))) == COUNTS
 
 
+@pytest.mark.parametrize("kind", [pa.array, pl.Series, list])
+def test_long_codes_beside_a_missing_one_keep_their_digits(kind):
+    audit = fairsql.audit(prediction=P[:3], by=kind([2**60 + 1, 2**60 + 2, None]))
+    assert set(audit.groups["group_name"][1:]) == {str(2**60 + 1), str(2**60 + 2), "(missing)"}
+
+
 def test_a_dict_of_columns_is_a_source():
     columns = {"y": Y, "p": np.array(P), "sex": pd.Series(SEX)}
     assert counts(fairsql.audit(columns, label="y", prediction="p", by=["sex"])) == COUNTS
@@ -58,7 +64,12 @@ def test_a_series_names_its_attribute_and_a_frame_s_columns_are_also_combined():
         == attributes(by={"sex": SEX, "age": AGE})
         == {"sex", "age", "sex & age"}
     )
-    assert attributes(by=rows.to_numpy()) == {"group_1", "group_2", "group_1 & group_2"}
+    assert attributes(by=[SEX, AGE]) == attributes(by=rows.to_numpy().tolist())
+    assert (
+        attributes(by=[SEX, AGE])
+        == attributes(by=rows.to_numpy())
+        == {"group_1", "group_2", "group_1 & group_2"}
+    )
 
 
 def test_every_other_role_takes_an_array():

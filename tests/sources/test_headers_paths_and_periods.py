@@ -41,12 +41,17 @@ def test_a_first_row_of_data_is_not_taken_for_a_header(tmp_path, content):
         (",0,1\n0,F,1\n1,M,0\n", "0", "1"),
         ("female,p\nfemale,1\nmale,0\n", "female", "p"),
         ("female,p\nfemale,yes\nmale,no\n", "female", "p"),
+        ("minority,hired\n" + "minority,hired\nwhite,no\nminority,no\n" * 4, "minority", "hired"),
         ("sex,0.5\n" + "F,1\nM,0\n" * 5, "sex", "0.5"),
     ],
 )
 def test_names_that_are_numbers_or_values_are_still_a_header(tmp_path, content, by, prediction):
     (path := tmp_path / "a.csv").write_text(content)
-    assert sizes(path, by=by, prediction=prediction)[0] == content.count("\n") - 1
+    positive = "hired" if prediction == "hired" else None
+    assert (
+        sizes(path, by=by, prediction=prediction, predicted_positive=positive)[0]
+        == content.count("\n") - 1
+    )
 
 
 @pytest.mark.parametrize("start", ["file://", "file://localhost"])
@@ -117,6 +122,13 @@ def test_paths_follow_the_spec_in_a_where_and_in_stored_history(specs):
     assert sizes(specs / "w.duckdb", stored="f") == [2, 2]
 
 
+def test_a_value_that_equals_a_path_is_left_as_it_is(specs):
+    rows = "(SELECT *, '../people.csv' AS origin FROM predictions)"
+    query = f"FROM {rows} JOIN '../people.csv' USING (id) WHERE origin LIKE '../%'"
+    spec = fairsql.Spec.load(write_spec(specs, source="scores.csv", query=query, **SPEC))
+    assert sizes(spec=spec) == [3, 2, 1]
+
+
 def test_a_missing_file_in_a_query_is_named(specs):
     query = "SELECT * FROM predictions JOIN 'staff.csv' USING (id)"
     error = command("audit", write_spec(specs, source="scores.csv", query=query, **SPEC)).err
@@ -129,7 +141,9 @@ def periods(values, **spec):
     return sorted({str(period)[:7] for period in groups["period"]})
 
 
-@pytest.mark.parametrize("values", [[2023, 2024], ["2023", "2024"], [2023.0, 2024.0]])
+@pytest.mark.parametrize(
+    "values", [[2023, 2024], ["2023", "2024"], [2023.0, 2024.0], ["2023.0", "2024.0"]]
+)
 def test_a_year_is_read_as_its_first_day(values):
     assert periods(values) == ["2023-01", "2024-01"]
 

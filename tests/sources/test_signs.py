@@ -114,27 +114,64 @@ def test_your_own_sql_may_still_take_the_sign_out(tmp_path):
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
-        (["6.5%", "7", "6.5%", "7%"], 6.75),
-        (["6,5 %", "7"], 6.75),
+        (["6.5%", "7", "6.5%", "7%", "NA"], 0.0675),
+        (["6,5 %", "7"], 0.0675),
         (["$10", "20 €", "40 €"], 30),
         (["$10", "CA$20"], 20),
-        (["7"] * 10_001 + ["7%"], 7),
+        (["7"] * 10_001 + ["7%"], 0.07),
         (["7"] * 10_001 + ["$7.00"], 7),
     ],
     ids=range(6),
 )
 def test_a_mix_is_refused_with_a_remedy_that_gives_the_mean(tmp_path, values, expected, as_frame):
     source = pd.DataFrame({"g": "a", "pay": values}) if as_frame else saved(tmp_path, values)
-    assert mean(source, **followed(PAY, refusal(source, **PAY))) == pytest.approx(expected)
+    first = refusal(source, **PAY).splitlines()[0]
+    assert mean(source, **followed(PAY, first)) == pytest.approx(expected)
+
+
+def test_shares_beside_percentages_have_a_remedy_of_their_own(tmp_path):
+    path = saved(tmp_path, ["0.065", "7%"])
+    offer = refusal(path, **PAY).splitlines()[1]
+    assert offer.startswith("If a plain 0.07 in it means 7%")
+    assert mean(path, **followed(PAY, offer)) == pytest.approx(0.0675)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT g, MAX(pay) AS pay FROM predictions GROUP BY g", 41_200),
+        ("SELECT g, pay FROM predictions ORDER BY pay DESC LIMIT 1", 41_200),
+        ("SELECT * FROM predictions WHERE pay IN (900, 5)", 900),
+    ],
+)
+def test_money_is_never_sorted_as_text(tmp_path, query, expected):
+    path = saved(tmp_path, ["$41,200", "$900"])
+    assert mean(path, query=query) == expected
+    assert refusal(pd.read_csv(path), **PAY, query=query)
+
+
+def test_your_own_sql_does_not_take_one_currency_for_another(tmp_path):
+    path = saved(tmp_path, ["$90", "$100"], ask="€100")
+    assert mean(path, where="pay <> ask") == 95
+    assert "mix" in refusal(path, by="g", amounts={"both": {"sql": "pay + ask"}})
+
+
+def test_decimal_applies_to_a_frame_s_text_that_a_cast_could_read():
+    assert mean(pd.DataFrame({"g": "a", "pay": ["45.000", "55.000"]}), decimal=",") == 50_000
+
+
+@pytest.mark.parametrize("values", [["45.000 €", "999.50 €"], ["6,125%", "7%"]])
+def test_neither_the_file_nor_one_other_value_settles_an_unlikely_reading(tmp_path, values):
+    assert "--decimal" in refusal(saved(tmp_path, values), **PAY)
 
 
 def test_a_mix_can_t_be_compared_in_your_own_sql(tmp_path):
     path = saved(tmp_path, ["6.5%", "7"], x=1)
-    assert "mixes" in refusal(path, by="g", prediction="x", where="pay > 0.05")
+    assert "mix" in refusal(path, by="g", prediction="x", where="pay > 0.05")
 
 
 def test_zero_and_a_code_for_missing_need_no_percent_sign(tmp_path):
-    assert mean(saved(tmp_path, ["6%", "0", "-999"]), missing=-999) == pytest.approx(0.03)
+    assert mean(saved(tmp_path, ["6%", "0", "-999", "-999%"]), missing=-999) == pytest.approx(0.03)
 
 
 @pytest.mark.parametrize(("first", "later"), [("6%", "7"), ("$6", "7 €"), ("6", "7%")])
@@ -148,7 +185,11 @@ def test_saved_sql_gives_no_mean_once_the_file_has_a_mix(tmp_path, first, later)
 @pytest.mark.parametrize("engine", ["postgres", "sqlite", "mariadb"], indirect=True)
 @pytest.mark.parametrize(
     ("values", "means"),
-    [(DOLLARS, [10_500]), (["45.000 €", "55.000 €"], [50, 50_000]), (["6.5%", "7"], [6.75])],
+    [
+        (DOLLARS, [10_500]),
+        (["45.000 €", "55.000 €"], [50, 50_000]),
+        (["6.5%", "7"], [0.0675, 3.5325]),
+    ],
 )
 def test_a_warehouse_gets_a_query_for_each_way_to_read_the_column(engine, values, means):
     table = engine.load({"g": "text", "pay": "text"}, [("a", value) for value in values])

@@ -163,3 +163,38 @@ def test_a_reference_with_accents_asks_for_the_file_s_encoding():
 def test_the_roles_are_found_among_hundreds_of_columns():
     others = {f"x{i}": FRACTIONS for i in range(250)}
     assert guessed(others | {"v": SEX, "pred": YES_NO})[0] == {"prediction": "pred", "by": ["v"]}
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"is_true_positive": YES_NO},
+        {"prediction_id": list(range(N))},
+        {"pred_time_ms": FRACTIONS},
+        {"prediction_correct": YES_NO},
+        {"class": [1, 2] * 30},
+        {"pay_frequency": ["W", "M"] * 30},
+    ],
+    ids=lambda other: next(iter(other)),
+)
+def test_a_column_that_only_mentions_a_role_does_not_get_it(other):
+    chosen, _ = guessed({"race": RACE, "y": YES_NO, "pred": YES_NO} | other)
+    assert chosen == {"label": "y", "prediction": "pred", "by": ["race"]}
+
+
+def test_each_column_of_pay_is_an_amount_and_no_pay_year_is():
+    columns = {"Salary ($)": PAY, "Salary (€)": PAY, "Pay_Year": [2023, 2024] * 30}
+    assert guessed({"sex": SEX} | columns)[0]["amounts"] == ["Salary ($)", "Salary (€)"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"decision": ["denied", "approved"] * 30, "outcome": ["default", "repaid"] * 30},
+        {"approved": [0, 1] * 30, "defaulted": [1, 0] * 30},
+        {"denied": [1, 0] * 30, "repaid": [0, 1] * 30},
+    ],
+)
+def test_the_positive_prediction_is_the_one_that_foretells_the_positive_label(columns):
+    guessed({"race": RACE} | columns)
+    assert audited().groups["accuracy"][0] == 1

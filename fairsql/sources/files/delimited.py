@@ -90,7 +90,7 @@ def laid_out(
     refuse_total_row(path, text.ending, delimiter)
     skip = _header_row(rows, needs)
     header, body = rows[skip], list(filter(_filled, rows[skip + 1 :]))
-    refuse_data_as_header(path, header, body)
+    refuse_data_as_header(path, header, body, needs)
     while not header[-1].strip() and all(len(row) < len(header) for row in body[:1]):
         header = header[:-1]
     # R starts each line with a unique row name that has no header. The signs are a quoted name

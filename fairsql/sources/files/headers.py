@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from fairsql.errors import DataError
 from fairsql.sources.files.storage import FilePath
+from fairsql.sources.request import ReadRequest
 from fairsql.values import MISSING_WORDS
 
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
@@ -15,12 +16,17 @@ _YEAR_OR_DATE = re.compile(r"(19|20)\d\d(\W\d\d?){0,2}")
 _ROWS_OF_CATEGORIES = 10
 
 
-def refuse_data_as_header(path: FilePath, header: list[str], body: Sequence[list[str]]) -> None:
-    if _is_data(header, [row for row in body if row != header]):
-        shown = ", ".join(header)[:80]
+def refuse_data_as_header(
+    path: FilePath, header: list[str], body: Sequence[list[str]], needs: ReadRequest
+) -> None:
+    """A row in which the spec finds all its columns, under words, is a header whatever is below."""
+    named = set(needs.columns)
+    is_named = 0 < len(named) <= needs.count_in(header) and not any(map(_NUMBER.fullmatch, named))
+    if not is_named and _is_data(header, [row for row in body if row != header]):
         raise DataError(
-            f"the header of {path} looks like a row of data: {shown}. "
-            "Put a line above it that names the columns."
+            f"the header of {path} looks like a row of data: {', '.join(header)[:80]}. If it is, "
+            "put a line above it that names the columns. If these are their names, change them to "
+            "words that are not among their values."
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 import duckdb
@@ -23,6 +23,7 @@ class Uses:
     outcomes: Sequence[str]
     in_sql: Sequence[str]
     computed: Sequence[str]
+    as_text: Sequence[str]
 
     @property
     def may_be_numeric(self) -> list[str]:
@@ -40,27 +41,36 @@ def notations_of(
 ) -> tuple[dict[str, Notation], NumberStyle]:
     """The notation of each column to respell, and what the file shows of its style.
 
-    A column with a currency or with mixed signs keeps its text, so that the user's SQL can still
-    pick or convert its values. What is left of it is read afterwards.
+    A column keeps its text if its signs are mixed, or if it has a currency and the user's SQL picks
+    or converts its values as text. What is left of it is read afterwards.
     """
     evidence = _evidence(connection, cells, uses, delimiters, needs)
     witnesses = evidence.keys() & {*uses.numeric, *uses.outcomes}
     style = NumberStyle(delimiters, {mark for name in witnesses for mark in evidence[name].marks})
+    _refuse_mixed_arithmetic({n: evidence[n] for n in uses.computed if n in evidence}, place)
     found = {}
     for name in uses.may_be_numeric:
         own = evidence.get(name, Evidence())
-        if own.mix and name in uses.computed:
-            raise DataError(
-                f'In {place}, column "{name}" mixes {own.mix}, so your SQL can\'t compute with it. '
-                "Write all its numbers on one scale."
-            )
-        keeps_sign = name not in (uses.computed if own.has_currency else uses.numeric)
+        if own.has_currency:
+            keeps_sign = name not in uses.in_sql or name in uses.as_text
+        else:
+            keeps_sign = name not in uses.numeric
         if own.has_other_text and name not in uses.numeric:
             # It will stay text, so its decimal mark is not worth asking for.
             own = replace(own, unclear={})
         if not (own.mix or (own.sign and keeps_sign)):
             found[name] = notations.notation(name, own, style, needs, place)
     return found, style
+
+
+def _refuse_mixed_arithmetic(computed: Mapping[str, Evidence], place: str) -> None:
+    signs = (own.signs for own in computed.values() if own.has_currency)
+    together = Evidence(signs={sign: each for own in signs for sign, each in own.items()})
+    if mix := next((own.mix for own in (*computed.values(), together) if own.mix), None):
+        raise DataError(
+            f"In {place}, your SQL computes with columns that mix {mix}. "
+            "Write all their numbers on one scale."
+        )
 
 
 def _evidence(

@@ -49,7 +49,13 @@ def read_text(
     notations, style = notations_of(
         connection,
         cells,
-        Uses(numeric, outcomes, in_sql, present(needs.computed)),
+        Uses(
+            numeric,
+            outcomes,
+            in_sql,
+            present(needs.computed),
+            present((*needs.as_text, *needs.groups)),
+        ),
         {part.delimiter for part in parts},
         needs,
         str(files[0]) + (" and the files beside it" if len(files) > 1 else ""),

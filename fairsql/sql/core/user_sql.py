@@ -18,10 +18,6 @@ from fairsql.dialects import Dialect
 from fairsql.errors import SpecError
 
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Command, exp.Into, exp.Lock)
-_ON_NUMBERS = (
-    *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Ln, exp.Round, exp.Sum, exp.Avg),
-    *(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ, exp.Between),
-)
 _READS_FILES = re.compile(r"(?i)read_\w+|\w+_scan")
 _BRACKETS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _NAME_PART = r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^."`\[\];]+)'
@@ -46,52 +42,35 @@ class UserSql:
         return [found.name for found in self.tree.find_all(kind)]
 
     @property
-    def computed_columns(self) -> list[str]:
-        """The columns that it compares with a number or does arithmetic on, as they stand."""
-        found = []
-        for column in self.tree.find_all(exp.Column):
-            use = column.parent
-            while isinstance(use, exp.Paren | exp.Coalesce):
-                use = use.parent
-            if (
-                use
-                and isinstance(use, _ON_NUMBERS)
-                and not any(x.is_string for x in use.iter_expressions())
-            ):
-                found.append(column.name)
-        return found
-
-    @property
     def strings(self) -> list[str]:
         """Its string literals, other than the paths of files."""
-        paths = set(self._paths())
+        paths = set(map(id, self._paths()))
         return [
-            x.name for x in self.tree.find_all(exp.Literal) if x.is_string and x.name not in paths
+            x.name for x in self.tree.find_all(exp.Literal) if x.is_string and id(x) not in paths
         ]
 
-    def _paths(self) -> Iterator[str]:
+    def _paths(self) -> Iterator[exp.Expr]:
         """The files that it reads, as in FROM 'people.csv' or FROM read_csv('people.csv')."""
         for table in self.tree.find_all(exp.Table) if self.dialect.reads_files else ():
             source = table.this
             if isinstance(source, exp.Identifier) and "." in source.name and not table.db:
-                yield source.name
+                yield source
             elif isinstance(source, exp.Func):
                 name = source.name if isinstance(source, exp.Anonymous) else source.sql_name()
                 first = next(source.iter_expressions(), None)
                 if first and _READS_FILES.fullmatch(name):
-                    yield from (x.name for x in first.find_all(exp.Literal) if x.is_string)
+                    listed = first.expressions if isinstance(first, exp.Array) else [first]
+                    yield from (each for each in listed if each.is_string)
 
     def anchored(self, folder: Path | None) -> UserSql:
         """The same SQL, with the paths of its files made relative to the folder."""
-        paths = {path for path in self._paths() if "://" not in path and path[:1] != "~"}
-        if not (folder and paths):
-            return self
         written = self.text
-        for token in reversed(sqlglot.tokenize(written, self.dialect.sqlglot)):
-            if token.text in paths and token.token_type in (TokenType.STRING, TokenType.IDENTIFIER):
+        for path in sorted(self._paths(), key=lambda each: -each.meta["start"]):
+            if folder and "://" not in path.name and not path.name.startswith("~"):
                 # DuckDB takes every path for a glob, and the folder's own name is none.
-                whole = exp.Literal.string(str(Path(glob.escape(str(folder)), token.text)))
-                written = written[: token.start] + whole.sql("duckdb") + written[token.end + 1 :]
+                whole = exp.Literal.string(str(Path(glob.escape(str(folder)), path.name)))
+                start, end = path.meta["start"], path.meta["end"] + 1
+                written = written[:start] + whole.sql("duckdb") + written[end:]
         return replace(self, text=written)
 
     def node(self) -> exp.Expr:

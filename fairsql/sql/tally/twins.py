@@ -25,9 +25,10 @@ from fairsql.sql.core.expressions import (
 )
 from fairsql.values import DASHES, PUNCTUATION, bare_name, folded_spellings, plain_form
 
+_OF_NUMBERS = (*(f"%{digit}%" for digit in range(10)), "i-%", "i/%")
 BARE_STEP = (
     "bare_names",
-    "Names without punctuation, unless they have a digit. A hyphen that ends a word is\n"
+    "Names without punctuation, unless they are numbered. A hyphen that ends a word is\n"
     "a minus sign, and a full stop holds its place while the other hyphens are taken out.",
 )
 SIZES_STEP = "spellings", "Whether a spelling has 1 in 10 of the rows of its bare name."
@@ -51,7 +52,9 @@ def bare(key: str) -> exp.Expr:
 def bare_columns(key: str) -> Columns:
     """`values.bare_name` of the name in the column `key`, from its `narrow_columns`."""
     narrow = f"narrow_{key}"
-    has_digit = joined("OR", (sql("x LIKE y", x=narrow, y=text(f"%{i}%")) for i in range(10)))
+    has_digit = joined(
+        "OR", (sql("x LIKE y", x=narrow, y=text(pattern)) for pattern in _OF_NUMBERS)
+    )
     changes = [
         *((mark, " ") for mark in PUNCTUATION),
         ("- ", "."),
