@@ -53,7 +53,14 @@ def as_flag(field: str, *values: str) -> str:
     >>> as_flag("predicted_positive", "high risk")
     "--predicted-positive 'high risk'"
     """
-    return " ".join(f"--{field.replace('_', '-')} {shlex.quote(value)}" for value in values)
+    return " ".join(f"--{field.replace('_', '-')} {_quoted(value)}" for value in values)
+
+
+def _quoted(value: str) -> str:
+    """SQL with strings in it is easier to read in double quotes, where a shell leaves it alone."""
+    if "'" in value and not set(value) & set("$`!\\"):
+        return '"' + value.replace('"', '\\"') + '"'
+    return shlex.quote(value)
 
 
 def listing(items: Iterable[str], most: int = _MOST_NAMES_LISTED) -> str:

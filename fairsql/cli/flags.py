@@ -101,7 +101,8 @@ class SpecCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from fairsql.spec.parts import Rules
 
-        for title, options in sections.by_job(self.get_params(ctx), Rules.model_fields.keys()):
+        every = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        for title, options in sections.by_job(every, Rules.model_fields.keys()):
             if rows := [row for option in options if (row := option.get_help_record(ctx))]:
                 with formatter.section(title):
                     formatter.write_dl(rows)

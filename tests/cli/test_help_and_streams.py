@@ -22,6 +22,7 @@ def flags_by_title(name):
 def test_help_groups_the_flags_by_job_with_the_everyday_ones_first():
     found = flags_by_title("audit")
     assert next(iter(found.values()))[:5] == ["by", "label", "prediction", "score", "threshold"]
+    assert command("audit", "--help").out.count("SOURCE|SPEC") == 1
     assert max(map(len, found.values())) <= 12
     assert found["Options"] == ["format", "result", "stored", "debug", "help"]
 

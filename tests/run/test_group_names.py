@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 import fairsql
-from tests.support import both_ways
+from tests.support import both_ways, command, write_spec
+from tests.support.engines.base import unique_name
 
 SPEC = {"prediction": "p", "by": "g", "select": "selection_rate"}
 MAORI = "M\N{LATIN SMALL LETTER A WITH MACRON}ori"
@@ -110,6 +111,17 @@ def test_a_spelling_that_the_spec_names_stands_for_its_twins():
     assert set(named.disparities["reference_group"]) == {"nonbinary"}
     mapped = {"g": {"column": "g", "map": {"F": "Female", "X": "Nonbinary"}}}
     assert sizes(fairsql.audit(rows, **spec, attributes=mapped).groups) == {"F": 5, "X": 21}
+
+
+def test_a_stored_tally_has_one_row_for_twins_and_none_for_combinations(store_engine, tmp_path):
+    engine, name = store_engine, unique_name("f")
+    rows = [(g, h, 1) for g in ("Female", "Female.", "Male") for h in "ab"]
+    spec = SPEC | {"by": ["g", "h"], "normalize_groups": True, "source": engine.source}
+    spec["table"] = engine.load({"g": "text", "h": "text", "p": "int"}, rows)
+    assert command("materialize", write_spec(tmp_path, **spec), "--into", name).code == 0
+    stored = engine.run(f"SELECT group_name, n_rows FROM {name}_tally ORDER BY n_rows, group_name")
+    expected = [("male", 2), ("a", 3), ("b", 3), ("female", 4), ("(all)", 6)]
+    assert [tuple(row.values()) for row in stored] == expected
 
 
 def test_twins_in_a_per_column_share_one_top(core_engine):

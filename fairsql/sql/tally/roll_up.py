@@ -61,10 +61,16 @@ def stored(plan: Plan, table: exp.Table, where: exp.Expr | None = None) -> Relat
     )
 
 
-def as_text(plan: Plan, source: Source, rows: Relation) -> Relation:
-    rows, columns = attribute_texts(plan, source, rows)
+def as_text(plan: Plan, source: Source, scanned: Relation) -> Relation:
+    rows, columns = attribute_texts(plan, source, scanned)
+    working = set(rows.columns).difference(scanned.columns)
     columns |= merged(statistic.texts(source) for statistic in statistics_of(plan))
-    return each_model.as_text(plan, rows, ("cells", "Values as text, to suit any type."), columns)
+    rows = each_model.as_text(plan, rows, ("cells", "Values as text, to suit any type."), columns)
+    if not working:
+        return rows
+    # The roll-up groups by every column, so those that only served to find the names must go.
+    rows = rows.only(name for name in rows.columns if name not in working)
+    return rows.extend("named_cells", "The cells under their groups' names.", {})
 
 
 def roll_up(plan: Plan, cells: Relation, *, has_total: bool = True) -> Relation:
