@@ -39,7 +39,11 @@ def _is_array(value: object, *, takes_lists: bool) -> bool:
 
 
 def _is_table(value: object) -> bool:
-    return hasattr(value, "shape") and hasattr(value, "columns")
+    """Judged by its type, since to ask a DuckDB relation for its shape is to scan it."""
+    kind = type(value)
+    libraries = {each.__module__.partition(".")[0] for each in kind.__mro__}
+    is_frame = hasattr(kind, "shape") and hasattr(kind, "columns")
+    return is_frame and bool(libraries & {"pandas", "polars", "pyarrow"})
 
 
 def _as_series(field: str, values: Any) -> Any:
@@ -53,7 +57,11 @@ def _as_series(field: str, values: Any) -> Any:
     is_plain = isinstance(values, list | tuple)
     cells = np.array(values, object) if is_plain else np.asanyarray(values)
     if cells.ndim == 0 or cells.size != len(cells):
-        hint = " From predict_proba, give the positive class: scores[:, 1]." * (field == "score")
+        hint = (
+            " From predict_proba, give the positive class: scores[:, 1]."
+            if field == "score"
+            else ""
+        )
         raise SpecError(
             f"{field} takes one value for each row, and has the shape {cells.shape}.{hint}"
         )

@@ -28,7 +28,19 @@ _ONLY_WITH_ALL_ENGINES = (
     "[bigquery-sweep-disparities]",
     "[bigquery-sweep-groups]",
     "[bigquery-unknowns-disparities]",
+    "[bigquery-unknowns-groups]",
     "[spark-sweep-disparities]",
+    "[spark-sweep-calibration]",
+    "[spark-sweep-tradeoffs]",
+    *(
+        f"[{engine}-plain-{case}]"
+        for engine in ("spark", "bigquery")
+        for case in ("findings", "select1")
+    ),
+    *(f"one_scan[{table}-spark]" for table in ("criteria", "findings", "tradeoffs")),
+    *(f"twins_and_leaves_other_codes[{engine}]" for engine in ("spark", "bigquery")),
+    "holds_what_the_model_says[duckdb-1]",
+    "a_renamed_source_keeps_its_history[postgres]",
 )
 PARAMETERISED_FIXTURES = ("engine", "core_engine", "store_engine")
 

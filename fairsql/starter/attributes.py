@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from fairsql.starter.evidence import Choices, Naming, has_word
+from fairsql.starter.evidence import Naming, Roles, has_word
 from fairsql.starter.profiles import MOST_VALUES, Profile
 from fairsql.values import unused_name
 
@@ -23,7 +23,7 @@ _MOST_UNNAMED_GROUPS, _MOST_ATTRIBUTES = 12, 5
 
 
 @dataclass(frozen=True)
-class _Kind:
+class _ProtectedTrait:
     """A protected attribute: the words that name it, and those of its values."""
 
     names: str
@@ -46,30 +46,34 @@ class _Kind:
         )
 
 
-_AGE = _Kind("age|age(cat|group|grp|band)|alter|edad")
+_AGE = _ProtectedTrait("age|age(cat|group|grp|band)|alter|edad")
 _KINDS = (
-    _Kind(
+    _ProtectedTrait(
         "sex|sex(code|desc)|gender|(fe)?male|woman|geschlecht|sexe|sexo|g[eé]nero",
         r"^(\d\W+)?([fm]|(fe)?males?|wom[ae]n|m[ae]n|girls?|boys?|non-?binary|femme|homme|"
         "weiblich|männlich|mujer|hombre|fem[ei]nino|masculino)$",
     ),
-    _Kind(
+    _ProtectedTrait(
         "race|race(desc|eth|ethnicity|cat)|ethnic.*|minority|nonwhite|raza",
         rf"\b({_RACES})\b",
         beside="origin|background",
     ),
-    _Kind("black|afam|african", beside="american"),
-    _Kind("hispanic|hispan|hisp|latin[aoxe]", beside="origin|ethnicity"),
+    _ProtectedTrait("black|afam|african", beside="american"),
+    _ProtectedTrait("hispanic|hispan|hisp|latin[aoxe]", beside="origin|ethnicity"),
     _AGE,
-    _Kind("disabled|disability"),
-    _Kind("relig.*", r"\b(catholic|protestant|christian|muslim|jewish|hindu|buddhist|sikh)\b"),
-    _Kind("white|caucasian"),
-    _Kind("asian"),
-    _Kind("nationality|citizen.*|immigrant|foreign|native", beside="born|american|speaker"),
-    _Kind("caste"),
-    _Kind("veteran"),
-    _Kind("pregnan.*"),
-    _Kind("sexuality|lgbt.*|orientation", beside="sexual"),
+    _ProtectedTrait("disabled|disability"),
+    _ProtectedTrait(
+        "relig.*", r"\b(catholic|protestant|christian|muslim|jewish|hindu|buddhist|sikh)\b"
+    ),
+    _ProtectedTrait("white|caucasian"),
+    _ProtectedTrait("asian"),
+    _ProtectedTrait(
+        "nationality|citizen.*|immigrant|foreign|native", beside="born|american|speaker"
+    ),
+    _ProtectedTrait("caste"),
+    _ProtectedTrait("veteran"),
+    _ProtectedTrait("pregnan.*"),
+    _ProtectedTrait("sexuality|lgbt.*|orientation", beside="sexual"),
 )
 # What names a column of groups, if no column is of a kind above.
 _ANY_GROUPS = Naming(strong="protected|sensitive|demographic|subgroup", usual="group")
@@ -86,7 +90,7 @@ def _may_be_groups(column: Profile) -> bool:
     return 1 < column.n_values <= MOST_VALUES and column.is_whole and not column.is_time
 
 
-def _columns_of(kind: _Kind, columns: list[Profile]) -> list[Profile]:
+def _columns_of(kind: _ProtectedTrait, columns: list[Profile]) -> list[Profile]:
     """The columns that surely hold the attribute, the most readable first.
 
     Values count only if no column is named for it, as F and M beside `sex` mean something else.
@@ -104,7 +108,7 @@ def _columns_of(kind: _Kind, columns: list[Profile]) -> list[Profile]:
     return sorted(named, key=lambda column: bool(column.span)) or held
 
 
-def choose(found: Choices) -> None:
+def choose(found: Roles) -> None:
     """Chooses `by`. No column that may be an attribute is left free for another role."""
     columns, chosen, possible = found.free, list[Profile](), list[Profile]()
     for kind in _KINDS:
@@ -132,7 +136,7 @@ def choose(found: Choices) -> None:
     found.free = [column for column in columns if column not in (*by, *possible)]
 
 
-def offer_others(found: Choices) -> None:
+def offer_others(found: Roles) -> None:
     """Offers the columns with few values that got no other role, those of words first."""
     few = [c for c in found.free if _may_be_groups(c) and c.n_values <= _MOST_UNNAMED_GROUPS]
     found.offer("by", sorted(few, key=lambda column: bool(column.span)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from fairsql.sql.tally.spelling import is_binary, is_yes
-from fairsql.starter.evidence import Choices, Naming, has_word
+from fairsql.starter.evidence import Naming, Roles, has_word
 from fairsql.starter.profiles import Profile
 from fairsql.values import slug
 
@@ -55,7 +55,7 @@ def is_named_for_two_classes(column: Profile) -> bool:
     return _has_two(column) and bool(PREDICTION.surest([column]) or LABEL.surest([column]))
 
 
-def choose(found: Choices) -> Profile | None:
+def choose(found: Roles) -> Profile | None:
     """Chooses the label, the prediction and the score, and gives the score's column."""
 
     def with_two() -> list[Profile]:
@@ -122,7 +122,7 @@ def _side(column: Profile, positive: str) -> int:
     return has_word(column, _GOOD) - has_word(column, _BAD)
 
 
-def _choose_positive(found: Choices, name: str, column: Profile, values: list[str]) -> None:
+def _choose_positive(found: Roles, name: str, column: Profile, values: list[str]) -> None:
     meaning = "the value that counts as positive"
     if len(values) != 1:
         found.candidates[name] = [column.spellings[value] for value in column.values]

@@ -59,7 +59,7 @@ def has_word(column: Profile, pattern: str) -> bool:
 
 
 @dataclass
-class Choices:
+class Roles:
     """The fields that were chosen, each with a comment, and the candidates for the others."""
 
     # The columns that have no role yet.

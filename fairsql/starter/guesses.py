@@ -13,7 +13,7 @@ from fairsql.run.notes.groups import means_unknown
 from fairsql.spec import Spec
 from fairsql.spec.model import complete
 from fairsql.starter import attributes, decisions, numbers, tasks
-from fairsql.starter.evidence import Choices, Naming, has_word
+from fairsql.starter.evidence import Naming, Roles, has_word
 from fairsql.starter.profiles import MOST_VALUES, Profile
 
 _TIME = Naming(
@@ -41,7 +41,7 @@ _NO_CLEAR_GROUPS = "set by, as no column is clearly a protected attribute. The c
 
 
 @dataclass
-class Guesses(Choices):
+class Guesses(Roles):
     """`score_span` is None for scores from 0 to 1."""
 
     score_span: tuple[float, float] | None = None

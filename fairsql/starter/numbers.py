@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fairsql.starter.evidence import Choices, Naming, has_word
+from fairsql.starter.evidence import Naming, Roles, has_word
 from fairsql.starter.profiles import Profile
 from fairsql.values import slug, unused_name
 
@@ -37,7 +37,7 @@ def _may_be_money(column: Profile) -> bool:
     return not is_code and ("per" in column.words or not has_word(column, _NOT_MONEY))
 
 
-def choose_amounts(found: Choices) -> None:
+def choose_amounts(found: Roles) -> None:
     """Pay is chosen only if there is no model to audit, since beside one it is likely an input.
 
     Beside pay, a score with neither a label nor a decision is more likely a rating of the work.
@@ -58,7 +58,7 @@ def choose_amounts(found: Choices) -> None:
         found.offer("amounts", filter(_may_be_money, found.free))
 
 
-def choose_weight(found: Choices, columns: list[Profile]) -> None:
+def choose_weight(found: Roles, columns: list[Profile]) -> None:
     """A column that is just called weight may be a body's, and one called n may count anything."""
     positive = [c for c in found.free if c.span and c.span[0] >= 0 and c.n_values > 1]
     sampling = _SAMPLING_WEIGHT.surest(positive) or [

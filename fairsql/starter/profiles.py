@@ -66,7 +66,7 @@ class Sample:
         return self.n_rows < self.most_rows
 
 
-class _Facts(NamedTuple):
+class _ValueSummary(NamedTuple):
     """Of one value of a column, or of all its values if they are many, or of its missing ones."""
 
     word: str | None
@@ -94,13 +94,13 @@ def sample(database: Database, located: Located) -> Sample:
 
 def _sample(database: Database, located: Located, names: list[str]) -> Sample:
     most_rows = min(max(_MOST_CELLS // len(names), _FEWEST_ROWS), _MOST_ROWS)
-    found: dict[str, list[_Facts]] = defaultdict(list)
+    found: dict[str, list[_ValueSummary]] = defaultdict(list)
     for start in range(0, len(names), _COLUMNS_AT_ONCE):
         batch = names[start : start + _COLUMNS_AT_ONCE]
         for place, *facts in database.fetch(
             _statement(database.dialect, located, batch, most_rows)
         ):
-            found[batch[int(place)]].append(_Facts(*facts))
+            found[batch[int(place)]].append(_ValueSummary(*facts))
     # Only DuckDB is asked to read times out of text.
     is_duck = isinstance(database, Duck)
     columns = [
@@ -109,7 +109,7 @@ def _sample(database: Database, located: Located, names: list[str]) -> Sample:
     return Sample(sum(int(each.n_rows) for each in found[names[0]]), columns, most_rows)
 
 
-def _profile(name: str, facts: list[_Facts], *, has_times: bool) -> Profile:
+def _profile(name: str, facts: list[_ValueSummary], *, has_times: bool) -> Profile:
     given = [each for each in facts if each.n_values]
     n_rows, n_numbers = sum(int(x.n_rows) for x in given), sum(int(x.n_numbers) for x in given)
     ends = [float(end) for each in given for end in (each.low, each.high) if end is not None]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fairsql.starter.evidence import Choices, has_word
+from fairsql.starter.evidence import Roles, has_word
 from fairsql.starter.profiles import Profile
 
 _OF_THE_MODEL = "pred|preds|predict.*|y?hat|ypred|forecast.*|estimated?|fitted|model|assigned"
@@ -58,7 +58,7 @@ def _pairs(columns: Sequence[Profile]) -> list[_Pair]:
     return [pair for pair in found if _stem(pair.label) == _stem(pair.prediction)] or found
 
 
-def choose(found: Choices) -> bool:
+def choose(found: Roles) -> bool:
     """Chooses the task, the label and the prediction if one pair fits. Says whether any does."""
     pairs = _pairs(found.free)
     if len(pairs) != 1:

@@ -1,5 +1,6 @@
 """Arrays in place of columns' names, as Fairlearn and scikit-learn take them."""
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -111,3 +112,11 @@ def test_rows_that_may_not_match_are_refused(changes, error, message):
 def test_an_array_s_rows_are_not_matched_with_a_spec_s_source():
     with pytest.raises(SpecError, match="can't be matched"):
         fairsql.audit(spec=fairsql.Spec(source="loans.csv", by="sex"), prediction=np.array(P))
+
+
+def test_a_relation_is_not_scanned_to_learn_its_length():
+    connection = duckdb.connect()
+    connection.execute("CREATE SEQUENCE n_read")
+    rows = connection.sql("SELECT 'a' AS g, 1 AS p FROM range(3) WHERE nextval('n_read') > 0")
+    assert fairsql.audit(rows, prediction="p", by="g").groups["n"][0] == 3
+    assert connection.sql("SELECT currval('n_read')").fetchall() == [(3,)]

@@ -10,6 +10,8 @@ import fairsql
 from fairsql.errors import DataError
 from tests.support import command, write_spec
 
+pytestmark = pytest.mark.slow
+
 ROWS, SPEC = "g,p\na,1\na,0\nb,1\n", {"by": "g", "prediction": "p", "select": "selection_rate"}
 
 

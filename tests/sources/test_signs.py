@@ -9,6 +9,8 @@ import fairsql
 from fairsql.errors import DataError
 from tests.support import followed
 
+pytestmark = pytest.mark.slow
+
 PAY = {"by": "g", "amounts": "pay"}
 DOLLARS = ["$41,200.50", "$ 900", "-$100.50", "0", "NA"]
 

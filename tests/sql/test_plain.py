@@ -53,15 +53,25 @@ def test_a_file_with_no_label_an_intersection_and_a_name_that_a_count_has(tmp_pa
     assert found.fetchall() == [("x", "F", 3, 1, 1, 0.5), ("x", "M", 1, 1, 0, 1.0)]
 
 
-def test_a_text_file_s_score_is_parsed_once_and_in_the_file_s_own_way(tmp_path):
-    (path := tmp_path / "t.csv").write_text("g,y,s\na,1,70%\na,0,0.6\na,0,20%\na,1,\nb,1,0.1\n")
+# Percentages are respelt as they are read, with a second pattern for numbers that lack the sign.
+@pytest.mark.parametrize(
+    ("scores", "counts"),
+    [
+        (("1 000", 0.6, 0.2, 0.1), (1, 1)),
+        (("$7", "$0.60", "$0.20", "$0.10"), (1, 1)),
+        (("70%", "60%", "20%", "10%"), (2, 0)),
+    ],
+)
+def test_a_text_file_s_score_is_parsed_once_and_in_the_file_s_own_way(tmp_path, scores, counts):
+    rows = "g,y,s\na,1,{}\na,0,{}\na,0,{}\na,1,\nb,1,{}\n".format(*scores)
+    (path := tmp_path / "t.csv").write_text(rows)
     flags = ("--label", "y", "--score", "s", "--threshold", "0.5", "--by", "g", "--select", "fpr")
     sql = command("sql", path, *flags, "--plain").out
     assert duckdb.sql(sql).fetchall() == [
         ("a", 4, 1, 1, 1, 0, 1, 0.5),
         ("b", 1, 0, 0, 0, 1, 0, None),
     ]
-    assert (sql.count("REGEXP_FULL_MATCH"), sql.count("AS score")) == (1, 1)
+    assert (sql.count("REGEXP_FULL_MATCH"), sql.count("AS score")) == counts
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ import yaml
 import fairsql
 from tests.support import ROOT, command
 
+pytestmark = pytest.mark.slow
+
 N = 60
 SEX, RACE = ["F", "M"] * 30, ["White", "Black", "White"] * 20
 YES_NO, PAY = ["Yes", "No", "No", "No"] * 15, [40_000 + 500 * i for i in range(N)]
@@ -159,7 +161,6 @@ def test_a_reference_with_accents_asks_for_the_file_s_encoding():
     assert "--encoding cp1252" in command("init", "a.csv").err.partition("to do")[2]
 
 
-@pytest.mark.slow
 def test_the_roles_are_found_among_hundreds_of_columns():
     others = {f"x{i}": FRACTIONS for i in range(250)}
     assert guessed(others | {"v": SEX, "pred": YES_NO})[0] == {"prediction": "pred", "by": ["v"]}
