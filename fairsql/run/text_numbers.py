@@ -54,7 +54,8 @@ def readings(
                 raise DataError(
                     f'{question.source_columns[name]}: column "{name}" mixes {own.mix}. {remedy}'
                 )
-            if (own.sign or own.marks or own.unclear) and match_column(spelt, needs.computed):
+            is_sorted = "*" in needs.computed or match_column(spelt, needs.computed)
+            if (own.sign or own.marks or own.unclear) and is_sorted:
                 raise DataError(
                     f'column "{name}" is text, so your SQL would sort 900 above 1,000. '
                     f"{AS_NUMBER_IN_SQL}"

@@ -143,6 +143,8 @@ def test_shares_beside_percentages_have_a_remedy_of_their_own(tmp_path):
     [
         ("SELECT g, MAX(pay) AS pay FROM predictions GROUP BY g", 41_200),
         ("SELECT g, pay FROM predictions ORDER BY pay DESC LIMIT 1", 41_200),
+        ("SELECT g, pay FROM predictions ORDER BY 2 DESC LIMIT 1", 41_200),
+        ("SELECT g, m AS pay FROM (SELECT g, MAX(pay) AS m FROM predictions GROUP BY g)", 41_200),
         ("SELECT * FROM predictions WHERE pay IN (900, 5)", 900),
     ],
 )
@@ -150,6 +152,20 @@ def test_money_is_never_sorted_as_text(tmp_path, query, expected):
     path = saved(tmp_path, ["$41,200", "$900"])
     assert mean(path, query=query) == expected
     assert refusal(pd.read_csv(path), **PAY, query=query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT g, pay AS x FROM predictions ORDER BY pay DESC LIMIT 1",
+        "SELECT g, pay AS x FROM predictions ORDER BY ALL DESC LIMIT 1",
+        "SELECT *, pay AS x FROM predictions ORDER BY 2 DESC LIMIT 1",
+        "SELECT g, m AS x FROM (SELECT g, MAX(pay) AS m FROM predictions GROUP BY g)",
+    ],
+)
+def test_text_that_was_sorted_is_refused_under_any_other_name(tmp_path, query):
+    for source in (pd.DataFrame({"g": "a", "pay": ["$10", "$9"]}), saved(tmp_path, ["10%", "9%"])):
+        assert "would sort" in refusal(source, by="g", amounts="x", query=query)
 
 
 def test_your_own_sql_does_not_take_one_currency_for_another(tmp_path):

@@ -40,13 +40,29 @@ def as_text(tree: exp.Expr) -> list[str]:
     return [column.name for column, use in _uses(tree) if _is_on_text(use)]
 
 
+def _sorted_by_place(tree: exp.Expr) -> Iterator[str]:
+    """The outputs that ORDER BY 2 or ORDER BY ALL may mean. Among them, * is any column."""
+    for select in tree.find_all(exp.Select):
+        order, names = select.args.get("order"), select.named_selects
+        for key in (each.this for each in order.expressions) if order else ():
+            if key.name.upper() == "ALL" or (key.is_int and "*" in names):
+                yield from names
+            elif key.is_int:
+                yield from (x.alias_or_name for x in select.selects[: key.to_py()][-1:])
+
+
 def as_number(tree: exp.Expr) -> list[str]:
-    """The columns that it computes with, compares or sorts, and the aliases of such results."""
-    found = []
+    """The columns that it computes with, compares or sorts, under every name that it gives them."""
+    found: set[str] = set()
+    renamings = []
     for column, use in _uses(tree):
-        if isinstance(use, _ON_NUMBERS) and not (_is_on_text(use) or isinstance(use, exp.Count)):
-            found += [
-                column.name,
-                *([use.parent.alias] if isinstance(use.parent, exp.Alias) else []),
-            ]
-    return found
+        if isinstance(use, exp.Alias):
+            renamings.append({column.name.lower(), use.alias.lower()})
+        elif isinstance(use, _ON_NUMBERS) and not (_is_on_text(use) or isinstance(use, exp.Count)):
+            found.add(column.name.lower())
+            if isinstance(use.parent, exp.Alias):
+                found.add(use.parent.alias.lower())
+    found.update(name.lower() for name in _sorted_by_place(tree))
+    while linked := [names for names in renamings if names & found and names - found]:
+        found = found.union(*linked)
+    return sorted(found)
