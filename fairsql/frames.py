@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
-from fairsql.export import document, report, saving
-from fairsql.export.impact_page import impact_page
+from fairsql.export import pages, report
 from fairsql.export.report.outline import Outline
 from fairsql.export.summary import Summary
 from fairsql.plan import tables
@@ -86,7 +85,7 @@ class Audit:
 
     @property
     def frontier(self) -> pd.DataFrame:
-        """A row for each model and cut, with its utility and worst gap. It needs `select`."""
+        """A row for each model and cut, with its utility and worst gap."""
         return self._required("frontier")
 
     @property
@@ -136,26 +135,33 @@ class Audit:
     ) -> None:
         """Write the report: one file that opens offline. The full one needs the `report` extra.
 
-        The layout "impact" is a short page, where `description` is the auditor's, of the data.
+        The layouts "memo" and "impact" are short pages, which take a `description` of the data.
         """
-        report.require_layout(layout, "html", description)
-        saving.require_room(Path(path), saving.HTML)
-        if layout == "impact":
-            text = document.as_html(impact_page(self._run, description))
-            saving.save({Path(path): text}, saving.HTML)
-            return
-        outline = self._outline
-        from fairsql.export.report import page
+        pages.PageRequest(layout, "html", description).save(self._summary, Path(path))
 
-        saving.save({Path(path): page.as_html(outline)}, saving.HTML)
+    @overload
+    def to_markdown(
+        self, path: None = None, *, layout: str = ..., description: str | None = None
+    ) -> str: ...
+
+    @overload
+    def to_markdown(
+        self, path: str | os.PathLike[str], *, layout: str = ..., description: str | None = None
+    ) -> None: ...
 
     def to_markdown(
-        self, path: str | os.PathLike[str], *, layout: str, description: str | None = None
-    ) -> None:
-        """Write the same as Markdown, which only the layout "impact" has."""
-        report.require_layout(layout, "markdown", description)
-        text = document.as_markdown(impact_page(self._run, description))
-        saving.save({Path(path): text}, saving.MARKDOWN)
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        layout: str = "memo",
+        description: str | None = None,
+    ) -> str | None:
+        """Write the one-page memo, or the layout "impact". Without a path, return the text."""
+        request = pages.PageRequest(layout, "markdown", description)
+        if path is None:
+            return request.text(self._summary)
+        request.save(self._summary, Path(path))
+        return None
 
     def chart(self, name: str, metric: str | None = None) -> alt.ConcatChart:
         """One of the report's charts, in Altair. It needs the `report` extra.
@@ -169,9 +175,7 @@ class Audit:
         return charts.chart(outline, name, metric)
 
     def _repr_html_(self) -> str:
-        from fairsql.export import notebook
-
-        return notebook.as_html(self._summary)
+        return pages.for_notebook(self._summary)
 
     def __repr__(self) -> str:
         size = "" if self._run.n_rows is None else f"{self._run.n_rows:,} rows from "

@@ -97,6 +97,16 @@ def loose_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name.strip().casefold()))
 
 
+def words_of(name: str) -> list[str]:
+    """The words of a column's name, in lower case.
+
+    >>> words_of("CustomerID_2")
+    ['customer', 'id']
+    """
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+", spaced.lower())
+
+
 def unused_name(stem: str, taken: Iterable[str]) -> str:
     """The stem, numbered if need be so that it differs from those taken by more than case."""
     used = {name.casefold() for name in taken}

@@ -10,7 +10,7 @@ import click
 
 from fairsql.cli import flags, options, streams
 from fairsql.cli.exit_codes import CHECK_FAILED
-from fairsql.errors import FairsqlError, SpecError
+from fairsql.errors import FairsqlError
 
 if TYPE_CHECKING:
     from fairsql.run import Run
@@ -81,24 +81,27 @@ def _sound_run(
 @options.file("-o", "--output", purpose="Where to write it. Default: report.html, or report.md.")
 @options.choice(
     "--layout",
-    among=["full", "impact"],
-    default="full",
-    purpose="impact is a short page to publish. Default: full.",
+    among=["full", "memo", "impact"],
+    default=None,
+    purpose="memo is one page for an email, and impact a page to publish. "
+    "Default: full, but memo for Markdown.",
 )
 @options.choice(
     "--format",
     "form",
     among=["html", "markdown"],
     default=None,
-    purpose="Default: html, but markdown for an impact page that is named .md.",
+    purpose="Default: html, but markdown for a file that is named .md.",
 )
-@click.option("--description", metavar="TEXT", help="For the impact page, an account of the data.")
+@click.option(
+    "--description", metavar="TEXT", help="For a memo or the impact page, an account of the data."
+)
 @options.stored
 @options.debug
 def report(
     target: str | None,
     output: Path | None,
-    layout: str,
+    layout: str | None,
     form: str | None,
     description: str | None,
     stored: str | None,
@@ -108,26 +111,21 @@ def report(
 
     \b
     fairsql report fairness.yml -o report.html
+    fairsql report fairness.yml -o memo.md
     fairsql report hiring.yml --layout impact --suppress-below 11 -o impact.md
     """
-    from fairsql.export import saving
-    from fairsql.export.report import require_layout
-    from fairsql.frames import Audit
+    from fairsql.export import pages, saving
+    from fairsql.export.summary import Summary
 
-    table = "impact" if layout == "impact" else None
-    is_named_markdown = table and output and output.suffix.lower() in (".md", ".markdown")
-    form = form or ("markdown" if is_named_markdown else "html")
-    output = output or Path("report.html" if form == "html" else "report.md")
-    if table and output.suffix.lower() == ".pdf":
-        raise SpecError("fairsql writes no PDF. Name an .html file, and print that from a browser.")
     # Check the layout and the output path before the scan, which may be long and may be billed.
-    require_layout(layout, form, description)
-    saving.require_room(output, saving.HTML if form == "html" else saving.MARKDOWN)
+    request = pages.PageRequest.for_file(output, layout, form, description)
+    output = output or Path("report" + request.kind.suffixes[0])
+    saving.require_room(output, request.kind)
+    table = "impact" if request.layout == "impact" else None
     with streams.progress("Auditing"):
         run = _sound_run(target, stored, given, table)
-        write = Audit.to_html if form == "html" else Audit.to_markdown
-        write(Audit(run), output, layout=layout, description=description)
-    streams.tell_each("note", run.notes)
+        request.save(summary := Summary(run), output)
+    streams.tell_each("note", [*([] if table else summary.advice), *run.notes])
     streams.tell_each("warning", run.warnings)
     if table and not description:
         streams.tell("note: the page has a blank for an account of the data. Give --description.")

@@ -69,7 +69,7 @@ _PLACEHOLDERS = {
     "DATE|SPAN": ("since", "until"),
     "interval|estimate": ("decide_by",),
     "frequency|sampling": ("weight_type",),
-    "positive|negative": ("favourable",),
+    "SIDE": ("favourable",),
     "PART=WORDS": ("wording",),
     "NAME=VALUE": ("expect",),
     "ZONE": ("timezone",),

@@ -10,15 +10,17 @@ from fairsql.errors import listing
 from fairsql.export import screen
 from fairsql.export.alerts import age, alert, is_accepted_loss, is_lost, next_step
 from fairsql.export.gaps import gaps_in
+from fairsql.export.reasons import in_plain_words
 from fairsql.export.screen import Screen
 from fairsql.export.settings import check_tolerance
 from fairsql.export.text import (
+    capitalised,
     grouped,
     markdown_cell,
     markdown_row,
     place_of,
-    shown_name,
     slice_title,
+    title_of,
 )
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.plan import Question
@@ -49,6 +51,8 @@ class CheckOutcome:
     # Whether it is inconclusive only because no change from its baseline is shown.
     shows_no_change: bool
     note: str | None
+    # Why its fails may be chance, with what to do about that.
+    caution: str = ""
 
     @property
     def status(self) -> str:
@@ -71,8 +75,12 @@ class CheckOutcome:
         more, told = len(self.details) - most, self.details
         if advises:
             told = [" ".join(pair).rstrip() for pair in zip(told, self.next_steps, strict=True)]
-        pointer = f"And {more:,} more: see fairsql check --format json."
+        else:
+            told = [*map(in_plain_words, told)]
+        pointer = f"There are {more:,} more."
+        pointer += " To see them, run fairsql check --format json." if advises else ""
         noted = [f"Note: {self.note}"] if self.note and self.offending else []
+        noted += [self.caution] if self.caution and advises else []
         return ([*told[:most], pointer] if more > 0 else told) + noted
 
 
@@ -85,7 +93,7 @@ def summarise(run: Run) -> list[CheckOutcome]:
         gap = gaps.get(id(row))
         axes = (axis for axis in question.axes if axis != question.period_axis)
         place = gap.undated_place if gap else place_of(row, axes)
-        who = shown_name(gap.sides[0].name if gap else row["group_name"])
+        who = gap.name_of(gap.sides[0]) if gap else title_of(row)
         return f"{who} at {slice_title(place)}" if place else who
 
     outcomes = []
@@ -96,7 +104,7 @@ def summarise(run: Run) -> list[CheckOutcome]:
         own.sort(key=lambda row: (not row["offending"], ages[id(row)] != "new", *_severity(row)))
         told = [row for row in own if row["verdict"] != "pass" and row["reason"] != NO_CHANGE]
         told = _whole_slices_once(question, told, rows[each.name,])
-        failing = (whose(row) for row in own if row["verdict"] == "fail" and not each.expectation)
+        failing = [whose(row) for row in own if row["verdict"] == "fail" and not each.expectation]
         # The verdict comes from the offending rows, if any, so that an accepted fail can't mask
         # them.
         standing = [row for row in own if not is_accepted_loss(question, row)]
@@ -117,6 +125,7 @@ def summarise(run: Run) -> list[CheckOutcome]:
             shows_no_change=all(is_accepted_loss(question, row) for row in told)
             and any(row["reason"] == NO_CHANGE for row in own),
             note=each.check.note,
+            caution=capitalised(str(run.on_repeats)) if failing and run.on_repeats else "",
         )
         outcomes.append(outcome)
     return outcomes

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,21 +10,23 @@ from fairsql.errors import listing
 from fairsql.export import sentences
 from fairsql.export.model_costs import on_other_rows
 from fairsql.export.quantities import Quantities
+from fairsql.export.reasons import in_plain_words
 from fairsql.export.sections import Item, Section
 from fairsql.export.text import (
     Key,
     capitalised,
-    figure,
     grouped,
     place_at,
     place_of,
-    shown_name,
+    series,
     slice_title,
     thinned,
+    title_of,
 )
 from fairsql.metrics import Metric
 from fairsql.plan import Question
 from fairsql.plan.axes import Axis
+from fairsql.plan.reasons import SMALL_GROUPS_LEFT_OUT
 from fairsql.run.local_database import Record
 from fairsql.run.results import Results
 from fairsql.values import TOTAL
@@ -105,13 +106,27 @@ class Choices:
 
     def whose(self, row: Record) -> str:
         if not row["metric"]:
-            return str(row["reason"])
+            return in_plain_words(row["reason"])
         title = self.results.question.subjects.declared[row["metric"]].title
-        own, other = (shown_name(row[name]) for name in ("group_name", "reference_group"))
+        own, other = (title_of(row, name) for name in ("group_name", "reference_group"))
         return f"{title}, between {own} and {other}"
+
+    def is_partial(self, row: Record) -> bool:
+        """Whether it passes without every group having been shown to."""
+        is_left_out = row["reason"] == SMALL_GROUPS_LEFT_OUT or self._has_unjudged_groups
+        return bool(row["verdict"] == "pass" and is_left_out)
+
+    @cached_property
+    def _has_unjudged_groups(self) -> bool:
+        results = self.results
+        return bool(results.question.rules.min_share and results.small_groups("frontier"))
+
+    def verdict(self, row: Record) -> str:
+        return "pass for the larger groups" if self.is_partial(row) else str(row["verdict"])
 
     def _worst(self, row: Record) -> str:
         verdict = _VERDICTS.get(row["verdict"], f"is {row['verdict']}")
+        verdict += " for the larger groups" if self.is_partial(row) else ""
         return f"It {verdict}, and its worst gap is {self.gap_text(row)} ({self.whose(row)})."
 
     @cached_property
@@ -127,7 +142,7 @@ class Choices:
     def items(self) -> Iterator[Item]:
         title, passing = self.utility.title, self.best_passing
         if not self.frontier:
-            yield Item(f"None can be judged: {self.rows[0]['reason']}.")
+            yield Item(f"None can be judged: {in_plain_words(self.rows[0]['reason'])}.")
             return
         best, *others = self.frontier
         last = passing or [best, *(row for row in others if not self._constant_remark(row))][-1]
@@ -139,12 +154,12 @@ class Choices:
         if better := [row for row in rated if row["utility"] > best["utility"] + 1e-9]:
             names = listing(map(self.name, better), 3)
             yield Item(
-                f"Higher still, with a gap that is not known: {names}.",
-                capitalised(f"{better[0]['reason']}."),
+                f"The {title} is higher still at {names}, where the gap is not known.",
+                capitalised(f"{in_plain_words(better[0]['reason'])}."),
             )
         for row in (r for r in others if r["verdict"] == "pass" and self._constant_remark(r)):
             name, remark = capitalised(self.name(row)), self._constant_remark(row)
-            yield Item(f"{name} passes, and is no real choice.{remark}")
+            yield Item(f"{name} passes, but is not a real choice.{remark}")
         if last is best:
             if not passing:
                 yield Item("No real choice is shown to pass, or has a narrower gap.")
@@ -162,11 +177,12 @@ class Choices:
         between = [r for r in self.frontier if last["utility"] < r["utility"] < best["utility"]]
         if shown := thinned(between, _MOST_BETWEEN):
             each = (
-                f"{self.name(r)} ({self.utility_text(r)}, {self.gap_text(r)}, {r['verdict']})"
+                f"{self.name(r)} ({self.utility_text(r)}, {self.gap_text(r)}, {self.verdict(r)})"
                 for r in shown
             )
-            some = f", {len(shown)} of {len(between):,}" if len(shown) < len(between) else ""
-            yield Item(f"Between them, and not beaten on both{some}: {'; '.join(each)}.")
+            some = f" ({len(shown)} of {len(between):,})" if len(shown) < len(between) else ""
+            text = f"Between those two, these are not beaten on both counts{some}"
+            yield Item(f"{text}: {'; '.join(each)}.", is_detail=True)
 
 
 def worth_telling(results: Results) -> list[Choices]:
@@ -205,26 +221,32 @@ def sections(each: list[Choices], whole: Question) -> list[Section]:
         for own in each[:MOST_SLICES]
     ]
     scale = "ratios" if question.choice.is_on_ratio else "differences"
-    gaps = listing(metric.title for metric in question.choice.gap_metrics)
-    terms = [f"Gaps are {scale} of the {gaps}, and another scale can change the choice."]
+    gaps = series((f"the {metric.title}" for metric in question.choice.gap_metrics), 10)
+    terms = f"These verdicts are on {scale} of {gaps}. Another measure or scale can change them."
+    advice = "" if question.subjects.select else "To choose on other metrics, give --select."
     if more := len(each[MOST_SLICES:]):
-        terms.append(f"The frontier table has {more:,} more slice{'s' if more > 1 else ''}.")
+        terms += f" {more:,} more slice{'s are' if more > 1 else ' is'} not shown."
     other_rows = (
         on_other_rows(results, list(question.models.named)) if question.models.named else ()
     )
-    found[-1].items.extend([*other_rows, *_left_out(results), Item(_CAUTION, " ".join(terms))])
+    caution = Item(terms, context=_CAUTION, advice=advice)
+    found[-1].items.extend([*other_rows, *_left_out(results), caution])
     return found
 
 
 def _left_out(results: Results) -> Iterator[Item]:
-    least = results.question.choice.min_share
-    small = results.small_groups("frontier") if least else []
-    if names := dict.fromkeys(shown_name(row["group_name"]) for row in small):
-        keys, sizes = {row["group_key"] for row in small}, Counter[tuple[str, bool]]()
-        for row in results.records("groups"):
-            sizes[row["attribute"], row["group_key"] in keys] += row["n"]
-        share = max(n for (_, is_small), n in sizes.items() if is_small) / sizes[TOTAL, False]
+    """The groups that count in none of the choices."""
+    rules, least = results.question.rules, results.question.choice.small_share
+    small = results.small_groups("frontier") if rules.min_share else []
+    if least:
+        names = {metric.name for metric in results.question.choice.gap_metrics}
+        failing = {r["group_key"] for r in results.with_verdicts("fail") if r["metric"] in names}
+        under = results.under(results.question.with_rules(min_share=least))
+        small = [row for row in under.small_groups("frontier") if row["group_key"] not in failing]
+    if titles := series(dict.fromkeys(map(title_of, small)), 5):
+        share, why = (least or rules.min_share) * 100, " and no proven gap" if least else ""
         yield Item(
-            f"These verdicts leave out the groups with under {least * 100:g}% of the rows, up to "
-            f"{figure(share, share=True)} together: {listing(names, 5)}. --min-share 0 keeps them."
+            f"These verdicts leave out the groups with under {share:g}% of the rows"
+            f"{why}: {titles}.",
+            advice="To count every group in the choice, give --min-share 0",
         )

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from fairsql.errors import listing
-from fairsql.export import sentences
 from fairsql.export.gaps import Gap
-from fairsql.export.text import Place, shown_name, slice_value
+from fairsql.export.overlaps import parts_of
+from fairsql.export.text import Place
 from fairsql.metrics import Higher, Interval, Metric
-from fairsql.plan import Question
 from fairsql.values import TOTAL
 
 # These follow the base rates, and can point the other way from the error rates.
-_PREDICTIVE = ("ppv", "fdr", "npv", "false_omission_rate")
+PREDICTIVE = ("ppv", "fdr", "npv", "false_omission_rate")
 # Metrics that all move when a group's scores shift up or down. For each value of `favourable` they
 # are in the order preferred for a finding, starting with the error that harms a person.
 _SHIFT = {
@@ -22,10 +19,9 @@ _SHIFT = {
     "positive": ("tpr", "fnr", "selection_rate", "fpr", "tnr"),
 }
 _IN_A_CLASS = ("tpr", "fnr", "fpr", "tnr", "selection_rate")
-# Neither a higher nor a lower value of these is better, but they show how a group is treated.
-_OF_THE_MODEL = ("under_rate", "over_rate", "mean_error", "mean_prediction")
-_OF_THE_DATA = ("base_rate", "mean_label")
-_MOST_NAMES = 3
+# For ordered classes, by the value of `favourable`: the error that harms a person comes first.
+_OF_ORDER = {"higher": ("under_rate", "over_rate"), "lower": ("over_rate", "under_rate")}
+OF_THE_DATA = ("base_rate", "mean_label")
 # An intersection's gap is reported separately if it is this many times that of a group it is in.
 _DEEPER = 1.5
 
@@ -35,16 +31,18 @@ def kind_of(gap: Gap) -> str:
     metric = gap.metric
     if metric.is_users or metric.higher is None:
         return metric.name
-    if not metric.higher.leans:
+    if metric.higher in (Higher.LEANS_HIGHER, Higher.LEANS_LOWER):
+        return f"order {gap.is_higher == (metric.higher is Higher.LEANS_HIGHER)}"
+    if not metric.higher.toward:
         return f"quality {gap.is_higher == (metric.higher is Higher.IS_BETTER)}"
     is_toward_positive = gap.is_higher == (metric.higher is Higher.LEANS_POSITIVE)
-    return f"{'predictive' if metric.name in _PREDICTIVE else 'shift'} {is_toward_positive}"
+    return f"{'predictive' if metric.name in PREDICTIVE else 'shift'} {is_toward_positive}"
 
 
 def is_secondary(metric: Metric) -> bool:
     """Whether the metric says little about how the model treats a group, and so ranks last."""
-    is_sideless = metric.higher is None and metric.name not in _OF_THE_MODEL
-    return not metric.is_users and (is_sideless or metric.name in _PREDICTIVE)
+    is_sideless = metric.higher is None and metric.name != "mean_prediction"
+    return not metric.is_users and (is_sideless or metric.name in PREDICTIVE)
 
 
 def _plainness(gap: Gap) -> int:
@@ -57,7 +55,7 @@ def _plainness(gap: Gap) -> int:
 def _is_forgone_error(gap: Gap) -> bool:
     """Whether the gap is in the error that favours a person, and not in the one that harms."""
     favourable = gap.question.direction.favourable
-    return bool(favourable and gap.metric.name in _SHIFT[favourable][-2:])
+    return gap.metric.name in _SHIFT.get(favourable or "", ())[-2:]
 
 
 def leans_positive(gap: Gap) -> bool:
@@ -94,18 +92,24 @@ class Finding:
     periods: list[str]
     # Whether it shows only in single periods, and in no check.
     is_brief: bool
+    # The findings that it stands for: of parts of its group, and of groups that overlap with it.
     within: list[Finding] = field(default_factory=list)
+    accounts_for: list[Finding] = field(default_factory=list)
+    # The single classes in which the same group's errors differ.
+    in_classes: list[str] = field(default_factory=list)
+    # A finding is only mentioned if an earlier one `outweighs` it, or if its group has few rows.
+    is_outweighed: bool = False
+    is_of_few: bool = False
 
     @classmethod
     def of(cls, sources: list[list[Gap]]) -> Finding:
         """`sources` has three lists of gaps: over pooled periods, in checks, in single periods."""
         gaps = next(filter(None, sources))
         question = gaps[0].question
-        order = (
-            _IN_A_CLASS
-            if question.task.class_axis
-            else _SHIFT[question.direction.favourable or "negative"]
-        )
+        favourable = question.direction.favourable or ""
+        order: tuple[str, ...] = _SHIFT.get(favourable, _SHIFT["negative"])
+        if question.task.class_axis:
+            order = (*_OF_ORDER.get(favourable, ()), *_IN_A_CLASS)
         largest = min(
             gaps,
             key=lambda g: (
@@ -140,6 +144,9 @@ class Finding:
     def rank(self) -> tuple[float, ...]:
         lead = self.lead
         is_second = _is_in_secondary_slice(lead) if lead.class_name else _is_forgone_error(lead)
+        is_second |= (
+            lead.metric.name in _OF_ORDER.get(lead.question.direction.favourable or "", ())[1:]
+        )
         # A gap in the mean prediction may only reflect a gap in the labels, so it ranks below gaps
         # in the errors.
         is_second |= lead.metric.name == "mean_prediction" and not lead.metric.is_users
@@ -157,10 +164,45 @@ class Finding:
         is_quality &= metric.name != "auc" and self.lead.class_name != TOTAL
         return self.is_secondary or is_quality
 
+    @property
+    def is_told(self) -> bool:
+        return not (self.is_outweighed or self.is_of_few)
+
+    @property
+    def is_of_order(self) -> bool:
+        return kind_of(self.lead).startswith("order")
+
+    @property
+    def is_of_errors_in_a_class(self) -> bool:
+        lead = self.lead
+        is_of_a_class = lead.class_name not in (None, TOTAL)
+        return is_of_a_class and not (lead.metric.is_users or lead.metric.is_of_the_data)
+
+    @property
+    def reference(self) -> tuple[str, str]:
+        """The attribute, and the name of its reference."""
+        return self.lead.row["attribute"], self.lead.row["reference_group"]
+
+    @property
+    def of_the_same_groups(self) -> list[Gap]:
+        """Its other gaps between the same two groups, in the same slice."""
+        lead = self.lead
+        own = (gap for gap in self.gaps if _comparison(gap) == _comparison(lead))
+        return [g for g in own if g is not lead and g.reference_key == lead.reference_key]
+
+    def outweighs(self, other: Finding) -> bool:
+        """Whether `other` is about the reference, and this group is worse off than that."""
+        own, theirs = self.lead, other.lead
+        is_beyond = (
+            own.has_side and not own.reference_is_worse_off and theirs.reference_is_worse_off
+        )
+        is_alike = kind_of(own) == kind_of(theirs) and own.per_values == theirs.per_values
+        return is_beyond and is_alike and self.reference == other.reference
+
     def holds(self, other: Finding) -> bool:
         """Whether `other` is this gap again, and not much larger, in a part of this group."""
         (own, _), (theirs, their_against) = (
-            [set(side.key.split("&")) for side in each.lead.sides] for each in (self, other)
+            [parts_of(side.key) for side in each.lead.sides] for each in (self, other)
         )
         is_same = (
             kind_of(self.lead) == kind_of(other.lead) and own < theirs and not own <= their_against
@@ -174,47 +216,7 @@ class Finding:
         own, theirs = (
             (g.metric.name, g.sides[1].key, g.is_higher) for g in (self.lead, other.lead)
         )
-        return own == theirs and own[0] in _OF_THE_DATA
-
-    def extent(self, question: Question, n_periods: int) -> Iterator[str]:
-        """Where else the same gap shows."""
-        lead = self.lead
-        if lead.metric.name in _PREDICTIVE and not lead.metric.is_users:
-            yield "It follows the base rates, and can point the other way from the error rates."
-        if lead.metric.name in _OF_THE_DATA and not lead.metric.is_users:
-            yield "It describes the data, and not the model."
-        pair = [g for g in self.gaps if g.row["group_key"] == lead.row["group_key"]]
-        measures = len({g.metric.name for g in pair if g.per_values == lead.per_values}) - 1
-        by_weight = sorted(self.gaps, key=lambda gap: -gap.weight)
-        slices = [axis.title for axis in lead.undated_place if axis != question.cut_axis]
-        others = {
-            "against": [g.sides[1].name for g in by_weight if g.sides[1].key != lead.sides[1].key],
-            "for": [finding.lead.sides[0].name for finding in self.within],
-            f"at {' & '.join(slices)}": [
-                " & ".join(map(slice_value, gap.per_values))
-                for gap in by_weight
-                if gap.per_values != lead.per_values
-            ],
-        }
-        places = [f"in {measures} more measure{'s' if measures > 1 else ''}"] if measures else []
-        for word, names in others.items():
-            if names:
-                places.append(
-                    f"{word} {listing(map(shown_name, dict.fromkeys(names)), _MOST_NAMES)}"
-                )
-        if places:
-            yield f"It also shows {'; '.join(places)}."
-        alike = (g for g in pair if g.metric == lead.metric and g.per_values == lead.per_values)
-        axis = question.cut_axis
-        failing = {g.place.get(axis) for g in alike} if axis else set()
-        if axis and len(cuts := [cut for cut in axis.values if cut in failing]) > 1:
-            yield f"It fails at {axis.title}s {listing(map(slice_value, cuts), 10)}."
-        if self.periods:
-            first, last = (sentences.period_name(question, self.periods[i]) for i in (0, -1))
-            when = f"first in {first} and last in {last}" if first != last else first
-            yield f"It fails in {len(self.periods):,} of {n_periods:,} {question.period}s: {when}."
-        if self.is_brief and len(self.periods) == 1 < n_periods:
-            yield "A single fail among many may be chance."
+        return own == theirs and own[0] in OF_THE_DATA
 
 
 def _comparison(gap: Gap) -> tuple[str, Place]:

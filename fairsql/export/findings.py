@@ -5,13 +5,24 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
+from fairsql.export.equal_scores import GapAtEqualScores, gaps_at_equal_scores
 from fairsql.export.finding import Finding, kind_of, leans_positive
 from fairsql.export.gaps import REST, Gap, gaps_in
+from fairsql.export.overlaps import Overlaps, parts_of
+from fairsql.export.sides import Sides
 from fairsql.export.text import grouped
+from fairsql.export.timing import Timing
+from fairsql.export.verdict_counts import VerdictCounts
 from fairsql.run.results import Results
+
+# Each finding is held against at most this many others, to see if their rows account for it.
+_MOST_RIVALS = 30
+# A finding about a group with fewer rows is only mentioned, unless it is the first.
+_FEW_ROWS = 30
 
 
 class Findings:
@@ -19,32 +30,84 @@ class Findings:
         self.results, self.question, self._with_checks = results, results.question, with_checks
         # The main findings come from all the periods as one.
         self.pooled = results.pooled() if self.question.period else results
+        self.timing, self._overlaps = Timing(results), Overlaps(self.pooled)
+
+    @cached_property
+    def counts(self) -> VerdictCounts:
+        return VerdictCounts.of(self.pooled)
+
+    @cached_property
+    def at_equal_scores(self) -> list[GapAtEqualScores]:
+        return gaps_at_equal_scores(self.pooled)
+
+    @cached_property
+    def _in_doubt(self) -> frozenset[tuple[str, str]]:
+        """A group that is held to a higher bar is not favoured by being selected more often."""
+        bars = (each.gap for each in self.at_equal_scores if each.shows_higher_bar)
+        harmed = {(gap.row["group_key"], gap.row["direction"]) for gap in bars}
+        return frozenset(
+            (key, metric)
+            for key, direction in harmed
+            for metric in ("selection_rate", "mean_score")
+            for row in self.pooled.with_verdicts("fail", group_key=key, metric=metric)
+            if row["direction"] != direction
+        )
+
+    def _fails(self, results: Results, table: str) -> list[Gap]:
+        return [
+            replace(gap, ignores_direction=True)
+            if (gap.row["group_key"], gap.metric.name) in self._in_doubt
+            else gap
+            for gap in gaps_in(results, table)
+        ]
 
     @cached_property
     def failing(self) -> list[Gap]:
-        return gaps_in(self.pooled, "disparities")
+        return self._fails(self.pooled, "disparities")
 
     @cached_property
     def failing_checks(self) -> list[Gap]:
-        return gaps_in(self.results, "checks") if self._with_checks else []
+        return self._fails(self.results, "checks") if self._with_checks else []
 
     @cached_property
     def failing_periods(self) -> list[Gap]:
-        every = gaps_in(self.results, "disparities") if self.question.period else []
+        every = self._fails(self.results, "disparities") if self.question.period else []
         return [gap for gap in every if gap.row["period"]]
+
+    @cached_property
+    def lasting(self) -> list[Gap]:
+        """The gaps in single periods that are more than chance would give among so many."""
+        gaps = [gap for gap in self.failing_periods if self._is_gap(gap)]
+        return self.timing.beyond_chance(gaps) if gaps else []
+
+    @property
+    def n_by_chance(self) -> int:
+        return sum(map(self._is_gap, self.failing_periods)) - len(self.lasting)
 
     @cached_property
     def shared_errors(self) -> list[Gap]:
         """Failing calibration errors in which no other group is shown to do better."""
-        return [gap for gap in self.failing if not gap.metric.is_compared and not self._is_gap(gap)]
+        return [gap for gap in self.failing if not self._is_gap(gap)]
+
+    @cached_property
+    def sides(self) -> Sides:
+        errors = [g for g in [*self.failing, *self.failing_periods] if not g.metric.is_compared]
+        own = {gap.row["group_key"] for gap in errors if self._is_gap(gap)}
+        references = [
+            f for f in self.ranked if f.lead.reference_is_worse_off and not f.is_secondary
+        ]
+        told = {f.reference for f in references if not f.is_outweighed}
+        outweighed = {f.reference for f in references if f.is_outweighed} - told
+        shared = {gap.row["group_key"] for gap in errors} - own
+        return Sides(self.question, frozenset(shared), self._in_doubt, frozenset(outweighed))
 
     @cached_property
     def _lowest_errors(self) -> dict[Hashable, float]:
-        sound = self.pooled.with_verdicts("pass", "inconclusive")
-        own = (row for row in sound if row["metric"] == "calibration_error" and row["high"])
+        sound = self.pooled.with_verdicts("pass", "inconclusive", metric="calibration_error")
         slices = (axis for axis in self.pooled.question.axes if axis != self.question.cut_axis)
         keys = [*(axis.name for axis in slices), "attribute"]
-        return {key: min(r["high"] for r in rows) for key, rows in grouped(own, keys).items()}
+        own = grouped((row for row in sound if row["high"]), keys)
+        return {key: min(row["high"] for row in rows) for key, rows in own.items()}
 
     def _is_gap(self, gap: Gap) -> bool:
         if gap.metric.is_compared:
@@ -64,7 +127,7 @@ class Findings:
 
     @cached_property
     def ranked(self) -> list[Finding]:
-        return self.among(self.failing, self.failing_checks, self.failing_periods)
+        return self.among(self.failing, self.failing_checks, self.lasting)
 
     def among(
         self, pooled: Sequence[Gap], checks: Sequence[Gap] = (), periods: Sequence[Gap] = ()
@@ -74,8 +137,15 @@ class Findings:
         for i, source in enumerate([pooled, checks, periods]):
             for gap in filter(self._is_gap, source):
                 stories[gap.row["attribute"], gap.sides[0].key, kind_of(gap)][i].append(gap)
-        findings = map(Finding.of, stories.values())
-        return self._without_repeats(sorted(findings, key=lambda finding: finding.rank))
+        findings = sorted(map(Finding.of, stories.values()), key=lambda finding: finding.rank)
+        kept = self._without_overlaps(_without_classes(self._without_repeats(findings)))
+        for place, finding in enumerate(kept[1:], start=1):
+            finding.is_outweighed = any(
+                each.outweighs(finding) for each in kept[:place][:_MOST_RIVALS]
+            )
+            n = finding.lead.sides[0].n
+            finding.is_of_few = bool(n and n < _FEW_ROWS and not self.question.sampling.weight)
+        return kept
 
     def _without_repeats(self, findings: list[Finding]) -> list[Finding]:
         checked = (name for check in self.question.checklist.runnable for name in check.metrics)
@@ -86,22 +156,61 @@ class Findings:
         # A group that leans both ways has more errors of both kinds. That is no shift in its
         # scores, but a model that works less well for it.
         shifted -= {key for key, way in leanings if (key, not way) in leanings}
-        by_key = defaultdict(list)
-        for finding in findings:
-            by_key[finding.lead.sides[0].key].append(finding)
         kept: list[Finding] = []
         for finding in _without_mirrors(findings):
             key = finding.lead.row["group_key"]
             is_asked = any(gap.metric.name in asked for gap in finding.gaps)
             if finding.follows_a_shift and shifted & {key, *key.split("&")} and not is_asked:
                 continue
-            parts = finding.lead.sides[0].key.split("&")
-            wholes = (whole for part in parts for whole in by_key[part] if whole.holds(finding))
-            if whole := next(chain(wholes, filter(finding.shares_a_base_rate_gap, kept)), None):
-                whole.within.append(finding)
+            if same := next(filter(finding.shares_a_base_rate_gap, kept), None):
+                same.within.append(finding)
             else:
                 kept.append(finding)
         return kept
+
+    def _without_overlaps(self, findings: list[Finding]) -> list[Finding]:
+        """Keeps the groups whose gaps stand without the rows of any other that is kept."""
+        places = {finding: place for place, finding in enumerate(findings)}
+        gone: set[Finding] = set()
+        # Of two that account for each other, the higher in rank stays, since it is tried last.
+        for finding in reversed(findings):
+            rivals = (f for f in findings[:_MOST_RIVALS] if f is not finding and f not in gone)
+            alike = (f for f in rivals if kind_of(f.lead) == kind_of(finding.lead))
+            lead = finding.lead
+            if cause := next((f for f in alike if self._overlaps.goes_with(lead, f.lead)), None):
+                cause.accounts_for += [finding, *finding.accounts_for]
+                places[cause] = min(places[cause], places[finding])
+                gone.add(finding)
+        standing = sorted((f for f in findings if f not in gone), key=places.__getitem__)
+        by_part, kept = defaultdict(list), []
+        for finding in standing:
+            by_part[min(parts_of(finding.lead.sides[0].key))].append(finding)
+        for finding in standing:
+            parts = sorted(parts_of(finding.lead.sides[0].key))
+            wholes = [f for f in chain(*(by_part[part] for part in parts)) if f.holds(finding)]
+            if wholes:
+                whole = min(wholes, key=lambda f: len(parts_of(f.lead.sides[0].key)))
+                whole.within.append(finding)
+            else:
+                kept.append(finding)
+        for finding in kept:
+            finding.accounts_for.sort(key=lambda each: (len(each.lead.sides[0].key), each.rank))
+        return kept
+
+
+def _without_classes(findings: list[Finding]) -> list[Finding]:
+    """A group that is predicted too low or too high has more errors in single classes too."""
+    wholes = {f.lead.row["group_key"]: f for f in reversed(findings) if f.is_of_order}
+    kept = []
+    for finding in findings:
+        whole = wholes.get(finding.lead.row["group_key"])
+        if whole and finding.is_of_errors_in_a_class:
+            found = (gap.class_name for gap in finding.gaps)
+            names = {*whole.in_classes, *found}
+            whole.in_classes = [n for n in finding.lead.question.task.classes if n in names]
+        else:
+            kept.append(finding)
+    return kept
 
 
 def _without_mirrors(findings: list[Finding]) -> Iterator[Finding]:

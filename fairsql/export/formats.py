@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fairsql.export.text import MAY_HIDE_A_GAP, markdown_cell, markdown_row
+from fairsql.export.verdict_counts import VerdictCounts
 from fairsql.run.results import Results
 from fairsql.values import as_number, visible
 
@@ -51,4 +52,6 @@ def as_markdown(results: Results, table: str) -> str:
     rows = [map(cell, kinds), rule, *(map(cell, r.values()) for r in results.published(table))]
     # Every other table has a row for each hidden group.
     caution = f"\n{MAY_HIDE_A_GAP}\n" if table == "findings" and results.has_hidden_groups else ""
+    if table == "findings" and not results.records(table):
+        caution += f"\n{markdown_cell(VerdictCounts.of(results).no_gap())}\n"
     return "".join(markdown_row(row) + "\n" for row in rows) + caution

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from fairsql.export.gaps import Gap
 from fairsql.export.quantities import Quantities
-from fairsql.export.text import decimals, shown_name
+from fairsql.export.text import decimals, group_title
 from fairsql.metrics import Scale
 from fairsql.plan.reasons import UNBOUNDED_RATIO
 from fairsql.run.local_database import Record
@@ -124,7 +124,10 @@ class GapChange:
     def _sides(self) -> list[tuple[str, float, float]]:
         """Each side's name, and its values in the two models."""
         row, names = self.row, {"value": "group_name", "reference_value": "reference_group"}
-        sides = [(shown_name(row[n]), row[f"first_{x}"], row[x]) for x, n in names.items()]
+        sides = [
+            (group_title(self.gap.row["attribute"], row[n]), row[f"first_{x}"], row[x])
+            for x, n in names.items()
+        ]
         return sides[::-1] if self.gap.reference_is_worse_off else sides
 
     @property

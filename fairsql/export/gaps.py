@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from fairsql.export.text import place_of
+from fairsql.export.text import group_title, place_of
 from fairsql.metrics import Metric
 from fairsql.plan import Question
 from fairsql.plan.axes import Axis
@@ -47,11 +47,13 @@ class Gap:
     results: Results
     metric: Metric
     row: Record
-    # The reference's own row for the same metric, if the table has one.
+    # The reference's own row, if the table has one. In a check it may be of another metric.
     reference_row: Record | None
     check: NamedCheck | None = None
     # Whether it is described from the side of the row's own group, whichever is worse off.
     ignores_direction: bool = False
+    # Whether it is described from the reference's side, whichever is worse off.
+    is_turned: bool = False
 
     @property
     def question(self) -> Question:
@@ -72,8 +74,12 @@ class Gap:
 
     @property
     def reference_is_worse_off(self) -> bool:
-        """Whether it is the reference that is worse off."""
         return self.has_side and self.row["direction"] == "favourable"
+
+    @property
+    def is_of_reference(self) -> bool:
+        """Whether it is described from the reference's side."""
+        return self.is_turned or self.reference_is_worse_off
 
     @property
     def has_side(self) -> bool:
@@ -87,12 +93,40 @@ class Gap:
         own = Side(row["group_name"], row["group_key"], row["value"], row["n"])
         name = str(row["reference_group"])
         size = row.get(REFERENCE_N, theirs.get("n"))
-        other = Side(name, theirs.get("group_key", name), row["reference_value"], size)
-        return (other, own) if self.reference_is_worse_off else (own, other)
+        other = Side(name, self.reference_key, row["reference_value"], size)
+        return (other, own) if self.is_of_reference else (own, other)
+
+    @property
+    def reference_key(self) -> str:
+        return str((self.reference_row or {}).get("group_key", self.row["reference_group"]))
+
+    def name_of(self, side: Side) -> str:
+        return group_title(self.row["attribute"], side.name)
+
+    def told_of(self, key: str) -> Gap:
+        """The same comparison from the side of the group with that key, whichever is worse off."""
+        return replace(self, is_turned=key != self.row["group_key"], ignores_direction=True)
+
+    def told_of_the_higher(self) -> Gap:
+        """The same comparison, with the higher value taken for the worse."""
+        direction = "adverse" if self.row["difference"] > 0 else "favourable"
+        return replace(self, row=self.row | {"direction": direction})
+
+    def is_at_cut_of(self, other: Gap) -> bool:
+        """Whether it is at the other's threshold or top, or at the middle one if that has none."""
+        axis = self.question.cut_axis
+        if axis and axis in other.place:
+            return bool(self.row[axis.name] == other.place[axis])
+        return self.is_at_usual_cut
+
+    @property
+    def is_at_usual_cut(self) -> bool:
+        axis, models = self.question.cut_axis, self.question.models
+        return not axis or self.row[axis.name] == models.usual_cut(self.row.get("model"))
 
     @property
     def is_higher(self) -> bool:
-        return bool(self.row["difference"] > 0) != self.reference_is_worse_off
+        return bool(self.row["difference"] > 0) != self.is_of_reference
 
     @property
     def weight(self) -> float:
@@ -108,7 +142,7 @@ class Gap:
     def reach(self) -> float:
         """The weight, scaled to the size of the group that is worse off, up to a cap."""
         own, other = self.sides
-        if not (self.reference_is_worse_off and own.n and other.n):
+        if not (self.is_of_reference and own.n and other.n):
             return self.weight
         return self.weight * min(own.n / other.n, _MOST_LEVERAGE)
 
@@ -168,22 +202,32 @@ class Gap:
         column, least, most = tolerated
         figures = [self.row[column + end] for end in ("", "_low", "_high")]
         limit = most if self.row["difference"] > 0 else least
-        if self.reference_is_worse_off and column == "ratio":
+        if self.is_of_reference and column == "ratio":
             estimate, high, low = (0 if x is None else 1 / x if x else None for x in figures)
             figures, limit = [estimate, low, high], 1 / limit if limit else math.inf
-        elif self.reference_is_worse_off:
+        elif self.is_of_reference:
             estimate, high, low = (None if x is None else -x for x in figures)
             figures, limit = [estimate, low, high], -limit
         return Judged(column, figures[0], figures[1], figures[2], limit)
 
 
-def gaps_in(results: Results, table: str, verdicts: Sequence[str] = ("fail",)) -> list[Gap]:
+def gaps_in(
+    results: Results, table: str, verdicts: Sequence[str] = ("fail",), group_key: str | None = None
+) -> list[Gap]:
     """The rows of `disparities` or `checks` that have these verdicts, and a metric's value."""
     question, metrics = results.question, {metric.name: metric for metric in results.metrics}
     is_checks = table == "checks"
     checks = {each.name: each for each in question.checklist.required()} if is_checks else {}
-    keys = [*(["check_name"] if is_checks else []), *question.slice_names, "attribute", "metric"]
-    rows = results.checks if is_checks else results.with_verdicts(*verdicts, "reference")
+    if is_checks:
+        rows = results.checks
+    elif group_key:
+        rows = results.with_verdicts(*verdicts, group_key=group_key)
+        rows += results.with_verdicts("reference", attribute=rows[0]["attribute"]) if rows else []
+    else:
+        rows = results.with_verdicts(*verdicts, "reference")
+    # A criterion's rows have the metric that decided each, so a check's reference goes by its name.
+    keys = [*question.slice_names, "attribute"]
+    keys += ["check_name", "reference_group"] if is_checks else ["metric"]
     references = {tuple(r[key] for key in keys): r for r in rows if r["verdict"] == "reference"}
 
     def gap(row: Record) -> Gap:

@@ -10,6 +10,7 @@ from functools import cached_property
 from fairsql.errors import listing
 from fairsql.export import settings
 from fairsql.export.document import DocumentSection, Facts, FigureTable, Paragraph
+from fairsql.export.reasons import in_plain_words
 from fairsql.export.text import (
     Key,
     amount,
@@ -19,6 +20,7 @@ from fairsql.export.text import (
     is_hidden,
     shown_name,
     slice_title,
+    title_of,
 )
 from fairsql.plan import tables
 from fairsql.plan.reasons import COMPARATOR, HIDDEN, UNKNOWN
@@ -37,7 +39,7 @@ _TO_FILL_IN = (
     "and why it was used."
 )
 # The settings that the page lists. The others concern verdicts and metrics that it leaves out.
-_SETTINGS = ("Rows", "Time", "Weights", "One person", "Missing")
+_SETTINGS = ("Rows", "Time", "Weights", "Missing")
 _LOW, _MOST_NAMES = "\N{DAGGER}", 6
 
 
@@ -92,10 +94,14 @@ class _Page:
             text = f"Among the categories that are shown, none is under {self._limit:g}."
         elif ratios:
             text = f"No impact ratio below is under {self._limit:g}."
+        unrated = [r for r in self._rows if r["impact_ratio"] is None and not is_hidden(r)]
+        if ratios and (titles := {title_of(r): None for r in unrated if r["reason"] != UNKNOWN}):
+            where = " in some sections" if self._slices else ""
+            text += f" These have no ratio{where}: {listing(titles, _MOST_NAMES)}."
         if higher := passed_over(self._rows):
             rates = (self._named(row, figure(row["rate"], share=True)) for row in higher)
             text += (
-                f" Too small to be the comparator, but with a higher rate: "
+                " These are too small to be the comparator, but have a higher rate: "
                 f"{listing(rates, _MOST_NAMES)}. Against that rate, the ratios would be lower."
             )
         if not is_partial:
@@ -109,7 +115,7 @@ class _Page:
 
     def _named(self, row: Record, value: str) -> str:
         where = f"{self._title(row)}: " if self._slices else ""
-        return f"{shown_name(row['group_name'])} ({where}{value})"
+        return f"{title_of(row)} ({where}{value})"
 
     def _title(self, row: Record) -> str:
         parts = [slice_title({axis: row[axis.name]}) for axis in self._question.axes]
@@ -122,7 +128,7 @@ class _Page:
         yield "Date of the audit", f"{run.made_at:%Y-%m-%d} (UTC), with fairsql {VERSION}"
         # Subtracting the tables' rows from the total would reveal the few without a decision.
         yield "Data", run.description if question.suppress_below else run.subject
-        given = list(settings.settings(run.results))
+        given = list(settings.settings(run))
         for term, meaning in given:
             if term == "Predicted positive":
                 kind = (
@@ -130,6 +136,8 @@ class _Page:
                 )
                 yield f"{kind} outcome", meaning
         yield from ((term, meaning) for term, meaning in given if term in _SETTINGS)
+        if question.sampling.unit:
+            yield "Counted", "rows, of which one person may have several"
         if question.suppress_below:
             yield "Hidden", settings.on_hiding(question)
 
@@ -164,17 +172,17 @@ class _Page:
         if is_hidden(total):
             return "Every figure here is hidden."
         undecided = total["n_missing_prediction"]
-        text = f"{capitalised(self._counted)} in all: {amount(total['n'] - undecided)}."
+        text = f"In all, there are {amount(total['n'] - undecided)} {self._counted}."
         if self._question.suppress_below:
             undecided = self._run.safe_counts.get((*key, TOTAL))
         if undecided:
-            text += f" Without {self._decision}, and so in no table: {amount(undecided)}."
+            text += f" Another {amount(undecided)} lack {self._decision}, and are in no table."
         if (median := self._medians.get(key)) is not None:
-            text += f" The median score: {median:.12g}."
+            text += f" The median score is {median:.12g}."
         elif (
             (self._slices or self._is_scoring) and self._question.tops and total["cut"] is not None
         ):
-            text += f" The lowest score taken: {number_text(total['cut'])}."
+            text += f" The lowest score taken is {number_text(total['cut'])}."
         return text
 
     def _undecided(self, groups: list[Record]) -> Iterator[str]:
@@ -187,7 +195,8 @@ class _Page:
             f"{shown_name(row['group_name'])} {amount(row['n_missing_prediction'])}"
             for row in incomplete
         ]:
-            yield f"Not counted, for want of {self._decision}: {', '.join(counts)}."
+            lacking = f"These {self._counted} lack {self._decision}"
+            yield f"{lacking}, and are not counted: {', '.join(counts)}."
 
     def _table(
         self, key: Key, attribute: str, rows: list[Record], groups: list[Record]
@@ -208,7 +217,7 @@ class _Page:
         header += ["Adjusted odds ratio", "Adjusted p"] if self._question.control else []
         lines = [(self._cells(row) + [""] * len(header))[: len(header)] for row in known]
         unknown = [row for row in rows if row["reason"] == UNKNOWN]
-        n_unknown = _count(unknown, self._run.safe_counts.get((*key, attribute)))
+        n_unknown = _count(unknown, self._run.safe_counts.get((*key, attribute)), self._counted)
         remarks = [
             f"Unknown {attribute.replace(' & ', ' or ')}, and so in no category: {n_unknown}."
         ]
@@ -216,7 +225,9 @@ class _Page:
         asides = [Paragraph(text, "aside") for text in remarks]
         # The heading repeats the slice, since a slice may run over several printed pages.
         where = f" ({self._title(rows[0])})" if self._slices else ""
-        return DocumentSection(f"By {attribute}{where}", [FigureTable(header, lines), *asides])
+        return DocumentSection(
+            f"By {attribute}{where}", [FigureTable(header, lines, "impact"), *asides]
+        )
 
     def _ratio(self, row: Record) -> str:
         """With enough digits that a ratio under the limit does not read as the limit."""
@@ -291,19 +302,17 @@ def _p(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else _fixed(value, 3)
 
 
-def _count(rows: list[Record], known_sum: float | None) -> str:
+def _count(rows: list[Record], known_sum: float | None, noun: str) -> str:
     """The rows' total size as text. `known_sum` includes hidden rows, if it is safe to show."""
     shown = [row["n"] for row in rows if not is_hidden(row)]
     if known_sum is not None or len(shown) == len(rows):
-        return amount(sum(shown) if known_sum is None else known_sum)
-    return f"{amount(sum(shown))}, and more that are hidden" if shown else "hidden"
+        return f"{amount(sum(shown) if known_sum is None else known_sum)} {noun}"
+    return f"{amount(sum(shown))} {noun}, and more that are hidden" if shown else "hidden"
 
 
 def _reasons(rows: list[Record]) -> Iterator[str]:
     for (reason, is_excluded), own in grouped(rows, ["reason", "excluded"]).items():
         if reason not in (None, COMPARATOR, HIDDEN):
             names = ", ".join(shown_name(row["group_name"]) for row in own)
-            # A reader of the page has no use for the name of a field.
-            words = re.sub(r" \((min_share|min_group_size|unit)\)", "", reason)
-            words = words.replace("its slice", "this section's total")
+            words = in_plain_words(reason).replace("its slice", "this section's total")
             yield f"{names}: {'excluded from the ratios, being ' if is_excluded else ''}{words}."

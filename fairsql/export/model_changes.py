@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fairsql.errors import listing
 from fairsql.export import model_costs, sentences
@@ -11,8 +12,18 @@ from fairsql.export.finding import Finding
 from fairsql.export.findings import Findings
 from fairsql.export.gap_changes import WORKING, Fate, GapChange
 from fairsql.export.gaps import Gap
+from fairsql.export.reasons import in_plain_words
 from fairsql.export.sections import Item, Section
-from fairsql.export.text import Key, capitalised, place_at, shown_name, slice_title
+from fairsql.export.text import (
+    Key,
+    capitalised,
+    counted,
+    place_at,
+    series,
+    shown_name,
+    slice_title,
+    title_of,
+)
 from fairsql.metrics import Scale
 from fairsql.run.local_database import Record
 from fairsql.values import TOTAL
@@ -86,8 +97,10 @@ class _Challenge:
         title = f"From {titled(self._first)} to {titled(self._name)}"
         title += sentences.conditions(self._findings.question)
         if not any(row["change"] is not None for row in self._changes.values()):
-            why = next((f": {row['reason']}" for row in self._changes.values()), "")
-            return Section(title, [Item(f"They can't be compared{why}.")])
+            why = next((row["reason"] for row in self._changes.values()), "there are no rows")
+            advice = "" if why == in_plain_words(why) else capitalised(f"{why}.")
+            item = Item(f"They can't be compared: {in_plain_words(why)}.", advice=advice)
+            return Section(title, [item])
         other_rows = model_costs.on_other_rows(self._findings.pooled, [self._first, self._name])
         return Section(
             title, [*other_rows, *self._gaps(), *model_costs.items(self._question, self._totals())]
@@ -116,22 +129,31 @@ class _Challenge:
         old, new = self._told(self._old)[:_MOST_OLD], self._told(self._new)
         yield from map(self._on_old, old)
         if not self._old:
-            yield Item(f"No gap of {shown_name(self._first)}'s fails, so none is to narrow.")
+            yield self._without_old_gaps()
         yield from map(self._on_new, new[:_MOST_NEW])
         if others := listing((sentences.mention(f.lead) for f in new[_MOST_NEW:]), _MOST_NAMES):
-            yield Item(f"Further new fails: {others}.")
+            yield Item(f"There are further new fails for {others}.")
         if self._old and len(self._old) + len(self._new) > len(old) + len(new[:_MOST_NEW]):
-            yield Item(self._in_all())
+            yield Item(self._in_all(), is_detail=True)
+
+    def _without_old_gaps(self) -> Item:
+        """It counts the comparisons at the first model's cut, and no others."""
+        shared = {m.name for m in self._findings.pooled.metrics if m.is_of_the_data}
+        own = (row | {"n": 1} for row in self._before.values() if row["metric"] not in shared)
+        counts = replace(
+            self._findings.counts, rows=[r for r in own if r["verdict"] != "reference"]
+        )
+        return Item(counts.no_gap(f" in {shown_name(self._first)}"), advice=counts.advice)
 
     def _in_all(self) -> str:
         fates = Counter(self._change(gap).fate for gap in self._old)
         now = Counter(self._verdict_now(gap) for gap in self._old)
+        changes = series((f"{x.value[1]} in {fates[x]:,}" for x in Fate if fates[x]), len(Fate))
+        verdicts = series((f"{verdict} in {n:,}" for verdict, n in now.most_common()), len(now))
         return (
-            f"Comparisons that fail in {shown_name(self._first)}: {len(self._old):,}, with "
-            f"{', '.join(f'{fates[x]:,} {x.value[1]}' for x in Fate if fates[x])}. "
-            f"Their verdicts in {shown_name(self._name)}: "
-            f"{', '.join(f'{n:,} {verdict}' for verdict, n in now.most_common())}. "
-            f"New fails: {len(self._new):,}."
+            f"In {shown_name(self._first)}, {counted(len(self._old), 'comparison')} failed. With "
+            f"{shown_name(self._name)}, the gap is {changes}, and the verdict is {verdicts}. It "
+            f"has {counted(len(self._new), 'new fail')}."
         )
 
     def _verdict_now(self, gap: Gap) -> str:
@@ -154,11 +176,11 @@ class _Challenge:
         text = f"with {shown_name(self._name)}, {subject} {change.fate.value[0]}"
         text = capitalised(f"at {where}, {text}" if where else text)
         if change.fate is Fate.UNKNOWN:
-            return Item(f"{text}: {change.why_unknown}.")
+            return Item(f"{text}: {in_plain_words(change.why_unknown)}.")
         verdict, row = self._verdict_now(gap), self._now[self._key(gap.row)]
         now = _NOW.get(verdict, f"It is now {verdict}")
         if row["reference_group"] != gap.row["reference_group"]:
-            now = f"The reference is now {shown_name(str(row['reference_group']))}"
+            now = f"The reference is now {title_of(row, 'reference_group')}"
             now += f", against which the verdict is {verdict}" if verdict != "reference" else ""
         evidence = " ".join([change.evidence(), *self._alongside(finding)])
         return Item(f"{text}: {change.sizes()}. {now}.", evidence)
@@ -168,11 +190,11 @@ class _Challenge:
         was = self._before.get(self._key(gap.row), {"verdict": "undefined"})
         text = _BEFORE.get(was["verdict"], f"it is {was['verdict']}")
         if was.get("reference_group") not in (None, gap.row["reference_group"]):
-            text = f"the reference is {shown_name(was['reference_group'])}"
+            text = f"the reference is {title_of(was, 'reference_group')}"
         others = [other.metric.title for other in self._of_the_same_groups(finding)]
-        also = f"Also new: {listing(others, _MOST_NAMES)}." if others else ""
+        also = f"It also newly fails in the {series(others, _MOST_NAMES)}." if others else ""
         evidence = filter(None, [f"In {shown_name(self._first)} {text}.", change.evidence(), also])
-        return Item(f"A new fail. {sentences.sentence(gap)}", " ".join(evidence))
+        return Item(f"This fail is new. {sentences.sentence(gap)}", " ".join(evidence))
 
     def _of_the_same_groups(self, finding: Finding) -> list[Gap]:
         lead = finding.lead
@@ -186,4 +208,4 @@ class _Challenge:
         for gap in self._of_the_same_groups(finding):
             titles[self._change(gap).fate].append(gap.metric.title)
         for fate, names in titles.items():
-            yield capitalised(f"{fate.value[1]}: {listing(names, _MOST_NAMES)}.")
+            yield f"The gap is {fate.value[1]} in the {series(names, _MOST_NAMES)}."

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from fairsql.errors import listing
 from fairsql.export.gap_changes import step
 from fairsql.export.quantities import Quantities
+from fairsql.export.reasons import in_plain_words
 from fairsql.export.sections import Item
 from fairsql.export.sentences import constant_prediction_remark
 from fairsql.export.text import capitalised, figure, shown_name
@@ -61,8 +62,10 @@ def items(question: Question, totals: Sequence[tuple[str, Record]]) -> Iterator[
         return [(where, row) for where, row in totals if row["metric"] == metric.name]
 
     if not (utility := question.choice.utility):
-        remedy = "Name a --utility, such as auc" if question.outcomes.label else "Give --label"
-        yield Item(f"What it costs is not known. {remedy}.")
+        remedy = "--utility auc" if question.outcomes.label else "--label COLUMN"
+        yield Item(
+            "What it costs is not known.", advice=f"To see what a model costs, give {remedy}"
+        )
     elif len(rows := rows_of(utility)) > _MOST_SLICES:
         where, row = min(rows, key=lambda each: _gain(utility, each[1]["change"] or 0))
         yield Item(_cost(utility, f"{where}, the worst of {len(rows):,} slices", row))
@@ -82,11 +85,10 @@ def _gain(utility: Metric, change: float) -> float:
 
 def _cost(utility: Metric, where: str, row: Record) -> str:
     if row["change"] is None:
-        return f"What it costs{f' at {where}' if where else ''} is not known: {row['reason']}."
+        why = in_plain_words(row["reason"])
+        return f"What it costs{f' at {where}' if where else ''} is not known: {why}."
     least, most = sorted(_gain(utility, row[end] or 0) for end in ("change_low", "change_high"))
-    lead = (
-        "What it costs" if most < 0 else "No cost, but a gain" if least > 0 else "No cost is shown"
-    )
+    lead = "It has a cost" if most < 0 else "It is a gain" if least > 0 else "No cost is shown"
     return f"{lead}: {_change(utility, where, row)}"
 
 

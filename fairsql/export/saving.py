@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,22 +19,40 @@ class Kind:
 
     is_same: Callable[[Path, str], bool]
     refusal: str
+    # The name of its format, and that format's suffixes with the usual one first. A kind
+    # whose files fairsql names itself has neither.
+    format: str = ""
+    suffixes: tuple[str, ...] = ()
 
 
+# The suffixes by which other programs know a format. A file with any other may hold anything.
+_KNOWN_SUFFIXES = re.compile(
+    r"\.(html?|md|markdown|txt|xml|ya?ml|pdf|docx?|odt|rtf|xlsx?|ods|pptx?|[ct]sv|jsonl?|toml|sql|"
+    r"png|jpe?g|svg|parquet|duckdb|ipynb|py|tex|rst|eml|zip|gz)"
+)
 HTML = Kind(
     lambda path, _: path.suffix.lower() in (".html", ".htm"),
     "exists and is no .html file, so it is kept. Name another.",
+    "HTML",
+    (".html", ".htm"),
 )
 MARKDOWN = Kind(
-    lambda _, head: head.startswith("# Adverse-impact table\n"),
-    "exists and holds no impact table, so it is kept. Name another.",
+    lambda _, head: head.startswith(("# Adverse-impact table\n", "# Fairness audit of ")),
+    "exists and holds neither a memo nor an impact table, so it is kept. Name another.",
+    "Markdown",
+    (".md", ".markdown", ".txt"),
 )
 JUNIT = Kind(
     lambda path, head: "<testsuite" in head or (path.suffix.lower() == ".xml" and "<" not in head),
     "exists and holds no JUnit results, so it is kept. Name another, as in --junit results.xml",
+    "XML",
+    (".xml",),
 )
 FIRST_SPEC = Kind(
-    lambda *_: False, "exists, and is left as it is. Name another file with --output."
+    lambda *_: False,
+    "exists, and is left as it is. Name another file with --output.",
+    "YAML",
+    (".yml", ".yaml"),
 )
 
 
@@ -51,12 +70,19 @@ def is_of_kind(path: Path, kind: Kind) -> bool:
 
 
 def require_room(path: Path, kind: Kind) -> None:
-    """Refuses a path that holds another kind of file, so that a typo can't overwrite the data."""
+    """Refuses a path that holds another kind of file, or whose suffix is another format's."""
     with _writing(path):
         if path.is_dir():
             raise SpecError(f"{path} is a folder. Name a file in it.")
         if path.is_file() and path.stat().st_size and not is_of_kind(path, kind):
             raise SpecError(f"{path} {kind.refusal}")
+    suffix = path.suffix.lower()
+    if kind.format and _KNOWN_SUFFIXES.fullmatch(suffix) and suffix not in kind.suffixes:
+        printing = " For a PDF, print an .html file from a browser." if suffix == ".pdf" else ""
+        raise SpecError(
+            f"{path} would hold {kind.format}, which is not what {suffix} stands for. "
+            f"Name it {path.with_suffix(kind.suffixes[0]).name}.{printing}"
+        )
 
 
 def save(texts: Mapping[Path, str], kind: Kind) -> None:

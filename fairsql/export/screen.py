@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fairsql.values import visible
+from fairsql.export.text import plain_text
 
 VERDICT_STYLES = {
     "fail": "bold red",
@@ -22,7 +22,7 @@ _NARROWEST_TEXT, _GAP = 8, 2
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(visible(text), style)
+    return Text(plain_text(text), style)
 
 
 def verdict(name: str, shown: str | None = None) -> Text:

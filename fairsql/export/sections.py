@@ -7,7 +7,18 @@ from typing import NamedTuple
 
 class Item(NamedTuple):
     sentence: str
+    # The metric, counts and limits behind it. A memo leaves these out.
     evidence: str = ""
+    # What every reader needs beside the sentence.
+    context: str = ""
+    # What whoever runs the audit can do about it. No page gives this.
+    advice: str = ""
+    # Whether a memo leaves the whole item out, to stay on one page.
+    is_detail: bool = False
+
+    @property
+    def details(self) -> str:
+        return f"{self.evidence} {self.context}".strip()
 
 
 class Section(NamedTuple):

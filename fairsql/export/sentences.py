@@ -11,7 +11,6 @@ from fairsql.export.text import (
     decimals,
     figure,
     limit_text,
-    shown_name,
     slice_title,
 )
 from fairsql.metrics import Metric, Scale
@@ -32,7 +31,7 @@ _SCALES = {
 }
 
 
-def _phrase(question: Question, term: str, class_name: str | None = None) -> str:
+def phrase(question: Question, term: str, class_name: str | None = None) -> str:
     phrases = {**question.wording.model_dump(), "right": "got the right prediction"}
     phrases |= {side: f"were predicted {side} their true class" for side in ("below", "above")}
     is_top = all(model.top for model in question.models.every)
@@ -49,12 +48,15 @@ def _phrase(question: Question, term: str, class_name: str | None = None) -> str
 
 def meaning(question: Question, metric: Metric, class_name: str | None = None) -> str:
     """What a metric measures, in the spec's own words where it is a share of people."""
+    if metric.among != "all":
+        those = phrase(question, metric.among.replace("selected", "predicted"), class_name)
+        return f"Its mean among {question.wording.people} who {those}."
     if not metric.told_as:
         return metric.meaning
     among, what = metric.told_as
     people = question.wording.people
-    whose = f"{people} who {_phrase(question, among, class_name)}" if among else f"all {people}"
-    return f"Of {whose}, the share who {_phrase(question, what, class_name)}."
+    whose = f"{people} who {phrase(question, among, class_name)}" if among else f"all {people}"
+    return f"Of {whose}, the share who {phrase(question, what, class_name)}."
 
 
 def people(gap: Gap, side: Side, *, again: bool = False) -> str:
@@ -98,12 +100,13 @@ def conditions(question: Question) -> str:
     return pooled + (f", allowing for {' and '.join(question.control)}" if question.control else "")
 
 
-def _where(gap: Gap) -> str:
+def place(gap: Gap) -> str:
+    """Where the gap is, as the opening of a sentence. It is empty if there is one slice."""
     # The sentence about a share of people already names its class.
     is_class_named = gap.class_name and (gap.class_name == TOTAL or gap.metric.told_as)
     left_out = gap.question.task.class_axis if is_class_named else None
-    place = {axis: value for axis, value in gap.undated_place.items() if axis != left_out}
-    parts = [f"at {slice_title(place)}"] if place else []
+    shown = {axis: value for axis, value in gap.undated_place.items() if axis != left_out}
+    parts = [f"at {slice_title(shown)}"] if shown else []
     if gap.period:
         parts.append(when(gap.question, gap.period, gap.window))
     if gap.question.control:
@@ -126,7 +129,11 @@ def _percentages(own: float, other: float, least_gap: float = 0) -> list[str]:
 
 def _in_units(gap: Gap) -> str:
     """The format that shows three digits of a gap in a column's own units."""
-    return f",.{min(decimals(abs(gap.row['difference']) / 10), 12)}f"
+    size = abs(gap.row["difference"])
+    if gap.row["verdict"] != "fail":
+        # A gap that may be nothing needs no more digits than the values do.
+        size = max(size, abs(gap.row["value"]) / 10)
+    return f",.{min(decimals(size / 10), 12)}f"
 
 
 def _interval(low: float | None, high: float | None, form: str) -> str:
@@ -180,46 +187,53 @@ def _count(gap: Gap) -> str:
     return f", or about {count:,} {side} {noun[count != 1]}" if count else ""
 
 
-def _body(gap: Gap) -> str:
+def values(gap: Gap) -> list[str]:
+    """Both sides' values, with enough digits to show the gap."""
+    own, other = (side.value for side in gap.sides)
+    if gap.metric.is_proportion:
+        return _percentages(own, other, least_gap=0 if gap.row["verdict"] == "fail" else own / 5)
+    return [f"{x:{_in_units(gap)}}" if gap.metric.figure else figure(x) for x in (own, other)]
+
+
+def sizes(gap: Gap) -> str:
+    """How large the gap is, with its interval."""
+    if not gap.metric.has_own_units:
+        return " and ".join(_size(gap, judged) for judged in gap.judged()) + _count(gap)
+    scales = [gap.ratio, gap.difference] if gap.row["ratio"] is not None else [gap.difference]
+    return ", or ".join(_size(gap, judged) for judged in scales)
+
+
+def comparison(gap: Gap) -> str:
+    """The two groups and their values, as a clause."""
     question, metric, (own, other) = gap.question, gap.metric, gap.sides
     who = people(gap, own)
     if metric.scale is Scale.VALUE:
         low, high = (gap.row[end] and gap.row[end] * 100 for end in ("low", "high"))
         bounds = _interval(low, high, ".1f")
-        size = f"{own.value * 100:.1f} percentage points on average ({bounds})"
-        share = f"the share of {who} who {_phrase(question, 'positive')}"
+        size = f"{gap.row['value'] * 100:.1f} percentage points on average ({bounds})"
+        share = f"the share of {who} who {phrase(question, 'positive')}"
         if metric.is_compared:
             them = people(gap, other, again=True)
             return f"at equal scores, {share} differs from that of {them} by {size}"
         return f"{share} differs from what their scores predict by {size}"
-    them = people(gap, other, again=True)
-    sizes = " and ".join(_size(gap, judged) for judged in gap.judged()) + _count(gap)
-    values = [figure(side.value) for side in gap.sides]
-    if metric.figure:
-        values = [f"{side.value:{_in_units(gap)}}" for side in gap.sides]
-    if metric.has_own_units:
-        has_ratio = gap.row["ratio"] is not None
-        each = [_size(gap, judged) for judged in [gap.ratio, gap.difference][not has_ratio :]]
-        if metric.scale is Scale.STANDARDIZED:
-            each.append(f"{abs(gap.row['standardized_difference']):.2f} standard deviations")
-        sizes = ", or ".join(each)
-    values = _percentages(own.value, other.value) if gap.metric.is_proportion else values
+    them, (value, their_value) = people(gap, other, again=True), values(gap)
     if metric.told_as:
         among, what = metric.told_as
-        whose = f"{who} who {_phrase(question, among, gap.class_name)}" if among else who
-        what = _phrase(question, what, gap.class_name)
-        return f"{values[0]} of {whose} {what}, against {values[1]} of {them}: {sizes}"
+        whose = f"{who} who {phrase(question, among, gap.class_name)}" if among else who
+        what = phrase(question, what, gap.class_name)
+        return f"{value} of {whose} {what}, against {their_value} of {them}"
     if metric.among != "all":
         among = metric.among.replace("selected", "predicted")
-        who += f" who {_phrase(question, among, gap.class_name)}"
+        who += f" who {phrase(question, among, gap.class_name)}"
     title = metric.title
     if set(metric.terms.values()) == {"score"} and "all" not in metric.terms:
-        title, who = "mean score", f"{who} who {_phrase(question, *metric.terms)}"
-    return f"the {title} is {values[0]} for {who}, against {values[1]} for {them}: {sizes}"
+        title, who = "mean score", f"{who} who {phrase(question, *metric.terms)}"
+    return f"the {title} is {value} for {who}, against {their_value} for {them}"
 
 
-def sentence(gap: Gap) -> str:
-    return capitalised(f"{_where(gap)}{_body(gap)}.")
+def sentence(gap: Gap, opening: str = "") -> str:
+    size = "" if gap.metric.scale is Scale.VALUE else f": {sizes(gap)}"
+    return capitalised(f"{opening}{place(gap)}{comparison(gap)}{size}.")
 
 
 def in_baseline(gap: Gap) -> str:
@@ -228,29 +242,30 @@ def in_baseline(gap: Gap) -> str:
         return ""
     if gap.row["baseline_value"] is None:
         return "The baseline has no gap for this group, so it is held to parity."
-    values = [gap.row[f"baseline_{name}"] for name in ("value", "reference_value")]
-    values = values[:: -1 if gap.reference_is_worse_off else 1]
+    before = [gap.row[f"baseline_{name}"] for name in ("value", "reference_value")]
+    before = before[:: -1 if gap.is_of_reference else 1]
     if gap.metric.scale is Scale.VALUE:
         return f"In the baseline it was {gap.row['baseline_value'] * 100:.1f} points."
-    shown = [f"{x:{_in_units(gap)}}" if gap.metric.figure else figure(x) for x in values]
+    shown = [f"{x:{_in_units(gap)}}" if gap.metric.figure else figure(x) for x in before]
     if gap.metric.is_proportion:
-        shown = _percentages(values[0], values[1], least_gap=abs(gap.row["difference"]))
+        shown = _percentages(before[0], before[1], least_gap=abs(gap.row["difference"]))
     return f"In the baseline it was {shown[0]} against {shown[1]}."
 
 
 def shared_error(gap: Gap) -> str:
     return capitalised(
-        f"{_where(gap)}the scores of {people(gap, gap.sides[0])}, read as probabilities, are off "
-        f"by about {gap.row['value'] * 100:.0f} percentage points. No other group is shown to do "
-        "better, so that is no gap between groups."
+        f"{place(gap)}the scores, read as probabilities, are off by about "
+        f"{gap.row['value'] * 100:.0f} percentage points. No group is shown to be spared, so that "
+        "is a fault of the scores, and not a gap between groups."
     )
 
 
-def mention(gap: Gap) -> str:
+def mention(gap: Gap, *, with_size: bool = False) -> str:
     """A few words that name a gap, for when there is no room to describe it."""
-    own, other = (shown_name(side.name) for side in gap.sides)
+    own, other = map(gap.name_of, gap.sides)
     who = f"{own} against {other}" if gap.metric.is_compared else own
-    return f"{who} ({gap.metric.title})"
+    size = f", on only {amount(gap.sides[0].n)} rows" if with_size else ""
+    return f"{who} ({gap.metric.title}{size})"
 
 
 def evidence(gap: Gap) -> str:
@@ -263,11 +278,15 @@ def evidence(gap: Gap) -> str:
         counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
     elif gap.metric.figure and gap.sides[0].n and not gap.question.control:
         counts = f" (of {' and '.join(amount(s.n) for s in gap.sides if s.n)} rows)"
+    if gap.metric.has_own_units and gap.metric.scale is Scale.STANDARDIZED:
+        counts += f", by {abs(gap.row['standardized_difference'] or 0):.2f} standard deviations"
     tests = (_test(gap, judged) for judged in gap.judged())
     has_own_level = (
         gap.rules.confidence != gap.question.rules.confidence and gap.row["low"] is not None
     )
     level = f" Its interval is at {gap.rules.confidence * 100:g}%." if has_own_level else ""
+    if gap.rules.simultaneous and not gap.question.rules.simultaneous:
+        level += " The check widens its interval, to allow for every comparison."
     is_harm = gap.has_side and gap.row["verdict"] == "fail"
     return (
         f"{'Worse for them: a' if is_harm else 'A'} {'higher' if gap.is_higher else 'lower'} "
@@ -284,7 +303,7 @@ def _test(gap: Gap, judged: Judged) -> str:
     return f"{scale} with a limit of {limit}"
 
 
-def among_many(gap: Gap, *, is_largest: bool) -> str:
+def among_many(gap: Gap, is_largest: bool) -> str:
     """Says that a gap was picked from many, if allowing for that lowers its bound visibly."""
     if (least := gap.least) is None or gap.row["n_comparisons"] <= 1:
         return ""
@@ -292,7 +311,7 @@ def among_many(gap: Gap, *, is_largest: bool) -> str:
     if column != "ratio":
         unit = " percentage points" if gap.metric.is_proportion else ""
         bound, printed = (abs(x) * (100 if unit else 1) for x in (bound, printed))
-        size = f"at least {bound:,.{decimals(bound)}f}{unit}"
+        size = f"at least {bound:,.{decimals(bound)}f}{unit or ' in its own units'}"
     elif gap.metric.has_own_units:
         bound, printed = (abs(x - 1) * 100 for x in (bound, printed))
         size = f"at least {bound:.1f}%"
@@ -302,6 +321,6 @@ def among_many(gap: Gap, *, is_largest: bool) -> str:
         return ""
     which = "the largest proven gap" if is_largest else "one"
     return (
-        f"It is {which} of {gap.row['n_comparisons']:,.0f} comparisons, and chance inflates the "
-        f"largest. Allowing for that, it is {size}."
+        f"It is {which} of {gap.row['n_comparisons']:,.0f} comparisons, and the largest of many "
+        f"tends to be overstated. Allowing for that, it is {size}."
     )

@@ -5,13 +5,14 @@ from __future__ import annotations
 import datetime
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from fairsql.errors import listing
-from fairsql.export.text import amount, limit_text
+from fairsql.export.text import amount, limit_text, series
 from fairsql.metrics import Metric, Scale
 from fairsql.plan import Question
 from fairsql.plan.tolerances import Tolerance, tolerance_of
+from fairsql.run import Run
 from fairsql.run.results import Results
 from fairsql.spec.calendar import period_holding
 from fairsql.spec.checklist import NamedCheck
@@ -38,12 +39,12 @@ def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
     own, shares = [], defaultdict(list)
     for metric in metrics:
         if metric.has_own_limits:
-            own.append(f"{metric.name} within {' and '.join(_own_limits(metric))}")
+            own.append(f"{metric.title} within {' and '.join(_own_limits(metric))}")
         if not metric.has_own_limits or metric.scale is Scale.STANDARDIZED:
-            names[metric.scale].append(metric.name)
+            names[metric.scale].append(metric.title)
             usual[metric.scale] = tolerance_of(rules, metric)
             if usual[metric.scale].needs_ratio:
-                shares[_share_text(*usual[metric.scale].limits[0][1:])].append(metric.name)
+                shares[_share_text(*usual[metric.scale].limits[0][1:])].append(metric.title)
     gaps = {scale: each.max_gap for scale, each in usual.items() if each.max_gap is not None}
     limits = []
     if Scale.RATIO in usual and (ratios := usual[Scale.RATIO].ratios):
@@ -51,7 +52,7 @@ def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
     if (difference := gaps.get(Scale.RATIO, gaps.get(Scale.DIFFERENCE))) is not None:
         # The default limit is only for metrics that have no ratio, so those are named.
         is_for_some = rules.max_difference is None and len(names) + len(own) > 1
-        which = f" in {', '.join(names[Scale.DIFFERENCE])}" if is_for_some else ""
+        which = f" in the {series(names[Scale.DIFFERENCE], 5)}" if is_for_some else ""
         limits.append(f"difference{which} up to {limit_text(difference)}")
     if Scale.STANDARDIZED in usual:
         limits.append(f"means within {gaps[Scale.STANDARDIZED]:.3g} standard deviations")
@@ -88,8 +89,8 @@ def _evidence(rules: Rules) -> str:
 
 def on_repeats(question: Question) -> str:
     if question.sampling.unit:
-        return "Intervals allow for people who have several rows."
-    return "Intervals assume one row a person. If people repeat, give unit."
+        return "The intervals allow for people who have several rows."
+    return "Each row is taken to be a different person. If it is not, the intervals are too narrow."
 
 
 def on_hiding(question: Question) -> str:
@@ -118,7 +119,7 @@ def _taken(results: Results) -> Iterator[str]:
         yield f"the top {top}{of_each}: {found}"
 
 
-def _outcomes(results: Results) -> Iterator[tuple[str, str]]:
+def _outcomes(results: Results, words_for_yes: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     question = results.question
     if noun := question.task.outcome_noun:
         if question.outcomes.label:
@@ -132,15 +133,12 @@ def _outcomes(results: Results) -> Iterator[tuple[str, str]]:
         return
 
     def positives(column: str, values: tuple[str, ...] | None) -> str:
-        return f"{column} is {' or '.join(values) if values else '1, true or yes'}"
+        return f"{column} is {' or '.join(values or [words_for_yes.get(column, 'yes')])}"
 
-    if question.outcomes.label:
-        yield "Truly positive", positives(question.outcomes.label, question.outcomes.positive)
-    if question.prediction:
-        yield (
-            "Predicted positive",
-            positives(question.prediction, question.named_values("prediction")),
-        )
+    if label := question.outcomes.label:
+        yield "Truly positive", positives(label, question.outcomes.positive)
+    if column := question.prediction:
+        yield "Predicted positive", positives(column, question.named_values("prediction"))
     if cuts := [number_text(cut) for cut in question.thresholds]:
         shown = (
             ", ".join(cuts) if len(cuts) <= 6 else f"{len(cuts)} values, {cuts[0]} to {cuts[-1]}"
@@ -150,18 +148,21 @@ def _outcomes(results: Results) -> Iterator[tuple[str, str]]:
         yield "Predicted positive", taken
 
 
-def _of_each_model(results: Results) -> Iterator[tuple[str, str]]:
+def _of_each_model(results: Results, words: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """The lines that all the models share, and then each model's own."""
-    yield from (line for line in _outcomes(results.once) if not line[0].startswith("Predicted"))
+    yield from (
+        line for line in _outcomes(results.once, words) if not line[0].startswith("Predicted")
+    )
     for name, own in results.of_models.items():
-        lines = [line for line in _outcomes(own) if line[0].startswith("Predicted")]
+        lines = [line for line in _outcomes(own, words) if line[0].startswith("Predicted")]
         for term, meaning in lines or [("Score", own.question.score or "")]:
             yield term, f"in {name}, {meaning}"
 
 
-def settings(results: Results) -> Iterator[tuple[str, str]]:
-    question = results.question
-    yield from _of_each_model(results) if question.models.named else _outcomes(results)
+def settings(run: Run) -> Iterator[tuple[str, str]]:
+    results, question = run.results, run.results.question
+    outcomes = _of_each_model if question.models.named else _outcomes
+    yield from outcomes(results, run.words_for_yes)
     for metric in (metric for metric in results.metrics if metric.is_amount):
         better = question.amounts[metric.name].better
         side = f"; {better} is better" if better else ""
@@ -181,7 +182,7 @@ def settings(results: Results) -> Iterator[tuple[str, str]]:
     if question.sampling.weight:
         yield "Weights", f"{question.sampling.weight} ({question.sampling.weight_type})"
     if question.sampling.unit:
-        yield "One person", f"each {question.sampling.unit}"
+        yield "One person", f"each value of {question.sampling.unit}"
     if question.control:
         kinds = "proportions" + (" and means" if any(m.is_mean for m in results.metrics) else "")
         yield "Controlled for", f"{', '.join(question.control)} ({kinds} only; counts are raw)"
@@ -192,7 +193,7 @@ def settings(results: Results) -> Iterator[tuple[str, str]]:
     if question.suppress_below:
         yield "Hidden", on_hiding(question)
     if question.subjects.select:
-        yield "Selected", ", ".join(dict.fromkeys(question.subjects.select))
+        yield "Measures", listing(metric.title for metric in results.metrics)
     against = {"highest": "each metric's highest group", "rest": "everyone else"}
     against["best"] = "each metric's best-treated group"
     yield "Tolerance", tolerance(question.rules, question.metrics)

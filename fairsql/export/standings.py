@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fairsql.export.text import grouped, is_hidden
+from fairsql.export.sides import Sides
+from fairsql.export.text import grouped, is_hidden, title_of
 from fairsql.metrics import Metric
 from fairsql.metrics.criteria import VERDICTS, Criterion
 from fairsql.plan import Question
 from fairsql.run.local_database import Record
 from fairsql.run.results import Results
 
-# Each verdict has a shape of its own, so that none depends on colour.
-MARKS = {"fail": "\N{MULTIPLICATION X}", "pass": "\N{CHECK MARK}", "inconclusive": "?"}
-MARKS |= {"undefined": "\N{EMPTY SET}", "reference": "\N{MIDDLE DOT}"}
-# For a fail in the group's favour.
-MARKS["favoured"] = "\N{WHITE DIAMOND}"
 # The key of the criterion in a row of `verdicts`. A `per` column may be called "criterion".
 CRITERION = "fairsql_criterion"
 
@@ -66,31 +62,31 @@ class Standing:
     names: list[str]
 
 
-def standings(results: Results, shared_errors: set[str]) -> Iterator[Standing]:
-    """`shared_errors` are the keys of groups whose calibration fails no worse than the others'."""
+def standings(results: Results, sides: Sides) -> Iterator[Standing]:
     sizes = {group["group_key"]: group["n"] or 0 for group in results.records("groups")}
     for (criterion,), rows in grouped(verdicts(results), [CRITERION]).items():
         judged = [row for row in rows if row["verdict"] != "reference" and not is_hidden(row)]
         judged.sort(key=lambda row: -sizes[row["group_key"]])
         hidden = [row for row in rows if is_hidden(row)]
         verdict = worst([*judged, *hidden]) if judged else "undefined"
-        worst_rows = (row for row in judged if row["verdict"] == verdict != "pass")
-        names = [_side(results.question, row, shared_errors) for row in worst_rows]
+        worst_rows = [row for row in judged if row["verdict"] == verdict != "pass"]
+        # A reference that is better off than most is named only if no other group is worse off.
+        main = [r for r in worst_rows if sides.kind(r) != "favoured" or sides.harms_reference(r)]
+        names = [_side(sides, row) for row in main or worst_rows]
         if judged and not names:
-            names = [f"{row['group_name']} (hidden)" for row in hidden]
+            names = [f"{title_of(row)} (hidden)" for row in hidden]
         passing = sum(row["verdict"] == "pass" for row in judged)
         yield Standing(criterion, verdict, passing, len(judged), list(dict.fromkeys(names)))
 
 
-def _side(question: Question, row: Record, shared_errors: set[str]) -> str:
+def _side(sides: Sides, row: Record) -> str:
     """The text for a row. A fail names who is worse off, or else says higher or lower."""
-    name = str(row["group_name"])
-    is_error = (row["verdict"], row["metric"]) == ("fail", "calibration_error")
-    if is_error and row["group_key"] in shared_errors:
+    name, kind = title_of(row), sides.kind(row)
+    if kind == "shared":
         return "an error that all share"
     if row["verdict"] != "fail" or row["metric"].startswith("calibration_"):
         return name
-    if question.direction.is_known and row["direction"]:
-        worse = name if row["direction"] == "adverse" else row["reference_group"]
-        return f"worse for {worse.replace('(rest)', 'all but ' + name)}"
-    return f"{'higher' if row['difference'] > 0 else 'lower'} for {name}"
+    if kind == "sideless" or not sides.question.direction.is_known:
+        return f"{'higher' if row['difference'] > 0 else 'lower'} for {name}"
+    worse = name if kind == "fail" else title_of(row, "reference_group")
+    return f"worse for {worse.replace('(rest)', 'all but ' + name)}"

@@ -1,27 +1,43 @@
-"""An audit's summary, which the terminal, the notebook, the report and `summary()` all show."""
+"""An audit's summary, which the terminal, the notebook, the pages and `summary()` all show."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from fairsql.errors import SpecError, listing
-from fairsql.export import check_outcomes, choices, model_changes, raw_gaps, sentences, tradeoffs
+from fairsql.errors import SpecError
+from fairsql.export import (
+    check_outcomes,
+    choices,
+    finding_text,
+    held,
+    model_changes,
+    raw_gaps,
+    sentences,
+    tradeoffs,
+)
 from fairsql.export.finding import Finding, is_secondary
 from fairsql.export.findings import Findings
+from fairsql.export.gaps import Gap
 from fairsql.export.sections import Item, Section
-from fairsql.export.settings import on_repeats, settings
+from fairsql.export.settings import settings
 from fairsql.export.standings import Standing, standings
-from fairsql.export.text import MAY_HIDE_A_GAP, markdown_cell
+from fairsql.export.text import (
+    MAY_HIDE_A_GAP,
+    capitalised,
+    counted,
+    in_words,
+    markdown_cell,
+    plain_text,
+    series,
+)
 from fairsql.run import Run
-from fairsql.spec.direction import ASK, ask_better
-from fairsql.values import visible
+from fairsql.spec.direction import ask_better
 
 _MOST_MAIN, _MOST_LESSER, _MOST_NAMES = 3, 2, 3
 # For each format: how text is escaped, and the markup for a title, a heading and a finding.
 _FORMS: dict[str, tuple[Callable[[str], str], str, str, str]] = {
-    "text": (visible, "", "", ""),
+    "text": (plain_text, "", "", ""),
     "markdown": (markdown_cell, "## ", "### ", "**"),
 }
 
@@ -29,38 +45,85 @@ _FORMS: dict[str, tuple[Callable[[str], str], str, str, str]] = {
 class Summary:
     def __init__(self, run: Run) -> None:
         self.run, self.question = run, run.results.question
-        has_checks = bool(self.question.checklist.runnable)
-        self.outcomes = check_outcomes.summarise(run) if has_checks else []
-        self.findings = Findings(run.results, with_checks=has_checks)
+
+    @cached_property
+    def findings(self) -> Findings:
+        return Findings(self.run.results, with_checks=bool(self.question.checklist.runnable))
+
+    @cached_property
+    def outcomes(self) -> list[check_outcomes.CheckOutcome]:
+        return check_outcomes.summarise(self.run) if self.question.checklist.runnable else []
 
     @property
     def title(self) -> str:
         return f"Audit of {self.run.subject}"
 
     @cached_property
+    def _main_and_lesser(self) -> tuple[list[Finding], list[Finding]]:
+        """The findings, without those that a gap at equal scores already tells."""
+        told = [self._raw_gap(each.gap) for each in self.findings.at_equal_scores]
+        ranked = [finding for finding in self.findings.ranked if finding.lead not in told]
+        if all(map(is_secondary, self.run.results.metrics)):
+            return ranked, []
+        main = [finding for finding in ranked if not finding.is_secondary]
+        if self._says_who(main):
+            # Under that heading, a gap without a side would read as a harm.
+            main = [f for f in main if f.lead.has_side or f.lead.ignores_direction]
+        kept = set(main)
+        return main, [finding for finding in ranked if finding not in kept]
+
+    def _raw_gap(self, at_equal_scores: Gap) -> Gap | None:
+        """The finding on the same amount and groups, unless it has a side of its own to tell."""
+        key = at_equal_scores.row["group_key"], at_equal_scores.metric.name
+        leads = (finding.lead for finding in self.findings.ranked if not finding.lead.has_side)
+        return next((gap for gap in leads if (gap.row["group_key"], gap.metric.name) == key), None)
+
+    def _says_who(self, main: list[Finding]) -> bool:
+        """Whether the first section can say who is worse off."""
+        direction = self.question.direction
+        if any(each.shows_higher_bar for each in self.findings.at_equal_scores):
+            return True
+        has_own_sides = self.question.amounts or not direction.is_of_decisions
+        if not main:
+            return bool(direction.favourable and not self.findings.at_equal_scores)
+        if direction.favourable:
+            return any(finding.lead.has_side for finding in main)
+        return bool(has_own_sides and main[0].lead.has_side)
+
+    @property
+    def leading(self) -> Finding | None:
+        """The finding that is told first, unless a gap at equal scores comes before it."""
+        return next(iter(self._main_and_lesser[0]), None)
+
+    @property
+    def leading_gap(self) -> Gap | None:
+        own = [each.gap for each in self.findings.at_equal_scores if each.shows_higher_bar]
+        own += [finding.lead for finding in self._main_and_lesser[0][:1]]
+        return next(iter([*own, *(each.gap for each in self.findings.at_equal_scores)]), None)
+
+    @cached_property
     def gaps(self) -> list[Section]:
         """The sections on gaps. The first is always there, even if only to say there are none."""
-        question, ranked = self.question, self.findings.ranked
-        main = [finding for finding in ranked if not finding.is_secondary]
-        lesser = [finding for finding in ranked if finding.is_secondary]
-        if all(map(is_secondary, self.run.results.metrics)):
-            main, lesser = lesser, []
+        question, findings, (main, lesser) = self.question, self.findings, self._main_and_lesser
         title = "Largest proven gaps" if question.rules.decide_by == "interval" else "Largest gaps"
-        has_own_sides = question.amounts or not question.direction.can_have_favourable
-        has_sides = question.direction.favourable or (main and has_own_sides)
-        if has_sides and all(finding.lead.has_side for finding in main[:_MOST_MAIN]):
-            title = "Who is worse off"
+        title = "Who is worse off" if self._says_who(main) else title
         if question.period and not any(f.lead.period for f in main[:_MOST_MAIN]):
             title += f", over all {question.period}s"
-        items = self._items(main, _MOST_MAIN) or [Item(self._nothing(lesser))]
-        if self.run.results.has_hidden_groups:
-            # If nothing was found, this caution comes first, so that the summary does not open as
-            # if the audit were clean.
-            items.insert(len(items) if main else 0, Item(MAY_HIDE_A_GAP))
-        first = Section(title, items)
-        if not lesser:
-            return [first]
-        return [first, Section("Other gaps", self._items(lesser, _MOST_LESSER))]
+        bars, others = list[Item](), list[Item]()
+        for each in findings.at_equal_scores:
+            (bars if each.shows_higher_bar else others).append(each.item(self._raw_gap(each.gap)))
+        items, more = [*bars, *self._items(main, _MOST_MAIN)], self._items(lesser, _MOST_LESSER)
+        items, more = (items, [*others, *more]) if items else (others, more)
+        cautions = [Item(MAY_HIDE_A_GAP)] if self.run.results.has_hidden_groups else []
+        if not items:
+            # A caution comes first, so that the summary does not open as if the audit were clean.
+            nothing = findings.counts.no_gap(but=" but those below" if more else "")
+            items = [*cautions, Item(nothing, advice=findings.counts.advice)]
+        else:
+            items += cautions
+        if (repeats := self.run.on_repeats) and (findings.ranked or findings.at_equal_scores):
+            items.append(Item(capitalised(repeats.fact)))
+        return [Section(title, items), *([Section("Other gaps", more)] if more else [])]
 
     @cached_property
     def choices(self) -> list[choices.Choices]:
@@ -68,53 +131,28 @@ class Summary:
 
     @cached_property
     def answers(self) -> list[Section]:
-        """The gaps, what accounts for them, and which model or cut would narrow them."""
+        """The gaps, what held, what accounts for a gap, and which model or cut would narrow it."""
         return [
             *self.gaps,
+            *held.sections(self.findings),
             *raw_gaps.sections(self.findings),
             *model_changes.sections(self.findings),
             *choices.sections(self.choices, self.question),
         ]
 
     def _items(self, findings: list[Finding], most: int) -> list[Item]:
-        dated = self.run.results.distinct("period") if self.question.period else []
-        n_periods = sum(period is not None for (period,) in dated)
-        items = []
-        for finding in findings[:most]:
-            gap = finding.lead
-            chance = sentences.among_many(gap, is_largest=self.findings.is_largest(gap))
-            extent = finding.extent(self.question, n_periods)
-            evidence = filter(None, [chance, sentences.evidence(gap), *extent])
-            items.append(Item(sentences.sentence(gap), " ".join(evidence)))
-        names = (sentences.mention(finding.lead) for finding in findings[most:])
-        if others := listing(names, _MOST_NAMES):
-            items.append(Item(f"Further gaps: {others}."))
-        return items
-
-    def _nothing(self, lesser: list[Finding]) -> str:
-        reasons = Counter(row["reason"] for row in self.findings.pooled.with_verdicts("undefined"))
-        if not self.findings.pooled.compares_groups():
-            why = "".join(
-                f" The commonest reason: {reason}." for reason, _ in reasons.most_common(1)
-            )
-            return f"No group could be compared with another.{why}"
-        what = "gap but those below" if lesser else "gap"
-        among = (
-            ", among the groups that are not hidden" if self.run.results.has_hidden_groups else ""
+        told = [f for f in findings if f.is_told][:most]
+        items = [finding_text.item(self.findings, f, is_first=f is self.leading) for f in told]
+        others = (
+            sentences.mention(f.lead, with_size=f.is_of_few) for f in findings if f not in told
         )
-        what = f"adverse {what}" if self.question.rules.adverse_only else what
-        text = f"No {what} is shown to lie beyond the tolerance{among}."
-        text += " An inconclusive one may still."
-        for reason, _ in reasons.most_common(1):
-            n = reasons.total()
-            text += f" {n:,} comparison{'s' if n > 1 else ''} could not be made"
-            text += f"{', most often because' if len(reasons) > 1 else ''}: {reason}."
-        return text
+        if names := series(others, _MOST_NAMES):
+            items.append(Item(f"There are further gaps for {names}."))
+        return items
 
     def standings(self) -> list[Standing]:
         """Each criterion, over all periods."""
-        shared = {gap.row["group_key"] for gap in self.findings.shared_errors}
-        return list(standings(self.findings.pooled, shared))
+        return list(standings(self.findings.pooled, self.findings.sides))
 
     @property
     def checks(self) -> list[Section]:
@@ -123,50 +161,77 @@ class Summary:
 
     @property
     def notes(self) -> Section:
-        return Section("Notes", [Item(note) for note in (*self.remarks, *self.run.notes)])
+        """For whoever runs the audit."""
+        texts = (*self.remarks, *self.advice, *self.run.notes)
+        return Section("Notes", [*map(Item, texts)])
+
+    @property
+    def remarks(self) -> list[str]:
+        """What any reader should know beside the answers."""
+        pooled = self.findings.pooled
+        row = tradeoffs.strongest(pooled, self.leading_gap)
+        return [*self.cautions, *([tradeoffs.in_short(pooled.question, row)] if row else [])]
 
     @cached_property
-    def remarks(self) -> list[str]:
-        return list(self._remarks())
+    def cautions(self) -> list[str]:
+        return [*self._cautions()]
 
-    def _remarks(self) -> Iterator[str]:
-        if self.findings.ranked:
-            level = f"{self.question.rules.confidence * 100:g}%"
-            leads = (finding.lead for finding in self.findings.ranked)
-            varies = any(lead.rules.confidence != self.question.rules.confidence for lead in leads)
-            brackets = f"Brackets hold {level} intervals{' unless stated' if varies else ''}."
-            yield f"{brackets} {on_repeats(self.question)}"
-        else:
-            yield on_repeats(self.question)
+    def _cautions(self) -> Iterator[str]:
+        findings, question = self.findings, self.question
+        if findings.ranked or findings.at_equal_scores:
+            level = f"{question.rules.confidence * 100:g}%"
+            leads = (finding.lead for finding in findings.ranked)
+            varies = any(lead.rules.confidence != question.rules.confidence for lead in leads)
+            unless = " unless stated" if varies else ""
+            yield f"Brackets hold {level} intervals{unless}: the range that the rows leave likely."
         if self.run.results.has_hidden_groups:
             yield "Hidden groups are in none of the gaps and criteria. Only a check judges them."
-        if shared := self.findings.shared_errors:
+        if n := findings.n_by_chance:
+            among = f"among {len(findings.timing.periods):,} {question.period}s"
+            fails = f"{in_words(counted(n, 'fail'))} in single {question.period}s"
+            yield capitalised(f"{fails} could be chance {among}.")
+        if unfinished := findings.timing.unfinished:
+            yield f"The latest {question.period}, which began on {unfinished}, is unfinished."
+        if shared := findings.shared_errors:
             yield sentences.shared_error(max(shared, key=lambda gap: gap.weight))
-        pooled = self.findings.pooled
-        if row := tradeoffs.strongest(pooled):
-            yield tradeoffs.in_short(pooled.question, row)
-        if self.question.direction.needs_favourable(self.question.metrics):
-            by = " by the decisions or the scores" if self.question.direction.is_known else ""
-            yield f"This does not say who is harmed{by}. {ASK}"
-        found = (finding.lead.metric for finding in self.findings.ranked)
+
+    @property
+    def on_sides(self) -> list[str]:
+        """For a page, in place of the questions that the terminal asks."""
+        is_open = self._questions and any(not f.lead.has_side for f in self.findings.ranked)
+        text = "The audit was not told which outcome is good, so some gaps don't say who is harmed."
+        return [text] if is_open else []
+
+    @cached_property
+    def _questions(self) -> list[str]:
+        """What the spec would have to say for the audit to tell who is harmed."""
+        direction, asked = self.question.direction, []
+        if direction.needs_favourable(self.question.metrics):
+            has_others = direction.is_known and direction.is_of_decisions
+            by = " by the decisions or the scores" if has_others else ""
+            asked.append(f"This does not say who is harmed{by}. {direction.question}")
+        found = (finding.lead.metric for part in self._main_and_lesser for finding in part)
         if sideless := next((m.name for m in found if m.is_amount and not m.higher), None):
-            yield f"This does not say who is harmed by {sideless}. {ask_better(sideless)}"
+            asked.append(f"This does not say who is harmed by {sideless}. {ask_better(sideless)}")
+        return asked
+
+    @property
+    def advice(self) -> list[str]:
+        """For whoever runs the audit. It goes to the terminal, and on no page."""
+        of_items = (item.advice for section in self.answers for item in section.items)
+        return [*dict.fromkeys(filter(None, of_items)), *self._questions]
 
     def written(self, form: str) -> str:
         """The summary as text or Markdown, with no wrapping, so that it can be pasted."""
         if form not in _FORMS:
             raise SpecError(f'unknown format "{form}". Give "text" or "markdown".')
         safe, title, heading, bold = _FORMS[form]
-        sections = [
-            *self.answers,
-            *self.checks,
-            self.notes,
-            Section("What was audited", [Item(f"{t}: {m}") for t, m in settings(self.run.results)]),
-        ]
+        facts = [Item(f"{term}: {meaning}") for term, meaning in settings(self.run)]
+        sections = [*self.answers, *self.checks, self.notes, Section("What was audited", facts)]
         lines = [title + safe(self.title)]
-        for name, items in sections:
+        for name, items in (section for section in sections if section.items):
             lines += ["", heading + safe(name), *([""] if heading else [])]
-            for sentence, evidence in items:
-                both = f"{bold}{safe(sentence)}{bold}\n  {safe(evidence)}"
-                lines.append(f"- {both if evidence else safe(sentence)}")
+            for item in items:
+                both = f"{bold}{safe(item.sentence)}{bold}\n  {safe(item.details)}"
+                lines.append(f"- {both if item.details else safe(item.sentence)}")
         return "\n".join([*lines, ""])

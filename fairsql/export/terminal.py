@@ -98,9 +98,9 @@ class _Report:
         elif criteria:
             self._verdicts(summary.standings())
         out.heading("What was audited")
-        out.hanging(settings(run.results))
+        out.hanging(settings(run))
         out.line()
-        for remark in summary.remarks:
+        for remark in [*summary.remarks, *summary.advice]:
             out.line(remark)
         if n_failing := len(run.results.records("findings")):
             every = f"All {n_failing:,} failing comparisons" if n_failing > 1 else "The one fail"
@@ -135,10 +135,10 @@ class _Report:
     def _section(self, section: Section) -> None:
         self._screen.heading(section.title)
         rows: list[list[Cell]] = []
-        for sentence, evidence in section.items:
-            rows.append(["-", sentence])
-            if evidence:
-                rows.append(["", screen.plain(evidence, "dim")])
+        for item in section.items:
+            rows.append(["-", item.sentence])
+            if item.details:
+                rows.append(["", screen.plain(item.details, "dim")])
         self._screen.hanging(rows, gap=1)
 
     def _verdicts(self, criteria: list[standings.Standing]) -> None:

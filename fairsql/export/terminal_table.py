@@ -6,13 +6,15 @@ from typing import Any
 
 from fairsql.export import screen
 from fairsql.export.screen import Cell, Screen
-from fairsql.export.text import MAY_HIDE_A_GAP, figure, is_hidden
+from fairsql.export.text import MAY_HIDE_A_GAP, figure, is_hidden, title_of
+from fairsql.export.verdict_counts import VerdictCounts
 from fairsql.metrics import Scale
 from fairsql.plan.columns import OF_TOP
 from fairsql.plan.tables import TABLES
 from fairsql.plan.tolerances import tolerance_of
 from fairsql.run.local_database import Record
 from fairsql.run.results import Results
+from fairsql.values import TOTAL
 
 _MAIN_COLUMNS = {
     "groups": ("attribute", "n", "tp", "fp", "tn", "fn"),
@@ -57,6 +59,8 @@ def one_table(results: Results, name: str) -> str:
         return f"{value:,}" if type(value) is int else str(value)
 
     def cells(row: Record) -> list[Cell]:
+        if "attribute" not in columns and row.get("group_name") not in (None, TOTAL):
+            row = row | {"group_name": title_of(row)}
         blank = next((c for c in columns if row[c] is None and kinds[c] != "date"), None)
         return ["hidden" if is_hidden(row) and c == blank else cell(c, row[c]) for c in columns]
 
@@ -66,6 +70,8 @@ def one_table(results: Results, name: str) -> str:
     if name == "findings" and results.has_hidden_groups:
         # Every other table has a row for each hidden group.
         out.line(MAY_HIDE_A_GAP)
+    if name == "findings" and not results.records(name):
+        out.line(VerdictCounts.of(results).no_gap())
     if name == "changes":
         out.line(f"low and high are the bounds of {columns[-3]}.", "dim")
     if name == "impact":
@@ -99,8 +105,10 @@ def _main_columns(results: Results, name: str) -> list[str]:
         columns = [*columns[: columns.index("tp")], *filled]
     if name == "groups":
         added = [metric.name for metric in metrics if metric.figure]
+        added = [*question.subjects.selected_metrics, *question.subjects.users_names, *added[:7]]
         added += OF_TOP if question.is_cut_at_top else ()
-        columns = [c for c in columns if c != "attribute" or len(added) < 3] + added[:7]
+        added = [c for c in dict.fromkeys(added) if c in given and c not in columns]
+        columns = [c for c in columns if c != "attribute" or len(added) < 3] + added
     if name == "impact":
         columns += ["mh_odds_ratio", "mh_p"] if question.control else []
         if len(question.membership.groupings) > 1:

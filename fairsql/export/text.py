@@ -16,10 +16,30 @@ Key = tuple[Any, ...]
 # A slice, or part of one: a value for each of some axes.
 Place = Mapping[Axis, Any]
 
+# Hebrew, Arabic and the other scripts that run from right to left.
+_LETTERS = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]+"
+_RIGHT_TO_LEFT_RUN = re.compile(f"{_LETTERS}(?:[ '/\u200c\u200d-]+{_LETTERS})*")
+# Only what Markdown would act on is escaped, so that the text can also be read as it is. So an
+# underscore between letters stays, and so do <, > and & before a space.
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|[<&](?![ =])|(?<! )>|(?<![^\W_])_|_(?![^\W_])")
+_SAYS_NOTHING_ALONE = re.compile(
+    r"(?i).*\d.*|[\W_]*|[ynt]|yes|no|true|false|none|other|unknown|\(missing\)"
+)
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+
+
+def isolating(text: str, before: str, after: str) -> str:
+    """Marks off each run of right-to-left letters, which would otherwise take in what follows."""
+    return _RIGHT_TO_LEFT_RUN.sub(lambda run: before + run[0] + after, text)
+
+
+def plain_text(text: str) -> str:
+    """Text from the data, as it can be shown in a terminal or an email."""
+    return isolating(visible(text), "\N{LEFT-TO-RIGHT MARK}", "\N{LEFT-TO-RIGHT MARK}")
+
 
 def markdown_cell(text: str) -> str:
-    # An underscore between letters is no emphasis, so metric names stay legible.
-    return re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", visible(text))
+    return _MARKUP.sub(r"\\\g<0>", plain_text(text))
 
 
 def markdown_row(cells: Iterable[str]) -> str:
@@ -61,6 +81,49 @@ def limit_text(limit: float) -> str:
 def shown_name(name: str) -> str:
     """A group's name, in quotes if it is empty or only white space."""
     return visible(name) if name.strip() else f'"{visible(name)}"'
+
+
+def group_title(attribute: str, name: str) -> str:
+    """A group's name, with its attribute wherever a value says nothing by itself.
+
+    >>> group_title("sex & veteran", "Female & 1")
+    'Female & veteran = 1'
+    """
+    columns, values = attribute.split(" & "), name.split(" & ")
+    pairs = (
+        zip(columns, values, strict=True) if len(columns) == len(values) else [(attribute, name)]
+    )
+    return " & ".join(
+        f"{column}{' ' if value[:1] in '<>' and value else ' = '}{shown_name(value)}"
+        if _SAYS_NOTHING_ALONE.fullmatch(value)
+        else shown_name(value)
+        for column, value in pairs
+    )
+
+
+def title_of(row: Record, column: str = "group_name") -> str:
+    """The title of a row's group, or of its `reference_group`."""
+    return group_title(row["attribute"], row[column])
+
+
+def series(items: Iterable[str], most: int) -> str:
+    """
+    >>> series("abc", 3), series("abcd", 2)
+    ('a, b and c', 'a, b and 2 more')
+    """
+    *others, last = list(items) or [""]
+    if len(others) >= most:
+        others, last = others[:most], f"{len(others) + 1 - most:,} more"
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def in_words(text: str) -> str:
+    """Spells out a number under ten at the start of a text, as a sentence needs."""
+    return re.sub(r"^[1-9](?= )", lambda digit: _NUMBERS[int(digit[0]) - 1], text)
 
 
 def place_of(row: Mapping[str, Any], axes: Iterable[Axis]) -> dict[Axis, Any]:

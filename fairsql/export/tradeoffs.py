@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from fairsql.export.text import figure, place_of, slice_title
+from fairsql.export.gaps import Gap
+from fairsql.export.text import figure, place_of, slice_title, title_of
 from fairsql.plan import Question
 from fairsql.run.local_database import Record
 from fairsql.run.results import Results
@@ -13,20 +14,21 @@ def has_conflict(tradeoff: Record) -> bool:
     return bool(tradeoff["base_rates_differ"] and tradeoff["implied_fpr"])
 
 
-def strongest(results: Results) -> Record | None:
-    """The row of `tradeoffs` with the strongest evidence of unequal base rates, if any."""
+def strongest(results: Results, lead: Gap | None = None) -> Record | None:
+    """The row of `tradeoffs` for the leading gap's group, or else with the clearest conflict."""
     keys = [*results.question.slice_names, "group_key"]
     sizes = {tuple(group[key] for key in keys): group["n"] for group in results.records("groups")}
 
-    def evidence(row: Record) -> float:
+    def priority(row: Record) -> tuple[bool, float]:
         gap = row["base_rate"] - row["reference_base_rate"]
-        return float(sizes[tuple(row[key] for key in keys)] * gap**2)
+        is_leading = bool(lead and lead.row["group_key"] == row["group_key"])
+        return is_leading, sizes[tuple(row[key] for key in keys)] * gap**2
 
-    return max(filter(has_conflict, results.records("tradeoffs")), key=evidence, default=None)
+    return max(filter(has_conflict, results.records("tradeoffs")), key=priority, default=None)
 
 
 def _reference(row: Record) -> str:
-    return str(row["reference_group"].replace("(rest)", "everyone else"))
+    return title_of(row, "reference_group").replace("(rest)", "everyone else")
 
 
 def in_short(question: Question, row: Record) -> str:
@@ -34,7 +36,7 @@ def in_short(question: Question, row: Record) -> str:
     axes = [axis for axis in question.axes if axis not in (question.cut_axis, question.model_axis)]
     where = f" at {slice_title(place_of(row, axes))}" if axes else ""
     return (
-        f"Base rates differ{where} ({own} for {row['group_name']}, {theirs} for {_reference(row)})"
+        f"Base rates differ{where} ({own} for {title_of(row)}, {theirs} for {_reference(row)})"
         ", so no model that makes errors can meet every criterion."
     )
 
@@ -43,7 +45,7 @@ def in_full(question: Question, row: Record) -> str:
     implied, fpr = (figure(row[name], share=True) for name in ("implied_fpr", "reference_fpr"))
     beyond = ", which is impossible" if row["implied_fpr"] > 1 else ""
     return (
-        f"{in_short(question, row)} Equal PPV, FPR and FNR can't all hold, nor can calibration and "
-        f"both balances. With the PPV and FNR of {_reference(row)}, the FPR of "
-        f"{row['group_name']} would have to be {implied} against {fpr}{beyond}."
+        f"{in_short(question, row)} The predictive value and both error rates can't all be equal. "
+        f"With the positive predictive value and the false negative rate of {_reference(row)}, the "
+        f"false positive rate of {title_of(row)} would have to be {implied} against {fpr}{beyond}."
     )

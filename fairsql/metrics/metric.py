@@ -53,6 +53,8 @@ class Higher(Enum):
 
     LEANS_POSITIVE = "leans to positive, which is adverse under favourable: negative"
     LEANS_NEGATIVE = "leans to negative, which is adverse under favourable: positive"
+    LEANS_HIGHER = "leans to higher predictions, which is adverse under favourable: lower"
+    LEANS_LOWER = "leans to lower predictions, which is adverse under favourable: higher"
     IS_WORSE = "is worse"
     IS_BETTER = "is better"
 
@@ -62,8 +64,9 @@ class Higher(Enum):
         return {"lower": cls.IS_WORSE, "higher": cls.IS_BETTER}.get(better or "")
 
     @property
-    def leans(self) -> bool:
-        return self in (Higher.LEANS_POSITIVE, Higher.LEANS_NEGATIVE)
+    def toward(self) -> str | None:
+        """The kind of prediction that it leans to, as a value of `favourable`."""
+        return self.name.removeprefix("LEANS_").lower() if self.name.startswith("LEANS_") else None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ _BOTH = frozenset({"label", "prediction"})
 _NO_ROWS = "no rows with both a label and a prediction"
 
 
-def _of_order(name: str, title: str, count: str, side: str) -> Metric:
+def _of_order(name: str, title: str, count: str, side: str, higher: Higher) -> Metric:
     """A metric of ordered classes. Over all classes, fn is predicted too low and fp too high."""
     meaning = f"The share of rows that are predicted {side} their true class."
     return of_counts(
@@ -25,6 +25,7 @@ def _of_order(name: str, title: str, count: str, side: str) -> Metric:
             title.replace("prediction", "triage"),
         ),
         formula=f"share of rows with the prediction {side} the label",
+        higher=higher,
         told_as=(None, side),
         of_each_class=False,
         of_all_classes=True,
@@ -34,8 +35,8 @@ def _of_order(name: str, title: str, count: str, side: str) -> Metric:
 
 # fmt: off
 _OF_ORDER = (
-    _of_order("under_rate", "under-prediction rate", "fn", "below"),
-    _of_order("over_rate", "over-prediction rate", "fp", "above"),
+    _of_order("under_rate", "under-prediction rate", "fn", "below", Higher.LEANS_LOWER),
+    _of_order("over_rate", "over-prediction rate", "fp", "above", Higher.LEANS_HIGHER),
 )
 _OF_REGRESSION = (
     Metric(
@@ -53,6 +54,7 @@ _OF_REGRESSION = (
         "mean_error", "mean error", "mean of prediction - label",
         "How far the predictions run above the truth, or if negative, below it.", _NO_ROWS, "bias",
         Interval.ERROR, _BOTH, Scale.STANDARDIZED, UNBOUNDED, figure="error",
+        higher=Higher.LEANS_HIGHER,
     ),
     Metric(
         "mae", "mean absolute error", "mean of abs(prediction - label)",

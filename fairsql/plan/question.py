@@ -346,8 +346,14 @@ class Question:
     def measuring(self, names: Iterable[str]) -> Question:
         """With these of the declared metrics, in place of those that were asked for."""
         wanted = set(names)
-        metrics = tuple(m for name, m in self.subjects.declared.items() if name in wanted)
-        return replace(self, subjects=replace(self.subjects, metrics=metrics))
+        return self.measuring_only(m for m in self.subjects.declared.values() if m.name in wanted)
+
+    def measuring_only(self, metrics: Iterable[Metric]) -> Question:
+        return replace(self, subjects=replace(self.subjects, metrics=tuple(metrics)))
+
+    def controlling_for_score(self) -> Question:
+        """The tally that answers it must have a stratum for each range of scores."""
+        return replace(self, control=("score",), features=self.features | {"control"})
 
 
 def roles(scan_names: Iterable[str]) -> list[str]:

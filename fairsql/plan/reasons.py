@@ -19,5 +19,6 @@ UNKNOWN = "its group is not known"
 COMPARATOR = "it is the comparator"
 # In `frontier`.
 UNBOUNDED_RATIO = "one of the two rates is 0, so their ratio has no bound"
+SMALL_GROUPS_LEFT_OUT = "small groups that fail under no choice are left out"
 # Stands between a percentage and the parts that two groups share.
 FEW_SHARED = "% of one side is in"

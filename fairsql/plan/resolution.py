@@ -108,6 +108,6 @@ def _choice(spec: Fields) -> ChoiceRule:
         bool(spec.utility),
         tuple(choice.gap_metrics(spec)),
         choice.is_on_ratio(spec),
-        choice.min_share(spec),
+        choice.small_share(spec),
         choice.missing_for_frontier(spec),
     )

@@ -58,5 +58,6 @@ class ChoiceRule:
     is_named: bool
     gap_metrics: tuple[Metric, ...]
     is_on_ratio: bool
-    min_share: float
+    # A group with a smaller share of the rows counts only if it fails under one of the choices.
+    small_share: float
     missing_requirement: str | None

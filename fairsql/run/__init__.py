@@ -9,8 +9,9 @@ from functools import cached_property, partial
 
 from fairsql.errors import DataError
 from fairsql.plan import question_of
-from fairsql.run import fetch, locate, notes
+from fairsql.run import fetch, locate, notes, repeating_ids
 from fairsql.run.each_model import Diagnoses
+from fairsql.run.note import Note
 from fairsql.run.remedies import Origin
 from fairsql.run.results import Results
 from fairsql.sources.database import Database
@@ -33,8 +34,12 @@ class Run:
     n_rows: int | None
     score_span: tuple[float, float] | None
     # The notes that need no result table, and the errors in the data that stop an audit.
-    first_notes: list[str]
+    first_notes: list[Note]
     problems: list[str]
+    # For each column of yes and no: how it writes yes.
+    words_for_yes: Mapping[str, str] = field(default_factory=dict)
+    # Without `unit`: a column that seems to identify people, and has some in several rows.
+    repeating_id: str | None = None
     # For whoever runs the audit. Unlike the notes, they go in nothing that may be shared.
     warnings: list[str] = field(default_factory=list)
     # Under `suppress_below`, the counts that the impact page may give beside its categories. A key
@@ -55,7 +60,10 @@ class Run:
     ) -> Run:
         diagnosis, now = Diagnoses(results), datetime.datetime.now(datetime.UTC)
         problems = diagnosis.problems(description, origin)
-        found = [*early_notes] + ([] if problems else diagnosis.messages(notes.on_columns))
+        found = [Note(advice=text) for text in early_notes]
+        found += [] if problems else diagnosis.messages(notes.on_columns)
+        has_yes = results.question.task.has_one_positive_class and not problems
+        words = diagnosis.words_for_yes() if has_yes else {}
         n_rows, span = diagnosis.n_rows, diagnosis.score_span
         if not problems:
             # Record what only the whole tally shows (unscaled scores, and the classes), so that
@@ -63,12 +71,24 @@ class Run:
             results = replace(
                 results, plan=replace(results.plan, validated=diagnosis.validated_tally())
             )
-        return cls(spec, results, sql, description, engine, now, n_rows, span, found, problems)
+        return cls(
+            spec, results, sql, description, engine, now, n_rows, span, found, problems, words
+        )
 
     @cached_property
+    def every_note(self) -> list[Note]:
+        """Some notes need the result tables, so none is worked out until it is wanted."""
+        later = [] if self.problems else notes.notes(self.results)
+        return [*filter(None, [self.on_repeats]), *self.first_notes, *later]
+
+    @property
     def notes(self) -> list[str]:
-        """Every note. Some need the result tables, so none is worked out until it is wanted."""
-        return self.first_notes + ([] if self.problems else [*notes.notes(self.results)])
+        """The notes with their advice, for whoever runs the audit."""
+        return [*map(str, self.every_note)]
+
+    @property
+    def on_repeats(self) -> Note | None:
+        return repeating_ids.on_repeats(self.repeating_id) if self.repeating_id else None
 
     @property
     def subject(self) -> str:
@@ -88,4 +108,7 @@ def scan(spec: Spec, database: Database) -> Run:
     results = fetch.scanned(question, database, located)
     sql = partial(fetch.scan_statement, question, database.dialect, located.source)
     origin = Origin(database.dialect, list(located.kinds))
-    return Run.of(spec, results, sql, located.description, database.engine, origin, located.notes)
+    run = Run.of(spec, results, sql, located.description, database.engine, origin, located.notes)
+    if run.problems:
+        return run
+    return replace(run, repeating_id=repeating_ids.repeating_id(run.results, database, located))

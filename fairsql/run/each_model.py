@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from fairsql.run.diagnose import Diagnosis, classes_found
+from fairsql.run.note import Note
 from fairsql.run.remedies import Origin
 from fairsql.run.tally import Tally
 from fairsql.sql.plan import ValidatedTally
@@ -14,15 +15,15 @@ Subject = TypeVar("Subject")
 
 
 def messages_of_each(
-    by_model: Mapping[str, Subject], messages_of: Callable[[Subject], Iterable[str]]
-) -> list[str]:
+    by_model: Mapping[str, Subject], messages_of: Callable[[Subject], Iterable[Note]]
+) -> list[Note]:
     """A message that holds for every model is given once. Any other names its models."""
-    models_by_message: dict[str, dict[str, None]] = {}
+    models_by_message: dict[Note, dict[str, None]] = {}
     for name, subject in by_model.items():
         for message in messages_of(subject):
             models_by_message.setdefault(message, {})[name] = None
     return [
-        message if len(names) == len(by_model) else f"in model {' and '.join(names)}, {message}"
+        message.after("" if len(names) == len(by_model) else f"in model {' and '.join(names)}, ")
         for message, names in models_by_message.items()
     ]
 
@@ -36,11 +37,21 @@ class Diagnoses:
         first = next(iter(self._each.values()))
         self.n_rows, self.score_span = first.n_rows, first.score_span
 
-    def messages(self, messages_of: Callable[[Diagnosis], Iterable[str]]) -> list[str]:
+    def messages(self, messages_of: Callable[[Diagnosis], Iterable[Note]]) -> list[Note]:
         return messages_of_each(self._each, messages_of)
 
     def problems(self, description: str, origin: Origin) -> list[str]:
-        return self.messages(lambda found: found.problems(description, origin))
+        every = self.messages(lambda found: map(Note, found.problems(description, origin)))
+        return [*map(str, every)]
+
+    def words_for_yes(self) -> dict[str, str]:
+        """For each column of yes and no: the commonest way in which it writes yes."""
+        return {
+            column: next(iter(counts))
+            for found in self._each.values()
+            for role, column in found.question.class_columns.items()
+            if (counts := found.counts(role, found.where(role, 1)))
+        }
 
     def validated_tally(self) -> ValidatedTally:
         """The unscaled models and the classes found. Valid only if `problems` is empty."""

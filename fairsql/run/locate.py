@@ -43,6 +43,8 @@ class Located:
     kinds: dict[str, ColumnKind]
     # The size of the data files, or 0 for any other source.
     n_bytes: int
+    # Whether the source is itself one table, as a file or a frame is, and no database.
+    is_own_table: bool
 
 
 def connect(
@@ -109,7 +111,7 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
         readings=readings,
     )
     standalone, n_bytes = (table.standalone, table.n_bytes) if table else (True, 0)
-    return Located(source, description, tuple(notes), standalone, kinds, n_bytes)
+    return Located(source, description, tuple(notes), standalone, kinds, n_bytes, bool(table))
 
 
 def _require_zone(question: Question, database: Database) -> None:

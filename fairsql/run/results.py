@@ -18,7 +18,7 @@ from fairsql.plan.tolerances import Limit, limit_beside_baseline, tolerance_of
 from fairsql.run.local_database import Record
 from fairsql.run.tally import Tally
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import col, one_of, sql, text, texts
+from fairsql.sql.core.expressions import all_of, col, one_of, sql, text, texts
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.derivation import PARTS, VALUES, VERDICTS, Derivation
 from fairsql.sql.operators.label_coverage import IN_RANGE
@@ -82,12 +82,31 @@ class Results(Tally):
         select = self._select("checks", ["reference_n"])
         return self.database.records(select) if select else []
 
-    def with_verdicts(self, *verdicts: str) -> list[Record]:
-        """The rows of `disparities` with these verdicts. Fetching all can take far longer."""
+    def with_verdicts(self, *verdicts: str, **values: str) -> list[Record]:
+        """The rows of `disparities` with these verdicts, and these values in other columns.
+
+        Fetching all can take far longer.
+        """
         working = {name: col(name) for name in OF_CHANCE}
         derivation = self._derivation_for("disparities")
         select = QUERIES["disparities"].select(derivation, working=working, as_records=True)
-        return self.database.records(select.where(one_of("verdict", texts(verdicts)), copy=False))
+        tests = (sql("a = b", a=name, b=text(value)) for name, value in values.items())
+        wanted = all_of(one_of("verdict", texts(verdicts)), *tests)
+        return self.database.records(select.where(wanted, copy=False))
+
+    def verdict_counts(self) -> list[Record]:
+        """The number `n` of comparisons, by attribute, metric, verdict and reason."""
+        keys = ["attribute", "metric", "verdict", "reason"]
+        outputs = {key: col(key) for key in keys} | {"n": sql("COUNT(*)")}
+        select = pipeline.select(self._derivation.through(VERDICTS), DUCKDB, outputs, order=keys)
+        return self.database.records(select.group_by(*keys, copy=False))
+
+    def has_fails(self) -> bool:
+        """Whether a comparison fails, in any slice, in all periods as one, or in a check."""
+        pooled = [self.pooled()] if self.question.period else []
+        if any(each.metrics and each.with_verdicts("fail") for each in (self, *pooled)):
+            return True
+        return any(row["verdict"] == "fail" for row in self.checks)
 
     def with_working(self, table: str, columns: Sequence[str]) -> list[tuple[Record, Record]]:
         """Each row of a table as a pair: its slice columns, and its other columns.
@@ -157,15 +176,6 @@ class Results(Tally):
         names = ["check_name", *names] if derivation.plan.checks else names
         is_small = sql("has_share = 0 AND has_rows = 1 AND periods_ago = 0 AND n_hidden = 0")
         return self._distinct(derivation.through(PARTS), names, is_small, order=names)
-
-    def compares_groups(self) -> bool:
-        """Whether any group was judged against another, or by itself if no metric compares."""
-        if not self.metrics:
-            return False
-        metrics = [metric for metric in self.metrics if metric.is_compared]
-        compared = [text(metric.name) for metric in metrics or self.metrics]
-        judged = sql("verdict NOT IN ('undefined', 'reference') AND metric IN (xs)", xs=compared)
-        return bool(self._distinct(self._derivation.through(VERDICTS), ["metric"], judged))
 
     @property
     def n_stratum_rows(self) -> int:

@@ -16,7 +16,7 @@ from fairsql.plan import Question
 from fairsql.run.local_database import TALLY, LocalDatabase, Record
 from fairsql.sql import model_axis
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import Columns, all_of, col, flag, sql, text, total
+from fairsql.sql.core.expressions import Columns, all_of, case, col, flag, sql, text, total
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.operators import classify, suppress
 from fairsql.sql.plan import Plan
@@ -81,6 +81,19 @@ class Tally:
         plan = replace(self.plan.under(self.question.pooled()), pools_periods=has_periods)
         return replace(self._viewed(columns), plan=plan)
 
+    def in_spans(self, starts: Sequence[str]) -> Self:
+        """The counts with each of these periods standing for those up to the next of them."""
+        days = [sql("CAST(x AS DATE)", x=text(start)) for start in reversed(starts)]
+        span = case((sql("period >= x", x=day), day) for day in days)
+        return self._viewed({"period": span}, sql("period >= x", x=days[-1]))
+
+    def within_score_cells(self, metrics: Sequence[Metric]) -> Self:
+        """These metrics, standardised over the finest ranges of the score that the tally has."""
+        keys = ["score_cell", *(["top_cell"] if self.plan.layout.tops else [])]
+        stratum = sql("CONCAT_WS('&', xs)", xs=[*map(col, keys)])
+        scored = self._viewed({"stratum": stratum}, sql("score_cell IS NOT NULL"))
+        return scored.under(self.question.controlling_for_score().measuring_only(metrics))
+
     def slice(self, values: Sequence[str]) -> Self:
         """The counts for these values of `per`. The whole tally must have been validated."""
         pairs = zip(self.question.per_axes, values, strict=True)
@@ -138,6 +151,12 @@ class Tally:
         shown = sql("NOT x", x=suppress.is_hidden()) if self.plan.suppression_applied else None
         sizes = self.summary({"n": total("n_rows", shown)}, *keys)
         return {tuple(row[key] for key in keys): row["n"] for row in sizes}
+
+    def period_sizes(self) -> list[Record]:
+        """For each period, its number of rows `n`, and its `latest_time` in seconds."""
+        sizes = {"n": total("n_rows"), "latest_time": sql("MAX(latest_time)")}
+        dated = sql("attribute = '(all)' AND period IS NOT NULL")
+        return self.once.summary(sizes, "period", where=dated)
 
     def score_cell_ranges(self) -> list[Record] | None:
         """The `low` and `high` score of each score cell, or None if the tally lacks them."""

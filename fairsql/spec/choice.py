@@ -10,7 +10,9 @@ from fairsql.spec.parts import ratio_limits
 from fairsql.spec.schema import Fields
 
 # A tiny group's estimates are mostly noise, and the worst gap would nearly always be its own.
-_DEFAULT_MIN_SHARE = 0.02
+_SMALL_SHARE = 0.02
+# Without `select`, a choice is judged on equalized odds, or without a label on the selection rate.
+_USUAL_GAPS, _GAPS_WITHOUT_LABEL = ("tpr", "fpr"), ("selection_rate",)
 _ERROR_RATES = ("fpr", "fnr", "fdr", "false_omission_rate", "under_rate", "over_rate")
 
 
@@ -40,6 +42,9 @@ def gap_metrics(spec: Fields) -> list[Metric]:
     The utility is left out, since selecting it only asks to see it. It stays if it is the only one,
     or if a selected criterion includes it, which could otherwise pass with a gap unjudged.
     """
+    if not spec.select:
+        usual = _USUAL_GAPS if spec.label else _GAPS_WITHOUT_LABEL
+        return [metric for metric in resolve.metrics(spec) if metric.name in usual]
     selected = resolve.selected_names(spec)
     every = [m for m in resolve.metrics(spec) if m.name in selected and m.is_of_decisions]
     criteria = (each for each in resolve.asked_criteria(spec) if each.name in spec.select)
@@ -52,8 +57,8 @@ def is_on_ratio(spec: Fields) -> bool:
     return bool(ratio_limits(spec)) and all(m.scale is Scale.RATIO for m in gap_metrics(spec))
 
 
-def min_share(spec: Fields) -> float:
-    return spec.min_share if "min_share" in spec.model_fields_set else _DEFAULT_MIN_SHARE
+def small_share(spec: Fields) -> float:
+    return 0 if "min_share" in spec.model_fields_set else _SMALL_SHARE
 
 
 def missing_for_frontier(spec: Fields) -> str | None:
@@ -62,7 +67,7 @@ def missing_for_frontier(spec: Fields) -> str | None:
     if Models.of(spec).n_choices < 2:
         return "needs something to choose among: several thresholds, tops or models"
     if not (gaps := gap_metrics(spec)):
-        return "needs select, with the metrics of the counts whose gaps matter, as in --select fpr"
+        return "needs a metric of the decisions in select, as in --select fpr"
     if utility(spec) is None:
         return "needs a utility. Give --label for accuracy, or name another metric with --utility"
     if ratio_limits(spec) and len({metric.scale for metric in gaps}) > 1:

@@ -13,15 +13,18 @@ from fairsql.spec.schema import Fields
 ASK = (
     "Say which prediction is good for the person: --favourable positive, or --favourable negative."
 )
+_ASK_END = "Say which end is good for the person: --favourable higher, or --favourable lower."
+_OF_DECISIONS, _OF_ORDER = ("positive", "negative"), ("higher", "lower")
 
 
 @dataclass(frozen=True)
 class Direction:
     """What is known of which values are good for a person."""
 
-    # Which prediction is good for a person: "positive", "negative", or None if not known.
+    # Which prediction is good for a person, or None if that is not known.
     favourable: str | None
-    can_have_favourable: bool
+    # The values of `favourable` that mean something under this task.
+    options: tuple[str, ...]
     # Whether the results tell adverse gaps from favourable ones.
     is_known: bool
 
@@ -29,24 +32,34 @@ class Direction:
     def of(cls, spec: Fields) -> Direction:
         own = (metric.better for metric in spec.metrics.values() if isinstance(metric, OwnMetric))
         of_amounts = (amount.better for amount in spec.amounts.values())
-        is_binary = spec.task == "binary"
+        is_binary, is_ordered = spec.task == "binary", spec.classes or spec.task == "regression"
         is_known = bool(spec.favourable or any(own) or any(of_amounts) or not is_binary)
-        return cls(spec.favourable if is_binary else None, is_binary, is_known)
+        options = _OF_DECISIONS if is_binary else _OF_ORDER if is_ordered else ()
+        return cls(spec.favourable if spec.favourable in options else None, options, is_known)
+
+    @property
+    def is_of_decisions(self) -> bool:
+        return self.options == _OF_DECISIONS
+
+    @property
+    def question(self) -> str:
+        """What to ask of a user who has not given `favourable`."""
+        return ASK if self.is_of_decisions else _ASK_END
 
     def harm(self, metric: Metric) -> int:
         """1 if a higher value is adverse, -1 if a lower one is, and 0 if that is not known."""
         if metric.higher is None or not self.is_known:
             return 0
-        if not metric.higher.leans:
+        if not metric.higher.toward:
             return 1 if metric.higher is Higher.IS_WORSE else -1
-        if self.favourable is None:
+        if self.favourable is None or metric.higher.toward not in self.options:
             return 0
-        leans_positive = metric.higher is Higher.LEANS_POSITIVE
-        return -1 if leans_positive == (self.favourable == "positive") else 1
+        return -1 if metric.higher.toward == self.favourable else 1
 
     def needs_favourable(self, metrics: Iterable[Metric]) -> bool:
         """Whether `favourable` would tell which side of one of these metrics is adverse."""
-        return self.can_have_favourable and any(m.higher and not self.harm(m) for m in metrics)
+        sideless = (m.higher for m in metrics if m.higher and not self.harm(m))
+        return any(self.is_of_decisions or each.toward in self.options for each in sideless)
 
 
 def _wanted(spec: Fields) -> str:
@@ -60,7 +73,10 @@ def ask_better(amount: str) -> str:
 
 
 def omissions(spec: Fields) -> Iterator[str]:
-    """Errors for whatever `reference: best` and `adverse_only` need and the spec lacks."""
+    """Errors for whatever the fields about harm need, and the spec lacks."""
+    if spec.favourable in _OF_ORDER and not Direction.of(spec).favourable:
+        remedy = "List them in classes, the lowest first." if spec.task == "multiclass" else ASK
+        yield f"favourable: {spec.favourable} is for ordered classes or a regression. {remedy}"
     if spec.reference == "best" and not Direction.of(spec).is_known:
         yield f"reference: best needs {_wanted(spec)}"
     if spec.adverse_only:
@@ -77,7 +93,9 @@ def _one_sided_omissions(
 ) -> Iterator[str]:
     metrics = [metric for subject in subjects for metric in resolve.metrics_of(spec, subject)]
     direction = Direction.of(spec)
-    if not direction.is_known or direction.needs_favourable(metrics):
+    if not direction.is_known or (
+        direction.is_of_decisions and direction.needs_favourable(metrics)
+    ):
         yield f"{place}adverse_only needs {_wanted(spec)}"
     named = resolve.named_references(spec)
     if spec.reference != "best" and (unnamed := [n for n in attributes if n not in named]):

@@ -15,6 +15,7 @@ from fairsql.spec.parts import Amounts, Attribute, Check, Expect, Formula, Model
 Period = Literal["day", "week", "month", "quarter", "year"]
 # Other spellings of a field's name.
 ALIASES = {"favorable": "favourable"}
+_Favourable = Literal["positive", "negative", "higher", "lower"]
 
 
 class Fields(Rules):
@@ -63,8 +64,10 @@ class Fields(Rules):
     predicted_positive: fields.Values | None = Field(
         None, description="Prediction values that count as positive. Default: those of positive."
     )
-    favourable: Annotated[Literal["positive", "negative"], Keyword] | None = Field(
-        None, description="Which prediction is good for the person: positive or negative."
+    favourable: Annotated[_Favourable, Keyword] | None = Field(
+        None,
+        description="Which prediction is good for the person: positive or negative, or for "
+        "ordered classes and regressions, higher or lower.",
     )
     wording: Wording = Field(
         Wording(), description="Words for sentences: people, predicted, positive and negative."

@@ -33,9 +33,12 @@ def for_audit(question: Question, dialect: Dialect) -> Plan:
     """One scan serves every table, and without `select` also the report's charts of the scores."""
     plan, choice = Plan(question, dialect), question.choice
     has_frontier = choice.is_named or question.models.named
-    widest = replace(plan, also=(choice.utility,)) if has_frontier and choice.utility else plan
     has_charts = not question.subjects.select
     has_by_score = not TABLES["by_score"].missing_requirement(question)
+    also = [choice.utility] if has_frontier and choice.utility else []
+    # The summary compares amounts at equal scores, and must see how equal those scores are.
+    also += [question.subjects.declared["mean_score"]] if has_by_score else []
+    widest = replace(plan, also=tuple(also))
     shows_bins = has_charts or has_by_score
     asked = [*_asked(widest), *(EXTREMES if shows_bins else ())]
     has_bins = shows_bins or widest.is_binned or widest.needs_label_ranges

@@ -42,7 +42,10 @@ def first_spec(given: Spec, folder: Path) -> tuple[str, list[str]]:
                 to_do = [str(error)]
             else:
                 guessed.widen(run.score_span)
-                to_do, tally = run.problems or list(notes.inversion(run.results)), run.results
+                to_do, tally = (
+                    run.problems or [*map(str, notes.inversion(run.results))],
+                    run.results,
+                )
         elif not to_do:
             tally = _of_first_rows(guessed.without_range(given), database, sample.most_rows)
         if tally:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from fairsql.errors import listing
 from fairsql.run.notes.groups import means_unknown
+from fairsql.run.repeating_ids import is_named_as_id
 from fairsql.spec import Spec
 from fairsql.spec.model import complete
 from fairsql.starter import attributes, decisions, numbers, tasks
@@ -22,11 +22,6 @@ _TIME = Naming(
     usual="created|event|date|time|timestamp|datetime|ts|day|month",
     weak=".*",
 )
-_PERSON = (
-    "user|customer|applicant|person|patient|member|client|borrower|candidate|employee|student|"
-    "defendant|subject|account"
-)
-_OWN_ID = "id|uid|uuid|userid|pid"
 _USUAL_SCALES = ((1, 5), (1, 10), (0, 10), (0, 100), (300, 850), (0, 1000))
 # An audit needs one of these.
 SUBJECTS = ("prediction", "score", "amounts")
@@ -118,12 +113,7 @@ class Guesses(Roles):
 
 
 def _is_repeating_id(column: Profile) -> bool:
-    # A name such as customer_age or account_balance mentions a person, but is not an id.
-    is_of_person = has_word(column, _PERSON) and has_word(
-        column, f"{_OWN_ID}|no|num|number|key|ref"
-    )
-    is_named = is_of_person or re.fullmatch(f"{_PERSON}|{_OWN_ID}", column.name.lower())
-    return bool(is_named) and MOST_VALUES < column.n_values < column.n_rows
+    return is_named_as_id(column.name) and MOST_VALUES < column.n_values < column.n_rows
 
 
 def guess(columns: list[Profile]) -> Guesses:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from fairsql.sql.core.expressions import col, ladder, native, number, sql, text,
 from fairsql.sql.core.pipeline import named
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
-from fairsql.values import MISSING_WORDS
+from fairsql.values import MISSING_WORDS, words_of
 
 # A column's values are fetched only if it has no more than this many.
 MOST_VALUES = 50
@@ -50,9 +49,7 @@ class Profile:
 
     @cached_property
     def words(self) -> list[str]:
-        """The words of its name, in lower case."""
-        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", self.name)
-        return re.findall(r"[^\W\d_]+", spaced.lower())
+        return words_of(self.name)
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ def results_fingerprint(spec: Spec, plan: Plan, columns: Mapping[str, Mapping[st
             "fields": spec.model_dump(mode="json", exclude=_NOT_OF_RESULTS),
             # The dump above can't tell a min_share of 0 from the default, and the frontier table
             # treats the two differently.
-            "min_share": question.choice.min_share,
+            "min_share": question.choice.small_share,
             "metrics": [metric.name for metric in question.metrics],
             "columns": columns,
             "unscaled_models": validated.unscaled_models if validated else (),

@@ -229,7 +229,7 @@ class _Refresh:
         origin = Origin(self._plan.dialect)
         if problems := diagnosis.problems(question.rows.table or "the query", origin):
             raise DataError("\n".join([*problems, "Nothing that was stored has changed."]))
-        self._report.notes += diagnosis.messages(notes.on_columns)
+        self._report.notes += map(str, diagnosis.messages(notes.on_columns))
         return diagnosis
 
     def _derive_results(self, plan: Plan, scanned: Scope | None, *, has_changed: bool) -> str:
@@ -277,11 +277,11 @@ class _Refresh:
         )
         sizes, tally = warehouse.sizes(question), roll_up.stored(plan, warehouse.table("tally"))
         if question.period and sizes.get(None):
-            report.notes.append(notes.on_undated(question, sizes[None]))
+            report.notes.append(str(notes.on_undated(question, sizes[None])))
         if references.may_change(question):
             largest = warehouse.records(largest_groups(plan, tally))
-            report.notes += references.on_changes(plan, largest)
-        report.notes += arrivals.on_tally(plan, tally, warehouse.records)
+            report.notes += map(str, references.on_changes(plan, largest))
+        report.notes += map(str, arrivals.on_tally(plan, tally, warehouse.records))
         for name in self._added if question.period and self._continues else ():
             own = warehouse.sizes(question, attribute=name)
             report.notes.append(messages.on_added(name, sizes, own))

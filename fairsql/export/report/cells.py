@@ -2,24 +2,41 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from fairsql.export.standings import MARKS
-from fairsql.export.text import amount, figure, shown_name
+from fairsql.export.reasons import in_plain_words
+from fairsql.export.sides import MARKS, Sides
+from fairsql.export.text import amount, figure, title_of
 from fairsql.metrics import Metric
 from fairsql.plan import Question
 from fairsql.plan.tolerances import Limit, tolerance_of
 from fairsql.run.local_database import Record
 
 _UNITS = {"ratio": "\N{MULTIPLICATION SIGN}", "standardized_difference": " SD"}
-_SIDES = {"adverse": "worse", "favourable": "better"}
+_SIDES = {"fail": "worse", "favoured": "better"}
 
 
 @dataclass(frozen=True)
 class ComparisonCells:
-    question: Question
+    sides: Sides
     metric: Metric
     row: Record
+
+    @property
+    def question(self) -> Question:
+        return self.sides.question
+
+    def of_reference(self) -> ComparisonCells:
+        """The same comparison's gap and side, as the reference has them."""
+        value, theirs = self.row["value"], self.row["reference_value"]
+        row = self.row | {"direction": "adverse", "ratio": theirs / value if value else None}
+        for column in ("difference", "standardized_difference"):
+            row[column] = self.row[column] and -self.row[column]
+        return replace(self, row=row)
+
+    @property
+    def group(self) -> str:
+        return title_of(self.row)
 
     @property
     def _limits(self) -> list[Limit]:
@@ -27,12 +44,7 @@ class ComparisonCells:
 
     @property
     def kind(self) -> str:
-        """The verdict, or "favoured" for a fail in the group's favour, so it looks different."""
-        return (
-            "favoured"
-            if self.row["verdict"] == "fail" and self._side == "better"
-            else str(self.row["verdict"])
-        )
+        return self.sides.kind(self.row)
 
     @property
     def mark(self) -> str:
@@ -40,7 +52,7 @@ class ComparisonCells:
 
     @property
     def _side(self) -> str | None:
-        return _SIDES.get(self.row["direction"]) if self.question.direction.is_known else None
+        return _SIDES.get(self.kind) if self.question.direction.is_known else None
 
     def _figure(self, column: str) -> str:
         return figure(self.row[column], share=self.metric.is_proportion)
@@ -56,7 +68,7 @@ class ComparisonCells:
         if not (self._is_compared and self.metric.is_compared):
             return ""
         theirs = f" {self._figure('reference_value')}" if self._limits else ""
-        return shown_name(self.row["reference_group"]) + theirs
+        return title_of(self.row, "reference_group") + theirs
 
     @property
     def counts(self) -> str:
@@ -103,9 +115,11 @@ class ComparisonCells:
     @property
     def verdict(self) -> str:
         verdict, reason = self.row["verdict"], self.row["reason"]
+        if self.kind == "shared":
+            return "off, as in the other groups"
         if verdict != "fail" or not self._limits:
             is_usual = reason is None or reason.startswith("the interval")
-            return str(verdict if is_usual else f"{verdict}: {reason}")
+            return str(verdict if is_usual else f"{verdict}: {in_plain_words(reason)}")
         way = "higher" if self.row["difference"] > 0 else "lower"
         return f"fail: {way}, {self._side}" if self._side else f"fail: {way}"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from fairsql.export.report.drawing import matrix_panel
+from fairsql.export.report.panel_kinds import matrix_panel
 from fairsql.export.report.panels import ChartRequest, Panel, Panels, rows_of
 from fairsql.export.text import amount, grouped
 from fairsql.values import TOTAL

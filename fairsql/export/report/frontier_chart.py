@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fairsql.export.choices import Choices
-from fairsql.export.report.drawing import ChartAxis, choices_panel
+from fairsql.export.report.drawing import ChartAxis
 from fairsql.export.report.outline import MARKERS, ShownGroup
+from fairsql.export.report.panel_kinds import choices_panel
 from fairsql.export.report.panels import IN_UNITS, Panel, value_axis
-from fairsql.export.standings import MARKS
+from fairsql.export.sides import MARKS
 from fairsql.export.text import shown_name, slice_value
 from fairsql.plan.tolerances import tolerance_of
 from fairsql.run.local_database import Record

@@ -6,7 +6,8 @@ import math
 
 from fairsql.export import tradeoffs
 from fairsql.export.report.cells import ComparisonCells
-from fairsql.export.report.drawing import ChartAxis, rows_panel
+from fairsql.export.report.drawing import ChartAxis
+from fairsql.export.report.panel_kinds import rows_panel
 from fairsql.export.report.panels import (
     IN_UNITS,
     ChartRequest,
@@ -64,7 +65,7 @@ def ratios(request: ChartRequest) -> Panels:
             if metric.has_own_units and all(row[column] is None for row in found[(metric.name,)]):
                 continue
             rows = [
-                _gap(ComparisonCells(results.question, metric, row), column)
+                _gap(ComparisonCells(request.outline.summary.findings.sides, metric, row), column)
                 for row in found[(metric.name,)]
             ]
             axis = ChartAxis(format=IN_UNITS if metric.figure else ".2~g")

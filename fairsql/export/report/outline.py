@@ -36,7 +36,7 @@ MARKERS = (
     Marker("#56B4E9", "cross", "\N{HEAVY GREEK CROSS}"),
     Marker("#000000", "triangle-right", "\N{BLACK RIGHT-POINTING POINTER}"),
 )
-_GREY = Marker("#8A8F98", "circle", "\N{BLACK CIRCLE}")
+GREY = Marker("#8A8F98", "circle", "\N{BLACK CIRCLE}")
 
 
 @dataclass(frozen=True)
@@ -191,10 +191,10 @@ class Outline:
             names = {row["group_key"]: shown_name(row["group_name"]) for row in own}
             keys = sorted(names, key=order)
             known = (key for key in keys if key in compared)
-            markers = zip(known, chain(MARKERS, repeat(_GREY)), strict=False)
+            markers = zip(known, chain(MARKERS, repeat(GREY)), strict=False)
             groups = [ShownGroup(key, names[key], marker, True) for key, marker in markers]
             groups += [
-                ShownGroup(key, names[key], _GREY, False) for key in keys if key not in compared
+                ShownGroup(key, names[key], GREY, False) for key in keys if key not in compared
             ]
             groupings.append(ShownGrouping(attribute, groups))
         given = list(self.pooled.question.membership.groupings)

@@ -25,6 +25,8 @@ class Panel:
     groups: Sequence[ShownGroup]
     # What it measures, for a reader who does not know the metric.
     meaning: str = ""
+    # For a wide chart: the same, drawn for a phone.
+    narrow: Chart | None = None
 
 
 Panels = Iterator[Panel]

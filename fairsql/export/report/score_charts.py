@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from fairsql.export.report.drawing import ChartAxis, Joined, lines_panel
+from fairsql.export.report.drawing import ChartAxis
 from fairsql.export.report.outline import View, shows_scores
+from fairsql.export.report.panel_kinds import Joined, lines_panel
 from fairsql.export.report.panels import (
     IN_UNITS,
     ChartRequest,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fairsql.export import standings
+from fairsql.export.finding import is_secondary
 from fairsql.export.report.cells import ComparisonCells
 from fairsql.export.report.outline import Outline, ShownGroup, references_of
 from fairsql.export.text import (
@@ -28,7 +29,7 @@ from fairsql.values import TOTAL
 
 # Rows of the grids, of the tables of figures, and of the lists of slices and of fails.
 _MOST_LINES, _MOST_FIGURES, _MOST_SLICES, _MOST_FAILS = 1000, 2400, 1100, 350
-_MOST_FIGURES_OF_PERIODS = 700
+_MOST_FIGURES_OF_PERIODS, _MOST_TIMED = 700, 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Line:
     counts: Record
     # For each criterion, the metric that decided it.
     criteria: list[ComparisonCells]
+    is_worse_off: bool
 
     @property
     def is_hidden(self) -> bool:
@@ -62,7 +64,11 @@ class ShownSlice:
     @property
     def title(self) -> str:
         shown = {axis: shown_name(x) if isinstance(x, str) else x for axis, x in self.place.items()}
-        return slice_title(shown)
+        unfinished = self.tables.outline.summary.findings.timing.unfinished
+        is_unfinished = (
+            self.tables.results.question.period and unfinished and self.key[0] == unfinished
+        )
+        return slice_title(shown) + (" (unfinished)" if is_unfinished else "")
 
     @property
     def n(self) -> float | None:
@@ -73,22 +79,27 @@ class ShownSlice:
         return self.tables.comparisons.get(self.key, [])
 
     @property
-    def n_failing(self) -> int:
-        return sum(row["verdict"] == "fail" for row in self.comparisons)
+    def n_gaps(self) -> int:
+        """The comparisons that fail, without the errors that all groups share."""
+        failing = (row for row in self.comparisons if row["verdict"] == "fail")
+        return sum(self.tables.sides.kind(row) != "shared" for row in failing)
 
     @property
     def worst(self) -> list[str]:
-        """The worst verdict among the groups, on each criterion."""
-        rows = grouped(self.tables.verdicts.get(self.key, []), [standings.CRITERION])
-        return [standings.worst(rows[(criterion.name,)]) for criterion in self.tables.criteria]
+        """The worst verdict among the groups on each criterion, as a key of `MARKS`."""
+        by_criterion = grouped(self.tables.verdicts.get(self.key, []), [standings.CRITERION])
+        found = []
+        for rows in (by_criterion[(criterion.name,)] for criterion in self.tables.criteria):
+            kinds = {self.tables.sides.kind(row) for row in rows if row["verdict"] == "fail"}
+            found.append("shared" if kinds == {"shared"} else standings.worst(rows))
+        return found
 
     @cached_property
     def _cells(self) -> dict[tuple[str, str], ComparisonCells]:
-        question, metrics = self.tables.results.question, self.tables.metrics
-        rows = self.comparisons
+        sides, metrics = self.tables.sides, self.tables.metrics
         return {
-            (r["group_key"], r["metric"]): ComparisonCells(question, metrics[r["metric"]], r)
-            for r in rows
+            (r["group_key"], r["metric"]): ComparisonCells(sides, metrics[r["metric"]], r)
+            for r in self.comparisons
         }
 
     @cached_property
@@ -110,18 +121,28 @@ class ShownSlice:
 
     def lines(self) -> dict[str, list[Line]]:
         counts = {row["group_key"]: row for row in self.groups}
-        verdicts = grouped(self.tables.verdicts.get(self.key, []), ["group_key"])
+        every = self.tables.verdicts.get(self.key, [])
+        verdicts = grouped(every, ["group_key"])
+        # A reference that is worse off is held against the largest group that is better off.
+        harming = filter(self.tables.sides.harms_reference, every)
+        against_reference = {
+            (row["attribute"], row[standings.CRITERION]): row
+            for row in sorted(harming, key=lambda row: counts[row["group_key"]]["n"])
+        }
+
+        def cells(row: Record) -> ComparisonCells:
+            other = against_reference.get((row["attribute"], row[standings.CRITERION]))
+            if other and row["group_key"] in self._references:
+                return self._cells[other["group_key"], other["metric"]].of_reference()
+            return self._cells[row["group_key"], row["metric"]]
+
+        def line(group: ShownGroup) -> Line:
+            own = [*map(cells, verdicts[(group.key,)])]
+            is_worse_off = group.key in self.tables.worse_off and any(c.kind == "fail" for c in own)
+            return Line(group, group.key in self._references, counts[group.key], own, is_worse_off)
+
         return {
-            attribute: [
-                Line(
-                    group,
-                    group.key in self._references,
-                    counts[group.key],
-                    [self._cells[group.key, row["metric"]] for row in verdicts[(group.key,)]],
-                )
-                for group in groups[: self.n_listed]
-            ]
-            for attribute, groups in self.members.items()
+            name: [*map(line, groups[: self.n_listed])] for name, groups in self.members.items()
         }
 
     @cached_property
@@ -130,7 +151,7 @@ class ShownSlice:
         question = self.tables.results.question
         cuts = question.models.listed_cuts(self.groups[0].get("model"))
         is_repeat = question.cut_axis and self.key[-1] != cuts[0]
-        given = (m for m in self.tables.metrics.values() if m.is_given_for(self.class_name))
+        given = (m for m in self.tables.listed_metrics if m.is_given_for(self.class_name))
         return [metric for metric in given if not is_repeat or "prediction" in metric.needs]
 
     @property
@@ -161,6 +182,11 @@ class Tables:
 
     def __init__(self, outline: Outline, results: Results) -> None:
         self.outline, self.results, self.names = outline, results, results.question.slice_names
+        self.sides = outline.summary.findings.sides
+        leads = (f.lead for f in outline.summary.findings.ranked if f.is_told)
+        self.worse_off = {
+            g.sides[0].key for g in leads if g.has_side and not is_secondary(g.metric)
+        }
         self.titles = [axis.title for axis in results.question.axes]
         self.metrics = {metric.name: metric for metric in results.metrics}
         self.criteria = standings.criteria(results.question)
@@ -172,12 +198,37 @@ class Tables:
         self._share_out(_MOST_FIGURES_OF_PERIODS if results.question.period else _MOST_FIGURES)
 
     @cached_property
+    def listed_metrics(self) -> list[Metric]:
+        """Single periods have only the main metrics, which leaves room for more of the periods."""
+        question, findings = self.results.question, self.outline.summary.findings
+        if not question.period or question.subjects.select:
+            return [*self.metrics.values()]
+        names = {*question.task.main_metrics, *question.subjects.users_names}
+        names |= {name for check in question.checklist.runnable for name in check.metrics}
+        names |= {finding.lead.metric.name for finding in findings.ranked}
+        return [metric for metric in self.metrics.values() if metric.name in names]
+
+    @cached_property
+    def _turning_points(self) -> list[ShownSlice]:
+        """For each main gap: its first and last periods, the one after, and the latest."""
+        findings, question = self.outline.summary.findings, self.results.question
+        every, keys = findings.timing.periods, []
+        for finding in [f for f in findings.ranked if f.periods][:_MOST_TIMED]:
+            rest = tuple(finding.lead.row[name] for name in self.names[1:])
+            after = every[every.index(finding.periods[-1]) + 1 :]
+            periods = [finding.periods[0], finding.periods[-1], *after[:1], every[-1]]
+            keys += [(period, *rest) for period in periods]
+        by_key = {each.key: each for each in self.slices} if question.period else {}
+        return [by_key[key] for key in dict.fromkeys(keys) if key in by_key]
+
+    @cached_property
     def _by_priority(self) -> list[ShownSlice]:
         """Those that are charted or that fail come first, and then the latest or the largest."""
         if self.results.question.period:
             offending = {tuple(row[n] for n in self.names) for row in self.outline.offences}
             latest_first = self.slices[::-1]
-            return sorted(latest_first, key=lambda s: (s.key not in offending, not s.n_failing))
+            others = sorted(latest_first, key=lambda s: (s.key not in offending, not s.n_gaps))
+            return [*dict.fromkeys([*self._turning_points, *others])]
         charted, priorities = (
             [v.key for v in self.outline.views],
             self.outline.priorities(*self.names),
@@ -194,18 +245,25 @@ class Tables:
     def _share_out(self, figures: int) -> None:
         """Divides the page's rows among the slices, in order of priority.
 
-        Charted slices are cut short if need be. Any other is shown whole or not at all.
+        Charted slices and turning points are cut short if need be. Any other is shown whole or not
+        at all.
         """
         lines = _MOST_LINES
         for place, each in enumerate(self._by_priority[:_MOST_SLICES]):
             attributes = Counter(r["attribute"] for r in each.groups if r["attribute"] != TOTAL)
             sizes, n_metrics = list(attributes.values()), max(len(each.metrics), 1)
-            is_due = not self.results.question.period and place < len(self.outline.views)
+            is_turn = each in self._turning_points
+            is_due = is_turn or (
+                not self.results.question.period and place < len(self.outline.views)
+            )
             if sum(sizes) <= lines or is_due:
                 each.n_listed = even_share(sizes, max(lines, _MOST_LINES // 4))
                 lines -= sum(min(size, each.n_listed) for size in sizes)
-            if each.n_listed and (sum(sizes) * n_metrics <= figures or (is_due and not place)):
-                each.n_figured = even_share(sizes, figures // n_metrics)
+            room = max(figures // len(self._turning_points[place:]), 0) if is_turn else figures
+            if each.n_listed and (
+                sum(sizes) * n_metrics <= room or is_turn or (is_due and not place)
+            ):
+                each.n_figured = even_share(sizes, room // n_metrics)
                 figures -= sum(min(size, each.n_figured) for size in sizes) * n_metrics
 
     def at(self, key: Key) -> ShownSlice:
@@ -226,15 +284,25 @@ class Tables:
 
     @property
     def n_failing(self) -> int:
-        return sum(each.n_failing for each in self.slices)
+        return sum(row["verdict"] == "fail" for row in self.results.records("disparities"))
+
+    @property
+    def marks_a_reference(self) -> bool:
+        is_a_group = not self.results.question.reference.is_rest
+        return is_a_group and any(map(self.sides.harms_reference, self.results.records("criteria")))
+
+    @cached_property
+    def kinds(self) -> set[str]:
+        """The keys of `MARKS` that its comparisons have."""
+        return set(map(self.sides.kind, self.results.records("disparities")))
 
     def failures(self) -> list[tuple[ShownSlice, ComparisonCells]]:
         """The failing comparisons, in order of their slices' and groups' priority."""
         priorities = self.outline.priorities("group_key")
         found = [
-            (each, ComparisonCells(self.results.question, self.metrics[row["metric"]], row))
+            (each, ComparisonCells(self.sides, self.metrics[row["metric"]], row))
             for each in self._by_priority
             for row in sorted(each.comparisons, key=lambda r: priorities.get((r["group_key"],), 0))
             if row["verdict"] == "fail"
         ]
-        return found[:_MOST_FAILS]
+        return sorted(found, key=lambda each: each[1].kind == "shared")[:_MOST_FAILS]

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from statistics import median
 
-from fairsql.export.report.drawing import ChartAxis, lines_panel
+from fairsql.export.report.drawing import ChartAxis
+from fairsql.export.report.panel_kinds import lines_panel
 from fairsql.export.report.panels import ChartRequest, Panels, pick, rows_of, value_axis
 from fairsql.export.text import grouped, thinned
 
 _USUAL = ("selection_rate", "tpr", "fpr", "base_rate", "mean_score")
-_MOST_TICKS = 9
+_MOST_TICKS, _MOST_NARROW_TICKS = 9, 3
 # With fewer rows in a usual period, a line is mostly noise, and hides the others.
 _LEAST_ROWS = 30
 _FORMATS = {"day": "%d %b %y", "week": "%d %b %y", "year": "%Y"}
 
 
-def trend(request: ChartRequest) -> Panels:
+def trend(request: ChartRequest, *, is_wide: bool = True) -> Panels:
     history, outline = request.view.history, request.outline
     if not history:
         return
@@ -23,7 +25,11 @@ def trend(request: ChartRequest) -> Panels:
     dated = [row for row in rows_of(history, "disparities", coloured) if row["period"]]
     periods, found = sorted({row["period"] for row in dated}), grouped(dated, ["metric"])
     form = _FORMATS.get(str(history.question.period), "%b %Y")
-    x = ChartAxis(None, form, None, "utc", thinned(periods, _MOST_TICKS))
+    # The ticks count back from the newest period, so that it has one.
+    x, narrow_x = (
+        ChartAxis(None, form, None, "utc", thinned(periods[::-1], most)[::-1])
+        for most in (_MOST_TICKS, _MOST_NARROW_TICKS)
+    )
     offending = {row["group_key"] for row in outline.offences if row["verdict"] == "fail"}
     for metric in request.metrics(history, _USUAL, 3) if periods else ():
         own = found[(metric.name,)]
@@ -45,6 +51,11 @@ def trend(request: ChartRequest) -> Panels:
             if row["group_key"] in kept
         ]
         groups = [group for group in coloured if group.key in kept]
-        if rows:
-            chart = lines_panel(groups, rows, x, value_axis(metric), is_wide=True)
-            yield request.of(metric, chart, groups)
+        if not rows:
+            continue
+        narrow = lines_panel(groups, rows, narrow_x, value_axis(metric))
+        if is_wide:
+            wide = lines_panel(groups, rows, x, value_axis(metric), is_wide=True)
+            yield replace(request.of(metric, wide, groups), narrow=narrow)
+        else:
+            yield request.of(metric, narrow, groups)

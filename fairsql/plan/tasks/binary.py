@@ -26,6 +26,7 @@ class Binary(Task):
     has_one_positive_class = True
     metrics_needing_label = "accuracy, error rates, balance and calibration"
     use_of_rows_without: ClassVar[dict[str, str]] = {
-        "label": "count in n and the selection rate, and in nothing that needs a label",
-        "prediction": "count in n and the base rate, and in nothing that needs a prediction",
+        "label": "count in group sizes and the selection rate, but in nothing that needs a label",
+        "prediction": "count in group sizes and the base rate, but in nothing that needs a "
+        "prediction",
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.run.each_model import messages_of_each
+from fairsql.run.note import Note
 from fairsql.run.notes import (
     amounts,
     arrivals,
@@ -32,7 +33,7 @@ _OF_A_MODEL = (labels, scores, top, amounts, strata)
 _OF_THE_ROWS = (times, people)
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
     if results.plan.suppression_applied:
         # The other notes could reveal a figure of a hidden group, so they are left out.
         for own in (settings.notes, groups.notes, references.small_groups, checks.notes):

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.run.diagnose import count_of_rows
+from fairsql.run.note import Note
 from fairsql.run.results import Results
 from fairsql.sql.estimators.amount import absent_column
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
     question, axis = results.question, results.question.decision_axis
     amounts = [metric for metric in results.metrics if metric.is_amount]
     rows = results.of_totals([*map(absent_column, amounts)]) if amounts else []
@@ -24,7 +25,7 @@ def notes(results: Results) -> Iterator[str]:
                 f"rows of weight {absent:,}" if question.sampling.weight else count_of_rows(absent)
             )
             among = f" of those that are {metric.among}" if metric.among != "all" else ""
-            yield (
-                f"amounts.{metric.name} is missing, NaN or infinite in {count}{among}. "
+            yield Note(
+                f"the amount {metric.name} is missing, NaN or infinite in {count}{among}. "
                 "They are left out of its mean."
             )

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from fairsql.errors import listing
 from fairsql.run.local_database import Record
+from fairsql.run.note import Note
 from fairsql.run.notes.phrases import MOST_OF_A_KIND
 from fairsql.run.results import Results
 from fairsql.spec.calendar import period_holding
@@ -26,13 +27,13 @@ _RECENT_PERIODS = 30
 _JUMP_FACTOR, _JUMP_SHARE, _JUMP_Z = 1.5, 0.01, 3
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
     return on_tally(results.plan, results.rows, results.database.records)
 
 
 def on_tally(
     plan: Plan, tally: Relation, fetch: Callable[[exp.Select], list[Record]]
-) -> Iterator[str]:
+) -> Iterator[Note]:
     """`fetch` runs a statement where the tally is, so a stored one can stay in its warehouse."""
     question = plan.question
     if not question.period:
@@ -45,11 +46,11 @@ def on_tally(
         return
     last = due if question.timeline.until else ended[-1]
     if last < due and (question.checklist.is_given or plan.layout.is_stored):
-        yield f"there are no rows after the {question.period} of {last}."
+        yield Note(f"there are no rows after the {question.period} of {last}.")
     recent = (period_holding(last, question.period, back) for back in range(_RECENT_PERIODS))
     if empty := [str(day) for day in recent if day > ended[0] and day not in ended]:
         kind = f"{question.period}s" if len(empty) > 1 else question.period
-        yield f"there are no rows for the {kind} of {listing(empty, MOST_OF_A_KIND)}."
+        yield Note(f"there are no rows for the {kind} of {listing(empty, MOST_OF_A_KIND)}.")
     if len(ended) > 1:
         before, now = (periods.number_of(plan, day) for day in ended[-2:])
         by_attribute = defaultdict(list)
@@ -61,7 +62,7 @@ def on_tally(
 
 def _on_attribute(
     plan: Plan, name: str, groups: list[Record], before: datetime.date, now: datetime.date
-) -> Iterator[str]:
+) -> Iterator[Note]:
     earlier, latest = (sum(g[size] for g in groups) for size in ("n_before", "n_now"))
     if not (earlier and latest):
         return
@@ -71,17 +72,21 @@ def _on_attribute(
     if shown := listing(
         (f"{g['group_name']} ({g['n_before']:,.0f})" for g in gone), MOST_OF_A_KIND
     ):
-        yield f"{name} has lost a group in {when}. These had rows in that of {before}: {shown}."
+        yield Note(
+            f"{name} has lost a group in {when}. These groups had rows in the "
+            f"{plan.question.period} of {before}: {shown}."
+        )
     new = (g for g in named if g["n_now"] and not g["n_ever_before"])
     if shown := listing((f"{g['group_name']} ({g['n_now']:,.0f})" for g in new), MOST_OF_A_KIND):
-        yield f"{name} has a new group in {when}, with this many rows: {shown}."
+        yield Note(f"{name} has a new group in {when}, with this many rows: {shown}.")
     was = 1 - sum(g["n_before"] for g in named) / earlier
     share = 1 - sum(g["n_now"] for g in named) / latest
     pooled = (was * earlier + share * latest) / (earlier + latest)
     noise = abs(pooled * (1 - pooled) * (1 / earlier + 1 / latest)) ** 0.5
     if share >= _JUMP_FACTOR * was and share - was >= max(_JUMP_SHARE, _JUMP_Z * noise):
         or_unknown = " or unknown" if plan.question.membership.unknown else ""
-        yield (
-            f"{name} is (missing){or_unknown} in {share:.1%} of the "
-            f"rows in {when}, up from {was:.1%}. Check the join or the load that supplies it."
+        yield Note(
+            f"{name} is (missing){or_unknown} in {share:.1%} of the rows in {when}, up from "
+            f"{was:.1%}.",
+            "Check the join or the load that supplies it.",
         )

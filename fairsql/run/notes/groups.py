@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
 from fairsql.errors import as_flag, listing
+from fairsql.run.note import Note
 from fairsql.run.notes.phrases import MOST_OF_A_KIND
 from fairsql.run.results import Results
 from fairsql.sql.core.expressions import flag, sql
@@ -34,28 +35,28 @@ _MEANS_UNKNOWN = re.compile(
 )
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
     question, members = results.question, defaultdict(list)
     for attribute, _, group in results.distinct("attribute", "group_key", "group_name"):
         members[attribute].append(group)
     for attribute, (only, *others) in sorted(members.items()):
         if attribute != TOTAL and not others:
-            yield f'{attribute} has only one group, "{only}", so there is nothing to compare.'
+            yield Note(f'{attribute} has only one group, "{only}", so there is nothing to compare.')
     for name in (*question.membership.attributes, *question.per):
         values = results.values(name)
         yield from _near_duplicates(results, name, values)
         for group in question.attributes.definition(name).map or {}:
             if values and group not in values:
-                yield f'attributes.{name}: no row has a value listed under "{group}".'
+                yield Note(advice=f'attributes.{name}: no row has a value listed under "{group}".')
         if name not in question.per:
             yield from _unknown_reference(results, name, values)
         if any((as_number(value) or 0) % 1 for value in values):
-            yield from on_continuous(name, dict.fromkeys(values, 1), "by itself")
+            yield from on_continuous(name, dict.fromkeys(values, 1), "taken by itself")
     yield from _unmatched_unknowns(results)
     yield from _absent_references(results)
 
 
-def _near_duplicates(results: Results, name: str, values: Sequence[str]) -> Iterator[str]:
+def _near_duplicates(results: Results, name: str, values: Sequence[str]) -> Iterator[Note]:
     """A note on values that look alike, and yet are different groups."""
     alike = defaultdict(list)
     for value in values:
@@ -80,7 +81,7 @@ def _near_duplicates(results: Results, name: str, values: Sequence[str]) -> Iter
     elif not is_simple:
         remedy += f" where the engine can; or else {by_map}"
     how = "case, spaces, punctuation or form"
-    yield f"{name} has values that differ only in {how}: {shown}. {remedy}."
+    yield Note(f"{name} has values that differ only in {how}: {shown}.", f"{remedy}.")
 
 
 def _spelt_out(value: str) -> str:
@@ -90,16 +91,17 @@ def _spelt_out(value: str) -> str:
     return f'"{"".join(letters)}"'
 
 
-def on_continuous(name: str, sizes: Mapping[str, int], each_is: str) -> Iterator[str]:
+def on_continuous(name: str, sizes: Mapping[str, int], each_is: str) -> Iterator[Note]:
     """Advice to band a column that holds many different numbers, with its quartiles as edges."""
     numbers = sorted((x, n) for v, n in sizes.items() if (x := as_number(v)) is not None)
     if len(numbers) > _MOST_DISCRETE_VALUES and len(numbers) > 0.9 * len(sizes):
         below = list(zip(numbers, accumulate(n for _, n in numbers), strict=True))
         quartiles = (next(x for (x, _), n in below if 4 * n > i * below[-1][1]) for i in (1, 2, 3))
         edges = ", ".join(dict.fromkeys(number_text(float(f"{x:.4g}")) for x in quartiles))
-        yield (
-            f"{name} has {len(numbers):,} values, and each is {each_is}. If it is continuous, "
-            f"band it with edges: attributes: {{{name}: {{column: {name}, edges: [{edges}]}}}}"
+        yield Note(
+            f"{name} has {len(numbers):,} values, and each is {each_is}.",
+            "If it is continuous, band it with edges: "
+            f"attributes: {{{name}: {{column: {name}, edges: [{edges}]}}}}",
         )
 
 
@@ -107,7 +109,7 @@ def means_unknown(value: str) -> bool:
     return bool(_MEANS_UNKNOWN.fullmatch(plain_form(value.strip().lower())))
 
 
-def _unknown_reference(results: Results, name: str, values: Sequence[str]) -> Iterator[str]:
+def _unknown_reference(results: Results, name: str, values: Sequence[str]) -> Iterator[Note]:
     doubtful = list(filter(means_unknown, values))
     named = results.question.reference.named
     if not doubtful or name in named or results.question.reference.is_rest:
@@ -120,23 +122,24 @@ def _unknown_reference(results: Results, name: str, values: Sequence[str]) -> It
             if own == value
         }
         if keys & references:
-            yield (
-                f'the reference for {name} is "{value}", which usually means missing. To count it '
-                f"without comparing it, give {as_flag('unknown', value)}. If it is a real group, "
-                f"say so with {as_flag('reference', f'{name}={value}')}"
+            yield Note(
+                f'the reference for {name} is "{value}", which usually means missing.',
+                f"To count it without comparing it, give {as_flag('unknown', value)}. If it is a "
+                f"real group, say so with {as_flag('reference', f'{name}={value}')}",
             )
 
 
-def _unmatched_unknowns(results: Results) -> Iterator[str]:
+def _unmatched_unknowns(results: Results) -> Iterator[Note]:
     for value in (value for value in results.question.membership.unknown if value != MISSING):
         names = results.question.membership.attributes
         tests = (flag(is_named_group(results.plan, name, value)) for name in names)
         [found] = results.summary({f"in_{i}": sql("MAX(x)", x=x) for i, x in enumerate(tests)})
         if not any(found.values()):
-            yield f'no group is "{value}", which is named as unknown. Check its spelling.'
+            text = f'no group is "{value}", which is named as unknown. Check its spelling.'
+            yield Note(advice=text)
 
 
-def _absent_references(results: Results) -> Iterator[str]:
+def _absent_references(results: Results) -> Iterator[Note]:
     slices = results.plan.tally_slices
     if not (slices and results.question.reference.named):
         return
@@ -147,4 +150,6 @@ def _absent_references(results: Results) -> Iterator[str]:
             places[row["attribute"]].append(" ".join(row[key] or "(none)" for key in slices))
     for attribute, names in sorted(places.items()):
         where = listing(sorted(names), MOST_OF_A_KIND)
-        yield f"the reference for {attribute} has no rows in {where}, so nothing is compared there."
+        yield Note(
+            f"the reference for {attribute} has no rows in {where}, so nothing is compared there."
+        )

@@ -8,6 +8,7 @@ from fairsql.errors import as_flag, listing
 from fairsql.plan import Question
 from fairsql.plan.reasons import PASSED_OVER
 from fairsql.run.local_database import Record
+from fairsql.run.note import Note
 from fairsql.run.notes.groups import means_unknown
 from fairsql.run.results import Results
 from fairsql.spec.parts import ratio_limits
@@ -30,11 +31,12 @@ def passed_over(rows: Iterable[Record]) -> list[Record]:
     return [row for row in rows if (row["reason"] or "").startswith(PASSED_OVER)]
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
     if higher := dict.fromkeys(row["group_name"] for row in passed_over(results.records("impact"))):
-        yield (
-            f"too small to be the comparator, though the rate is higher: {listing(higher)}. "
-            "To let a group of any size be it, give --min-group-size 1"
+        yield Note(
+            f"these groups have a higher rate, but are too small to be the comparator: "
+            f"{listing(higher)}.",
+            "To let a group of any size be the comparator, give --min-group-size 1",
         )
     membership, known = results.question.membership, sql("x = 1", x=is_named(results.plan))
     for name in membership.attributes:
@@ -42,7 +44,9 @@ def notes(results: Results) -> Iterator[str]:
         values = (row[key] for row in results.summary({}, key, where=known))
         if doubtful := [value for value in values if value is not None and means_unknown(value)]:
             names = listing(f'"{value}"' for value in doubtful)
-            yield (
-                f"compared like any category of {name}, and so a possible comparator: {names}. "
-                f"If it means not known, give {as_flag('unknown', *membership.unknown, *doubtful)}"
+            flags = as_flag("unknown", *membership.unknown, *doubtful)
+            yield Note(
+                f"these values are compared like any category of {name}, and so could be the "
+                f"comparator: {names}.",
+                f"If they mean not known, give {flags}",
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from fairsql.run.note import Note
 from fairsql.run.notes.phrases import in_slices
 from fairsql.run.results import Results
 from fairsql.values import TOTAL
@@ -16,24 +17,25 @@ _UNEVEN, _Z = 0.9, 3
 Coverage = Mapping[str, list[float]]
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
     if not results.has_missing_labels:
         return
     sides = results.facts("unlabelled_side")
     for side in sorted({side for side in sides if side}):
         where = in_slices(sides.count(side), len(sides))
-        yield (
+        yield Note(
             f"nearly all rows predicted {side} lack a label{where}, so error rates and whatever "
             "else needs their labels are undefined. The selection rate, calibration and the other "
-            "side's predictive value stand."
+            "side's predictive value can still be judged."
         )
     ranges = results.has_unlabelled_range()
     if others := sum(has and not side for has, side in zip(ranges, sides, strict=True)):
         where = in_slices(others, len(sides))
-        yield (
+        yield Note(
             f"a range of the scores lacks labels{where}, "
             "as when only those under an earlier cut were approved. Whatever needs their labels is "
-            "undefined, at every threshold. To judge the other rows alone, keep them with --where."
+            "undefined, at every threshold.",
+            "To judge the other rows alone, keep them with --where.",
         )
     rows = (results.pooled() if results.question.period else results).records("groups")
     axis = results.question.decision_axis
@@ -57,7 +59,7 @@ def notes(results: Results) -> Iterator[str]:
         yield from list(filter(None, map(_uneven, sets.values())))[:2]
 
 
-def _uneven(coverage: Coverage) -> str | None:
+def _uneven(coverage: Coverage) -> Note | None:
     labelled, whole = (sum(counts[i] for counts in coverage.values()) for i in (0, 1))
 
     def others(name: str) -> float:
@@ -71,7 +73,7 @@ def _uneven(coverage: Coverage) -> str | None:
     low = [k for k, (own, n) in coverage.items() if 0 < n < whole and own / n < _UNEVEN * others(k)]
     if not low or z(name := max(low, key=z)) < _Z:
         return None
-    return (
+    return Note(
         f"labels are known for {coverage[name][0] / coverage[name][1]:.0%} of {name}, and for "
         f"{others(name):.0%} of the others. Rates that need a label describe only labelled rows, "
         "and may be biased."

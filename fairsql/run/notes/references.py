@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from fairsql.errors import listing
 from fairsql.plan import Question
 from fairsql.run.local_database import Record
+from fairsql.run.note import Note
 from fairsql.run.notes.phrases import MOST_OF_A_KIND
 from fairsql.run.results import Results
 from fairsql.spec.yaml_file import as_yaml_line
@@ -15,7 +16,7 @@ from fairsql.sql.history.largest_groups import largest_groups
 from fairsql.sql.plan import Plan
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
     if may_change(results.question):
         largest = results.database.records(largest_groups(results.plan, results.rows))
         yield from on_changes(results.plan, largest)
@@ -45,7 +46,7 @@ def usual_references(plan: Plan, largest: list[Record]) -> dict[str, str]:
     return {name: found[name] for name in plan.question.membership.attributes if name in found}
 
 
-def on_changes(plan: Plan, largest: list[Record]) -> Iterator[str]:
+def on_changes(plan: Plan, largest: list[Record]) -> Iterator[Note]:
     by_series = defaultdict(list)
     for row in sorted(largest, key=lambda row: -row["periods"]):
         by_series[row["attribute"], *(row[plan.keys[name]] for name in plan.question.per)].append(
@@ -57,15 +58,15 @@ def on_changes(plan: Plan, largest: list[Record]) -> Iterator[str]:
     first, *others = dict.fromkeys(rows[0]["attribute"] for rows in changing)
     also = f" So does that for {listing(others, MOST_OF_A_KIND)}." if others else ""
     turns = (f"{row['group_name']} in {row['periods']:,}" for row in changing[0])
-    yield (
+    yield Note(
         f"the reference for {first} is the largest group, which changes between "
         f"{plan.question.period}s ({listing(turns, MOST_OF_A_KIND)}), and that flips the "
-        f"ratios.{also} Pin it in the spec: "
-        f"{as_yaml_line('reference', usual_references(plan, largest))}"
+        f"ratios.{also}",
+        f"Pin it in the spec: {as_yaml_line('reference', usual_references(plan, largest))}",
     )
 
 
-def small_groups(results: Results) -> Iterator[str]:
+def small_groups(results: Results) -> Iterator[Note]:
     """The groups that `min_share` leaves unjudged, in the audit and in each check."""
     min_share, checklist = results.question.rules.min_share, results.question.checklist
     if min_share:
@@ -79,10 +80,10 @@ def small_groups(results: Results) -> Iterator[str]:
         yield from _on_small(own, each.rules.min_share, f' by check "{each.name}"')
 
 
-def _on_small(rows: list[Record], share: float, where: str) -> Iterator[str]:
+def _on_small(rows: list[Record], share: float, where: str) -> Iterator[Note]:
     if names := dict.fromkeys(f"{row['group_name']} ({row['attribute']})" for row in rows):
         size = f"under {share * 100:g}% of the rows with a known group"
-        yield f"not judged{where}, being {size}: {listing(names)}."
+        yield Note(f"groups with {size} are not judged{where}: {listing(names)}.")
 
 
 def _two_sided_fails(results: Results) -> Iterator[Record]:
@@ -99,7 +100,7 @@ def _two_sided_fails(results: Results) -> Iterator[Record]:
         yield from (row for row in rows if row["check_name"] in names and row["verdict"] == "fail")
 
 
-def _harmed_references(results: Results) -> Iterator[str]:
+def _harmed_references(results: Results) -> Iterator[Note]:
     """Notes on a reference that is itself worse off, which `adverse_only` would let pass."""
     comparisons = defaultdict(list)
     for row in _two_sided_fails(results):
@@ -112,10 +113,14 @@ def _harmed_references(results: Results) -> Iterator[str]:
     for attribute, rows in list(hidden.items())[:MOST_OF_A_KIND]:
         better = listing(dict.fromkeys(row["group_name"] for row in rows), MOST_OF_A_KIND)
         remedy = (
-            "Remove it" if results.question.reference.rule == "best" else "Give reference: best"
+            "Remove adverse_only"
+            if results.question.reference.rule == "best"
+            else "Give reference: best"
         )
-        yield (
+        metric = results.question.subjects.declared[rows[0]["metric"]]
+        yield Note(
             f"the reference for {attribute}, {rows[0]['reference_group']}, is worse off than "
-            f"{better} in {rows[0]['metric']}, and adverse_only lets that pass. "
-            f"{remedy} to judge that gap."
+            f"{better} in the {metric.title}. That passes, since only a gap against the other "
+            "groups can fail.",
+            f"{remedy} to judge that gap.",
         )

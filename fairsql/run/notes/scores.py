@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from statistics import NormalDist
 
 from fairsql.run.local_database import Record
+from fairsql.run.note import Note
 from fairsql.run.notes.phrases import in_slices
 from fairsql.run.results import Results
 from fairsql.sql.core.expressions import sql
@@ -16,12 +17,12 @@ from fairsql.values import TOTAL, number_text
 _ENOUGH_OF_EACH_CLASS, _BINS_OFFERED = 100, 20
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
     yield from _coarse_bins(results)
     yield from inversion(results)
 
 
-def _coarse_bins(results: Results) -> Iterator[str]:
+def _coarse_bins(results: Results) -> Iterator[Note]:
     coarse = [] if results.has_unscaled_scores else results.facts("has_coarse_bins")
     if not any(coarse):
         return
@@ -38,10 +39,11 @@ def _coarse_bins(results: Results) -> Iterator[str]:
         n_bins = round(_BINS_OFFERED * cell[size] / whole)
         edges.update(_quantiles(cell, cell[size], results.plan.layout.origin, n_bins))
     listed = ",".join(number_text(edge) for edge in sorted({low, *edges, high}))
-    yield (
+    yield Note(
         f"over a third of the pairs that AUC ranks share a bin at an end of the scale{where}, so "
         f"it is {'undefined' if scale.has_default_bins else 'less exact'}, and calibration "
-        f"is coarse. These bins suit the scores better: --bins {listed}"
+        "is coarse.",
+        f"These bins suit the scores better: --bins {listed}",
     )
 
 
@@ -64,7 +66,7 @@ def _quantiles(cell: Record, n: float, origin: float, n_bins: int) -> Iterator[f
             yield edge
 
 
-def inversion(results: Results) -> Iterator[str]:
+def inversion(results: Results) -> Iterator[Note]:
     """A note if the model is far worse than chance, which usually means a swapped class."""
     question = results.question
     if not (question.outcomes.label and question.task.has_one_positive_class):
@@ -86,7 +88,8 @@ def inversion(results: Results) -> Iterator[str]:
         sign = f"TPR ({tpr:.0%}) is far below FPR ({fpr:.0%})"
     else:
         return
-    yield (
-        f"{sign}, which is worse than chance. Check that the label and the model call the same "
-        "outcome positive; positive and predicted_positive say which."
+    yield Note(
+        f"{sign}, which is worse than chance.",
+        "Check that the label and the model call the same outcome positive. The fields positive "
+        "and predicted_positive say which.",
     )

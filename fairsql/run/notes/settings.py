@@ -5,19 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.metrics import Scale
+from fairsql.run.note import Note
 from fairsql.run.results import Results
 from fairsql.sql.tally.spelling import is_binary, is_yes
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
+    return (Note(advice=text) for text in _advice(results))
+
+
+def _advice(results: Results) -> Iterator[str]:
     question, task, outcomes = results.question, results.question.task, results.question.outcomes
     if not (outcomes.label or question.subjects.select or question.amounts):
         yield (
             f"no label is given, so {task.metrics_needing_label} are left out. "
             "Name the true outcome with --label, or say what is wanted with --select."
         )
-    if "favourable" in question.given_fields and not question.direction.can_have_favourable:
-        yield f"favourable is for a yes-or-no decision, and changes nothing under {task.name}."
+    if "favourable" in question.given_fields and not question.direction.favourable:
+        yield (
+            "favourable: positive or negative is for a yes-or-no decision, and changes nothing "
+            f"under {task.name}. For ordered classes or a regression, give higher or lower."
+        )
     metrics = question.metrics
     used = dict.fromkeys(
         f for m in metrics if not m.has_own_limits or not m.is_amount for f in m.scale.fields

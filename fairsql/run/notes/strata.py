@@ -10,6 +10,7 @@ from fairsql.errors import listing
 from fairsql.metrics.tasks import OF_ORDER, every_criterion
 from fairsql.plan.reasons import FEW_SHARED
 from fairsql.run.local_database import Record
+from fairsql.run.note import Note
 from fairsql.run.notes.groups import on_continuous
 from fairsql.run.notes.phrases import MOST_OF_A_KIND
 from fairsql.run.results import Results
@@ -17,14 +18,14 @@ from fairsql.sql.core.expressions import sql
 from fairsql.values import MISSING
 
 
-def notes(results: Results) -> Iterator[str]:
+def notes(results: Results) -> Iterator[Note]:
     if results.question.control:
         yield from list(_continuous(results)) or _lacking_strata(results)
         yield from _little_in_common(results)
         yield from _reversals(results)
 
 
-def _continuous(results: Results) -> Iterator[str]:
+def _continuous(results: Results) -> Iterator[Note]:
     strata = results.summary({"n": sql("SUM(n_rows)")}, "stratum", where=sql("attribute = '(all)'"))
     for i, name in enumerate(results.question.control):
         sizes = Counter[str]()
@@ -34,7 +35,7 @@ def _continuous(results: Results) -> Iterator[str]:
         yield from on_continuous(name, sizes, "a stratum")
 
 
-def _lacking_strata(results: Results) -> Iterator[str]:
+def _lacking_strata(results: Results) -> Iterator[Note]:
     keys = [*results.plan.tally_slices, "attribute"]
     every, own = defaultdict(set), defaultdict(set)
     for *place, group, key, stratum in results.distinct(
@@ -55,30 +56,34 @@ def _lacking_strata(results: Results) -> Iterator[str]:
         gaps = listing(
             (f"{group} lacks {shown(s)}" for group, s in lacking.items()), MOST_OF_A_KIND
         )
-        others = "the intervals allow for any rate in the others"
+        others, advice = "the intervals allow for any rate in the others", ""
         if means := [metric for metric in results.metrics if metric.is_mean]:
-            others = "a mean's interval is for those alone. Its mean in groups covers all its own"
+            others = "a mean's interval is for those alone"
             if means != results.metrics:
-                others += ". A rate's interval allows for any in the others"
-        yield (
+                others += ". A rate's interval allows for any rate in the others"
+            advice = "In the groups table, a group's mean covers all of its own strata."
+        yield Note(
             f"some groups have no rows in some strata: {gaps}. Each is compared over the strata "
-            f"that it shares with its reference, and {others}."
+            f"that it shares with its reference, and {others}.",
+            advice,
         )
 
 
-def _little_in_common(results: Results) -> Iterator[str]:
+def _little_in_common(results: Results) -> Iterator[Note]:
     rows = (row for row in results.with_verdicts("inconclusive") if FEW_SHARED in row["reason"])
     reasons = {row["group_name"]: row["reason"] for row in rows}
     if reasons:
         each = listing((f"for {group}, {why}" for group, why in reasons.items()), MOST_OF_A_KIND)
-        yield f"a comparison can't pass on under half of a side's rows: {each}. Try fewer strata."
+        yield Note(
+            f"a comparison can't pass on under half of a side's rows: {each}.", "Try fewer strata."
+        )
 
 
 def _is_beyond_noise(row: Record) -> bool:
     return bool((row["difference_low"] or 0) * (row["difference_high"] or 0) > 0)
 
 
-def _reversals(results: Results) -> Iterator[str]:
+def _reversals(results: Results) -> Iterator[Note]:
     """Gaps that point one way in the raw data and the other way within strata."""
     question = results.question
     # Under best or highest, a reversal would change the reference instead of the gap's sign.
@@ -104,7 +109,7 @@ def _reversals(results: Results) -> Iterator[str]:
     ]
     titles = {metric.name: metric.title for metric in results.metrics}
     for before, row in sorted(reversals, key=lambda pair: -abs(pair[0]))[:MOST_OF_A_KIND]:
-        yield (
+        yield Note(
             f"controlling for {', '.join(results.question.control)} reverses the gap in "
             f"{titles[row['metric']]} between {row['group_name']} and {row['reference_group']}: "
             f"{before:+.4f} raw, {row['difference']:+.4f} controlled."

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from fairsql.errors import listing
 from fairsql.plan import Question
+from fairsql.run.note import Note
 from fairsql.run.results import Results
 from fairsql.run.suppression.cells import ALL_ROWS, POOLED, FinestCells, SlicedGroup
 from fairsql.run.suppression.gaps import FoundGap
@@ -23,36 +24,38 @@ def counted(question: Question) -> str:
 
 def on_groups(
     results: Results, hidden: Mapping[SlicedGroup, bool], cells: FinestCells
-) -> Iterator[str]:
+) -> Iterator[Note]:
     question, gone = results.question, [group for group in hidden if hidden[group]]
     totals = [group for group in gone if group.key == TOTAL]
     whole = {(group.period, group.per) for group in totals}
     singly = {group.key for group in gone if (group.period, group.per) not in whole}
     groups = results.distinct("attribute", "group_name", "group_key")
     so_that = (
-        f"so that no figure of fewer than {question.suppress_below:,} {counted(question)} follows"
+        f"so that no figure of fewer than {question.suppress_below:,} {counted(question)} can be "
+        "worked out"
     )
     if names := [name for _, name, key in groups if key in singly]:
-        where = ", in some slices" if results.plan.tally_slices else ""
-        yield (
-            f"hidden{where}, {so_that}: {listing(names, _MOST_NAMES)}. "
+        where = " in some slices" if results.plan.tally_slices else ""
+        yield Note(
+            f"these groups are hidden{where}, {so_that}: {listing(names, _MOST_NAMES)}. "
             "A hidden group may have a gap, and only a check judges it."
         )
     if slices := [_slice_title(results, group) for group in totals if group.period != POOLED]:
-        note = f"hidden whole, {so_that}: {listing(slices, _MOST_NAMES)}."
+        fact = f"these slices are hidden whole, {so_that}: {listing(slices, _MOST_NAMES)}."
         if any(group.period == POOLED for group in totals):
-            note += (
-                " So are all periods together, unless --where, --since or --until leaves those out."
-            )
-        yield note
+            advice = "To show them, leave those slices out with --where, --since or --until."
+            yield Note(f"{fact} So are the figures for all periods together.", advice)
+        else:
+            yield Note(fact)
     if gone and (scarce := _scarce_populations(cells, question.suppress_below or 0)):
-        yield f"some groups are hidden for having few {scarce[0]}. {LEAVE_OUT}"
+        yield Note(f"some groups are hidden for having few {scarce[0]}.", LEAVE_OUT)
     named, keys = question.reference.named, {group.key for group in gone}
     for attribute, name, key in groups:
         if key in keys and named.get(attribute) == name:
-            yield (
+            yield Note(
                 f"where the reference {name} ({attribute}) is hidden, no group is compared with "
-                "it, and a check shows every group's verdict alone. Name another reference."
+                "it, and a check shows every group's verdict alone.",
+                "Name another reference.",
             )
 
 
@@ -104,12 +107,13 @@ def _slice_title(results: Results, group: SlicedGroup) -> str:
     return " & ".join(parts)
 
 
-def on_omissions(results: Results, *, has_private_notes: bool) -> Iterator[str]:
+def on_omissions(results: Results, *, has_private_notes: bool) -> Iterator[Note]:
     unsuppressed = results.question.suppressing(None).metrics
     if left_out := [m.name for m in unsuppressed if m not in results.metrics]:
-        yield f"suppress_below leaves out what splits a group's scores: {listing(left_out)}."
+        names = listing(left_out)
+        yield Note(advice=f"suppress_below leaves out what splits a group's scores: {names}.")
     if has_private_notes:
-        yield (
-            "some notes may be left out, as notes may hold any figure. Read them without "
-            "suppress_below."
+        yield Note(
+            "some notes may be left out, as they could give away a hidden figure.",
+            "Read them without suppress_below.",
         )

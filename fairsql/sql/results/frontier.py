@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from fairsql.metrics.criteria import VERDICTS
-from fairsql.plan.reasons import UNBOUNDED_RATIO
+from fairsql.plan.reasons import SMALL_GROUPS_LEFT_OUT, UNBOUNDED_RATIO
 from fairsql.sql.core.expressions import (
     Columns,
     Operand,
@@ -15,6 +15,7 @@ from fairsql.sql.core.expressions import (
     col,
     descending,
     flag,
+    number,
     one_of,
     over,
     position,
@@ -35,6 +36,7 @@ from fairsql.sql.results.query import Output, TableQuery
 # Stands for a ratio without bound, which is worse than any other.
 _FAR = 1e30
 _STEPS = [
+    ("small_groups", "A small group's gap is mostly noise, so it counts only if it ever fails."),
     ("gap_sizes", "Each gap's size, 1e30 if it has no bound, beside the utility of all rows."),
     ("worst_gaps", "The widest gap of each choice, and its worst verdict."),
 ]
@@ -43,6 +45,16 @@ _RANKING_STEPS = [
     ("candidates", "One that leaves more comparisons undefined than another has no known gap."),
     ("rivals", "The best that any other does on one count, while as good on the other."),
 ]
+
+
+def _measure_groups(plan: Plan, rows: Relation) -> Relation:
+    least = plan.question.choice.small_share
+    whole = over(total("group_size", sql("is_named = 1")), [*plan.attribute_keys, "metric"])
+    is_small = sql("group_size < (least - 1e-12) * x AND n_invalid = 0", least=least, x=whole)
+    purpose = f"A small group has under {least:g} of the rows whose group is known."
+    return rows.extend(
+        "group_shares", purpose, {"is_minor": flag(is_small) if least else number(0)}
+    )
 
 
 def _find_worst_gaps(plan: Plan, rows: Relation) -> Relation:
@@ -58,12 +70,11 @@ class FrontierQuery(TableQuery):
     # The total's row is kept, since the utility is measured on it.
     operators = (
         *(*SUMS, estimate.judged_groups, *ESTIMATE, references.by_value, *COMPARE, *JUDGE),
-        *(_find_worst_gaps, _rank_choices),
+        *(_measure_groups, _find_worst_gaps, _rank_choices),
     )
 
     def narrowed(self, plan: Plan) -> Plan:
         choice = plan.question.choice
-        plan = plan.under(plan.question.with_rules(min_share=choice.min_share))
         plan = replace(plan, also=tuple(filter(None, [choice.utility])))
         return plan.narrowed(metric.name for metric in choice.gap_metrics)
 
@@ -82,6 +93,9 @@ class FrontierQuery(TableQuery):
         if plan.question.models.named:
             why = "it lacks a prediction for more rows than another model, which may flatter it"
             reasons.append((sql("undecided > fewest_undecided * (1 + 1e-9)"), text(why)))
+        reasons.append(
+            (sql("worst_verdict = 'pass' AND n_doubtful > 0"), text(SMALL_GROUPS_LEFT_OUT))
+        )
         is_unbeaten = "gap_rank <= least_gap AND utility_rank >= most_utility"
         given |= {
             "gap": sql("CASE WHEN known_gap < far THEN known_gap END", far=_FAR),
@@ -106,7 +120,9 @@ def _size(plan: Plan) -> exp.Expr:
 def _gaps(plan: Plan) -> Columns:
     [utility], keys = plan.also, plan.slices
     gaps = one_of("metric", texts(metric.name for metric in plan.question.choice.gap_metrics))
-    is_compared = sql("x AND attribute <> '(all)' AND verdict <> 'reference'", x=gaps)
+    is_gap = sql("x AND attribute <> '(all)' AND verdict <> 'reference'", x=gaps)
+    is_compared = sql("x AND is_left_out = 0", x=is_gap)
+    fails = over(total(1, sql("x AND verdict = 'fail'", x=gaps)), [*plan.tally_slices, "group_key"])
 
     def where(condition: exp.Expr, value: Operand, aggregate: str = "MAX") -> exp.Expr:
         return over(sql(f"{aggregate}(x)", x=case([(condition, value)])), keys)
@@ -119,6 +135,8 @@ def _gaps(plan: Plan) -> Columns:
     order += [position("attribute", ["(all)", *plan.groupings]), "group_key", "metric_number"]
     is_worst = sql("severity = worst_severity")
     return {
+        "is_left_out": flag(sql("is_minor = 1 AND x = 0", x=fails)),
+        "n_doubtful": over(total(1, sql("x AND verdict <> 'pass'", x=is_gap)), keys),
         "gap_size": case([(sql("x AND verdict <> 'undefined'", x=is_compared), _size(plan))]),
         "severity": case([(is_compared, position("verdict", VERDICTS))]),
         "worst_severity": where(is_compared, position("verdict", VERDICTS), "MIN"),

@@ -1,0 +1,121 @@
+"""Gaps in an amount between groups that have the same scores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from fairsql.export import sentences
+from fairsql.export.gaps import Gap, gaps_in
+from fairsql.export.sections import Item
+from fairsql.export.text import capitalised
+from fairsql.metrics import Higher, Metric
+from fairsql.metrics.criteria import VERDICTS
+from fairsql.plan.tables import TABLES
+from fairsql.run.results import Results
+from fairsql.values import TOTAL
+
+_MOST_TOLD = 3
+
+
+@dataclass(frozen=True)
+class GapAtEqualScores:
+    # Among those who were selected, or else standardised to the same mix of scores.
+    gap: Gap
+    # Whether the amount rises with a score that earns the good outcome, and is no good in itself.
+    # The group that has more of it at the same score then needs more of it to be selected.
+    shows_higher_bar: bool
+
+    def item(self, raw: Gap | None) -> Item:
+        """`raw` is the same groups' gap over all their rows, if that fails too."""
+        gap, question = self.gap, self.gap.question
+        who, them = (sentences.people(gap, side, again=bool(i)) for i, side in enumerate(gap.sides))
+        name, (own, other) = gap.metric.name.replace("_", " "), sentences.values(gap)
+        among = "At the same mix of scores"
+        if gap.metric.among == "selected":
+            among = f"Among those who {sentences.phrase(question, 'predicted')}"
+        more = "more" if gap.is_higher else "less"
+        text = capitalised(
+            f"{sentences.place(gap)}at the same score, {who} have {more} {name} than {them}. "
+            f"{among}, the mean is {own}, against {other}: {sentences.sizes(gap)}."
+        )
+        if self.shows_higher_bar:
+            text += (
+                f" If the decision should follow {name}, then {who} are held to a higher bar, and "
+                "are worse off."
+            )
+        if raw is None or raw.metric.among != "all":
+            return Item(text)
+        overall = sentences.values(raw.told_of(gap.sides[0].key))
+        return Item(text, context=f"Over all their rows, the mean is {' against '.join(overall)}.")
+
+
+def gaps_at_equal_scores(pooled: Results) -> list[GapAtEqualScores]:
+    """The largest such gaps, in the first model and at its middle cut."""
+    if TABLES["by_score"].missing_requirement(pooled.question):
+        return []
+    results = pooled.once
+    amounts: dict[str, Metric] = {}
+    for metric in (m for m in results.metrics if m.is_amount and m.among in ("all", "selected")):
+        own = results.question.amounts[metric.name]
+        amounts.setdefault(own.sql or own.column or metric.name, metric)
+    if not (amounts and results.question.score):
+        return []
+    if axis := results.question.cut_axis:
+        results = results.under(results.question.cut_at(axis.usual))
+    found = sorted(_proven(results, [*amounts.values()]), key=lambda each: -each.gap.weight)
+    return sorted(found, key=lambda each: not each.shows_higher_bar)[:_MOST_TOLD]
+
+
+def _among(results: Results, amounts: list[Metric], rows: str) -> Results:
+    needs = frozenset(["prediction"] if rows == "selected" else [])
+    own = [replace(metric, among=rows, needs=needs) for metric in amounts]
+    return results.under(results.question.measuring_only(own))
+
+
+def _key(gap: Gap) -> tuple[object, ...]:
+    return gap.row["group_key"], gap.row["reference_group"], gap.per_values
+
+
+def _proven(results: Results, amounts: list[Metric]) -> Iterator[GapAtEqualScores]:
+    question = results.question
+    mean_score = question.subjects.declared["mean_score"]
+    alike = results.within_score_cells([*amounts, mean_score])
+    every = gaps_in(alike, "disparities", VERDICTS[:-1])
+    score_gaps = {
+        _key(g): g.row["standardized_difference"] for g in every if g.metric is mean_score
+    }
+    failing = [g for g in every if g.metric.is_amount and g.row["verdict"] == "fail"]
+    selected = _among(results, amounts, "selected")
+    has_cut = bool(failing and selected.metrics)
+    of_selected = gaps_in(selected, "disparities") if has_cut else []
+    by_key = {(*_key(gap), gap.metric.name): gap for gap in of_selected}
+    for gap in (gap for gap in failing if _outweighs(gap, score_gaps.get(_key(gap)))):
+        shown = by_key.get((*_key(gap), gap.metric.name))
+        if not shown or shown.row["difference"] * gap.row["difference"] <= 0:
+            # Without a scale there are no bins, and the standardised figures would overstate it.
+            if results.has_unscaled_scores:
+                continue
+            shown = replace(gap, results=results)
+        is_bar = (
+            has_cut
+            and question.direction.favourable == "positive"
+            and gap.metric.higher is not Higher.IS_BETTER
+            and _mean(selected, gap.metric) > _mean(_among(results, amounts, "all"), gap.metric)
+        )
+        yield GapAtEqualScores(shown.told_of_the_higher() if is_bar else shown, is_bar)
+
+
+def _outweighs(gap: Gap, score_gap: float | None) -> bool:
+    """Whether the amount's gap is more than what is left of the scores' gap could account for.
+
+    Scores still differ within a cell. In standard deviations, that moves an amount which follows
+    the score by at most as much as it moves the score.
+    """
+    ends = (gap.row[f"standardized_difference_{end}"] for end in ("low", "high"))
+    return min(abs(end or 0) for end in ends) > abs(score_gap or 0)
+
+
+def _mean(results: Results, metric: Metric) -> float:
+    totals = [row for row in results.records("groups") if row["attribute"] == TOTAL]
+    return float(max(totals, key=lambda row: row["n"])[metric.name] or 0)

@@ -1,0 +1,162 @@
+"""The memo: one page for a reader who has nothing else, and knows none of the metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from fairsql.export import sentences, settings, tradeoffs
+from fairsql.export.document import Bullets, DocumentSection, FigureTable, Paragraph
+from fairsql.export.gaps import Gap, gaps_in
+from fairsql.export.sections import Item
+from fairsql.export.summary import Summary
+from fairsql.export.text import amount, capitalised, counted, series
+from fairsql.metrics import Scale
+
+_JUDGED = ("fail", "inconclusive", "pass")
+_VERDICTS = {"fail": "beyond", "pass": "within", "inconclusive": "can't tell"}
+# The table's measures after the leading gap's own and the user's, in order of preference.
+_MEASURES = (
+    *("under_rate", "over_rate", "fpr", "fnr", "selection_rate", "ppv", "base_rate", "accuracy"),
+    *("mae", "mean_error", "mean_prediction", "mean_label", "mean_score", "auc"),
+)
+_SAME_AS = {"tpr": "fnr", "tnr": "fpr", "fdr": "ppv"}
+_MOST_MEASURES, _MOST_NOTES = 5, 5
+# The settings that the memo gives elsewhere, or that its own sentences make plain.
+_LEFT_OUT = ("Tolerance", "Measures", "One person")
+
+
+def memo(summary: Summary, description: str | None) -> DocumentSection:
+    run = summary.run
+    size = "" if run.n_rows is None else f" of {counted(run.n_rows, 'row')}"
+    by = series(summary.question.membership.attributes, 10)
+    opening = f"This audit{size} compares groups by {by}. It was run on {run.made_at:%Y-%m-%d}."
+    sections = [
+        DocumentSection(title, [Bullets([_told(item) for item in items if not item.is_detail])])
+        for title, items in [*summary.answers, *summary.checks]
+    ]
+    pair = _pair(summary)
+    return DocumentSection(
+        f"Fairness audit of {run.description}",
+        [
+            Paragraph(" ".join([opening, *(description or "").split()])),
+            *sections,
+            *_conflict(summary, pair),
+            *([_figures(summary, pair)] if pair else []),
+            DocumentSection("Limits", [Bullets([*_limits(summary, pair)])]),
+        ],
+    )
+
+
+def _told(item: Item) -> str:
+    return f"{item.sentence} {item.context}".strip()
+
+
+def _pair(summary: Summary) -> list[Gap]:
+    """The comparisons of the leading gap's two groups, or else of the largest two."""
+    findings, lead = summary.findings, summary.leading_gap
+    if not (lead and lead.metric.is_compared):
+        every = (
+            gap
+            for gap in gaps_in(findings.pooled, "disparities", _JUDGED)
+            if gap.metric.is_compared
+        )
+        usual = (gap for gap in every if gap.is_at_usual_cut)
+        lead = max(usual, key=lambda gap: gap.row["n"] or 0, default=None)
+        lead = lead and lead.told_of(lead.row["group_key"])
+    if not lead:
+        return []
+    results = findings.results if lead.period and not lead.check else findings.pooled
+    first = next(iter(summary.question.models.named), None)
+    return [
+        gap.told_of(lead.sides[0].key)
+        for gap in gaps_in(results, "disparities", _JUDGED, group_key=lead.row["group_key"])
+        if gap.row["reference_group"] == lead.row["reference_group"]
+        # A gap at equal scores is of the first model, and has no column for it.
+        and gap.per_values in (lead.per_values, (*lead.per_values, first))
+        and gap.is_at_cut_of(lead)
+        and gap.period in (None, lead.period)
+        and gap.metric.scale is not Scale.VALUE
+    ]
+
+
+def _conflict(summary: Summary, pair: list[Gap]) -> Iterator[DocumentSection]:
+    row = tradeoffs.strongest(summary.findings.pooled, summary.leading_gap)
+    base_rates = [gap for gap in pair if gap.metric.name == "base_rate" and not gap.period]
+    if row and base_rates and row["group_key"] == base_rates[0].row["group_key"]:
+        text = (
+            f"The base rates differ: {sentences.comparison(base_rates[0])}. With different base "
+            "rates, no model that makes errors can have both equal error rates and an equal "
+            "predictive value. Which of the two matters more is for people to decide."
+        )
+        yield DocumentSection("Why not everything can hold", [Paragraph(text)])
+
+
+def _shown(summary: Summary, pair: list[Gap]) -> list[Gap]:
+    subjects, lead = summary.question.subjects, summary.leading_gap
+    names = [*([lead.metric.name] if lead else []), *subjects.users_names]
+    names += [*subjects.selected_metrics, *_MEASURES]
+    by_name, found = {gap.metric.name: gap for gap in pair}, dict[str, Gap]()
+    for name in (name for name in names if name in by_name):
+        found.setdefault(_SAME_AS.get(name, name), by_name[name])
+    return [*found.values()][:_MOST_MEASURES] or pair[:_MOST_MEASURES]
+
+
+def _figures(summary: Summary, pair: list[Gap]) -> DocumentSection:
+    shown = _shown(summary, pair)
+    rows = [[_measure(gap), *sentences.values(gap), _verdict(gap)] for gap in shown]
+    everyone = (gap for gap in pair if gap.metric.name in ("selection_rate", "base_rate"))
+    sizes = next(([side.n for side in gap.sides] for gap in [*everyone]), [None])
+    if all(sizes) and not summary.question.sampling.has_survey_weights:
+        noun = "rows" if summary.question.sampling.unit else summary.question.wording.people
+        rows.insert(0, [f"Number of {noun}", *map(amount, sizes), ""])
+    gap = shown[0]
+    names = (gap.name_of(side).replace("(rest)", "Everyone else") for side in gap.sides)
+    where = sentences.place(gap).removesuffix(", ").removesuffix("at the same mix of true classes")
+    if summary.question.period and not gap.period:
+        where = f"over all {summary.question.period}s, {where}"
+    table = FigureTable(["Measure", *names, "Tolerance"], rows, "measures")
+    return DocumentSection(f"The figures, {where}".rstrip(", "), [table])
+
+
+def _verdict(gap: Gap) -> str:
+    """A base rate describes the people, so it is given for comparison and is not judged here."""
+    is_judged = gap.metric.is_users or not gap.metric.is_of_the_data
+    return _VERDICTS[gap.row["verdict"]] if is_judged else ""
+
+
+def _measure(gap: Gap) -> str:
+    metric = gap.metric
+    if not metric.told_as:
+        return capitalised(metric.title)
+    among, what = (
+        term and sentences.phrase(gap.question, term, gap.class_name) for term in metric.told_as
+    )
+    mix = ", at the same mix of true classes" if metric.is_at_pooled_classes else ""
+    return f"Share who {what}" + (f", of those who {among}" if among else mix)
+
+
+def _limits(summary: Summary, pair: list[Gap]) -> Iterator[str]:
+    question, run = summary.question, summary.run
+    yield (
+        "The audit measures gaps. It does not say what caused one, or whether the decisions are "
+        "just or lawful."
+    )
+    told = [*_shown(summary, pair), *filter(None, [summary.leading_gap])]
+    metrics = {gap.metric.name: gap.metric for gap in told}.values() or question.metrics
+    yield (
+        "A gap is reported only if it lies beyond a tolerance, which is a convention: "
+        f"{settings.tolerance(question.rules, metrics)}."
+    )
+    if question.outcomes.label:
+        yield "The recorded outcomes are taken as true. If they are biased, so are these figures."
+    if not run.repeating_id:
+        yield settings.on_repeats(question)
+    yield from [*summary.cautions, *summary.on_sides]
+    facts = [
+        capitalised(note.fact) for note in run.every_note if note.fact and note != run.on_repeats
+    ]
+    yield from facts[:_MOST_NOTES]
+    if more := len(facts[_MOST_NOTES:]):
+        yield f"The full report has {counted(more, 'more note')} on the data."
+    terms = (each for each in settings.settings(run) if each[0] not in _LEFT_OUT)
+    yield " ".join(f"{term}: {meaning}." for term, meaning in terms)
