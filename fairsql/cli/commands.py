@@ -66,7 +66,9 @@ def init(target: str, output: Path, **given: Any) -> None:
 
 @fairsql.command(cls=flags.SpecCommand)
 @options.result
-@click.option("--plain", is_flag=True, help="The short query for one grouping of clean columns.")
+@click.option(
+    "--plain", is_flag=True, help="Print a short query, for one grouping and clean 0/1 columns."
+)
 @options.debug
 def sql(target: str | None, result: str | None, plain: bool, **given: Any) -> None:
     """Print one standalone statement for a result table.

@@ -20,16 +20,21 @@ from fairsql.errors import SpecError
 @click.option(
     "--restate",
     is_flag=True,
-    help="Take backfills and erasures, in all periods or from --since to --until.",
+    help=(
+        "Count stored periods again, to pick up added and deleted rows: all periods, or from "
+        "--since to --until."
+    ),
 )
 @click.option("--full-refresh", is_flag=True, help="Count every period again, as for a new spec.")
 @click.option(
     "--drop-history",
     is_flag=True,
-    help="With --restate or --full-refresh: let go what the source has lost.",
+    help="With --restate or --full-refresh: delete stored history that the source no longer has.",
 )
 @click.option(
-    "--renamed", is_flag=True, help="The table or its columns have new names, and the same rows."
+    "--renamed",
+    is_flag=True,
+    help="Keep the history although the table or its columns were renamed.",
 )
 @click.option(
     "--no-scan", is_flag=True, help="Only derive the results again, from the stored tally."
@@ -102,7 +107,7 @@ def materialize(
 @click.option(
     "--check", "only_check", is_flag=True, help="Change nothing; exit 1 if files are stale."
 )
-@options.results("Write only this table's model, and those that it and the tests read.")
+@options.results("Write only this result table's model, and the models that it and the tests need.")
 @options.debug
 def dbt(
     spec_path: Path,
@@ -123,7 +128,7 @@ def dbt(
 
     spec = complete(Spec.load(spec_path), {})
     if not (dialect or spec.dialect or spec.source):
-        raise SpecError("say which SQL the project's adapter speaks, as in --dialect postgres.")
+        raise SpecError("name the SQL dialect of the project's adapter, as in --dialect postgres.")
     listed = dialect or spec.dialect or api.dialect_of(spec).name
     chosen = {each.name: each for each in map(dialects.named, map(str.strip, listed.split(",")))}
     changes = project.changes(spec, spec_path, project_dir, [*chosen.values()], name, named)

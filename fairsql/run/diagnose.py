@@ -269,8 +269,8 @@ class Diagnosis:
             weight = str(self.question.sampling.weight)
             advice = self._as_number(weight, [x for x in strays if as_number(x) is None], origin)
             return (
-                f'weight column "{weight}" is negative, missing or no number in {count}{example}. '
-                f"{advice or 'Mend them, or leave them out with --where.'}"
+                f'weight column "{weight}" is negative, missing or not a number in '
+                f"{count}{example}. {advice or 'Correct them, or leave them out with --where.'}"
             )
         kind, _, name = field.partition(".")
         if kind == "attributes":
@@ -285,7 +285,7 @@ class Diagnosis:
         advice = advice or self._as_number(str(column), strays, origin)
         # A spreadsheet error such as #DIV/0! contains a digit, but is not a number.
         if not advice and all(re.match(r"[^#]*\d", stray) for stray in strays):
-            advice = "Mend those values, or convert them to numbers in a query."
+            advice = "Correct those values, or convert them to numbers in a query."
         advice = advice or self._as_missing(strays)
         return f'{field}: column "{column}" is not a number in {count}{example}. {advice}'
 

@@ -135,7 +135,7 @@ def _unused(spec: Spec, database: Database, table: SourceTable | None) -> Iterat
         yield f'dialect "{spec.dialect}" is not used, since {database.dialect.name} reads {source}.'
     for name in () if table else ("delimiter", "encoding", "decimal", "sheet"):
         if getattr(spec, name) and not (name == "decimal" and isinstance(database, Duck)):
-            yield f"{name} is not used, since {source} is no data file."
+            yield f"{name} is not used, since {source} is not a data file."
 
 
 def _needs(spec: Spec, question: Question, database: Database) -> ReadRequest:

@@ -82,14 +82,16 @@ def refuse_size(plan: Plan, what: str) -> NoReturn:
     question, max_groups = plan.question, plan.question.membership.max_groups
     fewer = "Use fewer attributes, intersections, bins, thresholds or periods."
     if question.sampling.unit:
-        fewer += " unit multiplies them by up to 32."
+        fewer += " Setting unit multiplies the number by up to 32."
     has_finest = question.suppress_below or plan.has_intersection
-    finest = " suppress_below adds the intersection of all." if has_finest else ""
+    finest = " suppress_below adds the intersection of all attributes." if has_finest else ""
     predictions = dict.fromkeys(question.models.columns("prediction").values())
     quoted = " or ".join(f'"{column}"' for column in predictions)
     messages = {
-        "scan_row": f"the columns in use form over {limits.MAX_SCAN_CELLS:,} combinations. {fewer} "
-        "If one is an id or is continuous, band it with edges.",
+        "scan_row": (
+            f"the columns in use form over {limits.MAX_SCAN_CELLS:,} combinations. {fewer} If a "
+            "column is an id or is continuous, band it with edges."
+        ),
         "tally_row": f"the tally would have over {limits.MAX_TALLY_ROWS:,} rows. {fewer}",
         "groups": f"by gives more than {max_groups:,} groups in all. Use fewer intersections, "
         f"band a continuous column with edges, or raise --max-groups.{finest}",

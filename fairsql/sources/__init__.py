@@ -74,8 +74,8 @@ def _connect_to_address(
         return _files(address, timeout)
     if backend in ("http", "https"):
         raise SpecError(
-            f"files are not read by {backend}:// address. Download them, or from Python give a "
-            "DuckDB connection that can reach them, with a query."
+            f"fairsql does not read files from {backend}:// addresses. Download them, or in Python "
+            "pass a query and a DuckDB connection that can reach them."
         )
     if backend == "duckdb":
         path = address.partition(":///")[2] or address

@@ -70,8 +70,8 @@ _FAILURES: dict[str, tuple[type[FairsqlError], str]] = {
     ),
     r"(?i)unsupported\W+(\w+ )?(feature|reader)|reader (features?|version)\b.*\bsupported": (
         DataError,
-        "{place} uses a feature that its Python library can't read ({cause}). Upgrade that, or "
-        "audit it on an engine that knows its format, such as Spark or Trino.",
+        "{place} uses a feature that its Python library can't read ({cause}). Upgrade that "
+        "library, or audit it on an engine that knows its format, such as Spark or Trino.",
     ),
     "": (
         DataError,

@@ -15,9 +15,11 @@ _NAMES_OF_STATE = ("sqlstate", "pgcode", "errors")
 _ADVICE = {
     r"password|authentication|\(1045, ": "Check the user name and the password in the source.",
     r"permission denied|denied to|access denied|privileges": "Ask for the privilege it names.",
-    r"refused|connect to|resolve|translate host": "Check the host and port, and that it is up.",
+    r"refused|connect to|resolve|translate host": (
+        "Check the host and port, and that the server is up."
+    ),
     r"database is locked": "Wait for the other writer to finish, and run again.",
-    r"read.?only": "An audit only reads: take what writes out of the spec's SQL.",
+    r"read.?only": "An audit only reads. Remove anything that writes from the spec's SQL.",
 }
 
 
@@ -70,7 +72,7 @@ def no_timeout(url: URL) -> SpecError:
 
 
 def _use_default_driver(engine: dialects.Dialect) -> str:
-    return f"write {engine.default_driver}:// and run pip install '{engine.install}'"
+    return f"start the URL with {engine.default_driver}:// and run pip install '{engine.install}'"
 
 
 def _state(error: BaseException) -> object:

@@ -85,7 +85,7 @@ class Duck(Writable):
         if "Cannot compare values of type VARCHAR" in str(error):
             return DataError(
                 f"{self.description}: your SQL compares a number with a column that is text, or "
-                f"has cells that are no plain numbers. {AS_NUMBER_IN_SQL}"
+                f"that has cells which are not plain numbers. {AS_NUMBER_IN_SQL}"
             )
         message = str(error).partition("\n\nLINE ")[0].strip()
         if isinstance(error, _MISTAKES):

@@ -48,7 +48,7 @@ def name_columns(header: Sequence[str], needs: ReadRequest, place: object) -> Na
     for name in renamed.keys() & set(needs.in_sql):
         raise DataError(
             f"{place} has columns that differ only in case, which SQL can't tell apart. In your "
-            f'SQL, call "{name}" "{renamed[name]}".'
+            f'SQL, refer to "{name}" as "{renamed[name]}".'
         )
     return Names(tuple(names), renamed, tuple(notes))
 

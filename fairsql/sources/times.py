@@ -52,7 +52,7 @@ _OFFERED_MONTHS = ("%b-%y", "%b %y", "%B %y", "%y-%b", "%m/%y", "%m-%y", "%Y.%m"
 _UNIX = {"unix": 10, "unix_ms": 13, "unix_us": 16, "unix_ns": 19}
 _HEAD_ROWS, _MOST_SHAPES = 1_000, 200
 _UNREADABLE = "Can't read a time in column "
-_REMEDY = "Mend it, name it with --missing, or give --time-format in strptime's codes."
+_REMEDY = "Correct the value, list it in --missing, or give --time-format in strptime's codes."
 
 
 def parse_times(
@@ -199,7 +199,7 @@ def _refuse(connection: duckdb.DuckDBPyConnection, column: str, value: str, why:
         remedy += ", in which %y is the year"
     if re.fullmatch(r"\d{5}([.,]\d+)?", value):
         why = "looks like a spreadsheet's day number"
-        remedy = "Format the column as dates there, and save it again."
+        remedy = "Format the column as dates in the spreadsheet, and save it again."
     raise DataError(f'{_UNREADABLE}"{column}": "{value[:80]}" {why}. {remedy}')
 
 

@@ -20,7 +20,10 @@ def omissions(spec: Fields) -> Iterator[str]:
         for problem in _of_check(spec, check, list(judged_metrics(spec, check))):
             yield f"checks[{number}]: {problem}"
     if spec.label_delay and not spec.period:
-        yield "label_delay moves checks and rescans by whole periods. Give --time and --period."
+        yield (
+            "label_delay needs periods, since it shifts checks and rescans by whole periods. "
+            "Give --time and --period."
+        )
     needs_labels = {
         "label_delay": spec.label_delay,
         "expect.min_labelled": spec.expect.min_labelled,
@@ -57,7 +60,9 @@ def _of_check(spec: Fields, check: Check, metrics: list[Metric]) -> Iterator[str
         if (check.by and named not in judged) or len(named) < len(parts):
             example = "&".join(f"{name}=VALUE" for name in next(iter(judged), ("sex",)))
             example += f", or a slice as {spec.per[0]}=VALUE" if spec.per else ""
-            yield f'accept: "{each.group}" is no group_key of this check. Write it as {example}.'
+            yield (
+                f'accept: "{each.group}" is not a group_key of this check. Write it as {example}.'
+            )
 
 
 def _of_baseline(spec: Fields, check: Check, metrics: list[Metric]) -> Iterator[str]:
@@ -65,7 +70,7 @@ def _of_baseline(spec: Fields, check: Check, metrics: list[Metric]) -> Iterator[
     if not spec.period:
         yield "baseline needs --time and --period."
     elif not whole_periods(check.baseline.since, check.baseline.until, spec.period):
-        yield f"baseline holds no whole {spec.period}. Move its since back, or its until on."
+        yield f"baseline holds no whole {spec.period}. Make its since earlier, or its until later."
     if check.max_change is not None:
         return
     units = {Scale.STANDARDIZED: "standard deviations"}

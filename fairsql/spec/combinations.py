@@ -24,7 +24,7 @@ PLAIN_REMEDY = "leave out --plain, and use --result groups."
 _FEATURES = "<features>"
 _OTHER_TASKS = ("multiclass", "regression")
 _NOT_STANDARDISED = "is not standardised, so control leaves it out"
-_OF_BINS = "is of score bins, which suppress_below can't protect"
+_OF_BINS = "is computed from score bins, which suppress_below can't protect"
 
 _REFUSED: dict[tuple[str, str], str] = {
     # Fields with each other.
@@ -35,12 +35,16 @@ _REFUSED: dict[tuple[str, str], str] = {
         for field in ("score", "threshold", "top", "positive", "predicted_positive")
     },
     **{
-        ("suppress_below", f"several of {field}"): f"suppress_below can't protect a list under "
-        f"{field}: one less another gives the few rows between them. Give one."
+        ("suppress_below", f"several of {field}"): (
+            f"suppress_below can't protect a list under {field}: subtracting one result from "
+            "another would reveal the few rows between them. Give a single value."
+        )
         for field in ("threshold", "top")
     },
-    ("suppress_below", "models"): "suppress_below can't protect models: one less another gives the "
-    "few rows on which they differ. Audit one, with score or prediction.",
+    ("suppress_below", "models"): (
+        "suppress_below can't protect models: subtracting one model's results from another's would "
+        "reveal the few rows on which they differ. Audit one model, with score or prediction."
+    ),
     ("suppress_below", "control"): "suppress_below can't protect control: its figures give away "
     "the counts in single strata. Give those columns as per, which protects each stratum.",
     # Fields with kinds of metric. The reason follows the metric's name.
@@ -58,15 +62,16 @@ _REFUSED: dict[tuple[str, str], str] = {
     ("control", "table tradeoffs"): _NOT_STANDARDISED,
     ("suppress_below", "table calibration"): _OF_BINS,
     ("suppress_below", "table by_score"): _OF_BINS,
-    ("task: regression", "table tradeoffs"): "is of error rates, which a regression lacks",
+    ("task: regression", "table tradeoffs"): "compares error rates, which a regression lacks",
     **{
-        (f"task: {task}", f"table {table}"): f"is of a yes-or-no decision, and the task is {task}"
+        (f"task: {task}", f"table {table}"): f"needs a yes-or-no decision, and the task is {task}"
         for task in _OTHER_TASKS
         for table in ("impact", "frontier")
     },
     **{
-        (f"task: {task}", "table confusion"): "needs task: multiclass. For two classes, groups has "
-        "tp, fp, tn and fn"
+        (f"task: {task}", "table confusion"): (
+            "needs task: multiclass. For two classes, the groups table has tp, fp, tn and fn"
+        )
         for task in ("binary", "regression")
     },
     # Fields with ways of running.

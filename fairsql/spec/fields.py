@@ -176,7 +176,7 @@ def _classes(names: tuple[str, ...]) -> tuple[str, ...]:
         if key in ("", TOTAL):
             raise ValueError(f'a class can\'t be called "{name}". Rename it in a query')
         if keys.count(key) > 1:
-            raise ValueError(f'"{name}" is there twice, in some spelling. Keep one')
+            raise ValueError(f'"{name}" is listed twice, perhaps in another spelling. Keep one')
     return names
 
 

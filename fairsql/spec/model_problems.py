@@ -15,16 +15,19 @@ def conflicts(spec: Fields) -> Iterator[str]:
     names = [name.strip().casefold() for name in spec.models]
     for name, key in zip(spec.models, names, strict=True):
         if not key or names.count(key) > 1:
-            yield f'models: "{name}" is blank, or there twice in some spelling. Rename it.'
+            yield (
+                f'models: "{name}" is blank, or differs from another name only in case or spaces. '
+                "Rename it."
+            )
     if not spec.models:
         return
     used = {field for own in spec.models.values() for field in inherited(spec, own)}
     for field in Model.model_fields:
         if getattr(spec, field) is not None and field not in used:
             yield (
-                f"{field} is given beside models, and none of them takes it, as each says how it "
-                f"decides. Put it in one, as in models: {{{next(iter(spec.models))}: "
-                f"{{{field}: ...}}}}, or remove it."
+                f"{field} is set outside models, but no model uses it, since each has its own "
+                "settings. Move it into a model, as in models: "
+                f"{{{next(iter(spec.models))}: {{{field}: ...}}}}, or remove it."
             )
     every = Models.of(spec).every
     if all(any(isinstance(getattr(m, f), tuple) for m in every) for f in ("threshold", "top")):
@@ -36,11 +39,17 @@ def conflicts(spec: Fields) -> Iterator[str]:
 def omissions(spec: Fields) -> Iterator[str]:
     for name, model in Models.of(spec).named.items():
         if spec.task != "binary" and (model.score or not model.prediction):
-            yield f"models.{name}: under {spec.task}, give its column as prediction, and no score."
+            yield (
+                f"models.{name}: the task is {spec.task}, so give the model's column as "
+                "prediction, not as score."
+            )
         elif not (model.score or model.prediction):
             yield f"models.{name}: name its column, as score or as prediction."
         elif resolve.metrics(spec) and not resolve.metrics_of_model(spec, name):
-            yield f"models.{name}: it gives none of the selected metrics. Select more."
+            yield (
+                f"models.{name}: none of the selected metrics applies to this model. Select one "
+                "that does."
+            )
     for number, check in enumerate(spec.checks, start=1):
         yield from (f"checks[{number}]: {problem}" for problem in _of_check(spec, check))
     if spec.utility and (problem := choice.unfit_utility(spec)):
@@ -61,6 +70,6 @@ def _of_check(spec: Fields, check: Check) -> Iterator[str]:
             m.name for m in judged if m.name not in own and not resolve.missing_requirement(spec, m)
         ]:
             yield (
-                f"{absent[0]} needs what the model {name} lacks, a score or a decision. "
-                "Say which model to judge, with model."
+                f"{absent[0]} needs a score or a decision that the model {name} lacks. Name the "
+                "model to judge in the check's model field."
             )

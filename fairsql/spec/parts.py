@@ -47,7 +47,10 @@ class Rules(Part):
         None, ge=1, description="Highest tolerated ratio. Default: 1/min_ratio."
     )
     max_difference: GapLimit | None = Field(
-        None, description="Largest tolerated difference. Alone, it replaces the ratio."
+        None,
+        description=(
+            "Largest tolerated difference. If no ratio limit is given, only this is judged."
+        ),
     )
     max_standardized_difference: Number | None = Field(
         None,
@@ -74,9 +77,7 @@ class Rules(Part):
     min_share: Share = Field(
         0, description="A group with a smaller share of the known rows, as in 2%, is not judged."
     )
-    adverse_only: bool = Field(
-        False, description="Let only a gap that is worse for the group fail."
-    )
+    adverse_only: bool = Field(False, description="Fail a gap only if it is worse for the group.")
 
 
 def changed_rules(rules: Rules, **changes: Any) -> Rules:
@@ -119,7 +120,9 @@ class Model(Part):
     score: Text | None = Field(None, description="The column with its score.")
     prediction: Text | None = Field(None, description="The column with its decision.")
     threshold: Threshold | None = Field(None, description="Its threshold, or several.")
-    top: Top | None = Field(None, description="In place of threshold: its highest scores.")
+    top: Top | None = Field(
+        None, description="The share or count of highest scores to select, in place of threshold."
+    )
 
     @model_validator(mode="after")
     def _decides_one_way(self) -> Self:
@@ -186,7 +189,10 @@ class Amount(Part):
         None, description="Which values are better for a person."
     )
     max_difference: GapLimit | None = Field(
-        None, description="The largest gap, in its own units, or as in 3% of the reference's mean."
+        None,
+        description=(
+            "The largest gap, in the amount's units or as a share of the reference's mean (3%)."
+        ),
     )
     min_ratio: Number | None = Field(
         None, ge=1e-6, le=1, description="Lowest tolerated ratio. Default: 1/max_ratio."
@@ -262,7 +268,7 @@ class Acceptance(Part):
 
     group: Text = Field(description="A group_key as in sex=F, a slice as in site=Leeds, or both.")
     until: Day = Field(description="The day on which it blocks again.")
-    reason: Text | None = Field(None, description="Why, which is printed with the alert.")
+    reason: Text | None = Field(None, description="Why it is accepted. Printed with the alert.")
 
     def split(self, per: Collection[str]) -> tuple[dict[str, str], str]:
         """The values that it names of these `per` columns, and the group's key, if it has one."""
@@ -282,19 +288,26 @@ class Check(Rules):
     name: Text | None = Field(None, description="Default: made from what it checks.")
     criterion: Annotated[Text, Keyword] | None = Field(None, description="The criterion to check.")
     metric: Annotated[Text, Keyword] | None = Field(None, description="The metric to check.")
-    model: Value | None = Field(None, description="The one of models to judge. Default: all.")
+    model: Value | None = Field(None, description="The name of the model to judge. Default: all.")
     by: Groupings = Field((), description="Some of the spec's attributes. Default: all.")
     severity: Annotated[Literal["error", "warn"], Keyword] = Field(
         "error", description="Whether an offending row blocks, or only warns."
     )
-    strict: bool = Field(False, description="Whether anything short of a pass offends.")
+    strict: bool = Field(
+        False, description="Whether every verdict other than a pass counts against the check."
+    )
     lag: int = Field(0, ge=0, le=limits.MAX_WINDOW, description="Ended periods to skip.")
     window: int = Field(1, ge=1, le=limits.MAX_WINDOW, description="Periods to pool.")
     periods: Annotated[Literal["latest", "all"], Keyword] = Field(
         "latest", description="Judge the latest ended period, or all."
     )
     max_age: Span | None = Field(None, description="Fail if the newest row is older than this.")
-    baseline: Baseline | None = Field(None, description="Judge the change in the gap since then.")
+    baseline: Baseline | None = Field(
+        None,
+        description=(
+            "The dates to compare with. The check judges the change in the gap since then."
+        ),
+    )
     max_change: GapLimit | None = Field(
         None, description="How far the gap may pass the baseline's. On a ratio, default 0.1."
     )

@@ -59,12 +59,12 @@ def field_problems(error: ValidationError) -> Iterator[str]:
             owner = PARTS[str(holder)] if len(path) > 1 else Fields
             yield f"{place}: unknown field. {suggest(str(path[-1]), owner.model_fields)}"
         elif found["type"] == "missing":
-            yield f"{place}: is missing. Give it."
+            yield f"{place}: this field is required. Add it."
         elif found["type"] == "too_long":
             most = found["ctx"]["max_length"]
             yield f"{place}: over the limit of {most}. Use fewer, or split them between two specs."
         elif found["type"] in ("too_short", "string_too_short"):
-            yield f"{place}: is empty. Give a value, or leave it out."
+            yield f"{place}: this field is empty. Give a value, or leave it out."
         else:
             message = found["msg"].removeprefix("Value error, ")
             message = re.sub(r"a valid dictionary.*", "a mapping of names to values", message)
@@ -177,8 +177,9 @@ def omissions(spec: Fields) -> Iterator[str]:
         yield "predicted_positive needs a prediction. Name its column with --prediction."
     if spec.weight and not spec.weight_type:
         yield (
-            "weight needs a weight_type, since a wrong guess invents evidence: frequency if a row "
-            "stands for that many people, sampling for survey or importance weights."
+            "weight needs a weight_type, since a wrong guess would give wrong intervals. Use "
+            "frequency if a row stands for that many people, or sampling for survey or importance "
+            "weights."
         )
     if spec.weight_type and not spec.weight:
         yield "weight_type needs a weight. Name its column with --weight."

@@ -103,11 +103,13 @@ def _checks(guessed: Guesses) -> str:
 def text(given: Spec, guessed: Guesses) -> str:
     outcomes, groups, time = ("".join(_field(name, guessed) for name in names) for names in _ORDER)
     if guessed.has_decisions:
-        good = "to do: or positive; the prediction that is good for the person"
+        good = "to do: which prediction is good for the person, negative or positive"
         outcomes += _commented("# favourable: negative", good)
     if guessed.repeating_id:
         line = visible(as_yaml({"unit": guessed.repeating_id.name}).strip())
-        outcomes += _commented(f"# {line}", "to do: if this is a person, who has several rows")
+        outcomes += _commented(
+            f"# {line}", "to do: uncomment if this identifies a person with several rows"
+        )
     if "time" in guessed.fields:
         time += _commented("# period: month", "repeats the audit for each month")
     # A check of something that the spec lacks would stop the audit that the user goes on to write.

@@ -93,8 +93,9 @@ class HiddenGroups:
             if lacking := [name for name, grouping in listed if grouping not in groupings]:
                 self.notes.append(
                     f"no group of {listing(lacking)} is published for "
-                    f"{listing(map(str, reversed(days)), 3)}. Hiding needs the counts of all the "
-                    "attributes at once, and those periods were stored without them."
+                    f"{listing(map(str, reversed(days)), 3)}. Hiding small groups needs the counts "
+                    "for the intersection of all the attributes, and those periods were stored "
+                    "without them."
                 )
             step = max(_TALLY_ROWS_AT_ONCE // max(n_rows for _, n_rows in sizes), 1)
             yield from ((groupings, days[i : i + step]) for i in range(0, len(days), step))

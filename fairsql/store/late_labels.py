@@ -55,7 +55,9 @@ def warnings(
 
     if lacking := list(filter(lacks_labels, leaving)):
         last, flags = lacking[-1], messages.restating(question, lacking)
-        against = f"against {usual(last):.0%} nearby" if best else "as has every stored period"
+        against = (
+            f"against {usual(last):.0%} in nearby periods" if best else "as has every stored period"
+        )
         delay = question.timeline.label_delay
         longer = f"longer than {delay}" if delay else "to how long they take"
         yield (

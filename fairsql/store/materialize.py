@@ -66,14 +66,14 @@ def materialize(spec: Spec, options: Options, tell: Callable[[str], object]) -> 
     with locate.connect(spec, None, writable=not options.dry_run) as database:
         if isinstance(database, Files) and database.is_lake_table:
             raise SpecError(
-                "results are stored beside the predictions, and this table has no room for them. "
-                "Load its live rows into a database with the table's own library, and use that as "
-                "the source. A query of its Parquet files would count deleted rows."
+                "results are stored beside the predictions, and fairsql can't write them to this "
+                "table. Load its live rows into a database with the table's own library, and use "
+                "that as the source. A query of its Parquet files would count deleted rows."
             )
         if isinstance(database, Files):
             raise SpecError(
-                "results are stored beside the predictions, and a data file has no room for them. "
-                "Use a DuckDB file as the source, with a query that reads the data file."
+                "results are stored beside the predictions, and fairsql can't write them to a data "
+                "file. Use a DuckDB file as the source, with a query that reads the data file."
             )
         warehouse = Warehouse(database, options.into, "--into")
         assert isinstance(database, Writable)
@@ -112,8 +112,8 @@ class _Refresh:
         self._adds_intersection = wants_one and not had_intersection
         if self._adds_intersection and options.is_repair:
             raise SpecError(
-                "the first run with --publish scans the whole source, for the counts of all the "
-                f"attributes at once. Run it without {options.repair_flag}."
+                "the first run with --publish scans the whole source, to count the intersection of "
+                f"all the attributes. Run it without {options.repair_flag}."
             )
         self._counting = replace(self._plan, has_intersection=had_intersection or wants_one)
         self._publisher, for_publishing = None, {}

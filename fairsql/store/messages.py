@@ -59,7 +59,7 @@ def _remedy(question: Question, periods: Sequence[ComparedPeriod], options: Opti
     is_erasure = why == rule.LOST_ROWS and not options.restate
     is_erasure &= all(2 * each.rows_now > each.rows_before for each in periods)
     flags = restating(question, _days(periods), dropping=not is_erasure)
-    aim = "let that history go" if why == rule.AGED_OUT else "store the source's rows in its place"
+    aim = "delete that history" if why == rule.AGED_OUT else "store the source's rows in its place"
     return f"To {aim}, run with {flags}"
 
 
@@ -79,7 +79,7 @@ def on_kept(question: Question, periods: Sequence[ComparedPeriod], options: Opti
         return warnings
     others = _days([each for stretch in _stretches(periods) for each in stretch])
     every = listing(map(str, others), len(others))
-    return [*warnings[:_MOST_WARNINGS], f"in all, what is stored is kept for {every}."]
+    return [*warnings[:_MOST_WARNINGS], f"in all, these stored periods are kept: {every}."]
 
 
 def on_removed(periods: Sequence[ComparedPeriod]) -> Iterator[str]:
@@ -109,8 +109,8 @@ def refuse_rebuild(question: Question, periods: Sequence[ComparedPeriod]) -> Non
 
 def rebuild_would_lose(why: str) -> DataError:
     return DataError(
-        f"a full refresh under a changed spec replaces every period, and {why}. "
-        "Add --drop-history to let that go, or keep it by storing under another name."
+        f"a full refresh under a changed spec replaces every period, and {why}. Add --drop-history "
+        "to delete that history, or keep it by storing under another name."
     )
 
 
@@ -127,7 +127,7 @@ def on_changed(
 def on_fewer(before: int, now: int, what: str) -> Iterator[str]:
     """A warning if the rows that have no period, which each run replaces, have become fewer."""
     if now < before:
-        yield f"{what} had {before:,} rows, and is replaced by one with fewer: {now:,}."
+        yield f"{what} had {before:,} rows, and is replaced by one with only {now:,}."
 
 
 def on_added(name: str, stored: Sizes, own: Sizes) -> str:

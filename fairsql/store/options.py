@@ -50,7 +50,10 @@ class Options:
         if not self.restate:
             return
         if self.full_refresh:
-            raise SpecError("--restate takes erasures, and --full-refresh does not. Keep one.")
+            raise SpecError(
+                "--restate removes deleted rows from the stored history, and --full-refresh does "
+                "not. Keep one."
+            )
         if not question.period:
             raise SpecError("--restate needs periods. Without them, any run replaces everything.")
         since, until = question.timeline.since, question.timeline.until

@@ -27,9 +27,9 @@ def least_size(spec: Spec, question: Question) -> int:
     """The `suppress_below` to publish under. A spec that it can't protect is refused."""
     if not question.period:
         raise SpecError(
-            "--publish needs time and period. Without them, one run's tables less the last run's "
-            "would give the few rows in between. To share one audit, use fairsql report "
-            "--suppress-below 11."
+            "--publish needs time and period. Without them, subtracting one run's tables from the "
+            "next run's would reveal the few rows in between. To share one audit, use fairsql "
+            "report --suppress-below 11."
         )
     least = question.suppress_below or _DEFAULT_LEAST
     try:
@@ -54,8 +54,9 @@ class Publisher:
         self._existing = public.columns((*_PARTS, "runs"))
         if "runs" in self._existing or public.is_same_as(private):
             raise SpecError(
-                f"--publish: {public.title('*')} are tables that hide nothing. Give another name, "
-                f"best in a schema of its own, as in --publish shared.{private.stem}"
+                f"--publish: {public.title('*')} are the private tables, which show every group. "
+                "Give another name, preferably in a schema of its own, as in --publish "
+                f"shared.{private.stem}"
             )
         for part, columns in self._existing.items():
             if not {"group_key", SUPPRESSED.name} <= set(columns):

@@ -94,8 +94,8 @@ def _bounds(question: Question, run: LoggedRun) -> exp.Expr | None:
         end = asked.day(asked.until)
         if asked.until != stored.until and end != period_holding(end, asked.period):
             raise SpecError(
-                f"until: a stored {asked.period} can't be cut at {end}. "
-                f"Give the first day of one, such as {period_holding(end, asked.period)}."
+                f"until: a stored {asked.period} can't be cut at {end}. Give the first day of a "
+                f"{asked.period}, such as {period_holding(end, asked.period)}."
             )
         conditions.append(sql("period < x OR period IS NULL", x=text(end.isoformat())))
     return joined("AND", conditions) if conditions else None

@@ -89,7 +89,7 @@ def stored_bounds(
     if is_past and options.scan and not asked.period:
         raise SpecError(
             f"what is stored runs to {last.scanned_until}, and until is earlier. Without periods "
-            "this run would replace it with less. To do that, add --full-refresh."
+            "this run would replace it with a shorter span. To do that, add --full-refresh."
         )
     if is_past or options.is_repair:
         return asked.between(stored.since, stored.until), last.scanned_until

@@ -20,7 +20,11 @@ FLAGS = ["--table", "t", "--prediction", "p", "--by", "g"]
     ("scheme", "module", "remedy"),
     [
         ("mssql", "pyodbc", "Run pip install 'pyodbc'"),
-        ("mssql+pymssql", "pymssql", "write mssql+pyodbc:// and run pip install 'pyodbc'"),
+        (
+            "mssql+pymssql",
+            "pymssql",
+            "start the URL with mssql+pyodbc:// and run pip install 'pyodbc'",
+        ),
         ("oracle", "oracledb", "Run pip install 'oracledb'"),
     ],
 )

@@ -217,7 +217,7 @@ def test_a_group_can_be_accepted_in_one_slice():
     [
         (table([0, 1], B=0.9), {}, ["since 2025-03-03", "Close the gap", "group: g=B"]),
         (table([0, 1], size=20), {"strict": True}, ["since 2025-03-03", "a longer window"]),
-        (table([0, 1], B=None, C=None), {}, ["since 2025-03-04", "Mend the source"]),
+        (table([0, 1], B=None, C=None), {}, ["since 2025-03-04", "Fix the source"]),
         (table([0, 1]), {"max_age": "2d"}, ["Since 2025-03-05", "Restart"]),
     ],
 )

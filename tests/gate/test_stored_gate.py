@@ -149,7 +149,7 @@ def test_dbt_judges_every_added_period_and_a_source_that_has_stopped(dbt, core_e
     assert failing(until=day(14)) == {"selection_rate", "min_rows", "max_missing_group"}
     failures = f"{project.schema}_dbt_test__audit.{project.name}_selection_rate"
     [message, *_] = (each["message"] for each in core_engine.run(f"SELECT * FROM {failures}"))
-    assert [x in message for x in ("lack a group", f"since {day(11)}", "Mend the load")] == [
+    assert [x in message for x in ("lack a group", f"since {day(11)}", "Fix the data load")] == [
         True
     ] * 3
     assert failing(expect={"unique": "id"}) == {"max_age"}

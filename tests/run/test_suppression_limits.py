@@ -96,7 +96,7 @@ def test_but_not_if_a_count_of_0_in_all_of_them_would_tell_of_a_small_month():
 
 def test_more_people_than_the_tally_can_count_are_refused():
     rows = with_ids(people(big=200, mid=80))
-    with pytest.raises(fairsql.FairsqlError, match="Give 32 or less"):
+    with pytest.raises(fairsql.FairsqlError, match="Set it to 32 or less"):
         fairsql.audit(rows, by="a", unit="id", **SPEC | {"suppress_below": 33})
 
 

@@ -269,7 +269,7 @@ def test_columns_that_differ_in_case_go_by_their_exact_names(kind):
         WRITERS[kind](rows, kind)
     source = sources.get(kind, kind)
     assert counts(source, label="Y") == counts(source, label="Y", prediction="y") == COUNTS
-    assert 'call "Y" "Y_3"' in error_of(source, where='"Y" = 0')
+    assert 'refer to "Y" as "Y_3"' in error_of(source, where='"Y" = 0')
     assert counts(source, where='"Y_3" = 0') == {"a": (1, 1, 0, 0, 0)}
 
 

@@ -408,7 +408,7 @@ def test_workbook_without_the_extra_names_it(
 UNUSABLE: dict[str, tuple[str | bytes, str]] = {
     "empty.csv": ("", "is empty"),
     "blank.csv": ("\n \n", "no header"),
-    "binary.csv": (b"SQLite format 3\0" + bytes(range(11, 200)), "is not a CSV"),
+    "binary.csv": (b"SQLite format 3\0" + bytes(range(11, 200)), "is not in CSV"),
     "cut.parquet": (b"PAR1" + b"x" * 40, "cut short"),
     "cut.csv.gz": (gzip.compress(f"city,label,score\n{FILLER}".encode())[:-8], "cut short"),
     "cut.jsonl": ('{"city":"a"}\n{"city":', "near line"),

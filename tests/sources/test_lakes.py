@@ -269,7 +269,7 @@ def metadata_files():
 
 def test_a_commit_that_lost_a_race_is_refused_until_the_table_has_moved_on():
     table = lakes.iceberg()
-    assert any("only the catalog knows" in note for note in fairsql.audit(TABLE, **BASIC).notes)
+    assert any("Only the catalog knows" in note for note in fairsql.audit(TABLE, **BASIC).notes)
     *_, before, newest = metadata_files()
     shutil.copy(before, newest.with_name(f"{newest.name[:6]}{uuid.uuid4()}.metadata.json"))
     with pytest.raises(DataError, match=r"can't tell which metadata.*a commit failed"):

@@ -26,7 +26,7 @@ ROWS["Annual Pay"] = RANDOM.normal(50_000, 1_000, 1200) + 900 * (ROWS["g"] == "b
         ({"top": "3%", "amounts": "x"}, "top needs a score"),
         ({**BASIC, "task": "regression", "score": "s"}, "score is for a yes-or-no decision"),
         ({**BASIC, "classes": ["a", "b"]}, "Give --task multiclass"),
-        ({**BASIC, "task": "multiclass", "classes": ["1", "1.0"]}, "there twice"),
+        ({**BASIC, "task": "multiclass", "classes": ["1", "1.0"]}, "is listed twice"),
         ({**BASIC, "task": "multiclass", "select": "under_rate"}, "It needs classes"),
         ({**BASIC, "checks": [{"criterion": "equal_error"}]}, "It needs task: regression"),
         ({**BASIC, "task": "regression", "metrics": {"m": "fp / n"}}, "which a regression lacks"),

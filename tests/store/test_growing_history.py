@@ -122,7 +122,7 @@ def test_labels_that_come_too_late_get_a_warning_whose_remedies_work(on_postgres
     assert "warning" not in on_postgres.run().err
     on_postgres.change("INSERT INTO {} VALUES ('a', 1, 0.9, '2025-06-01')")
     warning = on_postgres.run().err
-    assert "2025-03-02 has labels for 0% of its rows, against 100% nearby" in warning
+    assert "2025-03-02 has labels for 0% of its rows, against 100% in nearby periods" in warning
     on_postgres.spec["label_delay"] = "1d"
     on_postgres.change("UPDATE {} SET y = 1 WHERE y IS NULL")
     on_postgres.run(*re.search("--restate.*", warning)[0].split())

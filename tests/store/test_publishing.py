@@ -218,7 +218,7 @@ def test_no_private_table_nor_one_of_the_user_s_is_published_over(core_engine, t
     core_engine.load({"group_key": "text"}, [("mine",)], name=f"{board.public}_groups")
     assert "did not create it" in board.publish(code=2).err
     schema = "main" if core_engine.name == "duckdb" else "public"
-    assert "hide nothing" in board.store("--publish", f"{schema}.{board.private}", code=2).err
+    assert "private tables" in board.store("--publish", f"{schema}.{board.private}", code=2).err
     board.store()
     board.public, board.private = board.private, unique_name("f")
-    assert "hide nothing" in board.publish(code=2).err
+    assert "private tables" in board.publish(code=2).err

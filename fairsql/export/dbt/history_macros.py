@@ -119,7 +119,8 @@ class HistoryMacros:
     ~ 'MAX(period) AS last_period FROM ' ~ this ~ ' GROUP BY kept_because') or [] if why %}}
   {{%- set kept = 'fairsql: {self._model} keeps what it had for {unit}s from ' ~ first ~ ' to '
       ~ last ~ ', as the source has less: ' ~ why ~ '.' %}}
-  {{%- set erase = ' To take an erasure, build once with --vars "fairsql_restate: true".' %}}
+  {{%- set erase = ' If rows were deleted on purpose, build once with '
+      ~ '--vars "fairsql_restate: true".' %}}
   {{%- do log(kept, info=true) if why == '{rule.AGED_OUT}'
       else exceptions.warn(kept ~ erase) if why != '{rule.TOO_LONG}'
       else exceptions.raise_compiler_error(kept ~ ' Keep its rows for longer than a {unit}, or '

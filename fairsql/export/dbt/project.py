@@ -85,7 +85,10 @@ def changes(
 
 def _on_replacing(present: list[Path], spec_path: str) -> list[str]:
     own = jinja.escape(visible(shlex.join(["fairsql", "dbt", spec_path, "--project-dir"])))
-    note = "the files were generated from another spec file. For two audits, give one a --name."
+    note = (
+        "the files were generated from another spec file. To keep both audits, give one of them "
+        "another --name."
+    )
     return [note] if any(own not in _read(path) for path in present) else []
 
 

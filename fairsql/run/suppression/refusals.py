@@ -23,8 +23,8 @@ def require_countable(results: Results) -> None:
     if question.sampling.unit and (question.suppress_below or 0) > N_BUCKETS:
         raise SpecError(
             f"suppress_below is {question.suppress_below:,}, and with unit fairsql can't prove "
-            f"that a group has more than {N_BUCKETS} people. Give {N_BUCKETS} or less, or audit "
-            "one row for each person, without unit."
+            f"that a group has more than {N_BUCKETS} people. Set it to {N_BUCKETS} or less, or "
+            "audit one row for each person, without unit."
         )
 
 
@@ -34,7 +34,7 @@ def require_protectable(question: Question, cells: FinestCells, n_small: int) ->
         if 0 < population.total < least - SLACK:
             found = f"there are fewer than {least:,} {name} in all"
             if question.sampling.unit:
-                found = f"the {name} may be those of fewer than {least:,} people in all"
+                found = f"the {name} may belong to fewer than {least:,} people in all"
             remedy = "" if name == ALL_ROWS else f" {LEAVE_OUT}"
             raise DataError(f"{found}, so under suppress_below nothing could be shown.{remedy}")
     if n_small > limits.MAX_SMALL_CELLS:

@@ -37,7 +37,9 @@ def csv_part(
 ) -> FilePart:
     text, readable = inspect_text(path, needs.encoding, needs.values), path
     if "\0" in text.head.partition("\n")[0]:
-        raise DataError(f"{path} is not a CSV or any other file that is read. Save it as CSV.")
+        raise DataError(
+            f"{path} is not in CSV or any other format that fairsql reads. Save it as CSV."
+        )
     hint = _EXCEL_HINT.match(text.head)
     candidates = needs.delimiter or (hint[1] if hint else ",;\t|")
     readings = {each: _rows(text.head, each) for each in candidates}

@@ -92,8 +92,9 @@ def _csv_error(message: str, place: str) -> DataError:
 
 def wrong_width(place: str, cells: str, line: str) -> DataError:
     return DataError(
-        f"{place} has {cells}: {_shortened(line)!r}. Mend or remove the line, and quote any cell "
-        "that holds the delimiter. If the cells are split in the wrong places, give --delimiter."
+        f"{place} has {cells}: {_shortened(line)!r}. Correct or remove the line, and quote any "
+        "cell that holds the delimiter. If the cells are split in the wrong places, give "
+        "--delimiter."
     )
 
 

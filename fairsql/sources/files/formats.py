@@ -77,9 +77,13 @@ def _format(file: FilePath) -> Format:
         return Format.EXCEL
     if kind := _READ_BY_PANDAS.get(suffix):
         code = f"import pandas; pandas.read_{kind}({str(file)!r}).to_csv('rows.csv', index=False)"
-        raise DataError(f"{suffix} files are not read. Save it as CSV in Python: {code}")
+        raise DataError(
+            f"fairsql does not read {suffix} files. Save the file as CSV in Python: {code}"
+        )
     if suffix in (".rda", ".rdata", ".rds"):
-        raise DataError(f"{file} is R's own. Load it there, and write.csv(rows, 'rows.csv').")
+        raise DataError(
+            f"{file} is an R data file. Load it in R, and save it with write.csv(rows, 'rows.csv')."
+        )
     if suffix in (*JSON_LINES, ".json"):
         return Format.JSON
     is_text = suffix not in (".csv", ".tsv")

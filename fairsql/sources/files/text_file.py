@@ -91,9 +91,9 @@ def inspect_text(path: FilePath, given: str | None, values: Iterable[str] = ()) 
     notes = (guess,) if found == GUESSED and not given else ()
     if notes and (value := next((each for each in values if not each.isascii()), None)):
         raise DataError(
-            f'{path} is not UTF-8, and "{value[:40]}" would not be found in it under a wrong '
-            "guess of its encoding. Name that: --encoding cp1252 for Western Europe and the "
-            "Americas, --encoding cp1250 for Central Europe, or --encoding cp1251 for Cyrillic."
+            f'{path} is not UTF-8, and if fairsql guessed its encoding wrongly, "{value[:40]}" '
+            "would not be found in it. Name the encoding: --encoding cp1252 for Western Europe and "
+            "the Americas, --encoding cp1250 for Central Europe, or --encoding cp1251 for Cyrillic."
         )
     return TextFile(path, encoding, text, ending, is_utf8 and unpacks, notes)
 

@@ -26,7 +26,9 @@ def at(folder: FilePath, storage: FileStorage, calls: CancellableCalls) -> LiveR
         if not commit.stat().st_size:
             raise DataError(f"{commit} is empty, so the live rows are unknown. Restore that file.")
     if unquote(whole := str(folder.absolute())) != whole:
-        raise DataError(f"deltalake misreads the % in {whole}. Move the table to a path without.")
+        raise DataError(
+            f"deltalake misreads the % in {whole}. Move the table to a path that has no %."
+        )
     url = folder.absolute().as_uri() if isinstance(folder, Path) else as_url(whole)
     options = storage.delta_options()
     table = calls.run(folder, lambda: DeltaTable(url, storage_options=options))

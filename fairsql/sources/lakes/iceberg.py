@@ -66,7 +66,9 @@ def live_rows(table: Any, calls: CancellableCalls) -> LiveRows:
     if not isinstance(scan, DataScan):
         raise SpecError(f"can't audit a {type(table).__name__}. Give a Table, or its scan().")
     if scan.limit is not None:
-        raise SpecError("a scan with a limit gives no definite rows. Use a row_filter, or where.")
+        raise SpecError(
+            "a scan with a limit returns arbitrary rows. Choose the rows with row_filter or where."
+        )
     place = re.sub("^file:(//)?", "", scan.table_metadata.location).rstrip("/")
     schema = calls.run(place, scan.projection)
     tasks = calls.run(place, lambda: list(scan.plan_files()))

@@ -47,8 +47,8 @@ def current(folder: FilePath) -> tuple[FilePath, tuple[str, ...]]:
     if hint.is_file() and _version(text_of(hint).strip()) != versions[newest]:
         _refuse(folder, f"{hint.name} does not name the newest", files[::-1])
     note = (
-        f"{folder} was read as of {newest.name}, its newest metadata. If the commit of that "
-        "failed, only the catalog knows: give the file that the catalog names, to be sure."
+        f"{folder} was read as of {newest.name}, its newest metadata. Only the catalog knows "
+        "whether that commit succeeded. To be sure, give the file that the catalog names."
     )
     return newest, () if hint.is_file() or newest.name.startswith("v") else (note,)
 

@@ -37,14 +37,14 @@ def test_only_its_own_variables_let_a_build_lessen_the_history(project):
     engine.execute(f"DELETE FROM {table} WHERE t < '{day(11 * 7 + 3)}' OR id = 7")
     assert built(project, table, spec) == whole
     assert f"weeks from {day(77)} to {day(77)}, as the source has less: aged out" in project.log
-    assert "lost rows. To take an erasure" in project.log
+    assert "lost rows. If rows were deleted on purpose" in project.log
     project.build(table, spec, "--full-refresh", settings="models: {+full_refresh: true}")
     assert held(engine, project.name) == whole
 
     left = counted(engine, table, "week")
     restated = built(project, table, spec, "--vars", "fairsql_restate: true")
     assert restated == whole | {week: left[week] for week in (day(84), day(91))}
-    assert "To take an erasure" not in project.log
+    assert "If rows were deleted on purpose" not in project.log
     dropping = "--full-refresh", "--vars", "fairsql_drop_history: true"
     assert built(project, table, spec, *dropping) == left
     assert not engine.run(

@@ -159,7 +159,7 @@ def test_scores_are_judged_in_their_own_units():
         (RATE | {"baseline": {"since": "60d", "until": "30d"}}, {}, "a fixed date"),
         (RATE | {"baseline": {"sinse": day(1), "until": day(4)}}, {}, 'Did you mean "since"'),
         (RATE | {"accept": [{"group": "b", "until": day(9)}]}, {}, "Write it as g=VALUE"),
-        (RATE | {"accept": [{"group": "g=b"}]}, {}, "until: is missing"),
+        (RATE | {"accept": [{"group": "g=b"}]}, {}, "until: this field is required"),
         (RATE, {"label_delay": "30d", "period": None}, "--period"),
         (RATE, {"expect": {"min_labelled": 0.9}, "label": None}, "needs a label"),
         (RATE, {"expect": {"min_labelled": 90}}, "expected a share"),
