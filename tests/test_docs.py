@@ -49,8 +49,13 @@ def test_examples_that_need_a_server_are_at_least_well_formed(page, tmp_path):
 
 @each_page
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings], (
+            name
+        )
 
 
 def test_every_command_option_dialect_limit_and_page_is_documented():

@@ -11,6 +11,7 @@ import runpy
 import shlex
 import shutil
 import tempfile
+from pathlib import Path
 from unittest import mock
 
 from fairsql import Spec, limits
@@ -25,6 +26,8 @@ from tests.support import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# A page would otherwise be out of date on the next day.
+TODAY = re.compile(r"(?<=It was run on )[\d-]+")
 TABLE = re.compile(r"(<!-- table: (\w+) -->\n)(?:\|.*\n)*")
 
 
@@ -89,6 +92,8 @@ CRITERION_TABLES = {"definitions": CRITERIA, "regression_criteria": tasks.CRITER
 SIDES = {
     Higher.LEANS_POSITIVE: "Adverse with `favourable: negative`, and favourable with `positive`",
     Higher.LEANS_NEGATIVE: "Adverse with `favourable: positive`, and favourable with `negative`",
+    Higher.LEANS_HIGHER: "Adverse with `favourable: lower`, and favourable with `higher`",
+    Higher.LEANS_LOWER: "Adverse with `favourable: higher`, and favourable with `lower`",
     Higher.IS_WORSE: "Adverse",
     Higher.IS_BETTER: "Favourable",
     None: "Neither",
@@ -139,8 +144,7 @@ def commands(script):
 def _rerun(block):
     language, text = block.groups()
     if language == "yaml" and (name := re.match(r"# (\S+\.yml)\n", text)):
-        with open(name[1], "w") as file:  # noqa: PTH123
-            file.write(text)
+        Path(name[1]).write_text(text)
     if language != "console":
         return block[0]
     transcript = ""
@@ -148,6 +152,9 @@ def _rerun(block):
         if line.startswith("$ python "):
             runpy.run_path(line.split()[2], run_name="__main__")
             transcript += line
+            continue
+        if line.startswith("$ cat "):
+            transcript += line + TODAY.sub("2026-01-15", Path(line.split()[2]).read_text())
             continue
         ran = command(*shlex.split(line.replace("\\\n", ""))[2:])
         transcript += line + ran.out + re.sub(r"(?m)^\w+\.\.\. \d+ s\n", "", ran.err)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import cache
 from typing import Any
 
@@ -33,10 +32,6 @@ def _shown(value: Any) -> Any:
     return Markup(isolating(str(_verbatim(value)), "<bdi>", "</bdi>"))
 
 
-def _criterion_title(name: str) -> str:
-    return re.sub(r"f[pn]r", lambda rate: rate[0].upper(), name.replace("_", " "))
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -52,7 +47,6 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "amount": amount,
         "capitalised": capitalised,
-        "criterion_title": _criterion_title,
         "in_plain_words": in_plain_words,
         "listing": listing,
         "series": series,

@@ -104,8 +104,10 @@ def _shown(summary: Summary, pair: list[Gap]) -> list[Gap]:
 def _figures(summary: Summary, pair: list[Gap]) -> DocumentSection:
     shown = _shown(summary, pair)
     rows = [[_measure(gap), *sentences.values(gap), _verdict(gap)] for gap in shown]
-    everyone = (gap for gap in pair if gap.metric.name in ("selection_rate", "base_rate"))
-    sizes = next(([side.n for side in gap.sides] for gap in [*everyone]), [None])
+    # The denominator of a metric that counts everyone is the group's size.
+    of_all = ("selection_rate", "base_rate", "accuracy", "mean_prediction")
+    everyone = (g for g in pair if g.metric.name in of_all or g.metric.is_amount)
+    sizes = next(([s.n for s in g.sides] for g in everyone if g.metric.among == "all"), [None])
     if all(sizes) and not summary.question.sampling.has_survey_weights:
         noun = "rows" if summary.question.sampling.unit else summary.question.wording.people
         rows.insert(0, [f"Number of {noun}", *map(amount, sizes), ""])

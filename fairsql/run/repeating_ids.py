@@ -48,7 +48,9 @@ def repeating_id(results: Results, database: Database, located: Located) -> str 
         return None
     used = set(located.source.spellings.values())
     names = [name for name in located.kinds if name not in used and is_named_as_id(name)]
-    if not names or (results.n_rows > _SAMPLE_ROWS and not results.has_fails()):
+    # Under `suppress_below`, the note must not depend on a fail, which may be a hidden group's.
+    is_optional = bool(names) and results.n_rows > _SAMPLE_ROWS and not question.suppress_below
+    if is_optional and not results.has_fails():
         return None
     names.sort(key=lambda name: not _names_an_id_of_people(name))
     return next((name for name in names if _repeats(results, database, located, name)), None)

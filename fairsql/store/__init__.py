@@ -1,1 +1,1 @@
-"""Keeping a tally and its results in the warehouse. docs/stored-format.md describes the tables."""
+"""Keeping a tally and its results in the warehouse. docs/history.md describes the tables."""

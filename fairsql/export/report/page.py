@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -66,6 +68,7 @@ def as_html(summary: Summary) -> str:
         is_directed=question.direction.is_known,
         criteria=standings.criteria(question),
         metrics={metric.name: metric for metric in metrics},
+        title_of=partial(_criterion_title, {metric.name: metric.title for metric in metrics}),
         meaning=partial(sentences.meaning, question),
         judges_scores=any("score" in metric.needs for metric in metrics),
         judges_calibration=any(metric.scale is Scale.VALUE for metric in metrics),
@@ -82,6 +85,12 @@ def as_html(summary: Summary) -> str:
         spec_text=spec_as_yaml(run.spec),
         sql=run.sql(),
     )
+
+
+def _criterion_title(metric_titles: Mapping[str, str], name: str) -> str:
+    """A metric that is in no criterion stands as one, under its own name."""
+    words = re.sub(r"f[pn]r", lambda rate: rate[0].upper(), name.replace("_", " "))
+    return metric_titles.get(name, words)
 
 
 def _figures(request: ChartRequest, names: tuple[str, ...]) -> AttributePanels:
