@@ -27,7 +27,7 @@ class Kind:
 
 # The suffixes by which other programs know a format. A file with any other may hold anything.
 _KNOWN_SUFFIXES = re.compile(
-    r"\.(html?|md|markdown|txt|xml|ya?ml|pdf|docx?|odt|rtf|xlsx?|ods|pptx?|[ct]sv|jsonl?|toml|sql|"
+    r"\.(html?|md|markdown|xml|ya?ml|pdf|docx?|odt|rtf|xlsx?|ods|pptx?|[ct]sv|jsonl?|toml|sql|"
     r"png|jpe?g|svg|parquet|duckdb|ipynb|py|tex|rst|eml|zip|gz)"
 )
 HTML = Kind(

@@ -43,7 +43,7 @@ def test_the_report_fits_80_columns_and_finds_the_planted_gap():
     assert max(map(len, ran.stdout.splitlines())) <= 80
     text = " ".join(ran.stdout.split())
     assert "26% of Female applicants who repaid were declined, against 12% of Male ones" in text
-    assert "one row a person" in text
+    assert "give unit" not in text
     assert not {"fair", "compliant"} & set(text.lower().split())
 
 

@@ -45,13 +45,16 @@ def test_it_has_every_category_the_unknowns_the_exclusions_and_the_date(tmp_path
         tmp_path, applicants(SMALL, "race"), by="race", unknown="Unknown", min_share="2%"
     )
     days.append(datetime.datetime.now(datetime.UTC).date())
-    assert "The impact ratio is under 0.8 in 1 of 1 comparison: Black (0.500)." in page
+    assert page[1] == (
+        "The impact ratio is under 0.8 in 1 of 1 comparison: Black (0.500). "
+        "These have no ratio: race = Other."
+    )
     assert [line for line in page if "|" in line][1:] == [
         "Black|40|12|30.0%|† 0.500|0.30 to 0.80|-3.10|0.003|8.0",
         "Other|2|2|100.0%|excluded",
         "White|80|48|60.0%|1.000|comparator",
     ]
-    assert "Unknown race, and so in no category: 9." in page
+    assert "Unknown race, and so in no category: 9 people." in page
     assert "Other: excluded from the ratios, being under 2% of the data." in page
     text = "\n".join(page)
     assert any(f"Date of the audit: {day}" in text for day in days)
@@ -73,13 +76,13 @@ def test_an_exclusion_and_a_median_are_said_to_be_of_their_slice(tmp_path):
     fairsql.audit(rows, by="g", **spec).to_markdown(tmp_path / "i.md", layout="impact")
     page = lines(rendered(tmp_path / "i.md"))
     assert "f: excluded from the ratios, being under 2% of this section's total." in page
-    assert "People in all: 100. The median score: 149.5." in page
+    assert "In all, there are 100 people. The median score is 149.5." in page
 
 
 @pytest.mark.parametrize("hired", [0, 4])
 def test_a_higher_rate_that_is_passed_over_is_in_the_headline(hired, tmp_path):
     rows = applicants({"men": (hired, 40), "women": (9, 9)}, "sex")
-    assert "but with a higher rate: women (100.0%)" in page_of(tmp_path, rows, by="sex")[1]
+    assert "but have a higher rate: women (100.0%)" in page_of(tmp_path, rows, by="sex")[1]
     ran = command("audit", tmp_path / "fairness.yml", "--result", "impact")
     assert "give --min-group-size 1" in ran.err
     page = page_of(tmp_path, rows, "--min-group-size", 1, by="sex")
@@ -91,7 +94,7 @@ def test_the_headline_has_the_lowest_ratio_first_and_the_undecided_are_counted(t
     rows.loc[len(rows)] = ["few", None, 28]
     page = page_of(tmp_path, rows, by="g")
     assert page[1].endswith(": few (0.100), many (0.700).")
-    assert "Not counted, for want of a decision: few 28." in page
+    assert "These people lack a decision, and are not counted: few 28." in page
 
 
 def _rate(sex, job):
@@ -171,13 +174,13 @@ def test_html_is_not_written_under_the_name_of_a_pdf(tmp_path):
 def test_an_unknown_that_is_not_declared_gets_a_note(tmp_path):
     spec = spec_of(tmp_path, applicants(SMALL, "race"), by="race")
     ran = command("report", spec, *IMPACT, "-o", tmp_path / "i.html")
-    assert "If it means not known, give --unknown Unknown" in ran.err
+    assert "If they mean not known, give --unknown Unknown" in ran.err
 
 
 @pytest.mark.parametrize(
     ("flags", "fields", "message"),
     [
-        (["--format", "markdown"], {}, "Give --layout impact"),
+        (["--format", "markdown", "--layout", "full"], {}, "--layout impact"),
         (["--description", "x"], {}, "Give --layout impact"),
         (IMPACT, {"favourable": None}, "needs favourable"),
     ],

@@ -53,13 +53,15 @@ class Reader:
                 self._state(self._all, DECIDED + UNDECIDED, count)
         elif line == "Every figure here is hidden.":
             self.called_hidden.append(np.kron(self._slice, DECIDED))
-        elif line.startswith("People in all"):
-            counts = re.findall(r": ([\d,]+)\.", line)
+        elif line.startswith("In all, there are"):
+            counts = re.findall(r"\d[\d,]*", line)
             for kind, count in zip([DECIDED, UNDECIDED], counts, strict=False):
                 self._state(self._slice, kind, count)
         elif found := re.fullmatch(r"Unknown .*, and so in no category: (.*)\.", line):
-            self._read_unknown(found[1])
-        elif found := re.fullmatch(r"Not counted, for want of a decision: (.*)\.", line):
+            self._read_unknown(found[1].replace(" people", ""))
+        elif found := re.fullmatch(
+            r"These people lack a decision, and are not counted: (.*)\.", line
+        ):
             for name, count in (each.rsplit(" ", 1) for each in found[1].split(", ")):
                 self._state(self._group(name), UNDECIDED, count)
         elif line.endswith("|hidden"):
@@ -146,16 +148,16 @@ def rows_of(*counts):
 
 def test_the_unknown_are_counted_where_subtraction_gives_them_anyway(tmp_path):
     rows = rows_of(("F", 140, 160, 0), ("M", 150, 170, 0), ("Unknown", 10, 15, 0), (None, 1, 2, 0))
-    assert "Unknown a, and so in no category: 28." in page_of(rows, tmp_path, by="a")
+    assert "Unknown a, and so in no category: 28 people." in page_of(rows, tmp_path, by="a")
 
 
 @pytest.mark.parametrize(
-    ("more", "said"), [(0, ""), (9, " Without a decision, and so in no table: 18.")]
+    ("more", "said"), [(0, ""), (9, " Another 18 lack a decision, and are in no table.")]
 )
 def test_a_few_rows_without_a_decision_are_not_counted(more, said, tmp_path):
     rows = rows_of(("F", 140, 160, more), ("M", 150, 170, 0), ("Y", 10, 15, 0), ("X", 0, 0, 9))
     page = page_of(rows, tmp_path, by="a")
-    assert f"People in all: 645.{said}" in page
+    assert f"In all, there are 645 people.{said}" in page
     assert not re.search(
         rf"\b(9|{len(rows)})\b", "\n".join(p for p in page if "Date" not in p and "|" not in p)
     )
@@ -164,4 +166,4 @@ def test_a_few_rows_without_a_decision_are_not_counted(more, said, tmp_path):
 def test_nor_are_many_rows_of_one_person(tmp_path):
     rows = rows_of(("F", 140, 160, 40), ("M", 150, 170, 0))
     rows["id"] = np.where(rows["p"].isna(), -1, rows.index)
-    assert "Rows in all: 620." in page_of(rows, tmp_path, by="a", unit="id")
+    assert "In all, there are 620 rows." in page_of(rows, tmp_path, by="a", unit="id")

@@ -65,13 +65,13 @@ def test_the_first_screen_answers_and_the_end_repeats_the_audit(browser, tmp_pat
     flags = ("--time", "scored_on", "--period", "month")
     assert command("report", LENDING, *flags, "-o", path).code == 0
     with opened(browser, path) as page:
-        for part in ("h1", "#findings", "#checks", "nav"):
+        for part in ("h1", "#findings", "#picture", "#checks"):
             box = page.locator(part).bounding_box()
             assert box["y"] + box["height"] <= 800, part
         assert "equalized_odds_by_sex: FAIL (blocks)" in page.inner_text("#checks")
         assert headings(page) == [
-            *("Who is worse off, over all months", "Checks", "What was audited", "Contents"),
-            *("Criteria by group", "Criteria by period"),
+            *("Who is worse off, over all months", "What held", "Checks", "What was audited"),
+            *("Contents", "Criteria by group", "What the checks found", "Criteria by period"),
             *("Rates by group", "Gaps against the tolerance", "Confusion counts", "Scores"),
             *("Rates across thresholds", "Trend by month", "Why not every criterion can hold"),
             *("How every row was accounted for", "Definitions", "Method and limits"),

@@ -78,7 +78,7 @@ def test_the_count_of_fails_leads_to_each_of_them(browser, compas_report):
     with opened(browser, compas_report) as page:
         link = page.get_by_role("link", name="32 comparisons fail")
         assert page.locator(f"{link.get_attribute('href')} tbody tr").count() == 32
-        assert page.locator("#figures td:is(.fail, .favoured)").count() == 32
+        assert page.locator("#figures td:is(.fail, .favoured, .sideless, .shared)").count() == 32
 
 
 def test_the_contents_reach_every_section_and_every_chart_has_a_name(browser, compas_report):
@@ -133,9 +133,8 @@ def test_72_slices_are_all_listed_and_what_is_left_out_can_be_had(browser, compa
         assert page.locator("#figures .slice .grid").count() == 72
         without_figures = page.locator("#figures .slice:not(:has(.figures))")
         assert without_figures.count() == without_figures.locator(".left-out").count() > 0
-        offered = set(page.locator(".left-out code", has_text="fairsql").all_inner_texts())
-    for line in offered:
-        assert command(*shlex.split(line)[1:], spec).code == 0
+        offered = page.locator("#repeat code", has_text="fairsql audit").inner_text()
+    assert command(*shlex.split(offered.replace("fairness.yml", str(spec)))[1:]).code == 0
 
 
 def test_the_site_and_the_group_that_fail_a_check_come_first(browser, report):
@@ -156,10 +155,10 @@ def test_the_site_and_the_group_that_fail_a_check_come_first(browser, report):
         for section in ("#criteria", ".rates", ".trend"):
             assert "site E" in page.locator(f"{section} h2").first.inner_text()
         assert page.locator("#criteria bdi").all_inner_texts()[:3] == ["Urban", "Rural", "Suburban"]
-        evidence = page.inner_text("#checks .evidence li")
+        evidence = page.inner_text("#alerts li")
         assert "25.0 percentage points higher" in evidence
         assert "judged as a difference with a limit of 5 points" in evidence
-        assert not re.search("ratio|times|--", page.inner_text("#checks"))
+        assert not re.search("ratio|times|--", page.inner_text("#alerts"))
 
 
 def test_a_gap_can_be_dated_among_104_weeks(browser, report):

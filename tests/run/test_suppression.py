@@ -163,7 +163,7 @@ def test_a_small_slice_takes_the_number_of_all_rows_with_it():
     rows = people(big_north=60, mid_north=40, big_south=3, mid_south=4)
     audit = fairsql.audit(rows, by="a", per="b", **SPEC)
     assert audit.groups.groupby("b")["suppressed"].sum().to_dict() == {"north": 0, "south": 3}
-    assert "rows follows: b south." in audit.summary()
+    assert "rows can be worked out: b south." in audit.summary()
     assert "107" not in audit.summary() + repr(audit) + audit._repr_html_()
 
 
@@ -347,7 +347,7 @@ def test_what_splits_the_scores_is_left_out_and_so_are_notes_with_figures():
     assert audit.groups["mean_score"].notna().all()
     assert audit.calibration.empty
     assert not re.search(r"3 rows|0\.325", audit.summary())
-    assert "left out, as notes may hold any figure" in audit.summary()
+    assert "left out, as they could give away a hidden figure" in audit.summary()
     with pytest.raises(fairsql.FairsqlError, match="suppress_below can't protect"):
         audit.chart("scores")
 

@@ -44,7 +44,7 @@ def test_a_group_of_many_rows_and_few_people_is_hidden():
     rows = with_ids(people(big=200, mid=80, one=120), one=1)
     audit = fairsql.audit(rows, by="a", unit="id", select="fpr", **SPEC)
     assert hidden(audit) == {"one", "mid"}
-    assert "no figure of fewer than 11 people follows" in audit.summary()
+    assert "no figure of fewer than 11 people can be worked out" in audit.summary()
 
 
 def test_rows_without_an_id_are_not_counted_as_people():

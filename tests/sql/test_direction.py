@@ -86,7 +86,9 @@ def test_a_rare_group_is_counted_and_named_but_neither_judged_nor_the_best():
     assert row(limited.disparities, "mid", metric="fpr")["reference_group"] == "low"
     assert "rare" not in set(limited.disparities["group_name"])
     assert row(limited.groups, "rare")["n"] == 60
-    assert limited.notes == ["not judged, being under 2% of the rows with a known group: rare (g)."]
+    assert limited.notes == [
+        "groups with under 2% of the rows with a known group are not judged: rare (g)."
+    ]
 
 
 def test_each_check_has_its_own_side_and_share(engine):
@@ -150,7 +152,7 @@ def test_a_harmed_reference_that_adverse_only_lets_pass_is_noted(in_check):
     blind = audit(**spec, reference={"g": "high"})
     [note] = blind.notes
     assert blind.passed
-    assert "high, is worse off than low, mid in fpr" in note
+    assert "high, is worse off than low, mid in the false positive rate" in note
     assert "Give reference: best" in note
     best = audit(**spec, reference="best")
     assert (best.passed, best.notes, audit(**spec).notes) == (False, [], [])

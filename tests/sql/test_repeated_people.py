@@ -192,7 +192,7 @@ def test_a_file_s_ids_give_the_buckets_of_a_table_s(tmp_path):
         both = (tmp_path / "t.csv", known_people())
         from_file, from_frame = (fairsql.audit(s, **DECISIONS, unit=unit) for s in both)
         assert_matches(from_file.disparities, from_frame.disparities)
-    assert any('unit "name" is missing in' in note for note in from_file.notes)
+    assert any('the id "name" is missing in' in note for note in from_file.notes)
 
 
 def test_many_rows_of_few_people_prove_nothing():
@@ -226,7 +226,7 @@ def test_a_metric_whose_interval_cannot_allow_for_them_has_none_and_says_why(tmp
     assert set(found["verdict"]) == {"undefined"}
     assert found["reason"].str.contains("repeated people").all()
     assert (audit.calibration["low"].isna().all(), audit.passed) == (True, False)
-    assert "allow for people who have several rows" in audit.summary()
+    assert "allow for people who have several rows" in audit.to_markdown()
     bare = fairsql.audit(rows, **spec, decide_by="estimate", max_calibration_error=0)
     assert row(bare.disparities, "a", metric="calibration_error")["verdict"] == "fail"
     for each in (audit, bare):

@@ -102,7 +102,7 @@ def test_the_page_of_a_scoring_rate_gives_the_median(scores, tmp_path):
     rows = pd.DataFrame({"g": "a", "s": scores})
     audit = fairsql.audit(rows, score="s", top="50%", by="g", favourable="positive")
     audit.to_markdown(tmp_path / "impact.md", layout="impact")
-    assert f"The median score: {np.median(scores):g}." in (tmp_path / "impact.md").read_text()
+    assert f"The median score is {np.median(scores):g}." in (tmp_path / "impact.md").read_text()
 
 
 @pytest.mark.slow
@@ -147,7 +147,8 @@ def test_ties_are_held_against_each_period_s_places_when_periods_are_pooled(core
         assert row(checks, "b")["ratio"] == 1
     spec = spec | {"checks": [], "select": "selection_rate"}
     pooled = fairsql.audit(core_engine.source, **spec, top=100).summary()
-    assert "The commonest reason: ties leave top under half of its places; try 40 or" in pooled
+    assert "Nothing could be judged" in pooled
+    assert "ties leave top under half of its places; try 40 or" in pooled
 
 
 def test_standalone_sql_of_top_is_undefined_if_the_source_changes_between_its_passes(duck):

@@ -49,12 +49,14 @@ _RANKING_STEPS = [
 
 def _measure_groups(plan: Plan, rows: Relation) -> Relation:
     least = plan.question.choice.small_share
-    whole = over(total("group_size", sql("is_named = 1")), [*plan.attribute_keys, "metric"])
-    is_small = sql("group_size < (least - 1e-12) * x AND n_invalid = 0", least=least, x=whole)
+    if not least:
+        return rows.with_constants(is_minor=number(0))
+    own, invalid = (over(total(name), plan.group_keys) for name in ("n", "n_invalid"))
+    whole = over(total("n", sql("is_named = 1")), plan.attribute_keys)
+    template = "own < (least - 1e-12) * whole AND invalid = 0"
+    is_minor = flag(sql(template, own=own, least=least, whole=whole, invalid=invalid))
     purpose = f"A small group has under {least:g} of the rows whose group is known."
-    return rows.extend(
-        "group_shares", purpose, {"is_minor": flag(is_small) if least else number(0)}
-    )
+    return rows.extend("group_shares", purpose, {"is_minor": is_minor}).with_facts("is_minor")
 
 
 def _find_worst_gaps(plan: Plan, rows: Relation) -> Relation:
@@ -69,8 +71,8 @@ class FrontierQuery(TableQuery):
     name = "frontier"
     # The total's row is kept, since the utility is measured on it.
     operators = (
-        *(*SUMS, estimate.judged_groups, *ESTIMATE, references.by_value, *COMPARE, *JUDGE),
-        *(_measure_groups, _find_worst_gaps, _rank_choices),
+        *(*SUMS, _measure_groups, estimate.judged_groups, *ESTIMATE, references.by_value),
+        *(*COMPARE, *JUDGE, _find_worst_gaps, _rank_choices),
     )
 
     def narrowed(self, plan: Plan) -> Plan:

@@ -213,10 +213,11 @@ def test_the_summary_says_what_becomes_of_a_failing_gap(b, sentence):
 
 def test_the_summary_names_a_new_fail_and_the_cost_if_it_is_known():
     rows = rows_of(a=(330, 0, 0, 770), b=(300, 0, 300, 400))
-    assert "A new fail. At model new, 60% of people" in said(rows)
-    assert "What it costs is not known. Give --label" in said(rows)
+    assert "This fail is new. At model new, 60% of people" in said(rows)
+    assert "What it costs is not known." in said(rows)
+    assert "To see what a model costs, give --label" in said(rows)
     profit = {"label": "y", "metrics": {"profit": "tn - 2 * fn"}, "utility": "profit"}
-    assert "No cost, but a gain: over all groups, the profit goes from -735 to -585" in said(
+    assert "It is a gain: over all groups, the profit goes from -735 to -585" in said(
         rows, **profit
     )
 
@@ -228,8 +229,10 @@ def test_a_new_fail_is_named_though_the_same_groups_already_fail_on_another_metr
         [k for k, n in sizes.items() for _ in range(n)], columns=["g", "y", "p1", "p2"]
     )
     text = said(rows, label="y", select=["fpr", "selection_rate"])
-    assert 'A new fail. At model new, 30% of people with g "b" who were truly negative' in text
-    assert "What it costs: over all groups, the accuracy goes from 92.7% to 87.1%" in text
+    assert (
+        'This fail is new. At model new, 30% of people with g "b" who were truly negative' in text
+    )
+    assert "It has a cost: over all groups, the accuracy goes from 92.7% to 87.1%" in text
 
 
 @pytest.mark.parametrize("column", ["region", "change", "first_difference"])

@@ -40,7 +40,7 @@ def test_the_summary_gives_the_best_the_best_that_passes_and_those_between(compa
 def test_tiny_groups_are_left_out_and_named_unless_min_share_is_0(compas):
     audit = fairsql.audit(compas, **COMPAS)
     assert not {"Asian", "Native American"} & set(audit.frontier["group_name"])
-    assert "under 2% of the rows, up to 0.7% together: Asian, Native American." in audit.summary()
+    assert "under 2% of the rows and no proven gap: Asian and Native American." in audit.summary()
     assert "Asian" in set(audit.disparities["group_name"])
     assert "Asian" in set(fairsql.audit(compas, **COMPAS, min_share=0).frontier["group_name"])
 
@@ -65,6 +65,14 @@ def test_the_utility_is_computed_unasked_and_is_no_gap_even_if_selected():
     assert "gain" not in fairsql.audit(ROWS, **spec, select="fpr").groups
 
 
+def test_without_select_the_gaps_are_those_of_equalized_odds():
+    found = fairsql.audit(ROWS, **SPEC).frontier
+    pd.testing.assert_frame_equal(
+        found, fairsql.audit(ROWS, **SPEC, select="equalized_odds").frontier
+    )
+    assert tuple(row(found, threshold=2)[["gap", "metric"]]) == (2, "tpr")
+
+
 def test_a_criterion_keeps_its_gap_though_that_is_the_utility():
     found = fairsql.audit(ROWS, **SPEC, select="equalized_odds", utility="tpr").frontier
     assert tuple(row(found, threshold=2)[["gap", "metric"]]) == (2, "tpr")
@@ -76,7 +84,7 @@ def test_a_ratio_without_bound_is_null_and_the_worst():
     assert (pd.isna(found["gap"]), found["verdict"]) == (True, "fail")
     assert "has no bound" in found["reason"]
     assert list(audit.frontier["on_frontier"]) == [True, True, True]
-    assert "Threshold 1 passes, and is no real choice. It predicts everyone" in audit.summary()
+    assert "Threshold 1 passes, but is not a real choice. It predicts everyone" in audit.summary()
     assert "The best that passes" not in audit.summary()
 
 
@@ -115,8 +123,7 @@ def test_each_slice_has_its_own_frontier_and_tops_can_be_chosen_among():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({}, "needs select"),
-        ({"select": "auc"}, "needs select, with the metrics of the counts"),
+        ({"select": "auc"}, "needs a metric of the decisions in select"),
         ({"select": "fpr", "threshold": 2}, "something to choose among"),
         ({"select": "selection_rate", "label": None}, "needs a utility"),
         ({"select": ["fpr", "mcc"]}, "mcc has no ratio"),
