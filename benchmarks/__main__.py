@@ -129,7 +129,7 @@ def groups(folder):
 def people(folder):
     path = data.file(folder, 10 * MILLION, many_groups=True)
     with_unit, without = medians(
-        *(contestant("fairsql", path, select=RATES, unit=name) for name in ("person", None))
+        *(contestant("fairsql", path, select=RATES, unit=name) for name in ("holder", None))
     )
     title = "Five rates with `unit`, against without, 10M rows"
     yield Line(title, with_unit["seconds"], without["seconds"], 16)

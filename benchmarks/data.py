@@ -16,8 +16,9 @@ SELECT race, sex, age_band, score, (luck < score)::INT AS label {extra} FROM (
 _UNIFORM = {name: f"((hash(i * 5 + {k}) >> 11) / 2 ^ 53)" for k, name in enumerate("uvwxy")}
 _MANY_GROUPS = (
     ", 'g' || i % 1000 AS of_1000, 'g' || i % 10000 AS of_10000"
-    # With few ids, DuckDB would hash each once, from Parquet's dictionary.
-    ", (hash(i) % 500000)::BIGINT AS person"
+    # With few ids, DuckDB would hash each once, from Parquet's dictionary. Under a name such
+    # as person, the audits without `unit` would read the column too.
+    ", (hash(i) % 500000)::BIGINT AS holder"
     ", 0.8 * score + (hash(-i) % 1000) / 5000 AS new_score"
 )
 

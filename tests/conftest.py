@@ -41,6 +41,19 @@ _ONLY_WITH_ALL_ENGINES = (
     *(f"twins_and_leaves_other_codes[{engine}]" for engine in ("spark", "bigquery")),
     "holds_what_the_model_says[duckdb-1]",
     "a_renamed_source_keeps_its_history[postgres]",
+    *(
+        f"its_own_is_mended_later[postgres-{case}]"
+        for case in ("y-labels-spec1", "p-predictions-spec2", "s-scores-spec3", "id-ids-spec4")
+    ),
+    "its_own_is_mended_later[postgres-id-groups-spec5]",
+    "its_own_is_mended_later[postgres-s-values of s-spec6]",
+    *(f"move_the_present_back[{case}]" for case in ("postgres-day", "duckdb-month")),
+    *(f"stored_history_and_taken_away[{engine}]" for engine in ("sqlite", "mariadb")),
+    *(f"refuses_another_shape[{engine}-models]" for engine in ("sqlite", "mariadb")),
+    *(f"refuses_another_shape[{engine}-top and amounts]" for engine in ("sqlite", "mariadb")),
+    "test_every_engine_puts_people_in_the_same_buckets[spark-name-rest]",
+    "[bigquery-sweep-calibration]",
+    "test_an_incremental_run_equals_a_full_refresh_and_jinja_in_values_stays_text[duckdb]",
 )
 PARAMETERISED_FIXTURES = ("engine", "core_engine", "store_engine")
 

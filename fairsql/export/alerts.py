@@ -5,8 +5,9 @@ from __future__ import annotations
 import datetime
 
 from fairsql.export import next_steps
+from fairsql.export.evidence import evidence
 from fairsql.export.gaps import Gap
-from fairsql.export.sentences import evidence, in_baseline, sentence, when
+from fairsql.export.sentences import in_baseline, sentence, when
 from fairsql.export.text import amount, capitalised, place_of, slice_title
 from fairsql.plan import Question
 from fairsql.plan.reasons import LOST

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.export import sentences
+from fairsql.export.evidence import among_many, evidence
 from fairsql.export.finding import OF_THE_DATA, PREDICTIVE, Finding
 from fairsql.export.findings import Findings
 from fairsql.export.gaps import Gap, gaps_in
@@ -27,9 +28,9 @@ def item(findings: Findings, finding: Finding, *, is_first: bool) -> Item:
             sentence = sentences.sentence(gap, opening=f"{every}, ")
         sentence = f"{sentence} {when.text}".rstrip()
     context = [*(_opposite_error(finding) if is_first else ()), *_context(findings, finding)]
-    context += [sentences.among_many(gap, findings.is_largest(gap))]
-    evidence = [sentences.evidence(gap), *_extent(findings, finding)]
-    return Item(sentence, " ".join(evidence), " ".join(filter(None, context)))
+    context += [among_many(gap, findings.is_largest(gap))]
+    behind = [evidence(gap), *_extent(findings, finding)]
+    return Item(sentence, " ".join(behind), " ".join(filter(None, context)))
 
 
 def _opposite_error(finding: Finding) -> Iterator[str]:

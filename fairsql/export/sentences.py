@@ -1,4 +1,4 @@
-"""A gap in words that need no knowledge of the metrics, and then its evidence."""
+"""A gap in words that need no knowledge of the metrics."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from fairsql.export.text import (
     capitalised,
     decimals,
     figure,
-    limit_text,
     slice_title,
 )
 from fairsql.metrics import Metric, Scale
@@ -22,13 +21,6 @@ _ADJECTIVE = re.compile(r"[^\W\d_]{3,}(?:[ '-][^\W\d_]+){0,2}")
 _NO_ADJECTIVE = re.compile(
     r"(?i)yes|true|false|none|other|unknown|(?:not?|under|over)\b.*|(?:wo)?m[ae]n|.*[^su]s"
 )
-# A bound that moves by less than this share of itself is not given a second time.
-_VISIBLE = 0.03
-_SCALES = {
-    "ratio": "a ratio",
-    "difference": "a difference",
-    "standardized_difference": "a difference in standard deviations",
-}
 
 
 def phrase(question: Question, term: str, class_name: str | None = None) -> str:
@@ -266,61 +258,3 @@ def mention(gap: Gap, *, with_size: bool = False) -> str:
     who = f"{own} against {other}" if gap.metric.is_compared else own
     size = f", on only {amount(gap.sides[0].n)} rows" if with_size else ""
     return f"{who} ({gap.metric.title}{size})"
-
-
-def evidence(gap: Gap) -> str:
-    """The metric, the counts behind it, and what was held against which limit."""
-    if gap.metric.scale is Scale.VALUE:
-        return f"This is the {gap.metric.title}, judged on its own value."
-    counts = ""
-    if gap.metric.is_proportion and not (gap.question.control or gap.metric.is_at_pooled_classes):
-        each = (f"{amount(round(s.value * s.n, 6))} of {amount(s.n)}" for s in gap.sides if s.n)
-        counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
-    elif gap.metric.figure and gap.sides[0].n and not gap.question.control:
-        counts = f" (of {' and '.join(amount(s.n) for s in gap.sides if s.n)} rows)"
-    if gap.metric.has_own_units and gap.metric.scale is Scale.STANDARDIZED:
-        counts += f", by {abs(gap.row['standardized_difference'] or 0):.2f} standard deviations"
-    tests = (_test(gap, judged) for judged in gap.judged())
-    has_own_level = (
-        gap.rules.confidence != gap.question.rules.confidence and gap.row["low"] is not None
-    )
-    level = f" Its interval is at {gap.rules.confidence * 100:g}%." if has_own_level else ""
-    if gap.rules.simultaneous and not gap.question.rules.simultaneous:
-        level += " The check widens its interval, to allow for every comparison."
-    is_harm = gap.has_side and gap.row["verdict"] == "fail"
-    return (
-        f"{'Worse for them: a' if is_harm else 'A'} {'higher' if gap.is_higher else 'lower'} "
-        f"{gap.metric.title}{counts}, judged as {' and as '.join(tests)}.{level}"
-    )
-
-
-def _test(gap: Gap, judged: Judged) -> str:
-    scale, limit = _SCALES[judged.column], limit_text(abs(judged.limit))
-    if gap.metric.is_proportion and judged.column == "difference":
-        limit = f"{abs(judged.limit) * 100:.3g} points"
-    elif gap.metric.has_own_units and judged.column == "ratio":
-        scale, limit = "a percentage", f"{abs(judged.limit - 1) * 100:.3g}%"
-    return f"{scale} with a limit of {limit}"
-
-
-def among_many(gap: Gap, is_largest: bool) -> str:
-    """Says that a gap was picked from many, if allowing for that lowers its bound visibly."""
-    if (least := gap.least) is None or gap.row["n_comparisons"] <= 1:
-        return ""
-    column, bound, printed = least
-    if column != "ratio":
-        unit = " percentage points" if gap.metric.is_proportion else ""
-        bound, printed = (abs(x) * (100 if unit else 1) for x in (bound, printed))
-        size = f"at least {bound:,.{decimals(bound)}f}{unit or ' in its own units'}"
-    elif gap.metric.has_own_units:
-        bound, printed = (abs(x - 1) * 100 for x in (bound, printed))
-        size = f"at least {bound:.1f}%"
-    else:
-        size = f"{'at least' if gap.is_higher else 'at most'} {bound:.2f} times"
-    if abs(bound - printed) < _VISIBLE * abs(printed):
-        return ""
-    which = "the largest proven gap" if is_largest else "one"
-    return (
-        f"It is {which} of {gap.row['n_comparisons']:,.0f} comparisons, and the largest of many "
-        f"tends to be overstated. Allowing for that, it is {size}."
-    )

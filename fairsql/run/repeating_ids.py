@@ -62,16 +62,13 @@ def _repeats(results: Results, database: Database, located: Located, name: str) 
     word = native(
         plan.dialect, plan.dialect.folded, native(plan.dialect, plan.dialect.text, column)
     )
-    is_counted = all_of(
-        row.condition(None),
-        sql("x NOT IN (words)", x=word, words=texts(plan.question.outcomes.missing_words)),
-        sql("HASH(x) % n = 0", x=column, n=one_in),
-    )
+    is_sampled = all_of(row.condition(None), sql("HASH(x) % n = 0", x=column, n=one_in))
+    is_given = sql("x NOT IN (words)", x=word, words=texts(plan.question.outcomes.missing_words))
     # Groups are compared within a slice, where a person who is once in each does no harm.
     per = (plan.question.attributes.definition(each).column for each in plan.question.per)
     keys = [column, *(row.column(each) for each in per if each)]
     sizes = exp.select(exp.alias_(sql("COUNT(*)"), "n")).from_(located.source.relation.copy())
-    sizes = sizes.where(is_counted).group_by(*keys)
+    sizes = sizes.where(is_sampled).group_by(*keys).having(is_given)
     totals = exp.select(sql("COUNT(*)"), sql("SUM(n)"), sql("SUM(n * n)")).from_(named(sizes))
     [(n_ids, n_rows, squares)] = database.fetch(render(totals, plan.dialect, "repeated ids"))
     fewest = 2 if _names_an_id_of_people(name) else _MOST_CATEGORIES
