@@ -24,6 +24,7 @@ from fairsql.export.text import (
     title_of,
 )
 from fairsql.metrics import Metric
+from fairsql.metrics.criteria import VERDICTS
 from fairsql.plan import Question
 from fairsql.plan.axes import Axis
 from fairsql.plan.reasons import SMALL_GROUPS_LEFT_OUT
@@ -240,9 +241,11 @@ def _left_out(results: Results) -> Iterator[Item]:
     small = results.small_groups("frontier") if rules.min_share else []
     if least:
         names = {metric.name for metric in results.question.choice.gap_metrics}
-        failing = {r["group_key"] for r in results.with_verdicts("fail") if r["metric"] in names}
+        rows = [row for row in results.with_verdicts(*VERDICTS) if row["metric"] in names]
+        failing = {row["group_key"] for row in rows if row["verdict"] == "fail"}
+        others = {row["group_key"] for row in rows} - failing
         under = results.under(results.question.with_rules(min_share=least))
-        small = [row for row in under.small_groups("frontier") if row["group_key"] not in failing]
+        small = [row for row in under.small_groups("frontier") if row["group_key"] in others]
     if titles := series(dict.fromkeys(map(title_of, small)), 5):
         share, why = (least or rules.min_share) * 100, " and no proven gap" if least else ""
         yield Item(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fairsql.export import sentences
-from fairsql.export.gaps import Gap, gaps_in
+from fairsql.export.gaps import REST, Gap, gaps_in
 from fairsql.export.sections import Item
 from fairsql.export.text import capitalised
 from fairsql.metrics import Higher, Metric
@@ -16,6 +16,8 @@ from fairsql.run.results import Results
 from fairsql.values import TOTAL
 
 _MOST_TOLD = 3
+# With more combinations of group, slice and score, a summary would take far longer than its audit.
+_MOST_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -44,27 +46,37 @@ class GapAtEqualScores:
                 f" If the decision should follow {name}, then {who} are held to a higher bar, and "
                 "are worse off."
             )
-        if raw is None or raw.metric.among != "all":
+        if raw is None or raw.metric.among != "all" or raw.reference_key != gap.reference_key:
             return Item(text)
         overall = sentences.values(raw.told_of(gap.sides[0].key))
         return Item(text, context=f"Over all their rows, the mean is {' against '.join(overall)}.")
 
 
+def may_be_a_need(metric: Metric) -> bool:
+    return metric.is_amount and metric.higher is not Higher.IS_BETTER
+
+
 def gaps_at_equal_scores(pooled: Results) -> list[GapAtEqualScores]:
-    """The largest such gaps, in the first model and at its middle cut."""
+    """The largest such gaps, at each model's middle cut."""
     if TABLES["by_score"].missing_requirement(pooled.question):
         return []
-    results = pooled.once
     amounts: dict[str, Metric] = {}
-    for metric in (m for m in results.metrics if m.is_amount and m.among in ("all", "selected")):
-        own = results.question.amounts[metric.name]
+    for metric in (m for m in pooled.metrics if m.is_amount and m.among in ("all", "selected")):
+        own = pooled.question.amounts[metric.name]
         amounts.setdefault(own.sql or own.column or metric.name, metric)
-    if not (amounts and results.question.score):
-        return []
-    if axis := results.question.cut_axis:
-        results = results.under(results.question.cut_at(axis.usual))
-    found = sorted(_proven(results, [*amounts.values()]), key=lambda each: -each.gap.weight)
-    return sorted(found, key=lambda each: not each.shows_higher_bar)[:_MOST_TOLD]
+    every = _proven(pooled, [*amounts.values()]) if amounts else ()
+    found: dict[tuple[object, ...], GapAtEqualScores] = {}
+    for each in sorted(every, key=_rank):
+        # Under `reference: rest`, each of two groups has the other's gap in reverse.
+        values = sorted(round(side.value, 9) for side in each.gap.sides)
+        found.setdefault((each.gap.row["attribute"], *each.gap.per_values, *values), each)
+    return [*found.values()][:_MOST_TOLD]
+
+
+def _rank(each: GapAtEqualScores) -> tuple[float, ...]:
+    gap, names = each.gap, [*each.gap.question.models.named]
+    model = names.index(gap.row["model"]) if names else 0
+    return not each.shows_higher_bar, model, gap.sides[0].name == REST, -gap.weight
 
 
 def _among(results: Results, amounts: list[Metric], rows: str) -> Results:
@@ -81,15 +93,17 @@ def _proven(results: Results, amounts: list[Metric]) -> Iterator[GapAtEqualScore
     question = results.question
     mean_score = question.subjects.declared["mean_score"]
     alike = results.within_score_cells([*amounts, mean_score])
-    every = gaps_in(alike, "disparities", VERDICTS[:-1])
+    if alike.n_stratum_rows > _MOST_ROWS:
+        return
+    every = [gap for gap in gaps_in(alike, "disparities", VERDICTS[:-1]) if gap.is_at_usual_cut]
     score_gaps = {
         _key(g): g.row["standardized_difference"] for g in every if g.metric is mean_score
     }
     failing = [g for g in every if g.metric.is_amount and g.row["verdict"] == "fail"]
-    selected = _among(results, amounts, "selected")
+    selected, everyone = (_among(results, amounts, rows) for rows in ("selected", "all"))
     has_cut = bool(failing and selected.metrics)
     of_selected = gaps_in(selected, "disparities") if has_cut else []
-    by_key = {(*_key(gap), gap.metric.name): gap for gap in of_selected}
+    by_key = {(*_key(gap), gap.metric.name): gap for gap in of_selected if gap.is_at_usual_cut}
     for gap in (gap for gap in failing if _outweighs(gap, score_gaps.get(_key(gap)))):
         shown = by_key.get((*_key(gap), gap.metric.name))
         if not shown or shown.row["difference"] * gap.row["difference"] <= 0:
@@ -100,8 +114,8 @@ def _proven(results: Results, amounts: list[Metric]) -> Iterator[GapAtEqualScore
         is_bar = (
             has_cut
             and question.direction.favourable == "positive"
-            and gap.metric.higher is not Higher.IS_BETTER
-            and _mean(selected, gap.metric) > _mean(_among(results, amounts, "all"), gap.metric)
+            and may_be_a_need(gap.metric)
+            and _mean(selected, gap) > _mean(everyone, gap)
         )
         yield GapAtEqualScores(shown.told_of_the_higher() if is_bar else shown, is_bar)
 
@@ -116,6 +130,9 @@ def _outweighs(gap: Gap, score_gap: float | None) -> bool:
     return min(abs(end or 0) for end in ends) > abs(score_gap or 0)
 
 
-def _mean(results: Results, metric: Metric) -> float:
-    totals = [row for row in results.records("groups") if row["attribute"] == TOTAL]
-    return float(max(totals, key=lambda row: row["n"])[metric.name] or 0)
+def _mean(results: Results, gap: Gap) -> float:
+    """The amount's mean over all the groups, in the gap's slice."""
+    names = results.question.slice_names
+    totals = (row for row in results.records("groups") if row["attribute"] == TOTAL)
+    total = next(row for row in totals if all(row[name] == gap.row[name] for name in names))
+    return float(total[gap.metric.name] or 0)

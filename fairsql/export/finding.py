@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from fairsql.export.gaps import Gap
+from fairsql.export.gaps import REST, Gap
 from fairsql.export.overlaps import parts_of
 from fairsql.export.text import Place
 from fairsql.metrics import Higher, Interval, Metric
@@ -134,6 +134,15 @@ class Finding:
             and (gap.sides[1].key == lead.sides[1].key or not is_pair)
             and gap.undated_place == lead.undated_place
         }
+        if not any(sources[:-1]):
+            # Of the periods in which it shows, the latest matters most.
+            alike = (
+                g
+                for g in gaps
+                if (g.row["group_key"], g.metric) == (lead.row["group_key"], lead.metric)
+            )
+            own = [gap for gap in alike if gap.undated_place == lead.undated_place]
+            lead = max(own, key=lambda gap: gap.row["period"])
         return cls(lead, gaps, sorted(periods), not any(sources[:-1]))
 
     @property
@@ -150,7 +159,16 @@ class Finding:
         # A gap in the mean prediction may only reflect a gap in the labels, so it ranks below gaps
         # in the errors.
         is_second |= lead.metric.name == "mean_prediction" and not lead.metric.is_users
-        return self.is_secondary, self.is_brief, _plainness(lead), is_second, -lead.reach
+        # Under `reference: rest`, a group that can be named comes before "everyone else".
+        is_of_rest = lead.sides[0].name == REST
+        return (
+            self.is_secondary,
+            self.is_brief,
+            _plainness(lead),
+            is_second,
+            is_of_rest,
+            -lead.reach,
+        )
 
     @property
     def is_ratio_of_ratios(self) -> bool:
@@ -193,6 +211,9 @@ class Finding:
     def outweighs(self, other: Finding) -> bool:
         """Whether `other` is about the reference, and this group is worse off than that."""
         own, theirs = self.lead, other.lead
+        # If both are about the same two groups, the gap has changed sides, and both matter.
+        if own.question.reference.is_rest or own.row["group_key"] == theirs.row["group_key"]:
+            return False
         is_beyond = (
             own.has_side and not own.reference_is_worse_off and theirs.reference_is_worse_off
         )

@@ -21,12 +21,16 @@ _OPPOSITE_ERRORS = {"fpr": "fnr", "tnr": "fnr", "tpr": "fpr", "fnr": "fpr"}
 def item(findings: Findings, finding: Finding, *, is_first: bool) -> Item:
     gap, timing = finding.lead, findings.timing
     sentence = sentences.sentence(gap)
-    if findings.question.period:
-        when = timing.when(gap, finding.periods)
+    # A check's gap already says which periods it is of, and has a tolerance of its own.
+    if findings.question.period and not gap.check:
+        when = timing.when(gap, finding.periods, findings.against_the_group(finding))
         if when.is_past and not gap.period:
             every = f"over all {len(timing.periods):,} {findings.question.period}s"
             sentence = sentences.sentence(gap, opening=f"{every}, ")
         sentence = f"{sentence} {when.text}".rstrip()
+    elif gap.check and gap.row.get("failing_since") not in (None, gap.period):
+        since = sentences.period_name(findings.question, gap.row["failing_since"])
+        sentence += f" The check has failed since {since}."
     context = [*(_opposite_error(finding) if is_first else ()), *_context(findings, finding)]
     context += [among_many(gap, findings.is_largest(gap))]
     behind = [evidence(gap), *_extent(findings, finding)]
@@ -51,8 +55,8 @@ def _context(findings: Findings, finding: Finding) -> Iterator[str]:
     if name in ("selection_rate", "mean_score") and not lead.period:
         yield from _base_rates(findings, lead)
     if lead.ignores_direction:
-        favoured = sentences.people(lead, lead.sides[not lead.is_higher])
-        yield f"So this gap does not show that {favoured} are favoured."
+        yield sentences.IN_DOUBT
+    yield sentences.in_baseline(lead)
     if names := [each.lead.name_of(each.lead.sides[0]) for each in finding.accounts_for]:
         gaps = "gaps" if names[1:] else "gap"
         yield f"This group accounts for the {gaps} of {series(dict.fromkeys(names), _MOST_NAMES)}."
@@ -63,8 +67,10 @@ def _base_rates(findings: Findings, lead: Gap) -> Iterator[str]:
     question, pooled = findings.question, findings.pooled
     base_rate = question.subjects.declared["base_rate"]
     metrics = [m for m in pooled.metrics if m.is_amount and m.among == "all"][:_MOST_AMOUNTS]
-    # Under `suppress_below`, a figure that was not selected has not been protected.
-    may_add = not question.suppress_below and not question.missing_requirement(base_rate)
+    # A base rate that was not selected is neither protected by `suppress_below`, nor tested for
+    # labels that are missing on one side of the decision.
+    is_safe = not (question.suppress_below or pooled.has_missing_labels)
+    may_add = is_safe and not question.missing_requirement(base_rate)
     metrics += [base_rate] if may_add or base_rate in pooled.metrics else []
     if not metrics:
         return

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
-from fairsql.export.equal_scores import GapAtEqualScores, gaps_at_equal_scores
-from fairsql.export.finding import Finding, kind_of, leans_positive
+from fairsql.export.equal_scores import GapAtEqualScores, gaps_at_equal_scores, may_be_a_need
+from fairsql.export.finding import Finding, is_secondary, kind_of, leans_positive
 from fairsql.export.gaps import REST, Gap, gaps_in
 from fairsql.export.overlaps import Overlaps, parts_of
 from fairsql.export.sides import Sides
@@ -42,15 +42,23 @@ class Findings:
 
     @cached_property
     def _in_doubt(self) -> frozenset[tuple[str, str]]:
-        """A group that is held to a higher bar is not favoured by being selected more often."""
-        bars = (each.gap for each in self.at_equal_scores if each.shows_higher_bar)
-        harmed = {(gap.row["group_key"], gap.row["direction"]) for gap in bars}
+        """The gaps in selection that may only follow a greater need, and so have no side.
+
+        That is so where the group which is selected more often has more of an amount that is not
+        known to be a good in itself, either over all its rows or at equal scores.
+        """
+        if self.question.direction.favourable != "positive":
+            return frozenset()
+        needs = {m.name for m in self.pooled.metrics if may_be_a_need(m) and m.among == "all"}
+        rows = [each.gap.row for each in self.at_equal_scores if each.shows_higher_bar]
+        fails = self.pooled.with_verdicts("fail") if needs or rows else []
+        rows += [row for row in fails if row["metric"] in needs]
+        greater = {(row["group_key"], row["difference"] > 0) for row in rows}
         return frozenset(
-            (key, metric)
-            for key, direction in harmed
-            for metric in ("selection_rate", "mean_score")
-            for row in self.pooled.with_verdicts("fail", group_key=key, metric=metric)
-            if row["direction"] != direction
+            (row["group_key"], row["metric"])
+            for row in fails
+            if row["metric"] in ("selection_rate", "mean_score")
+            and (row["group_key"], row["difference"] > 0) in greater
         )
 
     def _fails(self, results: Results, table: str) -> list[Gap]:
@@ -79,6 +87,13 @@ class Findings:
         """The gaps in single periods that are more than chance would give among so many."""
         gaps = [gap for gap in self.failing_periods if self._is_gap(gap)]
         return self.timing.beyond_chance(gaps) if gaps else []
+
+    def against_the_group(self, finding: Finding) -> list[Gap]:
+        """Every dated gap of its group or of a part of that, in any slice, metric or check."""
+        parts = parts_of(finding.lead.sides[0].key)
+        dated = (gap for gap in [*self.lasting, *self.failing_checks] if gap.period)
+        main = (gap for gap in dated if not is_secondary(gap.metric))
+        return [gap for gap in main if parts <= parts_of(gap.sides[0].key)]
 
     @property
     def n_by_chance(self) -> int:
@@ -178,7 +193,8 @@ class Findings:
             alike = (f for f in rivals if kind_of(f.lead) == kind_of(finding.lead))
             lead = finding.lead
             if cause := next((f for f in alike if self._overlaps.goes_with(lead, f.lead)), None):
-                cause.accounts_for += [finding, *finding.accounts_for]
+                every = [finding, *finding.accounts_for]
+                cause.accounts_for += [f for f in every if f.lead.sides[0].name != REST]
                 places[cause] = min(places[cause], places[finding])
                 gone.add(finding)
         standing = sorted((f for f in findings if f not in gone), key=places.__getitem__)

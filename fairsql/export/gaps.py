@@ -101,7 +101,9 @@ class Gap:
         return str((self.reference_row or {}).get("group_key", self.row["reference_group"]))
 
     def name_of(self, side: Side) -> str:
-        return group_title(self.row["attribute"], side.name)
+        return (
+            "everyone else" if side.name == REST else group_title(self.row["attribute"], side.name)
+        )
 
     def told_of(self, key: str) -> Gap:
         """The same comparison from the side of the group with that key, whichever is worse off."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fairsql.export import sentences, settings, tradeoffs
+from fairsql.export.check_outcomes import CheckOutcome
 from fairsql.export.document import Bullets, DocumentSection, FigureTable, Paragraph
 from fairsql.export.gaps import Gap, gaps_in
 from fairsql.export.sections import Item
@@ -32,8 +33,10 @@ def memo(summary: Summary, description: str | None) -> DocumentSection:
     opening = f"This audit{size} compares groups by {by}. It was run on {run.made_at:%Y-%m-%d}."
     sections = [
         DocumentSection(title, [Bullets([_told(item) for item in items if not item.is_detail])])
-        for title, items in [*summary.answers, *summary.checks]
+        for title, items in summary.answers
     ]
+    if summary.outcomes:
+        sections.append(DocumentSection("Checks", [Bullets([*map(_check, summary.outcomes)])]))
     pair = _pair(summary)
     return DocumentSection(
         f"Fairness audit of {run.description}",
@@ -51,6 +54,13 @@ def _told(item: Item) -> str:
     return f"{item.sentence} {item.context}".strip()
 
 
+def _check(outcome: CheckOutcome) -> str:
+    """A gap that fails a check is among the findings. Anything else that offends is told here."""
+    text = f"{outcome.name}: {outcome.status}{outcome.for_whom}. In detail: {outcome.rule}."
+    is_told = outcome.failing or not outcome.offending
+    return text if is_told else " ".join([text, *outcome.abridged(1, advises=False)])
+
+
 def _pair(summary: Summary) -> list[Gap]:
     """The comparisons of the leading gap's two groups, or else of the largest two."""
     findings, lead = summary.findings, summary.leading_gap
@@ -65,14 +75,15 @@ def _pair(summary: Summary) -> list[Gap]:
         lead = lead and lead.told_of(lead.row["group_key"])
     if not lead:
         return []
-    results = findings.results if lead.period and not lead.check else findings.pooled
-    first = next(iter(summary.question.models.named), None)
+    if lead.check:
+        # The audit's own comparisons are of other periods, or under another tolerance.
+        return [lead]
+    results = findings.results if lead.period else findings.pooled
     return [
         gap.told_of(lead.sides[0].key)
         for gap in gaps_in(results, "disparities", _JUDGED, group_key=lead.row["group_key"])
         if gap.row["reference_group"] == lead.row["reference_group"]
-        # A gap at equal scores is of the first model, and has no column for it.
-        and gap.per_values in (lead.per_values, (*lead.per_values, first))
+        and gap.per_values == lead.per_values
         and gap.is_at_cut_of(lead)
         and gap.period in (None, lead.period)
         and gap.metric.scale is not Scale.VALUE
@@ -112,7 +123,7 @@ def _figures(summary: Summary, pair: list[Gap]) -> DocumentSection:
         noun = "rows" if summary.question.sampling.unit else summary.question.wording.people
         rows.insert(0, [f"Number of {noun}", *map(amount, sizes), ""])
     gap = shown[0]
-    names = (gap.name_of(side).replace("(rest)", "Everyone else") for side in gap.sides)
+    names = (gap.name_of(side) for side in gap.sides)
     where = sentences.place(gap).removesuffix(", ").removesuffix("at the same mix of true classes")
     if summary.question.period and not gap.period:
         where = f"over all {summary.question.period}s, {where}"
@@ -145,9 +156,12 @@ def _limits(summary: Summary, pair: list[Gap]) -> Iterator[str]:
     )
     told = [*_shown(summary, pair), *filter(None, [summary.leading_gap])]
     metrics = {gap.metric.name: gap.metric for gap in told}.values() or question.metrics
+    check = summary.leading_gap and summary.leading_gap.check
+    limits = (
+        settings.check_tolerance(check) if check else settings.tolerance(question.rules, metrics)
+    )
     yield (
-        "A gap is reported only if it lies beyond a tolerance, which is a convention: "
-        f"{settings.tolerance(question.rules, metrics)}."
+        f"A gap is reported only if it lies beyond a tolerance, which is a convention: {limits}."
     )
     if question.outcomes.label:
         yield "The recorded outcomes are taken as true. If they are biased, so are these figures."

@@ -45,6 +45,10 @@ def sections(findings: Findings) -> list[Section]:
     return [_Challenge(findings, str(name), changes).section() for name in later]
 
 
+def _doubt(gap: Gap) -> str:
+    return "It may only follow a difference in need." if gap.ignores_direction else ""
+
+
 class _Challenge:
     """One later model against the first, each at one cut."""
 
@@ -183,7 +187,7 @@ class _Challenge:
             now = f"The reference is now {title_of(row, 'reference_group')}"
             now += f", against which the verdict is {verdict}" if verdict != "reference" else ""
         evidence = " ".join([change.evidence(), *self._alongside(finding)])
-        return Item(f"{text}: {change.sizes()}. {now}.", evidence)
+        return Item(f"{text}: {change.sizes()}. {now}.", evidence, _doubt(gap))
 
     def _on_new(self, finding: Finding) -> Item:
         gap, change = finding.lead, self._change(finding.lead)
@@ -194,7 +198,7 @@ class _Challenge:
         others = [other.metric.title for other in self._of_the_same_groups(finding)]
         also = f"It also newly fails in the {series(others, _MOST_NAMES)}." if others else ""
         evidence = filter(None, [f"In {shown_name(self._first)} {text}.", change.evidence(), also])
-        return Item(f"This fail is new. {sentences.sentence(gap)}", " ".join(evidence))
+        return Item(f"This fail is new. {sentences.sentence(gap)}", " ".join(evidence), _doubt(gap))
 
     def _of_the_same_groups(self, finding: Finding) -> list[Gap]:
         lead = finding.lead

@@ -50,7 +50,7 @@ class Overlaps:
         if not is_additive or question.control or metric.is_at_pooled_classes or gap.period:
             return False
         has_intersections = any(own[1:] for own in question.membership.groupings.values())
-        if not has_intersections or REST in (gap.sides[0].name, other.sides[0].name):
+        if not has_intersections or other.sides[0].name == REST:
             return False
         removed = parts_of(other.sides[0].key)
         own, theirs = (self._without(gap, side.key, removed) for side in gap.sides)

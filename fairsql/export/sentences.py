@@ -21,6 +21,7 @@ _ADJECTIVE = re.compile(r"[^\W\d_]{3,}(?:[ '-][^\W\d_]+){0,2}")
 _NO_ADJECTIVE = re.compile(
     r"(?i)yes|true|false|none|other|unknown|(?:not?|under|over)\b.*|(?:wo)?m[ae]n|.*[^su]s"
 )
+IN_DOUBT = "So this gap alone does not show who is worse off."
 
 
 def phrase(question: Question, term: str, class_name: str | None = None) -> str:

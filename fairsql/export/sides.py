@@ -26,7 +26,7 @@ class Sides:
     question: Question
     # The keys of the groups whose scores are off, and no further than the others'.
     with_shared_error: frozenset[str]
-    # By group key and metric: the gaps that an amount at equal scores contradicts.
+    # By group key and metric: the gaps in selection that may only follow a greater need.
     in_doubt: frozenset[tuple[str, str]]
     # By attribute and name: references that are worse off than a few, and better off than more.
     outweighed_references: frozenset[tuple[str, str]]

@@ -199,7 +199,7 @@ class Summary:
     def on_sides(self) -> list[str]:
         """For a page, in place of the questions that the terminal asks."""
         is_open = self._questions and any(not f.lead.has_side for f in self.findings.ranked)
-        text = "The audit was not told which outcome is good, so some gaps don't say who is harmed."
+        text = "Some gaps don't say who is harmed, as it is not known whether more or less is good."
         return [text] if is_open else []
 
     @cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import median
@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from fairsql.export import sentences
 from fairsql.export.gaps import Gap, gaps_in
-from fairsql.export.text import counted
+from fairsql.export.text import capitalised, counted
 from fairsql.metrics.criteria import VERDICTS
+from fairsql.run.local_database import Record
 from fairsql.run.results import Results
 from fairsql.spec.calendar import period_holding
 
@@ -20,7 +21,7 @@ from fairsql.spec.calendar import period_holding
 _PARTS = 4
 # A last period whose rows stop early is unfinished if it has under this share of the usual number.
 _FEW_ROWS = 0.8
-_GOES_ON = {
+_GOES_ON: dict[str | None, str] = {
     "fail": "The gap goes on",
     "reversed": "The gap has reversed",
     "pass": "The gap has ended",
@@ -67,80 +68,129 @@ class Timing:
     def beyond_chance(self, failing: Sequence[Gap]) -> list[Gap]:
         """Those fails in single periods that are more than is expected among so many periods.
 
-        Such a fail recurs in the next period or the one before, or holds when the error rate is
-        divided among the periods.
+        Those are the fails of a comparison that fails in two periods running, or that still fails
+        in one when the error rate is divided among the periods.
         """
         rules, numbers = self._question.rules, {p: i for i, p in enumerate(self.periods)}
         if rules.decide_by == "estimate" or len(numbers) < 2:
             return list(failing)
 
-        def key(gap: Gap, later: int = 0) -> Hashable:
+        def comparison(gap: Gap) -> Hashable:
             whose = gap.row["attribute"], gap.sides[0].name, gap.metric.name, gap.is_higher
-            return *whose, *gap.undated_place.values(), numbers[gap.row["period"]] + later
+            return *whose, *gap.undated_place.values()
 
-        known = set(map(key, failing))
-        lone = [gap for gap in failing if not known & {key(gap, -1), key(gap, 1)}]
-        if not lone:
-            return list(failing)
-        confidence = 1 - (1 - rules.confidence) / len(numbers)
-        strict = self._results.under(self._question.with_rules(confidence=confidence))
-        surest = gaps_in(strict.narrowed([gap.metric for gap in lone]), "disparities")
-        by_chance = set(map(key, lone)) - {key(gap) for gap in surest if gap.row["period"]}
-        return [gap for gap in failing if key(gap) not in by_chance]
+        dated = {(comparison(gap), numbers[gap.row["period"]]) for gap in failing}
+        proven = {key for key, number in dated if (key, number + 1) in dated}
+        if others := [gap.metric for gap in failing if comparison(gap) not in proven]:
+            confidence = 1 - (1 - rules.confidence) / len(numbers)
+            strict = self._results.under(self._question.with_rules(confidence=confidence))
+            surest = gaps_in(strict.narrowed(others), "disparities")
+            proven |= {comparison(gap) for gap in surest if gap.period}
+        return [gap for gap in failing if comparison(gap) in proven]
 
-    def when(self, gap: Gap, failing: Sequence[str]) -> When:
-        """`failing` are the periods in which the gap's comparison fails."""
-        period, every = self._question.period, self.periods
+    def when(self, gap: Gap, failing: Sequence[str], related: Sequence[Gap]) -> When:
+        """`failing` are the periods in which the gap's comparison fails.
+
+        `related` are all the dated gaps of its group. It has not ended while one of those goes on.
+        """
+        period, every = str(self._question.period), self.periods
         if len(every) < 2:
             return When("")
-        if not failing:
-            later = every[-max(len(every) // _PARTS, 1) :]
-            opening = f"No single {period} shows it beyond chance."
-            where = f"in the latest {counted(len(later), str(period)).removeprefix('1 ')}"
-        else:
-            later = every[every.index(failing[-1]) + 1 :]
+        later = every[-max(len(every) // _PARTS, 1) :]
+        later = every[every.index(failing[-1]) + 1 :] if failing else later
+        parts = [*self._on_failing(gap, failing)]
+        if not later:
+            return When(" ".join([*parts, f"That is the latest {period}."]))
+        span = counted(len(later), period).removeprefix("1 ")
+        where = f"in the {span} since" if failing else f"in the latest {span}"
+        goes_on = max(
+            (each for each in related if each.row["period"] >= later[0]),
+            key=lambda each: (each.row["period"], each.metric.is_proportion, each.weight),
+            default=None,
+        )
+        state = None
+        # The sum of some periods could give away a group that is hidden in one of them.
+        if not self._question.suppress_below:
+            spans = self._results.narrowed([gap.metric]).in_spans([*failing[:1], later[0]])
+            if failing[1:] and (then := _in_span(gap, spans, failing[0])):
+                parts.insert(
+                    1, f"Over that time it was {' against '.join(sentences.values(then))}."
+                )
+            now = _in_span(gap, spans, later[0])
+            # A gap that no period shows may lie in the rows without a time.
+            state = _state(gap, now) if now and (failing or not self._has_undated_rows) else None
+            figures = now and f"it is {' against '.join(sentences.values(now))}"
+            rest = f"{where}, {figures or 'the two groups cannot be compared'}."
+            parts.append(capitalised(rest) if goes_on else f"{_GOES_ON.get(state, _OPEN)}: {rest}")
+        if goes_on:
+            parts.append(
+                f"But a gap shows later: {sentences.place(goes_on)}{sentences.comparison(goes_on)}."
+            )
+        is_past = state in ("reversed", "pass", "smaller") and not self._has_undated_rows
+        return When(" ".join(parts), is_past)
+
+    @cached_property
+    def _has_undated_rows(self) -> bool:
+        return (None,) in self._results.distinct("period")
+
+    def _on_failing(self, gap: Gap, failing: Sequence[str]) -> Iterator[str]:
+        period, n_periods = self._question.period, len(self.periods)
+        if failing:
             first, last = (sentences.period_name(self._question, failing[i]) for i in (0, -1))
             dates = f"first in {first} and last in {last}" if first != last else first
-            opening = f"It fails in {len(failing):,} of {len(every):,} {period}s: {dates}."
-            where = f"in the {counted(len(later), str(period)).removeprefix('1 ')} since"
-        if not later:
-            return When(f"{opening} That is the latest {period}.")
-        if self._question.suppress_below:
-            # The sum of some periods could give away a group that is hidden in one of them.
-            return When(opening)
-        spans = self._results.narrowed([gap.metric]).in_spans([*failing[:1], later[0]])
-        if failing[1:] and (then := _in_span(gap, spans, failing[0])):
-            opening += f" Over that time it was {' against '.join(sentences.values(then))}."
-        if not (now := _in_span(gap, spans, later[0])):
-            return When(f"{opening} {_OPEN}: {where}, the two groups can't be compared.")
-        state, figures = _state(gap, now), " against ".join(sentences.values(now))
-        text = f"{opening} {_GOES_ON.get(state, _OPEN)}: {where}, it is {figures}."
-        return When(text, is_past=state in ("reversed", "pass", "smaller"))
+            yield f"It fails in {len(failing):,} of {n_periods:,} {period}s: {dates}."
+        else:
+            yield f"No single {period} shows it beyond chance."
+            yield from ["It includes rows without a date."] if self._has_undated_rows else []
+        judged = {
+            row["period"]
+            for row in self._results.with_verdicts(
+                "pass",
+                "fail",
+                "inconclusive",
+                "reference",
+                group_key=gap.row["group_key"],
+                metric=gap.metric.name,
+            )
+            if _is_in_slice(row, gap)
+        }
+        if n := len(set(self.periods) - judged):
+            yield f"In {counted(n, str(period))} it could not be judged."
+
+
+def _is_in_slice(row: Record, gap: Gap) -> bool:
+    return all(row[axis.name] == value for axis, value in gap.undated_place.items())
 
 
 def _in_span(gap: Gap, spans: Results, start: str) -> Gap | None:
     """The same two groups in the span of periods from `start`, told from the same side."""
     rows = spans.with_verdicts(*VERDICTS, attribute=gap.row["attribute"])
-    axes = gap.undated_place.items()
-    own = (r for r in rows if r["period"] == start and all(r[a.name] == x for a, x in axes))
+    own = (row for row in rows if row["period"] == start and _is_in_slice(row, gap))
     by_key = {row["group_key"]: row for row in own if row["value"] is not None}
     row, theirs = by_key.get(gap.row["group_key"]), by_key.get(gap.reference_key)
     if row and row["reference_group"] != gap.row["reference_group"]:
-        # The reference is another group there, so there are two values and no verdict.
-        same = {"reference_group": gap.row["reference_group"], "verdict": "inconclusive"}
-        row = theirs and row | same | {"difference_low": None, "difference_high": None}
-        row = row and theirs and row | {"reference_value": theirs["value"]}
-        row = row and row | {"difference": row["value"] - row["reference_value"]}
+        row = theirs and _against(row, theirs)
     if not row or row["difference"] is None:
         return None
     return replace(gap, results=spans, row=row | {"direction": gap.row.get("direction")})
 
 
+def _against(row: Record, theirs: Record) -> Record:
+    """One group's row against another's, where that other is no longer the reference."""
+    found = row | {"reference_group": theirs["group_name"], "reference_value": theirs["value"]}
+    found["difference"] = row["value"] - theirs["value"]
+    if row["verdict"] != "reference" or theirs["difference_low"] is None:
+        return found | {"verdict": "inconclusive", "difference_low": None, "difference_high": None}
+    # The two have only changed places, so the other's interval and verdict serve.
+    ends = {
+        "difference_low": -theirs["difference_high"],
+        "difference_high": -theirs["difference_low"],
+    }
+    return found | ends | {"verdict": theirs["verdict"]}
+
+
 def _state(gap: Gap, now: Gap) -> str:
     verdict, size = str(now.row["verdict"]), gap.row["difference"]
-    if gap.check:
-        # Its tolerance is the check's, and the verdict in `now` is under the audit's.
-        verdict = "inconclusive" if verdict == "pass" else verdict
     if verdict == "fail" and now.row["difference"] * size < 0:
         return "reversed"
     furthest = now.row["difference_high" if size > 0 else "difference_low"]

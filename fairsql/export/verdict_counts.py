@@ -18,8 +18,9 @@ class VerdictCounts:
 
     results: Results
     rows: list[Record]
-    # The attributes that have a group which is too small to be judged at all.
+    # The attributes that have a group which is not judged at all, being too small or not known.
     with_small_groups: frozenset[str]
+    with_unknowns: frozenset[str]
 
     @classmethod
     def of(cls, results: Results) -> VerdictCounts:
@@ -33,11 +34,13 @@ class VerdictCounts:
             results,
             [row for row in rows if row["metric"] in names and row["verdict"] != "reference"],
             frozenset(row["attribute"] for row in small),
+            frozenset(results.attributes_with_unknowns()),
         )
 
     def of_attribute(self, name: str) -> VerdictCounts:
         rows = [row for row in self.rows if row["attribute"] == name]
-        return replace(self, rows=rows, with_small_groups=self.with_small_groups & {name})
+        small, unknown = self.with_small_groups & {name}, self.with_unknowns & {name}
+        return replace(self, rows=rows, with_small_groups=small, with_unknowns=unknown)
 
     def count(self, *verdicts: str) -> int:
         return sum(row["n"] for row in self.rows if row["verdict"] in verdicts)
@@ -48,7 +51,7 @@ class VerdictCounts:
 
     @property
     def _leaves_groups_out(self) -> bool:
-        return bool(self.with_small_groups) or self.results.has_hidden_groups
+        return bool(self.with_small_groups or self.with_unknowns) or self.results.has_hidden_groups
 
     @property
     def is_all_within(self) -> bool:
@@ -106,6 +109,8 @@ class VerdictCounts:
             yield "None is shown to lie within it either: the rows are too few to tell."
         if self.with_small_groups:
             yield "The smallest groups were not judged."
+        if self.with_unknowns:
+            yield "Those whose group is not known were not compared."
         for reason in self._commonest_reason():
             because = ", most often because" if len(self._reasons) > 1 else ":"
             some = counted(self.count("undefined"), "comparison")

@@ -59,11 +59,14 @@ def repeating_id(results: Results, database: Database, located: Located) -> str 
 def _repeats(results: Results, database: Database, located: Located, name: str) -> bool:
     plan, row = results.plan, SourceRow(results.plan, located.source)
     column, one_in = row.column(name), math.ceil(results.n_rows / _SAMPLE_ROWS)
-    word = native(
-        plan.dialect, plan.dialect.folded, native(plan.dialect, plan.dialect.text, column)
-    )
     is_sampled = all_of(row.condition(None), sql("HASH(x) % n = 0", x=column, n=one_in))
-    is_given = sql("x NOT IN (words)", x=word, words=texts(plan.question.outcomes.missing_words))
+    # As an aggregate, the test is made once for each id, and not for each of the source's rows.
+    written = native(plan.dialect, plan.dialect.text, sql("MIN(x)", x=column))
+    word, missing = (
+        native(plan.dialect, plan.dialect.folded, written),
+        plan.question.outcomes.missing_words,
+    )
+    is_given = sql("x NOT IN (words)", x=word, words=texts(missing))
     # Groups are compared within a slice, where a person who is once in each does no harm.
     per = (plan.question.attributes.definition(each).column for each in plan.question.per)
     keys = [column, *(row.column(each) for each in per if each)]

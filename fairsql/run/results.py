@@ -177,6 +177,13 @@ class Results(Tally):
         is_small = sql("has_share = 0 AND has_rows = 1 AND periods_ago = 0 AND n_hidden = 0")
         return self._distinct(derivation.through(PARTS), names, is_small, order=names)
 
+    def attributes_with_unknowns(self) -> set[str]:
+        """The attributes that have rows whose group is not known, and so is not compared."""
+        if not self.question.membership.unknown:
+            return set()
+        rows, is_unknown = self._derivation.through(PARTS), sql("is_known = 0 AND side = 'group'")
+        return {row["attribute"] for row in self._distinct(rows, ["attribute"], is_unknown)}
+
     @property
     def n_stratum_rows(self) -> int:
         """An upper bound on the rows of `drivers`, which lists every stratum for every group."""

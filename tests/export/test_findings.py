@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fairsql
-from tests.support import BASIC, GYP, command, confusion, row, write_spec
+from tests.support import BASIC, GYP, LENDING, command, confusion, row, write_spec
 from tests.support.compas import BLACK, SPEC, WHITE
 from tests.support.pages import (
     COMPAS_AFTER_INIT,
@@ -68,6 +68,19 @@ def test_at_the_same_score_black_patients_are_sicker(health):
     assert "Worse for them" not in audit.summary()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fields", "blames_white"),
+    [({"suppress_below": 11}, False), ({"amounts": {"conditions": {"better": "higher"}}}, True)],
+)
+def test_being_chosen_less_is_no_harm_while_the_others_may_need_it_more(
+    health, fields, blames_white
+):
+    said = fairsql.audit(health, **HEALTH | fields).summary()
+    assert ("2.7% of White patients were chosen" in said) == blames_white
+    assert ("does not show who is worse off" in said) != blames_white
+
+
 def needs(shortfall):
     """Rural people have more need, and their scores understate it by so much."""
     random = np.random.default_rng(141)
@@ -89,6 +102,14 @@ def test_a_finding_on_selection_gives_the_base_rates_though_they_are_not_selecte
     rows = confusion("Urban", 400, 100, 1400, 100) + confusion("Rural", 400, 100, 400, 100)
     [told] = section(fairsql.audit(frame(rows), **FPR | {"select": "selection_rate"}), WORSE)
     assert "For comparison, 50% of Rural people were truly positive, against 25% of Urban" in told
+
+
+@pytest.mark.parametrize("threshold", [0.5, [0.4, 0.6]])
+def test_labels_that_are_missing_and_not_needed_do_not_stop_a_summary(threshold):
+    rows = pd.read_csv(LENDING.with_suffix(".csv"))
+    rows["defaulted"] = rows["defaulted"].where(rows.index % 5 > 0)
+    spec = {"label": "defaulted", "score": "risk", "by": "sex", "select": "selection_rate"}
+    assert "of Female people" in fairsql.audit(rows, **spec, threshold=threshold).summary()
 
 
 @pytest.mark.parametrize(
@@ -124,7 +145,7 @@ def test_a_regression_that_runs_low_for_a_group_is_worse_for_it_where_higher_is_
     assert row(fairsql.audit(rows, **spec).disparities, "Rural")["direction"] == "adverse"
 
 
-def crossed(false_positives, sizes=lambda *_: 1000):
+def crossed(false_positives, sizes=lambda *_: 1000, reference=None):
     """Every combination of three attributes, with so many false positives in 1,000."""
     rows = []
     for values in itertools.product(["Female", "Male"], ["Black", "White"], ["young", "old"]):
@@ -133,7 +154,7 @@ def crossed(false_positives, sizes=lambda *_: 1000):
         rows += [(*values, 0, 1)] * fp + [(*values, 0, 0)] * (n - fp)
     rows = pd.DataFrame(rows, columns=["sex", "race", "age", "y", "p"])
     spec = FPR | {"by": ["sex", "race", "age"], "intersections": 3}
-    reference = {"sex": "Male", "race": "White", "age": "old"}
+    reference = reference or {"sex": "Male", "race": "White", "age": "old"}
     return section(fairsql.audit(rows, **spec, reference=reference), WORSE)
 
 
@@ -150,6 +171,14 @@ def test_a_group_that_only_overlaps_with_the_harmed_one_is_not_a_finding():
     [told] = crossed(lambda _, race, age: 300 if race == "Black" else 100, sizes)
     assert told.startswith("30% of Black people")
     assert "accounts for the gaps of young" in told
+
+
+def test_against_the_rest_the_harmed_group_is_named_and_not_everyone_else():
+    def sizes(sex, *_):
+        return 1000 if sex == "Female" else 3000
+
+    [told] = crossed(lambda sex, *_: 300 if sex == "Female" else 100, sizes, "rest")
+    assert told.startswith("30% of Female people")
 
 
 def test_two_gaps_that_each_stand_alone_are_both_told():
@@ -222,10 +251,13 @@ def test_nothing_is_said_to_be_clear_where_nothing_could_be_judged(tmp_path):
         (100, 0, "is shown to lie beyond the tolerance: every comparison lies within it."),
         (1, 0, "None is shown to lie within it either: the rows are too few to tell."),
         (100, 1, "beyond the tolerance. The smallest groups were not judged."),
+        (100, 50, "beyond the tolerance. Those whose group is not known were not compared."),
     ],
 )
 def test_an_all_clear_needs_every_comparison_to_pass(size, small, said):
     rows = [r for g in "ab" for r in confusion(g, *(size * n for n in (8, 10, 10, 2)))]
     rows += confusion("c", *[5 * small] * 4)
-    [told] = section(fairsql.audit(frame(rows), **FPR, min_share="2%"), WORSE)
+    [told] = section(
+        fairsql.audit(frame(rows), **FPR, min_share="2%", unknown="c" if small > 1 else None), WORSE
+    )
     assert told.endswith(said)

@@ -38,7 +38,7 @@ def test_python_gives_the_same_as_text_or_as_a_file(tmp_path):
     audit = fairsql.audit(pd.DataFrame(SHIFTED, columns=list(GYP)), **BASIC, select="fpr")
     assert audit.to_markdown(tmp_path / "m.md") is None
     assert audit.to_markdown() == (tmp_path / "m.md").read_text()
-    assert "not told which outcome is good" in audit.to_markdown()
+    assert "not known whether more or less is good" in audit.to_markdown()
     audit.to_html(tmp_path / "m.html", layout="memo", description="Last year's loans.")
     assert re.search("(?s)Last year&#39;s loans.*<td>40%</td>", (tmp_path / "m.html").read_text())
 

@@ -1,5 +1,8 @@
 """A finding over several periods says when it showed, and whether it goes on."""
 
+import re
+
+import pandas as pd
 import pytest
 
 import fairsql
@@ -47,7 +50,48 @@ def test_an_unfinished_week_is_marked(days, fields, is_unfinished):
     assert ("The latest week, which began on 2025-08-04, is unfinished" in said) == is_unfinished
 
 
+def test_a_gap_that_has_reversed_is_told_from_both_sides():
+    first, second = told(weekly([300] * 28 + [30] * 3))
+    assert "The gap has reversed: in the 3 weeks since, it is 3.0% against 10%" in first
+    assert second.startswith("In the week of 2025-08-04, 10% of Urban people")
+
+
+def test_a_relapse_in_the_latest_week_is_not_taken_for_chance():
+    [finding] = told(weekly([300] * 12 + [100] * 18 + [165]))
+    assert "last in the week of 2025-08-04. That is the latest week." in finding
+
+
+@pytest.mark.parametrize("elsewhere", [{"per": "site"}, {"by": ["g", ["g", "site"]]}])
+def test_a_gap_has_not_ended_while_it_goes_on_in_another_slice_or_in_part_of_the_group(elsewhere):
+    going_on = weekly([100] * 11 + [300] * 12 + [100] * 5 + [170] * 3).assign(site="south")
+    rows = pd.concat([ended_gap().assign(site="north")] * 3 + [going_on])
+    finding, *_ = told(rows, **elsewhere)
+    assert "has ended" not in finding
+    assert re.search("But a gap shows later: .*2025-08-04, 17% of", finding)
+
+
+def test_a_gap_in_the_rows_without_a_time_is_not_said_to_have_ended():
+    undated = weekly([300] * 31).assign(t=pd.NaT)
+    [finding] = told(pd.concat([weekly([100] * 31), undated]))
+    assert "It includes rows without a date. It is not known whether the gap goes on" in finding
+
+
+def test_a_gap_can_end_though_the_two_groups_change_places_as_the_best():
+    [finding] = told(weekly([300] * 12 + [98] * 19), reference="best")
+    assert "The gap has ended: in the 19 weeks since, it is 9.8% against 10.0%" in finding
+
+
+def test_the_memo_of_a_check_s_gap_has_that_gap_s_figures_and_tolerance():
+    checks = [{"metric": "fpr", "max_difference": 0.01}]
+    audit = fairsql.audit(weekly([100] * 30 + [150]), **FPR, checks=checks)
+    figures, limits = audit.to_markdown().partition("## The figures")[2].split("## Limits")
+    assert re.search(r"(?s), in the week of 2025-08-04.*15.0% \| +10.0% \| +beyond", figures)
+    assert "difference up to 0.01" in limits
+
+
 @pytest.mark.slow
 def test_no_span_of_periods_is_added_up_while_groups_may_be_hidden():
-    [finding] = told(ended_gap(), suppress_below=11)
-    assert "last in the week of 2025-06-09. Worse for them" in finding
+    rows = ended_gap()
+    rows = rows[(rows["g"] == "Urban") | (rows["t"] < "2025-07-28") | (rows.index % 400 == 0)]
+    finding, _ = told(rows, suppress_below=11)
+    assert "last in the week of 2025-06-09. In 2 weeks it could not be judged. Worse" in finding

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from fairsql.export import sentences
 from fairsql.export.gaps import Gap
 from fairsql.export.report import trend_chart
 from fairsql.export.report.outline import GREY, Outline, ShownGroup, ShownGrouping
 from fairsql.export.report.panel_kinds import bars_panel
 from fairsql.export.report.panels import ChartRequest, Panel
-from fairsql.export.text import capitalised
+from fairsql.export.text import capitalised, slice_title
 from fairsql.metrics import Scale
 
 
@@ -20,7 +22,7 @@ def leading(outline: Outline) -> Panel | None:
     groups = [
         ShownGroup(
             side.key,
-            gap.name_of(side).replace("(rest)", "Everyone else"),
+            gap.name_of(side),
             known[side.key].marker if side.key in known else GREY,
             True,
         )
@@ -50,5 +52,7 @@ def _over_time(outline: Outline, gap: Gap, groups: list[ShownGroup]) -> Panel | 
         if view.key[: len(gap.per_values)] == gap.per_values and cut in (None, *view.key[-1:]):
             pair = ShownGrouping(gap.row["attribute"], groups)
             request = ChartRequest(outline, view, pair, gap.metric.name)
-            return next(trend_chart.trend(request, is_wide=False), None)
+            for panel in trend_chart.trend(request, is_wide=False):
+                where = f"At {slice_title(gap.undated_place)}. " if gap.undated_place else ""
+                return replace(panel, meaning=where + panel.meaning)
     return None

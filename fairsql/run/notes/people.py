@@ -24,7 +24,9 @@ def notes(results: Results) -> Iterator[Note]:
             "one person, which widens the intervals."
         )
     if names := without_interval(results.plan):
+        titles = (results.question.subjects.declared[name].title for name in names)
         yield Note(
-            f"there is no interval for {listing(names)}, as none can allow for repeated people.",
+            f"there is no interval for the {listing(titles)}, as none can allow for repeated "
+            "people.",
             "Leave them out with select, or judge their bare values with decide_by: estimate.",
         )
