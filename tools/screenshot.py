@@ -9,5 +9,5 @@ from tests.support.browser import chromium, opened
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         command("report", LENDING, "-o", report := Path(folder) / "report.html")
-        with opened(browser, report, 1180, 972) as page:
+        with opened(browser, report, 1180, 796) as page:
             page.screenshot(path=ROOT / "docs" / "report.png")

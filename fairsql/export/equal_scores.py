@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fairsql.export import sentences
-from fairsql.export.gaps import REST, Gap, gaps_in
+from fairsql.export.gaps import Gap, gaps_in
 from fairsql.export.sections import Item
-from fairsql.export.text import capitalised
+from fairsql.export.text import REST, capitalised
 from fairsql.metrics import Higher, Metric
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.plan.tables import TABLES

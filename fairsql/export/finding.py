@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from fairsql.export.gaps import REST, Gap
+from fairsql.export.gaps import Gap
 from fairsql.export.overlaps import parts_of
-from fairsql.export.text import Place
+from fairsql.export.text import REST, Place
 from fairsql.metrics import Higher, Interval, Metric
 from fairsql.values import TOTAL
 

@@ -11,10 +11,10 @@ from itertools import chain
 
 from fairsql.export.equal_scores import GapAtEqualScores, gaps_at_equal_scores, may_be_a_need
 from fairsql.export.finding import Finding, is_secondary, kind_of, leans_positive
-from fairsql.export.gaps import REST, Gap, gaps_in
+from fairsql.export.gaps import Gap, gaps_in
 from fairsql.export.overlaps import Overlaps, parts_of
 from fairsql.export.sides import Sides
-from fairsql.export.text import grouped
+from fairsql.export.text import REST, grouped
 from fairsql.export.timing import Timing
 from fairsql.export.verdict_counts import VerdictCounts
 from fairsql.run.results import Results

@@ -18,7 +18,6 @@ from fairsql.run.results import REFERENCE_N, Results
 from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Rules
 
-REST = "(rest)"
 # Caps the scaling in `Gap.reach`. Without it, a large reference that is worse off than a handful of
 # people would rank first.
 _MOST_LEVERAGE = 5
@@ -101,9 +100,7 @@ class Gap:
         return str((self.reference_row or {}).get("group_key", self.row["reference_group"]))
 
     def name_of(self, side: Side) -> str:
-        return (
-            "everyone else" if side.name == REST else group_title(self.row["attribute"], side.name)
-        )
+        return group_title(self.row["attribute"], side.name)
 
     def told_of(self, key: str) -> Gap:
         """The same comparison from the side of the group with that key, whichever is worse off."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from fairsql.export import sentences, settings, tradeoffs
 from fairsql.export.check_outcomes import CheckOutcome
-from fairsql.export.document import Bullets, DocumentSection, FigureTable, Paragraph
+from fairsql.export.document import Bullets, DocumentSection, FigureTable, Paragraph, as_markdown
 from fairsql.export.gaps import Gap, gaps_in
-from fairsql.export.sections import Item
+from fairsql.export.sections import Section
 from fairsql.export.summary import Summary
 from fairsql.export.text import amount, capitalised, counted, series
 from fairsql.metrics import Scale
@@ -21,37 +22,39 @@ _MEASURES = (
     *("mae", "mean_error", "mean_prediction", "mean_label", "mean_score", "auc"),
 )
 _SAME_AS = {"tpr": "fnr", "tnr": "fpr", "fdr": "ppv"}
-_MOST_MEASURES, _MOST_NOTES = 5, 5
+_MOST_MEASURES, _MOST_NOTES, _WORDS_ON_A_PAGE = 5, 5, 550
+# The numbers of main and of other findings to tell in full, in the order in which they are tried.
+_FINDINGS_TOLD = ((3, 2), (3, 0), (2, 0), (1, 0))
 # The settings that the memo gives elsewhere, or that its own sentences make plain.
 _LEFT_OUT = ("Tolerance", "Measures", "One person")
 
 
 def memo(summary: Summary, description: str | None) -> DocumentSection:
-    run = summary.run
+    """It tells as many findings in full as fit on a page, and names the others."""
+    run, pair = summary.run, _pair(summary)
     size = "" if run.n_rows is None else f" of {counted(run.n_rows, 'row')}"
     by = series(summary.question.membership.attributes, 10)
     opening = f"This audit{size} compares groups by {by}. It was run on {run.made_at:%Y-%m-%d}."
-    sections = [
-        DocumentSection(title, [Bullets([_told(item) for item in items if not item.is_detail])])
-        for title, items in summary.answers
+    checks = [Bullets([*map(_check, summary.outcomes)])]
+    ending = [
+        *map(_section, summary.follow_ups),
+        *([DocumentSection("Checks", checks)] if summary.outcomes else []),
+        *_conflict(summary, pair),
+        *([_figures(summary, pair)] if pair else []),
+        DocumentSection("Limits", [Bullets([*_limits(summary, pair)])]),
     ]
-    if summary.outcomes:
-        sections.append(DocumentSection("Checks", [Bullets([*map(_check, summary.outcomes)])]))
-    pair = _pair(summary)
-    return DocumentSection(
-        f"Fairness audit of {run.description}",
-        [
-            Paragraph(" ".join([opening, *(description or "").split()])),
-            *sections,
-            *_conflict(summary, pair),
-            *([_figures(summary, pair)] if pair else []),
-            DocumentSection("Limits", [Bullets([*_limits(summary, pair)])]),
-        ],
-    )
+    start = Paragraph(" ".join([opening, *(description or "").split()]))
+    for n_main, n_lesser in _FINDINGS_TOLD:
+        gaps = map(_section, summary.gaps(n_main, n_lesser if summary.leading else n_main))
+        whole = DocumentSection(f"Fairness audit of {run.description}", [start, *gaps, *ending])
+        if len(re.findall(r"\S*\w\S*", as_markdown(whole))) <= _WORDS_ON_A_PAGE:
+            break
+    return whole
 
 
-def _told(item: Item) -> str:
-    return f"{item.sentence} {item.context}".strip()
+def _section(section: Section) -> DocumentSection:
+    items = [f"{i.sentence} {i.context}".strip() for i in section.items if not i.is_detail]
+    return DocumentSection(section.title, [Bullets(items)])
 
 
 def _check(outcome: CheckOutcome) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-from fairsql.export.gaps import REST, Gap
-from fairsql.export.text import Key
+from fairsql.export.gaps import Gap
+from fairsql.export.text import REST, Key
 from fairsql.metrics.criteria import VERDICTS
 from fairsql.run.local_database import Record
 from fairsql.run.results import Results

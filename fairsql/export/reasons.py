@@ -11,6 +11,7 @@ _PLAIN_WORDS = {
     _ADVICE: "",
     r" \((min_share|min_group_size|unit)\)": "",
     r"a denominator is under min_group_size \((\d+)\)": r"a figure rests on fewer than \1 rows",
+    r"its denominator is under min_group_size": "it has too few rows",
     r" or under min_share": " or too small",
     r" and score_range is not given": ", and their scale is not known",
     r"\bamounts\.(?=\w+ holds)": "",

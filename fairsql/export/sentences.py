@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from fairsql.export.gaps import REST, Gap, Judged, Side
+from fairsql.export.gaps import Gap, Judged, Side
 from fairsql.export.text import (
+    REST,
     amount,
     capitalised,
     decimals,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fairsql.export.sides import Sides
-from fairsql.export.text import grouped, is_hidden, title_of
+from fairsql.export.text import REST, grouped, is_hidden, title_of
 from fairsql.metrics import Metric
 from fairsql.metrics.criteria import VERDICTS, Criterion
 from fairsql.plan import Question
@@ -88,5 +88,6 @@ def _side(sides: Sides, row: Record) -> str:
         return name
     if kind == "sideless" or not sides.question.direction.is_known:
         return f"{'higher' if row['difference'] > 0 else 'lower'} for {name}"
-    worse = name if kind == "fail" else title_of(row, "reference_group")
-    return f"worse for {worse.replace('(rest)', 'all but ' + name)}"
+    if kind == "favoured" and row["reference_group"] == REST:
+        return f"worse for all but {name}"
+    return f"worse for {name if kind == 'fail' else title_of(row, 'reference_group')}"

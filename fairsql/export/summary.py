@@ -45,6 +45,7 @@ _FORMS: dict[str, tuple[Callable[[str], str], str, str, str]] = {
 class Summary:
     def __init__(self, run: Run) -> None:
         self.run, self.question = run, run.results.question
+        self._told: dict[Finding, Item] = {}
 
     @cached_property
     def findings(self) -> Findings:
@@ -74,9 +75,12 @@ class Summary:
 
     def _raw_gap(self, at_equal_scores: Gap) -> Gap | None:
         """The finding on the same amount and groups, unless it has a side of its own to tell."""
-        key = at_equal_scores.row["group_key"], at_equal_scores.metric.name
+
+        def key(gap: Gap) -> tuple[object, ...]:
+            return gap.row["group_key"], gap.metric.name, gap.per_values, gap.period
+
         leads = (finding.lead for finding in self.findings.ranked if not finding.lead.has_side)
-        return next((gap for gap in leads if (gap.row["group_key"], gap.metric.name) == key), None)
+        return next((gap for gap in leads if key(gap) == key(at_equal_scores)), None)
 
     def _says_who(self, main: list[Finding]) -> bool:
         """Whether the first section can say who is worse off."""
@@ -101,18 +105,20 @@ class Summary:
         own += [finding.lead for finding in self._main_and_lesser[0][:1]]
         return next(iter([*own, *(each.gap for each in self.findings.at_equal_scores)]), None)
 
-    @cached_property
-    def gaps(self) -> list[Section]:
-        """The sections on gaps. The first is always there, even if only to say there are none."""
+    def gaps(self, n_main: int = _MOST_MAIN, n_lesser: int = _MOST_LESSER) -> list[Section]:
+        """The sections on gaps, with so many findings told in full and the others only named.
+
+        The first is always there, even if only to say that there are none.
+        """
         question, findings, (main, lesser) = self.question, self.findings, self._main_and_lesser
         title = "Largest proven gaps" if question.rules.decide_by == "interval" else "Largest gaps"
         title = "Who is worse off" if self._says_who(main) else title
-        if question.period and not any(f.lead.period for f in main[:_MOST_MAIN]):
+        if question.period and not any(f.lead.period for f in main[:n_main]):
             title += f", over all {question.period}s"
         bars, others = list[Item](), list[Item]()
         for each in findings.at_equal_scores:
             (bars if each.shows_higher_bar else others).append(each.item(self._raw_gap(each.gap)))
-        items, more = [*bars, *self._items(main, _MOST_MAIN)], self._items(lesser, _MOST_LESSER)
+        items, more = [*bars, *self._items(main, n_main)], self._items(lesser, n_lesser)
         items, more = (items, [*others, *more]) if items else (others, more)
         cautions = [Item(MAY_HIDE_A_GAP)] if self.run.results.has_hidden_groups else []
         if not items:
@@ -131,9 +137,12 @@ class Summary:
 
     @cached_property
     def answers(self) -> list[Section]:
-        """The gaps, what held, what accounts for a gap, and which model or cut would narrow it."""
+        return [*self.gaps(), *self.follow_ups]
+
+    @cached_property
+    def follow_ups(self) -> list[Section]:
+        """What held, what accounts for a gap, and which model or cut would narrow it."""
         return [
-            *self.gaps,
             *held.sections(self.findings),
             *raw_gaps.sections(self.findings),
             *model_changes.sections(self.findings),
@@ -141,13 +150,15 @@ class Summary:
         ]
 
     def _items(self, findings: list[Finding], most: int) -> list[Item]:
-        told = [f for f in findings if f.is_told][:most]
-        items = [finding_text.item(self.findings, f, is_first=f is self.leading) for f in told]
+        told = [f for f in findings if f.is_told or f is self.leading][:most]
+        for each in (finding for finding in told if finding not in self._told):
+            self._told[each] = finding_text.item(self.findings, each, is_first=each is self.leading)
+        items = [self._told[finding] for finding in told]
         others = (
             sentences.mention(f.lead, with_size=f.is_of_few) for f in findings if f not in told
         )
         if names := series(others, _MOST_NAMES):
-            items.append(Item(f"There are further gaps for {names}."))
+            items.append(Item(f"There are {'further ' if told else ''}gaps for {names}."))
         return items
 
     def standings(self) -> list[Standing]:

@@ -12,6 +12,7 @@ from fairsql.plan.axes import Axis
 from fairsql.run.local_database import Record
 from fairsql.values import number_text, visible
 
+REST = "(rest)"
 Key = tuple[Any, ...]
 # A slice, or part of one: a value for each of some axes.
 Place = Mapping[Axis, Any]
@@ -89,6 +90,8 @@ def group_title(attribute: str, name: str) -> str:
     >>> group_title("sex & veteran", "Female & 1")
     'Female & veteran = 1'
     """
+    if name == REST:
+        return "everyone else"
     columns, values = attribute.split(" & "), name.split(" & ")
     pairs = (
         zip(columns, values, strict=True) if len(columns) == len(values) else [(attribute, name)]

@@ -124,7 +124,7 @@ class Timing:
             parts.append(capitalised(rest) if goes_on else f"{_GOES_ON.get(state, _OPEN)}: {rest}")
         if goes_on:
             parts.append(
-                f"But a gap shows later: {sentences.place(goes_on)}{sentences.comparison(goes_on)}."
+                f"A gap also shows later: {sentences.place(goes_on)}{sentences.comparison(goes_on)}."
             )
         is_past = state in ("reversed", "pass", "smaller") and not self._has_undated_rows
         return When(" ".join(parts), is_past)

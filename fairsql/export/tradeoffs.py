@@ -27,25 +27,23 @@ def strongest(results: Results, lead: Gap | None = None) -> Record | None:
     return max(filter(has_conflict, results.records("tradeoffs")), key=priority, default=None)
 
 
-def _reference(row: Record) -> str:
-    return title_of(row, "reference_group").replace("(rest)", "everyone else")
-
-
 def in_short(question: Question, row: Record) -> str:
     own, theirs = (figure(row[name], share=True) for name in ("base_rate", "reference_base_rate"))
+    group, reference = title_of(row), title_of(row, "reference_group")
     axes = [axis for axis in question.axes if axis not in (question.cut_axis, question.model_axis)]
     where = f" at {slice_title(place_of(row, axes))}" if axes else ""
     return (
-        f"Base rates differ{where} ({own} for {title_of(row)}, {theirs} for {_reference(row)})"
-        ", so no model that makes errors can meet every criterion."
+        f"Base rates differ{where} ({own} for {group}, {theirs} for {reference}), so no model that "
+        "makes errors can meet every criterion."
     )
 
 
 def in_full(question: Question, row: Record) -> str:
     implied, fpr = (figure(row[name], share=True) for name in ("implied_fpr", "reference_fpr"))
+    group, reference = title_of(row), title_of(row, "reference_group")
     beyond = ", which is impossible" if row["implied_fpr"] > 1 else ""
     return (
         f"{in_short(question, row)} The predictive value and both error rates can't all be equal. "
-        f"With the positive predictive value and the false negative rate of {_reference(row)}, the "
-        f"false positive rate of {title_of(row)} would have to be {implied} against {fpr}{beyond}."
+        f"With the positive predictive value and the false negative rate of {reference}, the "
+        f"false positive rate of {group} would have to be {implied} against {fpr}{beyond}."
     )

@@ -34,6 +34,15 @@ def test_on_compas_it_is_one_page_with_both_sides_of_the_dispute(compas, referen
     assert not re.search(r"<|\\|--\w|\b(fair|compliant|fpr|ppv)\b", memo)
 
 
+def test_with_many_findings_it_names_the_later_ones_to_stay_on_a_page(compas):
+    fields = {"by": ["race", "sex", "age_cat"], "time": "screening_month", "period": "year"}
+    audit = fairsql.audit(compas, **SPEC | fields, select=["fpr", "fnr", "ppv", "base_rate"])
+    memo = audit.to_markdown()
+    assert memo.count("times as often") < audit.summary().count("times as often")
+    assert "Caucasian against African-American (base rate)" in memo
+    assert len(re.findall(r"\S*\w\S*", memo)) <= 550
+
+
 def test_python_gives_the_same_as_text_or_as_a_file(tmp_path):
     audit = fairsql.audit(pd.DataFrame(SHIFTED, columns=list(GYP)), **BASIC, select="fpr")
     assert audit.to_markdown(tmp_path / "m.md") is None

@@ -67,7 +67,7 @@ def test_a_gap_has_not_ended_while_it_goes_on_in_another_slice_or_in_part_of_the
     rows = pd.concat([ended_gap().assign(site="north")] * 3 + [going_on])
     finding, *_ = told(rows, **elsewhere)
     assert "has ended" not in finding
-    assert re.search("But a gap shows later: .*2025-08-04, 17% of", finding)
+    assert re.search("A gap also shows later: .*2025-08-04, 17% of", finding)
 
 
 def test_a_gap_in_the_rows_without_a_time_is_not_said_to_have_ended():
