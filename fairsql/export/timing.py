@@ -93,41 +93,48 @@ class Timing:
 
         `related` are all the dated gaps of its group. It has not ended while one of those goes on.
         """
-        period, every = str(self._question.period), self.periods
+        every = self.periods
         if len(every) < 2:
             return When("")
         later = every[-max(len(every) // _PARTS, 1) :]
         later = every[every.index(failing[-1]) + 1 :] if failing else later
-        parts = [*self._on_failing(gap, failing)]
+        dates, *cautions = self._on_failing(gap, failing)
         if not later:
-            return When(" ".join([*parts, f"That is the latest {period}."]))
-        span = counted(len(later), period).removeprefix("1 ")
-        where = f"in the {span} since" if failing else f"in the latest {span}"
+            return When(
+                " ".join([dates, f"That is the latest {self._question.period}.", *cautions])
+            )
         goes_on = max(
             (each for each in related if each.row["period"] >= later[0]),
             key=lambda each: (each.row["period"], each.metric.is_proportion, each.weight),
             default=None,
         )
-        state = None
         # The sum of some periods could give away a group that is hidden in one of them.
+        figures = When("")
         if not self._question.suppress_below:
-            spans = self._results.narrowed([gap.metric]).in_spans([*failing[:1], later[0]])
-            if failing[1:] and (then := _in_span(gap, spans, failing[0])):
-                parts.insert(
-                    1, f"Over that time it was {' against '.join(sentences.values(then))}."
-                )
-            now = _in_span(gap, spans, later[0])
-            # A gap that no period shows may lie in the rows without a time.
-            state = _state(gap, now) if now and (failing or not self._has_undated_rows) else None
-            figures = now and f"it is {' against '.join(sentences.values(now))}"
-            rest = f"{where}, {figures or 'the two groups cannot be compared'}."
-            parts.append(capitalised(rest) if goes_on else f"{_GOES_ON.get(state, _OPEN)}: {rest}")
+            figures = self._then_and_since(gap, failing, later, may_have_ended=not goes_on)
+        parts = [dates, figures.text, *cautions]
         if goes_on:
-            parts.append(
-                f"A gap also shows later: {sentences.place(goes_on)}{sentences.comparison(goes_on)}."
-            )
-        is_past = state in ("reversed", "pass", "smaller") and not self._has_undated_rows
-        return When(" ".join(parts), is_past)
+            later_gap = sentences.place(goes_on) + sentences.comparison(goes_on)
+            parts.append(f"A gap also shows later: {later_gap}.")
+        return When(" ".join(filter(None, parts)), figures.is_past)
+
+    def _then_and_since(
+        self, gap: Gap, failing: Sequence[str], later: Sequence[str], *, may_have_ended: bool
+    ) -> When:
+        """The two groups' figures over the failing periods, and over the later ones."""
+        spans = self._results.narrowed([gap.metric]).in_spans([*failing[:1], later[0]])
+        then = _in_span(gap, spans, failing[0]) if failing[1:] else None
+        now = _in_span(gap, spans, later[0])
+        # A gap that no period shows may lie in the rows without a time.
+        state = _state(gap, now) if now and (failing or not self._has_undated_rows) else None
+        span = counted(len(later), str(self._question.period)).removeprefix("1 ")
+        text = f"in the {span} since, " if failing else f"in the latest {span}, "
+        text += f"it is {_both_values(now)}." if now else "the two groups cannot be compared."
+        text = f"{_GOES_ON.get(state, _OPEN)}: {text}" if may_have_ended else capitalised(text)
+        return When(
+            f"Over that time it was {_both_values(then)}. {text}" if then else text,
+            is_past=state in ("reversed", "pass", "smaller") and not self._has_undated_rows,
+        )
 
     @cached_property
     def _has_undated_rows(self) -> bool:
@@ -141,7 +148,11 @@ class Timing:
             yield f"It fails in {len(failing):,} of {n_periods:,} {period}s: {dates}."
         else:
             yield f"No single {period} shows it beyond chance."
-            yield from ["It includes rows without a date."] if self._has_undated_rows else []
+            yield from (
+                ["The figure over all periods includes rows without a date."]
+                if self._has_undated_rows
+                else []
+            )
         judged = {
             row["period"]
             for row in self._results.with_verdicts(
@@ -156,6 +167,10 @@ class Timing:
         }
         if n := len(set(self.periods) - judged):
             yield f"In {counted(n, str(period))} it could not be judged."
+
+
+def _both_values(gap: Gap) -> str:
+    return " against ".join(sentences.values(gap))
 
 
 def _is_in_slice(row: Record, gap: Gap) -> bool:

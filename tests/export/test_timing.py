@@ -73,7 +73,8 @@ def test_a_gap_has_not_ended_while_it_goes_on_in_another_slice_or_in_part_of_the
 def test_a_gap_in_the_rows_without_a_time_is_not_said_to_have_ended():
     undated = weekly([300] * 31).assign(t=pd.NaT)
     [finding] = told(pd.concat([weekly([100] * 31), undated]))
-    assert "It includes rows without a date. It is not known whether the gap goes on" in finding
+    assert "It is not known whether the gap goes on" in finding
+    assert "includes rows without a date" in finding
 
 
 def test_a_gap_can_end_though_the_two_groups_change_places_as_the_best():
