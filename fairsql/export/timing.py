@@ -112,11 +112,16 @@ class Timing:
         figures = When("")
         if not self._question.suppress_below:
             figures = self._then_and_since(gap, failing, later, may_have_ended=not goes_on)
-        parts = [dates, figures.text, *cautions]
-        if goes_on:
-            later_gap = sentences.place(goes_on) + sentences.comparison(goes_on)
-            parts.append(f"A gap also shows later: {later_gap}.")
+        parts = [dates, figures.text, *cautions, self._on_later(gap, goes_on) if goes_on else ""]
         return When(" ".join(filter(None, parts)), figures.is_past)
+
+    def _on_later(self, gap: Gap, later: Gap) -> str:
+        names = [[side.name for side in each.sides] for each in (gap, later)]
+        is_same_pair = names[0] == names[1] and _is_in_slice(later.row, gap)
+        if is_same_pair and later.metric.name != gap.metric.name:
+            period = sentences.period_name(self._question, later.row["period"])
+            return f"Another measure fails in {period}: the {later.metric.title}."
+        return f"A gap also shows later: {sentences.place(later)}{sentences.comparison(later)}."
 
     def _then_and_since(
         self, gap: Gap, failing: Sequence[str], later: Sequence[str], *, may_have_ended: bool

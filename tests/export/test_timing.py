@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import fairsql
+from tests.support import LENDING, command
 from tests.support.pages import WEEKLY, ended_gap, section, weekly
 
 FPR = WEEKLY | {"select": "fpr"}
@@ -91,8 +92,15 @@ def test_the_memo_of_a_check_s_gap_has_that_gap_s_figures_and_tolerance():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::fairsql.errors.SuppressionWarning")
 def test_no_span_of_periods_is_added_up_while_groups_may_be_hidden():
     rows = ended_gap()
     rows = rows[(rows["g"] == "Urban") | (rows["t"] < "2025-07-28") | (rows.index % 400 == 0)]
     finding, _ = told(rows, suppress_below=11)
     assert "last in the week of 2025-06-09. In 2 weeks it could not be judged. Worse" in finding
+
+
+def test_a_later_gap_of_the_same_two_groups_names_only_its_measure():
+    said = command("audit", LENDING, "--time", "scored_on", "--period", "month").out
+    assert "Another measure fails in 2025-06: the mean score." in " ".join(said.split())
+    assert "also shows later" not in " ".join(said.split())
