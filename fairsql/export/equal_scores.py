@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from fairsql.export import sentences
 from fairsql.export.gaps import Gap, gaps_in
+from fairsql.export.overlaps import parts_of
 from fairsql.export.sections import Item
 from fairsql.export.text import REST, capitalised
 from fairsql.metrics import Higher, Metric
@@ -70,7 +72,15 @@ def gaps_at_equal_scores(pooled: Results) -> list[GapAtEqualScores]:
         # Under `reference: rest`, each of two groups has the other's gap in reverse.
         values = sorted(round(side.value, 9) for side in each.gap.sides)
         found.setdefault((each.gap.row["attribute"], *each.gap.per_values, *values), each)
-    return [*found.values()][:_MOST_TOLD]
+    kept = [*found.values()]
+    alone = (each for each in kept if not any(_is_within(each.gap, o.gap) for o in kept))
+    return [*islice(alone, _MOST_TOLD)]
+
+
+def _is_within(gap: Gap, whole: Gap) -> bool:
+    """Whether it is the other's gap again, in an intersection within that group."""
+    is_alike = (gap.metric.name, gap.is_higher) == (whole.metric.name, whole.is_higher)
+    return is_alike and parts_of(whole.sides[0].key) < parts_of(gap.sides[0].key)
 
 
 def _rank(each: GapAtEqualScores) -> tuple[float, ...]:

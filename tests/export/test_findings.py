@@ -98,6 +98,13 @@ def test_a_gap_at_equal_scores_is_told_only_if_the_scores_miss_the_amount(shortf
     assert ("At the same score, Rural people have more need" in audit.summary()) == bool(shortfall)
 
 
+def test_a_gap_at_equal_scores_is_not_told_again_for_parts_of_the_group():
+    rows = needs(0.7).assign(half=lambda rows: np.where(rows.index % 2, "odd", "even"))
+    spec = {"score": "s", "threshold": 11, "favourable": "positive", "amounts": "need"}
+    said = fairsql.audit(rows, by=["g", "half"], intersections=2, **spec, select="need").summary()
+    assert said.count("At the same score") == 1
+
+
 def test_a_finding_on_selection_gives_the_base_rates_though_they_are_not_selected():
     rows = confusion("Urban", 400, 100, 1400, 100) + confusion("Rural", 400, 100, 400, 100)
     [told] = section(fairsql.audit(frame(rows), **FPR | {"select": "selection_rate"}), WORSE)

@@ -79,6 +79,10 @@ def test_a_gap_in_one_class_has_no_side_and_is_not_marked_as_a_harm(browser, tmp
         assert "Rural people were predicted below" in page.inner_text("#findings li")
         assert page.locator("#criteria td.fail").all_inner_texts() == ["✕ 4.00\u00d7"]
         assert page.locator("#criteria td.sideless").count() == 3
+        assert [page.locator(f"#slices td.{kind}").count() for kind in ("fail", "sideless")] == [
+            1,
+            3,
+        ]
 
 
 def test_the_table_of_choices_agrees_with_the_findings(browser, tmp_path):

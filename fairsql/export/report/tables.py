@@ -91,7 +91,10 @@ class ShownSlice:
         found = []
         for rows in (by_criterion[(criterion.name,)] for criterion in self.tables.criteria):
             kinds = {self.tables.sides.kind(row) for row in rows if row["verdict"] == "fail"}
-            found.append("shared" if kinds == {"shared"} else standings.worst(rows))
+            # Whichever way a gap goes, some group is worse off. That is not so of these two kinds.
+            is_harm = kinds - {"sideless", "shared"}
+            mildest = "sideless" if "sideless" in kinds else "shared"
+            found.append(standings.worst(rows) if is_harm or not kinds else mildest)
         return found
 
     @cached_property
