@@ -9,6 +9,8 @@ import fairsql
 from tests.support import LENDING, command
 from tests.support.pages import WEEKLY, ended_gap, section, weekly
 
+pytestmark = pytest.mark.slow
+
 FPR = WEEKLY | {"select": "fpr"}
 
 
@@ -91,7 +93,6 @@ def test_the_memo_of_a_check_s_gap_has_that_gap_s_figures_and_tolerance():
     assert "difference up to 0.01" in limits
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fairsql.errors.SuppressionWarning")
 def test_no_span_of_periods_is_added_up_while_groups_may_be_hidden():
     rows = ended_gap()

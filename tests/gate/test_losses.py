@@ -19,6 +19,8 @@ from tests.support.daily_table import (
 )
 from tests.support.oracle import assert_matches
 
+pytestmark = pytest.mark.slow
+
 MONTH = table(range(30), size=60)
 FOR_GOOD = "2999-01-01"
 EVERY = {"A", "B", "C"}
@@ -64,7 +66,6 @@ def test_labels_and_amounts_may_be_three_days_late(column, check, spec):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec",
     [
@@ -90,7 +91,6 @@ def test_a_lost_group_blocks_whatever_else_the_spec_has(spec):
 
 @pytest.mark.parametrize("window", [1, 7])
 @pytest.mark.parametrize(("days_away", "blocks"), [(3, False), (4, True), (200, True)])
-@pytest.mark.slow
 def test_a_group_may_miss_a_holiday_and_an_outage_never_heals_by_lasting(window, days_away, blocks):
     rows = joined(MONTH, table(range(30, 30 + days_away), size=60, B=None))
     found = audited(rows, {"window": window}).checks
@@ -151,7 +151,6 @@ def test_one_large_load_does_not_become_the_norm():
     [({"per": "site"}, {"window": 1}), ({"by": "site", "reference": "largest"}, {"window": 1})],
 )
 @pytest.mark.parametrize("last", [26, 27, 28])
-@pytest.mark.slow
 def test_a_site_that_shuts_at_weekends_is_not_lost(spec, check, last):
     days = range(last + 1)
     rows = joined(table(days, size=60), table(weekdays(days), "office", size=60))
@@ -248,7 +247,6 @@ def test_a_new_slice_is_judged_against_the_baseline_of_all_slices(share, verdict
     assert (found["verdict"], found["baseline_gap"]) == (verdict, pytest.approx(1.2))
 
 
-@pytest.mark.slow
 def test_every_engine_finds_the_same_losses(engine):
     rows = joined(
         table(range(8), size=30),

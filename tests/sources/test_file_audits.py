@@ -12,6 +12,8 @@ import pytest
 import fairsql
 from fairsql.errors import DataError, SpecError
 
+pytestmark = pytest.mark.slow
+
 CLEAN = """\
 city,label,risk_score
 Zürich,1,0.85

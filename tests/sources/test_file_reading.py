@@ -22,6 +22,8 @@ from fairsql.sources.files.storage import FileStorage
 from fairsql.sources.request import ReadRequest, SourceTable
 from fairsql.sources.times import explain_time_error, parse_times
 
+pytestmark = pytest.mark.slow
+
 Rows = list[tuple[Any, ...]]
 
 CLEAN = "city,label,score\nZürich,1,0.85\nNA,0,0.5\n"

@@ -26,9 +26,10 @@ from fairsql.errors import DataError, SpecError
 from tests.support import BASIC, command, lakes, write_spec
 from tests.support.lakes import COUNTS, FLAGS, LIVE, counted_in_python, counts
 
+pytestmark = pytest.mark.slow
+
 TABLE = "lake/ml/t"
 each_format = pytest.mark.parametrize("write", [lakes.delta, lakes.iceberg])
-slow = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +72,6 @@ def test_an_earlier_version_or_a_part_can_be_audited():
         counts(table.catalog)
 
 
-@slow
 @each_format
 def test_every_option_gives_what_it_does_on_the_same_rows_in_a_file(write):
     n = 200
@@ -97,7 +97,6 @@ def test_every_option_gives_what_it_does_on_the_same_rows_in_a_file(write):
         counts(TABLE, by="dya")
 
 
-@slow
 @each_format
 def test_every_command_reads_a_table_or_says_why_not(write, tmp_path):
     write(many(400).rename_columns(["g", "label", "prediction"]))
