@@ -8,7 +8,7 @@ from fairsql.export import sentences
 from fairsql.export.evidence import among_many, evidence
 from fairsql.export.finding import OF_THE_DATA, PREDICTIVE, Finding
 from fairsql.export.findings import Findings
-from fairsql.export.gaps import Gap, gaps_in
+from fairsql.export.gaps import Gap, comparisons_beside
 from fairsql.export.sections import Item
 from fairsql.export.text import capitalised, counted, in_words, series, slice_value
 from fairsql.metrics.criteria import VERDICTS
@@ -76,13 +76,10 @@ def _base_rates(findings: Findings, lead: Gap) -> Iterator[str]:
         return
     if not all(metric in pooled.metrics for metric in metrics):
         pooled = pooled.widened([base_rate]).narrowed(metrics)
-    found = gaps_in(pooled, "disparities", VERDICTS[:-1], group_key=lead.row["group_key"])
-    for gap in found:
-        is_same = gap.per_values == lead.per_values and gap.is_at_cut_of(lead)
-        is_same &= gap.row["reference_group"] == lead.row["reference_group"]
-        if gap.metric in metrics and is_same and gap.row["difference"] is not None:
+    for gap in comparisons_beside(lead, pooled, VERDICTS[:-1]):
+        if gap.metric in metrics and gap.row["difference"] is not None:
             metrics.remove(gap.metric)
-            yield f"For comparison, {sentences.comparison(gap.told_of(lead.sides[0].key))}."
+            yield f"For comparison, {sentences.comparison(gap)}."
 
 
 def _extent(findings: Findings, finding: Finding) -> Iterator[str]:

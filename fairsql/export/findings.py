@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
 
 from fairsql.export.equal_scores import GapAtEqualScores, gaps_at_equal_scores, may_be_a_need
 from fairsql.export.finding import Finding, is_secondary, kind_of, leans_positive
@@ -154,6 +153,7 @@ class Findings:
                 stories[gap.row["attribute"], gap.sides[0].key, kind_of(gap)][i].append(gap)
         findings = sorted(map(Finding.of, stories.values()), key=lambda finding: finding.rank)
         kept = self._without_overlaps(_without_classes(self._without_repeats(findings)))
+        kept = _without_parts(kept)
         for place, finding in enumerate(kept[1:], start=1):
             finding.is_outweighed = any(
                 each.outweighs(finding) for each in kept[:place][:_MOST_RIVALS]
@@ -175,7 +175,7 @@ class Findings:
         for finding in _without_mirrors(findings):
             key = finding.lead.row["group_key"]
             is_asked = any(gap.metric.name in asked for gap in finding.gaps)
-            if finding.follows_a_shift and shifted & {key, *key.split("&")} and not is_asked:
+            if finding.follows_a_shift and shifted & {key, *parts_of(key)} and not is_asked:
                 continue
             if same := next(filter(finding.shares_a_base_rate_gap, kept), None):
                 same.within.append(finding)
@@ -198,20 +198,23 @@ class Findings:
                 places[cause] = min(places[cause], places[finding])
                 gone.add(finding)
         standing = sorted((f for f in findings if f not in gone), key=places.__getitem__)
-        by_part, kept = defaultdict(list), []
         for finding in standing:
-            by_part[min(parts_of(finding.lead.sides[0].key))].append(finding)
-        for finding in standing:
-            parts = sorted(parts_of(finding.lead.sides[0].key))
-            wholes = [f for f in chain(*(by_part[part] for part in parts)) if f.holds(finding)]
-            if wholes:
-                whole = min(wholes, key=lambda f: len(parts_of(f.lead.sides[0].key)))
-                whole.within.append(finding)
-            else:
-                kept.append(finding)
-        for finding in kept:
             finding.accounts_for.sort(key=lambda each: (len(each.lead.sides[0].key), each.rank))
-        return kept
+        return standing
+
+
+def _without_parts(findings: list[Finding]) -> list[Finding]:
+    """An intersection's finding goes under the widest group whose gap it only repeats."""
+    by_part, kept = defaultdict(list), []
+    for finding in findings:
+        by_part[min(parts_of(finding.lead.sides[0].key))].append(finding)
+    for finding in findings:
+        parts = sorted(parts_of(finding.lead.sides[0].key))
+        if wholes := [f for part in parts for f in by_part[part] if f.holds(finding)]:
+            min(wholes, key=lambda f: len(parts_of(f.lead.sides[0].key))).within.append(finding)
+        else:
+            kept.append(finding)
+    return kept
 
 
 def _without_classes(findings: list[Finding]) -> list[Finding]:

@@ -236,3 +236,14 @@ def gaps_in(
         return Gap(results, metric or metrics[name], row, reference, check)
 
     return [gap(row) for row in rows if row["verdict"] in verdicts and row["metric"] in metrics]
+
+
+def comparisons_beside(lead: Gap, results: Results, verdicts: Sequence[str]) -> list[Gap]:
+    """The same two groups' comparisons in the gap's slice and at its cut, told from its side."""
+    return [
+        gap.told_of(lead.sides[0].key)
+        for gap in gaps_in(results, "disparities", verdicts, group_key=lead.row["group_key"])
+        if gap.row["reference_group"] == lead.row["reference_group"]
+        and gap.per_values == lead.per_values
+        and gap.is_at_cut_of(lead)
+    ]

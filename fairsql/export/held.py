@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from fairsql.export import sentences
 from fairsql.export.findings import Findings
-from fairsql.export.gaps import Gap, gaps_in
+from fairsql.export.gaps import Gap, comparisons_beside
 from fairsql.export.sections import Item, Section
 from fairsql.export.text import capitalised, series
 
@@ -31,15 +31,11 @@ def _passing_beside(findings: Findings, lead: Gap) -> list[Gap]:
     failing |= {each.gap.metric.name for each in findings.at_equal_scores}
     found = {
         gap.metric.name: gap
-        for gap in gaps_in(findings.pooled, "disparities", ["pass"], group_key=key)
-        if gap.row["reference_group"] == lead.row["reference_group"]
-        and gap.per_values == lead.per_values
-        and gap.is_at_cut_of(lead)
-        and gap.metric.name not in failing
-        and _is_alike_both_ways(gap)
+        for gap in comparisons_beside(lead, findings.pooled, ["pass"])
+        if gap.metric.name not in failing and _is_alike_both_ways(gap)
     }
     names = dict.fromkeys([*lead.question.subjects.users_names, *_WORTH_TELLING])
-    return [found[name].told_of(lead.sides[0].key) for name in names if name in found]
+    return [found[name] for name in names if name in found]
 
 
 def _is_alike_both_ways(gap: Gap) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from fairsql.export import sentences, settings, tradeoffs
 from fairsql.export.check_outcomes import CheckOutcome
 from fairsql.export.document import Bullets, DocumentSection, FigureTable, Paragraph, as_markdown
-from fairsql.export.gaps import Gap, gaps_in
+from fairsql.export.gaps import Gap, comparisons_beside, gaps_in
 from fairsql.export.sections import Section
 from fairsql.export.summary import Summary
 from fairsql.export.text import amount, capitalised, counted, series
@@ -83,13 +83,9 @@ def _pair(summary: Summary) -> list[Gap]:
         return [lead]
     results = findings.results if lead.period else findings.pooled
     return [
-        gap.told_of(lead.sides[0].key)
-        for gap in gaps_in(results, "disparities", _JUDGED, group_key=lead.row["group_key"])
-        if gap.row["reference_group"] == lead.row["reference_group"]
-        and gap.per_values == lead.per_values
-        and gap.is_at_cut_of(lead)
-        and gap.period in (None, lead.period)
-        and gap.metric.scale is not Scale.VALUE
+        gap
+        for gap in comparisons_beside(lead, results, _JUDGED)
+        if gap.period in (None, lead.period) and gap.metric.scale is not Scale.VALUE
     ]
 
 

@@ -153,11 +153,8 @@ class Timing:
             yield f"It fails in {len(failing):,} of {n_periods:,} {period}s: {dates}."
         else:
             yield f"No single {period} shows it beyond chance."
-            yield from (
-                ["The figure over all periods includes rows without a date."]
-                if self._has_undated_rows
-                else []
-            )
+            if self._has_undated_rows:
+                yield "The figure over all periods includes rows without a date."
         judged = {
             row["period"]
             for row in self._results.with_verdicts(
