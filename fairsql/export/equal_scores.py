@@ -58,15 +58,20 @@ def may_be_a_need(metric: Metric) -> bool:
     return metric.is_amount and metric.higher is not Higher.IS_BETTER
 
 
-def gaps_at_equal_scores(pooled: Results) -> list[GapAtEqualScores]:
-    """The largest such gaps, at each model's middle cut."""
+def gaps_at_equal_scores(pooled: Results) -> list[GapAtEqualScores] | None:
+    """The largest such gaps, at each model's middle cut. None if there is too much to compare."""
     if TABLES["by_score"].missing_requirement(pooled.question):
         return []
     amounts: dict[str, Metric] = {}
     for metric in (m for m in pooled.metrics if m.is_amount and m.among in ("all", "selected")):
         own = pooled.question.amounts[metric.name]
         amounts.setdefault(own.sql or own.column or metric.name, metric)
-    every = _proven(pooled, [*amounts.values()]) if amounts else ()
+    if not amounts:
+        return []
+    alike = pooled.within_score_cells([*amounts.values(), _mean_score(pooled)])
+    if alike.n_stratum_rows > _MOST_ROWS:
+        return None
+    every = _proven(pooled, alike, [*amounts.values()])
     found: dict[tuple[object, ...], GapAtEqualScores] = {}
     for each in sorted(every, key=_rank):
         # Under `reference: rest`, each of two groups has the other's gap in reverse.
@@ -99,12 +104,13 @@ def _key(gap: Gap) -> tuple[object, ...]:
     return gap.row["group_key"], gap.row["reference_group"], gap.per_values
 
 
-def _proven(results: Results, amounts: list[Metric]) -> Iterator[GapAtEqualScores]:
-    question = results.question
-    mean_score = question.subjects.declared["mean_score"]
-    alike = results.within_score_cells([*amounts, mean_score])
-    if alike.n_stratum_rows > _MOST_ROWS:
-        return
+def _mean_score(results: Results) -> Metric:
+    return results.question.subjects.declared["mean_score"]
+
+
+def _proven(results: Results, alike: Results, amounts: list[Metric]) -> Iterator[GapAtEqualScores]:
+    """`alike` is the same results, standardised over the ranges of the score."""
+    question, mean_score = results.question, _mean_score(results)
     every = [gap for gap in gaps_in(alike, "disparities", VERDICTS[:-1]) if gap.is_at_usual_cut]
     score_gaps = {
         _key(g): g.row["standardized_difference"] for g in every if g.metric is mean_score

@@ -36,8 +36,16 @@ class Findings:
         return VerdictCounts.of(self.pooled)
 
     @cached_property
-    def at_equal_scores(self) -> list[GapAtEqualScores]:
+    def _at_equal_scores(self) -> list[GapAtEqualScores] | None:
         return gaps_at_equal_scores(self.pooled)
+
+    @property
+    def at_equal_scores(self) -> list[GapAtEqualScores]:
+        return self._at_equal_scores or []
+
+    @property
+    def is_too_large_for_equal_scores(self) -> bool:
+        return self._at_equal_scores is None
 
     @cached_property
     def _in_doubt(self) -> frozenset[tuple[str, str]]:

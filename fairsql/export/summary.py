@@ -35,6 +35,11 @@ from fairsql.run import Run
 from fairsql.spec.direction import ask_better
 
 _MOST_MAIN, _MOST_LESSER, _MOST_NAMES = 3, 2, 3
+_TOO_LARGE = Item(
+    "The groups and slices are too many to compare the amounts at equal scores, so a gap there "
+    "would not be seen.",
+    advice="To compare the amounts at equal scores, audit fewer attributes or slices at a time.",
+)
 # For each format: how text is escaped, and the markup for a title, a heading and a finding.
 _FORMS: dict[str, tuple[Callable[[str], str], str, str, str]] = {
     "text": (plain_text, "", "", ""),
@@ -121,6 +126,8 @@ class Summary:
         items, more = [*bars, *self._items(main, n_main)], self._items(lesser, n_lesser)
         items, more = (items, [*others, *more]) if items else (others, more)
         cautions = [Item(MAY_HIDE_A_GAP)] if self.run.results.has_hidden_groups else []
+        if findings.is_too_large_for_equal_scores:
+            cautions.append(_TOO_LARGE)
         if not items:
             # A caution comes first, so that the summary does not open as if the audit were clean.
             nothing = findings.counts.no_gap(but=" but those below" if more else "")

@@ -98,6 +98,16 @@ def test_a_gap_at_equal_scores_is_told_only_if_the_scores_miss_the_amount(shortf
     assert ("At the same score, Rural people have more need" in audit.summary()) == bool(shortfall)
 
 
+def test_an_audit_too_large_to_compare_at_equal_scores_says_so(monkeypatch):
+    spec = {"by": "g", "score": "s", "threshold": 11, "amounts": "need", "select": "need"}
+    caution = "too many to compare the amounts at equal scores"
+    assert caution not in fairsql.audit(needs(0.7), **spec).to_markdown()
+    monkeypatch.setattr("fairsql.export.equal_scores._MOST_ROWS", 1)
+    audit = fairsql.audit(needs(0.7), **spec)
+    assert caution in audit.to_markdown()
+    assert "audit fewer attributes or slices at a time" in audit.summary()
+
+
 def test_a_gap_at_equal_scores_is_not_told_again_for_parts_of_the_group():
     rows = needs(0.7).assign(half=lambda rows: np.where(rows.index % 2, "odd", "even"))
     spec = {"score": "s", "threshold": 11, "favourable": "positive", "amounts": "need"}
