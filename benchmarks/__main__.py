@@ -12,6 +12,7 @@ import pandas as pd
 
 import fairsql
 from benchmarks import data
+from benchmarks.adjusting import adjust, median
 from benchmarks.contestants import AEQUITAS_RATES, RATES, SPEC, TABLES
 from benchmarks.incremental import history
 from benchmarks.race import NO_SLOWER, Line, against_release, contestant, medians, program
@@ -283,6 +284,8 @@ MEASURES = (
     people,
     models,
     tasks,
+    median,
+    adjust,
     small,
     days,
     large,

@@ -5,6 +5,7 @@ peers' environments run this file too, so it imports nothing of theirs or ours a
 """
 
 import json
+import math
 import re
 import sys
 import time
@@ -16,6 +17,7 @@ FLOOR = "SELECT race, sex, age_band, label, COUNT(*), SUM(score) FROM {} GROUP B
 SPEC = {"label": "label", "score": "score", "threshold": 0.5, "by": [*ATTRIBUTES, ("race", "sex")]}
 TABLES = ("groups", "disparities", "criteria", "calibration", "findings", "tradeoffs")
 RATES = ("selection_rate", "tpr", "fpr", "ppv", "accuracy")
+COVARIATES = ["x0", "x1", "x2", "x3", "x4", "x5", "grade", "site"]
 AEQUITAS_RATES = (*RATES, "base_rate", "tnr", "fnr", "fdr", "npv", "false_omission_rate")
 
 
@@ -158,12 +160,48 @@ def fairlearn(source):
     yield (yield run).to_dict("index")
 
 
+def adjusted(source, outcome):
+    import pandas  # noqa: F401
+    import sqlglot.dialects.duckdb  # noqa: F401
+
+    from fairsql import audit
+
+    fields = {"amounts": "pay"} if outcome == "pay" else {"prediction": outcome}
+
+    def run():
+        spec = {"by": "sex", "reference": {"sex": "Male"}, "adjust": COVARIATES}
+        return audit(source, **spec, **fields).adjusted
+
+    row = (yield run).set_index("group_name").loc["Female"]
+    gap = row["difference"] if outcome == "pay" else math.log(row["odds_ratio"])
+    yield {"Female": {"coefficient": gap}}
+
+
+def statsmodels(source, outcome):
+    import pandas as pd
+    import pyarrow.parquet  # noqa: F401
+    import statsmodels.api as sm
+
+    def run():
+        rows = pd.read_parquet(source, columns=["sex", outcome, *COVARIATES])
+        terms = pd.get_dummies(rows[COVARIATES], drop_first=True, dtype=float)
+        terms = terms.assign(intercept=1.0, female=(rows["sex"] == "Female").astype(float))
+        if outcome == "pay":
+            fit = sm.OLS(rows[outcome], terms, hasconst=True).fit(cov_type="HC1")
+        else:
+            fit = sm.Logit(rows[outcome], terms, hasconst=True, check_rank=False).fit(disp=0)
+        return fit.params["female"], fit.bse["female"]
+
+    yield {"Female": {"coefficient": (yield run)[0]}}
+
+
 def _megabytes(name):
     return int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 
 
 def main(name, options):
-    known = {f.__name__: f for f in (floor, statement, fairsql, check, aequitas, fairlearn)}
+    every = (floor, statement, fairsql, check, adjusted, aequitas, fairlearn, statsmodels)
+    known = {each.__name__: each for each in every}
     steps = known[name](**json.loads(options))
     run = next(steps)
     # Linux then counts the peak from here, without what loading a frame took.

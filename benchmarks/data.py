@@ -40,6 +40,29 @@ def file(folder, rows, suffix="parquet", *, many_groups=False, tasks=False):
     return str(path)
 
 
+def with_covariates(folder, rows):
+    """Pay and a decision, which follow sex and eight covariates: six numbers and two categories."""
+    path = folder / f"{rows}_covariates.parquet"
+    draws = [f"((hash(i * 11 + {k}) >> 11) / 2 ^ 53)" for k in range(11)]
+    numbers = ", ".join(f"{draw} + (i % 2) / 10 AS x{k}" for k, draw in enumerate(draws[:6]))
+    query = f"""
+        SELECT * EXCLUDE (luck, noise), 1000 * (50 + 10 * merit + 20 * noise) AS pay,
+               (luck < 1 / (1 + exp(1.5 - merit)))::INT AS denied
+        FROM (SELECT *, x0 + 2 * x1 - x2 + x3 / 2 - x4 - x5 + (grade > 'c')::INT / 2
+                        + (sex = 'Male')::INT / 5 AS merit
+              FROM (SELECT ['Female', 'Male'][1 + i % 2] AS sex, {numbers},
+                           chr(97 + floor({draws[6]} * 6)::INT) AS grade,
+                           ['north', 'south', 'east', 'west']
+                             [1 + floor({draws[7]} * 4)::INT] AS site,
+                           {draws[8]} AS luck, {draws[9]} AS noise
+                    FROM range({rows}) AS numbers(i)))"""
+    if not path.exists():
+        with duckdb.connect() as connection:
+            connection.execute("SET enable_progress_bar = false")
+            connection.execute(f"COPY (SELECT * EXCLUDE (merit) FROM ({query})) TO '{path}'")
+    return str(path)
+
+
 def lake_table(folder, rows, table_format):
     """The same rows as a Delta table, or as an Iceberg table of one file, its worst case."""
     from pyarrow import dataset

@@ -107,6 +107,10 @@ class Line:
     def __str__(self):
         form = ".2f" if self.unit == "s" else ",.0f"
         sides = [f"{side:{form}} {self.unit}" for side in (self.ours, self.theirs)]
-        ratio = f"{self.ratio:.0f}x faster" if self.faster else f"{self.ratio:.2f}x"
+        ratio = (
+            f"{self.ratio:.{int(self.ratio < 10)}f}x faster"
+            if self.faster
+            else f"{self.ratio:.2f}x"
+        )
         target = f"{'≥' if self.faster else '≤'} {self.target:g}x{'' if self.met else ', missed'}"
         return "| " + " | ".join([self.measure, *sides, ratio, target]) + " |"

@@ -75,6 +75,7 @@ def to_sql(
     spec = complete(spec, fields)
     question, dialect = question_of(spec), dialect_of(spec)
     question.refuse_unsuppressed("fairsql sql")
+    question.refuse_further_passes()
     if plain and result not in (None, "groups"):
         raise SpecError(f"--plain gives each group's counts and rates, and no {result}. Keep one.")
     if plain:

@@ -89,8 +89,13 @@ class Audit:
         return self._required("frontier")
 
     @property
+    def adjusted(self) -> pd.DataFrame:
+        """Each gap, allowing for the covariates. An error if the spec has no `adjust`."""
+        return self._required("adjusted")
+
+    @property
     def drivers(self) -> pd.DataFrame:
-        """Each raw gap, split by stratum. An error if the spec has no `control`."""
+        """Each raw gap, split by stratum or covariate. It needs `control` or `adjust`."""
         return self._required("drivers")
 
     @property
@@ -167,7 +172,8 @@ class Audit:
         """One of the report's charts, in Altair. It needs the `report` extra.
 
         The names are rates, ratios, calibration, scores, thresholds, roc, trend, tradeoffs,
-        confusion, by_score and frontier. With a metric, those that have several show it alone.
+        confusion, by_score, frontier, adjusted and drivers. With a metric, those that have several
+        show it alone.
         """
         outline = self._outline
         from fairsql.export.report import charts

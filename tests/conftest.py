@@ -8,12 +8,10 @@ from functools import cache
 import pytest
 
 from tests.support import ROOT
-from tests.support.compas import PATH as COMPAS
 from tests.support.dbt_project import Dbt
 from tests.support.engines import ENGINES, MissingEngine
 from tests.support.engines.drivers import SERVICES
 
-HEALTH = ROOT.parent / "shared" / "data" / "health.csv"
 # They import what only other environments have, and the search for doctests would load them.
 collect_ignore = ["support/dbt_worker.py", "support/engines/drivers/snowflake_server.py"]
 DEFAULT_ENGINES = {"duckdb", "sqlite", "postgres"}
@@ -222,18 +220,17 @@ def pgbouncer(postgres):
         yield url
 
 
-@pytest.fixture(scope="session")
-def compas():
-    if not COMPAS.exists():
-        pytest.skip("the COMPAS data is not at ../shared/data/compas.csv")
-    return COMPAS
+def outside_data(name):
+    @pytest.fixture(scope="session", name=name)
+    def path():
+        if not (found := ROOT.parent / "shared" / "data" / f"{name}.csv").exists():
+            pytest.skip(f"the data is not at ../shared/data/{name}.csv")
+        return found
+
+    return path
 
 
-@pytest.fixture(scope="session")
-def health():
-    if not HEALTH.exists():
-        pytest.skip("the health data is not at ../shared/data/health.csv")
-    return HEALTH
+compas, health, wages, mortgages = map(outside_data, ("compas", "health", "wages", "mortgages"))
 
 
 @pytest.fixture(scope="module")

@@ -184,7 +184,9 @@ def conclusion(outcomes: list[CheckOutcome], run: Run) -> str:
         text += f" New: {listing(new, _MOST_NAMES)}."
     if any(each.verdict == "inconclusive" and not each.shows_no_change for each in outcomes):
         how = "pool more with window: N"
-        if not run.results.question.period:
+        if run.results.question.covariates:
+            how = "give it more rows"
+        elif not run.results.question.period:
             how = "give it more rows, or pool periods with time, period and window: N"
         text += f" An inconclusive check lacks the evidence to decide: {how}."
     return text

@@ -63,7 +63,8 @@ def gaps_at_equal_scores(pooled: Results) -> list[GapAtEqualScores] | None:
     if TABLES["by_score"].missing_requirement(pooled.question):
         return []
     amounts: dict[str, Metric] = {}
-    for metric in (m for m in pooled.metrics if m.is_amount and m.among in ("all", "selected")):
+    means = (metric for metric in pooled.metrics if metric.is_amount and metric.is_mean)
+    for metric in (metric for metric in means if metric.among in ("all", "selected")):
         own = pooled.question.amounts[metric.name]
         amounts.setdefault(own.sql or own.column or metric.name, metric)
     if not amounts:

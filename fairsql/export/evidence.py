@@ -20,7 +20,9 @@ def evidence(gap: Gap) -> str:
     if gap.metric.scale is Scale.VALUE:
         return f"This is the {gap.metric.title}, judged on its own value."
     counts = ""
-    if gap.metric.is_proportion and not (gap.question.control or gap.metric.is_at_pooled_classes):
+    if gap.is_adjusted:
+        counts = f" than expected (of {amount(gap.row['n'])} rows)"
+    elif gap.metric.is_proportion and not (gap.question.control or gap.metric.is_at_pooled_classes):
         each = (f"{amount(round(s.value * s.n, 6))} of {amount(s.n)}" for s in gap.sides if s.n)
         counts = f" ({', against '.join(each)})" if gap.sides[0].n else ""
     elif gap.metric.figure and gap.sides[0].n and not gap.question.control:
@@ -34,9 +36,12 @@ def evidence(gap: Gap) -> str:
     level = f" Its interval is at {gap.rules.confidence * 100:g}%." if has_own_level else ""
     if gap.rules.simultaneous and not gap.question.rules.simultaneous:
         level += " The check widens its interval, to allow for every comparison."
-    is_harm = gap.has_side and gap.row["verdict"] == "fail"
+    opening = "A"
+    if gap.has_side and gap.row["verdict"] == "fail":
+        is_favoured = gap.reference_is_worse_off and not gap.is_of_reference
+        opening = "Better for them: a" if is_favoured else "Worse for them: a"
     return (
-        f"{'Worse for them: a' if is_harm else 'A'} {'higher' if gap.is_higher else 'lower'} "
+        f"{opening} {'higher' if gap.is_higher else 'lower'} "
         f"{gap.metric.title}{counts}, judged as {' and as '.join(tests)}.{level}"
     )
 

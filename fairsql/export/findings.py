@@ -82,7 +82,9 @@ class Findings:
 
     @cached_property
     def failing_checks(self) -> list[Gap]:
-        return self._fails(self.results, "checks") if self._with_checks else []
+        every = self._fails(self.results, "checks") if self._with_checks else []
+        # Adjusted gaps have a section of their own.
+        return [gap for gap in every if not gap.is_adjusted]
 
     @cached_property
     def failing_periods(self) -> list[Gap]:

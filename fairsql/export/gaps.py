@@ -53,6 +53,8 @@ class Gap:
     ignores_direction: bool = False
     # Whether it is described from the reference's side, whichever is worse off.
     is_turned: bool = False
+    # Whether the group is held against what was expected of it. It is then told from its own side.
+    is_adjusted: bool = False
 
     @property
     def question(self) -> Question:
@@ -78,7 +80,7 @@ class Gap:
     @property
     def is_of_reference(self) -> bool:
         """Whether it is described from the reference's side."""
-        return self.is_turned or self.reference_is_worse_off
+        return not self.is_adjusted and (self.is_turned or self.reference_is_worse_off)
 
     @property
     def has_side(self) -> bool:
@@ -92,7 +94,8 @@ class Gap:
         own = Side(row["group_name"], row["group_key"], row["value"], row["n"])
         name = str(row["reference_group"])
         size = row.get(REFERENCE_N, theirs.get("n"))
-        other = Side(name, self.reference_key, row["reference_value"], size)
+        value = row["expected" if self.is_adjusted else "reference_value"]
+        other = Side(name, self.reference_key, value, size)
         return (other, own) if self.is_of_reference else (own, other)
 
     @property
@@ -135,6 +138,8 @@ class Gap:
             # For normal values, a shift of d standard deviations moves about 0.4 * d of the rows
             # past the mean.
             share = min(0.4 * abs(self.row["standardized_difference"] or 1), 0.5)
+        if tail := self.metric.quantile:
+            share *= 2 * min(tail, 1 - tail)
         return float(self.row["n"] * share)
 
     @property
@@ -213,7 +218,7 @@ class Gap:
 def gaps_in(
     results: Results, table: str, verdicts: Sequence[str] = ("fail",), group_key: str | None = None
 ) -> list[Gap]:
-    """The rows of `disparities` or `checks` that have these verdicts, and a metric's value."""
+    """The rows of a table of comparisons that have these verdicts, and a metric's value."""
     question, metrics = results.question, {metric.name: metric for metric in results.metrics}
     is_checks = table == "checks"
     checks = {each.name: each for each in question.checklist.required()} if is_checks else {}
@@ -223,7 +228,7 @@ def gaps_in(
         rows = results.with_verdicts(*verdicts, group_key=group_key)
         rows += results.with_verdicts("reference", attribute=rows[0]["attribute"]) if rows else []
     else:
-        rows = results.with_verdicts(*verdicts, "reference")
+        rows = results.with_verdicts(*verdicts, "reference", table=table)
     # A criterion's rows have the metric that decided each, so a check's reference goes by its name.
     keys = [*question.slice_names, "attribute"]
     keys += ["check_name", "reference_group"] if is_checks else ["metric"]
@@ -233,7 +238,8 @@ def gaps_in(
         check, name = checks[row["check_name"]] if is_checks else None, row["metric"]
         metric = next((m for m in check.judged if m.name == name), None) if check else None
         reference = references.get(tuple(row[key] for key in keys))
-        return Gap(results, metric or metrics[name], row, reference, check)
+        is_adjusted = table != "disparities" and metrics[name] in question.adjusted_metrics
+        return Gap(results, metric or metrics[name], row, reference, check, is_adjusted=is_adjusted)
 
     return [gap(row) for row in rows if row["verdict"] in verdicts and row["metric"] in metrics]
 

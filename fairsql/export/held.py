@@ -21,7 +21,8 @@ _MOST_METRICS, _MOST_ATTRIBUTES, _MOST_NAMES = 2, 3, 6
 def sections(findings: Findings) -> list[Section]:
     has_gaps = findings.ranked or findings.at_equal_scores
     items = [*_beside_gaps(findings)] if has_gaps else [*_without_gaps(findings)]
-    return [Section("What held", items)] if items else []
+    title = "What held" + sentences.before_adjusting(findings.question)
+    return [Section(title, items)] if items else []
 
 
 def _passing_beside(findings: Findings, lead: Gap) -> list[Gap]:

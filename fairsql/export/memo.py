@@ -35,7 +35,7 @@ def memo(summary: Summary, description: str | None) -> DocumentSection:
     size = "" if run.n_rows is None else f" of {counted(run.n_rows, 'row')}"
     by = series(summary.question.membership.attributes, 10)
     opening = f"This audit{size} compares groups by {by}. It was run on {run.made_at:%Y-%m-%d}."
-    checks = [Bullets([*map(_check, summary.outcomes)])]
+    checks = [Bullets([_check(summary, each) for each in summary.outcomes])]
     ending = [
         *map(_section, summary.follow_ups),
         *([DocumentSection("Checks", checks)] if summary.outcomes else []),
@@ -57,10 +57,10 @@ def _section(section: Section) -> DocumentSection:
     return DocumentSection(section.title, [Bullets(items)])
 
 
-def _check(outcome: CheckOutcome) -> str:
+def _check(summary: Summary, outcome: CheckOutcome) -> str:
     """A gap that fails a check is among the findings. Anything else that offends is told here."""
     text = f"{outcome.name}: {outcome.status}{outcome.for_whom}. In detail: {outcome.rule}."
-    is_told = outcome.failing or not outcome.offending
+    is_told = (outcome.failing and not summary.question.covariates) or not outcome.offending
     return text if is_told else " ".join([text, *outcome.abridged(1, advises=False)])
 
 
@@ -127,7 +127,8 @@ def _figures(summary: Summary, pair: list[Gap]) -> DocumentSection:
     if summary.question.period and not gap.period:
         where = f"over all {summary.question.period}s, {where}"
     table = FigureTable(["Measure", *names, "Tolerance"], rows, "measures")
-    return DocumentSection(f"The figures, {where}".rstrip(", "), [table])
+    raw = sentences.before_adjusting(summary.question)
+    return DocumentSection(f"The figures, {where}".rstrip(", ") + raw, [table])
 
 
 def _verdict(gap: Gap) -> str:

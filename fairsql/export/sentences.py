@@ -44,7 +44,8 @@ def meaning(question: Question, metric: Metric, class_name: str | None = None) -
     """What a metric measures, in the spec's own words where it is a share of people."""
     if metric.among != "all":
         those = phrase(question, metric.among.replace("selected", "predicted"), class_name)
-        return f"Its mean among {question.wording.people} who {those}."
+        kind = metric.formula.partition(" of ")[0]
+        return f"Its {kind} among {question.wording.people} who {those}."
     if not metric.told_as:
         return metric.meaning
     among, what = metric.told_as
@@ -92,6 +93,11 @@ def conditions(question: Question) -> str:
     """For the title of a section whose figures pool the periods, or are standardised."""
     pooled = f", over all {question.period}s" if question.period else ""
     return pooled + (f", allowing for {' and '.join(question.control)}" if question.control else "")
+
+
+def before_adjusting(question: Question) -> str:
+    """For the title of a section on raw gaps, in an audit that also has adjusted ones."""
+    return ", before adjusting" if question.covariates else ""
 
 
 def place(gap: Gap) -> str:
@@ -211,6 +217,11 @@ def comparison(gap: Gap) -> str:
             return f"at equal scores, {share} differs from that of {them} by {size}"
         return f"{share} differs from what their scores predict by {size}"
     them, (value, their_value) = people(gap, other, again=True), values(gap)
+    against = f"against {their_value} for {them}"
+    if gap.is_adjusted:
+        against = f"where {their_value} was expected of {people(gap, other)} like them"
+        if not metric.is_amount:
+            return f"{who} {phrase(question, 'predicted')} at {value}, {against}"
     if metric.told_as:
         among, what = metric.told_as
         whose = f"{who} who {phrase(question, among, gap.class_name)}" if among else who
@@ -222,7 +233,7 @@ def comparison(gap: Gap) -> str:
     title = metric.title
     if set(metric.terms.values()) == {"score"} and "all" not in metric.terms:
         title, who = "mean score", f"{who} who {phrase(question, *metric.terms)}"
-    return f"the {title} is {value} for {who}, against {their_value} for {them}"
+    return f"the {title} is {value} for {who}, {against}"
 
 
 def sentence(gap: Gap, opening: str = "") -> str:

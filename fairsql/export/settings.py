@@ -36,8 +36,9 @@ def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
     """Every limit that applies to these metrics, and no other."""
     names: dict[Scale, list[str]] = defaultdict(list)
     usual: dict[Scale, Tolerance] = {}
-    own, shares = [], defaultdict(list)
+    own, shares, noun = [], defaultdict(list), "means"
     for metric in metrics:
+        noun = "values" if metric.quantile else noun
         if metric.has_own_limits:
             own.append(f"{metric.title} within {' and '.join(_own_limits(metric))}")
         if not metric.has_own_limits or metric.scale is Scale.STANDARDIZED:
@@ -55,8 +56,8 @@ def tolerance(rules: Rules, metrics: Iterable[Metric]) -> str:
         which = f" in the {series(names[Scale.DIFFERENCE], 5)}" if is_for_some else ""
         limits.append(f"difference{which} up to {limit_text(difference)}")
     if Scale.STANDARDIZED in usual:
-        limits.append(f"means within {gaps[Scale.STANDARDIZED]:.3g} standard deviations")
-    limits += [f"{' and '.join(of)} also within {share}" for share, of in shares.items()]
+        limits.append(f"{noun} within {gaps[Scale.STANDARDIZED]:.3g} standard deviations")
+    limits += [f"{series(of, 5)} also within {share}" for share, of in shares.items()]
     if Scale.VALUE in usual:
         is_relative = usual[Scale.VALUE].is_of_base_rate
         bound = "a quarter of the base rate" if is_relative else f"{gaps[Scale.VALUE]:.3g}"
@@ -186,6 +187,9 @@ def settings(run: Run) -> Iterator[tuple[str, str]]:
     if question.control:
         kinds = "proportions" + (" and means" if any(m.is_mean for m in results.metrics) else "")
         yield "Controlled for", f"{', '.join(question.control)} ({kinds} only; counts are raw)"
+    if fits := results.plan.fits:
+        ways = (("numbers", fits.numbers), ("categories", fits.categories))
+        yield "Adjusted for", "; ".join(f"as {kind}, {', '.join(x)}" for kind, x in ways if x)
     if question.outcomes.missing:
         yield "Missing", ", ".join(question.outcomes.missing)
     if question.membership.unknown:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from fairsql.errors import SpecError
 from fairsql.export import (
+    adjusted_gaps,
     check_outcomes,
     choices,
     finding_text,
@@ -113,13 +114,14 @@ class Summary:
     def gaps(self, n_main: int = _MOST_MAIN, n_lesser: int = _MOST_LESSER) -> list[Section]:
         """The sections on gaps, with so many findings told in full and the others only named.
 
-        The first is always there, even if only to say that there are none.
+        Any adjusted gaps come first. The main section is there even if it has no gap to tell.
         """
         question, findings, (main, lesser) = self.question, self.findings, self._main_and_lesser
         title = "Largest proven gaps" if question.rules.decide_by == "interval" else "Largest gaps"
         title = "Who is worse off" if self._says_who(main) else title
         if question.period and not any(f.lead.period for f in main[:n_main]):
             title += f", over all {question.period}s"
+        title += (raw := sentences.before_adjusting(question))
         bars, others = list[Item](), list[Item]()
         for each in findings.at_equal_scores:
             (bars if each.shows_higher_bar else others).append(each.item(self._raw_gap(each.gap)))
@@ -134,9 +136,11 @@ class Summary:
             items = [*cautions, Item(nothing, advice=findings.counts.advice)]
         else:
             items += cautions
-        if (repeats := self.run.on_repeats) and (findings.ranked or findings.at_equal_scores):
+        has_gaps = findings.ranked or findings.at_equal_scores or question.covariates
+        if (repeats := self.run.on_repeats) and has_gaps:
             items.append(Item(capitalised(repeats.fact)))
-        return [Section(title, items), *([Section("Other gaps", more)] if more else [])]
+        sections = [Section(title, items), *([Section(f"Other gaps{raw}", more)] if more else [])]
+        return [*adjusted_gaps.sections(self.run.results, n_main), *sections]
 
     @cached_property
     def choices(self) -> list[choices.Choices]:
@@ -196,7 +200,7 @@ class Summary:
 
     def _cautions(self) -> Iterator[str]:
         findings, question = self.findings, self.question
-        if findings.ranked or findings.at_equal_scores:
+        if findings.ranked or findings.at_equal_scores or question.covariates:
             level = f"{question.rules.confidence * 100:g}%"
             leads = (finding.lead for finding in findings.ranked)
             varies = any(lead.rules.confidence != question.rules.confidence for lead in leads)

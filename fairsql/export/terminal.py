@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from fairsql.export import screen, standings
+from fairsql.export import screen, sentences, standings
 from fairsql.export.group_tables import GroupTables
 from fairsql.export.screen import Cell, Screen
 from fairsql.export.sections import Section
@@ -31,7 +31,8 @@ _MORE = {
 _FURTHER_TABLES = {
     "confusion": "For what each class is taken for",
     "by_score": "For each amount at equal scores",
-    "drivers": "For each raw gap, stratum by stratum",
+    "adjusted": "For every adjusted gap",
+    "drivers": "For the parts of each raw gap",
     "changes": "For every change, with its interval",
 }
 _MOST_SLICES, _MOST_BLOCKS = 24, 2
@@ -146,7 +147,7 @@ class _Report:
         for s in criteria:
             which = _fitted(s.names, self._screen.width - 50) if s.judged else self._no_pair
             rows.append([s.criterion, screen.verdict(s.verdict), f"{s.passing}/{s.judged}", which])
-        self._screen.heading("Criteria")
+        self._screen.heading("Criteria" + sentences.before_adjusting(self._question))
         self._screen.table(["", "worst", "pass", "groups with the worst"], rows, right=[2])
 
     def _verdicts_by_slice(self, criteria: dict[Key, list[Record]]) -> None:
@@ -157,8 +158,9 @@ class _Report:
             else ""
         )
         titles = [axis.title for axis in self._question.axes]
+        raw = sentences.before_adjusting(self._question)
         out.heading(
-            f"Criteria by {' and '.join(titles)} (the worst verdict among the groups{some})"
+            f"Criteria by {' and '.join(titles)}{raw} (the worst verdict among the groups{some})"
         )
         widest, step = self._widest, self._slices_per_block
         for keys in (shown[i : i + step] for i in range(0, len(shown), step)):

@@ -19,6 +19,7 @@ from fairsql.values import TOTAL
 _MAIN_COLUMNS = {
     "groups": ("attribute", "n", "tp", "fp", "tn", "fn"),
     "disparities": ("metric", "value", "reference_value", "ratio", "verdict"),
+    "adjusted": ("metric", "value", "expected", "ratio", "verdict"),
     "criteria": ("criterion", "verdict", "value", "ratio"),
     "calibration": ("bin_low", "n", "expected_rate", "observed_rate"),
     "findings": ("rank", "metric", "value", "reference_value", "ratio"),
@@ -85,6 +86,8 @@ def _main_columns(results: Results, name: str) -> list[str]:
     question, metrics = results.question, results.metrics
     given = {column.name for column in TABLES[name].other_columns(question)}
     columns = ["group_name", *_MAIN_COLUMNS.get(name, TABLES[name].own)]
+    if name == "adjusted":
+        metrics = question.adjusted_metrics
     if name == "changes":
         has_ratios = all(tolerance_of(question.rules, metric).ratios for metric in metrics)
         gap = "ratio_change" if has_ratios else "difference_change"

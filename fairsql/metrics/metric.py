@@ -25,6 +25,8 @@ class Interval(Enum):
     CALIBRATION = "from the bins' Wilson intervals, widened for small-sample bias"
     AUC = "Wilson with DeLong's variance, plus the binning error"
     AMOUNT = "Student's t, widened on the side of the longer tail"
+    GEOMETRIC = "as for an amount, on the logarithms"
+    QUANTILE = "between two order statistics"
     ERROR = "Student's t, widened for the errors' longer tail"
     R2 = "delta method over the moments"
 
@@ -100,6 +102,8 @@ class Metric:
     # For a mean in a column's own units: the figure that each row gives, and which rows count.
     figure: str | None = None
     among: str = "all"
+    # For a quantile of that figure, in place of its mean: the share of the rows that lie below it.
+    quantile: float | None = None
     # Limits of its own: in those units, and on its ratio to the reference.
     max_difference: float | None = None
     ratios: tuple[float, float] | None = None
@@ -149,8 +153,13 @@ class Metric:
 
     @property
     def has_percentage(self) -> bool:
-        """Whether it is a column's mean, whose gap is also given as a percentage."""
-        return self.interval is Interval.AMOUNT
+        """Whether it is a typical value of a column, whose gap is also given as a percentage."""
+        return self.interval is Interval.AMOUNT or self.is_compared_on_logs
+
+    @property
+    def is_compared_on_logs(self) -> bool:
+        """Whether the interval of its ratio is worked out on the log scale."""
+        return self.interval in (Interval.GEOMETRIC, Interval.QUANTILE)
 
     @property
     def has_own_limits(self) -> bool:

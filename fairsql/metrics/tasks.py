@@ -118,23 +118,3 @@ def setting_for(name: str) -> str | None:
     if name in OF_ORDER:
         return "classes, under task: multiclass"
     return "task: binary" if name in METRICS or name in CRITERIA else None
-
-
-def amount(name: str, of: str, among: str, better: str | None) -> Metric:
-    """The mean of one of the user's columns or expressions."""
-    rows = {"all": "", "selected": "predicted positive"}.get(among, f"truly {among}")
-    whose = f" among the rows that are {rows}" if rows else ""
-    lacking = f"no rows with a value that are {rows}" if rows else "no rows with a value"
-    return Metric(
-        *(name, f"mean {name}", f"mean of {of}{whose}", f"The mean of {of}{whose}."),
-        *(lacking, "", Interval.AMOUNT),
-        needs=frozenset({"all": [], "selected": ["prediction"]}.get(among, ["label"])),
-        scale=Scale.STANDARDIZED,
-        bounds=UNBOUNDED,
-        is_users=True,
-        higher=Higher.given(better),
-        figure=name,
-        among=among,
-        of_each_class=among != "all",
-        of_all_classes=among == "all",
-    )

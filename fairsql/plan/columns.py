@@ -122,15 +122,22 @@ OF_FRONTIER = _declare(
     ("on_frontier", "boolean", "Whether no other is as good in both, and better in one."),
 )
 OF_DRIVERS = _declare(
-    ("stratum", "text", "The values of the control columns, or (all) for every stratum."),
+    ("stratum", "text", "The control columns' values, or a covariate; (all) for every one."),
     ("contribution", "double", "The stratum's part in the raw gap."),
     ("mix", "double", "The contribution minus within: what the groups' mix of strata adds."),
     ("within", "double", "The stratum's part in the controlled gap."),
     ("stratum_share", "double", "The share of the group's denominator that is in the stratum."),
     ("reference_stratum_share", "double", "The same for the reference."),
 )
+OF_ADJUSTED = _declare(
+    ("raw_difference", "double", "The value minus the reference's, before adjusting."),
+    ("expected", "double", "What the value would be, were the group's rows the reference's."),
+    ("odds_ratio", "double", "For the selection rate, its odds over the reference's, adjusted."),
+    ("odds_ratio_low", "double", "The lower bound of the odds ratio."),
+    ("odds_ratio_high", "double", "The upper bound of the odds ratio."),
+)
 DESCRIBED = COMMON | OF_TOP | OF_CONFUSION | OF_IMPACT | OF_STRATIFIED_IMPACT
-DESCRIBED |= OF_CHANGES | OF_FRONTIER | OF_DRIVERS
+DESCRIBED |= OF_CHANGES | OF_FRONTIER | OF_DRIVERS | OF_ADJUSTED
 SUPPRESSED = Column("suppressed", "boolean", "Whether suppress_below hides the row's figures.")
 PERIOD_COMPLETE = Column(
     "period_complete", "boolean", "Whether the period had ended when the source was last scanned."

@@ -16,7 +16,7 @@ from fairsql.plan.inputs import Bound, Outcomes, RowSelection, Sampling, ScoreSc
 from fairsql.plan.membership import Attributes, Grouping, Membership, Reference
 from fairsql.plan.subjects import Checklist, ChoiceRule, Subjects
 from fairsql.plan.tasks import Task
-from fairsql.spec import combinations
+from fairsql.spec import adjustment, combinations
 from fairsql.spec.direction import Direction
 from fairsql.spec.models import Models
 from fairsql.spec.parts import Amount, Attribute, Model, Rules, Wording, changed_rules
@@ -48,6 +48,8 @@ class Question:
     # The attributes whose values form the strata. Metrics are standardised to the mix of strata in
     # all groups together.
     control: tuple[str, ...]
+    # The columns and derived attributes of `adjust`.
+    covariates: tuple[str, ...]
     subjects: Subjects
     rules: Rules
     direction: Direction
@@ -117,10 +119,23 @@ class Question:
                 f"spec, and give those --suppress-below {self.suppress_below}."
             )
 
+    def refuse_further_passes(self) -> None:
+        if reason := self.refusal(combinations.WITHOUT_PASSES):
+            raise SpecError(reason)
+
     @cached_property
     def metrics(self) -> list[Metric]:
         """The metrics that are asked for and that the spec's inputs allow."""
         return [metric for metric in self.subjects.metrics if not self.missing_requirement(metric)]
+
+    @cached_property
+    def adjusted_metrics(self) -> list[Metric]:
+        return [*filter(adjustment.is_adjustable, self.metrics if self.covariates else ())]
+
+    @property
+    def covariate_columns(self) -> list[str]:
+        """The covariates that are the source's own columns, and no derived attributes."""
+        return [name for name in self.covariates if name not in self.attributes.derived]
 
     @cached_property
     def asked_amounts(self) -> frozenset[str]:
@@ -230,6 +245,7 @@ class Question:
         fields["time"] = self.timeline.column
         named = {column: field for field, column in fields.items() if column}
         named = dict.fromkeys(self.checklist.unique, "expect.unique") | named
+        named = dict.fromkeys(self.covariate_columns, "adjust") | named
         for name, model in self.models.named.items():
             own = ((role, getattr(model, role)) for role in ("prediction", "score"))
             named = {column: f"models.{name}.{role}" for role, column in own if column} | named
@@ -269,6 +285,10 @@ class Question:
 
     def without_control(self) -> Question:
         return replace(self, control=(), features=self.features - {"control"})
+
+    def keyed_by(self, covariates: Iterable[str]) -> Question:
+        """A copy that reads these covariates as it would the strata of `control`."""
+        return replace(self, control=(*self.control, *covariates))
 
     def without_unit(self) -> Question:
         return replace(self, sampling=replace(self.sampling, unit=None))
@@ -347,6 +367,9 @@ class Question:
         """With these of the declared metrics, in place of those that were asked for."""
         wanted = set(names)
         return self.measuring_only(m for m in self.subjects.declared.values() if m.name in wanted)
+
+    def without_quantiles(self) -> Question:
+        return self.measuring_only(m for m in self.subjects.metrics if not m.quantile)
 
     def measuring_only(self, metrics: Iterable[Metric]) -> Question:
         return replace(self, subjects=replace(self.subjects, metrics=tuple(metrics)))

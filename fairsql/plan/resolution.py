@@ -54,6 +54,7 @@ def question_of(spec: Fields) -> Question:
         ),
         sampling=Sampling(spec.weight, spec.weight_type, spec.unit),
         control=spec.control,
+        covariates=spec.adjust,
         subjects=_subjects(spec),
         rules=changed_rules(spec),
         direction=Direction.of(spec),
@@ -70,9 +71,10 @@ def question_of(spec: Fields) -> Question:
 
 def _attributes(spec: Fields) -> Attributes:
     keys: dict[str, str] = {}
+    others = (*spec.control, *spec.adjust)
     # Sorted, so that names which clash get the same numbers however the spec orders them.
-    for name in sorted({*resolve.attribute_names(spec), *spec.per, *spec.control}):
-        role = "per" if name in spec.per else "in" if name in spec.control else "by"
+    for name in sorted({*resolve.attribute_names(spec), *spec.per, *others}):
+        role = "per" if name in spec.per else "in" if name in others else "by"
         keys[name] = unused_name(f"{role}_{slug(name)}", keys.values())
     return Attributes(keys, spec.attributes, spec.normalize_groups)
 

@@ -102,13 +102,21 @@ class Run:
 
 
 def scan(spec: Spec, database: Database) -> Run:
-    """Audit the predictions in the source, with one scan."""
+    """Audit the predictions in the source, with one scan and any passes that `adjust` takes."""
     question = question_of(spec)
-    located = locate.locate(spec, question, database)
+    derived = (name for name in question.covariates if name in question.attributes.derived)
+    located = locate.locate(spec, question.keyed_by(derived), database)
     results = fetch.scanned(question, database, located)
     sql = partial(fetch.scan_statement, question, database.dialect, located.source)
     origin = Origin(database.dialect, list(located.kinds))
     run = Run.of(spec, results, sql, located.description, database.engine, origin, located.notes)
     if run.problems:
         return run
+    if question.covariates:
+        # NumPy is slow to import, and nothing else needs it.
+        from fairsql.run import adjustment
+
+        fits, on_fits = adjustment.fitted(run.results, database, located)
+        results = replace(run.results, plan=replace(run.results.plan, fits=fits))
+        run = replace(run, results=results, first_notes=[*run.first_notes, *on_fits])
     return replace(run, repeating_id=repeating_ids.repeating_id(run.results, database, located))

@@ -52,7 +52,7 @@ class Diagnosis:
         """The cells of all groups and slices together, with what the messages need of each."""
         plan, question, task = self.plan, self.question, self.question.task
         written = {f"{role}_written": col(role) for role in self.positives}
-        totals = self._tally.rows.extend(
+        totals = self._tally.cells.extend(
             "totals",
             "The cells of all groups together, with their outcomes as they were written.",
             written,
@@ -273,6 +273,12 @@ class Diagnosis:
                 f"{count}{example}. {advice or 'Correct them, or leave them out with --where.'}"
             )
         kind, _, name = field.partition(".")
+        are_numbers = None not in map(as_number, examples)
+        if kind == "amounts" and self.question.amounts[name].log and are_numbers:
+            remedy = remedies.without_zeros(self.question, name, origin)
+            return (
+                f"{field}: log needs values above 0, and finds others in {count}{example}. {remedy}"
+            )
         if kind == "attributes":
             column = self.question.attributes.derived[name].column
         elif name:

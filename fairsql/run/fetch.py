@@ -59,7 +59,8 @@ def fetched(plan: Plan, database: Database, statement: str, *, is_bounded: bool 
 def _counted_in_two_steps(plan: Plan, database: Duck, source: Source) -> Results:
     """On DuckDB the scan's cells are kept and measured first, and then rolled up."""
     with measured_cells(plan, database, bounds.limited_cells(plan, source)) as (cells, n_cells):
-        if not database.is_private:
+        # The settings that suit a tally would slow the later passes of `adjust`, or spoil them.
+        if not database.is_private or plan.question.covariates:
             statement = render(tally_select(plan, roll_up(plan, cells)), DUCKDB, laid_out=False)
             return fetched(plan, database, statement)
         local = LocalDatabase(database.connection)

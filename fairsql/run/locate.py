@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
@@ -45,6 +45,8 @@ class Located:
     n_bytes: int
     # Whether the source is itself one table, as a file or a frame is, and no database.
     is_own_table: bool
+    # Gives the readings that make numbers of these text columns, where a cast would not.
+    number_readings: Callable[[Iterable[str]], dict[str, exp.Expr]]
 
 
 def connect(
@@ -86,17 +88,21 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
     _require_zone(question, database)
     raw = table.readings if table else {}
     readings = {name: raw[spelt] for name, spelt in spellings.items() if spelt in raw}
-    if isinstance(database, Duck):
-        # A column that also names groups or classes must keep its text.
+
+    def number_readings(names: Iterable[str]) -> dict[str, exp.Expr]:
+        if not isinstance(database, Duck):
+            return {}
         unread = {
             name: spellings[name]
-            for name in question.number_columns
-            if kinds[spellings[name]] == "text"
-            and not (table and spellings[name] in table.respelt)
-            and name not in (*needs.groups, *needs.outcomes)
+            for name in names
+            if kinds[spellings[name]] == "text" and not (table and spellings[name] in table.respelt)
         }
         style = table.number_style if table else NumberStyle()
-        readings |= text_numbers.readings(question, database, relation, unread, needs, style)
+        return text_numbers.readings(question, database, relation, unread, needs, style)
+
+    # A column that also names groups or classes must keep its text.
+    keyed = (*needs.groups, *needs.outcomes)
+    readings |= number_readings(name for name in question.number_columns if name not in keyed)
 
     def of_kind(*wanted: ColumnKind) -> frozenset[str]:
         return frozenset(name for name, spelt in spellings.items() if kinds[spelt] in wanted)
@@ -111,7 +117,9 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
         readings=readings,
     )
     standalone, n_bytes = (table.standalone, table.n_bytes) if table else (True, 0)
-    return Located(source, description, tuple(notes), standalone, kinds, n_bytes, bool(table))
+    return Located(
+        source, description, tuple(notes), standalone, kinds, n_bytes, bool(table), number_readings
+    )
 
 
 def _require_zone(question: Question, database: Database) -> None:
@@ -160,7 +168,11 @@ def _needs(spec: Spec, question: Question, database: Database) -> ReadRequest:
         columns=tuple(question.source_columns),
         numbers=tuple(question.number_columns),
         outcomes=tuple(question.class_columns.values()),
-        in_sql=tuple(name for tree in trees for name in tree.names(exp.Column)),
+        # A covariate is a number if its values are, just as a column in the user's SQL is.
+        in_sql=(
+            *question.covariate_columns,
+            *(n for tree in trees for n in tree.names(exp.Column)),
+        ),
         computed=tuple(name for tree in trees for name in column_uses.as_number(tree.tree)),
         as_text=tuple(name for tree in trees for name in column_uses.as_text(tree.tree)),
         # A numeric code such as -99 means missing only in an outcome or a score. It may be a real
@@ -248,8 +260,11 @@ def _spellings(
         if spelt := match_column(renamed.get(name, name), columns):
             spellings[name] = spelt
             continue
-        derived = list(question.attributes.derived) if field in ("by", "per", "control") else []
+        may_be_derived = field in ("by", "per", "control", "adjust")
+        derived = list(question.attributes.derived) if may_be_derived else []
         hint = suggest(name, [*columns, *derived])
+        if "," in name and field == "adjust":
+            hint = f"Give --adjust once for each covariate, or in a spec write a list: [{name}]."
         if "," in name and field == "by":
             hint = f"Write a list: [{name}] for each by itself, [[{name}]] for their intersection."
         missing.append(f'{field}: column "{name}" is not in {description}. {hint}')

@@ -178,3 +178,12 @@ def as_counts(question: Question, origin: Origin, column: str) -> str:
         f"If it counts the people who were selected, {condition}, use --prediction is_selected "
         f"--weight n_people --weight-type frequency, and {_give(question, query)}"
     )
+
+
+def without_zeros(question: Question, name: str, origin: Origin) -> str:
+    """How to audit an amount under `log` that has values of 0 or less."""
+    amount = question.amounts[name]
+    value = f"({amount.sql})" if amount.sql else origin.quoted(amount.column or name)
+    kept = amount.model_dump(exclude_defaults=True, exclude={"column"})
+    kept["sql"] = f"CASE WHEN {value} > 0 THEN {value} END"
+    return f"Remove log, or leave those values out with {as_yaml_line('amounts', {name: kept})}"

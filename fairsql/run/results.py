@@ -22,7 +22,7 @@ from fairsql.sql.core.expressions import all_of, col, one_of, sql, text, texts
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.derivation import PARTS, VALUES, VERDICTS, Derivation
 from fairsql.sql.operators.label_coverage import IN_RANGE
-from fairsql.sql.results import QUERIES
+from fairsql.sql.results import query_of
 from fairsql.sql.results.ordering import group_order
 
 if TYPE_CHECKING:
@@ -82,14 +82,16 @@ class Results(Tally):
         select = self._select("checks", ["reference_n"])
         return self.database.records(select) if select else []
 
-    def with_verdicts(self, *verdicts: str, **values: str) -> list[Record]:
-        """The rows of `disparities` with these verdicts, and these values in other columns.
+    def with_verdicts(
+        self, *verdicts: str, table: str = "disparities", **values: str
+    ) -> list[Record]:
+        """The comparisons with these verdicts, and these values in other columns.
 
         Fetching all can take far longer.
         """
         working = {name: col(name) for name in OF_CHANCE}
-        derivation = self._derivation_for("disparities")
-        select = QUERIES["disparities"].select(derivation, working=working, as_records=True)
+        derivation = self._derivation_for(table)
+        select = query_of(self.question, table).select(derivation, working=working, as_records=True)
         tests = (sql("a = b", a=name, b=text(value)) for name, value in values.items())
         wanted = all_of(one_of("verdict", texts(verdicts)), *tests)
         return self.database.records(select.where(wanted, copy=False))
@@ -106,7 +108,7 @@ class Results(Tally):
         pooled = [self.pooled()] if self.question.period else []
         if any(each.metrics and each.with_verdicts("fail") for each in (self, *pooled)):
             return True
-        return any(row["verdict"] == "fail" for row in self.checks)
+        return any(row["verdict"] == "fail" for row in (*self.records("adjusted"), *self.checks))
 
     def with_working(self, table: str, columns: Sequence[str]) -> list[tuple[Record, Record]]:
         """Each row of a table as a pair: its slice columns, and its other columns.
@@ -130,7 +132,10 @@ class Results(Tally):
         usual = tolerance_of(check.rules if check else self.question.rules, metric)
         if check and check.baseline and usual.limits:
             return [limit_beside_baseline(check, metric, row["baseline_gap"])]
-        return usual.limits_of(metric, row)
+        expected = row.get("expected") if self.question.covariates else None
+        return usual.limits_of(
+            metric, row if expected is None else row | {"reference_value": expected}
+        )
 
     def facts(self, name: str) -> list[Any]:
         """The value of an intermediate column of the derivation, for each slice in order."""
@@ -211,8 +216,9 @@ class Results(Tally):
         return Derivation(self.plan, self.rows, self.database.keep)
 
     def _derivation_for(self, table: str) -> Derivation:
-        own = QUERIES[table].narrowed(self.plan)
-        if table == "drivers" and (n_rows := self.n_stratum_rows) > limits.MAX_COMPARISONS:
+        own = query_of(self.question, table).narrowed(self.plan)
+        has_strata = table == "drivers" and self.question.control
+        if has_strata and (n_rows := self.n_stratum_rows) > limits.MAX_COMPARISONS:
             raise DataError(
                 f"the {table} table would have up to {n_rows:,} rows, over the limit of "
                 f"{limits.MAX_COMPARISONS:,}. Use fewer strata or groups, or select fewer metrics."
@@ -226,4 +232,6 @@ class Results(Tally):
         if TABLES[table].missing_requirement(self.question):
             return None
         more = {_WORKING + name: col(name) for name in working}
-        return QUERIES[table].select(self._derivation_for(table), working=more, as_records=True)
+        return query_of(self.question, table).select(
+            self._derivation_for(table), working=more, as_records=True
+        )

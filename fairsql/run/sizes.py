@@ -83,6 +83,8 @@ def refuse_size(plan: Plan, what: str) -> NoReturn:
     fewer = "Use fewer attributes, intersections, bins, thresholds or periods."
     if question.sampling.unit:
         fewer += " Setting unit multiplies the number by up to 32."
+    if plan.layout.banded:
+        fewer += " A quantile adds up to several thousand for each group and slice."
     has_finest = question.suppress_below or plan.has_intersection
     finest = " suppress_below adds the intersection of all attributes." if has_finest else ""
     predictions = dict.fromkeys(question.models.columns("prediction").values())

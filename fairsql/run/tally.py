@@ -20,6 +20,7 @@ from fairsql.sql.core.expressions import Columns, all_of, case, col, flag, sql, 
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.operators import classify, suppress
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally import bands
 from fairsql.sql.tally.measures import EXTREMES
 from fairsql.sql.tally.roll_up import tally_kinds
 
@@ -49,6 +50,12 @@ class Tally:
             return self._every_row
         shown = sql("period >= x OR period IS NULL", x=text(str(self.first_period)))
         return self._every_row.extend("shown", "The periods that were asked for.", {}, where=shown)
+
+    @property
+    def cells(self) -> Relation:
+        """The rows without those of the amounts' bands, so that each counts some source rows."""
+        is_ordinary = bands.is_ordinary(self.plan)
+        return self.rows.extend("ordinary", "", {}, where=is_ordinary) if is_ordinary else self.rows
 
     @property
     def _every_row(self) -> Relation:
@@ -130,7 +137,7 @@ class Tally:
     def summary(self, columns: Columns, *keys: str, where: exp.Expr | None = None) -> list[Record]:
         """Aggregates of the tally's own rows, in order of the keys."""
         outputs = {key: col(key) for key in keys} | columns
-        select = pipeline.select(self.rows, DUCKDB, outputs, where=where, order=keys)
+        select = pipeline.select(self.cells, DUCKDB, outputs, where=where, order=keys)
         return self.database.records(select.group_by(*keys, copy=False))
 
     @cached_property
@@ -179,7 +186,7 @@ class Tally:
     def has_missing_labels(self) -> bool:
         if not self.question.outcomes.label:
             return False
-        cells, _ = classify.readings(self.plan, self.rows)
+        cells, _ = classify.readings(self.plan, self.cells)
         unlabelled = pipeline.select(cells, DUCKDB, ["attribute"], where=sql("label IS NULL"))
         return bool(self.database.records(unlabelled.limit(1, copy=False)))
 

@@ -16,8 +16,9 @@ _NOT_PLAIN = (
     *("period", "since", "until", "missing", "top", "amounts", "models"),
 )
 # Fields that are a feature whenever they are given, under their own names.
-_FIELDS = (*_NOT_PLAIN, "score", "threshold", "suppress_below")
+_FIELDS = (*_NOT_PLAIN, "score", "threshold", "suppress_below", "adjust")
 PLAIN, UNSUPPRESSED_COMMAND = "--plain", "a command that gives every group's counts"
+WITHOUT_PASSES = "a command that makes no further pass over the rows"
 PLAIN_REMEDY = "leave out --plain, and use --result groups."
 
 # In a reason, stands for all the features in use that are refused for it.
@@ -47,11 +48,43 @@ _REFUSED: dict[tuple[str, str], str] = {
     ),
     ("suppress_below", "control"): "suppress_below can't protect control: its figures give away "
     "the counts in single strata. Give those columns as per, which protects each stratum.",
+    **{
+        (option, "models"): f"an amount's {option} can't be combined with models. Audit one model "
+        "at a time, with score or prediction."
+        for option in ("quantile", "log")
+    },
+    ("quantile", "top"): "an amount's quantile can't be combined with top. Give the lowest score "
+    "that top takes as the threshold, or audit the quantile in a spec of its own.",
+    ("quantile", "reference: rest"): "an amount's quantile can't be compared with everyone "
+    "else's. Name a group as the reference, or leave reference out.",
+    ("adjust", "control"): "adjust and control are two ways to allow for other columns. Keep one. "
+    "adjust takes a column of categories too.",
+    ("adjust", "suppress_below"): "suppress_below can't protect adjust: every adjusted figure "
+    "rests on the hidden groups' rows too. Keep one.",
+    ("adjust", "period"): "adjust fits one model to all the rows, so it can't be combined with "
+    "period. Choose the days with since and until, or give a column of months or years as per.",
+    ("adjust", "task: multiclass"): "adjust is for a yes-or-no decision or an amount, and the task "
+    "is multiclass. Say which classes are positive with positive, and remove task.",
+    **{
+        ("adjust", feature): f"adjust is for one decision, so it can't be combined with {what}. "
+        "Give a prediction, or a score with one threshold."
+        for feature, what in (
+            *(("models", "models"), ("top", "top")),
+            ("several of threshold", "several thresholds"),
+        )
+    },
+    **{
+        ("adjust", f"reference: {rule}"): f"adjust needs one group to be the reference, and not "
+        f"{rule}. Name one, as in --reference sex=Male, or leave reference out for the largest."
+        for rule in ("best", "highest", "rest")
+    },
     # Fields with kinds of metric. The reason follows the metric's name.
     ("control", "metric that is no proportion or mean"): "is not a proportion or a mean, and "
     "control standardises only those",
     ("suppress_below", "metric that splits scores"): "splits a group's scores by label or bin, "
     "which suppress_below can't protect",
+    ("suppress_below", "metric that is a quantile"): "is one person's value, which suppress_below "
+    "can't protect",
     ("task: regression", "metric of positive or negative rows"): "needs positive and negative "
     "rows, which a regression lacks",
     ("task: multiclass", "metric that mixes classes"): "mixes figures of one class with those of "
@@ -84,6 +117,9 @@ _REFUSED: dict[tuple[str, str], str] = {
         (f"task: {task}", PLAIN): f"--plain is for a yes-or-no decision. For {task}, {PLAIN_REMEDY}"
         for task in _OTHER_TASKS
     },
+    ("adjust", WITHOUT_PASSES): "adjust fits its models in several passes over the rows, which "
+    "only audit, report and check make, and not with --stored. Use one of those, or take adjust "
+    "out of the spec.",
     ("suppress_below", UNSUPPRESSED_COMMAND): "suppress_below is for audit, report and check, and "
     "for materialize with --publish.",
 }
@@ -94,6 +130,8 @@ def features(spec: Fields) -> frozenset[str]:
     # A threshold of 0 is falsy, but counts as given.
     given = [field for field, value in values.items() if value or isinstance(value, float)]
     lists = [f for f in ("threshold", "top") if isinstance(values[f], tuple) and values[f][1:]]
+    given += [x for x in ("quantile", "log") if any(getattr(a, x) for a in spec.amounts.values())]
+    given += [f"reference: {spec.reference}"] if isinstance(spec.reference, str) else []
     return frozenset([f"task: {spec.task}", *given, *(f"several of {field}" for field in lists)])
 
 
@@ -115,6 +153,7 @@ def kinds_of(metric: Metric) -> list[str]:
     tests = {
         "metric that is no proportion or mean": not (metric.is_proportion or metric.is_mean),
         "metric that splits scores": _splits_scores(metric),
+        "metric that is a quantile": bool(metric.quantile),
         "metric of positive or negative rows": metric.among != "all"
         or any(count and count.tells_classes_apart for count in counts),
         "metric that mixes classes": not (metric.of_each_class or metric.of_all_classes),

@@ -27,9 +27,9 @@ from fairsql.values import TOTAL, as_number, is_plain_number, number_text, slug
 
 _SPAN = re.compile(r"(\d{1,4})\s*(h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
 _HOURS = {"h": 1, "d": 24, "w": 168}
-# Larger scores count as infinite: their squares and fourth powers must stay finite.
 # The `max_age` that lifts the default one.
 NO_AGE = "none"
+# Larger scores count as infinite: their squares and fourth powers must stay finite.
 LARGEST_NUMBER = 1e50
 
 
@@ -84,6 +84,13 @@ def _share(value: Any) -> float:
     if not 0 <= (share := _number(value)) < 1:
         raise ValueError(f"expected a share such as 2% or 0.02, not {_quoted(value)}")
     return share
+
+
+def _quantile(value: Any) -> float:
+    with suppress(ValueError):
+        if _keyword(value) == "median" or 0 < _number(value) < 1:
+            return 0.5 if _keyword(value) == "median" else _number(value)
+    raise ValueError(f"expected median, or a share such as 0.9 or 90%, not {_quoted(value)}")
 
 
 def _portion(value: Any) -> float:
@@ -316,6 +323,7 @@ GapLimit = Annotated[
 ]
 Share = Annotated[float, BeforeValidator(_share), _written_as(_NUMBER)]
 Portion = Annotated[float, BeforeValidator(_portion), _written_as(_NUMBER)]
+Quantile = Annotated[float, BeforeValidator(_quantile), _written_as(_NUMBER, {"const": "median"})]
 Edges = Annotated[tuple[float, ...], BeforeValidator(_rising), _written_as(_NUMBER, *_NUMBERS)]
 Range = Annotated[tuple[float, float], BeforeValidator(_range), _written_as(*_NUMBERS)]
 Bins = Annotated[

@@ -18,6 +18,7 @@ from fairsql.spec.fields import (
     Names,
     Number,
     Portion,
+    Quantile,
     Share,
     Span,
     Text,
@@ -178,13 +179,17 @@ Formula = Annotated[Value | OwnMetric, WrapValidator(_own_metric)]
 
 
 class Amount(Part):
-    """A number whose mean is compared between groups, in its own units."""
+    """A number whose mean, or else a quantile, is compared between groups in its own units."""
 
     column: Text | None = Field(None, description="Its column. Default: the amount's name.")
     sql: Text | None = Field(None, description="An expression, in place of a column.")
     among: Annotated[Literal["all", "selected", "positive", "negative"], Keyword] = Field(
         "all", description="The rows: all, those predicted positive (selected), or by their label."
     )
+    quantile: Quantile | None = Field(
+        None, description="A quantile to compare in place of the mean, as in median or 0.9."
+    )
+    log: bool = Field(False, description="Compare geometric means. Values must be above 0.")
     better: Annotated[Literal["lower", "higher"], Keyword] | None = Field(
         None, description="Which values are better for a person."
     )
@@ -205,6 +210,8 @@ class Amount(Part):
     def _has_one_origin(self) -> Self:
         if self.column and self.sql:
             raise ValueError("give column or sql, not both")
+        if self.log and self.quantile:
+            raise ValueError("log makes no difference to a quantile. Keep one of them")
         return self
 
 

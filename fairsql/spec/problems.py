@@ -13,6 +13,7 @@ from fairsql.errors import SpecError, suggest
 from fairsql.metrics import Metric, tasks
 from fairsql.metrics.formula import COUNTS
 from fairsql.spec import (
+    adjustment,
     check_problems,
     combinations,
     direction,
@@ -96,6 +97,7 @@ def conflicts(spec: Fields) -> Iterator[str]:
     yield from task_problems.conflicts(spec, _names_in_formulas(spec))
     yield from combinations.refusals(combinations.features(spec))
     yield from model_problems.conflicts(spec)
+    yield from adjustment.conflicts(spec)
     yield from _metric_conflicts(spec)
     yield from _check_conflicts(spec)
 
@@ -135,9 +137,15 @@ def _metric_conflicts(spec: Fields) -> Iterator[str]:
             yield f"metrics.{name}: a count, a column or a criterion uses that name. Rename it."
         else:
             try:
-                resolve.own_metric(spec, name)
+                parts = resolve.own_metric(spec, name).parts
             except SpecError as error:
                 yield str(error)
+                continue
+            for part in (part for part in parts if part.is_compared_on_logs):
+                yield (
+                    f"metrics.{name}: a formula can use an amount's mean, and {part.name} is the "
+                    f"{part.title}. Compare that by itself."
+                )
 
 
 def _check_conflicts(spec: Fields) -> Iterator[str]:
@@ -200,6 +208,7 @@ def omissions(spec: Fields) -> Iterator[str]:
             yield f'reference: "{name}" is not in by. {suggest(name, attributes)}'
     yield from task_problems.omissions(spec)
     yield from model_problems.omissions(spec)
+    yield from adjustment.omissions(spec)
     yield from _scale_omissions(spec)
     yield from _measurement_omissions(spec)
     yield from check_problems.omissions(spec)
@@ -241,5 +250,8 @@ def _measurement_omissions(spec: Fields) -> Iterator[str]:
             if reason := resolve.missing_requirement(spec, metric):
                 yield f"select: {name} {reason}."
     for name in resolve.own_names(spec):
+        # The same spec may then serve a private audit and a published one. A note tells of it.
+        if spec.suppress_below and declared[name].quantile and resolve.metrics(spec):
+            continue
         if reason := resolve.missing_requirement(spec, declared[name]):
             yield f"{'metrics' if name in spec.metrics else 'amounts'}.{name}: it {reason}."

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import chain, combinations, islice
 
 from fairsql import limits
-from fairsql.metrics import METRICS, Metric, tasks, users_metric
+from fairsql.metrics import METRICS, Metric, amounts, tasks, users_metric
 from fairsql.metrics.criteria import CRITERIA, Criterion
 from fairsql.spec import own_limits
 from fairsql.spec.combinations import features, missing_for_metric
@@ -84,7 +84,12 @@ def _amounts(spec: Fields) -> dict[str, Metric]:
     found = {}
     for name, own in spec.amounts.items():
         of = " ".join((own.sql or own.column or name).split())
-        found[name] = own_limits.limited(tasks.amount(name, of, own.among, own.better), own)
+        metric = amounts.mean(name, of, own.among, own.better)
+        if own.quantile:
+            metric = amounts.as_quantile(metric, own.column or name, own.quantile)
+        elif own.log:
+            metric = amounts.as_geometric_mean(metric, own.column or name)
+        found[name] = own_limits.limited(metric, own)
     return found
 
 

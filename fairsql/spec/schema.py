@@ -126,6 +126,11 @@ class Fields(Rules):
         (),
         description="Standardise proportions and means to the pooled mix of this column's values.",
     )
+    adjust: fields.Names = Field(
+        (),
+        max_length=limits.MAX_COVARIATES,
+        description="Adjust the gaps in the selection rate and in amounts for this covariate.",
+    )
     amounts: Amounts = Field(
         {},
         max_length=limits.MAX_AMOUNTS,

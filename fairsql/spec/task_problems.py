@@ -41,7 +41,7 @@ def conflicts(spec: Fields, reserved: set[str]) -> Iterator[str]:
 def _overlapping_means(spec: Fields) -> Iterator[str]:
     # Column names are compared without case, as most engines do.
     rows_of = defaultdict(set, {(spec.score or "").casefold(): {"all"}})
-    for name, amount in spec.amounts.items():
+    for name, amount in (each for each in spec.amounts.items() if not each[1].quantile):
         column = amount.sql or amount.column or name
         (own := rows_of[column.strip().casefold()]).add(amount.among)
         if len(own) > 1:

@@ -125,6 +125,20 @@ def difference(name: str, own: Bounded, other: Bounded, correlation: str | None 
     }
 
 
+def ratio_on_logs(own: Bounded, other: Bounded) -> Columns:
+    """The bounds of `ratio` by MOVER on the logarithms. All the bounds must be above 0."""
+    margin = "SQRT(POWER(LN(own_end / x), 2) + POWER(LN(other_end / y), 2))"
+    values = {"x": own.value, "y": other.value}
+    return {
+        "ratio_low": sql(
+            f"x / y * EXP(-{margin})", own_end=own.low, other_end=other.high, **values
+        ),
+        "ratio_high": sql(
+            f"x / y * EXP({margin})", own_end=own.high, other_end=other.low, **values
+        ),
+    }
+
+
 def ratio(own: Bounded, other: Bounded) -> Columns:
     """The ratio of two estimates, with MOVER bounds (Donner and Zou, 2012).
 

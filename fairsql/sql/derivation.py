@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.operators import (
     add_rest,
+    adjust,
     aggregate,
     baseline,
     bound,
@@ -23,6 +24,7 @@ from fairsql.sql.operators import (
     judge,
     label_coverage,
     pool_periods,
+    quantiles,
     references,
     score_bins,
     shared_strata,
@@ -48,6 +50,7 @@ COUNT: Operators = (
     suppress.mark_hidden_periods,
     pool_periods.pool_periods,
     suppress.hide_windows,
+    quantiles.read_off_bands,
 )
 # These merge the buckets, add facts about each slice, and mark the reference group.
 DESCRIBE: Operators = (
@@ -68,10 +71,12 @@ ESTIMATE: Operators = (
     standardise.standardise,
     jackknife.allow_for_people,
     bound.bound,
+    bound.in_own_units,
 )
 # These add each row's gaps to the reference group.
 COMPARE: Operators = (
     compare.beside_reference,
+    adjust.against_expected,
     chance.count_comparisons,
     shared_strata.restate_means,
     compare.gaps,
@@ -83,6 +88,7 @@ JUDGE: Operators = (
     baseline.judge_change,
     judge.judge,
     suppress.hide_comparisons,
+    adjust.describe,
     judge.as_disparities,
 )
 

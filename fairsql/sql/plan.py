@@ -18,6 +18,7 @@ from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Rules
 from fairsql.spec.resolve import grouping_name
 from fairsql.sql.core.expressions import Operand, among, lookup, native, number, sql
+from fairsql.sql.fits import Fits
 from fairsql.sql.tally.layout import TallyLayout
 
 # In `changes` with several later models: the one that a row of the first model is held against.
@@ -64,6 +65,8 @@ class Plan:
     suppression_applied: bool = False
     # Whether the tally has a `period_number`, though the question takes all periods as one.
     pools_periods: bool = False
+    # Under `adjust`: what the models have found, once they have been fitted.
+    fits: Fits | None = None
 
     # The remaining fields describe the result table. `only` names its metrics, if it needs just
     # some.
@@ -76,6 +79,8 @@ class Plan:
     split_by: str | None = None
     # Whether each model is to be held against the first, row by row.
     is_paired: bool = False
+    # Whether the gaps that `adjust` applies to are the adjusted ones.
+    is_adjusted: bool = False
 
     def require_standalone(self) -> None:
         """Refuse SQL that would run only on a connection of fairsql's."""
@@ -124,6 +129,10 @@ class Plan:
     @cached_property
     def is_binned(self) -> bool:
         return any(metric.needs_score_bins for metric in self.metrics)
+
+    @cached_property
+    def has_quantiles(self) -> bool:
+        return any(metric.quantile for metric in self.metrics)
 
     @cached_property
     def ranks_scores(self) -> bool:

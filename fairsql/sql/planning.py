@@ -12,6 +12,7 @@ from fairsql.plan.tables import TABLES
 from fairsql.sql.estimators import estimator_of, estimators_of
 from fairsql.sql.operators import label_coverage
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally import bands
 from fairsql.sql.tally import layout as layouts
 from fairsql.sql.tally.layout import TallyLayout
 from fairsql.sql.tally.measures import EXTREMES, Measure
@@ -50,6 +51,7 @@ def for_storage(question: Question, dialect: Dialect) -> Plan:
 
     Users keep these tallies, so a change to what they hold needs a new format version.
     """
+    question.refuse_further_passes()
     plan = Plan(question.with_history(), dialect)
     in_units = (metric for metric in question.subjects.declared.values() if metric.figure)
     asked = (measure for metric in in_units for measure in estimator_of(plan, metric).measures())
@@ -82,11 +84,13 @@ def _counted(
     edges = question.scale.edges if has_bins or len(thresholds) > _FEW_THRESHOLDS else ()
     # A stored tally keeps the cells that it has, so that all its periods rank their scores alike.
     tails = question.scale.tail_edges if plan.ranks_scores and not is_stored else ()
+    counted = question.subjects.declared.values() if is_stored else plan.metrics
     layout = TallyLayout(
         # Scores off a given scale need cells of their own, in which they are found invalid.
         cells=ScoreCells(thresholds, tuple(edges or question.scale.given_range or ()), tails),
         origin=_score_origin(question),
         tops=question.tops,
+        banded=tuple(sorted({bands.kept_under(question, m.name) for m in counted if m.quantile})),
         paired_by=_paired_by(question) if is_paired else None,
         marks_lacking_models=is_paired and len(question.models.named) > 1,
         is_stored=is_stored,

@@ -4,7 +4,6 @@ import json
 
 import pandas as pd
 import pytest
-from pytest import approx  # noqa: PT013
 
 import fairsql
 from tests.support import command, row
@@ -103,7 +102,7 @@ def test_age_bands_and_a_cost_of_the_user_s(compas):
         4109,
         1576,
     ]
-    assert [row(groups, race)["cost"] for race in (BLACK, WHITE)] == approx(
+    assert [row(groups, race)["cost"] for race in (BLACK, WHITE)] == pytest.approx(
         [0.9375, 1.0815], abs=5e-5
     )
 

@@ -22,6 +22,13 @@ KINDS = {
         ("groups", "by_score", "checks"),
         {"top": "20%"},
     ),
+    "quantiles": (
+        {"label": "stars", "positive": 5, "score": "s", "threshold": 0.5}
+        | {"select": ["fpr", "pay", "cost"], "checks": [{"metric": "pay", "window": 3, **BASELINE}]}
+        | {"amounts": {"pay": {"quantile": 0.5, "among": "selected"}, "cost": {"log": True}}},
+        ("groups", "disparities", "checks"),
+        {"amounts": {"pay": {"quantile": 0.5}, "cost": {"sql": "cost", "log": True}, "w": {}}},
+    ),
     "regression": (
         {"task": "regression", "label": "cost", "prediction": "forecast"}
         | {"checks": [{"criterion": "equal_error"}]},

@@ -9,7 +9,14 @@ import altair as alt
 
 from fairsql.errors import SpecError, suggest
 from fairsql.export import choices
-from fairsql.export.report import class_chart, drawing, group_charts, score_charts, trend_chart
+from fairsql.export.report import (
+    adjusted_charts,
+    class_chart,
+    drawing,
+    group_charts,
+    score_charts,
+    trend_chart,
+)
 from fairsql.export.report.frontier_chart import frontier
 from fairsql.export.report.outline import Outline
 from fairsql.export.report.panels import ChartRequest, Panels
@@ -29,6 +36,10 @@ _BINNED = "auc, brier or a calibration metric"
 CHARTS = {
     "rates": ChartKind(group_charts.rates, "a metric"),
     "ratios": ChartKind(group_charts.ratios, "a metric that a criterion judges"),
+    "adjusted": ChartKind(adjusted_charts.gaps, "adjust, and a gap that could be adjusted"),
+    "drivers": ChartKind(
+        adjusted_charts.drivers, "adjust, and an amount whose gap could be adjusted"
+    ),
     "calibration": ChartKind(
         score_charts.calibration,
         f"a label, no control, {_SCALE}, and bins of min_group_size rows",
@@ -61,7 +72,7 @@ CHARTS = {
 
 
 _OF_BINS = ("calibration", "scores", "thresholds", "roc", "by_score")
-_BY_METRIC = ("rates", "ratios", "thresholds", "trend", "by_score")
+_BY_METRIC = ("rates", "ratios", "thresholds", "trend", "by_score", "adjusted", "drivers")
 
 
 def chart(outline: Outline, name: str, metric: str | None = None) -> alt.ConcatChart:

@@ -18,6 +18,7 @@ from fairsql.export.report.panels import (
     value_axis,
 )
 from fairsql.export.text import figure, grouped
+from fairsql.metrics import Metric
 from fairsql.plan.tolerances import tolerance_of
 from fairsql.run.local_database import Record
 
@@ -59,8 +60,16 @@ def _ratio_axis(rows: list[Record], band: tuple[float, float]) -> ChartAxis:
 
 def ratios(request: ChartRequest) -> Panels:
     results, groups = request.view.results, request.grouping.charted
-    found = grouped(rows_of(results, "disparities", groups), ["metric"])
-    for metric in request.metrics(results, _JUDGED, 6):
+    rows = rows_of(results, "disparities", groups)
+    return against_limits(request, rows, request.metrics(results, _JUDGED, 6))
+
+
+def against_limits(
+    request: ChartRequest, comparisons: list[Record], metrics: list[Metric]
+) -> Panels:
+    results, found = request.view.results, grouped(comparisons, ["metric"])
+    groups = request.grouping.charted
+    for metric in metrics:
         for column, *band in tolerance_of(results.question.rules, metric).limits:
             if metric.has_own_units and all(row[column] is None for row in found[(metric.name,)]):
                 continue

@@ -65,6 +65,7 @@ def as_html(summary: Summary) -> str:
         summary=summary,
         settings=settings,
         notes=[note.fact for note in run.every_note if note.fact],
+        before_adjusting=sentences.before_adjusting(question),
         is_directed=question.direction.is_known,
         criteria=standings.criteria(question),
         metrics={metric.name: metric for metric in metrics},

@@ -63,6 +63,19 @@ def bars_panel(groups: Sequence[ShownGroup], rows: Sequence[Record]) -> Chart:
     ).properties(width=width, height=height + _ROW_HEIGHT * len(groups))
 
 
+def parts_panel(groups: Sequence[ShownGroup], rows: Sequence[Record], x: ChartAxis) -> Chart:
+    """Each row has a `value` on either side of 0, and a `note` that is written beside it."""
+    series = Series(groups, rows)
+    y, width, height = _beside_names(series, rows)
+    colour, place = series.encode(alt.Color, "colour", legend=False), x.encode(alt.X, "value")
+    notes = series.base.mark_text(align="left", x=width + 8, color=INK)
+    return alt.layer(
+        series.base.mark_bar(size=_LINE_HEIGHT).encode(x=place, y=y, color=colour),
+        chart_of([{"value": 0}]).mark_rule(color=INK).encode(x=place),
+        notes.encode(y=y, text="note:N"),
+    ).properties(width=width, height=height)
+
+
 def rows_panel(
     groups: Sequence[ShownGroup],
     rows: Sequence[Record],

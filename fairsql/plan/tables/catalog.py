@@ -131,7 +131,32 @@ class ChecksTable(DisparitiesTable):
             if (question.period if field == "period" else any(getattr(c, field) for c in checks))
         ]
         last = (column for field in given for column in columns.OF_CHECKS[field].values())
-        return [*super()._own_columns(question), *last]
+        adjusted = self._described(question, ["expected"] if question.covariates else [])
+        return [*super()._own_columns(question), *last, *adjusted]
+
+
+class AdjustedTable(DisparitiesTable):
+    name = "adjusted"
+    description = "A row for each group and metric, against what its covariates lead one to expect."
+    own = (*DisparitiesTable.own, "coverage", *columns.OF_ADJUSTED)
+    meanings: ClassVar[Meanings] = {
+        "n": "The group's rows in the model, which are those with every covariate.",
+        "value": "The metric's value in those rows.",
+        "low": "The lower bound of its interval, given their covariates.",
+        "high": "The upper bound of that interval.",
+        "reference_value": "The metric's value in the reference's rows in the model.",
+        "difference": "The value minus the expected one.",
+        "ratio": "The value over the expected one.",
+        "p_value": "The two-sided test of the group's term in the model.",
+        "coverage": "The share of the group's rows that are in the model, at levels that the "
+        "reference has, or the reference's share in the model if that is less.",
+    }
+    is_on_request = True
+    is_storable = False
+    is_for_dashboards = False
+
+    def _missing_input(self, question: Question) -> str | None:
+        return None if question.covariates else "needs covariates. Name each with --adjust"
 
 
 class ConfusionTable(ResultTable):
@@ -160,7 +185,8 @@ class ByScoreTable(ResultTable):
     def _missing_input(self, question: Question) -> str | None:
         if not (question.amounts and question.has_score):
             return "needs amounts and a score"
-        return None if any(m.is_amount for m in question.metrics) else "needs an amount in select"
+        means = [metric for metric in question.metrics if metric.is_amount and not metric.quantile]
+        return None if means else "needs an amount in select, and one that is no quantile"
 
 
 class ImpactTable(ResultTable):
@@ -231,11 +257,15 @@ class DriversTable(ResultTable):
     is_on_request = True
 
     def _missing_input(self, question: Question) -> str | None:
-        return None if question.control else "needs strata. Name their column with --control"
+        if question.control or any(metric.is_amount for metric in question.adjusted_metrics):
+            return None
+        if question.covariates:
+            return "splits the gap in an amount's mean, so with adjust it needs an amount"
+        return "needs strata or covariates. Name their columns with --control, or with --adjust"
 
 
 DECLARED = (
     *(GroupsTable(), DisparitiesTable(), CriteriaTable(), CalibrationTable(), FindingsTable()),
     *(TradeoffsTable(), ChecksTable(), ConfusionTable(), ByScoreTable(), ImpactTable()),
-    *(ChangesTable(), FrontierTable(), DriversTable()),
+    *(ChangesTable(), FrontierTable(), DriversTable(), AdjustedTable()),
 )

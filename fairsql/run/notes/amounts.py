@@ -27,5 +27,5 @@ def notes(results: Results) -> Iterator[Note]:
             among = f" of those that are {metric.among}" if metric.among != "all" else ""
             yield Note(
                 f"the amount {metric.name} is missing, NaN or infinite in {count}{among}. "
-                "They are left out of its mean."
+                f"They are left out of its {'quantile' if metric.quantile else 'mean'}."
             )

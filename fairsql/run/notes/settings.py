@@ -26,6 +26,9 @@ def _advice(results: Results) -> Iterator[str]:
             "favourable: positive or negative is for a yes-or-no decision, and changes nothing "
             f"under {task.name}. For ordered classes or a regression, give higher or lower."
         )
+    for metric in question.subjects.metrics:
+        if metric.quantile and (reason := question.missing_requirement(metric)):
+            yield f"the {metric.title} is left out, since it {reason}."
     metrics = question.metrics
     used = dict.fromkeys(
         f for m in metrics if not m.has_own_limits or not m.is_amount for f in m.scale.fields

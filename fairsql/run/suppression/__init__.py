@@ -98,7 +98,7 @@ def applied(run: Run) -> Run:
     lost = comparisons.lost(hidden, lambda: Comparisons.in_whole_audit(marked))
     # If any group is hidden, always say that notes may be left out. Saying so only when a note
     # really is left out would reveal something about that group.
-    unsuppressed = results.under(question.suppressing(None))
+    unsuppressed = results.under(question.without_quantiles().suppressing(None))
     has_private_notes = any(hidden.values()) or bool(
         {*run.first_notes, *notes.notes(unsuppressed)} - {*notes.notes(marked)}
     )

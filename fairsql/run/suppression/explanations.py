@@ -108,7 +108,7 @@ def _slice_title(results: Results, group: SlicedGroup) -> str:
 
 
 def on_omissions(results: Results, *, has_private_notes: bool) -> Iterator[Note]:
-    unsuppressed = results.question.suppressing(None).metrics
+    unsuppressed = results.question.without_quantiles().suppressing(None).metrics
     if left_out := [m.name for m in unsuppressed if m not in results.metrics]:
         names = listing(left_out)
         yield Note(advice=f"suppress_below leaves out what splits a group's scores: {names}.")

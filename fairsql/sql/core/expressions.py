@@ -66,6 +66,12 @@ def number(value: float, *, as_double: bool = False) -> exp.Expr:
     return exp.Neg(this=literal) if value < 0 else literal
 
 
+def constant(value: str | float | None) -> exp.Expr:
+    if value is None:
+        return exp.Null()
+    return text(value) if isinstance(value, str) else number(value)
+
+
 def sql(template: str, /, **parts: Operand | Sequence[exp.Expr]) -> exp.Expr:
     """A constant piece of SQL with the named columns replaced by trees. Division is made safe.
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from sqlglot import exp
 
 from fairsql.dialects import Dialect
-from fairsql.sql.core.expressions import Columns, Operand, col, number, text
+from fairsql.sql.core.expressions import Columns, Operand, col, constant
 from fairsql.sql.core.relation import Constants, FromItem, Relation
 from fairsql.sql.core.sharing import Sharing
 from fairsql.sql.core.statement import Outputs, Statement
@@ -26,7 +26,7 @@ def union(name: str, purpose: str, parts: Sequence[tuple[Relation, Columns]]) ->
 def constants(name: str, rows: Constants, foldable: Iterable[str] = ()) -> Relation:
     """A table of constants. A `foldable` column with only one value is inlined as a constant."""
     alike = {key: rows[0][key] for key in foldable if len({row[key] for row in rows}) == 1}
-    fixed = {key: text(x) if isinstance(x, str) else number(x) for key, x in alike.items()}
+    fixed = {key: constant(value) for key, value in alike.items()}
     return Relation(name, carried=list(rows[0]), constants=rows, fixed=fixed)
 
 

@@ -28,7 +28,7 @@ from fairsql.sql.core.expressions import (
 from fairsql.sql.core.folding import folded, is_constant, is_true
 
 FromItem = exp.Table | exp.Subquery
-Constants = Sequence[Mapping[str, str | float]]
+Constants = Sequence[Mapping[str, str | float | None]]
 Merging = Literal["merge", "fence", "apart", "scan"]
 _MERGEABLE: dict[type, str] = {exp.Sum: "SUM", exp.Min: "MIN", exp.Max: "MAX"}
 

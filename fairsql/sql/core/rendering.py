@@ -43,9 +43,9 @@ def render(
         elif node.is_string and dialect.substitutes_variables and "${" in node.name:
             pieces = node.name.replace("${", "$\0{").split("\0")
             node.replace(exp.Paren(this=joined("||", map(text, pieces))))
-    if not laid_out:
-        return target.generate(statement, copy=False, comments=False)
     comments = [f"/* fairsql {VERSION}: {purpose} */"] if purpose else []
+    if not laid_out:
+        return "\n".join([*comments, target.generate(statement, copy=False, comments=False)])
     comments += legend(statement) if statement.find(exp.CTE) else []
     written = "\n".join([*comments, layout.laid_out(statement, target)])
     if dialect.most_bytes and (size := len(written.encode())) > dialect.most_bytes:

@@ -18,6 +18,7 @@ from fairsql.errors import SpecError
 from fairsql.sql.core.expressions import (
     Operand,
     col,
+    constant,
     descending,
     fill,
     identifier,
@@ -25,7 +26,6 @@ from fairsql.sql.core.expressions import (
     native,
     node,
     nodes_of,
-    number,
     order_by,
     read_by,
     sql,
@@ -238,10 +238,10 @@ class Statement:
     def _constants(self, rows: Constants, names: list[str]) -> exp.Query:
         dialect = self._dialect
 
-        def cell(value: str | float) -> exp.Expr:
+        def cell(value: str | float | None) -> exp.Expr:
             if isinstance(value, str):
                 return native(dialect, dialect.constant_text, text(value))
-            literal = number(value)
+            literal = constant(value)
             if dialect.double_literals:
                 _make_literals_double(literal)
             return literal

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from fairsql.metrics import Interval, Metric
 from fairsql.sql.core.expressions import among
-from fairsql.sql.estimators.amount import AmountMean
+from fairsql.sql.estimators.amount import AmountMean, GeometricMean
 from fairsql.sql.estimators.auc import Auc
 from fairsql.sql.estimators.brier import Brier
 from fairsql.sql.estimators.calibration import Calibration
@@ -16,6 +16,7 @@ from fairsql.sql.estimators.errors import Errors, RSquared
 from fairsql.sql.estimators.estimator import Estimator, IntervalMethod
 from fairsql.sql.estimators.mean import Mean
 from fairsql.sql.estimators.proportion import Proportion
+from fairsql.sql.estimators.quantile import QuantileOfBands
 from fairsql.sql.plan import Plan
 
 __all__ = ["Estimator", "estimator_of", "estimators_of", "is_wilson", "shown_estimators"]
@@ -29,6 +30,8 @@ _ESTIMATORS: dict[Interval, type[Estimator]] = {
     Interval.AUC: Auc,
     Interval.CALIBRATION: Calibration,
     Interval.AMOUNT: AmountMean,
+    Interval.GEOMETRIC: GeometricMean,
+    Interval.QUANTILE: QuantileOfBands,
     Interval.ERROR: Errors,
     Interval.R2: RSquared,
 }

@@ -54,3 +54,13 @@ class AmountMean(Estimator):
     def interval_inputs(self) -> Columns:
         shape = {"mean_square": self.rows.variance, "skew_term": self.rows.skew_term}
         return shape | self.rows.slice_interval_inputs()
+
+
+class GeometricMean(AmountMean):
+    """The scan sums the logarithms, and everything up to the interval is worked out on those."""
+
+    remark = "A geometric mean is first a mean of logarithms. LN(1e50) is about 115."
+
+    def in_own_units(self, value: exp.Expr) -> exp.Expr:
+        template = "CASE WHEN x > 115 THEN 1e50 WHEN x < -115 THEN 1e-50 ELSE EXP(x) END"
+        return sql(template, x=value)

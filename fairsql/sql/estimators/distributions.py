@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 from sqlglot import exp
 
+from fairsql.spec.parts import Rules
 from fairsql.sql.core.expressions import Operand, quotient, sql
 
 # Chebyshev interpolants, highest power first; tests hold both to SciPy.
@@ -28,6 +30,11 @@ TAIL_PURPOSE = (
 # Below this many events, a normal approximation is too bold in the tail.
 FEW_EVENTS = 30
 WILSON_SPREAD = "SQRT(ABS(n * p * (1 - p) + z * z / 4))"
+
+
+def z_of(rules: Rules) -> float:
+    """The normal quantile for a single two-sided interval."""
+    return round(NormalDist().inv_cdf((1 + rules.confidence) / 2), 14)
 
 
 def wilson_bounds(rate: Operand, trials: Operand) -> tuple[exp.Expr, exp.Expr]:

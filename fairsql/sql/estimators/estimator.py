@@ -24,6 +24,7 @@ class IntervalMethod(Enum):
     WILSON = "Wilson"
     STUDENT = "Student"
     MARGINS = "margins"
+    RANKS = "ranks"
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,9 @@ class Estimates:
     drop_by: exp.Expr = field(default_factory=exp.Null)
     rise_by: exp.Expr = field(default_factory=exp.Null)
     margin_variance: exp.Expr = field(default_factory=exp.Null)
+    # The margins when the error rate is divided among many groups, if stretching can't give them.
+    far_drop: exp.Expr = field(default_factory=exp.Null)
+    far_rise: exp.Expr = field(default_factory=exp.Null)
     # These describe all the groups together. They are for a tolerance that is in standard
     # deviations, or is a share of the base rate.
     slice_mean_square: exp.Expr = field(default_factory=exp.Null)
@@ -65,7 +69,7 @@ class Estimates:
 def working_name(metric: Metric) -> str:
     """The column for a metric's value. A user's name gets a prefix, so that it can't clash."""
     if metric.is_amount:
-        return f"amount_{metric.name}_mean"
+        return f"amount_{metric.name}_{'quantile' if metric.quantile else 'mean'}"
     return f"user_{metric.name}" if metric.is_users else metric.name
 
 
@@ -122,6 +126,10 @@ class Estimator(ABC):
     def of_sums(self, named: Named) -> exp.Expr | None:
         """The value, if it follows from a group's sums alone. The jackknife needs that."""
         return None
+
+    def in_own_units(self, value: exp.Expr) -> exp.Expr:
+        """An estimate or a bound as it is shown, if it is worked out on another scale."""
+        return value
 
     @abstractmethod
     def denominators(self) -> list[list[str]]:

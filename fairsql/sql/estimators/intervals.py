@@ -33,6 +33,7 @@ def bounds(used: Collection[IntervalMethod]) -> Columns:
                 f"estimate {sign} t_factor * SQRT(row_variance) + x", x=shift
             ),
             IntervalMethod.MARGINS: col("estimate"),
+            IntervalMethod.RANKS: case([(sql("x IS NOT NULL", x=margin), "estimate")]),
         }
         found[name] = sql(f"x {sign} COALESCE({margin}, 0)", x=by_method(used, ways))
     return found

@@ -1,4 +1,4 @@
-"""Sums the cells by group, and by any stratum, score bin and bucket."""
+"""Sums the cells by group, and by any stratum, score bin, bucket and band of an amount."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ from fairsql.sql.operators import (
     label_coverage,
     pair_models,
     pool_periods,
+    quantiles,
     suppress,
     top_cuts,
     unreadable_amounts,
@@ -40,6 +41,7 @@ _SHOWN_COUNTS = (
 
 def aggregate(plan: Plan, cells: Relation) -> Relation:
     grain = [*plan.data_slices, "attribute", "group_key", *plan.part_keys, *jackknife.keys(plan)]
+    grain += quantiles.keys(plan)
     columns = _counts(plan) | top_cuts.sums(plan) | pool_periods.sums(plan)
     columns |= merged(estimator.sums() for estimator in estimators_of(plan))
     columns |= pair_models.sums(plan) | label_coverage.sums(plan) | unreadable_amounts.sums(plan)

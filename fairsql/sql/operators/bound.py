@@ -7,7 +7,7 @@ import math
 from sqlglot import exp
 
 from fairsql.metrics import Metric
-from fairsql.sql.core.expressions import Columns, case, number, over, quotient, sql
+from fairsql.sql.core.expressions import Columns, case, col, lookup, number, over, quotient, sql
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators import intervals, shown_estimators
 from fairsql.sql.estimators.estimator import IntervalMethod
@@ -18,6 +18,7 @@ _PURPOSES = {
     IntervalMethod.WILSON: "Wilson's interval for a proportion.",
     IntervalMethod.STUDENT: "Student's interval for a mean, with twice the skew's expansion term.",
     IntervalMethod.MARGINS: "The estimate with its margins.",
+    IntervalMethod.RANKS: "A quantile lies between two order statistics, if there are enough rows.",
 }
 
 
@@ -75,6 +76,15 @@ def bound(plan: Plan, rows: Relation) -> Relation:
         kept = sql(f"CASE WHEN {end} {beyond} {limit} THEN {limit} ELSE {end} END")
         within[end] = case([(sql("has_interval = 1"), kept)])
     return rows.extend("bounded_intervals", "Bounds stay within that range.", within)
+
+
+def in_own_units(plan: Plan, rows: Relation) -> Relation:
+    own = {each.metric.name: each for each in shown_estimators(plan)}
+    columns = {
+        name: lookup("metric", {m: own[m].in_own_units(col(name)) for m in own}, complete=True)
+        for name in ("estimate", "low", "high")
+    }
+    return rows.extend("own_units", "From logarithms back to the amount's own units.", columns)
 
 
 def _metric_ranges(plan: Plan) -> Columns:

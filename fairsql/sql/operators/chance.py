@@ -58,10 +58,17 @@ def count_comparisons(plan: Plan, rows: Relation) -> Relation:
 def least_gaps(plan: Plan) -> Columns:
     """`least_gap`, and `least_ratio` of the larger value to the smaller."""
     root = "SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise)))"
+    usual = sql("(larger * larger - fall * fall) / (larger * smaller + least_root)")
+    on_logs = sql(
+        "larger / smaller * EXP(-SQRT(POWER(LN(GREATEST(1 - fall / larger, 1e-9)), 2)"
+        " + POWER(LN(1 + rise / smaller), 2)))"
+    )
+    is_on_logs = plan.is_metric(lambda metric: metric.is_compared_on_logs)
+    are_positive = sql("x AND estimate > 0 AND reference_value > 0", x=is_on_logs)
     return _margins(plan) | {
         "least_gap": sql("ABS(difference) - SQRT(fall * fall + rise * rise)"),
         "least_root": sql(root),
-        "least_ratio": sql("(larger * larger - fall * fall) / (larger * smaller + least_root)"),
+        "least_ratio": case([(are_positive, on_logs)], usual),
         # A calibration metric is judged on its own value.
         "least_value": sql("estimate - stretch * (estimate - low)"),
     }
@@ -82,6 +89,13 @@ def _margins(plan: Plan) -> Columns:
     of_counts = sql("larger * (1 - EXP(-LEAST(x, 50)))", x=on_log)
     # The upper bound of a ratio of counts grows with z squared where its numerator is near 0.
     rising = case([(is_on_log, sql("POWER(stretch, 2 - smaller / smaller_high)"))], "stretch")
+    fall = case([(is_of_counts, of_counts)], sql("stretch * (larger - larger_low)"))
+    rise = sql("(smaller_high - smaller) * x", x=rising)
+    if plan.has_quantiles:
+        # Where values are heaped, a quantile's margin is often 0, and stretching would do nothing.
+        wider = "CASE WHEN far > own THEN far ELSE own END"
+        fall = sql(wider, far=of_larger("far_drop", "reference_far_drop"), own=fall)
+        rise = sql(wider, far=of_larger("reference_far_rise", "far_rise"), own=rise)
     return {
         # The last factor is how much faster Student's t grows than z.
         "stretch": sql(
@@ -93,6 +107,6 @@ def _margins(plan: Plan) -> Columns:
         "larger_low": of_larger("low", "reference_low"),
         "smaller_high": of_larger("reference_high", "high"),
         "log_fall": case([(is_of_counts, log_fall)]),
-        "fall": case([(is_of_counts, of_counts)], sql("stretch * (larger - larger_low)")),
-        "rise": sql("(smaller_high - smaller) * x", x=rising),
+        "fall": fall,
+        "rise": rise,
     }

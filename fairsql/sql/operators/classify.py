@@ -5,10 +5,11 @@ from __future__ import annotations
 from sqlglot import exp
 
 from fairsql.sql import group_tests, model_axis
-from fairsql.sql.core.expressions import Columns, case, col, flag, joined, number, sql, text
+from fairsql.sql.core.expressions import Columns, all_of, case, col, flag, joined, number, sql, text
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.operators import suppress, undated_rows, unreadable_amounts
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally import bands
 from fairsql.sql.tally.layout import FIRST_PREDICTION
 from fairsql.sql.tally.statistics import neutral_columns
 from fairsql.sql.tasks import reader_of
@@ -43,7 +44,8 @@ def readings(plan: Plan, tally: Relation) -> tuple[Relation, dict[str, Branches]
     }
     dated = sql("has_time = 1") if question.timeline.is_bounded and not question.period else None
     purpose = reader.purpose if roles else "Which groups may be the reference."
-    rows = rows.extend("readings", purpose, columns, where=dated)
+    wanted = None if plan.has_quantiles else bands.is_ordinary(plan)
+    rows = rows.extend("readings", purpose, columns, where=all_of(dated, wanted))
     rows = rows.extend("column_facts", "What each whole column holds.", seen)
     return rows.inlined(**keys), flaws
 
@@ -84,11 +86,11 @@ def classify(plan: Plan, tally: Relation) -> Relation:
 
 
 def _score_bin(plan: Plan) -> exp.Expr:
-    """From 0 up, and -1 for a row without a score."""
+    """From 0 up, and -1 for a row without a score and for the band of an amount."""
     bins = plan.layout.cells.bin_of(
         col("score_cell"), plan.bin_edges if plan.has_score_bins else ()
     )
-    return case([(sql("score_cell IS NULL"), -1)], bins)
+    return case([(sql("score_cell IS NULL OR x IS NOT NULL", x=bands.BAND), -1)], bins)
 
 
 def _is_unscaled(plan: Plan) -> exp.Expr:

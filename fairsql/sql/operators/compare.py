@@ -19,6 +19,7 @@ _FETCHED = {
     **{"group": "group_name", "value": "estimate", "n": "n", "size": "sample_size"},
     **{"invalid": "n_invalid", "hidden": suppress.MARK},
     **{name: name for name in ("low", "high", "trials", "buckets", "widening", "design_effect")},
+    **{name: name for name in ("far_drop", "far_rise")},
 }
 
 
@@ -40,11 +41,32 @@ def has_ratio(plan: Plan) -> exp.Expr:
     )
 
 
+def _with_deviation_in_units(plan: Plan, rows: Relation) -> Relation:
+    """A geometric mean's gap is standardized as the log of its ratio over the logs' deviation.
+
+    That equals the difference over this deviation, which is in the amount's own units.
+    """
+    is_geometric = plan.is_metric(lambda metric: metric.interval is Interval.GEOMETRIC)
+    in_units = sql(
+        "slice_deviation * CASE WHEN ABS(estimate - reference_value) > 1e-6 * estimate"
+        " THEN (estimate - reference_value) / LN(estimate / reference_value) ELSE estimate END"
+    )
+    columns = {"slice_deviation": case([(is_geometric, in_units)], "slice_deviation")}
+    return rows.extend(
+        "unit_deviations", "The logarithms' deviation, in the amount's units.", columns
+    )
+
+
 def gaps(plan: Plan, rows: Relation) -> Relation:
+    rows = _with_deviation_in_units(plan, rows)
     columns = contrast.difference("difference", OWN, REFERENCE) | contrast.ratio(OWN, REFERENCE)
     # The reference has no interval against itself.
     for margin in OWN.margins():
         columns[margin] = case([(sql("is_reference = 0"), columns[margin])])
+    is_on_logs = plan.is_metric(lambda metric: metric.is_compared_on_logs)
+    for name, bound in contrast.ratio_on_logs(OWN, REFERENCE).items():
+        of_others = case([(sql("is_reference = 0"), bound)])
+        columns[name] = case([(is_on_logs, of_others)], columns[name])
     for name in Bounded.named("ratio"):
         columns[name] = case([(has_ratio(plan), columns[name])])
     for end in ("", "_low", "_high"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from statistics import NormalDist
 
 from sqlglot import exp
 
@@ -27,7 +26,7 @@ def set_confidence(plan: Plan, rows: Relation) -> Relation:
     def z(rules: Rules) -> exp.Expr:
         if rules.simultaneous:
             return distributions.normal_quantile("log_log_tail")
-        return plan.double(round(NormalDist().inv_cdf((1 + rules.confidence) / 2), 14))
+        return plan.double(distributions.z_of(rules))
 
     columns = {"z": plan.by_rules(z)}
     if any(rules.simultaneous for rules in plan.all_rules):

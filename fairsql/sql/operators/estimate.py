@@ -59,7 +59,9 @@ def as_columns(plan: Plan, rows: Relation) -> Relation:
     for each in estimators:
         unless = [(test, exp.Null()) for test in tests[each.metric.name]]
         is_given = _is_given(plan, [each.metric])
-        found[value_column(each)] = case([*unless, (is_given, values[each.name])])
+        found[value_column(each)] = case(
+            [*unless, (is_given, each.in_own_units(values[each.name]))]
+        )
     return rows.extend("metric_values", "NULL where the slice does not allow a metric.", found)
 
 

@@ -23,7 +23,7 @@ from fairsql.sql.core.expressions import (
     truth,
 )
 from fairsql.sql.core.relation import Relation
-from fairsql.sql.operators import limits, pool_periods, suppress
+from fairsql.sql.operators import adjust, limits, pool_periods, suppress
 from fairsql.sql.operators.jackknife import NO_INTERVAL
 from fairsql.sql.operators.limits import LimitTest
 from fairsql.sql.plan import Plan
@@ -32,6 +32,8 @@ from fairsql.sql.tasks.reader import Branches
 
 _FEW_PEOPLE = f"too few people: a denominator fills under {FEWEST_BUCKETS} of unit's buckets"
 _NO_BASELINE = "the baseline has no rows; give one that has"
+_FEW_ADJUSTED = "% of one side has every covariate, at levels that the reference has"
+_NO_RANKS = "one side has too few rows beyond the quantile to give it an interval"
 _NO_PERCENTAGE = "the reference's mean may be 0, so give max_difference in its own units"
 _NO_SPREAD = {
     False: "the scores do not vary, or too little for their size; give score_range",
@@ -116,6 +118,7 @@ def as_disparities(plan: Plan, rows: Relation) -> Relation:
     """Keeps the columns of `disparities`, and the few others that later steps read."""
     shown = [*TABLES["disparities"].own, *(DIRECTION if plan.question.direction.is_known else ())]
     shown += OF_CHECKS["baseline"] if plan.has_baselines else ()
+    shown += adjust.columns(plan)
     rows = rows.inlined(value="estimate")
     values = (plan.keys[name] for name in plan.question.membership.attributes)
     return rows.only([*rows.grain, *values, *shown, *_WORKING, *pool_periods.facts(plan)])
@@ -127,13 +130,16 @@ def too_few_shared(plan: Plan) -> exp.Expr:
         plan.dialect.text, plan.integer(sql("FLOOR(100 * compared_share + 1e-9)"))
     )
     parts = "strata" if plan.question.control else "bins"
-    return joined(
-        "||", [text("only "), percent, text(f"{reasons.FEW_SHARED} {parts} that both have")]
+    ending = case(
+        [(adjust.is_adjusted(plan), text(_FEW_ADJUSTED))],
+        text(f"{reasons.FEW_SHARED} {parts} that both have"),
     )
+    return joined("||", [text("only "), percent, ending])
 
 
 def _reason(plan: Plan, tests: list[LimitTest]) -> exp.Expr:
     is_outside = joined("OR", (each.outside for each in tests))
+    is_quantile = plan.is_metric(lambda metric: metric.quantile)
     by_chance = case(
         [(sql("n_comparisons > 1"), text(reasons.MANY_GROUPS))], text(reasons.FEW_EVENTS)
     )
@@ -147,10 +153,11 @@ def _reason(plan: Plan, tests: list[LimitTest]) -> exp.Expr:
             (_has_few_people(plan), text(_FEW_PEOPLE)),
             (sql("is_small = 1"), under_size),
             (sql(COVERS_FEW), too_few_shared(plan)),
+            (sql("x AND difference_low IS NULL", x=is_quantile), text(_NO_RANKS)),
             (sql("has_baseline = 1"), text(reasons.NO_CHANGE)),
             (is_outside, by_chance),
         ],
-        text("the interval straddles a limit"),
+        text(reasons.STRADDLES),
     )
 
 

@@ -28,6 +28,7 @@ from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators.mean import from_origin
 from fairsql.sql.estimators.sampling import design_of
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally import bands
 from fairsql.sql.tally.measures import SCORE_SQUARES, SCORE_SUM, Measure
 from fairsql.sql.tasks.reader import HAS_POSITIVE_CLASS
 
@@ -106,7 +107,8 @@ def _shift(plan: Plan, keys: list[str]) -> tuple[Columns, exp.Expr]:
         design_effects.append(sql("range_rows * range_weight_squares / POWER(range_weight, 2)"))
     if sampling.unit:
         # The rows of one cell may all be one person's, so each cell counts as one observation.
-        columns["range_cells"] = over(sql("COUNT(*)"), keys)
+        is_cell = bands.is_ordinary(plan)
+        columns["range_cells"] = over(total(1, is_cell) if is_cell else sql("COUNT(*)"), keys)
         design_effects.append(sql("range_rows / range_cells"))
     # Five standard errors, squared. With ten more rows assumed, one outlier shows nothing.
     errors = sql("25 / n_labels - x", x=quotient(25, sql("range_rows + 10")))

@@ -55,8 +55,9 @@ def _obstacles(plan: Plan) -> Iterator[Obstacle]:
     for side, in_range in IN_RANGE.items():
         is_met = sql("unlabelled_side = x OR y = 1", x=text(side), y=in_range)
         yield Obstacle(is_met, why, _needing_labels_of(side))
-    for name in question.amounts:
-        why = text(f"amounts.{name} holds text that is no number")
+    for name, amount in question.amounts.items():
+        what = "a value that is no number above 0" if amount.log else "text that is no number"
+        why = text(f"amounts.{name} holds {what}")
         yield Obstacle(sql("x > 0", x=unreadable_amounts.column(name)), why, _resting_on(name))
     for name in question.amount_columns:
         why = text("the stored amounts may include the codes in missing")

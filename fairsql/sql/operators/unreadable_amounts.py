@@ -26,7 +26,8 @@ def is_other_fault(plan: Plan) -> exp.Expr:
 
 def _in_doubt(plan: Plan) -> list[str]:
     """An audit is refused if one of its own amounts has such a text."""
-    return [] if plan.validated else list(plan.question.amount_columns)
+    every = plan.question.amounts.items()
+    return [] if plan.validated else [name for name, own in every if own.log or not own.sql]
 
 
 def sums(plan: Plan) -> Columns:

@@ -12,6 +12,7 @@ from fairsql.sql import planning
 from fairsql.sql.core.sharing import Sharing, written_together
 from fairsql.sql.derivation import VERDICTS, Derivation
 from fairsql.sql.plan import Plan
+from fairsql.sql.results.adjusted import AdjustedQuery, CovariateDriversQuery
 from fairsql.sql.results.by_score import ByScoreQuery
 from fairsql.sql.results.calibration import CalibrationQuery
 from fairsql.sql.results.checks import ChecksQuery
@@ -32,9 +33,13 @@ from fairsql.sql.tally.source import Source
 _DECLARED = (
     *(GroupsQuery(), DisparitiesQuery(), CriteriaQuery(), CalibrationQuery(), FindingsQuery()),
     *(TradeoffsQuery(), ChecksQuery(), ConfusionQuery(), ByScoreQuery(), ImpactQuery()),
-    *(ChangesQuery(), FrontierQuery(), DriversQuery()),
+    *(ChangesQuery(), FrontierQuery(), DriversQuery(), AdjustedQuery()),
 )
 QUERIES: dict[str, TableQuery] = {query.name: query for query in _DECLARED}
+
+
+def query_of(question: Question, name: str) -> TableQuery:
+    return CovariateDriversQuery() if name == "drivers" and question.covariates else QUERIES[name]
 
 
 def from_source(question: Question, dialect: Dialect, name: str, source: Source) -> exp.Select:

@@ -23,7 +23,7 @@ class ByScoreQuery(TableQuery):
     operators = (*SUMS, *ESTIMATE, _filled_bins)
 
     def narrowed(self, plan: Plan) -> Plan:
-        amounts = (metric.name for metric in plan.question.metrics if metric.is_amount)
+        amounts = (m.name for m in plan.question.metrics if m.is_amount and not m.quantile)
         question = plan.question.against_largest().with_rules(simultaneous=False)
         return replace(plan.narrowed(amounts).under(question), split_by="score_bin")
 

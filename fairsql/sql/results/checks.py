@@ -231,7 +231,9 @@ class ChecksQuery(TableQuery):
     def narrowed(self, plan: Plan) -> Plan:
         checks = plan.question.checklist.required()
         wanted = {name for check in checks for name in check.metrics} or {plan.metrics[0].name}
-        return replace(plan.narrowed(wanted), checks=checks)
+        return replace(
+            plan.narrowed(wanted), checks=checks, is_adjusted=bool(plan.question.covariates)
+        )
 
     def output(self, plan: Plan) -> Output:
         notes = {each.name: text(each.check.note) for each in plan.checks if each.check.note}

@@ -64,6 +64,12 @@ def value(figure: str) -> exp.Expr:
     return sql(template, x=f"number_{figure}", most=LARGEST_NUMBER)
 
 
+def logarithm(figure: str) -> exp.Expr:
+    """The value to sum for a geometric mean."""
+    template = "CASE WHEN x > 0 AND x <= most THEN LN(x) ELSE 0 END"
+    return sql(template, x=f"number_{figure}", most=LARGEST_NUMBER)
+
+
 def parts(figure: str) -> Columns:
     """The lead and the tail of `value_<figure>`."""
     own = f"value_{figure}"

@@ -25,6 +25,8 @@ class TallyLayout:
     # Scores are squared about this point, so that a far-off scale keeps its precision.
     origin: float = 0
     tops: tuple[str, ...] = ()
+    # The amounts whose values are counted in bands, for their quantiles.
+    banded: tuple[str, ...] = ()
     paired_by: str | None = None
     marks_lacking_models: bool = False
     is_stored: bool = False

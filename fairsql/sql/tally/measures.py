@@ -29,6 +29,8 @@ class Measure:
     counts: tuple[str, str] = ("weight", "weight_squares")
     # If each weight is squared: the name of the same sum with plain weights.
     unsquared: str | None = None
+    # Whether it is worked out from the scan's cells, and not by the scan itself.
+    follows_scan: bool = False
 
     def with_squared_weights(self) -> Measure:
         meaning = f"As {self.name}, with each weight squared."
@@ -79,7 +81,9 @@ EXTREMES = [
     Measure("score_max", "Their highest score.", "MAX", "score", is_personal=True),
 ]
 HIGHEST_TIE = Measure(
-    "highest_tie", "Those that share the highest score of their top_cell, unless that is 1."
+    "highest_tie",
+    "Those that share the highest score of their top_cell, unless that is 1.",
+    follows_scan=True,
 )
 LATEST = Measure(
     "latest_time",

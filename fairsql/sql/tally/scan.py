@@ -9,8 +9,8 @@ from sqlglot import exp
 from fairsql.sql.core.expressions import Columns, Operand, case, col, joined, sql
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally import each_model, top
-from fairsql.sql.tally.measures import HIGHEST_TIE, Measure, merges
+from fairsql.sql.tally import bands, each_model, top
+from fairsql.sql.tally.measures import Measure, merges
 from fairsql.sql.tally.periods import Resume
 from fairsql.sql.tally.score_cells import is_finite
 from fairsql.sql.tally.source import Source
@@ -30,7 +30,7 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Relation:
     """Count the rows by their raw values."""
     row = SourceRow(plan, source)
     own, where = row_columns(plan, row), row.condition(resume)
-    counted = [measure for measure in plan.layout.measures if measure != HIGHEST_TIE]
+    counted = [measure for measure in plan.layout.measures if not measure.follows_scan]
     measures = {measure.name: _aggregate(plan, measure, own.values) for measure in counted}
     keys = [*own.keys, *own.cells]
     purpose = "The one scan: the rows, counted by their raw values."
@@ -57,7 +57,9 @@ def scan(plan: Plan, source: Source, resume: Resume = None) -> Relation:
     splitting = "Each amount as its first 14 bits and the rest (Veltkamp), to keep the sums exact."
     rows = rows.extend("row_parts", splitting, own.parts, merging="fence")
     if not plan.layout.tops:
-        return replace(rows.aggregate("scanned", purpose, keys, measures), merging="scan")
+        rows, keys = bands.before_scan(plan, rows, keys)
+        cells = replace(rows.aggregate("scanned", purpose, keys, measures), merging="scan")
+        return bands.after_scan(plan, cells)
     rows, sides = top.with_sides(plan, source, rows)
     purpose = "The second pass: the rows, counted by their raw values."
     measures |= {name: sql("MAX(x)", x=name) for name in top.FIRST_PASS}

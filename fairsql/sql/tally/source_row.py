@@ -70,6 +70,14 @@ class SourceRow:
         unusable = sql("NOT COALESCE(weight, -1) BETWEEN 0 AND most", most=LARGEST_NUMBER)
         self.faults["weight"] = unusable, self._given(name, "weight")
 
+    def note_without_logarithm(self, field: str, figure: str) -> None:
+        """A number that is not above 0 is a fault of this field, beside any that it has."""
+        test = sql("x BETWEEN -most AND 0", x=figure, most=LARGEST_NUMBER)
+        earlier, given = self.faults.get(
+            field, (None, self._plan.native(self._dialect.text, figure))
+        )
+        self.faults[field] = joined("OR", [earlier, test]), given
+
     def note_unreadable(
         self, name: str, field: str, figure: str, *, has_codes: bool = False
     ) -> None:

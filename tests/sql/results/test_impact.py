@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from pytest import approx  # noqa: PT013
 from scipy import stats
 from statsmodels.stats.contingency_tables import StratifiedTable
 from statsmodels.stats.proportion import proportions_ztest
@@ -34,15 +33,20 @@ def test_the_rule_s_examples_give_their_printed_ratios(name):
 def test_small_tables_have_the_exact_p():
     low = row(impact({"a": (12, 40), "b": (48, 80)}), "a")
     found = low[["impact_ratio", "z", "fisher_p", "shortfall"]].tolist()
-    assert found == approx([0.5, -3.0984, 0.003409, 8], rel=1e-4)
-    assert row(impact({"a": (0, 3), "b": (11, 15)}), "a")["fisher_p"] == approx(0.04289, rel=1e-4)
+    assert found == pytest.approx([0.5, -3.0984, 0.003409, 8], rel=1e-4)
+    assert row(impact({"a": (0, 3), "b": (11, 15)}), "a")["fisher_p"] == pytest.approx(
+        0.04289, rel=1e-4
+    )
 
 
 def test_berkeley_has_r_s_mantel_haenszel_figures_beside_its_raw_ratio():
     women = row(impact(BERKELEY, "g job", control="job"), "women")
-    assert (women["comparator"], women["impact_ratio"]) == ("men", approx(557 / 1835 * 2691 / 1198))
-    assert 1 / women["mh_odds_ratio"] == approx(0.9046968)
-    assert women["mh_p"] == approx(0.2323, abs=5e-5)
+    assert (women["comparator"], women["impact_ratio"]) == (
+        "men",
+        pytest.approx(557 / 1835 * 2691 / 1198),
+    )
+    assert 1 / women["mh_odds_ratio"] == pytest.approx(0.9046968)
+    assert women["mh_p"] == pytest.approx(0.2323, abs=5e-5)
     assert np.isnan(women["fisher_p"])
     assert "every margin is over 1,000" in women["reason"]
 
@@ -68,7 +72,7 @@ def test_fisher_s_p_is_scipy_s(engine):
         assert len(tested) == len(tables)
         for i, ((a, n), (b, m)) in tables.items():
             expected = stats.fisher_exact([[a, n - a], [b, m - b]]).pvalue
-            assert float(tested["fisher_p"][str(i)]) == approx(expected, rel=1e-7), tables[i]
+            assert float(tested["fisher_p"][str(i)]) == pytest.approx(expected, rel=1e-7), tables[i]
 
 
 def test_strata_exclusions_and_a_negative_outcome_on_every_engine(engine):
@@ -147,7 +151,7 @@ def test_repeating_people_s_rows_adds_no_evidence():
     often = pd.concat([once.assign(person=once.index)] * 9)
     found = row(fairsql.audit(often, unit="person", **spec).impact, "b")
     assert 0.6 < found["z"] / plain["z"] < 1.3
-    assert found["mh_odds_ratio"] == approx(plain["mh_odds_ratio"])
+    assert found["mh_odds_ratio"] == pytest.approx(plain["mh_odds_ratio"])
     assert np.isnan(found["mh_p"])
 
 
@@ -156,7 +160,7 @@ def test_the_scoring_rate_is_the_share_above_the_median():
     rows = pd.DataFrame({"g": chance.choice(["a", "b"], 301), "s": chance.integers(40, size=301)})
     found = fairsql.audit(rows, score="s", top="50%", by="g", favourable="positive").impact
     expected = (rows["s"] > rows["s"].median()).groupby(rows["g"]).mean()
-    assert found["rate"].tolist() == approx(expected.tolist())
+    assert found["rate"].tolist() == pytest.approx(expected.tolist())
 
 
 def test_it_needs_favourable_and_enters_json_only_by_name(tmp_path):

@@ -16,6 +16,7 @@ from fairsql.sql.tally.statistics.attributes import GroupKeys, SliceKeys, Stratu
 from fairsql.sql.tally.statistics.faults import Faults
 from fairsql.sql.tally.statistics.models import LackingModels, ModelKeys, PairingKeys
 from fairsql.sql.tally.statistics.outcomes import ClassKeys, ContinuousOutcomes
+from fairsql.sql.tally.statistics.quantiles import Bands
 from fairsql.sql.tally.statistics.repeats import Repeats
 from fairsql.sql.tally.statistics.sampling import Buckets, RowCounts
 from fairsql.sql.tally.statistics.scores import Scores, Tops
@@ -25,7 +26,7 @@ from fairsql.sql.tally.statistics.times import Times
 # In the order of the tally's keys. `Faults` is last, as it gathers what the others could not read.
 _STATISTICS: tuple[type[Statistic], ...] = (
     *(Times, SliceKeys, ModelKeys, GroupKeys, StratumKeys, Buckets, ClassKeys, ContinuousOutcomes),
-    *(AmountSums, Scores, Tops, PairingKeys, LackingModels, Repeats, RowCounts, Faults),
+    *(AmountSums, Scores, Tops, PairingKeys, LackingModels, Repeats, RowCounts, Bands, Faults),
 )
 
 

@@ -16,14 +16,17 @@ from fairsql.sql.tally.statistics.statistic import RowColumns, Statistic
 
 
 def fault_name(amount: str) -> str:
-    """The tally's `fault` for rows in which this amount is no number."""
+    """The tally's `fault` for rows in which this amount is no number, or has no logarithm."""
     return f"amounts.{amount}"
 
 
 class AmountSums(Statistic):
     @staticmethod
     def definition(question: Question) -> dict[str, Any]:
-        return {"amounts": {n: a.sql or a.column or n for n, a in question.amounts.items()}}
+        return {
+            "amounts": {n: a.sql or a.column or n for n, a in question.amounts.items()},
+            "log": sorted(name for name, amount in question.amounts.items() if amount.log),
+        }
 
     def read(self, row: SourceRow, columns: RowColumns) -> None:
         for name, amount in self.question.amounts.items():
@@ -36,6 +39,9 @@ class AmountSums(Statistic):
                 columns.figures[figure] = row.number_unless_code(column)
             columns.values[f"has_{name}"] = amount_sums.has_value(name)
             columns.values[f"value_{name}"] = amount_sums.value(name)
+            if amount.log:
+                row.note_without_logarithm(fault_name(name), figure)
+                columns.values[f"value_{name}"] = amount_sums.logarithm(name)
             columns.parts |= amount_sums.parts(name)
 
     def stored_measures(self) -> list[Measure]:

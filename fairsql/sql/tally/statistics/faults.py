@@ -19,7 +19,8 @@ class Faults(Statistic):
         if layout.measures:
             return FAULT_VALUE in layout.measures
         is_banded = any(each.edges for each in question.keyed_attributes.values())
-        return bool(question.number_columns) or is_banded
+        has_logarithms = any(amount.log for amount in question.amounts.values())
+        return bool(question.number_columns) or is_banded or has_logarithms
 
     def key_columns(self) -> list[Column]:
         return [Column("fault", "text", "The field whose value is unusable in these rows, if any.")]

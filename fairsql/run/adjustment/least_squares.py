@@ -1,0 +1,58 @@
+"""Least squares for an amount, with errors that allow for unequal variances (HC1)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fairsql.run.adjustment.cells import Array, SliceCells
+from fairsql.run.adjustment.model import Expectation, PassSums, SliceModel
+from fairsql.sql.passes.later_pass import GRADIENT, INFORMATION, OUTSIDE, SQUARED_RESIDUALS
+from fairsql.sql.passes.model_rows import ModelRows
+
+
+class LeastSquares(SliceModel):
+    def __init__(self, rows: ModelRows, cells: SliceCells) -> None:
+        super().__init__(rows, cells)
+        self._inverse = self.design.inverse(self._products)
+        self.coefficients = self._inverse @ self._with_outcome
+        self._residual_variance = 0.0
+
+    @property
+    def last_sums(self) -> Sequence[str]:
+        return [
+            SQUARED_RESIDUALS,
+            OUTSIDE,
+            *([GRADIENT, INFORMATION] if self.sampling.unit else []),
+        ]
+
+    def finish(self, found: PassSums) -> None:
+        super().finish(found)
+        squares = self._matrix(found, SQUARED_RESIDUALS) * self.size(self.is_used) / self.n_spare
+        self.covariance = self._inverse @ squares @ self._inverse
+        self._residual_variance = squares[0, 0] / self._squared_weights(self.is_used)
+        weight, total = self.cells.weights.sum(), self.cells.outcomes.sum()
+        spread = self.cells.products[:, -1, -1].sum() / weight - (total / weight) ** 2
+        self.is_exact = bool(self._residual_variance < 1e-12 * spread)
+
+    def _squared_weights(self, cells: Array) -> float:
+        own = self.cells.weight_squares if self.sampling.has_survey_weights else self.cells.weights
+        return float(own[cells].sum())
+
+    def means(self, group_key: str) -> Array:
+        """The group's mean of each term."""
+        own = np.flatnonzero(self.groups[group_key])
+        weight = float(self.cells.weights[own].sum())
+        return self.design.vector(self.cells.products[own, 0, :-1], own) / weight
+
+    def expectation(self, group_key: str) -> Expectation:
+        means, as_reference = self.means(group_key), self.means(group_key)
+        as_reference[[*self.design.of_group.values()]] = 0
+        return Expectation(float(as_reference @ self.coefficients), means, as_reference)
+
+    def least_variance(self, group_key: str) -> float:
+        """As for a raw mean: what four more rows with the usual spread would add."""
+        own = self.groups[group_key]
+        size = self.cells.weights[own].sum() ** 2 / self._squared_weights(own)
+        return float(4 * self._residual_variance / (size + 4) / size)

@@ -1,0 +1,1 @@
+"""The passes over the source by which `adjust` fits its models. Each returns only sums."""
