@@ -19,7 +19,7 @@ from fairsql.metrics import METRICS, Higher, tasks
 from fairsql.metrics.criteria import CRITERIA
 from fairsql.metrics.formula import COUNTS
 from fairsql.plan import question_of
-from fairsql.plan.columns import DIRECTION, OF_CHECKS, OF_STRATIFIED_IMPACT, OF_TOP
+from fairsql.plan.columns import DIRECTION, OF_ADJUSTED, OF_CHECKS, OF_STRATIFIED_IMPACT, OF_TOP
 from fairsql.plan.tables import TABLES
 from fairsql.spec.parts import Amount, Rules
 from tests.support import ROOT, command
@@ -81,8 +81,12 @@ def reference_table(name):
     )
     columns = TABLES[name].columns(question_of(Spec()))
     columns += [c for each in OF_CHECKS.values() for c in each.values()] * (name == "checks")
+    columns += [OF_ADJUSTED["expected"]] * (name == "checks")
     columns += [*OF_STRATIFIED_IMPACT.values()] * (name == "impact")
     columns += [*OF_TOP.values()] * (name == "groups")
+    if name == "adjusted":
+        usual = TABLES["disparities"].columns(question_of(Spec()))
+        columns = [c for c in columns if c not in usual]
     rows = [(f"`{c.name}`", c.meaning) for c in columns if c.name not in shown]
     return markdown(["Column", "Meaning"], rows)
 
@@ -113,6 +117,12 @@ LIMITS = {
     "MAX_MODELS": "Models",
     "MAX_CLASSES": "Classes",
     "MAX_AMOUNTS": "Amounts",
+    "MAX_COVARIATES": "Covariates in `adjust`",
+    "MAX_LEVELS": "Levels of one covariate that is a category",
+    "MAX_MODEL_TERMS": "Terms in one regression: its numbers, levels and groups",
+    "MAX_COEFFICIENTS": "Terms in the regressions of all slices together",
+    "MAX_MODEL_SUMS": "Sums that one pass of `adjust` returns",
+    "MAX_PASSES": "Passes of a logistic regression, after which its gaps are `undefined`",
     "MAX_BINS": "Score bins, or edges of an attribute",
     "MAX_CHECKS": "Checks",
     "MAX_WINDOW": "Periods in a `lag` or a `window`",
