@@ -183,6 +183,8 @@ class Dialect:
     materialize: Literal["keyword", "scan", "limit", None] = None
     # Whether OFFSET 0 keeps the expressions over source rows apart from the GROUP BY.
     fences_rows: bool = False
+    # Whether it copies earlier steps' expressions into each aggregate, unless a join is between.
+    inlines_into_aggregates: bool = False
     # How many steps one WITH may have.
     most_steps: int | None = None
     # How long a statement may be, in bytes of UTF-8.

@@ -62,6 +62,7 @@ DUCKDB = Dialect(
         odd_types={"list": r"(?s).*\[\d*\]"},
     ),
     storage=Storage(_TYPES, ignores_case=True),
+    inlines_into_aggregates=True,
 )
 
 POSTGRES = Dialect(

@@ -74,8 +74,11 @@ def _item(gap: Gap) -> Item:
         verdict = "That is more than chance, but it may or may not be beyond the tolerance"
     elif row["verdict"] == "inconclusive":
         verdict += f": {in_plain_words(reason)}"
+    raw = "The raw gap"
+    if row["coverage"] < 0.99:
+        raw = "Not every row can be compared. Among those in the model, the raw gap"
     text = (
-        f"{sentences.sentence(gap)} The raw gap is {units.change(row['raw_difference'])}, and the "
+        f"{sentences.sentence(gap)} {raw} is {units.change(row['raw_difference'])}, and the "
         f"adjusted gap {units.change(row['difference'])}. {verdict}."
     )
     context = [

@@ -163,6 +163,8 @@ def _rule(run: Run, each: NamedCheck, rows: list[Record]) -> str:
         days = " to ".join(dict.fromkeys([periods[0], periods[-1]]))
         pooled = f" and the {each.window - 1} before" if each.window > 1 else ""
         parts.append(f"{run.results.question.period} of {days}{pooled}")
+    if any(metric in each.judged for metric in run.results.question.adjusted_metrics):
+        parts.append(f"adjusted for {listing(run.results.question.covariates)}")
     return "; ".join([*parts, check_tolerance(each)])
 
 

@@ -105,7 +105,8 @@ class _Report:
             out.line(remark)
         if n_failing := len(run.results.records("findings")):
             every = f"All {n_failing:,} failing comparisons" if n_failing > 1 else "The one fail"
-            out.line(f"{every}: --result findings", "dim")
+            raw = sentences.before_adjusting(self._question)
+            out.line(f"{every}{raw}: --result findings", "dim")
         for line in self._further_tables():
             out.line(line, "dim")
         is_whole = (

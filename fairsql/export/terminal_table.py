@@ -73,6 +73,8 @@ def one_table(results: Results, name: str) -> str:
         out.line(MAY_HIDE_A_GAP)
     if name == "findings" and not results.records(name):
         out.line(VerdictCounts.of(results).no_gap())
+    if name == "findings" and results.question.covariates:
+        out.line("These are raw gaps. For the adjusted ones, use --result adjusted.")
     if name == "changes":
         out.line(f"low and high are the bounds of {columns[-3]}.", "dim")
     if name == "impact":

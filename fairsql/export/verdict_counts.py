@@ -88,6 +88,7 @@ class VerdictCounts:
             return f"{opening} No group could be compared with another.{''.join(why)}"
         gap = "adverse gap" if self.results.question.rules.adverse_only else "gap"
         among = ", among the groups that are not hidden" if self.results.has_hidden_groups else ""
+        gap = f"raw {gap}" if self.results.question.covariates else gap
         text = f"No {gap}{but} is shown to lie beyond the tolerance{where}{among}"
         if self.is_all_within:
             return f"{text}: every comparison lies within it."

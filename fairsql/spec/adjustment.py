@@ -37,5 +37,6 @@ def conflicts(spec: Fields) -> Iterator[str]:
 
 def omissions(spec: Fields) -> Iterator[str]:
     if spec.adjust and not any(map(is_adjustable, resolve.metrics(spec))):
-        remedy = "Add one to select." if spec.select else "Give --prediction, or an --amount."
+        remedy = "Give --prediction, or an amount without a quantile."
+        remedy = "Add one to select." if spec.select else remedy
         yield f"adjust is for the selection rate and the means of amounts. {remedy}"

@@ -18,6 +18,8 @@ class AdjustedGap(NamedTuple):
     reference_share: float | None = None
     reference_value: float | None = None
     coverage: float | None = None
+    # The share of the reference's rows in the model that count as evidence about this group.
+    overlap: float = 1
     expected: float | None = None
     value_variance: float | None = None
     # The variances of the value and of the expected one. They are scaled to add up to that of

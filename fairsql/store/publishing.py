@@ -73,6 +73,11 @@ class Publisher:
     def publish(self, plan: Plan, timeout: float | None) -> tuple[str, list[str], list[str]]:
         """Replaces every row. Gives what was done, and the warnings and notes for the publisher."""
         private, public = self._private, self._public
+        left_out = [
+            f"the {metric.title} is not published, since it is one person's value."
+            for metric in plan.question.metrics
+            if metric.quantile
+        ]
         plan = plan.under(plan.question.suppressing(self._least))
         if self._write.is_dry:
             # The groups to hide are chosen from the counts, and a dry run has stored none. Its
@@ -94,4 +99,4 @@ class Publisher:
             f"Published {hidden.summary} as {public.title('*')}, "
             f"with groups of under {self._least:,} hidden."
         )
-        return done, hidden.warnings, hidden.notes
+        return done, hidden.warnings, [*hidden.notes, *left_out]

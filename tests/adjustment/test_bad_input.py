@@ -36,6 +36,9 @@ def said(audit):
         ("ref", [f"A{i}" for i in range(600)], "has over 500 values"),
         ("street", [f"s{i % 400}" for i in range(600)], "has 400 values in 600 rows"),
         ("years", ["n.k." if i == 9 else str(i % 7) for i in range(600)], "--missing n.k."),
+        ("fico", [600 + i % 90 if i % 4 else "Exempt" for i in range(600)], "--missing Exempt"),
+        ("hired", pd.Timestamp(2020, 1, 1) + pd.to_timedelta(np.arange(600) % 50, "D"), "dates"),
+        ("since", [f"{1 + i % 12}/{1 + i % 25}/2020" for i in range(600)], "holds dates"),
     ],
 )
 def test_an_id_too_many_levels_and_a_stray_text_are_errors(name, values, message):
@@ -95,6 +98,34 @@ def test_a_level_that_separates_the_decision_is_named_and_the_fit_goes_on(as_num
     assert found["value"] == pytest.approx(rows.query("g == 'b'")["p"].mean())
 
 
+def test_a_level_that_only_one_group_has_and_that_is_always_denied_hides_no_gap():
+    rows = pd.DataFrame({"g": [*"a" * 1000, *"b" * 1000], "zip": [*"x" * 1800, *"y" * 200]})
+    rows["p"] = np.where(rows["zip"] == "y", 1, rows.index % 10 < 3)
+    checks = [{"metric": "selection_rate", "strict": True}]
+    audit = fairsql.audit(rows, **CHOSEN | {"adjust": "zip"}, checks=checks)
+    found = row(audit.adjusted, "b")
+    assert found[["n", "value", "expected", "coverage"]].tolist() == pytest.approx(
+        [800, 0.3, 0.3, 0.8]
+    )
+    assert (found["verdict"], audit.passed) == ("inconclusive", False)
+    assert 'zip "y", where the reference has no rows' in said(audit)
+    assert "Among those in the model, the raw gap is" in audit.summary()
+
+
+@pytest.mark.parametrize("n_alike", [1, 3, 12])
+def test_a_gap_that_rests_on_a_few_of_the_reference_s_rows_is_as_uncertain_as_they_are(n_alike):
+    """In each of 200 audits, group b are all clerks, and so are a few of the 100 in group a."""
+    place = np.tile(np.arange(200), 200)
+    rows = pd.DataFrame({"audit": np.repeat(range(200), 200), "g": np.where(place < 100, "b", "a")})
+    rows["job"] = np.where(place < 100 + n_alike, "clerk", "engineer")
+    rows["pay"] = np.random.default_rng(0).normal(np.where(rows["job"] == "clerk", 30, 60), 3)
+    audit = fairsql.audit(rows, **PAY | {"adjust": "job", "per": "audit"})
+    found = audit.adjusted.query("group_name == 'b'")
+    assert ((found["difference_low"] < 0) & (found["difference_high"] > 0)).mean() >= 0.92
+    assert n_alike > 10 or set(found["verdict"]) == {"inconclusive"}
+    assert f"like those of g = b (about {n_alike})" in said(audit)
+
+
 def test_a_group_that_is_never_selected_fails():
     found = row(fairsql.audit(ROWS.eval("p = p * (g != 'c')"), **CHOSEN).adjusted, "c")
     assert (found["verdict"], found["value"], np.isnan(found["odds_ratio"])) == ("fail", 0, True)
@@ -125,7 +156,7 @@ def test_a_fit_that_does_not_converge_is_undefined(monkeypatch):
 
 def test_rows_that_lack_a_covariate_are_counted_by_group_and_many_prevent_a_pass():
     rows = applicants(1, 4000, effect=0)
-    lacks = (rows["g"] == "c") & (rows.index % 5 > 1)
+    lacks = (rows["g"] == "c") & (rows.index % 5 == 0)
     rows = rows.assign(
         income=rows["income"].mask(lacks), tier=rows["tier"].mask(rows.index < 40, "NA")
     )
@@ -133,7 +164,7 @@ def test_rows_that_lack_a_covariate_are_counted_by_group_and_many_prevent_a_pass
     kept = rows[~lacks & (rows.index >= 40)]
     lost = rows["g"].value_counts() - kept["g"].value_counts()
     assert re.search(
-        rf"lack a covariate \(income, tier\): g = c \({lost['c']}, 6\d%\)", said(audit)
+        rf"lack a covariate \(income, tier\): g = c \({lost['c']}, 2\d%\)", said(audit)
     )
     assert f"g = a ({lost['a']}, " in said(audit)
     b, c = (row(audit.adjusted, group) for group in "bc")
@@ -161,7 +192,7 @@ def test_a_group_outside_the_reference_s_range_is_shown_or_undefined():
     )
     n_outside = (~rows.query("g == 'b'")["income"].between(low, high)).sum()
     assert re.search(
-        rf"outside the reference's range of income: .*g = b \({n_outside}, ", said(audit)
+        rf"outside the reference's range or levels of income: .*g = b \({n_outside}, ", said(audit)
     )
     assert "outside the reference's range" in row(audit.adjusted, "c")["reason"]
     assert row(audit.adjusted, "b")["verdict"] != "undefined"

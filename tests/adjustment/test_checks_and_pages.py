@@ -44,6 +44,8 @@ def test_a_gap_that_only_adjusting_shows_blocks_and_is_told_first(masked, tmp_pa
     spec = write_spec(tmp_path, source="rows.csv", **PAY)
     ran = command("check", spec)
     assert ran.code == 1
+    assert "; adjusted for income, tier, debt;" in " ".join(ran.out.split())
+    assert "For the adjusted ones" in command("audit", spec, "--result", "findings").out
     assert 'was expected of people with g "a" like them' in " ".join(ran.out.split())
     assert (
         json.loads(command("audit", spec, "--format", "json").out)["adjusted"][1]["verdict"]

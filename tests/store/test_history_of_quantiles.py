@@ -52,7 +52,8 @@ def test_a_window_pools_the_bands_and_another_quantile_needs_no_scan(core_engine
         truth.groupby("t")["pay"].quantile(0.8).tolist(), rel=1e-3
     )
     write_spec(tmp_path, **spec | {"checks": []})
-    assert command(*line, "--publish", f"{name}_shown").code == 0
+    ran = command(*line, "--publish", f"{name}_shown")
+    assert (ran.code, "median pay is not published" in ran.err) == (0, True)
     shown = pd.DataFrame(engine.run(f"SELECT * FROM {name}_shown_groups"))
     assert shown["pay"].notna().all()
     assert shown["mid"].isna().all()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from fairsql.errors import DataError
+from fairsql.run.adjustment import refusals
 from fairsql.run.locate import Located
 from fairsql.sources.database import Database
 from fairsql.sql.core.rendering import render
@@ -16,7 +17,8 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.tally.source import Source
 from fairsql.values import words_of
 
-# A column of text is a number if this share of its first values are. The others are then errors.
+# A column of text is a number if this share of its first values are, or if it has many different
+# numbers. The other values are then errors.
 _MOSTLY = 0.9
 # Fewer whole numbers than this may all differ by chance.
 _FEWEST_IDS = 30
@@ -45,8 +47,12 @@ def classified(plan: Plan, database: Database, located: Located) -> Covariates:
                 return True
         if not samples.may_be_number(plan, name):
             return False
-        n, n_numbers, n_codes = sampled(samples.texts_sample(plan, source, name))
-        return n_numbers > _MOSTLY * n and not n_codes
+        n, n_numbers, n_codes, n_distinct, n_dates = sampled(
+            samples.texts_sample(plan, source, name)
+        )
+        if n_dates > refusals.FEW_LEVELS:
+            refusals.is_a_date(name)
+        return not n_codes and (n_numbers > _MOSTLY * n or n_distinct > refusals.FEW_LEVELS)
 
     names = [name for name in question.covariates if is_number(name)]
     unread = [
@@ -56,7 +62,7 @@ def classified(plan: Plan, database: Database, located: Located) -> Covariates:
     of_numbers, numbers = replace(source, readings=readings | located.number_readings(unread)), []
     for name in names:
         n, mean, span, n_distinct = sampled(samples.numbers_sample(plan, of_numbers, name))
-        is_serial = span < 1.5 * n or _WORDS_OF_IDS.intersection(words_of(name))
+        is_serial = span < 1.5 * n or _WORDS_OF_IDS.intersection(words_of(name)[-1:])
         if n_distinct == n >= _FEWEST_IDS and is_serial:
             raise DataError(
                 f'adjust: "{name}" looks like an id, since each row has a whole number of its own. '

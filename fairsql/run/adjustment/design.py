@@ -14,7 +14,7 @@ from fairsql.run.adjustment.cells import Array, SliceCells
 _LEAST_PIVOT = 1e-9
 
 
-class Design:
+class DesignMatrix:
     """The terms are the intercept, the covariates in the spec's order, and last the groups.
 
     The reference has no term, nor has the commonest level of each category.

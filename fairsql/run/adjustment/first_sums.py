@@ -48,7 +48,7 @@ class FirstSums:
         start = names.index("outcome_kind")
         found = database.fetch(render(select, model.plan.dialect, first_pass.PURPOSE))
         self._texts = [dict(zip(names[:start], row, strict=False)) for row in found]
-        if len(found) > (most := first_pass.most_cells(len(names) - start - 2)):
+        if len(found) > (most := first_pass.most_cells(len(names) - start - 1)):
             for name in self._question.control:
                 levels = {row[model.plan.keys[name]] for row in self._texts}
                 refusals.require_few_levels(name, len(levels))

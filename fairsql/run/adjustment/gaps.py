@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from fairsql.run.adjustment.cells import Array
 from fairsql.run.adjustment.least_squares import LeastSquares
 from fairsql.run.adjustment.model import SliceModel
 from fairsql.sql.fits import AdjustedGap, CovariatePart
@@ -41,22 +40,13 @@ def _value(model: SliceModel, key: str) -> float | None:
     return mean + model.rows.origin if model.metric.is_amount else min(mean, 1)
 
 
-def at_other_levels(model: SliceModel, key: str) -> dict[str, Array]:
-    """For each category, the group's cells that are at a level which the reference lacks."""
-    levels, reference = model.cells.levels, model.groups[model.cells.reference_key]
-    return {
-        name: model.groups[key] & ~np.isin(levels[:, factor], levels[reference, factor])
-        for factor, name in enumerate(model.question.control, start=1)
-    }
-
-
 def _unadjusted(model: SliceModel, key: str) -> AdjustedGap:
     cells, reference = model.cells, model.cells.reference_key
     share, their_share = (_weight(model, each) / cells.sizes[each] for each in (key, reference))
     coverage = 0.0
     if share and their_share:
         is_apart = np.any(
-            [*at_other_levels(model, key).values(), np.zeros(len(cells.levels))], axis=0
+            [*model.at_other_levels(key).values(), np.zeros(len(cells.levels))], axis=0
         )
         coverage = min(share - cells.weights[is_apart].sum() / cells.sizes[key], their_share)
     return AdjustedGap(
@@ -67,7 +57,7 @@ def _unadjusted(model: SliceModel, key: str) -> AdjustedGap:
 
 def _why_not(model: SliceModel, key: str) -> str:
     if key not in model.groups:
-        return _NO_ROWS
+        return _NOT_TOLD_APART if key in model.cells.groups else _NO_ROWS
     if reason := model.failure or model.group_failures.get(key):
         return reason
     if model.design.of_group.get(key) in model.design.unidentified:
@@ -85,19 +75,21 @@ def _adjusted(model: SliceModel, key: str, gap: AdjustedGap) -> AdjustedGap:
     if model.jackknife_covariance is not None and of_gap:
         slopes = of_value - of_expected
         effect = max(float(slopes @ model.jackknife_covariance @ slopes) / of_gap, 1)
-    lacking = max(model.least_variance(key) - own, 0)
-    own, of_gap = own + lacking, of_gap + lacking
-    sizes = (
-        max(model.size(model.groups[each]) - 1, 1) for each in (key, model.cells.reference_key)
-    )
+    reference, overlap = model.cells.reference_key, model.overlap(key)
+    # A few rows can show no spread, and a row that is alone at its level has no residual at all.
+    floored = max(own, model.least_variance(key))
+    their_floored = max(theirs, model.least_variance(reference, overlap))
+    own, theirs, of_gap = floored, their_floored, of_gap + floored - own + their_floored - theirs
+    sizes = model.size(model.groups[key]), overlap * model.size(model.groups[reference])
     # Welch and Satterthwaite's degrees of freedom.
-    squares = sum(variance**2 / size for variance, size in zip((own, theirs), sizes, strict=True))
+    squares = sum(v**2 / max(n - 1, 1) for v, n in zip((own, theirs), sizes, strict=True))
     freedom = min((own + theirs) ** 2 / squares, model.n_spare) if squares else model.n_spare
     gap = gap._replace(value_variance=own, degrees_of_freedom=float(freedom), design_effect=effect)
-    if key == model.cells.reference_key:
+    if key == reference:
         return gap._replace(expected=gap.value, own_variance=own, expected_variance=own)
     scale = of_gap / (own + theirs) if own else 1
     gap = gap._replace(
+        overlap=overlap,
         expected=expected + model.rows.origin,
         own_variance=own * scale,
         expected_variance=theirs * scale,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairsql.run.adjustment.cells import Array, SliceCells
-from fairsql.run.adjustment.model import Expectation, PassSums, SliceModel
+from fairsql.run.adjustment.model import ExpectedValue, PassSums, SliceModel
 from fairsql.sql.passes.later_pass import GRADIENT, INFORMATION, OUTSIDE, SQUARED_RESIDUALS
 from fairsql.sql.passes.model_rows import ModelRows
 
@@ -15,7 +15,6 @@ from fairsql.sql.passes.model_rows import ModelRows
 class LeastSquares(SliceModel):
     def __init__(self, rows: ModelRows, cells: SliceCells) -> None:
         super().__init__(rows, cells)
-        self._inverse = self.design.inverse(self._products)
         self.coefficients = self._inverse @ self._with_outcome
         self._residual_variance = 0.0
 
@@ -46,13 +45,13 @@ class LeastSquares(SliceModel):
         weight = float(self.cells.weights[own].sum())
         return self.design.vector(self.cells.products[own, 0, :-1], own) / weight
 
-    def expectation(self, group_key: str) -> Expectation:
+    def expectation(self, group_key: str) -> ExpectedValue:
         means, as_reference = self.means(group_key), self.means(group_key)
         as_reference[[*self.design.of_group.values()]] = 0
-        return Expectation(float(as_reference @ self.coefficients), means, as_reference)
+        return ExpectedValue(float(as_reference @ self.coefficients), means, as_reference)
 
-    def least_variance(self, group_key: str) -> float:
+    def least_variance(self, group_key: str, share: float = 1) -> float:
         """As for a raw mean: what four more rows with the usual spread would add."""
         own = self.groups[group_key]
-        size = self.cells.weights[own].sum() ** 2 / self._squared_weights(own)
+        size = share * self.cells.weights[own].sum() ** 2 / self._squared_weights(own)
         return float(4 * self._residual_variance / (size + 4) / size)

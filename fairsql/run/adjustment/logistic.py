@@ -8,7 +8,7 @@ import numpy as np
 
 from fairsql import limits
 from fairsql.run.adjustment.cells import Array, SliceCells, merged
-from fairsql.run.adjustment.model import Expectation, PassSums, SliceModel
+from fairsql.run.adjustment.model import ExpectedValue, PassSums, SliceModel
 from fairsql.sql.passes.later_pass import (
     EXPECTED,
     EXPECTED_SLOPE,
@@ -54,8 +54,7 @@ class Logistic(SliceModel):
             n_used = used.sum()
             for factor, name in categories.items():
                 for level, own, decision in self._separated(factor, used):
-                    self.separating.append(f'{name} "{cells.names[factor][level]}"')
-                    self._certain[own & np.isnan(self._certain)] = decision
+                    self._set_aside(f'{name} "{cells.names[factor][level]}"', own, decision)
                     used &= ~own
             if used.sum() < n_used:
                 continue
@@ -67,6 +66,17 @@ class Logistic(SliceModel):
                 self._look_for_cuts(used)
                 break
         return used
+
+    def _set_aside(self, level: str, cells: Array, decision: float) -> None:
+        if (cells & self.groups[self.cells.reference_key]).any():
+            self.separating.append(level)
+            self._certain[cells & np.isnan(self._certain)] = decision
+            return
+        # To expect a group's own decisions of it would hide their being so, as in redlining.
+        self.left_out.append(level)
+        self.groups = {
+            key: own & ~cells for key, own in self.groups.items() if (own & ~cells).any()
+        }
 
     def _separated(self, factor: int, used: Array) -> Iterator[tuple[int, Array, float]]:
         levels, count = self.cells.levels[:, factor], len(self.cells.names[factor])
@@ -126,7 +136,7 @@ class Logistic(SliceModel):
             elif term is not None and abs(self._last_step[term]) > 0.01:
                 self.group_failures[key] = _NO_CONVERGENCE
 
-    def expectation(self, group_key: str) -> Expectation:
+    def expectation(self, group_key: str) -> ExpectedValue:
         own, last, is_certain = self.groups[group_key], self._last, ~np.isnan(self._certain)
         weight, fitted = self.cells.weights[own].sum(), last.where((own & self.is_used)[last.cells])
         uncertain = last.where((own & ~is_certain)[last.cells])
@@ -135,6 +145,6 @@ class Logistic(SliceModel):
         expected = uncertain.sums[EXPECTED].sum() + slopes @ self._last_step
         expected += self.cells.weights[own & is_certain] @ self._certain[own & is_certain]
         of_value = self.design.vector(fitted.sums[INFORMATION][:, 0], fitted.cells)
-        return Expectation(
+        return ExpectedValue(
             float(np.clip(expected / weight, 0, 1)), of_value / weight, slopes / weight
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairsql.run.adjustment.cells import Array, SliceCells, merged
-from fairsql.run.adjustment.design import Design
+from fairsql.run.adjustment.design import DesignMatrix
 from fairsql.sql.passes.later_pass import GRADIENT, INFORMATION, OUTSIDE
 from fairsql.sql.passes.model_rows import ModelRows
 
@@ -29,7 +29,7 @@ class PassSums(NamedTuple):
         return PassSums(self.cells[is_wanted], self.buckets[is_wanted], kept)
 
 
-class Expectation(NamedTuple):
+class ExpectedValue(NamedTuple):
     """A group's expected value, and how that and its own value move with the coefficients."""
 
     expected: float
@@ -51,14 +51,18 @@ class SliceModel(ABC):
         self.group_failures: dict[str, str] = {}
         # What the model has found out about its covariates, for the notes.
         self.separating: list[str] = []
+        self.left_out: list[str] = []
         self.is_exact = False
         self.is_used = self._cells_to_use()
-        self.design = Design(cells, self.question.covariates, self.question.control, self.is_used)
+        self.design = DesignMatrix(
+            cells, self.question.covariates, self.question.control, self.is_used
+        )
         self.coefficients = np.zeros(self.design.size)
         used = np.flatnonzero(self.is_used)
         self._products = self.design.matrix(cells.products[used, :-1, :-1], used)
         self._with_outcome = self.design.vector(cells.products[used, :-1, -1], used)
         self.design.drop_collinear(self._products)
+        self._inverse = self.design.inverse(self._products)
         self.n_spare = self.size(self.is_used) - self.design.is_kept.sum()
         if self.n_spare < 2:
             self.failure = self.failure or _FEW_ROWS
@@ -71,10 +75,30 @@ class SliceModel(ABC):
     def _cells_to_use(self) -> Array:
         return np.ones(len(self.cells.levels), bool)
 
+    def at_other_levels(self, group_key: str) -> dict[str, Array]:
+        """For each category, the group's cells that are at a level which the reference lacks."""
+        levels, reference = self.cells.levels, self.groups[self.cells.reference_key]
+        return {
+            name: self.groups[group_key] & ~np.isin(levels[:, factor], levels[reference, factor])
+            for factor, name in enumerate(self.question.control, start=1)
+        }
+
     def size(self, cells: Array) -> float:
         """How many observations these cells hold. Survey weights may be on any scale."""
         sizes = self.cells.n_rows if self.sampling.has_survey_weights else self.cells.weights
         return float(sizes[cells].sum())
+
+    def overlap(self, group_key: str) -> float:
+        """The share of the reference's rows that would tell as much, were they like the group.
+
+        It is small where the covariates nearly tell who is in the group, as when a job has only
+        one man in it. The gap then rests on a few rows, however many the reference has.
+        """
+        if (term := self.design.of_group.get(group_key)) is None:
+            return 1
+        own = self.cells.weights[self.groups[group_key] & self.is_used].sum()
+        theirs = self.cells.weights[self.groups[self.cells.reference_key]].sum()
+        return float(1 / max(theirs * (self._inverse[term, term] - 1 / own), 1))
 
     @property
     def reference_range(self) -> Array:
@@ -102,10 +126,10 @@ class SliceModel(ABC):
             self.jackknife_covariance = self._jackknife(found.where(self.is_used[found.cells]))
 
     @abstractmethod
-    def expectation(self, group_key: str) -> Expectation: ...
+    def expectation(self, group_key: str) -> ExpectedValue: ...
 
-    def least_variance(self, group_key: str) -> float:
-        """A floor under the variance of the group's value."""
+    def least_variance(self, group_key: str, share: float = 1) -> float:
+        """A floor under the variance of the mean of this share of the group's rows."""
         return 0
 
     def _vector(self, found: PassSums, name: str) -> Array:

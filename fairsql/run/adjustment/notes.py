@@ -9,13 +9,13 @@ import numpy as np
 
 from fairsql.errors import listing
 from fairsql.plan import Question
-from fairsql.run.adjustment.gaps import at_other_levels
 from fairsql.run.adjustment.model import SliceModel
 from fairsql.run.note import Note
 
 _MOST_NAMES = 5
 # By chance, a few rows of any group lie outside the reference's range.
 _NOTABLE_SHARE = 0.1
+_FEW_ALIKE, _THIN_OVERLAP = 30, 0.25
 
 
 def on_models(question: Question, models: Sequence[SliceModel]) -> Iterator[Note]:
@@ -23,12 +23,18 @@ def on_models(question: Question, models: Sequence[SliceModel]) -> Iterator[Note
         own = [model for model in models if model.metric is metric]
         yield from _on_lacking_rows(f"the adjusted gap in {metric.title}", own)
         yield from _on_range(f"the adjusted gap in {metric.title}", own)
+        yield from _on_overlap(f"the adjusted gap in {metric.title}", own)
     sound = [model for model in models if not model.failure]
     yield from _on_dropped(sound)
     if levels := _listed(name for model in sound for name in model.separating):
         yield Note(
             f"the decision is always the same at {levels}. Those rows are expected to have that "
-            "decision, and add nothing to the adjusted gap."
+            "decision, whatever their group."
+        )
+    if levels := _listed(name for model in sound for name in model.left_out):
+        yield Note(
+            f"the decision is always the same at {levels}, where the reference has no rows. That "
+            "may itself be unequal treatment, and the adjusted gap leaves those rows out."
         )
     if exact := _listed(model.metric.name for model in sound if model.is_exact):
         yield Note(
@@ -83,7 +89,7 @@ def _on_range(subject: str, models: Sequence[SliceModel]) -> Iterator[Note]:
     for model, key, name in _groups(model for model in models if not model.failure):
         if key not in model.groups:
             continue
-        own, cells, apart = model.groups[key], model.cells, at_other_levels(model, key)
+        own, cells, apart = model.groups[key], model.cells, model.at_other_levels(key)
         is_apart = np.any([*apart.values(), np.zeros(len(own))], axis=0)
         outside = cells.weights[is_apart].sum() + model.outside[own & ~is_apart].sum()
         wholes[name] += cells.weights[own].sum()
@@ -97,8 +103,23 @@ def _on_range(subject: str, models: Sequence[SliceModel]) -> Iterator[Note]:
     if parts:
         shares = _shares(parts, wholes, is_weighted=bool(models[0].sampling.weight))
         yield Note(
-            f"some rows lie outside the reference's range of {_listed(covariates)}: {shares}. For "
-            f"them, {subject} rests on the model alone, and on no one like them."
+            f"some rows lie outside the reference's range or levels of {_listed(covariates)}: "
+            f"{shares}. For them, {subject} rests on the model alone."
+        )
+
+
+def _on_overlap(subject: str, models: Sequence[SliceModel]) -> Iterator[Note]:
+    thin = []
+    for model, key, name in _groups(model for model in models if not model.failure):
+        overlap = model.overlap(key)
+        size = overlap * model.size(model.groups[model.cells.reference_key])
+        if overlap < _THIN_OVERLAP and size < _FEW_ALIKE:
+            thin.append(f"{name} (about {max(size, 1):.0f})")
+    if thin:
+        yield Note(
+            f"few of the reference's rows are like those of {_listed(thin)}, and {subject} rests "
+            "on those few.",
+            "Use fewer covariates, or merge their levels with map.",
         )
 
 
@@ -107,7 +128,8 @@ def _on_dropped(models: Sequence[SliceModel]) -> Iterator[Note]:
     dropped = defaultdict(list)
     for model in models:
         for name, terms in model.design.of_covariate.items():
-            separates = any(each.startswith(f'{name} "') for each in model.separating)
+            levels = (*model.separating, *model.left_out)
+            separates = any(each.startswith(f'{name} "') for each in levels)
             if not (model.design.is_kept[terms].any() or separates):
                 dropped[name].append(model)
     for name, own in dropped.items():

@@ -13,14 +13,14 @@ from fairsql.run.diagnose import count_of_rows
 from fairsql.spec.yaml_file import as_yaml_line
 
 # So few levels are plausible as categories, however few the rows are.
-_FEW_LEVELS = 20
+FEW_LEVELS = 20
 _MOST_STRAYS = 3
 
 
 def require_few_levels(name: str, n_levels: int, n_rows: float = math.inf) -> None:
     if n_levels > limits.MAX_LEVELS:
         problem = f"has over {limits.MAX_LEVELS:,} values"
-    elif n_levels > max(n_rows / 2, _FEW_LEVELS):
+    elif n_levels > max(n_rows / 2, FEW_LEVELS):
         problem = f"has {n_levels:,} values in {n_rows:,.0f} rows"
     else:
         return
@@ -28,6 +28,19 @@ def require_few_levels(name: str, n_levels: int, n_rows: float = math.inf) -> No
         f'adjust: "{name}" is not a number, and {problem}, which are too many to enter as '
         "categories. If it is an id, take it out of adjust. Otherwise merge its values with map, "
         "or make a number of it in a query."
+    )
+
+
+def _as_categories(name: str) -> str:
+    declared = as_yaml_line("attributes", {name: {"column": name}})
+    return f"If its values are categories, say so in a spec file: {declared}"
+
+
+def is_a_date(name: str) -> NoReturn:
+    raise DataError(
+        f'adjust: "{name}" holds dates, and each would be a category of its own. Make a number of '
+        "it, such as the years since that date, in a query or in an attribute's sql.\n"
+        + _as_categories(name)
     )
 
 
@@ -46,8 +59,7 @@ def not_a_number(question: Question, name: str, strays: Sequence[str], n_rows: i
         f"Convert those values to numbers in a query or, if they mean missing, give {missing}",
     ]
     if name in question.covariate_columns:
-        as_category = as_yaml_line("attributes", {name: {"column": name}})
-        lines.append(f"If its values are categories, say so in a spec file: {as_category}")
+        lines.append(_as_categories(name))
     raise DataError("\n".join(lines))
 
 

@@ -69,7 +69,7 @@ def against_expected(plan: Plan, rows: Relation) -> Relation:
         "reference_value": _in_units(plan, "fit_expected"),
         **{"reference_low": their_low, "reference_high": their_high},
         "sample_size": sql("sample_size * fit_complete_share"),
-        "reference_size": sql("reference_size * fit_reference_share"),
+        "reference_size": sql("reference_size * fit_reference_share * fit_overlap"),
         "reference_n": sql("reference_n * fit_reference_share"),
         "compared_share": col("fit_coverage"),
         "coverage": col("fit_coverage"),

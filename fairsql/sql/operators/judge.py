@@ -39,8 +39,6 @@ _NO_SPREAD = {
     False: "the scores do not vary, or too little for their size; give score_range",
     True: "the values do not vary, or too little for their size; judge them with max_difference",
 }
-# Whether a comparison rests on under half of one side's rows.
-COVERS_FEW = "compared_share < 0.5 - 1e-9"
 # What later steps read of a comparison, beside the columns of `disparities`.
 _WORKING = (
     *("group_name", "class_name", "metric_number", "coverage", "problem", "is_valid"),
@@ -61,6 +59,13 @@ def _is_compared(plan: Plan) -> exp.Expr:
 def _has_few_people(plan: Plan) -> exp.Expr:
     template = "buckets < n OR reference_buckets < n AND compared"
     return sql(template, n=FEWEST_BUCKETS, compared=_is_compared(plan))
+
+
+def covers_few(plan: Plan) -> exp.Expr:
+    """Whether a comparison rests on too small a share of one side's rows to pass."""
+    # The rows that lack a covariate, or are unlike any of the reference's, are no random part.
+    least = case([(adjust.is_adjusted(plan), 0.9)], 0.5)
+    return sql("compared_share < least_ - 1e-9", least_=least)
 
 
 def harm(plan: Plan) -> exp.Expr:
@@ -94,7 +99,7 @@ def judge(plan: Plan, rows: Relation) -> Relation:
         (sql("is_small = 1"), text("inconclusive")),
         (sql("has_baseline = 1 AND change_verdict = 'fail'"), text("fail")),
         (sql("has_baseline = 0 AND x", x=joined("OR", fails)), text("fail")),
-        (sql(COVERS_FEW), text("inconclusive")),
+        (covers_few(plan), text("inconclusive")),
         (sql("has_baseline = 1"), "change_verdict"),
         (tests[0].inside if len(tests) == 1 else joined("AND", inside), text("pass")),
     ]
@@ -152,7 +157,7 @@ def _reason(plan: Plan, tests: list[LimitTest]) -> exp.Expr:
             (sql("verdict <> 'inconclusive'"), "why_undefined"),
             (_has_few_people(plan), text(_FEW_PEOPLE)),
             (sql("is_small = 1"), under_size),
-            (sql(COVERS_FEW), too_few_shared(plan)),
+            (covers_few(plan), too_few_shared(plan)),
             (sql("x AND difference_low IS NULL", x=is_quantile), text(_NO_RANKS)),
             (sql("has_baseline = 1"), text(reasons.NO_CHANGE)),
             (is_outside, by_chance),

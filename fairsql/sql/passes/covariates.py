@@ -59,7 +59,7 @@ def _summed(plan: Plan, rows: Relation, columns: Columns) -> exp.Select:
 
 
 def texts_sample(plan: Plan, source: Source, name: str) -> exp.Select:
-    """How many first values there are, how many look like numbers, and how many like codes."""
+    """Counts the first values: all, the numbers and the codes, then distinct numbers and dates."""
     row, dialect = SourceRow(plan, source), plan.dialect
     value = plan.native(
         dialect.text, _expression(plan, name) or source.read(name, row.column(name))
@@ -76,6 +76,9 @@ def texts_sample(plan: Plan, source: Source, name: str) -> exp.Select:
     )
     is_code = sql("SUBSTRING(x, 1, 2) IN (xs)", xs=texts(f"0{digit}" for digit in range(10)))
     columns = {"n": sql("COUNT(*)"), "n_numbers": total(1, is_number), "n_codes": total(1, is_code)}
+    is_date = sql("x LIKE '____-__-__%' OR x LIKE '%_/%_/__%' AND SUBSTRING(x, 1, 1) <= '9'")
+    for kind, test in (("numbers", is_number), ("dates", is_date)):
+        columns[f"n_distinct_{kind}"] = sql("COUNT(DISTINCT x)", x=case([(test, "x")]))
     return _summed(plan, _first_rows(plan, row, value, is_given), columns)
 
 

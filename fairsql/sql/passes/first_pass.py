@@ -11,6 +11,7 @@ from sqlglot import exp
 from fairsql import limits
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, Operand, col, flag, joined, sql
+from fairsql.sql.core.relation import Relation
 from fairsql.sql.passes.model_rows import ModelRows
 from fairsql.sql.tally import group_names
 from fairsql.sql.tally.attribute_texts import attribute_texts
@@ -30,12 +31,22 @@ def products(stem: str, weight: Operand | None, columns: Sequence[str]) -> Colum
     return {f"{stem}_{i}": summed(weight, a, b) for i, (a, b) in enumerate(pairs)}
 
 
+def scanned(
+    model: ModelRows, rows: Relation, purpose: str, keys: Sequence[str], sums: Columns
+) -> Relation:
+    """A row for each cell, with one more than `most_cells` if there are too many."""
+    cells = rows.aggregate("scanned", purpose, keys, sums)
+    if model.plan.dialect.inlines_into_aggregates:
+        # With hundreds of sums over long expressions, planning would take far longer than the pass.
+        cells = cells.joined_to(pipeline.constants("one_row", [{"one": 1}]))
+    return replace(cells, merging="scan", limit=most_cells(len(sums)) + 1)
+
+
 def most_cells(n_columns: int) -> int:
     return limits.MAX_MODEL_SUMS // n_columns
 
 
 def statement(model: ModelRows) -> exp.Select:
-    """A row for each cell, with one more than `most_cells` if there are too many."""
     plan, numbers, weight = model.plan, model.number_columns, model.weight
     sums = {"n_rows": sql("COUNT(*)"), "weight_squares": summed(weight, weight)}
     sums |= products("product", weight, [*numbers, "outcome"])
@@ -45,10 +56,7 @@ def statement(model: ModelRows) -> exp.Select:
     rows = model.rows.extend("sides", "", {"outcome_kind": side}, merging="fence")
     keys = [*model.keys, "outcome_kind", "lacking", "fault"]
     purpose = "Sums of products, by the rows' raw values."
-    cells = rows.aggregate(
-        "scanned", purpose, keys, sums | {"fault_value": sql("MIN(fault_value)")}
-    )
-    cells = replace(cells, merging="scan", limit=most_cells(len(sums)) + 1)
+    cells = scanned(model, rows, purpose, keys, sums | {"fault_value": sql("MIN(fault_value)")})
 
     raw = {f"raw_{key}": col(key) for key in model.keys}
     cells, names = attribute_texts(plan, model.source, cells.extend("raw_values", "", raw))

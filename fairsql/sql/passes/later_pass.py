@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlglot import exp
 
@@ -21,7 +21,7 @@ from fairsql.sql.core.expressions import (
     sql,
     text,
 )
-from fairsql.sql.passes.first_pass import most_cells, products, summed
+from fairsql.sql.passes.first_pass import products, scanned, summed
 from fairsql.sql.passes.model_rows import ModelRows
 
 RawValues = tuple[str | None, ...]
@@ -81,9 +81,8 @@ def statement(
     for name in wanted:
         sums |= _sums(model, name, found, scales)
     keys = [*levels, *(["bucket"] if by_bucket else [])]
-    cells = replace(rows.aggregate("scanned", "Their sums.", keys, sums), merging="scan")
     outputs = {name: plan.double(name) for name in (*keys, *sums)}
-    return pipeline.select(replace(cells, limit=most_cells(len(sums)) + 1), plan.dialect, outputs)
+    return pipeline.select(scanned(model, rows, "Their sums.", keys, sums), plan.dialect, outputs)
 
 
 def _numbered(keys: Sequence[str], numbers: Mapping[RawValues, int]) -> exp.Expr:

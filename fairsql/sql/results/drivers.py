@@ -120,16 +120,16 @@ def _why_not(plan: Plan) -> exp.Expr:
 
 
 def _figures(plan: Plan) -> Columns:
-    def either(whole: Operand, part: Operand, *tests: str) -> exp.Expr:
-        applies = joined("AND", map(sql, ["why_not IS NULL", *tests]))
+    def either(whole: Operand, part: Operand, *tests: exp.Expr) -> exp.Expr:
+        applies = joined("AND", [sql("why_not IS NULL"), *tests])
         return case([(applies, case([(sql(_IS_WHOLE), whole)], part))])
 
-    raw_gap, shares = sql("raw_value - reference_raw_value"), f"NOT {judge.COVERS_FEW}"
+    raw_gap, shares = sql("raw_value - reference_raw_value"), sql("NOT x", x=judge.covers_few(plan))
     mixes = sql("x - all_within", x=raw_gap), sql("contribution - within")
     reasons: list[tuple[exp.Expr, Operand]] = [
         (sql("why_not IS NOT NULL"), "why_not"),
         (sql("all_shared IS NULL"), text("no stratum in common with the reference")),
-        (sql(judge.COVERS_FEW), judge.too_few_shared(plan)),
+        (judge.covers_few(plan), judge.too_few_shared(plan)),
         (sql("is_whole = 0 AND n_here = 0"), text("the group lacks this stratum")),
         (sql("is_whole = 0 AND reference_n_here = 0"), text("the reference lacks this stratum")),
     ]

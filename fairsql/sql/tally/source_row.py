@@ -73,9 +73,9 @@ class SourceRow:
     def note_without_logarithm(self, field: str, figure: str) -> None:
         """A number that is not above 0 is a fault of this field, beside any that it has."""
         test = sql("x BETWEEN -most AND 0", x=figure, most=LARGEST_NUMBER)
-        earlier, given = self.faults.get(
-            field, (None, self._plan.native(self._dialect.text, figure))
-        )
+        # The number is given in place of its text, such as $0, so that the error can tell the two.
+        earlier, unread = self.faults.get(field, (None, None))
+        given = case([(test, self._plan.native(self._dialect.text, figure))], unread)
         self.faults[field] = joined("OR", [earlier, test]), given
 
     def note_unreadable(

@@ -137,6 +137,9 @@ def test_a_geometric_mean_is_judged_on_the_logarithms():
 
 def test_a_value_without_a_logarithm_is_an_error_with_a_remedy_that_works(tmp_path):
     rows = table().assign(x=lambda r: r["x"].mask(r.index < 3, 0))
+    rows.assign(x=rows["x"].map("${:.9f}".format)).to_csv(tmp_path / "money.csv", index=False)
+    with pytest.raises(fairsql.FairsqlError, match="log needs values above 0"):
+        fairsql.audit(tmp_path / "money.csv", by="g", amounts={"x": {"log": True}})
     rows.to_csv(tmp_path / "rows.csv", index=False)
     spec = write_spec(tmp_path, source="rows.csv", by="g", amounts={"x": {"log": True}})
     ran = command("audit", spec)
