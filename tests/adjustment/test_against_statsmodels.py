@@ -59,6 +59,19 @@ def test_each_slice_has_its_own_models(seed):
         assert_fits(found[found["site"] == site], own)
 
 
+def test_more_numbers_than_groups_on_any_scales_give_the_same_errors():
+    rows = applicants(5, 900).eval("square = 1e4 * income**2").eval("both = income * debt / 1e4")
+    covariates = [*COVARIATES, "square", "both"]
+    found = adjusted(rows, adjust=covariates, per="site", select="pay")
+    for (site, group), own in found.query("group_name != 'a'").groupby(["site", "group_name"]):
+        fit = least_squares(
+            rows[rows["site"] == site].eval("square = square / 1e7"), covariates=covariates
+        )
+        margin = (own["difference_high"] - own["difference"]).item()
+        assert own["difference"].item() == pytest.approx(fit.params[group])
+        assert 1 < margin / fit.bse[group] / Z < 1.03
+
+
 def test_a_frequency_weight_stands_for_so_many_rows():
     rows = applicants(3)
     assert_fits(

@@ -37,7 +37,8 @@ def leading(outline: Outline) -> Panel | None:
     where = capitalised(sentences.place(gap).removesuffix(", "))
     meaning = sentences.meaning(gap.question, gap.metric, gap.class_name)
     meaning = f"{where}. {meaning}" if where else meaning
-    return Panel(gap.metric.title, bars_panel(groups, rows), [], meaning)
+    title = gap.metric.title + sentences.before_adjusting(gap.question)
+    return Panel(title, bars_panel(groups, rows), [], meaning)
 
 
 def _over_time(outline: Outline, gap: Gap, groups: list[ShownGroup]) -> Panel | None:

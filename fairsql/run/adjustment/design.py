@@ -88,7 +88,7 @@ class DesignMatrix:
 
     def drop_collinear(self, products: Array) -> None:
         """Drops each term that the earlier ones determine, by Cholesky's elimination."""
-        scaled, factor = products / np.outer(*[_scales(products)] * 2), np.zeros_like(products)
+        scaled, factor = products / np.outer(*[scales_of(products)] * 2), np.zeros_like(products)
         for term in range(self.size):
             left = scaled[term:, term] - factor[term:, :term] @ factor[term, :term]
             self.is_kept[term] = left[0] > _LEAST_PIVOT
@@ -102,12 +102,12 @@ class DesignMatrix:
     def inverse(self, matrix: Array, whole: Array | None = None) -> Array:
         """The inverse over the kept terms. A matrix that is part of a `whole` takes its scale."""
         kept = np.ix_(self.is_kept, self.is_kept)
-        scales = np.outer(*[_scales(matrix if whole is None else whole)] * 2)[kept]
+        scales = np.outer(*[scales_of(matrix if whole is None else whole)] * 2)[kept]
         found = np.zeros_like(matrix)
         found[kept] = np.linalg.pinv(matrix[kept] / scales, 1e-13, hermitian=True) / scales
         return found
 
 
-def _scales(matrix: Array) -> Array:
+def scales_of(matrix: Array) -> Array:
     """What gives the matrix a diagonal of ones."""
     return np.sqrt(np.where(np.diag(matrix) > 0, np.diag(matrix), 1))

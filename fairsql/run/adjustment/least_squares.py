@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairsql.run.adjustment.cells import Array, SliceCells
+from fairsql.run.adjustment.design import scales_of
 from fairsql.run.adjustment.model import ExpectedValue, PassSums, SliceModel
 from fairsql.sql.passes.later_pass import GRADIENT, INFORMATION, OUTSIDE, SQUARED_RESIDUALS
 from fairsql.sql.passes.model_rows import ModelRows
@@ -17,6 +18,23 @@ class LeastSquares(SliceModel):
         super().__init__(rows, cells)
         self.coefficients = self._inverse @ self._with_outcome
         self._residual_variance = 0.0
+        self._to_numbers = np.eye(1 + len(rows.numbers))
+        # Every slice must ask for as many sums, so this counts the groups of all the slices.
+        if 0 < (n_gaps := len(cells.names[-1]) - 1) < len(rows.numbers):
+            self._combine_numbers(n_gaps)
+
+    def _combine_numbers(self, n_gaps: int) -> None:
+        """A gap's variance depends on one combination of the numbers, and on no other.
+
+        So two groups need 3 sums of squared residuals, where 20 numbers would take 231. The
+        covariance is then right only for the groups' terms and means.
+        """
+        numbers, groups = self.design.of_numbers, [*self.design.of_group.values()]
+        scales = scales_of(self._products)[numbers, None]
+        needed = self._inverse[numbers][:, groups] * scales
+        basis = np.linalg.qr(needed, mode="complete")[0][:, :n_gaps]
+        self.combinations, self._to_numbers = (basis / scales).T, self._to_numbers[:, : 1 + n_gaps]
+        self._to_numbers[1:, 1:] = basis * scales
 
     @property
     def last_sums(self) -> Sequence[str]:
@@ -28,7 +46,8 @@ class LeastSquares(SliceModel):
 
     def finish(self, found: PassSums) -> None:
         super().finish(found)
-        squares = self._matrix(found, SQUARED_RESIDUALS) * self.size(self.is_used) / self.n_spare
+        sums = self._to_numbers @ found.sums[SQUARED_RESIDUALS] @ self._to_numbers.T
+        squares = self.design.matrix(sums, found.cells) * self.size(self.is_used) / self.n_spare
         self.covariance = self._inverse @ squares @ self._inverse
         self._residual_variance = squares[0, 0] / self._squared_weights(self.is_used)
         weight, total = self.cells.weights.sum(), self.cells.outcomes.sum()

@@ -71,6 +71,8 @@ class SliceModel(ABC):
         self.covariance = np.zeros((self.design.size, self.design.size))
         self.jackknife_covariance: Array | None = None
         self.outside = np.zeros(len(cells.levels))
+        # Any rows of this are the only combinations of the numbers whose variances are needed.
+        self.combinations = np.empty((0, len(rows.numbers)))
 
     def _cells_to_use(self) -> Array:
         return np.ones(len(self.cells.levels), bool)
@@ -112,6 +114,12 @@ class SliceModel(ABC):
         )
         room = 1e-9 * (abs(low) + abs(high))
         return np.array([low - room, high + room])
+
+    def is_beyond_range(self) -> Array:
+        """For each cell, end of the reference's range and number, whether a row lies beyond it."""
+        low, high = self.reference_range
+        ends = (self.cells.lowest < low).any(axis=1), (self.cells.highest > high).any(axis=1)
+        return np.stack(ends, axis=1)
 
     @property
     @abstractmethod

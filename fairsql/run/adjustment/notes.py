@@ -95,9 +95,8 @@ def _on_range(subject: str, models: Sequence[SliceModel]) -> Iterator[Note]:
         wholes[name] += cells.weights[own].sum()
         if outside >= _NOTABLE_SHARE * cells.weights[own].sum():
             parts[name] += outside
-            low, high = model.reference_range
-            is_beyond = (cells.lowest[own] < low) | (cells.highest[own] > high)
-            numbers = zip(model.rows.numbers, is_beyond.any(axis=(0, 1)), strict=True)
+            is_beyond = np.ravel(model.is_beyond_range()[own].any(axis=(0, 1)))
+            numbers = zip(model.rows.numbers, is_beyond, strict=True)
             covariates += [each.name for each, is_found in numbers if is_found]
             covariates += [each for each, found in apart.items() if found.any()]
     if parts:

@@ -14,7 +14,14 @@ from fairsql.sources.database import Database
 from fairsql.sql.core.rendering import render
 from fairsql.sql.passes import later_pass
 from fairsql.sql.passes.first_pass import PURPOSE, most_cells
-from fairsql.sql.passes.later_pass import CHECKSUM, LEFT_OUT, MATRICES, VECTORS, Coefficients
+from fairsql.sql.passes.later_pass import (
+    CHECKSUM,
+    LEFT_OUT,
+    MATRICES,
+    SQUARED_RESIDUALS,
+    VECTORS,
+    Coefficients,
+)
 from fairsql.sql.passes.model_rows import ModelRows
 
 
@@ -40,12 +47,13 @@ class LaterPasses:
     ) -> list[PassSums]:
         """Each slice's sums, at the models' present coefficients."""
         model, factors, names = self._model, self._first.factors, [*wanted, CHECKSUM]
+        given = _coefficients(models)
         select = later_pass.statement(
-            model, factors, _coefficients(models), self._scales.tolist(), names, by_bucket=by_bucket
+            model, factors, given, self._scales.tolist(), names, by_bucket=by_bucket
         )
         n_keys, n_columns = len(factors) + by_bucket, len(select.selects)
-        # With the coefficients of many slices, laying the text out would take longer than the pass.
-        text = render(select, model.plan.dialect, PURPOSE, laid_out=len(models) == 1)
+        # With many coefficients, laying the text out would take longer than the pass.
+        text = render(select, model.plan.dialect, PURPOSE, laid_out=False)
         rows = self._database.fetch(text)
         if len(rows) > (most := most_cells(n_columns - n_keys)):
             refusals.too_many_cells(model.plan.question, most)
@@ -55,8 +63,9 @@ class LaterPasses:
         places = np.array([self._places.get(tuple(each), -1) for each in levels.tolist()], int)
         self._require_same_rows(places, found[:, n_keys], found[:, -1])
 
-        sums, start, size = {}, n_keys + 1, len(model.numbers) + 1
+        sums, start = {}, n_keys + 1
         for name in names:
+            size = 1 + len((name == SQUARED_RESIDUALS and given.combinations) or model.numbers)
             width = size * (size + 1) // 2 if name in MATRICES else size if name in VECTORS else 1
             own, start = found[:, start : start + width], start + width
             sums[name] = symmetric(own, size) if name in MATRICES else own
@@ -81,5 +90,11 @@ def _coefficients(models: Sequence[SliceModel]) -> Coefficients:
             for level in np.unique(levels).tolist():
                 of_levels[factor][model.cells.number, level] = known.get((factor, level), 0)
     slopes = np.array([model.coefficients[model.design.of_numbers] for model in models])
-    lowest, highest = np.array([model.reference_range for model in models]).transpose(1, 2, 0)
-    return Coefficients(of_levels, slopes.T.tolist(), lowest.tolist(), highest.tolist())
+    ranges = np.array([model.reference_range for model in models]).transpose(1, 2, 0)
+    are_passed = np.any([model.is_beyond_range().any(axis=0) for model in models], axis=0)
+    lowest, highest = (
+        {int(place): ends[place].tolist() for place in np.flatnonzero(passed)}
+        for ends, passed in zip(ranges, are_passed, strict=True)
+    )
+    combinations = np.array([model.combinations for model in models]).transpose(1, 2, 0)
+    return Coefficients(of_levels, slopes.T.tolist(), lowest, highest, combinations.tolist())

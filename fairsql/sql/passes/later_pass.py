@@ -51,8 +51,12 @@ class Coefficients:
     of_levels: Sequence[Mapping[tuple[int, int], float]]
     # For each of the numbers, by slice: its coefficient, and its range in the reference.
     slopes: Sequence[Sequence[float]]
-    lowest: Sequence[Sequence[float]]
-    highest: Sequence[Sequence[float]]
+    # An end is left out, by the number's place, if no row of any slice lies beyond it.
+    lowest: Mapping[int, Sequence[float]]
+    highest: Mapping[int, Sequence[float]]
+    # Linear combinations that take the numbers' place in `SQUARED_RESIDUALS`, if there are any.
+    # Each has a coefficient for each number and slice.
+    combinations: Sequence[Sequence[Sequence[float]]]
 
 
 def statement(
@@ -109,6 +113,15 @@ def _by_slice(values: Sequence[float]) -> exp.Expr:
     return _looked_up("level_0", dict(enumerate(values)))
 
 
+def _multiples(model: ModelRows, slopes: Sequence[Sequence[float]]) -> list[exp.Expr]:
+    each = zip(model.number_columns, slopes, strict=True)
+    return [sql("b * x", b=_by_slice(own), x=name) for name, own in each]
+
+
+def _combination_names(found: Coefficients) -> list[str]:
+    return [f"combination_{i}" for i in range(1, len(found.combinations) + 1)]
+
+
 def _predictions(
     model: ModelRows, levels: Sequence[str], found: Coefficients
 ) -> list[tuple[str, str, Columns]]:
@@ -119,9 +132,10 @@ def _predictions(
         in_order = {slice_ * width + place: value for (slice_, place), value in known.items()}
         terms.append(_looked_up(f"place_of_{level}", in_order))
     of_group = terms.pop()
-    for name, slopes in zip(model.number_columns, found.slopes, strict=True):
-        terms.append(sql("b * x", b=_by_slice(slopes), x=name))
+    terms += _multiples(model, found.slopes)
     linear = {"as_reference": model.plan.double(joined("+", terms)), "group_term": of_group}
+    for name, slopes in zip(_combination_names(found), found.combinations, strict=True):
+        linear[name] = joined("+", _multiples(model, slopes))
     steps = [
         ("places", "The place of each level's coefficient among those of all the slices.", places),
         ("linear", "The prediction were the row the reference's, and its group's term.", linear),
@@ -162,7 +176,8 @@ def _sums(model: ModelRows, name: str, found: Coefficients, scales: Sequence[flo
     if name == SQUARED_RESIDUALS:
         # A frequency weight stands for so many rows, and a survey weight scales one row's part.
         again = weight if model.plan.question.sampling.has_survey_weights else None
-        return products(name, weighted(again, "residual", "residual"), numbers)
+        factors = _combination_names(found) or numbers
+        return products(name, weighted(again, "residual", "residual"), factors)
     if name == EXPECTED:
         return {name: summed(weight, "reference_chance")}
     if name == EXPECTED_SLOPE:
@@ -172,7 +187,8 @@ def _sums(model: ModelRows, name: str, found: Coefficients, scales: Sequence[flo
         terms = (sql("x * k", x=x, k=number(1 / scale, as_double=True)) for x, scale in each)
         return {name: summed(weight, joined("+", terms))}
     tests = [
-        sql("x NOT BETWEEN a AND b", x=x, a=_by_slice(low), b=_by_slice(high))
-        for x, low, high in zip(numbers, found.lowest, found.highest, strict=True)
+        sql(f"x {sign} y", x=numbers[place], y=_by_slice(end))
+        for sign, ends in (("<", found.lowest), (">", found.highest))
+        for place, end in ends.items()
     ]
     return {name: summed(weight, flag(joined("OR", tests) if tests else sql("1 = 0")))}
