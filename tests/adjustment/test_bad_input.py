@@ -46,6 +46,13 @@ def test_an_id_too_many_levels_and_a_stray_text_are_errors(name, values, message
         with_covariate(PAY, values, name=name)
 
 
+def test_a_level_that_is_spelt_in_two_ways_gets_a_note_whose_remedy_merges_them():
+    rows = ROWS.assign(tier=ROWS["tier"].mask(ROWS.index < 50, ROWS["tier"].str.upper()))
+    assert "tier has values that differ only in case" in said(fairsql.audit(rows, **PAY))
+    merged = row(fairsql.audit(rows, **PAY, normalize_groups=True).adjusted, "b")
+    assert merged["difference"] == pytest.approx(least_squares(ROWS).params["b"])
+
+
 def test_both_remedies_for_a_stray_text_work():
     years = pd.Series(["n.k." if i == 9 else str(i % 7) for i in range(600)])
     as_missing = with_covariate(PAY, years, missing="n.k.")

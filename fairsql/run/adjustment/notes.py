@@ -11,6 +11,7 @@ from fairsql.errors import listing
 from fairsql.plan import Question
 from fairsql.run.adjustment.model import SliceModel
 from fairsql.run.note import Note
+from fairsql.run.notes.groups import near_duplicates
 
 _MOST_NAMES = 5
 # By chance, a few rows of any group lie outside the reference's range.
@@ -24,6 +25,9 @@ def on_models(question: Question, models: Sequence[SliceModel]) -> Iterator[Note
         yield from _on_lacking_rows(f"the adjusted gap in {metric.title}", own)
         yield from _on_range(f"the adjusted gap in {metric.title}", own)
         yield from _on_overlap(f"the adjusted gap in {metric.title}", own)
+    for first in models[:1]:
+        for name, levels in zip(first.question.control, first.cells.names[1:], strict=False):
+            yield from near_duplicates(question, name, levels)
     sound = [model for model in models if not model.failure]
     yield from _on_dropped(sound)
     if levels := _listed(name for model in sound for name in model.separating):

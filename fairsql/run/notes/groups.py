@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
 from fairsql.errors import as_flag, listing
+from fairsql.plan import Question
 from fairsql.run.note import Note
 from fairsql.run.notes.phrases import MOST_OF_A_KIND
 from fairsql.run.results import Results
@@ -44,7 +45,7 @@ def notes(results: Results) -> Iterator[Note]:
             yield Note(f'{attribute} has only one group, "{only}", so there is nothing to compare.')
     for name in (*question.membership.attributes, *question.per):
         values = results.values(name)
-        yield from _near_duplicates(results, name, values)
+        yield from near_duplicates(question, name, values)
         for group in question.attributes.definition(name).map or {}:
             if values and group not in values:
                 yield Note(advice=f'attributes.{name}: no row has a value listed under "{group}".')
@@ -56,8 +57,8 @@ def notes(results: Results) -> Iterator[Note]:
     yield from _absent_references(results)
 
 
-def _near_duplicates(results: Results, name: str, values: Sequence[str]) -> Iterator[Note]:
-    """A note on values that look alike, and yet are different groups."""
+def near_duplicates(question: Question, name: str, values: Sequence[str]) -> Iterator[Note]:
+    """A note on values that look alike, and yet are different groups or levels."""
     alike = defaultdict(list)
     for value in values:
         printed = "".join(c for c in value if unicodedata.category(c) != "Cf")
@@ -76,7 +77,7 @@ def _near_duplicates(results: Results, name: str, values: Sequence[str]) -> Iter
         for each in twins
     )
     remedy = "normalize_groups: true merges them"
-    if results.question.attributes.is_normalized:
+    if question.attributes.is_normalized:
         remedy = f"normalize_groups can't merge them here, so {by_map}"
     elif not is_simple:
         remedy += f" where the engine can; or else {by_map}"
