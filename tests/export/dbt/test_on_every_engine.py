@@ -1,6 +1,7 @@
 """One project for every dialect, whose models are run on each engine without dbt's adapter."""
 
 import datetime
+import fcntl
 import re
 from collections import Counter
 
@@ -21,9 +22,16 @@ SPEC |= {"max_age": "none"}
 
 
 @pytest.fixture(scope="session")
-def folder(tmp_path_factory):
-    folder, every = tmp_path_factory.mktemp("project"), (each.name for each in dialects.ALL)
-    assert generate(folder, dialect=",".join(every), table="ref('scored')", **SPEC).code == 0
+def folder(tmp_path_factory, worker_id):
+    """Generating for every dialect takes twenty seconds, so pytest's workers share the project."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "every_dialect"
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            folder.mkdir()
+            every = ",".join(each.name for each in dialects.ALL)
+            assert generate(folder, dialect=every, table="ref('scored')", **SPEC).code == 0
     return folder
 
 
