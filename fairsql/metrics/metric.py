@@ -157,6 +157,11 @@ class Metric:
         return self.interval is Interval.AMOUNT or self.is_compared_on_logs
 
     @property
+    def is_average_amount(self) -> bool:
+        """Whether it is an amount's mean or geometric mean, and so follows from sums."""
+        return self.is_amount and not self.quantile
+
+    @property
     def is_compared_on_logs(self) -> bool:
         """Whether the interval of its ratio is worked out on the log scale."""
         return self.interval in (Interval.GEOMETRIC, Interval.QUANTILE)

@@ -11,7 +11,7 @@ from fairsql.spec.schema import Fields
 
 def is_adjustable(metric: Metric) -> bool:
     is_selection_rate = metric.name == "selection_rate" and not metric.is_users
-    return is_selection_rate or (metric.is_amount and not metric.quantile)
+    return is_selection_rate or metric.is_average_amount
 
 
 def conflicts(spec: Fields) -> Iterator[str]:

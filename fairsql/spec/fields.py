@@ -88,8 +88,9 @@ def _share(value: Any) -> float:
 
 def _quantile(value: Any) -> float:
     with suppress(ValueError):
-        if _keyword(value) == "median" or 0 < _number(value) < 1:
-            return 0.5 if _keyword(value) == "median" else _number(value)
+        share = 0.5 if _keyword(value) == "median" else _number(value)
+        if 0 < share < 1:
+            return share
     raise ValueError(f"expected median, or a share such as 0.9 or 90%, not {_quoted(value)}")
 
 

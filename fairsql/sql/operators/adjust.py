@@ -12,10 +12,11 @@ from sqlglot import exp
 
 from fairsql.plan.columns import OF_ADJUSTED
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import Columns, case, col, joined, lookup, sql, text, truth
+from fairsql.sql.core.expressions import Columns, case, col, joined, sql, text, truth
 from fairsql.sql.core.relation import Relation
-from fairsql.sql.estimators import distributions, is_wilson, shown_estimators
+from fairsql.sql.estimators import distributions, is_wilson
 from fairsql.sql.fits import AdjustedGap, Fits, GapKey
+from fairsql.sql.operators.bound import as_shown
 from fairsql.sql.plan import Plan
 
 _NOT_FITTED = "the data has errors, so no model was fitted"
@@ -65,8 +66,8 @@ def against_expected(plan: Plan, rows: Relation) -> Relation:
     is_unfitted = sql("fit_n IS NULL AND estimate IS NOT NULL AND reference_value IS NOT NULL")
     why_not = case([(is_unfitted, text(_NOT_FITTED))], sql("NULLIF(fit_reason, '')"))
     adjusted = {
-        **{"n": col("fit_n"), "estimate": _in_units(plan, "fit_value"), "low": low, "high": high},
-        "reference_value": _in_units(plan, "fit_expected"),
+        **{"n": col("fit_n"), "estimate": as_shown(plan, "fit_value"), "low": low, "high": high},
+        "reference_value": as_shown(plan, "fit_expected"),
         **{"reference_low": their_low, "reference_high": their_high},
         "sample_size": sql("sample_size * fit_complete_share"),
         "reference_size": sql("reference_size * fit_reference_share * fit_overlap"),
@@ -86,7 +87,7 @@ def describe(plan: Plan, rows: Relation) -> Relation:
     if not plan.is_adjusted:
         return rows
     low, high = _bounds(plan, "fit_value", "fit_value_variance")
-    raw = _in_units(plan, "fit_reference_value")
+    raw = as_shown(plan, "fit_reference_value")
     own = {"low": low, "high": high, "reference_value": raw, "p_value": col("fit_p_value")}
     margin = sql("z * SQRT(fit_log_odds_variance * widening / design_effect)")
     added = {
@@ -99,11 +100,6 @@ def describe(plan: Plan, rows: Relation) -> Relation:
     found: Columns = {n: case([(is_adjusted(plan), x)], n) for n, x in own.items()}
     found |= {name: case([(is_adjusted(plan), value)]) for name, value in added.items()}
     return rows.extend("adjusted_gaps", "What the table shows of the model.", found)
-
-
-def _in_units(plan: Plan, value: str | exp.Expr) -> exp.Expr:
-    each = {e.metric.name: e.in_own_units(sql("x", x=value)) for e in shown_estimators(plan)}
-    return lookup("metric", each, complete=True)
 
 
 def _bounds(plan: Plan, value: str, variance: str) -> list[exp.Expr]:
@@ -121,7 +117,7 @@ def _bounds(plan: Plan, value: str, variance: str) -> list[exp.Expr]:
         t=distributions.t_factor(sql("fit_degrees_of_freedom + 1")),
         **parts,
     )
-    of_means = (_in_units(plan, sql(f"x {sign} m", x=value, m=margin)) for sign in "-+")
+    of_means = (as_shown(plan, sql(f"x {sign} m", x=value, m=margin)) for sign in "-+")
     each = zip(distributions.wilson_bounds(value, trials), of_means, strict=True)
     has_bounds = sql("has_interval = 1 AND x IS NOT NULL", x=variance)
     return [case([(has_bounds, case([(is_wilson(plan), rate)], mean))]) for rate, mean in each]

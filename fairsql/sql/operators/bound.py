@@ -7,7 +7,7 @@ import math
 from sqlglot import exp
 
 from fairsql.metrics import Metric
-from fairsql.sql.core.expressions import Columns, case, col, lookup, number, over, quotient, sql
+from fairsql.sql.core.expressions import Columns, case, lookup, number, over, quotient, sql
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.estimators import intervals, shown_estimators
 from fairsql.sql.estimators.estimator import IntervalMethod
@@ -78,12 +78,14 @@ def bound(plan: Plan, rows: Relation) -> Relation:
     return rows.extend("bounded_intervals", "Bounds stay within that range.", within)
 
 
+def as_shown(plan: Plan, value: str | exp.Expr) -> exp.Expr:
+    """An estimate or a bound of the row's metric, in that metric's own units."""
+    each = {e.metric.name: e.in_own_units(sql("x", x=value)) for e in shown_estimators(plan)}
+    return lookup("metric", each, complete=True)
+
+
 def in_own_units(plan: Plan, rows: Relation) -> Relation:
-    own = {each.metric.name: each for each in shown_estimators(plan)}
-    columns = {
-        name: lookup("metric", {m: own[m].in_own_units(col(name)) for m in own}, complete=True)
-        for name in ("estimate", "low", "high")
-    }
+    columns = {name: as_shown(plan, name) for name in ("estimate", "low", "high")}
     return rows.extend("own_units", "From logarithms back to the amount's own units.", columns)
 
 

@@ -23,7 +23,7 @@ class ByScoreQuery(TableQuery):
     operators = (*SUMS, *ESTIMATE, _filled_bins)
 
     def narrowed(self, plan: Plan) -> Plan:
-        amounts = (m.name for m in plan.question.metrics if m.is_amount and not m.quantile)
+        amounts = (m.name for m in plan.question.metrics if m.is_average_amount)
         question = plan.question.against_largest().with_rules(simultaneous=False)
         return replace(plan.narrowed(amounts).under(question), split_by="score_bin")
 
