@@ -156,6 +156,31 @@ def test_a_decision_that_follows_from_a_rule_is_undefined_and_blocks(decision, r
     assert not audit.passed
 
 
+@pytest.mark.parametrize(
+    "copies",
+    [
+        {"monthly": (ROWS["pay"] / 12).round(2)},
+        {"base": ROWS["pay"] - ROWS.index % 9, "bonus": ROWS.index % 9},
+    ],
+    ids=["rounded", "in parts"],
+)
+def test_covariates_that_copy_the_amount_leave_its_gap_undefined_and_block(copies):
+    spec = PAY | {"adjust": [*copies], "checks": [{"metric": "pay"}]}
+    audit = fairsql.audit(ROWS.assign(**copies), **spec)
+    others = audit.adjusted.query("group_name != 'a'")
+    assert others["verdict"].tolist() == ["undefined"] * 2
+    assert others["reason"].str.contains("as a copy of it would").all()
+    assert not audit.passed
+
+
+def test_a_gap_can_t_pass_while_a_fifth_of_the_group_lies_beyond_the_reference_s_range():
+    rows = pd.DataFrame({"g": [*"a" * 1000, *"b" * 1000], "years": np.arange(2000) % 20})
+    rows["years"] += 4 * (rows["g"] == "b")
+    rows["pay"] = np.random.default_rng(0).normal(100 + rows["years"], 2)
+    found = row(fairsql.audit(rows, **PAY | {"adjust": "years"}).adjusted, "b")
+    assert (found["verdict"], found["coverage"]) == ("inconclusive", pytest.approx(0.8))
+
+
 def test_a_fit_that_does_not_converge_is_undefined(monkeypatch):
     monkeypatch.setattr(limits, "MAX_PASSES", 3)
     assert "does not converge" in row(fairsql.audit(ROWS, **CHOSEN).adjusted, "b")["reason"]

@@ -148,8 +148,8 @@ class AdjustedTable(DisparitiesTable):
         "difference": "The value minus the expected one.",
         "ratio": "The value over the expected one.",
         "p_value": "The two-sided test of the group's term in the model.",
-        "coverage": "The share of the group's rows that are in the model, at levels that the "
-        "reference has, or the reference's share in the model if that is less.",
+        "coverage": "The share of the group's rows that are in the model, within the reference's "
+        "levels and range, or the reference's share in the model if that is less.",
     }
     is_on_request = True
     is_storable = False
@@ -185,7 +185,7 @@ class ByScoreTable(ResultTable):
     def _missing_input(self, question: Question) -> str | None:
         if not (question.amounts and question.has_score):
             return "needs amounts and a score"
-        means = [metric for metric in question.metrics if metric.is_amount and not metric.quantile]
+        means = [metric for metric in question.metrics if metric.is_average_amount]
         return None if means else "needs an amount in select, and one that is no quantile"
 
 

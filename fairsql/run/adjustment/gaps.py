@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from fairsql.run.adjustment.least_squares import LeastSquares
 from fairsql.run.adjustment.model import SliceModel
 from fairsql.sql.fits import AdjustedGap, CovariatePart
@@ -45,10 +43,7 @@ def _unadjusted(model: SliceModel, key: str) -> AdjustedGap:
     share, their_share = (_weight(model, each) / cells.sizes[each] for each in (key, reference))
     coverage = 0.0
     if share and their_share:
-        is_apart = np.any(
-            [*model.at_other_levels(key).values(), np.zeros(len(cells.levels))], axis=0
-        )
-        coverage = min(share - cells.weights[is_apart].sum() / cells.sizes[key], their_share)
+        coverage = min(share - model.weight_unlike_reference(key) / cells.sizes[key], their_share)
     return AdjustedGap(
         *(_weight(model, key), share, _value(model, key)),
         *(their_share, _value(model, reference), max(float(coverage), 0)),

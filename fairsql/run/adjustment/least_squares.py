@@ -12,6 +12,10 @@ from fairsql.run.adjustment.model import ExpectedValue, PassSums, SliceModel
 from fairsql.sql.passes.later_pass import GRADIENT, INFORMATION, OUTSIDE, SQUARED_RESIDUALS
 from fairsql.sql.passes.model_rows import ModelRows
 
+# As a share of the amount's variance. It has room for a copy of the amount that was rounded.
+_NEGLIGIBLE = 1e-3
+_NOTHING_LEFT = "the covariates determine the amount, as a copy of it would; use fewer covariates"
+
 
 class LeastSquares(SliceModel):
     def __init__(self, rows: ModelRows, cells: SliceCells) -> None:
@@ -53,6 +57,9 @@ class LeastSquares(SliceModel):
         weight, total = self.cells.weights.sum(), self.cells.outcomes.sum()
         spread = self.cells.products[:, -1, -1].sum() / weight - (total / weight) ** 2
         self.is_exact = bool(self._residual_variance < 1e-12 * spread)
+        for key, term in self.design.of_group.items():
+            if max(self._residual_variance, self.coefficients[term] ** 2) <= _NEGLIGIBLE * spread:
+                self.group_failures[key] = _NOTHING_LEFT
 
     def _squared_weights(self, cells: Array) -> float:
         own = self.cells.weight_squares if self.sampling.has_survey_weights else self.cells.weights
@@ -65,7 +72,8 @@ class LeastSquares(SliceModel):
         return self.design.vector(self.cells.products[own, 0, :-1], own) / weight
 
     def expectation(self, group_key: str) -> ExpectedValue:
-        means, as_reference = self.means(group_key), self.means(group_key)
+        means = self.means(group_key)
+        as_reference = means.copy()
         as_reference[[*self.design.of_group.values()]] = 0
         return ExpectedValue(float(as_reference @ self.coefficients), means, as_reference)
 

@@ -85,6 +85,12 @@ class SliceModel(ABC):
             for factor, name in enumerate(self.question.control, start=1)
         }
 
+    def weight_unlike_reference(self, group_key: str) -> float:
+        """That of the group's rows at a level that the reference lacks, or beyond its range."""
+        own = self.groups[group_key]
+        is_apart = np.any([*self.at_other_levels(group_key).values(), np.zeros(len(own))], axis=0)
+        return float(self.cells.weights[is_apart].sum() + self.outside[own & ~is_apart].sum())
+
     def size(self, cells: Array) -> float:
         """How many observations these cells hold. Survey weights may be on any scale."""
         sizes = self.cells.n_rows if self.sampling.has_survey_weights else self.cells.weights

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def _listed(names: Iterable[str]) -> str:
     return listing(dict.fromkeys(names), _MOST_NAMES)
 
 
-def _shares(parts: Counter[str], wholes: Counter[str], *, is_weighted: bool) -> str:
+def _shares(parts: Mapping[str, float], wholes: Mapping[str, float], *, is_weighted: bool) -> str:
     def share(name: str) -> str:
         percent = f"{parts[name] / wholes[name] * 100:.2g}%".replace("1e+02", "100")
         count = "" if is_weighted else f"{parts[name]:,.0f}, "
@@ -89,13 +89,13 @@ def _on_lacking_rows(subject: str, models: Sequence[SliceModel]) -> Iterator[Not
 
 
 def _on_range(subject: str, models: Sequence[SliceModel]) -> Iterator[Note]:
-    parts, wholes, covariates = Counter[str](), Counter[str](), list[str]()
+    parts, wholes = defaultdict[str, float](float), defaultdict[str, float](float)
+    covariates = list[str]()
     for model, key, name in _groups(model for model in models if not model.failure):
         if key not in model.groups:
             continue
         own, cells, apart = model.groups[key], model.cells, model.at_other_levels(key)
-        is_apart = np.any([*apart.values(), np.zeros(len(own))], axis=0)
-        outside = cells.weights[is_apart].sum() + model.outside[own & ~is_apart].sum()
+        outside = model.weight_unlike_reference(key)
         wholes[name] += cells.weights[own].sum()
         if outside >= _NOTABLE_SHARE * cells.weights[own].sum():
             parts[name] += outside

@@ -32,7 +32,7 @@ from fairsql.sql.tasks.reader import Branches
 
 _FEW_PEOPLE = f"too few people: a denominator fills under {FEWEST_BUCKETS} of unit's buckets"
 _NO_BASELINE = "the baseline has no rows; give one that has"
-_FEW_ADJUSTED = "% of one side has every covariate, at levels that the reference has"
+_FEW_ADJUSTED = "% of one side has every covariate, at values like the reference's"
 _NO_RANKS = "one side has too few rows beyond the quantile to give it an interval"
 _NO_PERCENTAGE = "the reference's mean may be 0, so give max_difference in its own units"
 _NO_SPREAD = {
