@@ -9,15 +9,17 @@ from fairsql.errors import FairsqlError
 from fairsql.version import VERSION
 
 if TYPE_CHECKING:
-    from fairsql.api import audit, to_sql
+    from fairsql.api import audit, materialize, to_sql
     from fairsql.frames import Audit
     from fairsql.spec import Spec
+    from fairsql.store.outcome import Materialized
 
-__all__ = ["Audit", "FairsqlError", "Spec", "audit", "to_sql"]
+__all__ = ["Audit", "FairsqlError", "Materialized", "Spec", "audit", "materialize", "to_sql"]
 __version__ = VERSION
 
 # Imported on first use, so that the command starts without pandas and DuckDB.
-_HOMES = {"audit": "api", "to_sql": "api", "Audit": "frames", "Spec": "spec"}
+_HOMES = {"Audit": "frames", "Materialized": "store.outcome", "Spec": "spec"}
+_HOMES |= dict.fromkeys(["audit", "materialize", "to_sql"], "api")
 
 
 def __getattr__(name: str) -> object:

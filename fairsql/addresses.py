@@ -25,6 +25,10 @@ STORES = {
     "oci": "ocifs",
     "oss": "ossfs",
 }
+DATABASE_SUFFIXES = {
+    **dict.fromkeys((".duckdb", ".ddb", ".db"), "duckdb"),
+    **dict.fromkeys((".sqlite", ".sqlite3"), "sqlite"),
+}
 _HIDDEN = "***"
 # What follows a store's scheme if there is no password or option. An object's key may contain @,
 # and a glob may contain ?.
@@ -51,6 +55,10 @@ _HARMLESS = {
     *("trustservercertificate", "charset", "connect_timeout", "application_name", "mode", "uri"),
     *("account", "protocol", "maximum_bytes_billed"),
 }
+
+
+def is_spec_file(name: str) -> bool:
+    return name.lower().endswith((".yml", ".yaml"))
 
 
 def store_of(address: str) -> str | None:

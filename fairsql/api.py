@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import os
 import warnings
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from fairsql import arrays, dialects, sources
 from fairsql.errors import SpecError, SuppressionWarning
 from fairsql.frames import Audit
 from fairsql.plan import Question, question_of, tables
 from fairsql.run import Run, locate, scan
-from fairsql.spec import Spec
-from fairsql.spec.model import complete, source_address
+from fairsql.spec import Spec, places
+from fairsql.spec.model import complete
 from fairsql.sql import results
 from fairsql.sql.core.rendering import render
-from fairsql.sql.plain import plain_select
+from fairsql.sql.plain import plain_sql
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.source import Source, selected_rows
 from fairsql.values import visible
+
+if TYPE_CHECKING:
+    from fairsql.store.options import Options
+    from fairsql.store.outcome import Materialized
 
 
 def audit(
@@ -42,14 +48,97 @@ def audit(
     return Audit(found)
 
 
-def run(source: object, spec: Spec | None, stored: str | None, fields: dict[str, Any]) -> Run:
-    """Runs an audit. Errors in the data are left in `problems`, except under `suppress_below`."""
+def materialize(
+    source: object = None,
+    *,
+    into: str,
+    spec: Spec | None = None,
+    publish: str | None = None,
+    restate: bool = False,
+    full_refresh: bool = False,
+    drop_history: bool = False,
+    renamed: bool = False,
+    no_scan: bool = False,
+    result: str | Sequence[str] = (),
+    dry_run: bool = False,
+    **fields: Any,
+) -> Materialized:
+    """Bring the history called `into` up to date, in one transaction, and return what was done.
+
+    The options are those of `fairsql materialize`, and other keywords are spec fields. `source` and
+    `store` may each be a connection. Warnings also go to the logger `fairsql`.
+    """
+    import logging
+
+    from fairsql.store.options import Options
+
+    has_source = bool(fields.get("source") or getattr(spec, "source", None))
+    source, fields = arrays.with_names(source, fields, has_source=has_source)
+    options = Options(
+        into,
+        full_refresh=full_refresh,
+        drop_history=drop_history,
+        scan=not no_scan,
+        dry_run=dry_run,
+        restate=restate,
+        renamed=renamed,
+        publish=publish,
+        named=(result,) if isinstance(result, str) else tuple(result),
+    )
+    log = logging.getLogger("fairsql")
+    done = store(source, spec, fields, options, log.warning)
+    for message in done.warnings:
+        log.warning(visible(message))
+    return done
+
+
+def store(
+    source: object,
+    spec: Spec | None,
+    fields: dict[str, Any],
+    options: Options,
+    tell: Callable[[str], object],
+) -> Materialized:
+    from fairsql.store import materialize
+    from fairsql.store.connecting import Connections
+
+    source, kept_in, fields = _connections(source, fields)
+    spec = complete(spec, fields)
+    options = replace(
+        options,
+        into=places.stored_name(spec, options.into),
+        publish=options.publish and places.stored_name(spec, options.publish),
+        names_since=bool(fields.get("since")),
+        names_until=bool(fields.get("until")),
+    )
+    return materialize.materialize(spec, options, Connections(source, kept_in), tell)
+
+
+def _connections(source: object, fields: dict[str, Any]) -> tuple[object, object, dict[str, Any]]:
+    """The source and the store where they are objects, and the fields with any that is a path."""
     if isinstance(source, str | os.PathLike):
         source, fields = None, {**fields, "source": source}
+    if isinstance(fields.get("store"), str | os.PathLike | None):
+        return source, None, fields
+    return source, fields["store"], {**fields, "store": None}
+
+
+def run(
+    source: object,
+    spec: Spec | None,
+    stored: str | None,
+    fields: dict[str, Any],
+    *,
+    reads_check_log: bool = False,
+) -> Run:
+    """Runs an audit. Errors in the data are left in `problems`, except under `suppress_below`."""
+    source, kept_in, fields = _connections(source, fields)
     if stored:
+        from fairsql.store.connecting import Connections
         from fairsql.store.reading import read_stored
 
-        found = read_stored(spec, fields, source, stored)
+        given = Connections(source, kept_in)
+        found = read_stored(spec, fields, given, stored, reads_check_log=reads_check_log)
     else:
         spec = complete(spec, fields)
         with locate.connect(spec, source) as database:
@@ -66,7 +155,7 @@ def to_sql(
 ) -> str:
     """One standalone statement for a result table, by default `disparities`.
 
-    With `plain`, the short query that an analyst would write. No database is contacted.
+    With `plain`, a short query for clean columns, by default of `groups`. No database is contacted.
 
     >>> sql = to_sql(dialect="postgres", table="ml.loans", prediction="approved", by=["sex"])
     >>> sql.count('"ml"."loans"')
@@ -76,11 +165,8 @@ def to_sql(
     question, dialect = question_of(spec), dialect_of(spec)
     question.refuse_unsuppressed("fairsql sql")
     question.refuse_further_passes()
-    if plain and result not in (None, "groups"):
-        raise SpecError(f"--plain gives each group's counts and rates, and no {result}. Keep one.")
     if plain:
-        select = plain_select(question, dialect, _source(spec, question, dialect))
-        return render(select, dialect, "counts and rates")
+        return plain_sql(question, dialect, result or "groups", _source(spec, question, dialect))
     Plan(question, dialect).require_standalone()
     name = tables.required(question, "disparities" if result is None else result).name
     select = results.from_source(question, dialect, name, _source(spec, question, dialect))
@@ -91,7 +177,7 @@ def dialect_of(spec: Spec) -> dialects.Dialect:
     if spec.dialect:
         return dialects.named(spec.dialect)
     # The scheme is enough, so a variable that holds the password need not be set.
-    address = spec.source if "://" in (spec.source or "") else source_address(spec)
+    address = spec.source if "://" in (spec.source or "") else places.source_address(spec)
     return dialects.for_backend((address and sources.backend_of(address)) or "duckdb")
 
 
@@ -99,7 +185,7 @@ def _source(spec: Spec, question: Question, dialect: dialects.Dialect) -> Source
     """What a standalone statement reads. A data file is opened to learn how, but no database."""
     is_database_url = "://" in (spec.source or "") and sources.backend_of(spec.source or "")
     may_be_file = dialect is dialects.DUCKDB and not question.rows.table and not is_database_url
-    address = source_address(spec) if may_be_file else None
+    address = places.source_address(spec) if may_be_file else None
     if address is None or sources.backend_of(address):
         if question.timeline.time_format:
             raise SpecError(

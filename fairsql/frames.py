@@ -190,4 +190,4 @@ class Audit:
 
     def __repr__(self) -> str:
         size = "" if self._run.n_rows is None else f"{self._run.n_rows:,} rows from "
-        return f"<fairsql.Audit of {size}{self._run.description}>"
+        return f"<fairsql.Audit of {size}{self._run.title}>"

@@ -37,9 +37,11 @@ def test_examples_give_what_the_page_shows(page):
 @each_page
 def test_examples_that_need_a_server_are_at_least_well_formed(page, tmp_path):
     for language, code in BLOCK.findall(page.read_text()):
-        if language == "yaml" and "jobs" not in yaml.safe_load(code):
-            (tmp_path / "s.yml").write_text(code)
-            assert Spec.load(tmp_path / "s.yml").model_fields_set
+        fields = yaml.safe_load(code) if language == "yaml" else {}
+        if fields and not (fields.keys() & {"jobs", "packages"} or "data_tests" in code):
+            name = re.match(r"# (?:\w+/)?(\S+\.yml)\n", code)
+            (path := tmp_path / (name[1] if name else "s.yml")).write_text(code)
+            assert Spec.load(path).model_fields_set - {"name"}
         elif language == "python":
             assert compile(code, page.name, "exec")
         for line in re.findall(r"^fairsql (.*)", code.replace("\\\n", ""), re.MULTILINE):

@@ -133,7 +133,7 @@ LIMITS = {
     "MAX_FORMULA_TERMS": "Terms in such a formula",
     "MAX_SPEC_BYTES": "Bytes in a spec file",
     "MAX_SPEC_NODES": "Values in a spec file, with YAML aliases expanded",
-    "MAX_SPEC_DEPTH": "Nesting of a spec file",
+    "MAX_SPEC_DEPTH": "Nesting of a spec file, and files in a chain of `extends`",
 }
 
 
@@ -156,6 +156,7 @@ def commands(script):
 def _rerun(block):
     language, text = block.groups()
     if language == "yaml" and (name := re.match(r"# (\S+\.yml)\n", text)):
+        Path(name[1]).parent.mkdir(exist_ok=True)
         Path(name[1]).write_text(text)
     if language != "console":
         return block[0]

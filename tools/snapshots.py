@@ -11,6 +11,7 @@ RATES = DECISIONS | {"select": ["selection_rate", "fpr"]}
 MODELS = {"models": {"old": {"prediction": "declined"}, "new": {"score": "risk", "threshold": 0.5}}}
 STATEMENTS = {
     "plain": RATES | {"plain": True},
+    "plain_verdicts": DECISIONS | {"plain": True, "result": "disparities"},
     "groups": RATES | {"result": "groups"},
     "rates": RATES,
     "disparities": DECISIONS,

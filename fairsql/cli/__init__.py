@@ -1,4 +1,4 @@
-"""The command line, and the one mapping from errors to exit codes."""
+"""The command line."""
 
 from __future__ import annotations
 
@@ -12,8 +12,7 @@ import click
 from fairsql import addresses
 from fairsql.cli import streams
 from fairsql.cli.commands import fairsql
-from fairsql.cli.exit_codes import BAD_INPUT, DATABASE_FAILED, INTERRUPTED, TERMINATED
-from fairsql.errors import DatabaseError, FairsqlError
+from fairsql.cli.exit_codes import BAD_INPUT, INTERRUPTED, TERMINATED, explained
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -60,11 +59,6 @@ def run(arguments: Sequence[str]) -> int:
             import traceback
 
             tell(traceback.format_exc() + (getattr(error, "sql", None) or ""))
-        if isinstance(error, FairsqlError):
-            tell(f"error: {error}")
-            return DATABASE_FAILED if isinstance(error, DatabaseError) else BAD_INPUT
-        tell(
-            f"error: fairsql failed unexpectedly: {type(error).__name__}: {error}\n"
-            "Run again with --debug, and report what it prints."
-        )
-        return DATABASE_FAILED
+        message, code = explained(error)
+        tell(f"error: {message}")
+        return code

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fairsql.cli import flags, options, streams
-from fairsql.cli.exit_codes import CHECK_FAILED
-from fairsql.errors import FairsqlError
 
 if TYPE_CHECKING:
     from fairsql.run import Run
@@ -39,7 +37,7 @@ def audit(
         run = _sound_run(target, stored, given, result)
         if form == "json":
             wanted = tables.wanted(run.results.question, [result] if result else [])
-            output = formats.as_json(run.results, [table.name for table in wanted], run.notes)
+            output = formats.as_json(run, [table.name for table in wanted], run.notes)
         elif form == "table" and result:
             output = terminal_table.one_table(run.results, result)
         elif form == "table":
@@ -130,51 +128,3 @@ def report(
     if table and not description:
         streams.tell("note: the page has a blank for an account of the data. Give --description.")
     streams.tell(f"wrote {output}")
-
-
-@click.command(cls=flags.SpecCommand)
-@options.output_format("json", "markdown")
-@options.file("--junit", purpose="Also write JUnit XML to this file.")
-@options.stored
-@options.debug
-def check(
-    target: str | None, form: str, junit: Path | None, stored: str | None, **given: Any
-) -> int:
-    """Run the spec's checks, and exit 1 if any blocks.
-
-    \b
-    fairsql check fairness.yml --junit results.xml
-    """
-    from fairsql import api
-    from fairsql.export import check_outcomes, formats, saving
-    from fairsql.plan import question_of
-    from fairsql.spec.model import complete
-
-    if junit:
-        saving.require_room(junit, saving.JUNIT)
-    try:
-        spec, fields = flags.read(target, given)
-        if spec or not stored:
-            question_of(complete(spec, fields)).checklist.required()
-        with streams.progress("Checking"):
-            run = api.run(None, spec, stored, fields)
-            outcomes = check_outcomes.summarise(run)
-    except FairsqlError as error:
-        if junit:
-            # Left as it was, the file would show the last run's outcome as this one's.
-            saving.save({junit: check_outcomes.as_junit([], str(error))}, saving.JUNIT)
-        raise
-    if junit:
-        saving.save({junit: check_outcomes.as_junit(outcomes)}, saving.JUNIT)
-    if form == "json":
-        is_monitored = bool(run.results.question.period)
-        overview = [each.as_record(is_monitored=is_monitored) for each in outcomes]
-        remarks = run.problems + run.notes
-        streams.emit(formats.as_json(run.results, ["checks"], remarks, summary=overview))
-    else:
-        write = check_outcomes.for_terminal if form == "table" else check_outcomes.as_markdown
-        streams.emit(write(outcomes, run))
-    streams.tell_each("problem", run.problems)
-    streams.tell_each("note", run.notes)
-    streams.tell_each("warning", run.warnings)
-    return CHECK_FAILED if any(outcome.blocking for outcome in outcomes) else 0

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from fairsql.cli import auditing, completion, flags, options, storing, streams
+from fairsql import addresses
+from fairsql.cli import auditing, checking, completion, flags, options, storing, streams
 from fairsql.errors import SpecError
 from fairsql.version import VERSION
 
@@ -31,7 +32,7 @@ def fairsql() -> None:
     """
 
 
-for command in (auditing.audit, auditing.report, auditing.check, storing.materialize, storing.dbt):
+for command in (auditing.audit, auditing.report, checking.check, storing.materialize, storing.dbt):
     fairsql.add_command(command)
 
 
@@ -49,9 +50,9 @@ def init(target: str, output: Path, **given: Any) -> None:
     from fairsql.export import saving
     from fairsql.spec import Spec
 
-    if flags.is_spec_file(target):
+    if addresses.is_spec_file(target):
         raise SpecError(f"init reads data, and {target} is a spec. Give the file or the URL.")
-    if not flags.is_spec_file(str(output)):
+    if not addresses.is_spec_file(str(output)):
         raise SpecError(f"a spec's name must end in .yml or .yaml, and {output} does not.")
     saving.require_room(output, saving.FIRST_SPEC)
     with streams.progress("Looking at the columns"):

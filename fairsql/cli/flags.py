@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fairsql import addresses
 from fairsql.cli import completion, sections
 from fairsql.errors import SpecError
 
@@ -57,7 +58,9 @@ _PLACEHOLDERS = {
         "adjust",
         "amounts",
     ),
-    "NAME": ("table", "dialect", "encoding", "sheet"),
+    "SPEC.yml": ("extends",),
+    "URL|FILE": ("store",),
+    "NAME": ("name", "table", "dialect", "encoding", "sheet"),
     "SQL": ("query", "where"),
     "VALUE": ("positive", "predicted_positive", "missing", "unknown"),
     "A[,B]": ("by", "select"),
@@ -140,16 +143,12 @@ def _options(hidden: Container[str] = ()) -> Iterator[click.Option]:
             )
 
 
-def is_spec_file(name: str) -> bool:
-    return name.lower().endswith((".yml", ".yaml"))
-
-
 def read(target: str | None, flags: dict[str, Any]) -> tuple[Spec | None, dict[str, Any]]:
     """The spec file, if one is named, and the fields that override it."""
     from fairsql.spec import Spec
 
     fields = {name: _field(name, given) for name, given in flags.items() if given not in (None, ())}
-    if target and is_spec_file(target):
+    if target and addresses.is_spec_file(target):
         spec = Spec.load(target)
         # A flag overrides one entry of a mapping, and the spec file's other entries are kept.
         for name in {"metrics", "reference"} & set(fields):

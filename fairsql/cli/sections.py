@@ -14,6 +14,7 @@ _SECTIONS = {
     ),
     _OF_THE_COMMAND: "",
     "Where the rows are": "table query where dialect timeout",
+    "Several audits": "name extends",
     "What the columns hold": (
         "task classes positive predicted_positive missing score_range bins weight weight_type unit"
     ),
@@ -22,7 +23,7 @@ _SECTIONS = {
     ),
     _OF_RULES: "",
     "Time": "time period since until timezone",
-    "Checks and history": "expect max_age label_delay lookback",
+    "Checks and history": "expect max_age label_delay lookback store",
     "Your own metrics and words": "metrics utility wording",
     "How a file is written": "delimiter encoding decimal sheet time_format",
 }
@@ -31,8 +32,8 @@ UNUSED = {
     "audit": {"lookback"},
     "report": {"lookback"},
     "check": {"lookback", "utility"},
-    "materialize": {"adjust", "pair", "delimiter", "encoding", "sheet", "wording"},
-    "sql": {"adjust", "max_groups", "suppress_below", "lookback", "wording"},
+    "materialize": {"adjust", "pair", "wording"},
+    "sql": {"adjust", "max_groups", "suppress_below", "lookback", "wording", "name", "store"},
 }
 
 

@@ -55,16 +55,16 @@ def materialize(
     dry_run: bool,
     **given: Any,
 ) -> None:
-    """Keep the tally and its results as tables in the warehouse.
+    """Keep the tally and its results as tables, in the source or in another database.
 
     \b
     fairsql materialize fairness.yml --into ml.fairness
+    fairsql materialize fairness.yml --into fairness --store history.duckdb
     """
-    from fairsql.spec.model import complete
-    from fairsql.store import materialize as store
+    from fairsql import api
     from fairsql.store.options import Options
 
-    spec = complete(*flags.read(target, given))
+    spec, fields = flags.read(target, given)
     options = Options(
         into,
         full_refresh=full_refresh,
@@ -72,14 +72,12 @@ def materialize(
         scan=not no_scan,
         dry_run=dry_run,
         restate=restate,
-        names_since=bool(given["since"]),
-        names_until=bool(given["until"]),
         renamed=renamed,
         publish=publish,
         named=named,
     )
     with streams.progress("Materializing"):
-        outcome = store.materialize(spec, options, streams.tell)
+        outcome = api.store(None, spec, fields, options, streams.tell)
     lines = [f"{s};\n" for s in outcome.statements] if dry_run else outcome.summary
     streams.emit("".join(f"{line}\n" for line in lines))
     streams.tell_each("warning", outcome.warnings)

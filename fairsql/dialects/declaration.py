@@ -79,9 +79,11 @@ class Storage:
     """How `fairsql materialize` keeps tables on this engine."""
 
     types: Mapping[str, str]
-    begin: tuple[str, ...] = ()
+    begin: tuple[Setting, ...] = ()
     # Takes the lock named {name} or numbered {number}. If that is held, it gives 0 or fails.
     try_lock: str | None = None
+    # Releases that lock, if the end of the transaction does not.
+    unlock: str | None = None
     once_locked: tuple[str, ...] = ()
     drop_temporary: str = "DROP TABLE IF EXISTS temp.{table}"
     table_options: str = ""

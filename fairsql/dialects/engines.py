@@ -129,7 +129,7 @@ POSTGRES = Dialect(
     storage=Storage(
         _TYPES,
         # At a stricter level, a run that waited for the lock would not see the other's rows.
-        begin=("SET TRANSACTION ISOLATION LEVEL READ COMMITTED",),
+        begin=(Setting("SET TRANSACTION ISOLATION LEVEL READ COMMITTED"),),
         try_lock="SELECT CAST(pg_try_advisory_xact_lock({number}) AS INT)",
         drop_temporary="DROP TABLE IF EXISTS pg_temp.{table}",
     ),
@@ -174,7 +174,9 @@ SQLITE = Dialect(
     ),
     storage=Storage(
         {**_TYPES, "date": "TEXT", "timestamp": "TEXT"},
-        begin=("PRAGMA busy_timeout = 100",),
+        begin=(
+            Setting("PRAGMA busy_timeout = 100", "PRAGMA busy_timeout", "PRAGMA busy_timeout = {}"),
+        ),
         try_lock="BEGIN IMMEDIATE",
         # A commit waits for readers.
         once_locked=("PRAGMA busy_timeout = 600000",),
@@ -260,8 +262,16 @@ MARIADB = replace(
     session=_mysql_session("tx_read_only"),
     storage=Storage(
         {**_TYPES, "text": "MEDIUMTEXT", "timestamp": "DATETIME"},
-        # At the default level, INSERT ... SELECT would lock the predictions against writers.
-        begin=("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",),
+        begin=(
+            # At the default level, INSERT ... SELECT would lock the predictions against writers.
+            Setting(
+                "SET tx_isolation = 'READ-COMMITTED'",
+                "SELECT @@tx_isolation",
+                "SET tx_isolation = '{}'",
+            ),
+            Setting("SET autocommit = 0", "SELECT @@autocommit", "SET autocommit = {}"),
+        ),
+        unlock="SELECT RELEASE_LOCK('{name}')",
         try_lock="SELECT GET_LOCK('{name}', 0)",
         drop_temporary="DROP TEMPORARY TABLE IF EXISTS {table}",
         table_options=" ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin",

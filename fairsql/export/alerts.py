@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from operator import itemgetter
 
 from fairsql.export import next_steps
 from fairsql.export.evidence import evidence
@@ -12,6 +13,7 @@ from fairsql.export.sentences import in_baseline, sentence, when
 from fairsql.export.text import amount, capitalised, place_of, slice_title
 from fairsql.plan import Question
 from fairsql.plan.reasons import COULD_HIDE, FEW_COMPARED, LOST
+from fairsql.run import Run
 from fairsql.run.local_database import Record
 from fairsql.spec import expectations
 from fairsql.spec.checklist import NamedCheck
@@ -26,6 +28,22 @@ def age(question: Question, row: Record, latest: str | None) -> str | None:
         return None
     has_lapsed = row.get("accepted_until") == str(question.timeline.last_night)
     return "new" if row["failing_since"] == latest or has_lapsed else "ongoing"
+
+
+def ongoing(run: Run) -> set[int]:
+    """The ids of the blocking rows that blocked in the run before, with the same verdict."""
+    question, last_blocked = run.results.question, dict[object, str]()
+    slices = (axis.name for axis in question.axes if axis != question.period_axis)
+    key = itemgetter("check_name", "attribute", "group_key", "verdict", *slices)
+    for row in run.blocked_before or ():
+        period = str(row.get("period") or datetime.date.max)
+        last_blocked[key(row)] = max(period, last_blocked.get(key(row), period))
+    # An episode that began after the period that blocked is another one.
+    return {
+        id(row)
+        for row in run.results.checks
+        if row["blocking"] and last_blocked.get(key(row), "") >= (row.get("failing_since") or "0")
+    }
 
 
 def is_accepted(row: Record) -> bool:

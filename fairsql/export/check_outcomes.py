@@ -1,14 +1,13 @@
-"""The outcome of each check: for a terminal, as Markdown, and as JUnit XML."""
+"""The outcome of each check: for a terminal and as Markdown."""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from xml.etree import ElementTree
 
 from fairsql.errors import listing
 from fairsql.export import screen
-from fairsql.export.alerts import age, alert, is_accepted_loss, is_lost, next_step
+from fairsql.export.alerts import age, alert, is_accepted_loss, is_lost, next_step, ongoing
 from fairsql.export.gaps import gaps_in
 from fairsql.export.reasons import in_plain_words
 from fairsql.export.screen import Screen
@@ -28,7 +27,6 @@ from fairsql.plan.reasons import ASSUMPTION, NO_CHANGE
 from fairsql.run import Run
 from fairsql.run.local_database import Record
 from fairsql.spec.checklist import NamedCheck
-from fairsql.values import visible
 
 _MOST_DETAILS, _MOST_NAMES = 6, 3
 
@@ -41,6 +39,8 @@ class CheckOutcome:
     verdict: str
     offending: bool
     blocking: bool
+    # Whether it would block, if not only new alerts did.
+    is_ongoing: bool
     rule: str
     details: list[str]
     # What to do about each of those, or nothing.
@@ -57,10 +57,16 @@ class CheckOutcome:
     @property
     def status(self) -> str:
         if self.offending:
-            return f"{self.verdict.upper()} ({'blocks' if self.blocking else 'warns'})"
+            effect = "blocks" if self.blocking else "ongoing" if self.is_ongoing else "warns"
+            return f"{self.verdict.upper()} ({effect})"
         return (
             NO_CHANGE if self.shows_no_change else self.verdict.replace("fail", "fail (accepted)")
         )
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has nothing to report."""
+        return self.verdict == "pass" or self.shows_no_change
 
     def as_record(self, *, is_monitored: bool) -> Record:
         known = {"check_name": self.name, "verdict": self.verdict, "blocking": self.blocking}
@@ -96,11 +102,15 @@ def summarise(run: Run) -> list[CheckOutcome]:
         who = gap.name_of(gap.sides[0]) if gap else title_of(row)
         return f"{who} at {slice_title(place)}" if place else who
 
-    outcomes = []
+    outcomes, told_before = [], ongoing(run)
     for each in question.checklist.required():
         own = [row for row in rows[each.name,] if row["verdict"] != "reference"]
         latest = max(_periods(question, own), default=None)
+        known = told_before.intersection(map(id, own))
+        blocking = {id(row) for row in own if row["blocking"]} - known
         ages = {id(row): age(question, row, latest) for row in own}
+        if run.blocked_before is not None:
+            ages |= dict.fromkeys(blocking, "new") | dict.fromkeys(known, "ongoing")
         own.sort(key=lambda row: (not row["offending"], ages[id(row)] != "new", *_severity(row)))
         told = [row for row in own if row["verdict"] != "pass" and row["reason"] != NO_CHANGE]
         told = _whole_slices_once(question, told, rows[each.name,])
@@ -113,10 +123,17 @@ def summarise(run: Run) -> list[CheckOutcome]:
             each.name,
             verdict=min((row["verdict"] for row in decisive), key=VERDICTS.index),
             offending=any(row["offending"] for row in own),
-            blocking=any(row["blocking"] for row in own),
+            blocking=bool(blocking),
+            is_ongoing=bool(known and not blocking),
             rule=each.expectation.wanted if each.expectation else _rule(run, each, own),
             details=[
-                alert(question, each, row, gaps.get(id(row)), age(question, row, latest))
+                alert(
+                    question,
+                    each,
+                    row,
+                    gaps.get(id(row)),
+                    ages.get(id(row)) or age(question, row, latest),
+                )
                 for row in told
             ],
             next_steps=[next_step(question, each, row) for row in told],
@@ -175,16 +192,30 @@ def _new_first(outcomes: list[CheckOutcome]) -> list[CheckOutcome]:
     return sorted(outcomes, key=lambda each: (not each.is_new, each.is_new and not each.blocking))
 
 
-def conclusion(outcomes: list[CheckOutcome], run: Run) -> str:
+def counted(outcomes: list[CheckOutcome]) -> str:
+    """How many checks came to each end."""
+
     def kind(each: CheckOutcome) -> str:
         if each.offending:
-            return "blocking" if each.blocking else "warning"
+            return "blocking" if each.blocking else "ongoing" if each.is_ongoing else "warning"
         named = {"pass": "passed", "fail": "accepted"}.get(each.verdict, each.verdict)
         return f"with {NO_CHANGE}" if each.shows_no_change else named
 
     counts = Counter(map(kind, outcomes))
-    order = ("blocking", "warning", "accepted", "undefined", "inconclusive", f"with {NO_CHANGE}")
-    text = f"Checks: {', '.join(f'{counts[k]} {k}' for k in (*order, 'passed') if counts[k])}."
+    order = (
+        "blocking",
+        "ongoing",
+        "warning",
+        "accepted",
+        "undefined",
+        "inconclusive",
+        f"with {NO_CHANGE}",
+    )
+    return ", ".join(f"{counts[k]} {k}" for k in (*order, "passed") if counts[k])
+
+
+def conclusion(outcomes: list[CheckOutcome], run: Run) -> str:
+    text = f"Checks: {counted(outcomes)}."
     if new := [each.name for each in _new_first(outcomes) if each.is_new]:
         text += f" New: {listing(new, _MOST_NAMES)}."
     if any(each.verdict == "inconclusive" and not each.shows_no_change for each in outcomes):
@@ -199,50 +230,34 @@ def conclusion(outcomes: list[CheckOutcome], run: Run) -> str:
     return text
 
 
-def for_terminal(outcomes: list[CheckOutcome], run: Run) -> str:
-    out = Screen()
-    out.line(f"Checks of {run.subject}", "bold")
+def show(out: Screen, outcomes: list[CheckOutcome], prefix: str = "") -> None:
     for outcome in _new_first(outcomes):
         out.line()
         out.line(
-            screen.plain(f"{outcome.name}: ", "bold")
+            screen.plain(f"{prefix}{outcome.name}: ", "bold")
             + screen.verdict(outcome.verdict, outcome.status)
         )
         out.hanging([(" ", outcome.rule), *(("-", d) for d in outcome.abridged())], gap=1)
+
+
+def for_terminal(outcomes: list[CheckOutcome], run: Run) -> str:
+    out = Screen()
+    out.line(f"Checks of {run.subject}", "bold")
+    show(out, outcomes)
     out.line()
     out.line(conclusion(outcomes, run))
     return out.text()
 
 
-def as_markdown(outcomes: list[CheckOutcome], run: Run) -> str:
+def markdown_table(outcomes: list[CheckOutcome]) -> list[str]:
     lines = ["| check | outcome | evidence |", "| --- | --- | --- |"]
     for outcome in _new_first(outcomes):
         evidence = " ".join([outcome.rule + ".", *outcome.abridged()])
         cells = (outcome.name, outcome.status, evidence)
         lines.append(markdown_row(map(markdown_cell, cells)))
-    return "\n".join([*lines, "", conclusion(outcomes, run), ""])
+    return lines
 
 
-def as_junit(outcomes: list[CheckOutcome], error: str | None = None) -> str:
-    """A test case for each check. One that neither passes nor blocks is skipped, not passed."""
-    suite = ElementTree.Element("testsuite", name="fairsql")
-    for outcome in outcomes:
-        case = ElementTree.SubElement(
-            suite, "testcase", classname="fairsql", name=visible(outcome.name)
-        )
-        if outcome.verdict != "pass" and not outcome.shows_no_change:
-            message = visible(f"{outcome.status}: {outcome.rule}")
-            mark = ElementTree.SubElement(
-                case, "failure" if outcome.blocking else "skipped", message=message
-            )
-            mark.text = "\n".join(map(visible, outcome.abridged(len(outcome.details))))
-    if error:
-        case = ElementTree.SubElement(suite, "testcase", classname="fairsql", name="run")
-        ElementTree.SubElement(case, "error", message=visible(error, keep="\n"))
-    kinds = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-    totals = {name: str(len(list(suite.iter(tag)))) for name, tag in kinds.items()}
-    suite.attrib |= totals
-    root = ElementTree.Element("testsuites", totals)
-    root.append(suite)
-    ElementTree.indent(root)
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
+def as_markdown(outcomes: list[CheckOutcome], run: Run) -> str:
+    name = [f"Audit: {markdown_cell(run.spec.name)}.", ""] if run.spec.name else []
+    return "\n".join([*markdown_table(outcomes), "", *name, conclusion(outcomes, run), ""])

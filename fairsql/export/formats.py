@@ -9,15 +9,20 @@ from typing import Any
 
 from fairsql.export.text import MAY_HIDE_A_GAP, markdown_cell, markdown_row
 from fairsql.export.verdict_counts import VerdictCounts
+from fairsql.run import Run
 from fairsql.run.results import Results
 from fairsql.values import as_number, visible
 
 _FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 
 
-def as_json(results: Results, tables: Iterable[str], notes: list[str], **others: Any) -> str:
-    document = {name: results.published(name) for name in tables}
-    return json.dumps({**document, **others, "notes": notes}, indent=2, allow_nan=False) + "\n"
+def as_json(run: Run, tables: Iterable[str], notes: list[str], **others: Any) -> str:
+    document = {name: run.results.published(name) for name in tables}
+    return json_text({**document, **others, "notes": notes, "name": run.spec.name})
+
+
+def json_text(document: dict[str, Any]) -> str:
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
 def as_csv(results: Results, table: str) -> str:

@@ -127,7 +127,7 @@ class _Page:
         run, question = self._run, self._question
         yield "Date of the audit", f"{run.made_at:%Y-%m-%d} (UTC), with fairsql {VERSION}"
         # Subtracting the tables' rows from the total would reveal the few without a decision.
-        yield "Data", run.description if question.suppress_below else run.subject
+        yield "Data", run.title if question.suppress_below else run.subject
         given = list(settings.settings(run))
         for term, meaning in given:
             if term == "Predicted positive":

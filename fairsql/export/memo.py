@@ -46,7 +46,7 @@ def memo(summary: Summary, description: str | None) -> DocumentSection:
     start = Paragraph(" ".join([opening, *(description or "").split()]))
     for n_main, n_lesser in _FINDINGS_TOLD:
         gaps = map(_section, summary.gaps(n_main, n_lesser if summary.leading else n_main))
-        whole = DocumentSection(f"Fairness audit of {run.description}", [start, *gaps, *ending])
+        whole = DocumentSection(f"Fairness audit of {run.title}", [start, *gaps, *ending])
         if len(re.findall(r"\S*\w\S*", as_markdown(whole))) <= _WORDS_ON_A_PAGE:
             break
     return whole

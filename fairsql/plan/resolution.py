@@ -13,7 +13,7 @@ from fairsql.plan.membership import Attributes, ListedGroup, Membership, Referen
 from fairsql.plan.question import Question
 from fairsql.plan.subjects import Checklist, ChoiceRule, Subjects
 from fairsql.plan.tasks import TASKS
-from fairsql.spec import checklist, choice, combinations, problems, resolve
+from fairsql.spec import checklist, choice, combinations, places, problems, resolve
 from fairsql.spec.direction import Direction
 from fairsql.spec.models import Models
 from fairsql.spec.parts import changed_rules
@@ -27,7 +27,7 @@ def question_of(spec: Fields) -> Question:
     attributes, membership = _attributes(spec), _membership(spec)
     question = Question(
         task=TASKS[spec.task](spec.classes or ()),
-        rows=RowSelection(spec.table, spec.query, spec.where, spec._folders),
+        rows=RowSelection(places.table_name(spec), spec.query, spec.where, spec._folders),
         outcomes=Outcomes(
             spec.label,
             spec.positive,

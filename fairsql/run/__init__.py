@@ -11,6 +11,7 @@ from fairsql.errors import DataError
 from fairsql.plan import question_of
 from fairsql.run import fetch, locate, notes, repeating_ids
 from fairsql.run.each_model import Diagnoses
+from fairsql.run.local_database import Record
 from fairsql.run.note import Note
 from fairsql.run.remedies import Origin
 from fairsql.run.results import Results
@@ -46,6 +47,8 @@ class Run:
     # is a slice's values and then an attribute. The count is of the rows whose group is unknown,
     # or for the attribute "(all)", of the rows without a decision.
     safe_counts: Mapping[tuple[object, ...], float] = field(default_factory=dict)
+    # Where only new alerts are to block: the rows of `checks` that blocked in the run before.
+    blocked_before: list[Record] | None = None
 
     @classmethod
     def of(
@@ -91,9 +94,14 @@ class Run:
         return repeating_ids.on_repeats(self.repeating_id) if self.repeating_id else None
 
     @property
+    def title(self) -> str:
+        """The audit's name, if it has one, and its source."""
+        return f"{self.spec.name}, from {self.description}" if self.spec.name else self.description
+
+    @property
     def subject(self) -> str:
         """What was audited, and its size."""
-        return self.description + ("" if self.n_rows is None else f": {self.n_rows:,} rows")
+        return self.title + ("" if self.n_rows is None else f": {self.n_rows:,} rows")
 
     def require_sound(self) -> Run:
         if self.problems:

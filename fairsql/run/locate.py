@@ -19,7 +19,7 @@ from fairsql.sources.duck import Duck
 from fairsql.sources.request import NumberStyle, ReadRequest, SourceTable
 from fairsql.sources.times import parse_times
 from fairsql.spec import Spec, problems
-from fairsql.spec.model import source_address
+from fairsql.spec.places import source_address
 from fairsql.sql.core import column_uses, user_sql
 from fairsql.sql.core.expressions import native, sql
 from fairsql.sql.core.pipeline import named
@@ -85,7 +85,7 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
         relation = _with_times(question, database, relation, spellings[time], kinds)
     elif timeline.time_format and not isinstance(database, Duck):
         raise SpecError("time_format applies to files, frames and DuckDB. Convert it in a query.")
-    _require_zone(question, database)
+    require_zone(question, database)
     raw = table.readings if table else {}
     readings = {name: raw[spelt] for name, spelt in spellings.items() if spelt in raw}
 
@@ -122,7 +122,7 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
     )
 
 
-def _require_zone(question: Question, database: Database) -> None:
+def require_zone(question: Question, database: Database) -> None:
     """Where zones must be loaded by hand, a missing one would turn every time into NULL."""
     zone, dialect = question.timeline.zone, database.dialect
     if zone and dialect.zone_setup:

@@ -15,9 +15,6 @@ from fairsql.errors import DataError, SpecError
 from fairsql.sources import duck, lakes, spark
 from fairsql.sources.database import Database
 
-_DATABASE_SUFFIXES = {".duckdb": "duckdb", ".ddb": "duckdb", ".db": "duckdb"}
-_DATABASE_SUFFIXES |= {".sqlite": "sqlite", ".sqlite3": "sqlite"}
-
 
 def backend_of(address: str) -> str | None:
     """The engine that a URL or a database file is for; None for data files."""
@@ -32,7 +29,7 @@ def backend_of(address: str) -> str | None:
                 head = file.read(16)
             if head.startswith(b"SQLite format 3") or head[8:12] == b"DUCK":
                 return "sqlite" if head.startswith(b"SQLite") else "duckdb"
-    return _DATABASE_SUFFIXES.get(Path(address).suffix.lower())
+    return addresses.DATABASE_SUFFIXES.get(Path(address).suffix.lower())
 
 
 def connect(

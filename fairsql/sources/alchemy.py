@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from fairsql import addresses, dialects
 from fairsql.dialects import ColumnKind, Dialect
 from fairsql.dialects.declaration import Session, Setting
 from fairsql.errors import DataError, FairsqlError, SpecError
-from fairsql.sources.database import Row, Writable
+from fairsql.sources.database import IN_TRANSACTION, Row, Writable
 from fairsql.sources.driver_errors import described, explained, no_timeout, not_loaded
 from fairsql.sources.senders import SENDERS, Description, Sender
 from fairsql.sources.stopping import stoppable
@@ -130,7 +130,7 @@ class Alchemy(Writable):
             if not callers:
                 self._own_settings = settings
                 undo.callback(self._quietly, connection.rollback)
-            if session.rolls_back_settings and getattr(self._driver, "autocommit", False) is True:
+            if session.rolls_back_settings and self._commits_each_statement:
                 self.fetch("BEGIN")
                 undo.callback(self._quietly, self.fetch, "ROLLBACK")
             elif session.rolls_back_settings and callers:
@@ -223,10 +223,38 @@ class Alchemy(Writable):
             raise
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[list[str]]:
+        connection, storage = self._connection, self.dialect.storage
+        assert storage is not None
+        if connection.in_transaction() and not self._commits_each_statement:
+            raise SpecError(IN_TRANSACTION)
+        at_end: list[str] = []
         with ExitStack() as undo:
-            undo.callback(self._quietly, self._connection.rollback)
-            self._apply(self._session.settings, undo)
-            yield
-            with self._translating():
-                self._connection.commit()
+            # The statements that restore the session start a transaction of their own.
+            undo.callback(self._quietly, connection.rollback)
+            undo.callback(lambda: [self._quietly(self.fetch, each) for each in at_end])
+            if self._commits_each_statement and self._session.rolls_back_settings:
+                self.fetch("BEGIN")
+            try:
+                self._apply((*storage.begin, *self._session.settings), undo)
+                yield at_end
+                self._end("COMMIT", connection.commit)
+            except BaseException:
+                self._quietly(self._end, "ROLLBACK", connection.rollback)
+                raise
+
+    @property
+    def _commits_each_statement(self) -> bool:
+        return getattr(self._driver, "autocommit", False) is True
+
+    def _end(self, statement: str, method: Callable[[], None]) -> None:
+        if self._commits_each_statement:
+            # In that mode, some drivers' own methods send nothing.
+            self.fetch(statement)
+        with self._translating():
+            method()
+
+    def insert(self, table: str, kinds: Mapping[str, str], rows: Sequence[Row]) -> None:
+        statement = sqlalchemy.table(table, *map(sqlalchemy.column, kinds)).insert()
+        with stoppable(self._cancel, self._timeout, str(statement)), self._translating():
+            self._connection.execute(statement, [dict(zip(kinds, r, strict=True)) for r in rows])

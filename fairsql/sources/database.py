@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -11,6 +11,10 @@ from fairsql.dialects import ColumnKind, Dialect
 from fairsql.sources.request import ReadRequest, SourceTable
 
 Row = tuple[Any, ...]
+IN_TRANSACTION = (
+    "this connection is in a transaction, and materialize must commit one of its own. Commit or "
+    "roll back first, or pass another connection or a SQLAlchemy Engine."
+)
 
 
 class Database(ABC):
@@ -19,6 +23,8 @@ class Database(ABC):
     dialect: Dialect
     # For people to read, so never with a password.
     description: str
+    # Whether a table that is written here would outlast the connection.
+    keeps_tables = False
 
     @property
     def engine(self) -> str:
@@ -62,6 +68,16 @@ class Database(ABC):
 
 
 class Writable(Database):
+    keeps_tables = True
+
     @abstractmethod
-    def transaction(self) -> AbstractContextManager[object]:
-        """Commits if the block ends well, and otherwise rolls back."""
+    def transaction(self) -> AbstractContextManager[list[str]]:
+        """Commits if the block ends well, and otherwise rolls back.
+
+        Statements that the block adds to the list are sent after that. A connection that is in a
+        transaction of the caller's is refused, since that must be neither committed nor undone.
+        """
+
+    @abstractmethod
+    def insert(self, table: str, kinds: Mapping[str, str], rows: Sequence[Row]) -> None:
+        """Adds rows of numbers and texts to a table. fairsql names it and its columns."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -18,7 +19,7 @@ from fairsql.dialects import DUCKDB, ColumnKind
 from fairsql.errors import DatabaseError, DataError, FairsqlError, SpecError
 from fairsql.sources import frames, lakes
 from fairsql.sources.cancellable_calls import CancellableCalls
-from fairsql.sources.database import Row, Writable
+from fairsql.sources.database import IN_TRANSACTION, Row, Writable
 from fairsql.sources.files import explain_read_error, read_files, reading
 from fairsql.sources.files.stores import storage_of
 from fairsql.sources.request import ReadRequest, SourceTable
@@ -121,21 +122,38 @@ class Duck(Writable):
         return [name for held, name, default in rows if held.lower() == (schema or default).lower()]
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[list[str]]:
+        # A second BEGIN would abort the caller's transaction. Outside one, the two ids differ.
+        if self.fetch("SELECT txid_current()") == self.fetch("SELECT txid_current()"):
+            raise SpecError(IN_TRANSACTION)
         self.fetch("BEGIN")
+        at_end: list[str] = []
         try:
-            yield
+            yield at_end
         except BaseException:
             with suppress(duckdb.Error):
                 self.connection.rollback()
             raise
-        self.fetch("COMMIT")
+        else:
+            self.fetch("COMMIT")
+        finally:
+            for statement in at_end:
+                self.fetch(statement)
+
+    def insert(self, table: str, kinds: Mapping[str, str], rows: Sequence[Row]) -> None:
+        # One text of JSON is many times as fast to pass as that many Python values.
+        assert DUCKDB.storage is not None
+        types = DUCKDB.storage.types
+        columns = (f"UNNEST(CAST(CAST(? AS JSON) AS {types[kind]}[]))" for kind in kinds.values())
+        statement = f"INSERT INTO {table} ({', '.join(kinds)}) SELECT {', '.join(columns)}"
+        with self.running(statement):
+            self.connection.execute(statement, [*map(json.dumps, zip(*rows, strict=True))])
 
 
 class _Private(Duck):
     """An empty database of fairsql's own, which reads rows that are kept elsewhere."""
 
-    is_private = True
+    is_private, keeps_tables = True, False
 
     def __init__(self, description: str, timeout: float | None) -> None:
         super().__init__(embedded(), description, timeout)
@@ -187,11 +205,6 @@ class Files(_Private):
     def _live_rows(self) -> LiveRows | None:
         return lakes.table_at(self._storage.path(self._pattern), self._storage, self._calls)
 
-    @property
-    def is_lake_table(self) -> bool:
-        with self.running(), reading(self._pattern):
-            return self._live_rows is not None
-
     def own_table(self, needs: ReadRequest) -> SourceTable:
         with self.running(), reading(self._pattern):
             if self._live_rows:
@@ -237,6 +250,8 @@ class _RelationClient:
 
 
 class DuckRelation(Duck):
+    keeps_tables = False
+
     def __init__(self, rows: duckdb.DuckDBPyRelation, timeout: float | None) -> None:
         if timeout:
             raise SpecError(

@@ -16,11 +16,17 @@ _NOT_PLAIN = (
     *("period", "since", "until", "missing", "top", "amounts", "models", "pair"),
 )
 # Fields that are a feature whenever they are given, under their own names.
-_FIELDS = (*_NOT_PLAIN, "score", "threshold", "suppress_below", "adjust", "unit")
+_FIELDS: tuple[str, ...] = (*_NOT_PLAIN, "score", "threshold", "suppress_below", "adjust", "unit")
+_FIELDS += ("unknown", "min_share", "simultaneous", "adverse_only")
 PLAIN, UNSUPPRESSED_COMMAND = "--plain", "a command that gives every group's counts"
 WITHOUT_PASSES = "a command that makes no further pass over the rows"
 STORING = "a command that stores the tally"
-PLAIN_REMEDY = "leave out --plain, and use --result groups."
+PLAIN_VERDICTS = "--plain with verdicts"
+# What changes a verdict, and a plain query has no step for.
+_NOT_OF_PLAIN_VERDICTS = (
+    *("unit", "unknown", "min_share", "simultaneous", "adverse_only", "decide_by: estimate"),
+    *("reference: best", "reference: highest", "reference: rest"),
+)
 
 # In a reason, stands for all the features in use that are refused for it.
 _FEATURES = "<features>"
@@ -164,14 +170,19 @@ _REFUSED: dict[tuple[str, str], str] = {
         )
         for task in ("binary", "regression")
     },
-    # Fields with ways of running.
+    # Fields with ways of running. The reasons of --plain go on with what to do without it.
     **{
         (field, PLAIN): "--plain reads clean 0/1 or boolean columns as they are, so it can't "
-        f"apply {_FEATURES}. Do that in a query, or {PLAIN_REMEDY}"
+        f"apply {_FEATURES}. Do that in a query, or"
         for field in _NOT_PLAIN
     },
     **{
-        (f"task: {task}", PLAIN): f"--plain is for a yes-or-no decision. For {task}, {PLAIN_REMEDY}"
+        (feature, PLAIN_VERDICTS): f"the verdicts of --plain can't allow for {_FEATURES}. Take "
+        "that out, or"
+        for feature in _NOT_OF_PLAIN_VERDICTS
+    },
+    **{
+        (f"task: {task}", PLAIN): f"--plain is for a yes-or-no decision. For {task},"
         for task in _OTHER_TASKS
     },
     ("adjust", WITHOUT_PASSES): "adjust fits its models in several passes over the rows, which "
@@ -187,7 +198,8 @@ _REFUSED: dict[tuple[str, str], str] = {
 def features(spec: Fields) -> frozenset[str]:
     values = {field: getattr(spec, field) for field in _FIELDS}
     # A threshold of 0 is falsy, but counts as given.
-    given = [field for field, value in values.items() if value or isinstance(value, float)]
+    given = [field for field, x in values.items() if x or (field == "threshold" and x is not None)]
+    given.append(f"decide_by: {spec.decide_by}")
     lists = [f for f in ("threshold", "top") if isinstance(values[f], tuple) and values[f][1:]]
     given += [x for x in ("quantile", "log") if any(getattr(a, x) for a in spec.amounts.values())]
     given += [f"reference: {spec.reference}"] if isinstance(spec.reference, str) else []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,21 +11,8 @@ from pydantic import ValidationError
 
 from fairsql import addresses
 from fairsql.errors import SpecError
-from fairsql.spec import problems, resolve
-from fairsql.spec.schema import ALIASES, Fields
-from fairsql.spec.yaml_file import read_spec_file
-
-# Giving the first of a pair takes the place of the second.
-_REPLACES = (
-    ("table", "query"),
-    ("query", "table"),
-    ("prediction", "threshold"),
-    ("threshold", "prediction"),
-    ("threshold", "predicted_positive"),
-    *(("top", other) for other in ("prediction", "predicted_positive", "threshold")),
-    *((other, "top") for other in ("prediction", "threshold")),
-)
-_WITH_PATHS = {"source", "query", "where"}
+from fairsql.spec import extending, problems, resolve
+from fairsql.spec.schema import ADDRESSES, Fields
 
 
 class Spec(Fields):
@@ -37,7 +23,8 @@ class Spec(Fields):
     """
 
     def __init__(self, /, **fields: Any) -> None:
-        given = {name: value for name, value in _respelt(fields).items() if value is not None}
+        inherited = extending.resolved(fields)
+        given = {name: value for name, value in inherited.fields.items() if value is not None}
         try:
             super().__init__(**given)
         except ValidationError as error:
@@ -51,28 +38,23 @@ class Spec(Fields):
         else:
             found = list(problems.conflicts(self))
         problems.refuse(found)
+        self._folders = inherited.folders
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Spec:
-        """Read a YAML spec. Relative paths in `source`, `query` and `where` start at its folder."""
-        fields = read_spec_file(Path(path))
+        """Read a YAML spec. Its relative paths start at its folder."""
+        inherited = extending.of_file(Path(path))
         try:
-            spec = cls(**fields)
+            spec = cls(**inherited.fields)
         except SpecError as error:
-            raise SpecError(f"{path}: {error}") from None
-        spec._folders = dict.fromkeys(_WITH_PATHS & fields.keys(), Path(path).parent.absolute())
+            others = "".join(f", which extends {each}" for each in inherited.files[1:])
+            raise SpecError(f"{path}{others}: {error}") from None
+        spec._folders = inherited.folders
         return spec
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         for name, value in given_fields(self).items():
-            yield name, addresses.shown(value) if name == "source" else value
-
-
-def _respelt(fields: Mapping[str, Any]) -> dict[str, Any]:
-    for alias, name in ALIASES.items():
-        if alias in fields and name in fields:
-            raise SpecError(f"{name} and {alias} are the same field. Keep one.")
-    return {ALIASES.get(name, name): value for name, value in fields.items()}
+            yield name, addresses.shown(value) if name in ADDRESSES else value
 
 
 def given_fields(spec: Fields) -> dict[str, Any]:
@@ -89,45 +71,12 @@ def complete(base: Spec | None, overrides: Mapping[str, Any]) -> Spec:
 def overridden(base: Spec | None, overrides: Mapping[str, Any]) -> Spec:
     if base is not None and not isinstance(base, Spec):
         raise SpecError("spec must be a fairsql.Spec. Read a file with fairsql.Spec.load(path).")
-    fields = given_fields(base) if base else {}
-    for given, replaced in _REPLACES:
-        if overrides.get(given) is not None:
-            fields.pop(replaced, None)
-    spec = Spec(**{**fields, **_respelt(overrides)})
+    spec = Spec(**extending.laid_over(given_fields(base) if base else {}, overrides))
     if base and isinstance(base.reference, dict) and "reference" not in overrides:
         dropped = set(resolve.attribute_names(base)) - set(resolve.attribute_names(spec))
         kept = {name: group for name, group in base.reference.items() if name not in dropped}
         spec = spec.model_copy(update={"reference": kept})
     if base:
-        spec._folders = {name: x for name, x in base._folders.items() if name not in overrides}
+        kept_folders = {name: x for name, x in base._folders.items() if name not in overrides}
+        spec._folders = spec._folders | kept_folders
     return spec
-
-
-def source_address(spec: Spec) -> str | None:
-    """`source` with its variables expanded, and a relative path made relative to the spec file."""
-    if spec.source is None:
-        return None
-
-    def value_of(variable: re.Match[str]) -> str:
-        if not os.environ.get(variable[1]):
-            raise SpecError(f"source uses ${{{variable[1]}}}, which is not set. Export it first.")
-        return os.environ[variable[1]]
-
-    address = re.sub(r"\$\{(\w+)\}", value_of, spec.source)
-    folder, (scheme, path) = spec._folders.get("source", Path()), split_address(address)
-    if addresses.is_malformed(address, folder):
-        raise SpecError(addresses.MALFORMED)
-    if path is None:
-        return address
-    return scheme + str(folder / os.path.expanduser(path))  # noqa: PTH111
-
-
-def split_address(address: str) -> tuple[str, str | None]:
-    """The address as a prefix and a path on disk. The path is None if it is not on disk."""
-    if url := re.fullmatch("file://(?:localhost(?=/))?(.*)", address):
-        from urllib.request import url2pathname
-
-        return "", url2pathname(url[1])
-    if in_file := re.fullmatch(r"((?:sqlite|duckdb)[\w+]*:///)((?!file:|:memory:).+)", address):
-        return in_file[1], in_file[2]
-    return "", None if "://" in address else address

@@ -15,6 +15,8 @@ from fairsql.spec.parts import Amounts, Attribute, Check, Expect, Formula, Model
 Period = Literal["day", "week", "month", "quarter", "year"]
 # Other spellings of a field's name.
 ALIASES = {"favorable": "favourable"}
+# The fields that may hold a password.
+ADDRESSES = ("source", "store")
 _Favourable = Literal["positive", "negative", "higher", "lower"]
 
 
@@ -22,6 +24,12 @@ class Fields(Rules):
     # For each field that was read from a spec file: that file's folder, where its paths start.
     _folders: dict[str, Path] = PrivateAttr({})
 
+    name: Text | None = Field(
+        None, max_length=200, description="The audit's name in every output. Default: the file's."
+    )
+    extends: Text | None = Field(
+        None, description="Another spec file, whose fields this one overrides."
+    )
     source: Text | None = Field(
         None, description="A file, glob, folder, Delta or Iceberg table, database file or URL."
     )
@@ -177,6 +185,9 @@ class Fields(Rules):
     )
     label_delay: fields.Span | None = Field(
         None, description="How long labels take to arrive, as in 30d."
+    )
+    store: Text | None = Field(
+        None, description="A database's URL or file that keeps the history. Default: the source."
     )
     lookback: int = Field(
         0, ge=0, le=10_000, description="Stored periods to read again, for rows that arrive late."

@@ -13,7 +13,7 @@ from fairsql import addresses, limits
 from fairsql.encoding import GUESSED, encoding_of
 from fairsql.errors import SpecError
 from fairsql.spec.parts import Rules
-from fairsql.spec.schema import Fields
+from fairsql.spec.schema import ADDRESSES, Fields
 from fairsql.values import visible
 
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
@@ -60,10 +60,9 @@ def read_spec_file(path: Path) -> dict[str, Any]:
 
 
 def spec_as_yaml(spec: Fields) -> str:
-    """The fields that were given, as the text of a spec file, without the source's secrets."""
+    """The fields that were given, as the text of a spec file, without any address's secrets."""
     given = spec.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    if spec.source:
-        given["source"] = addresses.shown(spec.source)
+    given |= {name: addresses.shown(given[name]) for name in ADDRESSES if name in given}
     for part in (given, *given.get("checks", ())):
         if "by" in part:
             part["by"] = [names[0] if len(names) == 1 else names for names in part["by"]]

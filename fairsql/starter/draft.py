@@ -8,7 +8,7 @@ from typing import Any
 
 from fairsql import addresses
 from fairsql.spec import Spec
-from fairsql.spec.model import split_address
+from fairsql.spec.places import split_address
 from fairsql.spec.yaml_file import as_yaml, as_yaml_line, spec_as_yaml
 from fairsql.starter.guesses import SUBJECTS, Guesses
 from fairsql.values import slug, unused_name, visible

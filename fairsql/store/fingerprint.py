@@ -20,7 +20,7 @@ _OPTIONAL_COLUMNS = {"label", "prediction", "score", "weight", "time", "unit"}
 _SOURCE_NAMES = {"table", "query", "where", "time_format", "column", "sql"}
 # Fields that change no period's rows in any table but `checks`, which every run derives again.
 _NOT_OF_RESULTS = {
-    *("source", "timeout", "since", "until", "lookback", "label_delay"),
+    *("name", "source", "store", "timeout", "since", "until", "lookback", "label_delay"),
     *("checks", "expect", "max_age", "suppress_below"),
 }
 
@@ -63,14 +63,14 @@ def groupings_added(stored: Question, asked: Question) -> list[str]:
     return [name for name, grouping in new.items() if grouping not in old]
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _shape(question: Question, fields: dict[str, Any]) -> str:
     """The codes for missing are not in the stored digests where only amounts read them."""
     is_of_amounts = not (question.has_score or question.task.sums_outcomes)
-    return _digest({k: x for k, x in fields.items() if k != "missing" or not is_of_amounts})
+    return digest({k: x for k, x in fields.items() if k != "missing" or not is_of_amounts})
 
 
 def tally_fingerprint(question: Question) -> str:
@@ -80,7 +80,7 @@ def tally_fingerprint(question: Question) -> str:
 
 def codes_fingerprint(question: Question) -> str:
     """What the tally's fingerprint leaves out."""
-    return _digest(question.amount_codes)
+    return digest(question.amount_codes)
 
 
 def layout_fingerprint(question: Question) -> str:
@@ -95,7 +95,7 @@ def results_fingerprint(spec: Spec, plan: Plan, columns: Mapping[str, Mapping[st
     part of the digest because another build of fairsql may resolve the same spec to other ones.
     """
     question, validated = plan.question, plan.validated
-    return _digest(
+    return digest(
         {
             "version": VERSION,
             "format": FORMAT_VERSION,

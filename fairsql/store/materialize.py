@@ -1,10 +1,10 @@
-"""Brings the stored tables up to date, in one transaction, wholly in the warehouse."""
+"""Brings the stored tables up to date, in one transaction."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -16,8 +16,7 @@ from fairsql.run import fetch, locate, notes
 from fairsql.run.each_model import Diagnoses
 from fairsql.run.notes import arrivals, references
 from fairsql.run.remedies import Origin
-from fairsql.sources.database import Writable
-from fairsql.sources.duck import Files
+from fairsql.sources.database import Database
 from fairsql.spec import Spec
 from fairsql.spec.model import complete
 from fairsql.sql import planning, results
@@ -39,7 +38,9 @@ from fairsql.store import (
     publishing,
     tables,
 )
+from fairsql.store.connecting import Connections
 from fairsql.store.options import Options
+from fairsql.store.outcome import Materialized
 from fairsql.store.run_log import RunLog
 from fairsql.store.scanning import Scan
 from fairsql.store.scope import Scope, stored_bounds
@@ -47,40 +48,25 @@ from fairsql.store.tables import CHECKS, HIDDEN, Inventory
 from fairsql.store.warehouse import LOG_COLUMNS, Warehouse, Writer
 
 
-@dataclass
-class RunReport:
-    """What a run sent to the warehouse, and what it has to tell the user."""
-
-    statements: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    summary: list[str] = field(default_factory=list)
-
-
-def materialize(spec: Spec, options: Options, tell: Callable[[str], object]) -> RunReport:
+def materialize(
+    spec: Spec, options: Options, given: Connections, tell: Callable[[str], object]
+) -> Materialized:
     question = question_of(spec)
     options.validate(question)
     least = publishing.least_size(spec, question) if options.publish else None
     # `suppress_below` applies only to the published tables, so the logged spec must not have it.
     spec = complete(spec, {"suppress_below": None})
-    with locate.connect(spec, None, writable=not options.dry_run) as database:
-        if isinstance(database, Files) and database.is_lake_table:
-            raise SpecError(
-                "results are stored beside the predictions, and fairsql can't write them to this "
-                "table. Load its live rows into a database with the table's own library, and use "
-                "that as the source. A query of its Parquet files would count deleted rows."
-            )
-        if isinstance(database, Files):
-            raise SpecError(
-                "results are stored beside the predictions, and fairsql can't write them to a data "
-                "file. Use a DuckDB file as the source, with a query that reads the data file."
-            )
-        warehouse = Warehouse(database, options.into, "--into")
-        assert isinstance(database, Writable)
-        with nullcontext() if options.dry_run else database.transaction():
-            if not options.dry_run:
-                locking.lock(warehouse, spec.timeout, tell)
-            return _Refresh(spec, warehouse, options, least).run()
+    with ExitStack() as stack:
+        history = given.to_history(spec, writable=not options.dry_run, may_be_new=options.scan)
+        warehouse = Warehouse(stack.enter_context(history), options.into, "--into")
+        if not options.dry_run:
+            stack.enter_context(locking.locked_transaction(warehouse, spec.timeout, tell))
+        locate.require_zone(question, warehouse.database)
+        refresh = _Refresh(spec, warehouse, options, least)
+        if not options.scan:
+            return refresh.run(None, None)
+        source = stack.enter_context(given.to_source(spec, warehouse.database))
+        return refresh.run(source, given.source_fingerprint(spec, source))
 
 
 class _Refresh:
@@ -90,7 +76,7 @@ class _Refresh:
         self._spec, self._warehouse, self._options = spec, warehouse, options
         self._asked = asked = question_of(spec)
         self._write = Writer(warehouse, is_dry=options.dry_run)
-        self._report = RunReport(self._write.statements)
+        self._report = Materialized(statements=self._write.statements)
         self._logged = logged = warehouse.last_run()
         is_stored = logged and logged.complete and warehouse.columns(("tally",))
         self._last = last = logged if is_stored else None
@@ -125,14 +111,21 @@ class _Refresh:
         )
         self._before = warehouse.sizes(last.question) if last else {}
 
-    def run(self) -> RunReport:
+    def run(self, source: Database | None, source_fingerprint: str | None) -> Materialized:
+        """Without a source, it only derives the results again."""
         warehouse, options, last, report = self._warehouse, self._options, self._last, self._report
         for name in self._tables.stale:
             stale = f"{warehouse.title(name)} is brought up to date only with --result {name}."
             report.warnings.append(stale)
         self._make_room_for_repeats()
-        scan = Scan(warehouse, self._write, self._spec, self._counting, options)
-        scope = self._scan(scan) if options.scan else None
+        last_source = last.source_fingerprint if last else None
+        is_new = bool(source_fingerprint and last_source not in (None, source_fingerprint))
+        scan = Scan(
+            *(warehouse, self._write, self._spec, self._counting, options),
+            source=source or warehouse.database,
+            is_new_source=is_new,
+        )
+        scope = self._scan(scan) if source else None
         self._prepare_tables()
         version = last.format_version if last and self._continues else FORMAT_VERSION
         if is_upgraded := version < FORMAT_VERSION:
@@ -152,11 +145,16 @@ class _Refresh:
         if last is None:
             self._log.withdraw_claim()
         first, n_rows = scope.first if scope else None, diagnosis.n_rows if diagnosis else None
-        self._log.complete(number, digest, first, n_rows)
+        self._log.complete(
+            number, digest, first, n_rows, source_fingerprint if source else last_source
+        )
+        report.tables += map(warehouse.title, ("tally", *self._tables.filled))
+        report.scanned_from, report.scanned_until = first, self._scanned_until
+        report.run_number, report.n_rows = number if diagnosis else None, n_rows
         report.summary += scan.changes
         if self._publisher:
             done, warnings, notes = self._publisher.publish(plan, self._spec.timeout)
-            report.summary.append(done)
+            report.summary += filter(None, [done])
             report.warnings += warnings
             report.notes += notes
         elif last:

@@ -114,6 +114,18 @@ def rebuild_would_lose(why: str) -> DataError:
     )
 
 
+def refuse_other_source(
+    periods: Sequence[ComparedPeriod], changed: Collection[datetime.date | None]
+) -> None:
+    """Raises if a new source would replace stored periods, since it may be another model's."""
+    if days := _days([each for each in periods if each.rows_before and each.start in changed]):
+        raise DataError(
+            "the source is not the one that the last run read, and it has other rows for "
+            f"{listing(map(str, days), 3)}. Nothing was replaced. If these are the same model's "
+            "predictions, run with --renamed. Otherwise store them under another name."
+        )
+
+
 def on_changed(
     periods: Sequence[ComparedPeriod], changed: Collection[datetime.date | None]
 ) -> Iterator[str]:

@@ -12,9 +12,9 @@ from sqlglot import exp
 from fairsql import limits
 from fairsql.errors import DataError, SpecError
 from fairsql.plan import Question, question_of
-from fairsql.run import Run, fetch, locate
+from fairsql.run import Run, fetch
 from fairsql.run.remedies import Origin
-from fairsql.spec import Spec, resolve
+from fairsql.spec import Spec, places, resolve
 from fairsql.spec.calendar import period_holding
 from fairsql.spec.model import complete, given_fields, overridden
 from fairsql.sql import planning
@@ -23,18 +23,27 @@ from fairsql.sql.core.expressions import joined, sql, text
 from fairsql.sql.core.rendering import render
 from fairsql.sql.history.formats import stored_tally
 from fairsql.sql.tally.roll_up import tally_kinds
-from fairsql.store import fingerprint, intersection
+from fairsql.store import fingerprint, intersection, last_checks
+from fairsql.store.connecting import Connections
 from fairsql.store.scope import Scope
 from fairsql.store.warehouse import LoggedRun, Warehouse
 
 
-def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name: str) -> Run:
+def read_stored(
+    base: Spec | None,
+    fields: dict[str, Any],
+    connections: Connections,
+    name: str,
+    *,
+    reads_check_log: bool,
+) -> Run:
     """Runs an audit on the stored tally called `name`.
 
     If `base` and `fields` do not make a whole spec, they override the spec that was stored.
     """
     given = overridden(base, fields)
-    with locate.connect(given, source) as database:
+    name = places.stored_name(given, name)
+    with connections.to_history(given) as database:
         warehouse = Warehouse(database, name, "stored")
         run = warehouse.last_run()
         if run is None or not run.complete:
@@ -66,10 +75,14 @@ def read_stored(base: Spec | None, fields: dict[str, Any], source: object, name:
         select = select.limit(limits.MAX_TALLY_ROWS + 1)
         statement, engine = render(select, plan.dialect, "stored tally"), database.engine
         results = fetch.fetched(plan, database, statement)
+        blocked = last_checks.blocked_before(warehouse, question) if reads_check_log else None
     if question.checklist.is_given and question.period:
         results = replace(results, first_period=first)
     description = f"{name} (as of {run.scanned_until}) in {database.description}"
-    return Run.of(spec, results, partial(str, statement), description, engine, Origin(plan.dialect))
+    found = Run.of(
+        spec, results, partial(str, statement), description, engine, Origin(plan.dialect)
+    )
+    return replace(found, blocked_before=blocked)
 
 
 def _first_period(question: Question) -> datetime.date | None:

@@ -8,6 +8,7 @@ import json
 from sqlglot import exp
 
 from fairsql.spec import Spec
+from fairsql.spec.schema import ADDRESSES
 from fairsql.sql.core.expressions import number, sql, text
 from fairsql.sql.history.formats import FORMAT_VERSION
 from fairsql.sql.plan import Plan
@@ -43,10 +44,12 @@ class RunLog:
         results_fingerprint: str,
         scanned_from: datetime.date | None,
         n_rows: int | None,
+        source_fingerprint: str | None,
     ) -> None:
         """Logs the run as complete. A dry run has no `n_rows`, and no tally to read."""
         warehouse, entry = self._warehouse, self._entry(run_number, COMPLETE)
         entry |= {"scanned_from": scanned_from, "results_fingerprint": results_fingerprint}
+        entry["source_fingerprint"] = source_fingerprint
         if n_rows is not None:
             entry["n_rows"] = n_rows
             if self._plan.question.timeline.column:
@@ -68,12 +71,16 @@ class RunLog:
         }
 
     def _spec_text(self) -> str:
-        """The spec as JSON, without the source, and with the time bounds that the store keeps."""
-        left_out = {"source", "timeout", "since", "until"}
+        """The spec as JSON, with no address or variable, and the time bounds that are kept."""
+        left_out = {*ADDRESSES, "timeout", "since", "until"}
         fields = self._spec.model_dump(mode="json", exclude_unset=True, exclude=left_out)
         timeline = self._plan.question.timeline
-        bounds = {"since": timeline.since, "until": timeline.until}
-        return json.dumps(fields | {name: str(day) for name, day in bounds.items() if day})
+        own = {
+            "table": self._plan.question.rows.table,
+            "since": timeline.since,
+            "until": timeline.until,
+        }
+        return json.dumps(fields | {name: str(value) for name, value in own.items() if value})
 
 
 def _utc_text(seconds: float) -> str:

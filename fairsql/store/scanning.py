@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from fairsql.errors import DataError, SpecError
 from fairsql.run import locate
+from fairsql.sources.database import Database
 from fairsql.spec import Spec
 from fairsql.sql import planning
 from fairsql.sql.history import rule, unsettled
@@ -29,6 +30,9 @@ class Scan:
     spec: Spec
     plan: Plan
     options: Options
+    # Where the rows are, and whether that is another place than in the last run.
+    source: Database
+    is_new_source: bool
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # A line for each period that a restatement or a full refresh has changed.
@@ -49,9 +53,9 @@ class Scan:
     def _stage(self, plan: Plan, scope: Scope) -> Staging:
         if plan.question.period:
             plan = plan.under(plan.question.between(scope.first, scope.until))
-        located = locate.locate(self.spec, plan.question, self.warehouse.database)
+        located = locate.locate(self.spec, plan.question, self.source)
         self.notes = list(located.notes)
-        return Staging(self.warehouse, self.write, plan, located.source)
+        return Staging(self.warehouse, self.write, plan, self.source, located.source)
 
     def _compared(
         self, staged: Staging, last: LoggedRun, read: Scope, scope: Scope
@@ -122,14 +126,14 @@ class Scan:
         The source is counted under the stored spec, so that a narrower `where` or another period is
         not mistaken for lost rows. Returns False if that spec does not fit the source.
         """
-        asked, database = self.plan.question, self.warehouse.database
+        asked = self.plan.question
         stored = last.question.of_rows(
             table=asked.rows.table, query=asked.rows.query, folders=asked.rows.folders
         )
         stored = stored.between(asked.timeline.since, asked.timeline.until)
         try:
-            with database.attempt():
-                plan = planning.for_storage(stored, database.dialect)
+            with self.source.attempt():
+                plan = planning.for_storage(stored, self.plan.dialect)
                 staged = self._stage(plan, Scope.of(stored.timeline, stored.timeline, self.options))
         except (DataError, SpecError):
             return False
@@ -147,6 +151,8 @@ class Scan:
             return True
         replaced = scope.rows if options.drop_history else comparison.replaced
         differing = {} if self.write.is_dry else staged.differing(replaced)
+        if self.is_new_source and not (options.renamed or options.drop_history):
+            messages.refuse_other_source(comparison.periods, differing.get("tally", ()))
         is_changed = self.write.is_dry or any(differing.values())
         is_asked = options.restate or options.full_refresh
         if is_changed or is_asked:

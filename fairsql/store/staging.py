@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import datetime
 from contextlib import ExitStack
+from dataclasses import replace
 
 from sqlglot import exp
 
 from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.sizes import measured_cells, refuse_size
+from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import all_of, col, joined, sql
 from fairsql.sql.core.relation import Relation
+from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.bounds import bounded_tally, limited_cells
 from fairsql.sql.tally.roll_up import merges, tally_kinds
@@ -23,18 +26,27 @@ from fairsql.store.warehouse import Warehouse, Writer, as_date
 
 
 class Staging:
-    def __init__(self, warehouse: Warehouse, write: Writer, plan: Plan, source: Source) -> None:
-        """Scans the source, within the bounds of the plan's question."""
+    def __init__(
+        self, warehouse: Warehouse, write: Writer, plan: Plan, database: Database, source: Source
+    ) -> None:
+        """Scans the source in that database, within the bounds of the plan's question."""
         self._warehouse, self._write, self.plan = warehouse, write, plan
         self._kinds = tally_kinds(plan)
         columns = self._kinds | {"oversized": "text"}
         self.table = write.temporary("staged", columns)
         with ExitStack() as stack:
-            database, cells = warehouse.database, limited_cells(plan, source)
-            stack.enter_context(naming_infinite_times(plan, database, source))
+            scanning = replace(plan, dialect=database.dialect)
+            cells = limited_cells(scanning, source)
+            stack.enter_context(naming_infinite_times(scanning, database, source))
             if isinstance(database, Duck) and not write.is_dry:
-                cells, _ = stack.enter_context(measured_cells(plan, database, cells))
-            write(warehouse.insert(self.table, columns, bounded_tally(plan, cells)))
+                cells, _ = stack.enter_context(measured_cells(scanning, database, cells))
+            tally = bounded_tally(scanning, cells)
+            if database is warehouse.database:
+                write(warehouse.insert(self.table, columns, tally))
+            else:
+                statement = render(tally, database.dialect, "the scan, which the source runs")
+                write.statements.append(statement)
+                write.load(self.table, columns, [] if write.is_dry else database.fetch(statement))
         largest = exp.select("MAX(oversized)").from_(self.table.copy())
         if not write.is_dry and (oversized := warehouse.fetch(largest)[0][0]):
             refuse_size(plan, oversized)

@@ -5,16 +5,16 @@ from __future__ import annotations
 import datetime
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlglot import exp
 
-from fairsql import dialects
 from fairsql.errors import DataError, SpecError
 from fairsql.plan import Question, question_of
 from fairsql.run.local_database import Record
-from fairsql.sources.database import Database, Row
+from fairsql.sources.database import Database, Row, Writable
 from fairsql.spec import Spec
 from fairsql.spec.calendar import period_holding
 from fairsql.sql import model_axis
@@ -43,6 +43,7 @@ LOG_COLUMNS = {
     "tally_fingerprint": "text",
     "results_fingerprint": "text",
     "spec": "text",
+    "source_fingerprint": "text",
 }
 # The statuses in the run log. A first run logs a claim before it creates the other tables, since on
 # MariaDB they remain even if the run then fails.
@@ -59,6 +60,8 @@ class LoggedRun:
     results_fingerprint: str | None
     spec: Spec
     question: Question
+    # Where the history is not kept in the source: a digest of where that source is.
+    source_fingerprint: str | None
 
     def has_shape_of(self, question: Question) -> bool:
         if self.tally_fingerprint == fingerprint.tally_fingerprint(question):
@@ -74,12 +77,7 @@ class Warehouse:
 
     def __init__(self, database: Database, name: str, option: str) -> None:
         self.database, self.dialect, self.name = database, database.dialect, name
-        if self.dialect.storage is None:
-            able = ", ".join(d.name for d in dialects.ALL if d.storage)
-            raise SpecError(
-                f"results can be stored on {able}, and not on {self.dialect.name}. There, "
-                "schedule the output of fairsql sql, or write models with fairsql dbt."
-            )
+        assert self.dialect.storage is not None
         self.storage = self.dialect.storage
         *self._prefix, self.stem = user_sql.name_parts(option, name, self.dialect)
         if len(self._prefix) > 1 or not re.fullmatch(r"\w{1,48}", self.stem, re.ASCII):
@@ -166,14 +164,17 @@ class Warehouse:
             "tally_fingerprint",
             "results_fingerprint",
             "spec",
+            "source_fingerprint" if "source_fingerprint" in columns else "NULL",
         )
         latest = (
             exp.select(*names).from_(self.table("runs")).order_by("status DESC", "run_number DESC")
         )
-        [(run, status, until, tally, results, spec)] = self.fetch(latest.limit(1))
+        [(run, status, until, tally, results, spec, source)] = self.fetch(latest.limit(1))
         logged = Spec(**json.loads(spec))
         is_complete, question = status == COMPLETE, question_of(logged)
-        return LoggedRun(run, newest, is_complete, as_date(until), tally, results, logged, question)
+        return LoggedRun(
+            run, newest, is_complete, as_date(until), tally, results, logged, question, source
+        )
 
     def added_periods(self, plan: Plan, scanned_until: datetime.date) -> AddedPeriods | None:
         """What has come since the last run in an earlier period than that of `scanned_until`."""
@@ -291,6 +292,16 @@ def between(first: datetime.date | None, end: datetime.date | None) -> exp.Expr:
     return joined("AND", tests or [sql("period IS NOT NULL")])
 
 
+# Drivers give a number as a Decimal, an integer or a float, and a date as a date or as text.
+_PLAIN: dict[str, Callable[[Any], object]] = {
+    "integer": int,
+    "double": float,
+    "text": str,
+    "date": lambda value: str(as_date(value)),
+}
+_ROWS_AT_ONCE = 20_000
+
+
 class Writer:
     """Sends a run's statements, or in a dry run only lists them."""
 
@@ -303,6 +314,19 @@ class Writer:
         self.statements.append(statement)
         if not self.is_dry:
             self._warehouse.database.fetch(statement)
+
+    def load(self, table: exp.Table, kinds: Mapping[str, str], rows: Sequence[Row]) -> None:
+        """Adds rows that another engine has returned."""
+        marks = exp.Values(expressions=[exp.Tuple(expressions=[exp.Var(this="?") for _ in kinds])])
+        self.statements.append(self._warehouse.insert(table, kinds, marks))
+        database, readers = self._warehouse.database, [_PLAIN[kind] for kind in kinds.values()]
+        assert isinstance(database, Writable)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            plain = [
+                tuple(x if x is None else read(x) for read, x in zip(readers, row, strict=True))
+                for row in rows[start : start + _ROWS_AT_ONCE]
+            ]
+            database.insert(table.name, kinds, plain)
 
     def temporary(self, name: str, kinds: Mapping[str, str]) -> exp.Table:
         """A new, empty table."""

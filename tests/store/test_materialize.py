@@ -281,8 +281,8 @@ def test_a_later_format_is_refused(on_postgres):
     assert "Upgrade fairsql" in on_postgres.run(code=2).err
 
 
-def test_other_engines_are_pointed_to_sql_and_dbt(clickhouse):
-    with pytest.raises(fairsql.FairsqlError, match=r"fairsql sql.*fairsql dbt"):
+def test_other_engines_are_pointed_to_a_store(clickhouse):
+    with pytest.raises(fairsql.FairsqlError, match=r"--store history\.duckdb"):
         fairsql.audit(clickhouse.source, stored="fairness")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from sqlglot import exp
 
@@ -11,7 +12,7 @@ from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit
 from fairsql.plan.tables import TABLES
 from fairsql.spec.checklist import NamedCheck
-from fairsql.sql.core.expressions import Operand, case, col, joined, sql, text
+from fairsql.sql.core.expressions import case, col, joined, sql, text
 from fairsql.sql.plan import Plan
 from fairsql.sql.results.query import output_name
 
@@ -19,10 +20,10 @@ from fairsql.sql.results.query import output_name
 Piece = str | exp.Expr | tuple[exp.Expr, list["Piece"]]
 
 
-def _sentence(pieces: list[Piece]) -> exp.Expr:
+def sentence(pieces: list[Piece]) -> exp.Expr:
     def tree(piece: Piece) -> exp.Expr:
         if isinstance(piece, tuple):
-            return case([(piece[0], _sentence(piece[1]))], text(""))
+            return case([(piece[0], sentence(piece[1]))], text(""))
         return text(piece) if isinstance(piece, str) else piece
 
     return joined("||", map(tree, pieces))
@@ -30,6 +31,25 @@ def _sentence(pieces: list[Piece]) -> exp.Expr:
 
 def _if_known(value: str | exp.Expr, *pieces: Piece) -> Piece:
     return sql("x IS NOT NULL", x=value), list(pieces)
+
+
+def comparison(plan: Plan, figure: Callable[[str], exp.Expr]) -> list[Piece]:
+    """A row's verdict, with its reason and its figures. `figure` writes a column as text."""
+    said = partial(plan.native, plan.dialect.joinable)
+    is_compared = sql(
+        "reference_value IS NOT NULL AND own <> reference_group",
+        own=plan.native(plan.dialect.collated, col("group_name")),
+    )
+    pieces: list[Piece] = [
+        said("verdict"),
+        _if_known("reason", " (", said("reason"), ")"),
+        _if_known("value", ". ", said("metric"), " is ", figure("value")),
+        (is_compared, [", against ", figure("reference_value"), " for ", said("reference_group")]),
+    ]
+    for gap in ("ratio", "difference"):
+        interval = " (", figure(f"{gap}_low"), " to ", figure(f"{gap}_high"), ")"
+        pieces.append(_if_known(f"{gap}_low", f"; {gap} ", figure(gap), *interval))
+    return pieces
 
 
 class Messages:
@@ -52,11 +72,11 @@ class Messages:
         step: Piece = self._call("next_step")
         if each.measures:
             step = next_steps.OF_EXPECTATIONS[each.measures]
-        return _sentence([self._call("finding"), f" {rule} ", step, note])
+        return sentence([self._call("finding"), f" {rule} ", step, note])
 
     def macros(self) -> Iterator[str]:
         column = exp.Var(this=self._audit.placeholders.of("column"))
-        yield self._macro("figure", ["column"], lambda plan: _rounded(plan, column.copy()))
+        yield self._macro("figure", ["column"], lambda plan: rounded(plan, column.copy()))
         yield self._macro("finding", [], self._finding)
         yield self._macro("next_step", [], lambda _: _next_step())
 
@@ -70,35 +90,15 @@ class Messages:
         checks, figure = TABLES["checks"], self._figure
         slices, pieces = checks.slices(plan.question), list[Piece]()
 
-        def said(column: Operand) -> exp.Expr:
-            return plan.native(plan.dialect.joinable, column)
-
+        said = partial(plan.native, plan.dialect.joinable)
         names = [axis.name for axis in slices]
         for axis in slices:
             value = exp.Column(this=output_name(plan, axis.name, names))
             shown = said(value) if axis.column.kind == "text" else _as_text(plan, value.copy())
             pieces.append(_if_known(value.copy(), f"{axis.title} ", shown, ", "))
         is_group = sql("group_name IS NOT NULL")
-        is_compared = sql(
-            "reference_value IS NOT NULL AND own <> reference_group",
-            own=plan.native(plan.dialect.collated, col("group_name")),
-        )
-        pieces += [
-            (
-                sql("attribute <> '(all)'"),
-                [said("attribute"), (is_group, [" ", said("group_name")]), ": "],
-            ),
-            said("verdict"),
-            _if_known("reason", " (", said("reason"), ")"),
-            _if_known("value", ". ", said("metric"), " is ", figure("value")),
-            (
-                is_compared,
-                [", against ", figure("reference_value"), " for ", said("reference_group")],
-            ),
-        ]
-        for gap in ("ratio", "difference"):
-            interval = " (", figure(f"{gap}_low"), " to ", figure(f"{gap}_high"), ")"
-            pieces.append(_if_known(f"{gap}_low", f"; {gap} ", figure(gap), *interval))
+        of_attribute: list[Piece] = [said("attribute"), (is_group, [" ", said("group_name")]), ": "]
+        pieces += [(sql("attribute <> '(all)'"), of_attribute), *comparison(plan, figure)]
         if (before := "baseline_value") in checks.kinds(plan.question):
             theirs = "baseline_reference_value"
             against = _if_known(theirs, ", against ", figure(theirs))
@@ -106,7 +106,7 @@ class Messages:
         if plan.question.period:
             since = _as_text(plan, col("failing_since"))
             pieces.append(_if_known("failing_since", ". This has been so since ", since))
-        return _sentence([*pieces, "."])
+        return sentence([*pieces, "."])
 
 
 def _next_step() -> exp.Expr:
@@ -129,7 +129,7 @@ def _as_text(plan: Plan, value: exp.Expr) -> exp.Expr:
     return cast
 
 
-def _rounded(plan: Plan, value: exp.Expr) -> exp.Expr:
+def rounded(plan: Plan, value: exp.Expr) -> exp.Expr:
     """The value as text, rounded to four decimal places unless it is a whole number.
 
     It is rounded with FLOOR and cast to a DECIMAL, since some engines can't ROUND a double, and

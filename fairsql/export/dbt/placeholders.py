@@ -81,12 +81,12 @@ class Placeholders:
         )
         return sql
 
-    def template(self, statement: exp.Expr, dialect: Dialect) -> str:
+    def template(self, statement: exp.Expr, dialect: Dialect, *, is_compact: bool = False) -> str:
         """The SQL as a Jinja template, with the expressions back in place."""
         return re.sub(
             PLACEHOLDER,
             lambda found: "{{ " + self._expressions[int(found[1])] + " }}",
-            escape(render(statement, dialect)),
+            escape(render(statement, dialect, is_compact=is_compact)),
         )
 
 

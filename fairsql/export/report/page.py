@@ -58,7 +58,7 @@ def as_html(summary: Summary) -> str:
 
     return html.render(
         "report/report.html",
-        title=f"Fairness audit of {run.description}",
+        title=f"Fairness audit of {run.title}",
         run=run,
         question=question,
         outline=outline,

@@ -29,10 +29,11 @@ _SHORT_BRANCH, _SHORT_ELSE = 60, 8
 _OVERHANG = 5
 
 
-def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect) -> str:
+def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect, *, is_compact: bool = False) -> str:
+    """In a compact statement, any CASE's branches share lines, and a FROM follows the columns."""
     pretty = dialect.generator(pretty=True, max_text_width=sys.maxsize)
     statement = pretty.preprocess(statement)
-    lines = _Lines(dialect, pretty.SENTINEL_LINE_BREAK)
+    lines = _Lines(dialect, pretty.SENTINEL_LINE_BREAK, is_compact=is_compact)
     for users in nodes_of(exp.Var, statement):
         # A line break inside a name or a value must not be indented.
         users.set("this", users.name.replace("\n", pretty.SENTINEL_LINE_BREAK))
@@ -83,13 +84,6 @@ def _is_lookup(case: exp.Case) -> bool:
     return (are_ranges or are_choices) and bool(case.this or len({t.this for t in tests}) == 1)
 
 
-def _fits(earlier: str, text: str, room: int) -> bool:
-    """Whether `text` fits after `earlier`. Only a bare name may follow an item of several lines."""
-    *above, last = earlier.split("\n")
-    is_allowed = text.isidentifier() if above else "\n" not in text
-    return is_allowed and len(f"{last}, {text}") <= room
-
-
 def _glued(first: list[str], second: list[str], room: int) -> list[str]:
     if len(second) == 1 and len(line := f"{first[-1]} {second[0]}") <= room:
         return [*first[:-1], line]
@@ -101,7 +95,8 @@ def _led(word: str, lines: list[str]) -> list[str]:
 
 
 class _Lines:
-    def __init__(self, dialect: sqlglot.Dialect, kept_line_break: str) -> None:
+    def __init__(self, dialect: sqlglot.Dialect, kept_line_break: str, *, is_compact: bool) -> None:
+        self._is_compact = is_compact
         self._generator = dialect.generator(comments=False)
         self._kept_line_break = kept_line_break
         # By the node's id. The node is held too, so that its id is not given to another.
@@ -114,16 +109,27 @@ class _Lines:
         return self._texts[id(value)][1]
 
     def constants(self, query: exp.Expr) -> str | None:
-        """The text of a list of constants, unless it is long and has no VALUES."""
+        """The text of a list of constants, unless it is long and has no VALUES or UNION."""
         whole, values = self.flat(query), query.find(exp.Values)
         if len(whole) <= _ROOM:
             return whole
+        if isinstance(query, exp.Union):
+            first, *others = map(self.flat, query.find_all(exp.Select, bfs=False))
+            lines = [first]
+            for other in (f"UNION ALL {other}" for other in others):
+                fits = len(f"{lines[-1]} {other}") <= _ROOM
+                lines.append(f"{lines.pop()} {other}" if fits else other)
+            return "\n".join(["", *lines])
         rows = values.expressions if values else []
         listed = " " + ", ".join(map(self.flat, rows))
         if not rows or listed not in whole:
             return None
         before, _, after = whole.partition(listed)
-        return f"{before}\n  " + ",\n  ".join(self._packed(rows)) + f"\n{after}"
+        return (
+            f"{before}\n  "
+            + ",\n  ".join(self._packed(rows, in_any_order=self._is_compact))
+            + f"\n{after}"
+        )
 
     def fill(self, select: exp.Select, *, in_any_order: bool = False) -> None:
         group, where = select.args.get("group"), select.args.get("where")
@@ -134,15 +140,16 @@ class _Lines:
         outputs = self._packed(items, "SELECT", in_any_order=in_any_order)
         source, joins = select.args.get("from_"), select.args.get("joins") or []
         first = source.this if source else exp.Null()
-        last_line = f"    {outputs[-1].splitlines()[-1]} FROM {first.name}"
-        is_alone = not (group or joins)
-        if (
-            items[0].is_star
-            and is_alone
-            and len(last_line) <= WIDTH + _OVERHANG
-            and len(outputs) > 1
-        ):
-            # The * has already named the step that it reads.
+        if self._is_compact and isinstance(first, exp.Subquery):
+            # The reader of a file lists every column, and is of no interest to a reviewer.
+            first = first.replace(exp.Var(this=self.flat(first)))
+        # A * has already named the step that it reads.
+        may_follow = items[0].is_star and not (group or joins)
+        may_follow = may_follow or (self._is_compact and select.meta.get("is_step"))
+        rest = [self.flat(each).strip() for each in (source, *joins, group) if each]
+        last_line = f"    {outputs[-1].splitlines()[-1]} {' '.join(rest)}"
+        has_room = len(last_line) <= WIDTH + _OVERHANG or isinstance(first, exp.Var)
+        if may_follow and has_room and len(outputs) > 1:
             outputs[-1] += _JOIN_NEXT
         # The text is wrapped in an Alias without a name, so that no dialect adds an alias to it.
         select.set("expressions", [exp.Alias(this=exp.Var(this=item)) for item in outputs])
@@ -157,6 +164,12 @@ class _Lines:
             if len(clause.expressions) == 1 and len(line) <= WIDTH and isinstance(first, exp.Table):
                 first.replace(exp.Var(this=self.flat(first) + _JOIN_NEXT))
 
+    def _fits(self, earlier: str, text: str, room: int) -> bool:
+        """Whether `text` fits after `earlier`. Usually only a name may follow several lines."""
+        *above, last = earlier.split("\n")
+        is_allowed = text.isidentifier() if above and not self._is_compact else "\n" not in text
+        return is_allowed and len(f"{last}, {text}") <= room
+
     def _packed(
         self, items: list[exp.Expr], keyword: str = "", *, in_any_order: bool = False
     ) -> list[str]:
@@ -166,7 +179,9 @@ class _Lines:
             text = "\n".join(self._broken(item, _ROOM))
             places = range(len(written)) if in_any_order else range(len(written))[-1:]
             free = (
-                i for i in places if _fits(written[i], text, _ROOM - (0 if i else len(keyword) - 2))
+                i
+                for i in places
+                if self._fits(written[i], text, _ROOM - (0 if i else len(keyword) - 2))
             )
             if keyword and not written and "\n" not in text and len(text) < _ROOM - len(keyword):
                 written.append(_JOIN + text)
@@ -226,7 +241,7 @@ class _Lines:
             branches.append(_glued(test, then, inner))
         if default := case.args.get("default"):
             branches.append(_led("ELSE ", self._broken(default, inner - 5)))
-        lines, is_open, may_share = list[str](), False, _is_lookup(case)
+        lines, is_open, may_share = list[str](), False, self._is_compact or _is_lookup(case)
         for own in branches:
             is_short = len(own) == 1 and len(own[0]) <= _SHORT_BRANCH
             is_last = own is branches[-1] and default

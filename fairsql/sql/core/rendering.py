@@ -14,7 +14,12 @@ from fairsql.version import VERSION
 
 
 def render(
-    statement: exp.Expr, dialect: Dialect, purpose: str | None = None, *, laid_out: bool = True
+    statement: exp.Expr,
+    dialect: Dialect,
+    purpose: str | None = None,
+    *,
+    laid_out: bool = True,
+    is_compact: bool = False,
 ) -> str:
     """The statement's text, led by a comment that identifies it in query logs. Consumes it."""
     target = sqlglot.Dialect.get_or_raise(dialect.sqlglot)
@@ -47,7 +52,7 @@ def render(
     if not laid_out:
         return "\n".join([*comments, target.generate(statement, copy=False, comments=False)])
     comments += legend(statement) if statement.find(exp.CTE) else []
-    written = "\n".join([*comments, layout.laid_out(statement, target)])
+    written = "\n".join([*comments, layout.laid_out(statement, target, is_compact=is_compact)])
     if dialect.most_bytes and (size := len(written.encode())) > dialect.most_bytes:
         raise SpecError(
             f"this statement has {size:,} bytes, and {dialect.name} takes {dialect.most_bytes:,}. "

@@ -251,7 +251,8 @@ class Statement:
 
         cells = [[cell(row[name]) for name in names] for row in rows]
         if dialect.constants == "union":
-            selects = [exp.Select(expressions=list(map(_aliased, names, row))) for row in cells]
+            named = list(map(_aliased, names, cells[0]))
+            selects = [exp.Select(expressions=row) for row in (named, *cells[1:])]
             dual = dialect.dual
             return _union_all([each.from_(dual, copy=False) if dual else each for each in selects])
         values = exp.Values(expressions=[exp.Tuple(expressions=row) for row in cells])

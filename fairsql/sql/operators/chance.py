@@ -19,6 +19,7 @@ from fairsql.sql.operators import suppress
 from fairsql.sql.plan import Plan
 
 PURPOSE = f"A fail's margins grow by stretch, and more under {FEW_EVENTS} events."
+GROWTH_PURPOSE = "Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m)."
 
 
 def count_comparisons(plan: Plan, rows: Relation) -> Relation:
@@ -57,9 +58,12 @@ def count_comparisons(plan: Plan, rows: Relation) -> Relation:
         return sql("GREATEST(x, 1)", x=count)
 
     rows = rows.extend("group_counts", "", counts).inlined(n_comparisons=plan.by_rules(comparisons))
-    purpose = "Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m)."
-    growth = sql("1.85 * LN(x)", x=plan.double("n_comparisons"))
-    return rows.extend("z_growths", purpose, {"z_growth": growth})
+    growth = z_growth(plan.double("n_comparisons"))
+    return rows.extend("z_growths", GROWTH_PURPOSE, {"z_growth": growth})
+
+
+def z_growth(n_comparisons: exp.Expr) -> exp.Expr:
+    return sql("1.85 * LN(x)", x=n_comparisons)
 
 
 def least_gaps(plan: Plan) -> Columns:
@@ -91,13 +95,9 @@ def _margins(plan: Plan) -> Columns:
     is_on_log = plan.is_metric(lambda metric: metric.interval is Interval.LOG_FORMULA)
     is_of_counts = sql("a OR b", a=is_wilson(plan), b=is_on_log)
     log_fall = of_larger("LN(estimate / low)", "LN(reference_value / reference_low)")
-    # A bound that rests on k events lies about z / sqrt(k) lower on the log scale. The last factor
-    # is 1 from `FEW_EVENTS` up, and below that it brings the bound close to the exact one.
-    on_log = sql("stretch * log_fall * GREATEST(0.73 + 1.5 * x, 1)", x=quotient("log_fall", "z"))
-    of_counts = sql("larger * (1 - EXP(-LEAST(x, 50)))", x=on_log)
     # The upper bound of a ratio of counts grows with z squared where its numerator is near 0.
     rising = case([(is_on_log, sql("POWER(stretch, 2 - smaller / smaller_high)"))], "stretch")
-    fall = case([(is_of_counts, of_counts)], sql("stretch * (larger - larger_low)"))
+    fall = case([(is_of_counts, fall_of_counts())], sql("stretch * (larger - larger_low)"))
     rise = sql("(smaller_high - smaller) * x", x=rising)
     if plan.has_quantiles:
         # Where values are heaped, a quantile's margin is often 0, and stretching would do nothing.
@@ -105,11 +105,7 @@ def _margins(plan: Plan) -> Columns:
         fall = sql(wider, far=of_larger("far_drop", "reference_far_drop"), own=fall)
         rise = sql(wider, far=of_larger("reference_far_rise", "far_rise"), own=rise)
     return {
-        # The last factor is how much faster Student's t grows than z.
-        "stretch": sql(
-            "SQRT(1 + x) * EXP(z_growth / GREATEST(4 * LEAST(sample_size, reference_size) - 8, 4))",
-            x=quotient("z_growth", sql("z * z")),
-        ),
+        "stretch": stretch(sql("LEAST(sample_size, reference_size)")),
         "larger": sql("GREATEST(estimate, reference_value)"),
         "smaller": sql("LEAST(estimate, reference_value)"),
         "larger_low": of_larger("low", "reference_low"),
@@ -118,3 +114,16 @@ def _margins(plan: Plan) -> Columns:
         "fall": fall,
         "rise": rise,
     }
+
+
+def stretch(size: exp.Expr) -> exp.Expr:
+    """The factor by which a margin grows. Its second part is Student's t growing faster than z."""
+    template = "SQRT(1 + x) * EXP(z_growth / GREATEST(4 * n - 8, 4))"
+    return sql(template, x=quotient("z_growth", sql("z * z")), n=size)
+
+
+def fall_of_counts() -> exp.Expr:
+    # A bound that rests on k events lies about z / sqrt(k) lower on the log scale. The last factor
+    # is 1 from `FEW_EVENTS` up, and below that it brings the bound close to the exact one.
+    on_log = sql("stretch * log_fall * GREATEST(0.73 + 1.5 * x, 1)", x=quotient("log_fall", "z"))
+    return sql("larger * (1 - EXP(-LEAST(x, 50)))", x=on_log)

@@ -9,7 +9,6 @@ from fairsql.sql.estimators.by_probability import moment_column
 from fairsql.sql.operators import label_coverage, standardise, top_cuts, unreadable_amounts
 from fairsql.sql.plan import Plan
 
-_LABELS = "Unlabelled: under a tenth of the other decision's share."
 _BINS = "Bins are coarse if over a third of the pairs share one at an end of the scale."
 
 
@@ -20,7 +19,7 @@ def describe_slices(plan: Plan, rows: Relation) -> Relation:
     columns |= top_cuts.of_slice(plan) | _shares(plan)
     columns |= (unreadable := unreadable_amounts.of_slice(plan))
     facts = ("has_coarse_bins", "has_share", *label_coverage.FACTS, *top_cuts.FACTS, *unreadable)
-    purposes = [_LABELS] if plan.question.has_confusion_counts else []
+    purposes = [label_coverage.SIDE_RULE] if plan.question.has_confusion_counts else []
     purposes += [_BINS] if columns["has_coarse_bins"] != number(0) else []
     steps = [("slice_counts", "Slice totals."), ("slice_facts", "\n".join(purposes))]
     return rows.layered(steps, columns).with_facts(*facts)

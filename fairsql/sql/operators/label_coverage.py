@@ -10,8 +10,10 @@ from sqlglot import exp
 from fairsql.metrics.formula import NEGATIVE, POSITIVE
 from fairsql.sql.core.expressions import (
     Columns,
+    Operand,
     case,
     col,
+    fill,
     flag,
     joined,
     negated,
@@ -41,6 +43,11 @@ IN_RANGE = {side: f"{side}_range" for side in SIDES}
 FACTS = ("unlabelled_side", *IN_RANGE.values())
 # A range's lack of labels means something only if more than this many are due at the others' rate.
 _FEWEST_DUE = 10
+SIDE_RULE = "Unlabelled: under a tenth of the other decision's share."
+RANGE_RULE = (
+    f"A range has under a tenth of over {_FEWEST_DUE} labels due, "
+    "or their mean is 0.1 SD and 5 errors off."
+)
 
 
 def _has_ranges(plan: Plan) -> bool:
@@ -66,62 +73,72 @@ def mark_ranges(plan: Plan, cells: Relation) -> Relation:
     for scope, labels, partition in (("range", "n_labels", own), ("slice", "slice_labels", keys)):
         columns[f"{scope}_rows"] = over(total(size), partition)
         columns[labels] = over(total(sql("has_label * x", x=size)), partition)
-    moments, is_shifted = _shift(plan, own)
     in_range = plan.layout.cells.without_tails(col("score_cell"))
     rows = cells.with_columns({"score_range": in_range, "has_label": flag(has_label)})
-    rows = rows.extend("range_counts", "Rows and labels between two cuts.", columns | moments)
+    columns |= _score_moments(plan, own)
+    rows = rows.extend("range_counts", "Rows and labels between two cuts.", columns)
+    whole = "range_weight" if question.sampling.has_survey_weights else "range_rows"
+    test = fill(is_unlabelled_range(plan), {"range_mean_square": sql("range_squares / x", x=whole)})
+    is_unlabelled = sql("score_cell IS NOT NULL AND x", x=test)
+    return rows.extend(
+        "ranges", RANGE_RULE, {"is_unlabelled": flag(is_unlabelled)}, merging="merge"
+    )
+
+
+def is_unlabelled_range(plan: Plan) -> exp.Expr:
+    """Whether a range has too few labels, or has them mostly at one end."""
     due = "range_rows * (slice_labels - n_labels) / (slice_rows - range_rows)"
-    is_unlabelled = sql(
-        f"score_cell IS NOT NULL AND ({due} > GREATEST(10 * n_labels, fewest) OR x)",
-        fewest=_FEWEST_DUE,
-        x=is_shifted,
-    )
-    purpose = (
-        f"A range has under a tenth of over {_FEWEST_DUE} labels due, "
-        "or their mean is 0.1 SD and 5 errors off."
-    )
-    return rows.extend("ranges", purpose, {"is_unlabelled": flag(is_unlabelled)}, merging="merge")
+    template = f"{due} > GREATEST(10 * n_labels, fewest) OR x"
+    return sql(template, fewest=_FEWEST_DUE, x=_is_shifted(plan))
 
 
-def _shift(plan: Plan, keys: list[str]) -> tuple[Columns, exp.Expr]:
-    """Tests whether the labelled rows' mean score is off the mean of their whole range.
-
-    That shows labels which stop inside a range. It needs no bins, so it works on any scale.
-    """
-
+def _score_moments(plan: Plan, keys: list[str]) -> Columns:
     def summed(template: str) -> exp.Expr:
         return over(total(sql(template)), keys)
 
-    sampling = plan.question.sampling
     columns = {
         "range_mean": sql("a / b", a=summed("score_sum"), b=summed("weight")),
         "label_sum": summed("has_label * score_sum"),
         "range_squares": summed("score_squares"),
     }
-    whole, labelled, design_effects = "range_rows", "n_labels", []
-    if sampling.has_survey_weights:
-        whole, labelled = "range_weight", "label_weight"
-        columns |= {whole: summed("weight"), labelled: summed("has_label * weight")}
+    if plan.question.sampling.has_survey_weights:
+        columns |= {"range_weight": summed("weight"), "label_weight": summed("has_label * weight")}
         columns["range_weight_squares"] = summed("weight_squares")
-        design_effects.append(sql("range_rows * range_weight_squares / POWER(range_weight, 2)"))
-    if sampling.unit:
-        # The rows of one cell may all be one person's, so each cell counts as one observation.
+    if plan.question.sampling.unit:
         is_cell = bands.is_ordinary(plan)
         columns["range_cells"] = over(total(1, is_cell) if is_cell else sql("COUNT(*)"), keys)
+    return columns
+
+
+def _is_shifted(plan: Plan) -> exp.Expr:
+    """Tests whether the labelled rows' mean score is off the mean of their whole range.
+
+    That shows labels which stop inside a range. It needs no bins, so it works on any scale.
+    """
+    labelled, design_effects = "n_labels", []
+    if plan.question.sampling.has_survey_weights:
+        labelled = "label_weight"
+        design_effects.append(sql("range_rows * range_weight_squares / POWER(range_weight, 2)"))
+    if plan.question.sampling.unit:
+        # The rows of one cell may all be one person's, so each cell counts as one observation.
         design_effects.append(sql("range_rows / range_cells"))
     # Five standard errors, squared. With ten more rows assumed, one outlier shows nothing.
     errors = sql("25 / n_labels - x", x=quotient(25, sql("range_rows + 10")))
-    is_shifted = sql(
+    return sql(
         "POWER(label_sum / labelled - range_mean, 2)"
-        " > (range_squares / whole * (1 + 1e-9) - POWER(mean, 2)) * GREATEST(0.01, errors)"
+        " > (range_mean_square * (1 + 1e-9) - POWER(mean, 2)) * GREATEST(0.01, errors)"
         # Where every score is the origin, only rounding can move a mean.
         + (" AND range_squares > 0" if plan.layout.origin else ""),
         labelled=labelled,
-        whole=whole,
         mean=from_origin(plan, "range_mean"),
         errors=joined("*", [errors, *design_effects]),
     )
-    return columns, is_shifted
+
+
+def has_few_labels(own: tuple[Operand, Operand], other: tuple[Operand, Operand]) -> exp.Expr:
+    """Whether one decision has under a tenth of the other's share. Each is its labels and rows."""
+    parts = dict(zip(("labels", "rows_", "other_labels", "other_rows"), own + other, strict=True))
+    return sql("10 * labels * other_rows < other_labels * rows_", **parts)
 
 
 def sums(plan: Plan) -> Columns:
@@ -159,12 +176,7 @@ def _unlabelled_side(plan: Plan) -> Columns:
             columns["row_weight"] = totalled(unit, keys)
             size = sql("x / row_weight", x=size)
         other = NEGATIVE if side == POSITIVE else POSITIVE
-        test = sql(
-            "10 * labels * other_rows < other_labels * rows_ AND is_large",
-            **own,
-            other_rows=f"{other}_rows",
-            other_labels=f"{other}_labels",
-            is_large=negated(plan.too_small(size)),
-        )
+        is_few = has_few_labels(*((f"{each}_labels", f"{each}_rows") for each in (side, other)))
+        test = sql("a AND b", a=is_few, b=negated(plan.too_small(size)))
         branches.append((sql(f"x AND {HAS_POSITIVE_CLASS}", x=test), text(side)))
     return columns | {"unlabelled_side": case(branches)}

@@ -68,7 +68,7 @@ def _obstacles(plan: Plan) -> Iterator[Obstacle]:
 
 
 def _needing_labels_of(side: str) -> Callable[[Metric], bool]:
-    return lambda metric: side in _labelled_sides(metric)
+    return lambda metric: side in labelled_sides(metric)
 
 
 def _resting_on(amount: str) -> Callable[[Metric], bool]:
@@ -89,7 +89,7 @@ def reason(plan: Plan) -> exp.Expr:
     return case((joined("OR", own), why) for why, own in tests.items())
 
 
-def _labelled_sides(metric: Metric) -> set[str]:
+def labelled_sides(metric: Metric) -> set[str]:
     """The sides of the decision whose labels the metric needs.
 
     Calibration is judged bin by bin, so it holds wherever there are labels.
@@ -102,4 +102,4 @@ def _labelled_sides(metric: Metric) -> set[str]:
     # A formula such as n_missing_label / n only asks whether there is a label.
     reads_values = any(len({c.label for c in own} & SIDES.keys()) == 1 for own in cells)
     sides = {cell.prediction for own in cells for cell in own if reads_values}
-    return (sides & SIDES.keys()).union(*map(_labelled_sides, metric.parts))
+    return (sides & SIDES.keys()).union(*map(labelled_sides, metric.parts))

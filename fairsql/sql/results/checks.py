@@ -7,7 +7,16 @@ from itertools import zip_longest
 
 from sqlglot import exp
 
-from fairsql.plan.reasons import BEHIND, HIDDEN, INVALID, LOST, NO_CHANGE, NO_MEMBERS, NO_PAIRS
+from fairsql.plan.reasons import (
+    BEHIND,
+    HIDDEN,
+    INVALID,
+    LOST,
+    NO_CHANGE,
+    NO_MEMBERS,
+    NO_PAIRS,
+    ONE_GROUP,
+)
 from fairsql.spec import expectations
 from fairsql.spec.checklist import NamedCheck
 from fairsql.spec.parts import Acceptance
@@ -47,7 +56,6 @@ from fairsql.sql.results.query import Output, TableQuery
 from fairsql.sql.tally import group_names, periods
 from fairsql.sql.tally.measures import IS_BEHIND
 
-_ONE_GROUP = "only one group, so there is nothing to compare"
 _OF_DATA = ("period", "group_name", "group_key", "metric", "value", "began", "added_ago")
 
 
@@ -56,7 +64,7 @@ def _verdict_alone() -> Columns:
     is_telling = sql(
         "x AND NOT COALESCE(reason IN (reasons), FALSE)",
         x=suppress.is_hidden(),
-        reasons=texts([NO_CHANGE, _ONE_GROUP]),
+        reasons=texts([NO_CHANGE, ONE_GROUP]),
     )
     return {
         "metric": case([(suppress.is_hidden(), exp.Null())], "metric"),
@@ -175,7 +183,7 @@ def _every_check(plan: Plan, decided: Relation) -> Relation:
         "attribute": col("listed_attribute"),
         "criterion": sql("NULLIF(listed_criterion, '-')"),
         "verdict": case([(alone, text("undefined")), (found, "verdict")], text("undefined")),
-        "reason": case([(alone, text(_ONE_GROUP)), (found, "reason")], text(data_checks.NO_ROWS)),
+        "reason": case([(alone, text(ONE_GROUP)), (found, "reason")], text(data_checks.NO_ROWS)),
     }
     keys = {x: group_names.key(plan, [x], ["listed_flag"]) for x in map(str, flagged)}
     of_flag = {"group_name": col("listed_flag"), "group_key": lookup("listed_attribute", keys)}

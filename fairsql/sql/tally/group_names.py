@@ -14,7 +14,7 @@ from fairsql.values import MISSING, TOTAL
 def columns(plan: Plan) -> Columns:
     """`group_name` and `group_key`, from `attribute` and the attributes' values."""
     names = {}
-    for column, build in (("group_name", _name), ("group_key", key)):
+    for column, build in (("group_name", name), ("group_key", key)):
         each = {title: build(plan, grouping) for title, grouping in plan.groupings.items()}
         names[column] = lookup("attribute", {TOTAL: text(TOTAL), **each}, complete=True)
     return names
@@ -25,10 +25,10 @@ def is_grouped_by(plan: Plan, attribute: str) -> exp.Expr:
     return one_of("attribute", texts(titles))
 
 
-def _name(plan: Plan, grouping: Sequence[str]) -> exp.Expr:
+def name(plan: Plan, grouping: Sequence[str]) -> exp.Expr:
     parts = []
-    for name in grouping:
-        parts += [text(" & "), sql("COALESCE(x, gap)", x=plan.keys[name], gap=text(MISSING))]
+    for attribute in grouping:
+        parts += [text(" & "), sql("COALESCE(x, gap)", x=plan.keys[attribute], gap=text(MISSING))]
     return joined("||", parts[1:])
 
 

@@ -169,7 +169,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       + CASE WHEN skew_term > 0 THEN skew_term * (2 * z * z + 1) / NULLIF(3 * sample_size, 0)
              ELSE 0 END AS high FROM least_spreads
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
-  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY metric) AS reference_value,

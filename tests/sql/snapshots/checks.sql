@@ -219,7 +219,7 @@ WITH check_list AS (SELECT * FROM (VALUES
           / (n * (1 - estimate) + z * z / 2
                + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
-  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END)
       OVER (PARTITION BY check_name, period, attribute, metric) AS reference_group,

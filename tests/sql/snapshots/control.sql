@@ -159,7 +159,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     CASE WHEN low < 0 THEN 0 ELSE low END AS low, CASE WHEN high > 1 THEN 1 ELSE high END AS high
   FROM intervals
 ), pairs AS ( /* Beside each estimate, the reference's. */
-  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT bounded_intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY CAST(metric AS STRING))
       AS reference_group,

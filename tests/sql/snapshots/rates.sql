@@ -87,7 +87,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
           / (n * (1 - estimate) + z * z / 2
                + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
-  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY metric) AS reference_value,

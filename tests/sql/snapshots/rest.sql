@@ -156,7 +156,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                + z * SQRT(ABS(sample_size * estimate * (1 - estimate) + z * z / 4))) AS high
   FROM metric_values
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
-  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY group_key, metric)
       AS reference_value,

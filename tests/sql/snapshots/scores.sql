@@ -505,7 +505,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN high > highest THEN highest ELSE high END AS high
   FROM intervals
 ), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
-  /* Among m comparisons, Bonferroni's z^2 is larger by about 1.85 ln(m). */
+  /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT bounded_intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY metric) AS reference_value,

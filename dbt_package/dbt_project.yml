@@ -1,0 +1,3 @@
+name: fairsql
+config-version: 2
+macro-paths: [macros]
