@@ -56,8 +56,7 @@ def check(
         saving.require_room(junit, saving.JUNIT)
     try:
         request = _Request(stored, fail_on == "new", given, form)
-        # A folder of data files has no spec of its own, so it comes with --by.
-        if target and Path(target).is_dir() and not given["by"]:
+        if target and flags.is_folder_of_specs(target, given):
             checked = request.of_folder(Path(target))
         else:
             checked = [request.of_one(target)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Container, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -143,10 +144,26 @@ def _options(hidden: Container[str] = ()) -> Iterator[click.Option]:
             )
 
 
+def is_folder_of_specs(target: str | None, flags: dict[str, Any]) -> bool:
+    """A folder of data files has no spec of its own, so the flags must say what to audit in it."""
+    has_model = any(flags.get(name) for name in ("prediction", "score", "amounts"))
+    if not (target and Path(target).is_dir()) or "by" not in flags or (flags["by"] and has_model):
+        return False
+    return not flags["extends"] or _holds_specs(target)
+
+
+def _holds_specs(folder: str) -> bool:
+    return any(addresses.is_spec_file(path.name) for path in Path(folder).glob("*"))
+
+
 def read(target: str | None, flags: dict[str, Any]) -> tuple[Spec | None, dict[str, Any]]:
     """The spec file, if one is named, and the fields that override it."""
     from fairsql.spec import Spec
 
+    if target and is_folder_of_specs(target, flags) and _holds_specs(target):
+        raise SpecError(
+            f"{target} holds specs, and only fairsql check takes many. Name one of them."
+        )
     fields = {name: _field(name, given) for name, given in flags.items() if given not in (None, ())}
     if target and addresses.is_spec_file(target):
         spec = Spec.load(target)

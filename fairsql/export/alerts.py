@@ -31,19 +31,26 @@ def age(question: Question, row: Record, latest: str | None) -> str | None:
 
 
 def ongoing(run: Run) -> set[int]:
-    """The ids of the blocking rows that blocked in the run before, with the same verdict."""
-    question, last_blocked = run.results.question, dict[object, str]()
+    """The ids of the blocking rows that blocked alike in the run before, and have done so since."""
+    question = run.results.question
     slices = (axis.name for axis in question.axes if axis != question.period_axis)
-    key = itemgetter("check_name", "attribute", "group_key", "verdict", *slices)
-    for row in run.blocked_before or ():
-        period = str(row.get("period") or datetime.date.max)
-        last_blocked[key(row)] = max(period, last_blocked.get(key(row), period))
-    # An episode that began after the period that blocked is another one.
-    return {
-        id(row)
-        for row in run.results.checks
-        if row["blocking"] and last_blocked.get(key(row), "") >= (row.get("failing_since") or "0")
-    }
+    subject = itemgetter("check_name", "attribute", "group_key", "verdict", *slices)
+
+    def key(row: Record) -> object:
+        """A gap that has reversed is another gap."""
+        return subject(row), row["verdict"] == "fail" and (row["difference"] or 0) > 0
+
+    def still_blocking(logged: list[Record]) -> set[int]:
+        last: dict[object, str] = {}
+        for row in logged:
+            last[key(row)] = max(
+                str(row.get("period") or datetime.date.max), last.get(key(row), "")
+            )
+        # An episode that began after the period that blocked is another one.
+        rows = (row for row in run.results.checks if row["blocking"] and key(row) in last)
+        return {id(row) for row in rows if last[key(row)] >= (row.get("failing_since") or "")}
+
+    return set.intersection(*map(still_blocking, run.blocked_before or [[]]))
 
 
 def is_accepted(row: Record) -> bool:

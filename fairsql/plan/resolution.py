@@ -15,12 +15,11 @@ from fairsql.plan.subjects import Checklist, ChoiceRule, Subjects
 from fairsql.plan.tasks import TASKS
 from fairsql.spec import checklist, choice, combinations, places, problems, resolve
 from fairsql.spec.direction import Direction
+from fairsql.spec.fields import UTC_NAMES
 from fairsql.spec.models import Models
 from fairsql.spec.parts import changed_rules
 from fairsql.spec.schema import Fields
 from fairsql.values import slug, unused_name
-
-_UTC = ("UTC", "Etc/UTC")
 
 
 def question_of(spec: Fields) -> Question:
@@ -48,7 +47,7 @@ def question_of(spec: Fields) -> Question:
         timeline=Timeline(
             *(spec.time, spec.period, spec.since, spec.until, spec.time_format, spec.label_delay),
             reach=checklist.reach(spec),
-            zone=None if spec.timezone in _UTC else spec.timezone,
+            zone=None if spec.timezone in UTC_NAMES else spec.timezone,
         ),
         sampling=Sampling(spec.weight, spec.weight_type, spec.unit),
         control=spec.control,

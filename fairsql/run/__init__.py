@@ -47,8 +47,8 @@ class Run:
     # is a slice's values and then an attribute. The count is of the rows whose group is unknown,
     # or for the attribute "(all)", of the rows without a decision.
     safe_counts: Mapping[tuple[object, ...], float] = field(default_factory=dict)
-    # Where only new alerts are to block: the rows of `checks` that blocked in the run before.
-    blocked_before: list[Record] | None = None
+    # Where only new alerts are to block: the rows that blocked in each of the last two runs.
+    blocked_before: list[list[Record]] | None = None
 
     @classmethod
     def of(

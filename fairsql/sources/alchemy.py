@@ -176,6 +176,13 @@ class Alchemy(Writable):
         with stoppable(self._cancel, self._timeout, sql), self._translating(sql):
             return self._sender.send(sql)
 
+    @property
+    def location(self) -> str | None:
+        url = self._connection.engine.url
+        if url.get_backend_name() != "sqlite":
+            return self.description
+        return self.fetch("PRAGMA database_list")[0][2] or None
+
     def version(self) -> str:
         with self._translating():
             parts = getattr(self._connection.dialect, "server_version_info", None)

@@ -27,6 +27,11 @@ class Database(ABC):
     keeps_tables = False
 
     @property
+    def location(self) -> str | None:
+        """An absolute path, or an address without a user or secrets. Rows in memory have none."""
+        return None
+
+    @property
     def engine(self) -> str:
         """The engine's name and version."""
         return f"{self.dialect.name} {self.version()}".strip()

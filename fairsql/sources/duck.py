@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -94,6 +95,12 @@ class Duck(Writable):
                 f"{self.description}: {message}\nCheck the spec's SQL and its columns' types."
             )
         return DatabaseError(f"{self.description}: {message}", sql)
+
+    @property
+    def location(self) -> str | None:
+        own = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
+        [(path,)] = self.fetch(own)
+        return os.path.realpath(path) if path else None
 
     def version(self) -> str:
         return duckdb.__version__
@@ -200,6 +207,11 @@ class Files(_Private):
         self._pattern, self._scratch = pattern, scratch
         self._storage = storage_of(pattern, self._calls)
         self._storage.open_to(self.connection)
+
+    @property
+    def location(self) -> str:
+        is_remote = addresses.store_of(self._pattern)
+        return addresses.shown(self._pattern) if is_remote else os.path.abspath(self._pattern)  # noqa: PTH100
 
     @cached_property
     def _live_rows(self) -> LiveRows | None:

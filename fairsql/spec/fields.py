@@ -29,6 +29,7 @@ _SPAN = re.compile(r"(\d{1,4})\s*(h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
 _HOURS = {"h": 1, "d": 24, "w": 168}
 # The `max_age` that lifts the default one.
 NO_AGE = "none"
+UTC_NAMES = ("UTC", "Etc/UTC")
 # Larger scores count as infinite: their squares and fourth powers must stay finite.
 LARGEST_NUMBER = 1e50
 

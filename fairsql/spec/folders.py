@@ -12,8 +12,7 @@ from pydantic import ValidationError
 
 from fairsql import addresses
 from fairsql.errors import SpecError
-from fairsql.spec import checklist, extending, places
-from fairsql.spec.model import Spec, complete
+from fairsql.spec import checklist, extending, places, resolve
 from fairsql.spec.schema import Fields
 
 
@@ -64,17 +63,14 @@ def _lack(path: Path) -> str | None:
         fields = Fields(**given)
     except ValidationError:
         return None
-    if not fields.source:
-        return "has no source"
-    if not (fields.table or fields.query) and _is_database(fields.source):
-        return "has no table"
-    if not checklist.has_checks(fields):
-        return "has no checks"
-    try:
-        complete(Spec(**given), {})
-    except SpecError:
-        return "is not a whole spec"
-    return None
+    needs = {
+        "source": fields.source,
+        "table": fields.table or fields.query or not _is_database(fields.source or ""),
+        "checks": checklist.has_checks(fields),
+        "by": fields.by,
+        "model to audit": resolve.has_subject(fields),
+    }
+    return next((f"has no {what}" for what, is_given in needs.items() if not is_given), None)
 
 
 def _is_database(source: str) -> bool:

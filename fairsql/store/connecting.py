@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from fairsql.run import locate
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck, embedded
 from fairsql.spec import Spec, places
+from fairsql.spec.fields import UTC_NAMES
 from fairsql.store import fingerprint
 
 _ENGINES = [dialect.name for dialect in dialects.ALL if dialect.storage]
@@ -44,7 +45,7 @@ class Connections:
         with ExitStack() as stack:
             if self.has_store(spec):
                 store = places.store_address(spec) if self.store is None else self.store
-                opened = _store(store, spec.timeout, writable=writable, may_be_new=may_be_new)
+                opened = _store(store, spec, writable=writable, may_be_new=may_be_new)
             else:
                 opened = locate.connect(spec, self.source, writable=writable)
             database = stack.enter_context(opened)
@@ -57,31 +58,40 @@ class Connections:
     def to_source(self, spec: Spec, history: Database) -> AbstractContextManager[Database]:
         return locate.connect(spec, self.source) if self.has_store(spec) else nullcontext(history)
 
-    def source_fingerprint(self, spec: Spec, source: Database) -> str | None:
-        """A digest of where a separate source is, without its user or any secret."""
-        if not self.has_store(spec):
-            return None
-        written = places.with_variables("source", spec.source or "") if self.source is None else ""
-        is_path = written and ("://" not in written or addresses.store_of(written))
-        place = os.path.normpath(addresses.shown(written)) if is_path else source.description
-        return fingerprint.digest(place)
+
+def source_fingerprint(spec: Spec, source: Database, history: Database) -> str | None:
+    """A digest of where a separate source is. Only the audit's name can tell two frames apart."""
+    if source is history:
+        return None
+    place, store = source.location, history.location
+    if place and store and Path(place).is_absolute() and Path(store).is_absolute():
+        # A folder that holds both may be moved.
+        with suppress(ValueError):
+            place = os.path.relpath(place, Path(store).parent)
+    return fingerprint.digest(place or spec.name)
 
 
 def _store(
-    store: object, timeout: float | None, *, writable: bool, may_be_new: bool
+    store: object, spec: Spec, *, writable: bool, may_be_new: bool
 ) -> AbstractContextManager[Database]:
     if isinstance(store, str):
         backend, path = sources.backend_of(store), places.split_address(store)[1]
         dialect = dialects.find(backend or "")
+        is_in_memory = backend in addresses.DATABASE_SUFFIXES.values() and not path
         # Only the server can tell MariaDB from MySQL.
-        if not (dialect and (dialect.storage or dialect.name == "mysql")):
-            shown = f"a database of {backend}" if backend else addresses.shown(store)
+        if is_in_memory or not (dialect and (dialect.storage or dialect.name == "mysql")):
+            shown = addresses.shown(store)
             raise SpecError(f"store: fairsql can't keep a history in {shown}. {_CHOICES}")
+        if spec.timezone not in (None, *UTC_NAMES) and not dialect.clock_in_zone:
+            raise SpecError(
+                f"store: {dialect.name} has no time zones, which timezone needs. Use another "
+                "store, as in --store history.duckdb"
+            )
         if path and may_be_new and not Path(path).exists():
             if not writable:
-                return nullcontext(Duck(embedded(), Path(path).name, timeout))
+                return nullcontext(Duck(embedded(), Path(path).name, spec.timeout))
             _create(Path(path), dialect.name)
-    return sources.connect(store, None, timeout, writable=writable)
+    return sources.connect(store, None, spec.timeout, writable=writable)
 
 
 def _create(path: Path, engine: str) -> None:

@@ -29,6 +29,7 @@ from fairsql.sql.tally import periods, roll_up
 from fairsql.sql.tally.roll_up import merges, tally_kinds
 from fairsql.sql.tally.statistics.repeats import IS_REPEAT
 from fairsql.store import (
+    connecting,
     fingerprint,
     hidden_groups,
     intersection,
@@ -66,7 +67,7 @@ def materialize(
         if not options.scan:
             return refresh.run(None, None)
         source = stack.enter_context(given.to_source(spec, warehouse.database))
-        return refresh.run(source, given.source_fingerprint(spec, source))
+        return refresh.run(source, connecting.source_fingerprint(spec, source, warehouse.database))
 
 
 class _Refresh:
@@ -225,7 +226,7 @@ class _Refresh:
         statement = render(select, pooled.dialect, "reading stored results")
         diagnosis = Diagnoses(fetch.fetched(pooled, self._warehouse.database, statement))
         origin = Origin(self._plan.dialect)
-        if problems := diagnosis.problems(question.rows.table or "the query", origin):
+        if problems := diagnosis.problems(question.rows.table or "the source", origin):
             raise DataError("\n".join([*problems, "Nothing that was stored has changed."]))
         self._report.notes += map(str, diagnosis.messages(notes.on_columns))
         return diagnosis

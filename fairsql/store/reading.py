@@ -75,7 +75,7 @@ def read_stored(
         select = select.limit(limits.MAX_TALLY_ROWS + 1)
         statement, engine = render(select, plan.dialect, "stored tally"), database.engine
         results = fetch.fetched(plan, database, statement)
-        blocked = last_checks.blocked_before(warehouse, question) if reads_check_log else None
+        blocked = last_checks.blocking_rows(warehouse, question) if reads_check_log else None
     if question.checklist.is_given and question.period:
         results = replace(results, first_period=first)
     description = f"{name} (as of {run.scanned_until}) in {database.description}"

@@ -75,6 +75,12 @@ def test_a_whole_spec_is_run_although_another_extends_it_and_so_is_one_with_a_mi
     assert outcomes(folder) == (1, {"gap": "blocking", "next": "passed"})
     (folder / "gap.yml").write_text("extends: defaults.yml\nbins: many")
     assert outcomes(folder) == (2, {"gap": "broken", "next": "passed"})
+    (folder / "gap.yml").write_text(f"extends: defaults.yml\n{SPECS['gap']}\nreference: {{h: A}}")
+    (folder / "team/next.YAML").write_text(
+        "extends: ../gap.yml\nreference: largest\nmin_ratio: 0.1"
+    )
+    assert outcomes(folder) == (2, {"gap": "broken", "next": "passed"})
+    assert "only fairsql check" in command("materialize", folder, "--into", "f").err
     (folder / "gap.yml").write_text("[")
     assert outcomes(folder)[0] == 2
 

@@ -69,6 +69,18 @@ def test_a_failing_group_that_vanishes_and_a_source_that_stops_are_each_new(tmp_
     assert codes == [1, 0, 1, 0, 1, 0]
 
 
+def test_a_gap_that_reverses_is_new(tmp_path):
+    job, rows = Nights(tmp_path), joined(table(range(3), B=0.7), table([3], B=0.05))
+    assert [job.night(rows, morning) for morning in (2, 3, 4)] == [1, 0, 1]
+
+
+def test_a_job_that_dies_after_an_earlier_outage_is_new(tmp_path):
+    job, rows = Nights(tmp_path), table([0, 1, 2, 12, 13])
+    assert [job.night(rows, morning) for morning in (10, 14)] == [1, 0]
+    ran = command("check", job.flags[0], "--stored", "f", "--fail-on", "new")
+    assert (ran.code, "max_age: FAIL (blocks)" in ran.out) == (1, True)
+
+
 def test_without_periods_a_gap_is_new_until_the_next_day_s_run(tmp_path):
     job, rows = (
         Nights(tmp_path, period=None, checks=[{"metric": "selection_rate"}]),

@@ -90,6 +90,14 @@ def test_a_file_s_blanks_are_missing_and_its_words_are_invalid(tmp_path):
     assert verdicts("a,maybe,0.2") == verdicts("a,1,high") == {"a": "undefined", "b": "undefined"}
 
 
+def test_a_group_of_nan_is_missing_and_so_is_no_reference(core_engine):
+    rows = confusion(math.nan, 90, 90, 90, 90) + confusion(1.0, 50, 50, 50, 50)
+    found = on_engine(core_engine, rows, GYP | {"g": "double"}, **BASIC, select="fpr")
+    assert [(row["group_name"], row["reference_group"]) for row in found] == [
+        *(("(missing)", "1"), ("1", "1"))
+    ]
+
+
 def test_an_absent_reference_is_not_replaced_by_another_group(duck):
     rows = confusion("a", 50, 50, 50, 50) + confusion("b", 50, 50, 50, 50)
     found = on_engine(duck, rows, GYP, **BASIC, reference={"g": "c"})
@@ -120,7 +128,7 @@ def test_eleven_rates_take_at_most_a_hundred_lines(names, inputs):
     ("fields", "cause"),
     [
         ({"unit": "id"}, "can't allow for unit"),
-        ({"reference": "best"}, "reference: best"),
+        ({"reference": "highest"}, "reference: highest"),
         ({"unknown": "n/a", "min_share": "2%"}, "unknown or min_share"),
         ({"decide_by": "estimate"}, "decide_by"),
         ({"simultaneous": True}, "simultaneous"),

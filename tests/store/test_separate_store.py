@@ -196,6 +196,26 @@ def test_another_source_may_add_periods_but_replaces_them_only_if_told_to(tmp_pa
     assert_holds(job.store, other)
 
 
+@pytest.mark.parametrize("kind", ["file", "connection"])
+def test_sources_of_one_name_in_two_folders_differ_and_a_folder_may_be_moved(tmp_path, kind):
+    def run(root, team, rows):
+        (folder := tmp_path / root / team).mkdir(parents=True, exist_ok=True)
+        frame(rows).to_csv(folder / "t.csv", index=False)
+        spec = fairsql.Spec.load(write_spec(folder, **SPEC, source="t.csv", store="../h.duckdb"))
+        if kind == "file":
+            return fairsql.materialize(spec=spec, into="f")
+        with duckdb.connect(folder / "t.duckdb") as connection:
+            connection.execute(f"CREATE OR REPLACE TABLE t AS FROM '{folder}/t.csv'")
+            return fairsql.materialize(connection, spec=spec, table="t", into="f")
+
+    more = [*days(1, 2), *days(2)]
+    run("here", "a", days(1, 2))
+    with pytest.raises(fairsql.FairsqlError, match="not the one that the last run read"):
+        run("here", "b", more)
+    (tmp_path / "here").rename(tmp_path / "there")
+    assert run("there", "a", more).n_rows == len(more)
+
+
 def test_a_dry_run_shows_both_sides_and_creates_no_file(tmp_path):
     job = FromFiles(tmp_path)
     script = job.run(days(1), "--dry-run").out
@@ -219,7 +239,8 @@ def test_a_file_that_another_process_writes_to_is_left_alone(tmp_path):
         (None, "can't keep a history in a.csv.*--store history.duckdb"),
         ("history.parquet", "can't keep a history in .*history.parquet"),
         ("s3://bucket/history.duckdb", "can't keep a history in s3://"),
-        ("snowflake://ana:hunter2@127.0.0.1:1/db", "in a database of snowflake"),
+        ("snowflake://ana:hunter2@127.0.0.1:1/db", "can't keep a history in snowflake://"),
+        ("sqlite://", "can't keep a history in sqlite://"),
         ("postgresql://ana:hunter2@x@127.0.0.1/db", "store is neither a file nor a valid URL"),
         ("${NO_SUCH_STORE}", "store uses .*, which is not set"),
         ("a.csv/history.duckdb", "store: can't create"),

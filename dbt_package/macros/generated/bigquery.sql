@@ -14,10 +14,12 @@ WITH source_rows AS ( /* The columns in use. */
   {%- endif %}
 ), outcomes AS ( /* An outcome is 1, 0, - if it is missing, or x if it is invalid. */
   {%- if a.score %}
-  SELECT score, CAST(by_audited_group AS STRING) AS by_audited_group,
+  SELECT score,
   {%- else %}
-  SELECT CAST(by_audited_group AS STRING) AS by_audited_group,
+  SELECT
   {%- endif %}
+    CASE WHEN by_audited_group = by_audited_group THEN CAST(by_audited_group AS STRING) END
+      AS by_audited_group,
     CASE WHEN CAST(label AS STRING) IN ('1', 'true') THEN '1'
          WHEN CAST(label AS STRING) IN ('0', 'false') THEN '0' WHEN label IS NULL THEN '-' ELSE 'x'
       END AS label,
@@ -35,7 +37,7 @@ WITH source_rows AS ( /* The columns in use. */
   {%- if a.score %}
   SELECT by_audited_group, prediction, bin, CAST(COUNT(*) AS FLOAT64) AS n, SUM(score) AS scores,
     label || prediction AS cell, COUNT(NULLIF(label, '-')) AS labels,
-    SUM(CASE WHEN ABS(score) > 1e-50 THEN score * score ELSE 0 END) AS squares
+    SUM(POWER(ABS(score) + 1e-50, 2)) AS squares
   FROM outcomes GROUP BY by_audited_group, label, prediction, bin
   {%- else %}
   SELECT by_audited_group, prediction, CAST(COUNT(*) AS FLOAT64) AS n, label || prediction AS cell,
@@ -60,9 +62,11 @@ WITH source_rows AS ( /* The columns in use. */
   SELECT
     *
   FROM UNNEST([STRUCT('selection_rate' AS metric, '11 01 -1' AS hit_cells, '11 10 01 00 -1 -0' AS trial_cells, 'none' AS needs_labels_of), STRUCT('base_rate' AS metric, '11 10 1-' AS hit_cells, '11 10 1- 01 00 0-' AS trial_cells, '10' AS needs_labels_of), STRUCT('accuracy' AS metric, '11 00' AS hit_cells, '11 10 01 00' AS trial_cells, '10' AS needs_labels_of), STRUCT('tpr' AS metric, '11' AS hit_cells, '11 10' AS trial_cells, '10' AS needs_labels_of), STRUCT('fnr' AS metric, '10' AS hit_cells, '11 10' AS trial_cells, '10' AS needs_labels_of), STRUCT('fpr' AS metric, '01' AS hit_cells, '01 00' AS trial_cells, '10' AS needs_labels_of), STRUCT('tnr' AS metric, '00' AS hit_cells, '01 00' AS trial_cells, '10' AS needs_labels_of), STRUCT('ppv' AS metric, '11' AS hit_cells, '11 01' AS trial_cells, '1' AS needs_labels_of), STRUCT('fdr' AS metric, '01' AS hit_cells, '11 01' AS trial_cells, '1' AS needs_labels_of), STRUCT('npv' AS metric, '00' AS hit_cells, '10 00' AS trial_cells, '0' AS needs_labels_of), STRUCT('false_omission_rate' AS metric, '10' AS hit_cells, '10 00' AS trial_cells, '0' AS needs_labels_of)]) AS list
-), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- if a.score %}
-  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
+), rate_cells AS (
+  /* So is a bin, or if its labelled scores are 0.1 SD and 5 errors off. */
+  {%- else %}
+), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
   SELECT by_audited_group, n, metric,
     CASE WHEN hit_cells LIKE '%' || cell || '%' THEN n ELSE 0 END AS hits,
@@ -215,12 +219,12 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
   {{ a.title }} || CASE WHEN group_name IS NOT NULL THEN ' ' || group_name ELSE '' END || ': '
     || verdict || CASE WHEN reason IS NOT NULL THEN ' (' || reason || ')' ELSE '' END
     || CASE WHEN value IS NOT NULL THEN '. ' || metric || ' is ' || {{ fairsql.bigquery_figure('value') }} ELSE '' END
-    || CASE WHEN reference_value IS NOT NULL AND group_name <> reference_group
+    || CASE WHEN value + reference_value IS NOT NULL AND group_name <> reference_group
               THEN ', against ' || {{ fairsql.bigquery_figure('reference_value') }} || ' for ' || reference_group ELSE '' END
-    || CASE WHEN ratio_low IS NOT NULL
+    || CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined'
               THEN '; ratio ' || {{ fairsql.bigquery_figure('ratio') }} || ' (' || {{ fairsql.bigquery_figure('ratio_low') }} || ' to '
                      || {{ fairsql.bigquery_figure('ratio_high') }} || ')' ELSE '' END
-    || CASE WHEN difference_low IS NOT NULL
+    || CASE WHEN difference_low IS NOT NULL AND verdict <> 'undefined'
               THEN '; difference ' || {{ fairsql.bigquery_figure('difference') }} || ' (' || {{ fairsql.bigquery_figure('difference_low') }} || ' to '
                      || {{ fairsql.bigquery_figure('difference_high') }} || ')' ELSE '' END || '. Allowed: ' || {{ a.tolerance }}
     || '. '

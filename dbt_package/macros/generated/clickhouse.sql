@@ -14,10 +14,12 @@ WITH source_rows AS ( /* The columns in use. */
   {%- endif %}
 ), outcomes AS ( /* An outcome is 1, 0, - if it is missing, or x if it is invalid. */
   {%- if a.score %}
-  SELECT score, CAST(source_rows.by_audited_group AS Nullable(String)) AS by_audited_group,
+  SELECT score,
   {%- else %}
-  SELECT CAST(source_rows.by_audited_group AS Nullable(String)) AS by_audited_group,
+  SELECT
   {%- endif %}
+    CASE WHEN source_rows.by_audited_group = source_rows.by_audited_group
+           THEN CAST(source_rows.by_audited_group AS Nullable(String)) END AS by_audited_group,
     CASE WHEN source_rows.label = 1 THEN '1' WHEN source_rows.label = 0 THEN '0'
          WHEN source_rows.label IS NULL THEN '-' ELSE 'x' END AS label,
   {%- if a.score %}
@@ -33,7 +35,7 @@ WITH source_rows AS ( /* The columns in use. */
   {%- if a.score %}
   SELECT by_audited_group, prediction, bin, CAST(COUNT(*) AS Nullable(Float64)) AS n,
     label || prediction AS cell, COUNT(nullIf(label, '-')) AS labels, SUM(score) AS scores,
-    SUM(CASE WHEN ABS(score) > 1e-50 THEN score * score ELSE 0 END) AS squares
+    SUM(POWER(ABS(score) + 1e-50, 2)) AS squares
   FROM outcomes GROUP BY by_audited_group, label, prediction, bin
   {%- else %}
   SELECT by_audited_group, prediction, CAST(COUNT(*) AS Nullable(Float64)) AS n,
@@ -68,9 +70,11 @@ WITH source_rows AS ( /* The columns in use. */
   UNION ALL SELECT 'ppv', '11', '11 01', '1' UNION ALL SELECT 'fdr', '01', '11 01', '1'
   UNION ALL SELECT 'npv', '00', '10 00', '0'
   UNION ALL SELECT 'false_omission_rate', '10', '10 00', '0'
-), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- if a.score %}
-  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
+), rate_cells AS (
+  /* So is a bin, or if its labelled scores are 0.1 SD and 5 errors off. */
+  {%- else %}
+), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
   SELECT by_audited_group, n, metric,
     CASE WHEN hit_cells LIKE '%' || cell || '%' THEN n ELSE 0 END AS hits,
@@ -222,12 +226,12 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
   {{ a.title }} || CASE WHEN group_name IS NOT NULL THEN ' ' || group_name ELSE '' END || ': '
     || verdict || CASE WHEN reason IS NOT NULL THEN ' (' || reason || ')' ELSE '' END
     || CASE WHEN value IS NOT NULL THEN '. ' || metric || ' is ' || {{ fairsql.clickhouse_figure('value') }} ELSE '' END
-    || CASE WHEN reference_value IS NOT NULL AND group_name <> reference_group
+    || CASE WHEN value + reference_value IS NOT NULL AND group_name <> reference_group
               THEN ', against ' || {{ fairsql.clickhouse_figure('reference_value') }} || ' for ' || reference_group ELSE '' END
-    || CASE WHEN ratio_low IS NOT NULL
+    || CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined'
               THEN '; ratio ' || {{ fairsql.clickhouse_figure('ratio') }} || ' (' || {{ fairsql.clickhouse_figure('ratio_low') }} || ' to '
                      || {{ fairsql.clickhouse_figure('ratio_high') }} || ')' ELSE '' END
-    || CASE WHEN difference_low IS NOT NULL
+    || CASE WHEN difference_low IS NOT NULL AND verdict <> 'undefined'
               THEN '; difference ' || {{ fairsql.clickhouse_figure('difference') }} || ' (' || {{ fairsql.clickhouse_figure('difference_low') }} || ' to '
                      || {{ fairsql.clickhouse_figure('difference_high') }} || ')' ELSE '' END || '. Allowed: ' || {{ a.tolerance }}
     || '. '

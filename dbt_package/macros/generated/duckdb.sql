@@ -14,10 +14,14 @@ WITH source_rows AS ( /* The columns in use. */
   {%- endif %}
 ), outcomes AS ( /* An outcome is 1, 0, - if it is missing, or x if it is invalid. */
   {%- if a.score %}
-  SELECT score, CAST(by_audited_group AS TEXT) AS by_audited_group,
+  SELECT score,
   {%- else %}
-  SELECT CAST(by_audited_group AS TEXT) AS by_audited_group,
+  SELECT
   {%- endif %}
+    CASE WHEN NOT TYPEOF(by_audited_group) IN ('DOUBLE', 'FLOAT')
+           THEN CAST(by_audited_group AS TEXT)
+         WHEN NOT CAST(by_audited_group AS TEXT) LIKE '%nan'
+           THEN REGEXP_REPLACE(CAST(by_audited_group AS TEXT), '[.]0$', '') END AS by_audited_group,
     CASE WHEN TRY_CAST(label AS DOUBLE) = 1 THEN '1' WHEN TRY_CAST(label AS DOUBLE) = 0 THEN '0'
          WHEN label IS NULL THEN '-' ELSE 'x' END AS label,
   {%- if a.score %}
@@ -65,9 +69,11 @@ WITH source_rows AS ( /* The columns in use. */
     ('tnr', '00', '01 00', '10'), ('ppv', '11', '11 01', '1'), ('fdr', '01', '11 01', '1'),
     ('npv', '00', '10 00', '0'), ('false_omission_rate', '10', '10 00', '0')
   ) AS list(metric, hit_cells, trial_cells, needs_labels_of)
-), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- if a.score %}
-  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
+), rate_cells AS (
+  /* So is a bin, or if its labelled scores are 0.1 SD and 5 errors off. */
+  {%- else %}
+), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
   SELECT by_audited_group, n, metric,
     CASE WHEN hit_cells LIKE '%' || cell || '%' THEN n ELSE 0 END AS hits,
@@ -216,12 +222,12 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
   {{ a.title }} || CASE WHEN group_name IS NOT NULL THEN ' ' || group_name ELSE '' END || ': '
     || verdict || CASE WHEN reason IS NOT NULL THEN ' (' || reason || ')' ELSE '' END
     || CASE WHEN value IS NOT NULL THEN '. ' || metric || ' is ' || {{ fairsql.duckdb_figure('value') }} ELSE '' END
-    || CASE WHEN reference_value IS NOT NULL AND group_name <> reference_group
+    || CASE WHEN value + reference_value IS NOT NULL AND group_name <> reference_group
               THEN ', against ' || {{ fairsql.duckdb_figure('reference_value') }} || ' for ' || reference_group ELSE '' END
-    || CASE WHEN ratio_low IS NOT NULL
+    || CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined'
               THEN '; ratio ' || {{ fairsql.duckdb_figure('ratio') }} || ' (' || {{ fairsql.duckdb_figure('ratio_low') }} || ' to '
                      || {{ fairsql.duckdb_figure('ratio_high') }} || ')' ELSE '' END
-    || CASE WHEN difference_low IS NOT NULL
+    || CASE WHEN difference_low IS NOT NULL AND verdict <> 'undefined'
               THEN '; difference ' || {{ fairsql.duckdb_figure('difference') }} || ' (' || {{ fairsql.duckdb_figure('difference_low') }} || ' to '
                      || {{ fairsql.duckdb_figure('difference_high') }} || ')' ELSE '' END || '. Allowed: ' || {{ a.tolerance }}
     || '. '

@@ -41,7 +41,7 @@ WITH source_rows AS ( /* The columns in use. */
   {%- if a.score %}
   SELECT by_audited_group, prediction, bin, CAST(COUNT(*) AS DOUBLE) AS n, SUM(score) AS scores,
     CONCAT(label, prediction) AS cell, COUNT(NULLIF(label, '-')) AS labels,
-    SUM(CASE WHEN ABS(score) > 1e-50 THEN score * score ELSE 0 END) AS squares
+    SUM(POWER(ABS(score) + 1e-50, 2)) AS squares
   FROM outcomes GROUP BY by_audited_group, label, prediction, bin
   {%- else %}
   SELECT by_audited_group, prediction, CAST(COUNT(*) AS DOUBLE) AS n,
@@ -77,9 +77,11 @@ WITH source_rows AS ( /* The columns in use. */
   UNION ALL SELECT 'ppv', '11', '11 01', '1' UNION ALL SELECT 'fdr', '01', '11 01', '1'
   UNION ALL SELECT 'npv', '00', '10 00', '0'
   UNION ALL SELECT 'false_omission_rate', '10', '10 00', '0'
-), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- if a.score %}
-  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
+), rate_cells AS (
+  /* So is a bin, or if its labelled scores are 0.1 SD and 5 errors off. */
+  {%- else %}
+), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
   SELECT by_audited_group, n, metric,
     CASE WHEN hit_cells LIKE CONCAT('%', cell, '%') THEN n ELSE 0 END AS hits,
@@ -239,7 +241,7 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
   reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
   ratio_high,
   CASE WHEN verdict = 'fail' OR any_judged = 0 OR {{ a.strict }} = 1 THEN 1 ELSE 0 END AS blocking,
-  CONCAT({{ a.title }}, CASE WHEN group_name IS NOT NULL THEN CONCAT(' ', group_name) ELSE '' END, ': ', verdict, CASE WHEN reason IS NOT NULL THEN CONCAT(' (', reason, ')') ELSE '' END, CASE WHEN value IS NOT NULL THEN CONCAT('. ', metric, ' is ', {{ fairsql.mariadb_figure('value') }}) ELSE '' END, CASE WHEN reference_value IS NOT NULL AND CAST(CAST(group_name AS CHAR CHARACTER SET utf8mb4) AS BINARY) <> reference_group THEN CONCAT(', against ', {{ fairsql.mariadb_figure('reference_value') }}, ' for ', reference_group) ELSE '' END, CASE WHEN ratio_low IS NOT NULL THEN CONCAT('; ratio ', {{ fairsql.mariadb_figure('ratio') }}, ' (', {{ fairsql.mariadb_figure('ratio_low') }}, ' to ', {{ fairsql.mariadb_figure('ratio_high') }}, ')') ELSE '' END, CASE WHEN difference_low IS NOT NULL THEN CONCAT('; difference ', {{ fairsql.mariadb_figure('difference') }}, ' (', {{ fairsql.mariadb_figure('difference_low') }}, ' to ', {{ fairsql.mariadb_figure('difference_high') }}, ')') ELSE '' END, '. Allowed: ', {{ a.tolerance }}, '. ', CASE WHEN verdict = 'fail' THEN 'Close the gap, or give the test another tolerance.' WHEN verdict = 'undefined' OR is_small = 1 THEN 'Check the model''s rows and the test''s arguments.' ELSE 'Give it more rows.' END)
+  CONCAT({{ a.title }}, CASE WHEN group_name IS NOT NULL THEN CONCAT(' ', group_name) ELSE '' END, ': ', verdict, CASE WHEN reason IS NOT NULL THEN CONCAT(' (', reason, ')') ELSE '' END, CASE WHEN value IS NOT NULL THEN CONCAT('. ', metric, ' is ', {{ fairsql.mariadb_figure('value') }}) ELSE '' END, CASE WHEN value + reference_value IS NOT NULL AND CAST(CAST(group_name AS CHAR CHARACTER SET utf8mb4) AS BINARY) <> reference_group THEN CONCAT(', against ', {{ fairsql.mariadb_figure('reference_value') }}, ' for ', reference_group) ELSE '' END, CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined' THEN CONCAT('; ratio ', {{ fairsql.mariadb_figure('ratio') }}, ' (', {{ fairsql.mariadb_figure('ratio_low') }}, ' to ', {{ fairsql.mariadb_figure('ratio_high') }}, ')') ELSE '' END, CASE WHEN difference_low IS NOT NULL AND verdict <> 'undefined' THEN CONCAT('; difference ', {{ fairsql.mariadb_figure('difference') }}, ' (', {{ fairsql.mariadb_figure('difference_low') }}, ' to ', {{ fairsql.mariadb_figure('difference_high') }}, ')') ELSE '' END, '. Allowed: ', {{ a.tolerance }}, '. ', CASE WHEN verdict = 'fail' THEN 'Close the gap, or give the test another tolerance.' WHEN verdict = 'undefined' OR is_small = 1 THEN 'Check the model''s rows and the test''s arguments.' ELSE 'Give it more rows.' END)
     AS message
 FROM outcome
 WHERE

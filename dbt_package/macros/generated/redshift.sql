@@ -33,7 +33,7 @@ WITH source_rows AS ( /* The columns in use. */
   {%- if a.score %}
   SELECT by_audited_group, prediction, bin, CAST(COUNT(*) AS DOUBLE PRECISION) AS n,
     label || prediction AS cell, COUNT(NULLIF(label, '-')) AS labels, SUM(score) AS scores,
-    SUM(CASE WHEN ABS(score) > 1e-50 THEN score * score ELSE 0 END) AS squares
+    SUM(POWER(ABS(score) + 1e-50, 2)) AS squares
   FROM outcomes GROUP BY by_audited_group, label, prediction, bin
   {%- else %}
   SELECT by_audited_group, prediction, CAST(COUNT(*) AS DOUBLE PRECISION) AS n,
@@ -71,9 +71,11 @@ WITH source_rows AS ( /* The columns in use. */
   UNION ALL SELECT CAST('fdr' AS VARCHAR(1024)), CAST('01' AS VARCHAR(1024)), CAST('11 01' AS VARCHAR(1024)), CAST('1' AS VARCHAR(1024))
   UNION ALL SELECT CAST('npv' AS VARCHAR(1024)), CAST('00' AS VARCHAR(1024)), CAST('10 00' AS VARCHAR(1024)), CAST('0' AS VARCHAR(1024))
   UNION ALL SELECT CAST('false_omission_rate' AS VARCHAR(1024)), CAST('10' AS VARCHAR(1024)), CAST('10 00' AS VARCHAR(1024)), CAST('0' AS VARCHAR(1024))
-), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- if a.score %}
-  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
+), rate_cells AS (
+  /* So is a bin, or if its labelled scores are 0.1 SD and 5 errors off. */
+  {%- else %}
+), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
   SELECT by_audited_group, n, metric,
     CASE WHEN hit_cells LIKE '%' || cell || '%' THEN n ELSE 0 END AS hits,
@@ -222,12 +224,12 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
   {{ a.title }} || CASE WHEN group_name IS NOT NULL THEN ' ' || group_name ELSE '' END || ': '
     || verdict || CASE WHEN reason IS NOT NULL THEN ' (' || reason || ')' ELSE '' END
     || CASE WHEN value IS NOT NULL THEN '. ' || metric || ' is ' || {{ fairsql.redshift_figure('value') }} ELSE '' END
-    || CASE WHEN reference_value IS NOT NULL AND group_name <> reference_group
+    || CASE WHEN value + reference_value IS NOT NULL AND group_name <> reference_group
               THEN ', against ' || {{ fairsql.redshift_figure('reference_value') }} || ' for ' || reference_group ELSE '' END
-    || CASE WHEN ratio_low IS NOT NULL
+    || CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined'
               THEN '; ratio ' || {{ fairsql.redshift_figure('ratio') }} || ' (' || {{ fairsql.redshift_figure('ratio_low') }} || ' to '
                      || {{ fairsql.redshift_figure('ratio_high') }} || ')' ELSE '' END
-    || CASE WHEN difference_low IS NOT NULL
+    || CASE WHEN difference_low IS NOT NULL AND verdict <> 'undefined'
               THEN '; difference ' || {{ fairsql.redshift_figure('difference') }} || ' (' || {{ fairsql.redshift_figure('difference_low') }} || ' to '
                      || {{ fairsql.redshift_figure('difference_high') }} || ')' ELSE '' END || '. Allowed: ' || {{ a.tolerance }}
     || '. '

@@ -33,7 +33,7 @@ WITH source_rows AS ( /* The columns in use. */
   {%- if a.score %}
   SELECT by_audited_group, prediction, bin, CAST(COUNT_BIG(*) AS FLOAT) AS n, SUM(score) AS scores,
     label + prediction AS cell, COUNT_BIG(NULLIF(label, '-')) AS labels,
-    SUM(CASE WHEN ABS(score) > 1e-50 THEN score * score ELSE 0 END) AS squares
+    SUM(POWER(ABS(score) + 1e-50, 2)) AS squares
   FROM outcomes GROUP BY by_audited_group, label, prediction, bin
   {%- else %}
   SELECT by_audited_group, prediction, CAST(COUNT_BIG(*) AS FLOAT) AS n, label + prediction AS cell,
@@ -65,9 +65,11 @@ WITH source_rows AS ( /* The columns in use. */
     ('tnr', '00', '01 00', '10'), ('ppv', '11', '11 01', '1'), ('fdr', '01', '11 01', '1'),
     ('npv', '00', '10 00', '0'), ('false_omission_rate', '10', '10 00', '0')
   ) AS list(metric, hit_cells, trial_cells, needs_labels_of)
-), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- if a.score %}
-  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
+), rate_cells AS (
+  /* So is a bin, or if its labelled scores are 0.1 SD and 5 errors off. */
+  {%- else %}
+), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
   SELECT by_audited_group, n, metric,
     CASE WHEN hit_cells LIKE '%' + cell + '%' THEN n ELSE 0 END AS hits,
@@ -219,13 +221,13 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
     + CASE WHEN reason IS NOT NULL THEN ' (' + reason COLLATE DATABASE_DEFAULT + ')' ELSE '' END
     + CASE WHEN value IS NOT NULL
              THEN '. ' + metric COLLATE DATABASE_DEFAULT + ' is ' + {{ fairsql.sqlserver_figure('value') }} ELSE '' END
-    + CASE WHEN reference_value IS NOT NULL AND group_name <> reference_group
+    + CASE WHEN value + reference_value IS NOT NULL AND group_name <> reference_group
              THEN ', against ' + {{ fairsql.sqlserver_figure('reference_value') }} + ' for '
                     + reference_group COLLATE DATABASE_DEFAULT ELSE '' END
-    + CASE WHEN ratio_low IS NOT NULL
+    + CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined'
              THEN '; ratio ' + {{ fairsql.sqlserver_figure('ratio') }} + ' (' + {{ fairsql.sqlserver_figure('ratio_low') }} + ' to '
                     + {{ fairsql.sqlserver_figure('ratio_high') }} + ')' ELSE '' END
-    + CASE WHEN difference_low IS NOT NULL
+    + CASE WHEN difference_low IS NOT NULL AND verdict <> 'undefined'
              THEN '; difference ' + {{ fairsql.sqlserver_figure('difference') }} + ' (' + {{ fairsql.sqlserver_figure('difference_low') }} + ' to '
                     + {{ fairsql.sqlserver_figure('difference_high') }} + ')' ELSE '' END + '. Allowed: ' + {{ a.tolerance }} + '. '
     + CASE WHEN verdict = 'fail' THEN 'Close the gap, or give the test another tolerance.'

@@ -14,10 +14,14 @@ WITH source_rows AS ( /* The columns in use. */
   {%- endif %}
 ), outcomes AS ( /* An outcome is 1, 0, - if it is missing, or x if it is invalid. */
   {%- if a.score %}
-  SELECT score, CAST(by_audited_group AS VARCHAR) AS by_audited_group,
+  SELECT score,
   {%- else %}
-  SELECT CAST(by_audited_group AS VARCHAR) AS by_audited_group,
+  SELECT
   {%- endif %}
+    CASE WHEN by_audited_group IS NULL OR by_audited_group <> by_audited_group THEN NULL
+         WHEN TYPEOF(by_audited_group) IN ('double', 'real')
+           THEN REGEXP_REPLACE(FORMAT('%s', by_audited_group), '[.]0$', '')
+         ELSE CAST(by_audited_group AS VARCHAR) END AS by_audited_group,
     CASE WHEN CAST(label AS DOUBLE) = 1 THEN '1' WHEN CAST(label AS DOUBLE) = 0 THEN '0'
          WHEN label IS NULL THEN '-' ELSE 'x' END AS label,
   {%- if a.score %}
@@ -38,8 +42,7 @@ WITH source_rows AS ( /* The columns in use. */
   {%- endif %}
     CONCAT(CAST(label AS VARCHAR), CAST(prediction AS VARCHAR)) AS cell,
   {%- if a.score %}
-    COUNT(NULLIF(label, '-')) AS labels,
-    SUM(CASE WHEN ABS(score) > 1e-50 THEN score * score ELSE 0 END) AS squares
+    COUNT(NULLIF(label, '-')) AS labels, SUM(POWER(ABS(score) + 1e-50, 2)) AS squares
   FROM outcomes GROUP BY by_audited_group, label, prediction, bin
   {%- else %}
     COUNT(NULLIF(label, '-')) AS labels FROM outcomes GROUP BY by_audited_group, label, prediction
@@ -70,9 +73,11 @@ WITH source_rows AS ( /* The columns in use. */
     ('tnr', '00', '01 00', '10'), ('ppv', '11', '11 01', '1'), ('fdr', '01', '11 01', '1'),
     ('npv', '00', '10 00', '0'), ('false_omission_rate', '10', '10 00', '0')
   ) AS list(metric, hit_cells, trial_cells, needs_labels_of)
-), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- if a.score %}
-  /* A range has under a tenth of over 10 labels due, or their mean is 0.1 SD and 5 errors off. */
+), rate_cells AS (
+  /* So is a bin, or if its labelled scores are 0.1 SD and 5 errors off. */
+  {%- else %}
+), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
   SELECT by_audited_group, n, metric,
     CASE WHEN hit_cells
@@ -229,7 +234,7 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
   reference_group, reference_value, difference, difference_low, difference_high, ratio, ratio_low,
   ratio_high,
   CASE WHEN verdict = 'fail' OR any_judged = 0 OR {{ a.strict }} = 1 THEN 1 ELSE 0 END AS blocking,
-  CONCAT(CAST({{ a.title }} AS VARCHAR), CAST(CASE WHEN group_name IS NOT NULL THEN CONCAT(CAST(' ' AS VARCHAR), CAST(group_name AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(': ' AS VARCHAR), CAST(verdict AS VARCHAR), CAST(CASE WHEN reason IS NOT NULL THEN CONCAT(CAST(' (' AS VARCHAR), CAST(reason AS VARCHAR), CAST(')' AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN value IS NOT NULL THEN CONCAT(CAST('. ' AS VARCHAR), CAST(metric AS VARCHAR), CAST(' is ' AS VARCHAR), CAST({{ fairsql.trino_figure('value') }} AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN reference_value IS NOT NULL AND group_name <> reference_group THEN CONCAT(CAST(', against ' AS VARCHAR), CAST({{ fairsql.trino_figure('reference_value') }} AS VARCHAR), CAST(' for ' AS VARCHAR), CAST(reference_group AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN ratio_low IS NOT NULL THEN CONCAT(CAST('; ratio ' AS VARCHAR), CAST({{ fairsql.trino_figure('ratio') }} AS VARCHAR), CAST(' (' AS VARCHAR), CAST({{ fairsql.trino_figure('ratio_low') }} AS VARCHAR), CAST(' to ' AS VARCHAR), CAST({{ fairsql.trino_figure('ratio_high') }} AS VARCHAR), CAST(')' AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN difference_low IS NOT NULL THEN CONCAT(CAST('; difference ' AS VARCHAR), CAST({{ fairsql.trino_figure('difference') }} AS VARCHAR), CAST(' (' AS VARCHAR), CAST({{ fairsql.trino_figure('difference_low') }} AS VARCHAR), CAST(' to ' AS VARCHAR), CAST({{ fairsql.trino_figure('difference_high') }} AS VARCHAR), CAST(')' AS VARCHAR)) ELSE '' END AS VARCHAR), CAST('. Allowed: ' AS VARCHAR), CAST({{ a.tolerance }} AS VARCHAR), CAST('. ' AS VARCHAR), CAST(CASE WHEN verdict = 'fail' THEN 'Close the gap, or give the test another tolerance.' WHEN verdict = 'undefined' OR is_small = 1 THEN 'Check the model''s rows and the test''s arguments.' ELSE 'Give it more rows.' END AS VARCHAR))
+  CONCAT(CAST({{ a.title }} AS VARCHAR), CAST(CASE WHEN group_name IS NOT NULL THEN CONCAT(CAST(' ' AS VARCHAR), CAST(group_name AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(': ' AS VARCHAR), CAST(verdict AS VARCHAR), CAST(CASE WHEN reason IS NOT NULL THEN CONCAT(CAST(' (' AS VARCHAR), CAST(reason AS VARCHAR), CAST(')' AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN value IS NOT NULL THEN CONCAT(CAST('. ' AS VARCHAR), CAST(metric AS VARCHAR), CAST(' is ' AS VARCHAR), CAST({{ fairsql.trino_figure('value') }} AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN value + reference_value IS NOT NULL AND group_name <> reference_group THEN CONCAT(CAST(', against ' AS VARCHAR), CAST({{ fairsql.trino_figure('reference_value') }} AS VARCHAR), CAST(' for ' AS VARCHAR), CAST(reference_group AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined' THEN CONCAT(CAST('; ratio ' AS VARCHAR), CAST({{ fairsql.trino_figure('ratio') }} AS VARCHAR), CAST(' (' AS VARCHAR), CAST({{ fairsql.trino_figure('ratio_low') }} AS VARCHAR), CAST(' to ' AS VARCHAR), CAST({{ fairsql.trino_figure('ratio_high') }} AS VARCHAR), CAST(')' AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN difference_low IS NOT NULL AND verdict <> 'undefined' THEN CONCAT(CAST('; difference ' AS VARCHAR), CAST({{ fairsql.trino_figure('difference') }} AS VARCHAR), CAST(' (' AS VARCHAR), CAST({{ fairsql.trino_figure('difference_low') }} AS VARCHAR), CAST(' to ' AS VARCHAR), CAST({{ fairsql.trino_figure('difference_high') }} AS VARCHAR), CAST(')' AS VARCHAR)) ELSE '' END AS VARCHAR), CAST('. Allowed: ' AS VARCHAR), CAST({{ a.tolerance }} AS VARCHAR), CAST('. ' AS VARCHAR), CAST(CASE WHEN verdict = 'fail' THEN 'Close the gap, or give the test another tolerance.' WHEN verdict = 'undefined' OR is_small = 1 THEN 'Check the model''s rows and the test''s arguments.' ELSE 'Give it more rows.' END AS VARCHAR))
     AS message
 FROM outcome
 WHERE

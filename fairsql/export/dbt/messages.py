@@ -37,7 +37,7 @@ def comparison(plan: Plan, figure: Callable[[str], exp.Expr]) -> list[Piece]:
     """A row's verdict, with its reason and its figures. `figure` writes a column as text."""
     said = partial(plan.native, plan.dialect.joinable)
     is_compared = sql(
-        "reference_value IS NOT NULL AND own <> reference_group",
+        "value + reference_value IS NOT NULL AND own <> reference_group",
         own=plan.native(plan.dialect.collated, col("group_name")),
     )
     pieces: list[Piece] = [
@@ -48,7 +48,8 @@ def comparison(plan: Plan, figure: Callable[[str], exp.Expr]) -> list[Piece]:
     ]
     for gap in ("ratio", "difference"):
         interval = " (", figure(f"{gap}_low"), " to ", figure(f"{gap}_high"), ")"
-        pieces.append(_if_known(f"{gap}_low", f"; {gap} ", figure(gap), *interval))
+        is_told = sql("x IS NOT NULL AND verdict <> 'undefined'", x=f"{gap}_low")
+        pieces.append((is_told, [f"; {gap} ", figure(gap), *interval]))
     return pieces
 
 

@@ -52,7 +52,8 @@ def counted(plan: Plan, row: SourceRow, own: Settings) -> Relation:
         "flaw": case([(sql("cell LIKE '%x%'"), text("an outcome or a score is invalid")), *flaws]),
     }
     listed, purpose = _metric_list(plan), "A rate is its hits over its trials."
-    purpose += f"\n{label_coverage.RANGE_RULE}" if plan.needs_label_ranges else ""
+    if plan.needs_label_ranges:
+        purpose = "So is a bin, or if its labelled scores are 0.1 SD and 5 errors off."
     rows = rows.extend(
         "rate_cells", purpose, columns, join=listed, where=own.is_wanted, merging="merge"
     )
@@ -79,7 +80,7 @@ def _outcomes(plan: Plan, row: SourceRow, own: Settings) -> Relation:
         key = plan.keys[name]
         raw[key] = source.read(name, row.column(name))
         if name not in source.readings:
-            columns[key] = _group_text(plan, key)
+            columns[key] = plan.native(plan.dialect.group_text or plan.dialect.text, key)
     raw |= {role: row.column(name) for role, name in question.outcome_columns.items()}
     flags = {role: col(role) for role in question.outcome_columns}
 
@@ -115,12 +116,6 @@ def _outcomes(plan: Plan, row: SourceRow, own: Settings) -> Relation:
     return rows.extend("outcomes", purpose, columns, merging="merge")
 
 
-def _group_text(plan: Plan, key: str) -> exp.Expr:
-    """Without the branch that writes a float's 1.0 as 1, which changes only a group's name."""
-    value = plan.native(plan.dialect.text, key)
-    return value.args["default"].pop() if isinstance(value, exp.Case) else value
-
-
 def _score_bin(plan: Plan) -> exp.Expr:
     """The audit's bins. The scores below the scale have one more, and so do those above it."""
     scale = plan.question.scale
@@ -149,7 +144,7 @@ def _cells(plan: Plan, rows: Relation, keys: list[str]) -> Relation:
     if plan.needs_label_ranges:
         square = sql("score * score")
         if plan.dialect.traps_overflow:
-            square = case([(sql("ABS(score) > 1e-50"), square)], 0)
+            square = sql("POWER(ABS(score) + 1e-50, 2)")
         columns |= {"scores": total("score"), "squares": total(square)}
         keys.append("bin")
     purpose = "The one scan. A cell is a label and a prediction."

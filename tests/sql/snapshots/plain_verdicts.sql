@@ -4,7 +4,10 @@ WITH source_rows AS ( /* The columns in use. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction
   FROM "loans"
 ), outcomes AS ( /* An outcome is 1, 0, - if it is missing, or x if it is invalid. */
-  SELECT CAST(by_sex AS TEXT) COLLATE "C" AS by_sex,
+  SELECT
+    CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
+                OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
+           THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
     CASE WHEN label = '1' THEN '1' WHEN label = '0' THEN '0' WHEN label IS NULL THEN '-' ELSE 'x'
       END AS label,
     CASE WHEN prediction = '1' THEN '1' WHEN prediction = '0' THEN '0'
