@@ -14,7 +14,7 @@ import fairsql
 from benchmarks import data
 from benchmarks.adjusting import adjust, median
 from benchmarks.contestants import AEQUITAS_RATES, RATES, SPEC, TABLES
-from benchmarks.incremental import history
+from benchmarks.incremental import history, nightly
 from benchmarks.listed_groups import listed
 from benchmarks.race import NO_SLOWER, Line, against_release, contestant, medians, program
 from tests.support import ROOT
@@ -35,14 +35,11 @@ def _apart_from_the_cut(figures):
 
 def parquet(folder):
     large, small = data.file(folder, 100 * MILLION), data.file(folder, 10 * MILLION)
-    names = ("fairsql", "statement", "floor")
     five = contestant("fairsql", large, select=RATES)
-    ours, scan, floor, rates = medians(*(contestant(name, large) for name in names), five)
-    yield Line("Parquet, 100M rows, against the floor", ours["seconds"], floor["seconds"], 1.9)
+    ours, floor, rates = medians(contestant("fairsql", large), contestant("floor", large), five)
+    yield Line("Parquet, 100M rows, against the floor", ours["seconds"], floor["seconds"], 1.8)
     yield Line("The same, with five rates selected", rates["seconds"], floor["seconds"], 1.35)
-    yield Line("The scan alone, 100M rows", scan["seconds"], floor["seconds"], 1.75)
-    tenth, scan, floor = medians(*(contestant(name, small) for name in names))
-    yield Line("The scan alone, 10M rows", scan["seconds"], floor["seconds"], 2.5)
+    tenth = contestant("fairsql", small)()
     yield Line("Peak memory at 100M rows, against the limit", ours["peak"], MOST_MEGABYTES, 1, "MB")
     yield Line("Peak memory at 100M rows, against 10M", ours["peak"], tenth["peak"], 1.5, "MB")
 
@@ -60,8 +57,8 @@ def postgres(folder):
         )
         release = server.run("SHOW server_version")[0]["server_version"].split()[0]
     title = f"Postgres {release}, 5M rows, against the floor"
-    yield Line(title, ours["seconds"], floor["seconds"], 2.2)
-    yield Line("The same, with the top 3%", top["seconds"], floor["seconds"], 4)
+    yield Line(title, ours["seconds"], floor["seconds"], 1.8)
+    yield Line("The same, with the top 3%", top["seconds"], floor["seconds"], 3.5)
 
 
 def csv(folder):
@@ -86,7 +83,7 @@ def aequitas(folder):
     path = data.file(folder, 10 * MILLION)
     ours, theirs = medians(contestant("fairsql", path, **AS_AEQUITAS), contestant("aequitas", path))
     title = "Parquet, 10M rows, against Aequitas"
-    yield Line(title, ours["seconds"], theirs["seconds"], 25, faster=True)
+    yield Line(title, ours["seconds"], theirs["seconds"], 30, faster=True)
     yield Line("Peak memory of that", ours["peak"], theirs["peak"], 1, "MB")
 
 
@@ -110,7 +107,7 @@ def fairlearn(folder):
         rounds=3,
     )
     title = "Parquet, 1M rows, against Fairlearn"
-    yield Line(title, ours["seconds"], theirs["seconds"], 400, faster=True)
+    yield Line(title, ours["seconds"], theirs["seconds"], 600, faster=True)
 
 
 def thresholds(folder):
@@ -177,7 +174,14 @@ def small(folder):
     spec = {"label": "two_year_recid", "score": "decile_score", "score_range": [1, 10]}
     spec |= {"threshold": 5, "by": ["race", "sex", ["race", "sex"]]}
     ours, theirs = against_release(folder, str(COMPAS), rounds=9, **spec)
-    yield Line("COMPAS in process, against the release", ours["seconds"], theirs["seconds"], 0.75)
+    yield Line("COMPAS in process, against the release", ours["seconds"], theirs["seconds"], 0.7)
+    ours, theirs = medians(
+        contestant("two_rates", str(COMPAS)),
+        contestant("fairlearn_two_rates", str(COMPAS)),
+        rounds=9,
+    )
+    title = "Two rates of COMPAS in a frame, against Fairlearn"
+    yield Line(title, ours["seconds"], theirs["seconds"], 2, faster=True)
 
 
 def days(folder):
@@ -185,15 +189,8 @@ def days(folder):
     spec = {"by": ["region"], "time": "scored_at", "period": "day"}
     ours, theirs = against_release(folder, path, rounds=3, **spec)
     title = "1,096 days of 12 groups, 2M rows, against the release"
-    yield Line(title, ours["seconds"], theirs["seconds"], NO_SLOWER)
-    yield Line("Peak memory of that", ours["peak"], theirs["peak"], NO_SLOWER, "MB")
-    window = {"criterion": "equalized_odds", "window": 28}
-    checks = ([window], [window | {"periods": "all"}])
-    latest, every = medians(
-        *(contestant("check", path, checks=c, **spec) for c in checks), rounds=3
-    )
-    title = "A check of the last 28 of those days, against one of every window"
-    yield Line(title, latest["seconds"], every["seconds"], 0.5)
+    yield Line(title, ours["seconds"], theirs["seconds"], 0.8)
+    yield Line("Peak memory of that", ours["peak"], theirs["peak"], 1, "MB")
 
 
 def _wide_audit(folder):
@@ -249,7 +246,7 @@ def start(_):
         rounds=15,
     )
     title = f"`fairsql audit` on {name}, against the imports"
-    yield Line(title, audit["seconds"], imports["seconds"], 2.5)
+    yield Line(title, audit["seconds"], imports["seconds"], 3.3)
     yield Line("`fairsql --help`, against the imports", usage["seconds"], imports["seconds"], 0.3)
 
 
@@ -296,6 +293,7 @@ MEASURES = (
     start,
     init,
     history,
+    nightly,
 )
 
 

@@ -50,23 +50,6 @@ def floor(source):
     yield {g: {"n": n, "base_rate": y / n, "mean_score": s / n} for g, (n, y, s) in sums.items()}
 
 
-def statement(source):
-    """The scan that an audit sends, without compiling it or deriving anything from it."""
-    import duckdb
-    import pandas  # noqa: F401
-
-    from fairsql import audit
-
-    sql = audit(source, **SPEC).sql
-
-    def run():
-        with duckdb.connect() as connection:
-            connection.execute("SET enable_progress_bar = false")
-            return connection.execute(sql).df()
-
-    yield (yield run).groupby("group_name").agg(n=("n_rows", "sum")).to_dict("index")
-
-
 def fairsql(source, as_frame=False, tables=TABLES, **fields):
     import pandas  # noqa: F401
     import sqlglot.dialects.duckdb
@@ -101,20 +84,20 @@ def fairsql(source, as_frame=False, tables=TABLES, **fields):
     )
 
 
-def check(source, **fields):
-    """What `fairsql check` needs: the checks and the notes."""
-    import pandas  # noqa: F401
+def two_rates(source):
+    import pandas as pd
     import sqlglot.dialects.duckdb  # noqa: F401
 
     from fairsql import audit
 
-    def run():
-        result = audit(source, **SPEC | fields)
-        return result.checks, result.notes
+    rows = pd.read_csv(source)
+    rows["high"] = rows["decile_score"] >= 5
 
-    checks, _ = yield run
-    latest = checks[checks["period"] == checks["period"].max()]
-    yield latest.set_index("group_name")[["n", "value"]].to_dict("index")
+    def run():
+        spec = {"label": "two_year_recid", "prediction": "high", "by": "race"}
+        return audit(rows, select=["tpr", "fpr"], **spec).groups
+
+    yield (yield run).set_index("group_name")[["tpr", "fpr"]].to_dict("index")
 
 
 def aequitas(source, as_frame=False):
@@ -160,6 +143,21 @@ def fairlearn(source):
     yield (yield run).to_dict("index")
 
 
+def fairlearn_two_rates(source):
+    import pandas as pd
+    from fairlearn import metrics
+
+    rows = pd.read_csv(source)
+    outcomes = {"y_true": rows["two_year_recid"], "y_pred": rows["decile_score"] >= 5}
+    two = {"tpr": metrics.true_positive_rate, "fpr": metrics.false_positive_rate}
+
+    def run():
+        frame = metrics.MetricFrame(metrics=two, sensitive_features=rows["race"], **outcomes)
+        return frame.by_group
+
+    yield (yield run).to_dict("index")
+
+
 def adjusted(source, outcome):
     import pandas  # noqa: F401
     import sqlglot.dialects.duckdb  # noqa: F401
@@ -200,9 +198,7 @@ def _megabytes(name):
 
 
 def main(name, options):
-    every = (floor, statement, fairsql, check, adjusted, aequitas, fairlearn, statsmodels)
-    known = {each.__name__: each for each in every}
-    steps = known[name](**json.loads(options))
+    steps = globals()[name](**json.loads(options))
     run = next(steps)
     # Linux then counts the peak from here, without what loading a frame took.
     Path("/proc/self/clear_refs").write_text("5")

@@ -1,55 +1,66 @@
-"""Adding a day to a year of synthetic history on an indexed Postgres table, and rebuilding it."""
+"""Rebuilding and extending synthetic history, on an indexed Postgres table."""
 
+import datetime
 import sys
+from functools import partial
 from pathlib import Path
 
-from benchmarks.race import NO_SLOWER, Line, program, release
+from benchmarks.race import Line, clocked, medians, program, release
 from tests.support import write_spec
 from tests.support.engines import ENGINES
 
+COMMAND = Path(sys.executable).with_name("fairsql")
+END = datetime.date(2025, 1, 1)
 DAYS = """
-INSERT INTO predictions
-SELECT scored_at, race, sex, score, (random() < score)::int FROM (
-  SELECT timestamptz '2024-01-01 00:00+00' + (i::float / {each}) * interval '24 hours' AS scored_at,
+CREATE TABLE {table} AS
+SELECT scored_at, race, sex, score, (random() < score)::int AS label FROM (
+  SELECT timestamptz '{end} 00:00+00' + (i::float / {each}) * interval '24 hours' AS scored_at,
          chr(65 + floor(random() ^ 2 * 6)::int) AS race,
          CASE WHEN random() < 0.5 THEN 'Female' ELSE 'Male' END AS sex, random() AS score
-  FROM generate_series({first} * {each}, {last} * {each} - 1) AS i) AS drawn"""
+  FROM generate_series(-{n_days} * {each}, -1) AS i) AS drawn"""
 
 
-def history(folder, each=20_000):
+def _spec_of_days(postgres, n_days, each):
+    """Makes a table of so many days before END, and returns the path of its spec."""
+    table = f"days_{n_days}"
+    postgres.execute(DAYS.format(table=table, end=END, n_days=n_days, each=each))
+    postgres.execute(f"CREATE INDEX ON {table} (scored_at)")
+    postgres.execute(f"VACUUM ANALYZE {table}")
+    spec = {"source": postgres.source, "table": table, "label": "label", "score": "score"}
+    spec |= {"threshold": 0.5, "by": ["race", "sex", ["race", "sex"]], "time": "scored_at"}
+    spec |= {"period": "day", "checks": [{"criterion": "equalized_odds"}]}
+    (postgres.folder / table).mkdir()
+    return write_spec(postgres.folder / table, **spec)
+
+
+def history(folder):
     with ENGINES["postgres"].running() as postgres:
-        postgres.execute(
-            "CREATE TABLE predictions"
-            " (scored_at timestamptz, race text, sex text, score float8, label int)"
+        path = _spec_of_days(postgres, 365, 20_000)
+        rebuild = partial(program, COMMAND, "materialize", path, "--full-refresh", "--into")
+        ours, theirs = medians(
+            rebuild("fairness"), rebuild("released", env=release(folder)), rounds=1
         )
-        postgres.execute(DAYS.format(each=each, first=0, last=365))
-        postgres.execute("CREATE INDEX ON predictions (scored_at)")
-        postgres.execute("VACUUM ANALYZE predictions")
-        spec = {
-            "source": postgres.source,
-            "table": "predictions",
-            "label": "label",
-            "score": "score",
-        }
-        spec |= {"threshold": 0.5, "by": ["race", "sex", ["race", "sex"]], "time": "scored_at"}
-        spec |= {"period": "day", "checks": [{"criterion": "equalized_odds"}]}
-        path = write_spec(postgres.folder, **spec)
-
-        command = Path(sys.executable).with_name("fairsql")
-
-        def materialize(name, *flags, env=None):
-            return program(command, "materialize", path, "--into", name, *flags, env=env)()[
-                "seconds"
-            ]
-
-        materialize("fairness")
-        materialize("released", env=release(folder))
-        postgres.execute(DAYS.format(each=each, first=365, last=366))
-        added = materialize("fairness")
-        rebuilt = materialize("fairness", "--full-refresh")
-        before = materialize("released", "--full-refresh", env=release(folder))
         counted = "SELECT verdict, COUNT(*) AS n FROM {}_disparities GROUP BY 1 ORDER BY 1"
         if postgres.run(counted.format("fairness")) != postgres.run(counted.format("released")):
             sys.exit("the two histories have different verdicts")
-    yield Line("Postgres, rebuilding a year, against the release", rebuilt, before, NO_SLOWER)
-    yield Line("Postgres, adding a day to a year, against a rebuild", added, rebuilt, 0.1)
+    title = "Postgres, rebuilding a year, against the release"
+    yield Line(title, ours["seconds"], theirs["seconds"], 0.6)
+
+
+def nightly(_, rounds=3):
+    def nights(n_days):
+        """Each call adds a day and checks it. The first, which isn't timed, stores the rest."""
+        path, name = _spec_of_days(postgres, n_days, 2_000), f"fairness_{n_days}"
+        mornings = (END - datetime.timedelta(days=i) for i in range(rounds, -1, -1))
+
+        def night():
+            until = ("--until", str(next(mornings)))
+            program(COMMAND, "materialize", path, "--into", name, *until)()
+            program(COMMAND, "check", path, "--stored", name, *until)()
+
+        return partial(clocked, night)
+
+    with ENGINES["postgres"].running() as postgres:
+        long, short = medians(nights(1096), nights(91), rounds=rounds)
+    title = "Postgres, a nightly run and its check, with three years stored, against three months"
+    yield Line(title, long["seconds"], short["seconds"], 1.3)

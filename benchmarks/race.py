@@ -30,7 +30,8 @@ def release(folder):
 
 
 def _run(name, options, env):
-    python = ROOT / ".engines" / name / "bin/python" if name in PEERS else sys.executable
+    library = name.split("_")[0]
+    python = ROOT / ".engines" / library / "bin/python" if library in PEERS else sys.executable
     script = ROOT / "benchmarks/contestants.py"
     ran = subprocess.run(
         [python, script, name, json.dumps(options)], capture_output=True, text=True, env=env

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import os
 import re
 import signal
 import sys
@@ -25,7 +27,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, terminate)
+    # Imports and SQL trees make many objects and little garbage, so collecting often is wasted.
+    gc.set_threshold(200_000)
+    # Looking for plugins reads every installed package's metadata, and a plugin would see the spec.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     code = run(sys.argv[1:] if arguments is None else arguments)
+    # Python would otherwise search all its objects for garbage several times as it exits.
+    gc.freeze()
     sys.exit(TERMINATED if was_terminated else code)
 
 

@@ -86,6 +86,8 @@ class Storage:
     unlock: str | None = None
     once_locked: tuple[str, ...] = ()
     drop_temporary: str = "DROP TABLE IF EXISTS temp.{table}"
+    # Whether to scan with CREATE TABLE AS, because INSERT would scan without parallel workers.
+    scans_in_create: bool = False
     table_options: str = ""
     retype: str | None = "ALTER TABLE {table} ALTER COLUMN {column} TYPE {type}"
     current_schema: str = "SELECT CURRENT_SCHEMA()"

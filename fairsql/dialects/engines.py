@@ -132,6 +132,7 @@ POSTGRES = Dialect(
         begin=(Setting("SET TRANSACTION ISOLATION LEVEL READ COMMITTED"),),
         try_lock="SELECT CAST(pg_try_advisory_xact_lock({number}) AS INT)",
         drop_temporary="DROP TABLE IF EXISTS pg_temp.{table}",
+        scans_in_create=True,
     ),
 )
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import re
 import uuid
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -38,11 +40,21 @@ _MISTAKES = (
     *(duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException),
     *(duckdb.ConversionException, duckdb.InvalidInputException),
 )
+_EMBEDDED = weakref.WeakSet[duckdb.DuckDBPyConnection]()
 
 
 def embedded() -> duckdb.DuckDBPyConnection:
     """A private database in memory."""
-    return _prepared(duckdb.connect())
+    connection = _prepared(duckdb.connect())
+    _EMBEDDED.add(connection)
+    return connection
+
+
+@atexit.register
+def _close_embedded() -> None:
+    """Closing removes the folder that DuckDB spilled to, and the command collects no garbage."""
+    for connection in list(_EMBEDDED):
+        connection.close()
 
 
 def _prepared(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from fairsql import addresses
 from fairsql.errors import SpecError
@@ -21,6 +21,8 @@ class Spec(Fields):
     >>> Spec(label="y", prediction="p", by=["race", ("race", "sex")]).by
     (('race',), ('race', 'sex'))
     """
+
+    model_config = ConfigDict(defer_build=False)
 
     def __init__(self, /, **fields: Any) -> None:
         inherited = extending.resolved(fields)

@@ -36,8 +36,11 @@ DEFAULT_MIN_RATIO = 0.8
 
 
 class Part(BaseModel):
-    # An error must not echo its input, which may be a URL with a password.
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    # An error must not echo its input, which may be a URL with a password. A part's own validator
+    # is built on first use, since most are only ever validated as part of a Spec.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True
+    )
 
 
 class Rules(Part):

@@ -33,7 +33,6 @@ class Staging:
         self._warehouse, self._write, self.plan = warehouse, write, plan
         self._kinds = tally_kinds(plan)
         columns = self._kinds | {"oversized": "text"}
-        self.table = write.temporary("staged", columns)
         with ExitStack() as stack:
             scanning = replace(plan, dialect=database.dialect)
             cells = limited_cells(scanning, source)
@@ -42,8 +41,9 @@ class Staging:
                 cells, _ = stack.enter_context(measured_cells(scanning, database, cells))
             tally = bounded_tally(scanning, cells)
             if database is warehouse.database:
-                write(warehouse.insert(self.table, columns, tally))
+                self.table = write.temporary("staged", columns, tally)
             else:
+                self.table = write.temporary("staged", columns)
                 statement = render(tally, database.dialect, "the scan, which the source runs")
                 write.statements.append(statement)
                 write.load(self.table, columns, [] if write.is_dry else database.fetch(statement))

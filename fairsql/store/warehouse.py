@@ -328,12 +328,21 @@ class Writer:
             ]
             database.insert(table.name, kinds, plain)
 
-    def temporary(self, name: str, kinds: Mapping[str, str]) -> exp.Table:
-        """A new, empty table."""
-        table = exp.table_(f"fairsql_{name}")
+    def temporary(
+        self, name: str, kinds: Mapping[str, str], scan: exp.Select | None = None
+    ) -> exp.Table:
+        """A new table, which is empty unless a scan of the source is given to fill it."""
+        warehouse, table = self._warehouse, exp.table_(f"fairsql_{name}")
         # A pooled session outlives a run, and may still hold the last one's table.
         self.drop(table)
-        self(self._warehouse.create(table, kinds, temporary=True))
+        if scan and warehouse.storage.scans_in_create:
+            lifetime = exp.Properties(expressions=[exp.TemporaryProperty()])
+            made = exp.Create(this=table.copy(), kind="TABLE", expression=scan, properties=lifetime)
+            self(render(made, warehouse.dialect, "materialize"))
+            return table
+        self(warehouse.create(table, kinds, temporary=True))
+        if scan:
+            self(warehouse.insert(table, kinds, scan))
         return table
 
     def drop(self, temporary: exp.Table) -> None:

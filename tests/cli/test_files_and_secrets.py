@@ -2,6 +2,8 @@
 
 import shutil
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -136,3 +138,21 @@ def test_init_and_the_report_hold_no_secret_and_the_author_s_sql_whole(postgres,
     fairsql.audit(url, **spec).to_html("report.html")
     page = Path("report.html").read_text()
     assert (SECRET in page, "too@" in page, page.count("token=0")) == (False, False, 3)
+
+
+@pytest.mark.slow
+def test_what_duckdb_spilled_is_removed_although_the_command_collects_no_garbage():
+    program = """
+from pathlib import Path
+from fairsql import cli
+from fairsql.sources.duck import embedded
+cycle = [embedded()]
+cycle.append(cycle)
+cycle[0].execute("SET threads = 1; SET memory_limit = '20MB'")
+cycle[0].execute("CREATE TEMPORARY TABLE t AS SELECT random() FROM range(5000000)")
+assert Path(".tmp").exists()
+del cycle
+cli.main(["--version"])
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert not Path(".tmp").exists()

@@ -11,8 +11,6 @@ from tests.support.amounts import LEVELS, mean_with_interval, numbers, table_in,
 from tests.support.formulas import effective_size
 from tests.support.oracle import Oracle, assert_matches
 
-# The SQL has a series for Student's t, and SciPy the quantile itself.
-T_QUANTILE = 1e-7
 # Under sampling weights, an amount's effective size comes from its values' leading bits.
 LEADING_BITS = 1e-5
 SAMPLED = {"weight": "w", "weight_type": "sampling"}

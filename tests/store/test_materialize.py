@@ -191,6 +191,16 @@ def test_a_dry_run_prints_statements_that_do_the_work_and_changes_nothing(on_pos
     on_postgres.assert_equals_an_audit(["criteria"])
 
 
+def test_postgres_may_scan_with_parallel_workers(on_postgres):
+    statements = on_postgres.run("--dry-run").out.split(";\n")
+    [scan] = [each for each in statements if "The one scan" in each]
+    with psycopg.connect(on_postgres.engine.source.replace("+psycopg", "")) as connection:
+        # Otherwise so small a table is not worth a worker.
+        for cost in ("parallel_setup_cost", "parallel_tuple_cost", "min_parallel_table_scan_size"):
+            connection.execute(f"SET {cost} = 0")
+        assert "Parallel Seq Scan" in str(connection.execute(f"EXPLAIN {scan}").fetchall())
+
+
 def test_a_row_dated_in_the_future_does_not_stop_later_runs_from_seeing_the_present(on_postgres):
     on_postgres.change("INSERT INTO {} VALUES ('a', 1, 0.9, '2999-01-09')")
     on_postgres.run()

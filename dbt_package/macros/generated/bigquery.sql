@@ -64,7 +64,7 @@ WITH source_rows AS ( /* The columns in use. */
   FROM UNNEST([STRUCT('selection_rate' AS metric, '11 01 -1' AS hit_cells, '11 10 01 00 -1 -0' AS trial_cells, 'none' AS needs_labels_of), STRUCT('base_rate' AS metric, '11 10 1-' AS hit_cells, '11 10 1- 01 00 0-' AS trial_cells, '10' AS needs_labels_of), STRUCT('accuracy' AS metric, '11 00' AS hit_cells, '11 10 01 00' AS trial_cells, '10' AS needs_labels_of), STRUCT('tpr' AS metric, '11' AS hit_cells, '11 10' AS trial_cells, '10' AS needs_labels_of), STRUCT('fnr' AS metric, '10' AS hit_cells, '11 10' AS trial_cells, '10' AS needs_labels_of), STRUCT('fpr' AS metric, '01' AS hit_cells, '01 00' AS trial_cells, '10' AS needs_labels_of), STRUCT('tnr' AS metric, '00' AS hit_cells, '01 00' AS trial_cells, '10' AS needs_labels_of), STRUCT('ppv' AS metric, '11' AS hit_cells, '11 01' AS trial_cells, '1' AS needs_labels_of), STRUCT('fdr' AS metric, '01' AS hit_cells, '11 01' AS trial_cells, '1' AS needs_labels_of), STRUCT('npv' AS metric, '00' AS hit_cells, '10 00' AS trial_cells, '0' AS needs_labels_of), STRUCT('false_omission_rate' AS metric, '10' AS hit_cells, '10 00' AS trial_cells, '0' AS needs_labels_of)]) AS list
   {%- if a.score %}
 ), rate_cells AS (
-  /* So is a bin, or if its labelled scores are 0.1 SD and 5 errors off. */
+  /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
   {%- else %}
 ), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}

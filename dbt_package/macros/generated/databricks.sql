@@ -69,7 +69,7 @@ WITH source_rows AS ( /* The columns in use. */
    AS list(metric, hit_cells, trial_cells, needs_labels_of)
   {%- if a.score %}
 ), rate_cells AS (
-  /* So is a bin, or if its labelled scores are 0.1 SD and 5 errors off. */
+  /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
   {%- else %}
 ), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}

@@ -38,7 +38,7 @@ def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect, *, is_compact: bool 
         # A line break inside a name or a value must not be indented.
         users.set("this", users.name.replace("\n", pretty.SENTINEL_LINE_BREAK))
     # Only the outermost statement and its steps: a subquery may be the user's own.
-    last = statement.expression if isinstance(statement, exp.Insert) else statement
+    last = statement.expression if isinstance(statement, exp.Insert | exp.Create) else statement
     for step in list(last.ctes) if isinstance(last, exp.Select) else ():
         if not isinstance(step, exp.CTE):
             continue

@@ -7,6 +7,7 @@ statement may have, and each one costs time and lines.
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -83,12 +84,22 @@ def _shortened(step: Relation) -> Relation:
 
 
 def _bring_windows_forward(placed: list[_Placed]) -> None:
-    """Moves windows to the earliest step possible, where the rows to sort have fewest columns."""
+    """Moves windows to a step that sorts the rows the same way already.
+
+    If there is none, they go to the earliest step possible, where the rows have fewest columns.
+    """
     furthest = max((each.distance for each in placed), default=0)
+    sorted_at = defaultdict[int, set[tuple[exp.Expr, ...]]](set)
     for i, each in reversed(list(enumerate(placed))):
-        if nodes_of(exp.Window, *each.columns.values()):
+        windows = nodes_of(exp.Window, *each.columns.values())
+        if partitions := {tuple(window.args.get("partition_by") or ()) for window in windows}:
             room = (earlier.distance - _gap(earlier, each) for earlier in placed[i + 1 :])
-            each.distance = int(min([furthest, *room]))
+            earliest = int(min([furthest, *room]))
+            possible = range(each.distance, earliest + 1)
+            each.distance = max(
+                (d for d in possible if partitions <= sorted_at[d]), default=earliest
+            )
+            sorted_at[each.distance] |= partitions
 
 
 def _gap(earlier: _Placed, later: _Placed) -> float:

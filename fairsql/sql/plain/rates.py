@@ -53,7 +53,7 @@ def counted(plan: Plan, row: SourceRow, own: Settings) -> Relation:
     }
     listed, purpose = _metric_list(plan), "A rate is its hits over its trials."
     if plan.needs_label_ranges:
-        purpose = "So is a bin, or if its labelled scores are 0.1 SD and 5 errors off."
+        purpose = "A bin also lacks labels if their mean score is 0.1 SD and 5 errors off."
     rows = rows.extend(
         "rate_cells", purpose, columns, join=listed, where=own.is_wanted, merging="merge"
     )

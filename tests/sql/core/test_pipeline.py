@@ -40,6 +40,16 @@ def test_steps_that_do_not_wait_for_each_other_become_one():
     assert duckdb.sql(render(statement, DUCKDB)).fetchall() == [(4, 121), (9, 441)]
 
 
+def test_a_window_waits_for_a_step_that_sorts_the_rows_the_same_way():
+    rows = NUMBERS.extend("doubled", "", {"c": sql("2 * b")})
+    rows = rows.extend("summed", "", {"d": sql("SUM(c) OVER (PARTITION BY a)")})
+    rows = rows.extend("counted", "", {"e": sql("COUNT(*) OVER (PARTITION BY a)")})
+    rows = rows.extend("both", "", {"f": sql("d + e")})
+    statement = pipeline.select(rows, DUCKDB, ["f"], order=["f"])
+    assert [len(list(step.find_all(exp.Window))) for step in statement.ctes] == [0, 0, 2, 0]
+    assert duckdb.sql(render(statement, DUCKDB)).fetchall() == [(21,), (41,)]
+
+
 def test_a_step_sees_a_column_as_it_was_before_a_later_step_replaced_it():
     rows = NUMBERS.extend("before", "", {"c": sql("a + 100")})
     rows = rows.extend("replaced", "", {"a": sql("a * 7")}).extend("after", "", {"d": sql("a + 1")})

@@ -443,8 +443,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN 'calibration_gap'
            THEN SQRT(calibration_gap_noise) / NULLIF(n, 0) * (1 - is_reference) END AS rise_by,
     CASE WHEN slice_mean_square * (1 - 1e-12) <= POWER(slice_centre, 2) THEN 0
-         ELSE slice_mean_square - POWER(slice_centre, 2) END AS slice_variance,
-    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
+         ELSE slice_mean_square - POWER(slice_centre, 2) END AS slice_variance
   FROM estimates
 ), metric_spreads AS MATERIALIZED ( /* How much each metric's rows vary. */
   SELECT metric_values.*,
@@ -454,7 +453,9 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT metric_spreads.*,
     SUM(n * row_variance) OVER (PARTITION BY metric)
       / NULLIF(SUM(CASE WHEN row_variance >= 0 THEN n END) OVER (PARTITION BY metric), 0)
-      AS usual_variance FROM metric_spreads
+      AS usual_variance,
+    SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
+  FROM metric_spreads
 ), t_factors AS MATERIALIZED (
   /* Student's t over the root of its degrees of freedom, by Cornish and Fisher's series. */
   /* It takes two rows, or with weights an effective 1.5. */
