@@ -95,8 +95,9 @@ class Run:
 
     @property
     def title(self) -> str:
-        """The audit's name, if it has one, and its source."""
-        return f"{self.spec.name}, from {self.description}" if self.spec.name else self.description
+        """The source, and then the audit's name, unless it has none or the file's says as much."""
+        is_said = self.spec.name in (None, "", self.description.rpartition(".")[0])
+        return self.description if is_said else f"{self.description} ({self.spec.name})"
 
     @property
     def subject(self) -> str:

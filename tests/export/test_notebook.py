@@ -85,7 +85,7 @@ def test_a_chart_that_cannot_be_drawn_says_why():
 
 def test_the_display_is_a_short_summary(audit):
     shown = pickle.loads(pickle.dumps(audit))._repr_html_()
-    assert "Audit of lending, from lending.csv: 12,000 rows" in shown
+    assert "Audit of lending.csv: 12,000 rows" in shown
     assert "equalized_odds_by_sex: FAIL (blocks)" in shown
     assert len(shown) < 6000
 

@@ -81,17 +81,17 @@ def test_a_cycle_or_a_wrong_file_is_an_error_that_names_the_files(folder, text, 
 def test_the_name_is_the_file_s_unless_it_gives_one_and_is_in_every_output(folder):
     path = folder / "models/credit.yml"
     assert loaded(folder, "extends: credit.yml\nname: Credit v2").name == "Credit v2"
-    assert command("audit", path).out.startswith("Audit of credit, from t.csv: 3 rows")
+    assert command("audit", path).out.startswith("Audit of t.csv (credit): 3 rows")
     assert json.loads(command("check", path, "--format", "json").out)["name"] == "credit"
     assert "Audit: credit." in command("check", path, "--format", "markdown").out
     ran = command("check", path, "--name", "<b>", "--junit", folder / "r.xml")
-    assert ran.out.startswith("Checks of <b>, from t.csv")
+    assert ran.out.startswith("Checks of t.csv (<b>)")
     assert '<testsuite name="&lt;b&gt;"' in (folder / "r.xml").read_text()
     assert (
         command("report", path, "--name", "<b>", "--layout", "memo", "-o", folder / "m.html").code
         == 0
     )
-    assert "Fairness audit of &lt;b&gt;, from t.csv" in (folder / "m.html").read_text()
+    assert "Fairness audit of t.csv (&lt;b&gt;)" in (folder / "m.html").read_text()
 
 
 def test_table_takes_variables_and_never_shows_one_that_holds_a_url(monkeypatch):
