@@ -199,9 +199,8 @@ TYPED_FORMS = {
 
 @pytest.mark.parametrize("form", TYPED_FORMS)
 def test_spec_is_the_same_however_it_was_typed(save, form):
-    expected = fairsql.Spec(
-        label="defaulted", score="risk", threshold=0.5, by=["city"], reference={"city": "Zürich"}
-    )
+    fields = {"label": "defaulted", "score": "risk", "threshold": 0.5, "by": ["city"]}
+    expected = fairsql.Spec(name="spec", reference={"city": "Zürich"}, **fields)
     assert fairsql.Spec.load(save(TYPED_FORMS[form], "spec.yml")).model_dump() == (
         expected.model_dump()
     )

@@ -108,7 +108,7 @@ def test_every_command_reads_a_table_or_says_why_not(write, tmp_path):
     assert "demographic" in command("check", spec).out
     for refused, remedy in [
         (["sql"], "use fairsql audit"),
-        (["materialize", "--into", "x"], "would count deleted rows"),
+        (["materialize", "--into", "x"], "as in --store history.duckdb"),
     ]:
         ran = command(*refused, spec)
         assert (ran.code, remedy in ran.err) == (2, True)
