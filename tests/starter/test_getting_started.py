@@ -199,9 +199,11 @@ def validator():
 def test_the_schema_accepts_every_documented_spec(validator):
     blocks = [block for page in PAGES for block in BLOCK.findall(page.read_text())]
     texts = [LENDING.read_text(), *(code for language, code in blocks if language == "yaml")]
+    # The other blocks are files of GitHub Actions and of dbt.
+    texts = [text for text in texts if not re.search("^ *(jobs|packages|data_tests):", text, re.M)]
     specs = [json.loads(json.dumps(yaml.safe_load(text), default=str)) for text in texts]
     assert len(specs) > 5
-    assert [e.message for s in specs if "jobs" not in s for e in validator.iter_errors(s)] == []
+    assert [error.message for spec in specs for error in validator.iter_errors(spec)] == []
 
 
 @pytest.mark.parametrize(

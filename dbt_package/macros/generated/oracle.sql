@@ -223,7 +223,8 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
   {{ a.title }} || CASE WHEN group_name IS NOT NULL THEN ' ' || group_name ELSE '' END || ': '
     || verdict || CASE WHEN reason IS NOT NULL THEN ' (' || reason || ')' ELSE '' END
     || CASE WHEN value IS NOT NULL THEN '. ' || metric || ' is ' || {{ fairsql.oracle_figure('value') }} ELSE '' END
-    || CASE WHEN value + reference_value IS NOT NULL AND group_name <> reference_group
+    || CASE WHEN value IS NOT NULL AND reference_value IS NOT NULL
+                   AND group_name <> reference_group
               THEN ', against ' || {{ fairsql.oracle_figure('reference_value') }} || ' for ' || reference_group ELSE '' END
     || CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined'
               THEN '; ratio ' || {{ fairsql.oracle_figure('ratio') }} || ' (' || {{ fairsql.oracle_figure('ratio_low') }} || ' to '

@@ -221,7 +221,8 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
     + CASE WHEN reason IS NOT NULL THEN ' (' + reason COLLATE DATABASE_DEFAULT + ')' ELSE '' END
     + CASE WHEN value IS NOT NULL
              THEN '. ' + metric COLLATE DATABASE_DEFAULT + ' is ' + {{ fairsql.sqlserver_figure('value') }} ELSE '' END
-    + CASE WHEN value + reference_value IS NOT NULL AND group_name <> reference_group
+    + CASE WHEN value IS NOT NULL AND reference_value IS NOT NULL
+                  AND group_name <> reference_group
              THEN ', against ' + {{ fairsql.sqlserver_figure('reference_value') }} + ' for '
                     + reference_group COLLATE DATABASE_DEFAULT ELSE '' END
     + CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined'

@@ -37,7 +37,7 @@ def comparison(plan: Plan, figure: Callable[[str], exp.Expr]) -> list[Piece]:
     """A row's verdict, with its reason and its figures. `figure` writes a column as text."""
     said = partial(plan.native, plan.dialect.joinable)
     is_compared = sql(
-        "value + reference_value IS NOT NULL AND own <> reference_group",
+        "value IS NOT NULL AND reference_value IS NOT NULL AND own <> reference_group",
         own=plan.native(plan.dialect.collated, col("group_name")),
     )
     pieces: list[Piece] = [
