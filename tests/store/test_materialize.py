@@ -178,7 +178,8 @@ def test_stored_answers_without_the_predictions(history):
     stored = fairsql.audit(**history.spec, since="2025-03-02", stored=history.name)
     assert_matches(stored.disparities, direct.disparities)
     assert command("check", spec, "--stored", history.name, "--max-age", "2d").code == 1
-    assert "305 rows" in command("audit", history.engine.source, "--stored", history.name).out
+    shown = command("audit", history.engine.source, "--stored", history.name).out
+    assert ": 305 rows" in " ".join(shown.split())
     assert "another label" in command("audit", spec, "--stored", history.name, "--label", "s").err
     assert "nothing is stored" in command("audit", spec, "--stored", "absent").err
 
