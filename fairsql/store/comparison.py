@@ -68,7 +68,8 @@ class ScanComparison:
         self._table = write.temporary("periods", _KINDS)
         both = pipeline.union("both_sides", "What is stored, and what was just counted.", sides)
         is_restating = sql("1 = 1" if may_erase else "1 = 0")
-        judged = rule.judged(plan, both, is_restating, reaches_present=scope.reaches_present)
+        groups = rule.by_group(plan, rule.with_new_rows(plan, both))
+        judged = rule.judged(plan, groups, is_restating, reaches_present=scope.reaches_present)
         columns = {name: sql("MAX(x)", x=name) for name in ("rows_before", "rows_now")}
         columns["was_kept"] = sql("MAX(kept_because)")
         columns |= {name: sql("MAX(x)", x=value) for name, value in rule.marks(plan).items()}

@@ -106,7 +106,8 @@ class TallyModel:
         both = pipeline.union("both_sides", "What was just counted, and what is stored.", parts)
         facts = contents.columns(plan) | added.before(f"side <> '{rule.SCANNED}'")
         both = both.extend("contents", "The rows that have each value, and the last run.", facts)
-        rows = rule.judged(plan, both, self._may_erase(plan), reaches_present=True)
+        cells = rule.with_new_rows(plan, both)
+        rows = rule.judged(plan, cells, self._may_erase(plan), reaches_present=True)
 
         is_earlier, marks = sql("side = x", x=text(_EARLIER)), rule.marks(plan)
         # A period that is too old to be scanned again keeps its mark only if it aged out. Any other

@@ -47,11 +47,7 @@ _STEPS = [
         "Its start is lost if it moves by 1/100 of its span, or that of 3 rows if less.\n"
         "A restatement may leave 0.9 of its values. Half a row allows for weights.",
     ),
-    (
-        "source_span",
-        "The periods that the source still has, with over a tenth of the usual rows.\n"
-        "A sum of squares is new if it moves by 0.02, plus 4 times the share of rows that changed.",
-    ),
+    ("source_span", "The periods that the source still has, with over a tenth of the usual rows."),
     ("gaps", "The first and the last of the later periods that the source has mostly lost."),
     (
         "losses",
@@ -68,10 +64,40 @@ _PERIOD = ["period_number"]
 _IS_MOSTLY_GONE = "2 * rows_now < rows_before"
 
 
+def with_new_rows(plan: Plan, both: Relation) -> Relation:
+    """Adds `new_rows` to cells that have `side` and the columns of `contents`."""
+    stored, scanned = (sql("side = x", x=text(side)) for side in (STORED, SCANNED))
+    gain = sql("SUM(x)", x=case([(scanned, "n_rows"), (stored, sql("-n_rows"))]))
+    columns, moved = {"cell_gain": over(gain, contents.cell_keys(plan))}, []
+    # A sum of squares must move by 2%, which is 1% in the values, plus four times the share of the
+    # cell's rows that came or went.
+    has_moved = "ABS(now_ - before_) > before_ * (0.02 + 4e0 * ABS(cell_gain) / n_rows)"
+    for name in contents.magnitudes(plan):
+        for when, own in (("before", stored), ("now", scanned)):
+            columns[f"{name}_{when}"] = over(total(name, own), contents.cell_keys(plan))
+        moved.append(sql(has_moved, now_=f"{name}_now", before_=f"{name}_before"))
+    news = case([(test, "n_rows") for test in moved], sql("GREATEST(cell_gain, 0)"))
+    purpose = "The rows that each cell has gained."
+    if moved:
+        purpose += "\nA sum of squares is new if it moves by 0.02, plus 4 times their share."
+    rows = both.extend("gains", purpose, columns)
+    return rows.inlined(new_rows=case([(scanned, news)], 0), n_cells=1)
+
+
+def by_group(plan: Plan, cells: Relation) -> Relation:
+    """Merges each group's cells. `judged` decides the same of them, and has far less to sort."""
+    keys = ["period", *_PERIOD, *plan.recount_keys, *contents.group_keys(plan), "side"]
+    keys += [IS_REPEAT] if plan.question.checklist.unique else []
+    sums = ["n_rows", "new_rows", "n_cells", *map(contents.column, contents.counts(plan))]
+    cells = cells.with_measures("SUM", *sums).with_measures("MIN", "earliest_time")
+    cells = cells.with_measures("MAX", "latest_time", "kept_because", "is_behind")
+    return cells.grouped("group_totals", "Each group's cells, added up.", keys, {})
+
+
 def judged(plan: Plan, both: Relation, may_erase: exp.Expr, *, reaches_present: bool) -> Relation:
     """Adds `rows_before` (stored), `rows_now` (scanned) and any `reason` to keep the period.
 
-    The rows have `side` and the columns of `contents`. `may_erase` is true in a restatement.
+    The rows come from `with_new_rows`. `may_erase` is true in a restatement.
     """
     columns = _sides(plan) | _source_span(plan)
     columns["lost_values"] = _lost_values(plan, may_erase)
@@ -105,27 +131,13 @@ def _sides(plan: Plan) -> Columns:
         columns[f"last_{when}"] = over(sql("MAX(x)", x=case([(own, "latest_time")])), _PERIOD)
         for name in map(contents.column, contents.counts(plan)):
             columns[f"{name}_{when}"] = over(total(name, own), series)
-        for name in contents.magnitudes(plan):
-            columns[f"{name}_{when}"] = over(total(name, own), contents.cell_keys(plan))
         in_group = total(contents.column(contents.GROUPS), own)
         columns[f"group_{when}"] = over(in_group, [*series, *contents.group_keys(plan)])
-    gain = sql("SUM(x)", x=case([(scanned, "n_rows"), (stored, sql("-n_rows"))]))
-    return columns | {"cell_gain": over(gain, contents.cell_keys(plan))}
+    return columns
 
 
 def _new_data(plan: Plan) -> Columns:
     """Sets `has_more` if the scan has new data that matters: over 1% of the rows, plus two."""
-    is_scanned = sql("side = x", x=text(SCANNED))
-    gained = total("cell_gain", all_of(is_scanned, sql("cell_gain > 0")))
-    # A sum of squares must move by 2%, which is 1% in the values, plus four times the share of the
-    # cell's rows that came or went.
-    has_moved = "ABS(now_ - before_) > before_ * (0.02 + 4e0 * ABS(cell_gain) / n_rows)"
-    moved = [
-        sql(has_moved, now_=f"{m}_now", before_=f"{m}_before") for m in contents.magnitudes(plan)
-    ]
-    if moved:
-        news = case([(joined("OR", moved), "n_rows")], sql("GREATEST(cell_gain, 0)"))
-        gained = total(news, is_scanned)
     group = [*_PERIOD, *plan.recount_keys, *contents.group_keys(plan)]
     has_more = sql(
         "rows_now > 2 + 1.01 * rows_before"
@@ -135,7 +147,7 @@ def _new_data(plan: Plan) -> Columns:
         known=f"{contents.column(contents.GROUPS)}_before",
     )
     return {
-        "group_gain": over(gained, group),
+        "group_gain": over(total("new_rows"), group),
         "has_more": over(sql("MAX(x)", x=flag(has_more)), _PERIOD),
     }
 
@@ -154,7 +166,11 @@ def _source_span(plan: Plan) -> Columns:
     )
     return {
         "has_lost_start": flag(has_lost_start),
-        "usual_rows": sql(f"AVG(CASE WHEN {is_stored} THEN rows_before END) OVER ()"),
+        "usual_rows": sql(
+            "a / b",
+            a=plan.double(over(total(sql("n_cells * rows_before"), sql(is_stored)))),
+            b=over(total("n_cells", sql(is_stored))),
+        ),
         "first_stored": sql(f"MIN(CASE WHEN {is_stored} THEN period_number END) OVER ()"),
         "last_found": sql(
             "MAX(CASE WHEN period IS NOT NULL AND rows_now > 0 THEN period_number END) OVER ()"
