@@ -292,7 +292,7 @@ def test_a_check_judges_one_model_or_all_and_counts_the_rows_once(tmp_path):
         codes[model] = command("check", spec).code
     assert codes == {"old": 1, "new": 0, None: 1}
     ran = command("check", spec, "--expect", "min_rows=2101")
-    assert "d.csv: 2,100 rows" in ran.out
+    assert "d.csv (fairness): 2,100 rows" in ran.out
     assert "There are 2,100 rows" in ran.out
 
 
