@@ -37,6 +37,7 @@ OF_UNDEFINED = {
     ),
     reasons.LOST: "Fix the data load. If the data has gone for good, add {accept}.",
     reasons.NO_MEMBERS: "Fix the group's column, take it out of the spec, or add {accept}.",
+    reasons.OLD_SUMS: "Scan that period again, or leave it out of the window and the baseline.",
     reasons.NO_PAIRS: (
         "Give each case's rows one id, and a value for every group. If the attribute is the same "
         "in all of a case's rows, give it as per, and not as by."

@@ -8,11 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 from sqlglot import exp
 
-from fairsql.sql.core.expressions import Columns, Operand, case, col, merged, sql
+from fairsql.sql.core.expressions import (
+    Columns,
+    Operand,
+    case,
+    col,
+    greatest,
+    joined,
+    least,
+    merged,
+    sql,
+)
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.operators.compare import has_ratio
 from fairsql.sql.plan import Plan
@@ -94,9 +103,10 @@ class JointEstimate:
 
 def outermost(values: Sequence[exp.Expr], *, is_upper: bool) -> exp.Expr:
     """The greatest or the least, or NULL if any is. Engines differ on that in GREATEST."""
-    beyond = ">" if is_upper else "<"
-    template = f"CASE WHEN a {beyond} b THEN a WHEN b {beyond}= a THEN b END"
-    return reduce(lambda a, b: sql(template, a=a, b=b), values)
+    if len(values) == 1:
+        return values[0]
+    are_known = sql("x IS NOT NULL", x=joined("+", values))
+    return case([(are_known, (greatest if is_upper else least)(values))])
 
 
 def restate_gaps(

@@ -22,7 +22,7 @@ from fairsql.spec.model import complete
 from fairsql.sql import planning, results
 from fairsql.sql.core.expressions import col, sql
 from fairsql.sql.core.rendering import render
-from fairsql.sql.history.formats import FORMAT_VERSION, holds_codes
+from fairsql.sql.history.formats import FORMAT_VERSION, awaiting_scan
 from fairsql.sql.history.largest_groups import largest_groups
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods, roll_up
@@ -82,9 +82,9 @@ class _Refresh:
         is_stored = logged and logged.complete and warehouse.columns(("tally",))
         self._last = last = logged if is_stored else None
         self._continues = options.continues(warehouse, last, asked)
-        if last and options.is_repair and holds_codes(asked, last.format_version):
+        if last and options.is_repair and awaiting_scan(asked, last.format_version):
             raise SpecError(
-                "the stored amounts may include the codes in missing, so every period must be "
+                "the stored tally is of an older format, so every period must be "
                 f"counted again. Run once without {options.repair_flag}."
             )
         self._added = fingerprint.groupings_added(last.question, asked) if last else []
@@ -171,7 +171,7 @@ class _Refresh:
             return every_period
         scope = Scope.of(asked, stored, options)
         is_routine = not (options.restate or options.full_refresh)
-        if holds_codes(self._question, last.format_version):
+        if awaiting_scan(self._question, last.format_version):
             scope = every_period.with_all_stored(self._before)
         elif self._added or self._adds_intersection:
             scope = every_period

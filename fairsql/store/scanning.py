@@ -10,8 +10,9 @@ from fairsql.sources.database import Database
 from fairsql.spec import Spec
 from fairsql.sql import planning
 from fairsql.sql.history import rule, unsettled
-from fairsql.sql.history.formats import holds_codes, stored_tally
+from fairsql.sql.history.formats import awaiting_scan, stored_tally
 from fairsql.sql.plan import Plan
+from fairsql.sql.tally.measures import HAS_CODES
 from fairsql.store import messages
 from fairsql.store.comparison import ComparedPeriod, ScanComparison, side
 from fairsql.store.intersection import is_of_listed
@@ -89,7 +90,7 @@ class Scan:
             what = "the undated slice"
             self.warnings += messages.on_fewer(undated.rows_before, undated.rows_now, what)
         if not options.drop_history:
-            if holds_codes(question, last.format_version):
+            if HAS_CODES.name in awaiting_scan(question, last.format_version):
                 self.warnings += messages.on_codes(periods)
             messages.refuse_unfinished(question, periods)
             self.warnings += messages.on_kept(question, periods, options)

@@ -57,7 +57,7 @@ def test_two_probabilities_that_sum_to_one_need_only_one_regressor():
     rows = ROWS.assign(p_w=1 - ROWS["p_b"])
     attributes = {"race": {"probabilities": {"White": "p_w", "Black": "p_b"}}}
     spec = SPEC | {"attributes": attributes, "reference": {"race": "White"}, "select": "tpr"}
-    expected = uncertain.envelope(rows.query("y == 1"), "p_b")
+    expected = uncertain.envelope(rows.query("y == 1"), "p_b", listed=["p_w", "p_b"])
     found = row(fairsql.audit(rows, **spec).disparities, "Black")
     assert found[list(expected)].to_dict() == pytest.approx(expected)
 
@@ -82,6 +82,44 @@ def test_every_verdict_and_its_sentence_states_the_assumption(rate, verdict):
 def test_the_envelope_misses_a_gap_that_the_address_offsets():
     found = fairsql.audit(approved(0.45, by_address=0.25), **ONE).disparities.iloc[0]
     assert found["ratio_low"] > 0.95
+
+
+@pytest.mark.parametrize("reference", ["rest", {"race": "w"}], ids=["rest", "named"])
+@pytest.mark.parametrize(
+    "rates", [[0.7, 0.48, 0.9, 0.35], [0.7, 0.7, 0.1, 0.95]], ids=["gap", "none"]
+)
+def test_the_rates_of_other_groups_neither_hide_a_gap_nor_make_one(rates, reference):
+    rows = uncertain.two_towns(np.random.default_rng(0), 60_000, rates)
+    spec = {"by": "race", "attributes": {"race": {"probabilities": [*"wbha"]}}, "prediction": "p"}
+    found = row(fairsql.audit(rows, **spec, reference=reference).disparities, "b")
+    others = rows.query("race != 1" if reference == "rest" else "race == 0")
+    assert found["ratio_low"] < rates[1] / others["rate"].mean() < found["ratio_high"]
+    assert found["verdict"] == "inconclusive"
+
+
+def test_zeros_from_a_failed_join_do_not_pass_a_gap_of_the_only_listed_group():
+    chance = np.random.default_rng(0)
+    b = chance.beta(0.3, 0.2, 60_000)
+    rows = pd.DataFrame({"b": b * (np.arange(len(b)) % 3 == 0)})
+    rows["p"] = chance.random(len(b)) < np.where(chance.random(len(b)) < b, 0.51, 0.7)
+    found = fairsql.audit(rows, **ONE).checks.iloc[0]
+    assert found["ratio_low"] < 0.51 / 0.7 < 0.8 < found["ratio"]
+    assert found["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("n_unsure", [0, 200])
+@pytest.mark.parametrize(("rate", "verdict"), [(0.51, "fail"), (0.7, "pass")])
+def test_zeros_of_people_whose_group_is_known_leave_the_verdict(rate, verdict, n_unsure):
+    chance = np.random.default_rng(0)
+    b = np.append(chance.random(n_unsure), chance.random(20_000) < 0.3)
+    p = chance.random(len(b)) < np.where(chance.random(len(b)) < b, rate, 0.7)
+    assert fairsql.audit(pd.DataFrame({"b": b, "p": p}), **ONE).checks["verdict"][0] == verdict
+
+
+def test_groups_that_the_probabilities_cannot_tell_apart_do_not_pass():
+    rows = approved(0.7).assign(b=lambda r: r["b"] * 0.8, c=lambda r: r["b"] / 4)
+    spec = ONE | {"attributes": {"race": {"probabilities": ["b", "c"]}}}
+    assert row(fairsql.audit(rows, **spec).checks, "b")["verdict"] == "inconclusive"
 
 
 def test_a_nightly_check_fails_although_the_two_estimates_lie_far_apart():
@@ -180,7 +218,7 @@ def test_probabilities_that_are_all_0_are_missing_unless_a_large_group_is_not_li
     rows.loc[::2, listed] = 0
     spec = {"by": "race", "attributes": {"race": {"probabilities": listed}}, "prediction": "p"}
     audit = fairsql.audit(rows, **spec)
-    expected = uncertain.envelope(rows[1::2] if "p_w" in listed else rows, "p_b")
+    expected = uncertain.envelope(rows[1::2] if "p_w" in listed else rows, "p_b", listed=listed)
     assert row(audit.disparities, "p_b")[list(expected)].to_dict() == pytest.approx(expected)
     assert ("or all of them are 0" in " ".join(audit.notes)) == ("p_w" in listed)
 

@@ -9,18 +9,20 @@ import pytest
 from scipy import stats
 
 import fairsql
+from tests.support import uncertain
 
 pytestmark = [pytest.mark.slow, pytest.mark.simulation]
 N_AUDITS = 1000
 NAMES = ["w", "b", "h", "a"]
 # By name: the rows, how alike their probabilities are, each group's rate, and how the rate changes
-# with the probability of b among the people of one group.
+# with the probability of b among the people of one group. The towns set their own probabilities.
 ESTIMATED = {
     "the group alone": (1000, 0.5, [0.7, 0.4, 0.6, 0.75], 0),
     "no gap": (1000, 0.5, [0.5] * 4, 0),
     "the address too": (1000, 0.5, [0.7, 0.5, 0.7, 0.7], -0.15),
     "weak probabilities": (2000, 6, [0.7, 0.4, 0.7, 0.7], 0),
     "few events": (400, 0.5, [0.03, 0.06, 0.03, 0.03], 0),
+    "two towns": (1000, None, [0.7, 0.48, 0.9, 0.35], 0),
 }
 # By name: the cases, the rows of each side, the shift, the noise, and the cut.
 PAIRED = {
@@ -40,6 +42,8 @@ def covered(found, name, truth):
 def drawn(design, n):
     _, likeness, rates, by_address = ESTIMATED[design]
     chance = np.random.default_rng(len(design))
+    if likeness is None:
+        return uncertain.two_towns(chance, n, rates)
     shares = chance.dirichlet(np.array([0.55, 0.2, 0.15, 0.1]) * likeness, n)
     race = (chance.random(n)[:, None] > shares.cumsum(axis=1)[:, :-1]).sum(axis=1)
     rate = np.array(rates)[race] + by_address * shares[:, 1]

@@ -1,9 +1,11 @@
 """Flags, probabilities and pairs give the figures of statsmodels, SciPy and scikit-learn."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
+from fairsql.limits import MAX_PROBABILITIES
 from tests.support import both_ways, row, uncertain
 from tests.support.oracle import assert_matches
 from tests.support.uncertain import CASE_COLUMNS, FLAGS, PROBABILITIES, RACES
@@ -40,6 +42,20 @@ def test_probabilities_against_a_named_reference(engine):
     for found in both_ways(engine, "disparities", label="y", prediction="p", **spec):
         assert row(found, "White")["verdict"] == "reference"
         assert_matches(found[found["group_name"] != "White"], pd.DataFrame(expected), 1e-7)
+
+
+@pytest.mark.slow
+def test_the_most_probabilities_that_an_attribute_may_have(store_engine):
+    engine = store_engine
+    chance, names = np.random.default_rng(0), [f"p_{i}" for i in range(MAX_PROBABILITIES)]
+    shares = chance.dirichlet([0.1] * (len(names) + 1), 6000)[:, 1:].round(3)
+    rows = pd.DataFrame(shares * (chance.random((6000, 1)) < 0.8), columns=names)
+    rows["p"] = (chance.random(6000) < 0.6 - 0.3 * shares[:, 0]).astype(int)
+    table = uncertain.loaded(engine, rows, dict.fromkeys(names, "double") | {"p": "int"})
+    spec = {"by": "race", "attributes": {"race": {"probabilities": names}}, "prediction": "p"}
+    expected = [{"group_name": n, **uncertain.envelope(rows, n, listed=names)} for n in names]
+    for found in both_ways(engine, "disparities", table=table, **spec):
+        assert_matches(found, pd.DataFrame(expected), 1e-7)
 
 
 def test_pairs_of_means_and_of_decisions(engine):

@@ -19,6 +19,7 @@ SPEC |= {"attributes": FLAGS["attributes"] | PROBABILITIES["attributes"]}
 SPEC |= {"reference": {"race": "White", "sex": "M"}, "time": "t", "period": "day"}
 SPEC |= {"max_age": "none", "checks": [{"metric": "fpr", "window": 2}]}
 SPEC |= {"expect": {"max_missing_group": 0.1}}
+LATER = "period.astype('str') >= '2025-03-02'"
 
 
 def day(number, **changes):
@@ -57,6 +58,47 @@ def test_history_that_grows_equals_an_audit_and_keeps_what_the_source_loses(stor
         fairsql.audit(**spec | {"reference": {"race": "Asian"}}, stored=name)
 
 
+def test_the_probabilities_may_be_listed_in_another_order(tmp_path):
+    rows, store = uncertain.nights(), str(tmp_path / "history.duckdb")
+    spec = PROBABILITIES | uncertain.NIGHTLY | {"max_age": "none"}
+    fairsql.materialize(rows, into="f", store=store, **spec)
+    backward = {"race": {"probabilities": dict(reversed(uncertain.RACES.items()))}}
+    found = fairsql.audit(**spec | {"attributes": backward}, store=store, stored="f")
+    assert_matches(found.disparities, fairsql.audit(rows, **spec).disparities, 1e-7)
+
+
+def without_products(engine, tally):
+    """Makes it a tally of format 4."""
+    for name in engine.run(f"SELECT * FROM {tally} LIMIT 1")[0]:
+        if name.startswith("product_"):
+            engine.execute(f"ALTER TABLE {tally} DROP COLUMN {name}")
+
+
+def test_format_4_is_counted_again_and_what_cannot_be_is_undefined(store_engine, tmp_path):
+    engine, name = store_engine, unique_name("f")
+    table = engine.load(COLUMNS, [each for number in range(1, 7) for each in day(number)])
+    spec = SPEC | {"source": engine.source, "table": table}
+    line, audit = (
+        ("materialize", write_spec(tmp_path, **spec), "--into", name),
+        fairsql.audit(**spec),
+    )
+    assert command(*line).code == 0
+    without_products(engine, f"{name}_tally")
+    engine.execute(f"UPDATE {name}_runs SET format_version = 4")
+    old = fairsql.audit(**spec, stored=name)
+    assert_matches(old.groups, audit.groups, 1e-7)
+    assert row(old.checks, "Black")[["verdict", "blocking"]].tolist() == ["undefined", True]
+
+    engine.execute(f"DELETE FROM {table} WHERE t < '2025-03-02'")
+    assert command(*line).code == 0
+    new = fairsql.audit(**spec, stored=name)
+    assert_matches(new.groups, audit.groups, 1e-7)
+    assert_matches(new.disparities.query(LATER), audit.disparities.query(LATER), 1e-7)
+    assert "stored without" in row(new.disparities.query(f"not ({LATER})"), "Black")["reason"]
+    window = fairsql.audit(**spec | {"checks": [{"metric": "fpr", "window": 6}]}, stored=name)
+    assert "stored without" in row(window.checks, "Black")["reason"]
+
+
 @pytest.mark.parametrize(
     ("change", "lost"),
     [({"a": None}, {"a"}), ({"a": 0}, {"a"}), ({"p_b": None}, {"White", "Black", "Asian"})],
@@ -88,4 +130,14 @@ def test_dbt_builds_them_and_adds_a_day(dbt, core_engine, own_duckdb_file, tmp_p
     statuses = project.build(table, SPEC, dialect=core_engine.dialect)
     assert (statuses["fpr"], statuses["tally"]) == ("fail", "success"), project.log
     assert "error" not in statuses.values()
+    project.assert_equals_an_audit(table, SPEC, ("groups", "disparities", "checks"))
+
+
+def test_dbt_counts_format_4_again(dbt, core_engine, own_duckdb_file, tmp_path):
+    table = core_engine.load(COLUMNS, [each for number in range(1, 7) for each in day(number)])
+    project = Project(dbt, core_engine, tmp_path)
+    project.build(table, SPEC, dialect=core_engine.dialect)
+    without_products(core_engine, f"{project.name}_tally")
+    statuses = project.build(table, SPEC, dialect=core_engine.dialect)
+    assert "error" not in statuses.values(), project.log
     project.assert_equals_an_audit(table, SPEC, ("groups", "disparities", "checks"))

@@ -101,7 +101,7 @@ def test_an_incremental_run_reads_only_recent_periods_and_equals_a_rebuild(histo
     history.assert_equals_an_audit(["groups"])
     runs = sorted(history.stored("runs"), key=lambda run: run["run_number"])
     assert [(run["run_number"], run["format_version"]) for run in runs] == [
-        (i, 4) for i in (1, 2, 3, 4)
+        (i, 5) for i in (1, 2, 3, 4)
     ]
     assert str(runs[-1]["latest_time"]) == "2025-03-05 00:00:00"
     assert "source" not in json.loads(runs[-1]["spec"])

@@ -45,6 +45,16 @@ def nights(n=30_000):
     return rows.astype(float).assign(t=np.repeat(days, n // 6))
 
 
+def two_towns(chance, n, rates):
+    """Groups b and h live in one town, and w and a in the other. Only the group sets the rate."""
+    towns = (chance.dirichlet(mix, n) for mix in ([0.05, 0.6, 0.6, 0.01], [0.6, 0.01, 0.01, 0.4]))
+    shares = np.where(chance.random((n, 1)) < 0.5, *towns)
+    race = (chance.random((n, 1)) > shares.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    rate = np.array(rates)[race]
+    rows = pd.DataFrame(shares, columns=[*"wbha"])
+    return rows.assign(race=race, rate=rate, p=chance.random(n) < rate)
+
+
 def loaded(engine, rows, columns=COLUMNS):
     return engine.load(columns, rows[list(columns)].itertuples(index=False, name=None))
 
@@ -77,8 +87,29 @@ def fieller(values, covariance):
     return optimize.brentq(distance, 0, ratio, (Z,)), optimize.brentq(distance, ratio, 99, (-Z,))
 
 
-def envelope(rows, own, reference=None):
-    """Both estimates of the share with p = 1, and the envelope of their intervals."""
+def _regressed(rows, columns, own, reference):
+    """The fit at a row of each side, and the sums of the squared weights of those two."""
+    terms = np.column_stack([np.ones(len(rows)), rows[columns].to_numpy(float)])
+    member, other = (np.array([1, *(c == name for c in columns)]) for name in (own, reference))
+    share = rows[own].mean()
+    points = [member, other if reference else (terms.mean(axis=0) - share * member) / (1 - share)]
+    weights = np.array(points) @ np.linalg.pinv(terms, rcond=1e-9)
+    return weights @ rows["p"].to_numpy(float), (weights**2).sum(axis=1)
+
+
+def _with_all_probabilities(rows, own, reference, listed, covariance):
+    """With and without the rows of zeros, as docs/statistics.md gives the rule."""
+    values, squares = _regressed(rows, listed, own, reference)
+    fewer = _regressed(rows, [own, reference] if reference else [own], own, reference)[1]
+    covariance = covariance * np.sqrt(np.outer(squares / fewer, squares / fewer))
+    nonzero = _regressed(rows[rows[listed].sum(axis=1) > 0], listed, own, reference)[0]
+    wider = max(values, nonzero, key=lambda rates: abs(rates[0] - rates[1]))
+    return (values, covariance), (wider, covariance)
+
+
+def envelope(rows, own, reference=None, listed=None):
+    """The estimates of the share with p = 1, and the envelope of their intervals."""
+    listed = listed or ([*RACES.values()] if own in RACES.values() else [own])
     y, b = rows["p"].to_numpy(float), rows[own].to_numpy(float)
     r = rows[reference].to_numpy(float) if reference else 1 - b
     terms = np.column_stack([np.ones(len(y)), b, r])[:, : 3 if reference else 2]
@@ -87,8 +118,8 @@ def envelope(rows, own, reference=None):
     linear = points @ fit.params, points @ fit.cov_params() @ points.T
     means = np.array([np.average(y, weights=w) for w in (b, r)])
     influence = np.array([w * (y - m) / w.sum() for w, m in zip((b, r), means, strict=True)])
-    ends = []
-    for values, covariance in (linear, (means, influence @ influence.T)):
+    ends, full = [], _with_all_probabilities(rows, own, reference, listed, linear[1])
+    for values, covariance in (linear, (means, influence @ influence.T), *full):
         margin = Z * np.sqrt([1, -1] @ covariance @ [1, -1])
         own_margin, gap = Z * np.sqrt(covariance[0, 0]), values[0] - values[1]
         ends.append({

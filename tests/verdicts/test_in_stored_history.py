@@ -98,7 +98,7 @@ def test_history_of_format_2_opens_and_can_be_added_to(core_engine, more, tmp_pa
     for part in ("disparities", "changes") if more is TWO else ("disparities",):
         new = (getattr(each, part).query("period == period.max()") for each in (stored, audit))
         assert_matches(*new)
-    assert [run["format_version"] for run in engine.run(f"SELECT * FROM {name}_runs")] == [2, 4]
+    assert [run["format_version"] for run in engine.run(f"SELECT * FROM {name}_runs")] == [2, 5]
 
 
 def coded_days(engine):

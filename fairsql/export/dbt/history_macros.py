@@ -9,7 +9,6 @@ from sqlglot import exp
 from fairsql.export.dbt import jinja
 from fairsql.export.dbt.audit import DbtAudit
 from fairsql.sql.history import formats, rule, unsettled
-from fairsql.sql.tally.measures import HAS_CODES
 from fairsql.store import fingerprint
 from fairsql.values import slug
 
@@ -97,9 +96,9 @@ class HistoryMacros:
         resumes = "not (flags.FULL_REFRESH or history.restates)"
         if self._audit.question.timeline.since:
             resumes = "history.restates or not flags.FULL_REFRESH"
-        if self._audit.question.amount_codes:
-            # A tally without this column may have summed the codes into its amounts.
-            resumes = f"({resumes}) and ' {HAS_CODES.name} ' in history.names"
+        if lacking := list(formats.awaiting_scan(self._audit.question)):
+            # A tally that has the newest of these columns has them all.
+            resumes = f"({resumes}) and ' {lacking[-1]} ' in history.names"
         return f"""\
 {{#- The first day that this run reads again. None means every row. #}}
 {{%- set query %}}

@@ -19,7 +19,6 @@ from fairsql.sql.core.sharing import Sharing
 from fairsql.sql.history import added, contents, formats, rule
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import periods
-from fairsql.sql.tally.measures import HAS_CODES
 from fairsql.sql.tally.roll_up import tally, tally_kinds, tally_outputs, tally_select
 from fairsql.sql.tally.source import Source, selected_rows
 from fairsql.sql.tally.statistics import stand_ins
@@ -91,10 +90,10 @@ class TallyModel:
             side = case([(sql("period < x", x=first), text(_EARLIER))], side)
         columns = formats.columns_of(plan, version) | {"side": side}
         if_absent = dict.fromkeys([*added.MEANINGS, *(columns.keys() & {IS_REPEAT})], "NULL")
-        if_absent |= dict.fromkeys(columns.keys() & {HAS_CODES.name}, "1")
+        if_absent |= {name: str(x) for name, x in formats.awaiting_scan(plan.question).items()}
         for name, value in if_absent.items():
             if_there = f"'{name}' if ' {name} ' in history.names else '{value}'"
-            columns[name] = plan.integer(exp.Var(this=self._holders.of(if_there)))
+            columns[name] = formats.as_column(plan, name, exp.Var(this=self._holders.of(if_there)))
         return formats.raw_tally(plan, table), columns
 
     def _merged(self, plan: Plan, start: periods.Resume, version: int | None) -> exp.Select:

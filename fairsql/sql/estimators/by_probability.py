@@ -16,7 +16,13 @@ from fairsql.sql.core.expressions import Columns, Operand, case, col, joined, me
 from fairsql.sql.estimators import arithmetic, distributions
 from fairsql.sql.estimators.proportion import Proportion
 from fairsql.sql.plan import Plan
-from fairsql.sql.tally.statistics.probabilities import has_named_reference, moment, powers
+from fairsql.sql.tally.statistics.probabilities import (
+    has_named_reference,
+    moment,
+    powers,
+    product,
+    term_pairs,
+)
 
 # The probabilities must account for this share of the variance of membership. Weighting by them
 # shrinks a gap to about that share of itself, and the regression must stretch it back.
@@ -31,9 +37,18 @@ def moment_column(count: str, i: int, j: int) -> str:
     return f"{count}_{moment(i, j)}"
 
 
+def product_column(count: str, a: int, b: int) -> str:
+    return f"{count}_{product(a, b)}"
+
+
+def _measures(plan: Plan) -> list[str]:
+    moments = (moment(*each) for each in powers(plan.question))
+    return [*moments, *(product(*each) for each in term_pairs(plan.question))]
+
+
 def moment_sums(plan: Plan, count: str) -> Columns:
     only = arithmetic.condition(plan, count)
-    return {moment_column(count, *e): total(moment(*e), only) for e in powers(plan.question)}
+    return {f"{count}_{name}": total(name, only) for name in _measures(plan)}
 
 
 @dataclass(frozen=True)
@@ -157,9 +172,12 @@ class ProportionByProbability(Proportion):
         counts = ["n", *self.counted, *self.denominators()[0]]
         return super().sums() | merged(moment_sums(self.plan, count) for count in counts)
 
-    def _moment(self, kind: str, i: int, j: int) -> exp.Expr:
+    def _sum(self, kind: str, measure: str) -> exp.Expr:
         counts = self.counted if kind == HITS else self.denominators()[0]
-        return joined("+", (moment_column(count, i, j) for count in counts))
+        return joined("+", (f"{count}_{measure}" for count in counts))
+
+    def _moment(self, kind: str, i: int, j: int) -> exp.Expr:
+        return self._sum(kind, moment(i, j))
 
     def of_group(self) -> Columns:
         fit = LinearFit(self.plan, self._moment, f"{self.name}_").of_group()
@@ -167,5 +185,5 @@ class ProportionByProbability(Proportion):
         return fit | {self.name: value}
 
     def comparison_inputs(self) -> Columns:
-        every = ((kind, *each) for kind in (ROWS, HITS) for each in powers(self.plan.question))
-        return {moment_column(*each): self._moment(*each) for each in every}
+        every = ((kind, name) for kind in (ROWS, HITS) for name in _measures(self.plan))
+        return {f"{kind}_{name}": self._sum(kind, name) for kind, name in every}

@@ -6,15 +6,16 @@ from sqlglot import exp
 
 from fairsql.plan import Question
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import Columns, col, fill
+from fairsql.sql.core.expressions import Columns, Operand, col, fill
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import group_names, spelling
 from fairsql.sql.tally.measures import EXTREMES, HAS_CODES
 from fairsql.sql.tally.roll_up import tally_kinds
 from fairsql.sql.tally.statistics import stand_ins, stored_form
+from fairsql.sql.tally.statistics.probabilities import product, term_pairs
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def stored_tally(plan: Plan, table: exp.Table, version: int = FORMAT_VERSION) -> Relation:
@@ -24,12 +25,18 @@ def stored_tally(plan: Plan, table: exp.Table, version: int = FORMAT_VERSION) ->
     return raw_tally(plan, table).extend("upgraded", purpose, columns_of(plan, version))
 
 
-def holds_codes(question: Question, version: int) -> bool:
-    """Whether a tally of this format may have summed the codes for missing into its amounts.
+def awaiting_scan(question: Question, version: int = 1) -> dict[str, int]:
+    """The columns that this format lacks and only a new scan can fill, with their values till then.
 
-    Format 3 leaves them out, but may have taken periods over from an older format.
+    Format 3 leaves the codes for missing out of amounts, but may hold an older format's periods.
     """
-    return version < 4 and bool(question.amount_codes)
+    found = {HAS_CODES.name: 1} if version < 4 and question.amount_codes else {}
+    return found | {product(*each): 0 for each in term_pairs(question) if version < 5}
+
+
+def as_column(plan: Plan, name: str, value: Operand) -> exp.Expr:
+    """The value, with the type of this numeric column of the tally."""
+    return plan.double(value) if tally_kinds(plan).get(name) == "double" else plan.integer(value)
 
 
 def raw_tally(plan: Plan, table: exp.Table) -> Relation:
@@ -40,8 +47,8 @@ def raw_tally(plan: Plan, table: exp.Table) -> Relation:
 def columns_of(plan: Plan, version: int) -> Columns:
     """Each column of the present format, as an expression over a `raw_tally` of `version`."""
     found = {name: col(name) for name in tally_kinds(plan)}
-    if holds_codes(plan.question, version):
-        found[HAS_CODES.name] = plan.integer(1)
+    for name, value in awaiting_scan(plan.question, version).items():
+        found[name] = as_column(plan, name, value)
     if version >= 3:
         return found
     found |= stand_ins(plan)

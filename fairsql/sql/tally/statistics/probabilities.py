@@ -1,12 +1,14 @@
 """Under `probabilities`, each cell keeps the sums of their powers, up to the fourth.
 
 `moment_i_j` sums the group's probability to the power i, times its reference's to the power j.
-Those give a regression on the probabilities, with its sandwich variance.
+Those give a regression on the probabilities, with its sandwich variance. `product_a_b` sums the
+product of two of the attribute's probabilities, for a regression on all of them.
 """
 
 from __future__ import annotations
 
-from itertools import product
+import itertools
+from collections import Counter, defaultdict
 
 from sqlglot import exp
 
@@ -56,12 +58,35 @@ def powers(question: Question) -> list[Powers]:
     """The powers of each moment. Against everyone else, the group's own probability is enough."""
     if not question.membership.estimated:
         return []
-    every = product(range(_DEGREE + 1), range(_DEGREE + 1 if has_named_reference(question) else 1))
+    of_reference = range(_DEGREE + 1 if has_named_reference(question) else 1)
+    every = itertools.product(range(_DEGREE + 1), of_reference)
     return [each for each in every if sum(each) <= _DEGREE]
 
 
 def moment(i: int, j: int) -> str:
     return f"moment_{i}_{j}"
+
+
+def terms_of(question: Question) -> dict[str, list[ListedGroup]]:
+    """Each attribute's groups by name, so that a spec may reorder them and keep its history."""
+    found = defaultdict(list)
+    for group in sorted(question.membership.estimated, key=lambda group: group.name):
+        found[group.attribute].append(group)
+    return found
+
+
+def n_terms(question: Question) -> int:
+    return max(map(len, terms_of(question).values()), default=0)
+
+
+def term_pairs(question: Question) -> list[tuple[int, int]]:
+    """Term k is the attribute's k-th probability. Term 0 is 1, or 0 if all of those are 0."""
+    n = n_terms(question)
+    return [*itertools.combinations_with_replacement(range(n + 1), 2)] if n else []
+
+
+def product(a: int, b: int) -> str:
+    return f"product_{a}_{b}"
 
 
 def _factor(group: ListedGroup) -> str:
@@ -71,6 +96,17 @@ def _factor(group: ListedGroup) -> str:
 def _squared(factor: str) -> str:
     """Each square is computed once, which spares the higher powers a multiplication."""
     return f"{factor}_squared"
+
+
+def _sum_of(columns: list[str]) -> Measure:
+    own = sorted(Counter(columns).items())
+    name = "sum_" + "_".join(f"{column}_{power}" for column, power in own)
+    factors = tuple(
+        factor
+        for column, power in own
+        for factor in [_squared(column)] * (power // 2) + [column] * (power % 2)
+    )
+    return Measure(name, "", factors=factors, is_weighted=True)
 
 
 def _figure(group: ListedGroup) -> str:
@@ -110,10 +146,10 @@ class ProbabilityMoments(Statistic):
         meaning = (
             "The weighted sum of the probability to the power {}, times the reference's to {}."
         )
-        return [
-            Measure(moment(*each), meaning.format(*each), follows_scan=True)
-            for each in powers(self.question)[1:]
-        ]
+        of_terms = "The weighted sum of term {} times term {}, in the regression on all of them."
+        meanings = {moment(*each): meaning.format(*each) for each in powers(self.question)[1:]}
+        meanings |= {product(*each): of_terms.format(*each) for each in term_pairs(self.question)}
+        return [Measure(name, words, follows_scan=True) for name, words in meanings.items()]
 
     def _beside(self, group: ListedGroup) -> str:
         """The second probability in the group's regression. The reference takes the first other."""
@@ -122,20 +158,28 @@ class ProbabilityMoments(Statistic):
             return f"other_than_{group.number}"
         return _factor(next((each for each in others if each.name == group.reference), others[0]))
 
-    def _scanned(self, group: ListedGroup, i: int, j: int) -> Measure:
-        """The groups share the sums that are of their reference alone."""
-        own = sorted(pair for pair in ((_factor(group), i), (self._beside(group), j)) if pair[1])
-        name = "sum_" + "_".join(f"{column}_{power}" for column, power in own)
-        factors = tuple(
-            factor
-            for column, power in own
-            for factor in [_squared(column)] * (power // 2) + [column] * (power % 2)
-        )
-        return Measure(name, "", factors=factors, is_weighted=True)
+    def _scanned(self) -> dict[str, list[tuple[exp.Expr, Measure]]]:
+        """For each measure: a test of the tally's row, and the scan's sum that such a row takes."""
+        found = defaultdict(list)
+        for attribute, groups in terms_of(self.question).items():
+            is_complete = self._is_complete(attribute)
+            for group, (i, j) in itertools.product(groups, powers(self.question)[1:]):
+                applies = sql("a AND b", a=listing.is_for(group), b=is_complete)
+                factors = [_factor(group)] * i + [self._beside(group)] * j
+                found[moment(i, j)].append((applies, _sum_of(factors)))
+            applies = sql("a AND b", a=joined("OR", map(listing.is_for, groups)), b=is_complete)
+            for a, b in term_pairs(self.question):
+                if b <= len(groups):
+                    factors = [_factor(groups[k - 1]) for k in (a, b) if k]
+                    own = _sum_of(factors or [self._of(attribute, "is_not_zero")])
+                    found[product(a, b)].append((applies, own))
+        return found
+
+    def _is_complete(self, attribute: str) -> exp.Expr:
+        return sql("x <> 0", x=self._of(attribute, "state"))
 
     def scan_measures(self) -> list[Measure]:
-        every = product(self.question.membership.estimated, powers(self.question)[1:])
-        sums = dict.fromkeys(self._scanned(group, *each) for group, each in every)
+        sums = dict.fromkeys(own for each in self._scanned().values() for _, own in each)
         strays = (self._of(attribute, "stray") for attribute in self._attributes)
         return [*sums, *(Measure(name, "", "MIN", name) for name in strays)]
 
@@ -157,6 +201,9 @@ class ProbabilityMoments(Statistic):
             )
             columns.shared[state] = _STATES, _state_of(groups, whole)
             columns.cells[state] = col(state)
+            # A double, since some engines would divide two sums of integers inexactly.
+            is_not_zero = self.plan.double(flag(sql("x > 0", x=whole)))
+            columns.values[self._of(attribute, "is_not_zero")] = is_not_zero
             strays = case(((sql("x = n", x=state, n=-g.number), _figure(g)) for g in groups), whole)
             columns.values[self._of(attribute, "stray")] = case([(sql("x < 0", x=state), strays)])
 
@@ -179,7 +226,7 @@ class ProbabilityMoments(Statistic):
             keys = ["period"] if self.question.period else []
             return over(total(value, sql("x = 1", x=state)), keys)
 
-        members = of_valid(joined("+", (self._scanned(group, 1, 0).name for group in groups)))
+        members = of_valid(joined("+", (_sum_of([_factor(group)]).name for group in groups)))
         size = of_valid("weight" if self.question.sampling.weight else "n_rows")
         has_others = flag(sql("a < k * b", a=members, k=_NEARLY_ALL, b=size))
         read = case([(sql("x = n", x=state, n=_ALL_ZERO), has_others)], state)
@@ -196,23 +243,14 @@ class ProbabilityMoments(Statistic):
         return f"{stem}_{self.plan.keys[attribute]}"
 
     def for_each_grouping(self) -> Columns:
-        def is_complete(attribute: str) -> exp.Expr:
-            return sql("x <> 0", x=self._of(attribute, "state"))
-
         found = {}
         for attribute, groups in self._attributes.items():
-            values = ((g, case([(is_complete(attribute), text(g.name))])) for g in groups)
-            value = listing.attribute_value(self.plan, attribute, is_complete(attribute), values)
+            is_complete = self._is_complete(attribute)
+            values = ((g, case([(is_complete, text(g.name))])) for g in groups)
+            value = listing.attribute_value(self.plan, attribute, is_complete, values)
             found[self.plan.keys[attribute]] = value
-        for each in powers(self.question)[1:]:
-            sums = (
-                (
-                    sql("a AND b", a=listing.is_for(group), b=is_complete(group.attribute)),
-                    self._scanned(group, *each).name,
-                )
-                for group in self.question.membership.estimated
-            )
-            found[moment(*each)] = case(sums, 0)
+        for name, sums in self._scanned().items():
+            found[name] = case(((applies, own.name) for applies, own in sums), 0)
         return found
 
     def working_columns(self) -> list[str]:
