@@ -27,6 +27,10 @@ OF_UNCERTAIN_GROUPS = (
     "Give the check more rows, or probabilities that tell the groups apart better, or let it stand "
     "with {accept}."
 )
+OF_LISTED_GROUPS = {
+    reasons.NO_MEMBERS: "Fix the group's column, take it out of the spec, or add {accept}.",
+    reasons.OLD_SUMS: "Scan that period again, or leave it out of the window and the baseline.",
+}
 # By the start of an undefined row's reason. The first that fits is used.
 OF_UNDEFINED = {
     f"{reasons.LOST}: {reasons.LOST_TIMES}": (
@@ -36,8 +40,7 @@ OF_UNDEFINED = {
         "Restore the labels, or wait for them with label_delay. If they have ended, add {accept}."
     ),
     reasons.LOST: "Fix the data load. If the data has gone for good, add {accept}.",
-    reasons.NO_MEMBERS: "Fix the group's column, take it out of the spec, or add {accept}.",
-    reasons.OLD_SUMS: "Scan that period again, or leave it out of the window and the baseline.",
+    **OF_LISTED_GROUPS,
     reasons.NO_PAIRS: (
         "Give each case's rows one id, and a value for every group. If the attribute is the same "
         "in all of a case's rows, give it as per, and not as by."

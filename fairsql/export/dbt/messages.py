@@ -79,7 +79,7 @@ class Messages:
         column = exp.Var(this=self._audit.placeholders.of("column"))
         yield self._macro("figure", ["column"], lambda plan: rounded(plan, column.copy()))
         yield self._macro("finding", [], self._finding)
-        yield self._macro("next_step", [], lambda _: _next_step())
+        yield self._macro("next_step", [], _next_step)
 
     def _macro(self, name: str, parameters: list[str], build: Callable[[Plan], exp.Expr]) -> str:
         # The renderer breaks only whole statements into lines, so this is rendered as a SELECT.
@@ -110,11 +110,13 @@ class Messages:
         return sentence([*pieces, "."])
 
 
-def _next_step() -> exp.Expr:
+def _next_step(plan: Plan) -> exp.Expr:
     def worded(step: str) -> exp.Expr:
         return text(step.format(accept="an entry under the check's accept"))
 
     *by_reason, (_, otherwise) = next_steps.OF_UNDEFINED.items()
+    if not plan.question.membership.listed:
+        by_reason = [each for each in by_reason if each[0] not in next_steps.OF_LISTED_GROUPS]
     branches = [
         (sql("verdict = 'fail'"), worded(next_steps.OF_FAIL)),
         (sql("verdict = 'inconclusive'"), worded(next_steps.OF_INCONCLUSIVE)),

@@ -165,7 +165,8 @@ class ProbabilityMoments(Statistic):
             is_complete = self._is_complete(attribute)
             for group, (i, j) in itertools.product(groups, powers(self.question)[1:]):
                 applies = sql("a AND b", a=listing.is_for(group), b=is_complete)
-                factors = [_factor(group)] * i + [self._beside(group)] * j
+                factors = [*itertools.repeat(_factor(group), i)]
+                factors += itertools.repeat(self._beside(group), j)
                 found[moment(i, j)].append((applies, _sum_of(factors)))
             applies = sql("a AND b", a=joined("OR", map(listing.is_for, groups)), b=is_complete)
             for a, b in term_pairs(self.question):
