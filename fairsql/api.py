@@ -194,7 +194,7 @@ def _source(spec: Spec, question: Question, dialect: dialects.Dialect) -> Source
         return Source(selected_rows(question.rows, dialect))
     with locate.connect(spec, None) as database:
         located = locate.locate(spec, question, database)
-    if not located.standalone:
+    if located.table and not located.table.standalone:
         raise SpecError(
             f"DuckDB can't read {located.description} as it is, so no standalone SQL can. "
             "Save its rows as UTF-8 CSV or Parquet, or use fairsql audit."

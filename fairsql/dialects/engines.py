@@ -96,7 +96,7 @@ POSTGRES = Dialect(
     # EXTRACT goes through NUMERIC, which is slow. Without the schema, sqlglot would rewrite
     # date_part as EXTRACT.
     epoch="pg_catalog.date_part('epoch', x)",
-    now="CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION)",
+    now="pg_catalog.date_part('epoch', CURRENT_TIMESTAMP)",
     clock_in_zone="pg_catalog.date_part('epoch', TO_TIMESTAMP(x) AT TIME ZONE '{zone}')",
     # Adding an interval turns a domain into its base type.
     is_zoned="CAST(PG_TYPEOF(x + INTERVAL '0 DAY') AS TEXT) = 'timestamp with time zone'",

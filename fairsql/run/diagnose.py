@@ -114,6 +114,8 @@ class Diagnosis:
             advice = f"Check {' and '.join(cuts)}." if cuts else "Check that it has been loaded."
             yield f"there are no rows to audit in {description}. {advice}"
             return
+        if self.plan.has_every_label and self.has_missing_labels:
+            yield f"{description} changed while it was being read. Wait for the load to end."
         for role in self.positives:
             for problem in self.distinct(f"{role}_problem"):
                 yield self._outcome_problem(role, problem, origin)

@@ -10,7 +10,7 @@ from fairsql import limits
 from fairsql.dialects import DUCKDB, Dialect
 from fairsql.errors import DataError
 from fairsql.plan import Question
-from fairsql.plan.question import roles
+from fairsql.run import before_scan
 from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.local_database import TALLY, LocalDatabase
 from fairsql.run.locate import Located
@@ -19,21 +19,17 @@ from fairsql.run.sizes import counts, measured, measured_cells, refuse_size
 from fairsql.sources.database import Database
 from fairsql.sources.duck import Duck
 from fairsql.sql import planning
-from fairsql.sql.core.expressions import number, sql
-from fairsql.sql.core.pipeline import named
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import bounds
 from fairsql.sql.tally.roll_up import roll_up, tally_kinds, tally_select
 from fairsql.sql.tally.source import Source
 
-_SAMPLE_ROWS, _QUICKLY_SCANNED_BYTES = 30_000, 10_000_000
-
 
 def scanned(question: Question, database: Database, located: Located) -> Results:
     plan, source = planning.for_audit(question, database.dialect), located.source
-    if located.n_bytes > _QUICKLY_SCANNED_BYTES and not question.rows.query:
-        _refuse_from_sample(plan, database, source)
+    if located.table and not question.rows.query:
+        plan = before_scan.suited_to(plan, database, source, located.table)
     if isinstance(database, Duck):
         return _counted_in_two_steps(plan, database, source)
     with naming_infinite_times(plan, database, source):
@@ -93,28 +89,3 @@ def _accepted(results: Results) -> Results:
         )
     results.database.tune_for_size(n_rows * n_decisions)
     return results
-
-
-def _refuse_from_sample(plan: Plan, database: Database, source: Source) -> None:
-    """Refuses a large file early if a column has too many distinct values in its first rows.
-
-    That catches an id or a probability given as a group or a class, without a full scan.
-    """
-    question, attributes = plan.question, plan.question.attributes
-    columns = dict(question.class_columns)
-    most = dict.fromkeys(columns, limits.MAX_OUTCOME_VALUES)
-    for name in question.membership.ordinary_attributes:
-        if name not in attributes.derived and not attributes.is_normalized:
-            most[plan.keys[name]], columns[plan.keys[name]] = question.membership.max_groups, name
-    if question.rows.where or question.timeline.is_bounded or not columns:
-        return
-    used = [exp.column(source.spellings[name], quoted=True) for name in columns.values()]
-    head = (
-        exp.select(*dict.fromkeys(used)).from_(source.relation.copy()).limit(number(_SAMPLE_ROWS))
-    )
-    values = map(source.read, columns.values(), used)
-    each = exp.select(*(sql("COUNT(DISTINCT x)", x=value) for value in values)).from_(named(head))
-    [found] = database.fetch(render(each, plan.dialect, "sample"))
-    for key, distinct in zip(columns, found, strict=True):
-        if distinct > most[key]:
-            refuse_size(plan, key if key in plan.keys.values() else roles([key])[0])

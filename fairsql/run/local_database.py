@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 TALLY = "tally"
 _TINY, _SMALL = 5_000, 100_000
-_VECTORS_A_PIECE = 16
 _OPTIMIZERS = {"unused_columns", "cte_inlining", "filter_pushdown"}
 _TYPES = {
     "integer": "int64",
@@ -165,13 +164,13 @@ class LocalDatabase:
         """The statement's rows as a DataFrame, or an empty one if there is no statement."""
         import pandas as pd
 
+        from fairsql.run import large_frames
+
         if not select:
             return pd.DataFrame({name: pd.Series(dtype=_TYPES[k]) for name, k in kinds.items()})
-        with self._running(select) as result:
-            if self._is_small:
+        if self._is_small:
+            with self._running(select) as result:
                 return result.df()
-            # Fetch in chunks, since converting text for pandas is what takes the most memory.
-            pieces = [result.fetch_df_chunk(_VECTORS_A_PIECE)]
-            while len(piece := result.fetch_df_chunk(_VECTORS_A_PIECE)):
-                pieces.append(piece)
-        return pd.concat(pieces, ignore_index=True).infer_objects()
+        sql = self._written(select)
+        with self._lock, self.duck.translating(sql):
+            return large_frames.fetched(self.duck.connection, sql)

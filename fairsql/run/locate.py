@@ -38,13 +38,9 @@ class Located:
     source: Source
     description: str
     notes: tuple[str, ...]
-    # Whether SQL over the source would still run once this connection is closed.
-    standalone: bool
     kinds: dict[str, ColumnKind]
-    # The size of the data files, or 0 for any other source.
-    n_bytes: int
-    # Whether the source is itself one table, as a file or a frame is, and no database.
-    is_own_table: bool
+    # The source, if it is itself one table, as a file or a frame is, and no database.
+    table: SourceTable | None
     # Gives the readings that make numbers of these text columns, where a cast would not.
     number_readings: Callable[[Iterable[str]], dict[str, exp.Expr]]
 
@@ -116,10 +112,7 @@ def locate(spec: Spec, question: Question, database: Database) -> Located:
         time_has_zone=time in of_kind("zoned"),
         readings=readings,
     )
-    standalone, n_bytes = (table.standalone, table.n_bytes) if table else (True, 0)
-    return Located(
-        source, description, tuple(notes), standalone, kinds, n_bytes, bool(table), number_readings
-    )
+    return Located(source, description, tuple(notes), kinds, table, number_readings)
 
 
 def require_zone(question: Question, database: Database) -> None:

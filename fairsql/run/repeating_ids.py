@@ -44,7 +44,7 @@ def _names_an_id_of_people(name: str) -> bool:
 def repeating_id(results: Results, database: Database, located: Located) -> str | None:
     """Takes another pass over that column, so a large source is looked at only after a fail."""
     question = results.question
-    if question.sampling.unit or not located.is_own_table:
+    if question.sampling.unit or not located.table:
         return None
     used = set(located.source.spellings.values())
     names = [name for name in located.kinds if name not in used and is_named_as_id(name)]

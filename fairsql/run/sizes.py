@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -46,13 +47,21 @@ def measured_cells(plan: Plan, database: Duck, cells: Relation) -> Iterator[tupl
 
 
 def _count_each_grouping(plan: Plan, database: Duck, table: str, columns: list[str]) -> None:
+    """Refuses a tally with too many rows. Each count is slow, so they stop once that is decided."""
     attributes = [plan.keys[name] for name in plan.question.membership.attributes]
     measures = [*(measure.name for measure in plan.layout.measures), *working_columns(plan)]
     others = [name for name in columns if name not in (*attributes, *measures)]
+    each = {key: [key] for key in attributes if key in columns}
+    n_values = counts(database, table, each | {"others": others})
+
+    def most_rows(keys: Sequence[str]) -> int:
+        return math.prod(n_values[key] for key in ("others", *keys))
+
+    groupings = ([plan.keys[name] for name in own] for own in plan.groupings.values())
+    uncounted = sorted(([key for key in keys if key in each] for keys in groupings), key=most_rows)
     n_rows = 0
-    for grouping in sorted(plan.groupings.values(), key=len, reverse=True):
-        keys = [*others, *(plan.keys[name] for name in grouping if plan.keys[name] in columns)]
-        n_rows += counts(database, table, {"n": keys})["n"]
+    while n_rows + sum(map(most_rows, uncounted)) > limits.MAX_TALLY_ROWS:
+        n_rows += counts(database, table, {"n": [*others, *uncounted.pop()]})["n"]
         if n_rows > limits.MAX_TALLY_ROWS:
             refuse_size(plan, "tally_row")
 

@@ -75,5 +75,7 @@ class SourceTable:
     respelt: Set[str] = frozenset()
     number_style: NumberStyle = field(default_factory=NumberStyle)
     n_bytes: int = 0
+    # Whether its files count each column's NULLs, as Parquet's do.
+    counts_nulls: bool = False
     # What a query may call it, besides `predictions`.
     name: str = "predictions"

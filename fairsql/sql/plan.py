@@ -59,6 +59,8 @@ class Plan:
     # The next fields describe the tally. `sql.planning` gives a plan its layout.
     layout: TallyLayout = field(default_factory=TallyLayout)
     validated: ValidatedTally | None = None
+    # Whether the source showed, before the scan, that every row has a label.
+    has_every_label: bool = False
     # For a stored tally: the first day that its last scan did not see whole, and whether the
     # intersection of all the attributes is stored with it.
     scanned_until: datetime.date | None = None
@@ -163,7 +165,7 @@ class Plan:
     def needs_label_ranges(self) -> bool:
         """Whether a range of scores without labels would make some metric undefined."""
         needs_labels = any("label" in metric.needs for metric in self.metrics)
-        return self.question.has_score and needs_labels
+        return self.question.has_score and needs_labels and not self.has_every_label
 
     @property
     def has_score_bins(self) -> bool:

@@ -30,9 +30,9 @@ def for_statement(plan: Plan) -> Plan:
     return _counted(plan, _asked(plan), has_bins=has_bins, is_paired=plan.is_paired)
 
 
-def for_audit(question: Question, dialect: Dialect) -> Plan:
+def for_audit(question: Question, dialect: Dialect, *, has_every_label: bool = False) -> Plan:
     """One scan serves every table, and without `select` also the report's charts of the scores."""
-    plan, choice = Plan(question, dialect), question.choice
+    plan, choice = Plan(question, dialect, has_every_label=has_every_label), question.choice
     has_frontier = not choice.missing_requirement or question.models.named
     has_charts = not (question.subjects.select or question.membership.estimated)
     has_by_score = not TABLES["by_score"].missing_requirement(question)

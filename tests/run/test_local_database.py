@@ -22,12 +22,19 @@ def days():
     return pd.DataFrame([*rows, (None, "a", 1, 0.5)], columns=["t", "g", "y", "s"])
 
 
-def test_a_table_fetched_in_pieces_has_the_types_and_values_of_one_fetched_whole(monkeypatch, days):
+@pytest.fixture(params=["pyarrow", "python"])
+def text_storage(request):
+    with pd.option_context("mode.string_storage", request.param):
+        yield
+
+
+@pytest.mark.usefixtures("text_storage")
+def test_a_large_table_has_the_types_and_values_of_a_small_one(monkeypatch, days):
     spec = BASIC | {"prediction": None, "score": "s", "threshold": 0.5, "time": "t"}
     spec |= {"period": "day", "checks": [{"criterion": "equalized_odds"}, {"max_age": "2d"}]}
     whole = fairsql.audit(days, **spec)
     monkeypatch.setattr("fairsql.run.local_database._SMALL", 0)
-    monkeypatch.setattr("fairsql.run.local_database._VECTORS_A_PIECE", 1)
+    monkeypatch.setattr("fairsql.run.large_frames._VECTORS_A_PIECE", 1)
     pieces = fairsql.audit(days, **spec)
     # A piece has 2,048 rows, and the first has no fail, so no excess.
     assert whole.disparities["excess"].first_valid_index() > 2048

@@ -31,7 +31,7 @@ def read_files(
     files, notes = find_files(storage, pattern)
     file_format = common_format(files, pattern)
     if file_format is Format.PARQUET:
-        table = read_parquet(connection, files, needs)
+        table = replace(read_parquet(connection, files, needs), counts_nulls=True)
     elif file_format is Format.FEATHER:
         table = read_feather(connection, {f: storage.on_disk(f, scratch) for f in files}, needs)
     else:

@@ -98,7 +98,9 @@ class ScoreCells:
         cuts = self._cuts
         cells = [number(i) for i in range(len(cuts) + 2)]
         if not self.edges:
-            return case([(is_finite(score), ladder(score, cuts, cells[:-1]))])
+            by_sum = cuts and dialect.finds_cells_by == "rounding"
+            cell = _reached(dialect, score, cuts) if by_sum else ladder(score, cuts, cells[:-1])
+            return case([(is_finite(score), cell)])
         high = self.edges[-1]
         inside, beyond = [c for c in cuts if c <= high], [c for c in cuts if c > high]
         top = number(high, as_double=True)
@@ -125,6 +127,12 @@ class ScoreCells:
             branches = [(on_scale, ladder(score, inside, cells[: len(inside) + 1]))]
         above = ladder(score, beyond, cells[len(inside) + 1 :])
         return case([*branches, (is_finite(score), above)])
+
+
+def _reached(dialect: Dialect, score: exp.Expr, cuts: Sequence[float]) -> exp.Expr:
+    """How many of a few cuts the score reaches. A sum of tests is faster than a CASE."""
+    tests = (sql("x >= cut", x=score, cut=number(cut, as_double=True)) for cut in cuts)
+    return joined("+", (native(dialect, dialect.integer, test) for test in tests))
 
 
 def _by_rounding(
