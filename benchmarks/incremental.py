@@ -37,8 +37,15 @@ def history(folder):
     with ENGINES["postgres"].running() as postgres:
         path = _spec_of_days(postgres, 365, 20_000)
         rebuild = partial(program, COMMAND, "materialize", path, "--full-refresh", "--into")
-        ours, theirs = medians(
-            rebuild("fairness"), rebuild("released", env=release(folder)), rounds=1
+
+        def corrected():
+            """Without a change to the rows, nothing would have to be derived again."""
+            first = "SELECT MIN(scored_at) FROM days_365"
+            postgres.execute(f"UPDATE days_365 SET label = 1 - label WHERE scored_at = ({first})")
+            return {}
+
+        _, ours, theirs = medians(
+            corrected, rebuild("fairness"), rebuild("released", env=release(folder)), rounds=1
         )
         counted = "SELECT verdict, COUNT(*) AS n FROM {}_disparities GROUP BY 1 ORDER BY 1"
         if postgres.run(counted.format("fairness")) != postgres.run(counted.format("released")):

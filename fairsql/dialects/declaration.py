@@ -182,11 +182,9 @@ class Dialect:
     constants: Literal["values", "numbered", "union"] = "values"
     constant_text: str = "x"
     dual: str | None = None
-    # What stops the engine from merging a step into the next: MATERIALIZED, on every step
-    # or only on the scan, or a LIMIT.
-    materialize: Literal["keyword", "scan", "limit", None] = None
-    # Whether OFFSET 0 keeps the expressions over source rows apart from the GROUP BY.
-    fences_rows: bool = False
+    # What stops the engine from merging a step into the next: MATERIALIZED, on every step or only
+    # on the scan, a LIMIT, or OFFSET 0, which also serves for the steps over the source's rows.
+    materialize: Literal["keyword", "scan", "limit", "offset", None] = None
     # Whether it copies earlier steps' expressions into each aggregate, unless a join is between.
     inlines_into_aggregates: bool = False
     # How many steps one WITH may have.

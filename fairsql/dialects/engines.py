@@ -103,12 +103,10 @@ POSTGRES = Dialect(
     truncated="CAST(DATE_TRUNC('{unit}', CAST(x AS TIMESTAMP)) AS DATE)",
     midnight="'{day} 00:00:00+00'",
     midnight_is_utc=True,
-    # Otherwise the planner parallelises the list of groupings in place of the scan, and pastes
-    # each step's expressions into the next until they are too large to plan.
-    materialize="keyword",
-    # Grouping on an expression of the score, the planner expects a group for each distinct
-    # score, and gives up parallel workers.
-    fences_rows=True,
+    # Otherwise the planner pastes each step's expressions into the next until they are too large to
+    # plan. Over the source's rows, it would expect a group for each distinct score, and give up
+    # parallel workers. MATERIALIZED takes twice the time, so it is kept for the scan.
+    materialize="offset",
     finds_cells_by="bucket",
     advice=". On a large table, SET jit = off first",
     dbt_config=('pre_hook="SET LOCAL jit = off"',),

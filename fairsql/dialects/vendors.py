@@ -157,7 +157,6 @@ REDSHIFT = replace(
     collated="x",
     constants="union",
     materialize=None,
-    fences_rows=False,
     advice="",
     dbt_config=(),
     session=replace(

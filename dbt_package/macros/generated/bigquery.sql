@@ -63,8 +63,7 @@ WITH source_rows AS ( /* The columns in use. */
     *
   FROM UNNEST([STRUCT('selection_rate' AS metric, '11 01 -1' AS hit_cells, '11 10 01 00 -1 -0' AS trial_cells, 'none' AS needs_labels_of), STRUCT('base_rate' AS metric, '11 10 1-' AS hit_cells, '11 10 1- 01 00 0-' AS trial_cells, '10' AS needs_labels_of), STRUCT('accuracy' AS metric, '11 00' AS hit_cells, '11 10 01 00' AS trial_cells, '10' AS needs_labels_of), STRUCT('tpr' AS metric, '11' AS hit_cells, '11 10' AS trial_cells, '10' AS needs_labels_of), STRUCT('fnr' AS metric, '10' AS hit_cells, '11 10' AS trial_cells, '10' AS needs_labels_of), STRUCT('fpr' AS metric, '01' AS hit_cells, '01 00' AS trial_cells, '10' AS needs_labels_of), STRUCT('tnr' AS metric, '00' AS hit_cells, '01 00' AS trial_cells, '10' AS needs_labels_of), STRUCT('ppv' AS metric, '11' AS hit_cells, '11 01' AS trial_cells, '1' AS needs_labels_of), STRUCT('fdr' AS metric, '01' AS hit_cells, '11 01' AS trial_cells, '1' AS needs_labels_of), STRUCT('npv' AS metric, '00' AS hit_cells, '10 00' AS trial_cells, '0' AS needs_labels_of), STRUCT('false_omission_rate' AS metric, '10' AS hit_cells, '10 00' AS trial_cells, '0' AS needs_labels_of)]) AS list
   {%- if a.score %}
-), rate_cells AS (
-  /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
+), rate_cells AS ( /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
   {%- else %}
 ), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
@@ -184,8 +183,7 @@ WITH one_row AS (
       OVER (PARTITION BY CAST(group_name AS STRING)
             ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, CASE WHEN verdict = 'inconclusive' AND LEAST(n, reference_n) < {{ a.min_group_size }} THEN 1 ELSE 0 END DESC, metric)
       AS nth FROM sizes
-), worst AS (
-  /* Rows that have lost their group are no sign that the groups were compared. */
+), worst AS ( /* Rows that have lost their group are no sign that the groups were compared. */
   SELECT ranked.*, SUM(CASE WHEN group_name <> '(missing)' THEN 1 ELSE 0 END) OVER () AS n_known,
     MAX(CASE WHEN group_name <> '(missing)' AND is_small = 0 AND NOT verdict IN ('undefined', 'reference') THEN 1 ELSE 0 END)
       OVER () AS any_judged, MAX(CASE WHEN verdict = 'fail' THEN 1 ELSE 0 END) OVER () AS any_fail

@@ -68,8 +68,7 @@ WITH source_rows AS ( /* The columns in use. */
     ('npv', '00', '10 00', '0'), ('false_omission_rate', '10', '10 00', '0')
    AS list(metric, hit_cells, trial_cells, needs_labels_of)
   {%- if a.score %}
-), rate_cells AS (
-  /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
+), rate_cells AS ( /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
   {%- else %}
 ), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
@@ -196,8 +195,7 @@ WITH one_row AS (
       OVER (PARTITION BY group_name
             ORDER BY CASE verdict WHEN 'fail' THEN 0e0 WHEN 'undefined' THEN 1e0 WHEN 'inconclusive' THEN 2e0 WHEN 'pass' THEN 3e0 WHEN 'reference' THEN 4e0 END, CASE WHEN verdict = 'inconclusive' AND LEAST(n, reference_n) < {{ a.min_group_size }} THEN 1e0 ELSE 0e0 END DESC, metric)
       AS nth FROM sizes
-), worst AS (
-  /* Rows that have lost their group are no sign that the groups were compared. */
+), worst AS ( /* Rows that have lost their group are no sign that the groups were compared. */
   SELECT group_name, metric, n, value, low, high, reference_group, reference_value, difference, nth,
     difference_low, difference_high, ratio, ratio_low, ratio_high, reason, verdict, is_small,
     SUM(CASE WHEN group_name <> '(missing)' THEN 1e0 ELSE 0e0 END) OVER () AS n_known,

@@ -78,8 +78,7 @@ WITH source_rows AS ( /* The columns in use. */
   UNION ALL SELECT 'npv', '00', '10 00', '0'
   UNION ALL SELECT 'false_omission_rate', '10', '10 00', '0'
   {%- if a.score %}
-), rate_cells AS (
-  /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
+), rate_cells AS ( /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
   {%- else %}
 ), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
@@ -196,8 +195,7 @@ WITH one_row AS (
       OVER (PARTITION BY group_name
             ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, CASE WHEN verdict = 'inconclusive' AND LEAST(n, reference_n) < {{ a.min_group_size }} THEN 1 ELSE 0 END DESC, metric)
       AS nth FROM sizes
-), worst AS (
-  /* Rows that have lost their group are no sign that the groups were compared. */
+), worst AS ( /* Rows that have lost their group are no sign that the groups were compared. */
   SELECT ranked.*, SUM(CASE WHEN group_name <> '(missing)' THEN 1 ELSE 0 END) OVER () AS n_known,
     MAX(CASE WHEN group_name <> '(missing)' AND is_small = 0 AND NOT verdict IN ('undefined', 'reference') THEN 1 ELSE 0 END)
       OVER () AS any_judged, MAX(CASE WHEN verdict = 'fail' THEN 1 ELSE 0 END) OVER () AS any_fail
@@ -229,8 +227,7 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
   ratio_high,
   CASE WHEN verdict = 'fail' OR any_judged = 0 OR {{ a.strict }} = 1 THEN 1 ELSE 0 END AS blocking,
   CONCAT({{ a.title }}, CASE WHEN group_name IS NOT NULL THEN CONCAT(' ', group_name) ELSE '' END, ': ', verdict, CASE WHEN reason IS NOT NULL THEN CONCAT(' (', reason, ')') ELSE '' END, CASE WHEN value IS NOT NULL THEN CONCAT('. ', metric, ' is ', {{ fairsql.mysql_figure('value') }}) ELSE '' END, CASE WHEN value IS NOT NULL AND reference_value IS NOT NULL AND CAST(CAST(group_name AS CHAR CHARACTER SET utf8mb4) AS BINARY) <> reference_group THEN CONCAT(', against ', {{ fairsql.mysql_figure('reference_value') }}, ' for ', reference_group) ELSE '' END, CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined' THEN CONCAT('; ratio ', {{ fairsql.mysql_figure('ratio') }}, ' (', {{ fairsql.mysql_figure('ratio_low') }}, ' to ', {{ fairsql.mysql_figure('ratio_high') }}, ')') ELSE '' END, CASE WHEN difference_low IS NOT NULL AND verdict <> 'undefined' THEN CONCAT('; difference ', {{ fairsql.mysql_figure('difference') }}, ' (', {{ fairsql.mysql_figure('difference_low') }}, ' to ', {{ fairsql.mysql_figure('difference_high') }}, ')') ELSE '' END, '. Allowed: ', {{ a.tolerance }}, '. ', CASE WHEN verdict = 'fail' THEN 'Close the gap, or give the test another tolerance.' WHEN verdict = 'undefined' OR is_small = 1 THEN 'Check the model''s rows and the test''s arguments.' ELSE 'Give it more rows.' END)
-    AS message
-FROM outcome
+    AS message FROM outcome
 WHERE
   verdict = 'fail'
     OR verdict IN ('undefined', 'inconclusive') AND (any_fail = 0 OR {{ a.strict }} = 1)

@@ -71,8 +71,7 @@ WITH source_rows AS ( /* The columns in use. */
   UNION ALL SELECT 'npv', '00', '10 00', '0' FROM dual
   UNION ALL SELECT 'false_omission_rate', '10', '10 00', '0' FROM dual
   {%- if a.score %}
-), rate_cells AS (
-  /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
+), rate_cells AS ( /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
   {%- else %}
 ), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
@@ -188,8 +187,7 @@ WITH one_row AS (
       OVER (PARTITION BY group_name
             ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, CASE WHEN verdict = 'inconclusive' AND LEAST(n, reference_n) < {{ a.min_group_size }} THEN 1 ELSE 0 END DESC, metric)
       AS nth FROM sizes
-), worst AS (
-  /* Rows that have lost their group are no sign that the groups were compared. */
+), worst AS ( /* Rows that have lost their group are no sign that the groups were compared. */
   SELECT ranked.*, SUM(CASE WHEN group_name <> '(missing)' THEN 1 ELSE 0 END) OVER () AS n_known,
     MAX(CASE WHEN group_name <> '(missing)' AND is_small = 0 AND NOT verdict IN ('undefined', 'reference') THEN 1 ELSE 0 END)
       OVER () AS any_judged, MAX(CASE WHEN verdict = 'fail' THEN 1 ELSE 0 END) OVER () AS any_fail

@@ -74,8 +74,7 @@ WITH source_rows AS ( /* The columns in use. */
     ('npv', '00', '10 00', '0'), ('false_omission_rate', '10', '10 00', '0')
   ) AS list(metric, hit_cells, trial_cells, needs_labels_of)
   {%- if a.score %}
-), rate_cells AS (
-  /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
+), rate_cells AS ( /* A bin also lacks labels if their mean score is 0.1 SD and 5 errors off. */
   {%- else %}
 ), rate_cells AS ( /* A rate is its hits over its trials. */
   {%- endif %}
@@ -202,8 +201,7 @@ WITH one_row AS (
       OVER (PARTITION BY group_name
             ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, CASE WHEN verdict = 'inconclusive' AND ARRAY_MIN(ARRAY_EXCEPT(ARRAY[n, reference_n], ARRAY[NULL])) < {{ a.min_group_size }} THEN 1 ELSE 0 END DESC, metric)
       AS nth FROM sizes
-), worst AS (
-  /* Rows that have lost their group are no sign that the groups were compared. */
+), worst AS ( /* Rows that have lost their group are no sign that the groups were compared. */
   SELECT ranked.*, SUM(CASE WHEN group_name <> '(missing)' THEN 1 ELSE 0 END) OVER () AS n_known,
     MAX(CASE WHEN group_name <> '(missing)' AND is_small = 0 AND NOT verdict IN ('undefined', 'reference') THEN 1 ELSE 0 END)
       OVER () AS any_judged, MAX(CASE WHEN verdict = 'fail' THEN 1 ELSE 0 END) OVER () AS any_fail
@@ -235,8 +233,7 @@ SELECT {{ a.title }} AS attribute, group_name, metric, verdict, reason, n, value
   ratio_high,
   CASE WHEN verdict = 'fail' OR any_judged = 0 OR {{ a.strict }} = 1 THEN 1 ELSE 0 END AS blocking,
   CONCAT(CAST({{ a.title }} AS VARCHAR), CAST(CASE WHEN group_name IS NOT NULL THEN CONCAT(CAST(' ' AS VARCHAR), CAST(group_name AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(': ' AS VARCHAR), CAST(verdict AS VARCHAR), CAST(CASE WHEN reason IS NOT NULL THEN CONCAT(CAST(' (' AS VARCHAR), CAST(reason AS VARCHAR), CAST(')' AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN value IS NOT NULL THEN CONCAT(CAST('. ' AS VARCHAR), CAST(metric AS VARCHAR), CAST(' is ' AS VARCHAR), CAST({{ fairsql.trino_figure('value') }} AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN value IS NOT NULL AND reference_value IS NOT NULL AND group_name <> reference_group THEN CONCAT(CAST(', against ' AS VARCHAR), CAST({{ fairsql.trino_figure('reference_value') }} AS VARCHAR), CAST(' for ' AS VARCHAR), CAST(reference_group AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN ratio_low IS NOT NULL AND verdict <> 'undefined' THEN CONCAT(CAST('; ratio ' AS VARCHAR), CAST({{ fairsql.trino_figure('ratio') }} AS VARCHAR), CAST(' (' AS VARCHAR), CAST({{ fairsql.trino_figure('ratio_low') }} AS VARCHAR), CAST(' to ' AS VARCHAR), CAST({{ fairsql.trino_figure('ratio_high') }} AS VARCHAR), CAST(')' AS VARCHAR)) ELSE '' END AS VARCHAR), CAST(CASE WHEN difference_low IS NOT NULL AND verdict <> 'undefined' THEN CONCAT(CAST('; difference ' AS VARCHAR), CAST({{ fairsql.trino_figure('difference') }} AS VARCHAR), CAST(' (' AS VARCHAR), CAST({{ fairsql.trino_figure('difference_low') }} AS VARCHAR), CAST(' to ' AS VARCHAR), CAST({{ fairsql.trino_figure('difference_high') }} AS VARCHAR), CAST(')' AS VARCHAR)) ELSE '' END AS VARCHAR), CAST('. Allowed: ' AS VARCHAR), CAST({{ a.tolerance }} AS VARCHAR), CAST('. ' AS VARCHAR), CAST(CASE WHEN verdict = 'fail' THEN 'Close the gap, or give the test another tolerance.' WHEN verdict = 'undefined' OR is_small = 1 THEN 'Check the model''s rows and the test''s arguments.' ELSE 'Give it more rows.' END AS VARCHAR))
-    AS message
-FROM outcome
+    AS message FROM outcome
 WHERE
   verdict = 'fail'
     OR verdict IN ('undefined', 'inconclusive') AND (any_fail = 0 OR {{ a.strict }} = 1)

@@ -23,6 +23,8 @@ _ROOM = WIDTH - 5
 _JOIN = "\0"
 # Marks a line to which the next line is to be joined.
 _JOIN_NEXT = "\0\0"
+# Marks an OFFSET that goes at the end of the line before it, if it fits there.
+_ENDS_LINE = "\0\1"
 # A lookup's branches may share a line if they are short, and so may an ELSE of a word or two.
 _SHORT_BRANCH, _SHORT_ELSE = 60, 8
 # A column's alias may pass the margin by this many characters, so as not to stand alone on a line.
@@ -53,7 +55,14 @@ def laid_out(statement: exp.Expr, dialect: sqlglot.Dialect, *, is_compact: bool 
     if isinstance(last, exp.Select):
         lines.fill(last)
     written = re.sub(f"{_JOIN_NEXT}\n *", " ", pretty.generate(statement, copy=False))
-    return re.sub(rf"\n *(/\* )?{_JOIN}", r" \1", written)
+    written = re.sub(rf"\n *(/\* )?{_JOIN}", r" \1", written)
+    written = re.sub(f"(?m)^(.*)\n *(OFFSET {_ENDS_LINE}.*)", _with_offset, written)
+    return written.replace(_ENDS_LINE, "")
+
+
+def _with_offset(lines: re.Match[str]) -> str:
+    line = " ".join(lines.groups())
+    return line if len(line) - len(_ENDS_LINE) <= WIDTH + _OVERHANG else lines[0]
 
 
 def _listed(name: str, constants: str, pretty: Generator) -> str:
@@ -65,7 +74,8 @@ def _listed(name: str, constants: str, pretty: Generator) -> str:
 
 def _lead_with_comment(step: exp.CTE) -> None:
     """A step's comments start after its name, and share lines where they fit."""
-    lines, room = [""], WIDTH - len(f"), {step.alias} AS MATERIALIZED ( /*  */")
+    keyword = "MATERIALIZED " if step.args.get("materialized") else ""
+    lines, room = [""], WIDTH - len(f"), {step.alias} AS {keyword}( /*  */")
     for comment in step.this.comments or ():
         if len(both := f"{lines[-1]} {comment}".strip()) <= room:
             lines[-1] = both
@@ -143,16 +153,20 @@ class _Lines:
         if self._is_compact and isinstance(first, exp.Subquery):
             # The reader of a file lists every column, and is of no interest to a reviewer.
             first = first.replace(exp.Var(this=self.flat(first)))
-        # A * has already named the step that it reads.
-        may_follow = items[0].is_star and not (group or joins)
+        # A * has already named the step that it reads, and an alias alone leaves it in plain sight.
+        ends_in_alias = outputs[-1].splitlines()[-1].startswith("  AS ")
+        may_follow = ((items[0].is_star and not joins) or ends_in_alias) and not group
         may_follow = may_follow or (self._is_compact and select.meta.get("is_step"))
-        rest = [self.flat(each).strip() for each in (source, *joins, group) if each]
+        offset = select.args.get("offset")
+        rest = [self.flat(each).strip() for each in (source, *joins, group, offset) if each]
         last_line = f"    {outputs[-1].splitlines()[-1]} {' '.join(rest)}"
         has_room = len(last_line) <= WIDTH + _OVERHANG or isinstance(first, exp.Var)
         if may_follow and has_room and len(outputs) > 1:
             outputs[-1] += _JOIN_NEXT
         # The text is wrapped in an Alias without a name, so that no dialect adds an alias to it.
         select.set("expressions", [exp.Alias(this=exp.Var(this=item)) for item in outputs])
+        if offset:
+            offset.set("expression", exp.Var(this=_ENDS_LINE + self.flat(offset.expression)))
         if where:
             written_out = "\n".join(self._packed([where.this], "WHERE"))
             where.set("this", exp.Alias(this=exp.Var(this=written_out)))

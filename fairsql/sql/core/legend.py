@@ -10,6 +10,7 @@ from sqlglot import exp
 from fairsql.sql.core.expressions import nodes_of
 
 _WIDTH = 94
+_BEFORE: dict[type, str] = {exp.Neg: "-", exp.Offset: "OFFSET "}
 # By their spelling in the templates.
 _MEANINGS = {
     "Allowance for rounding": (
@@ -27,6 +28,7 @@ _MEANINGS = {
     "Seconds in a day": ("86400",),
     "Days in a mean period": ("30.436875", "91.310625", "365.2425"),
     "No limit, but it keeps a step apart": ("18446744073709551615",),
+    "Keeps a step apart": ("OFFSET 0",),
 }
 
 
@@ -43,5 +45,6 @@ def legend(statement: exp.Expr) -> list[str]:
 
 
 def _spelling(number: exp.Literal) -> str:
-    """With its sign, and without the exponent that only makes it a double."""
-    return ("-" if isinstance(number.parent, exp.Neg) else "") + number.name.removesuffix("e0")
+    """With its sign or keyword, and without the exponent that only makes it a double."""
+    before = _BEFORE.get(type(number.parent), "")
+    return before + number.name.removesuffix("e0")

@@ -32,7 +32,7 @@ from fairsql.sql.core.expressions import (
     text,
 )
 from fairsql.sql.core.folding import is_constant
-from fairsql.sql.core.relation import Constants, FromItem, Relation, UnknownColumnError
+from fairsql.sql.core.relation import Constants, FromItem, Merging, Relation, UnknownColumnError
 from fairsql.sql.core.scheduling import scheduled
 from fairsql.sql.core.sharing import Sharing
 from fairsql.values import unused_name
@@ -106,7 +106,7 @@ class Statement:
             select.set("with_", exp.With(expressions=self._steps))
         return select
 
-    def _relation(self, rows: Relation, wanted: set[str]) -> FromItem:
+    def _relation(self, rows: Relation, wanted: set[str], *, is_joined: bool = False) -> FromItem:
         """Write what it takes to give these columns, and return what to read them from."""
         if rows.constants:
             names = [name for name in rows.columns if name in wanted] or rows.columns[:1]
@@ -118,7 +118,8 @@ class Statement:
             assert isinstance(rows.source, exp.Expr)
             return rows.source.copy()
         if rows.only_adds and not rows.is_scheduled:
-            return self._relation(scheduled(rows, wanted, self._dialect, self._sharing)[0], wanted)
+            rows, _ = scheduled(rows, wanted, self._dialect, self._sharing)
+            return self._relation(rows, wanted, is_joined=is_joined)
         if self._sharing:
             own = rows.defined if rows.is_scheduled else self._sharing.widened(rows, wanted)
             wanted = wanted.union(own)
@@ -133,14 +134,28 @@ class Statement:
             written |= self._carry_all(select, carried, set(defined))
         select.add_comments(rows.purpose.splitlines())
         select.meta["is_step"] = True
-        way, apart = self._dialect.materialize, rows.merging in ("apart", "scan")
-        if rows.limit or (way == "limit" and apart):
-            select.set("limit", exp.Limit(expression=exp.Literal.number(rows.limit or _NO_LIMIT)))
-        if rows.merging == "fence" and self._dialect.fences_rows:
+        if rows.limit:
+            select.set("limit", exp.Limit(expression=exp.Literal.number(rows.limit)))
+        materialized = self._keep_apart(select, rows.merging, is_joined=is_joined)
+        return self._add(rows.name, select, written, materialized=materialized)
+
+    def _keep_apart(self, select: exp.Select, merging: Merging, *, is_joined: bool) -> bool:
+        """Adds any clause that keeps a step from the next. Returns whether to materialize it."""
+        way = self._dialect.materialize
+        if way == "offset" and merging == "fence":
             # A bare 0 would not yet be a constant when Postgres decides on parallel workers.
             select.set("offset", exp.Offset(expression=exp.cast(text("0"), "BIGINT")))
-        materialized = (way == "keyword" and apart) or way == rows.merging == "scan"
-        return self._add(rows.name, select, written, materialized=materialized)
+        if merging in ("merge", "fence"):
+            return False
+        if way == "limit" and not select.args.get("limit"):
+            select.set("limit", exp.Limit(expression=exp.Literal.number(_NO_LIMIT)))
+        # A joined step that is not materialized could be run again for each row of the other.
+        if way == "offset" and merging == "apart" and not is_joined:
+            # Postgres never merges a step that has groups or windows.
+            if not (select.args.get("group") or nodes_of(exp.Window, select)):
+                select.set("offset", exp.Offset(expression=exp.Literal.number(0)))
+            return False
+        return way in ("keyword", "offset") or way == merging == "scan"
 
     def _union(self, rows: Relation, names: list[str]) -> exp.Table:
         selects = [
@@ -203,7 +218,7 @@ class Statement:
         owners = {name: i for i, each in enumerate(inputs) for name in each.columns}
         self._require(rows, names - owners.keys())
         relations = [
-            self._relation(each, {name for name in names if owners[name] == i})
+            self._relation(each, {name for name in names if owners[name] == i}, is_joined=i > 0)
             for i, each in enumerate(inputs)
         ]
         if self._dialect.double_literals:

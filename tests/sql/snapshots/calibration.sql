@@ -3,16 +3,14 @@
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score
-  FROM "loans"
-  OFFSET CAST('0' AS BIGINT)
+  FROM "loans" OFFSET CAST('0' AS BIGINT)
 ), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
   SELECT by_sex, label, score,
     CASE WHEN score BETWEEN -1e50 AND 1
            THEN WIDTH_BUCKET(score, CAST(ARRAY[0, 0.1e0, 0.2e0, 0.3e0, 0.4e0, 0.5e0, 0.6e0, 0.7e0, 0.8e0, 0.9e0] AS DOUBLE PRECISION[]))
          WHEN score BETWEEN -1e50 AND 1e50 THEN 11 END AS score_cell,
     CASE WHEN ABS(score) BETWEEN 1e-50 AND 1e51 THEN score ELSE 0 END AS summed_score
-  FROM source_rows
-  OFFSET CAST('0' AS BIGINT)
+  FROM source_rows OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT by_sex, label, score_cell, COUNT(*) AS n_rows, SUM(summed_score) AS score_sum,
     MIN(score) AS score_min, MAX(score) AS score_max
@@ -29,7 +27,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min,
     CASE WHEN score_cell IS NOT NULL THEN score_max END AS score_max
   FROM scanned CROSS JOIN groupings
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, score_cell, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     SUM(score_sum) AS score_sum, MIN(score_min) AS score_min, MAX(score_max) AS score_max,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
@@ -41,13 +39,13 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number
   FROM group_cells GROUP BY by_sex, label, score_cell, attribute
-), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*, CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS eligible,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
          WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END AS label,
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero FROM tally
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative' END AS flaw,
@@ -56,17 +54,17 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
 ), scored_labels AS (
   SELECT outcomes.*, CASE WHEN flaw IS NULL AND score_bin >= 0 THEN label END AS scored_label
   FROM outcomes
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT attribute, group_key, score_bin, group_name, eligible, unscaled, SUM(weight) AS n,
     SUM(CASE WHEN scored_label = 1 THEN weight ELSE 0 END) AS scored_positive,
     SUM(CASE WHEN scored_label = 1 THEN score_sum ELSE 0 END) AS score_sum_positive,
     SUM(CASE WHEN scored_label = 0 THEN weight ELSE 0 END) AS scored_negative,
     SUM(CASE WHEN scored_label = 0 THEN score_sum ELSE 0 END) AS score_sum_negative
   FROM scored_labels GROUP BY attribute, group_key, score_bin, group_name, eligible, unscaled
-), group_sizes AS MATERIALIZED ( /* Each group's size. */
+), group_sizes AS ( /* Each group's size. */
   SELECT counts.*, SUM(n) OVER (PARTITION BY attribute, group_key) AS group_size
   FROM counts
-), bin_rates AS MATERIALIZED ( /* The reference is the largest eligible group. */
+), bin_rates AS ( /* The reference is the largest eligible group. */
   /* z is the normal quantile for 95%. Each bin's rates. */
   SELECT group_sizes.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN DENSE_RANK()
@@ -77,7 +75,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     scored_positive / NULLIF(scored_positive + scored_negative, 0) AS observed_rate,
     (score_sum_positive + score_sum_negative) / NULLIF(scored_positive + scored_negative, 0) AS bin_mean
   FROM group_sizes
-), bin_spreads AS MATERIALIZED ( /* How much each bin varies. Beside each, the reference's. */
+), bin_spreads AS ( /* How much each bin varies. Beside each, the reference's. */
   SELECT bin_rates.*,
     labelled * POWER(observed_rate, 2)
       / (labelled * observed_rate + z * z / 2

@@ -1,28 +1,27 @@
 /* fairsql 0.2.0: changes. On a large table, SET jit = off first */
 /* Allowance for rounding: 1e-9. Too small or too large to sum: 1e-50, 1e50, 1e51. */
+/* Keeps a step apart: OFFSET 0. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction_1,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score_2
-  FROM "loans"
-  OFFSET CAST('0' AS BIGINT)
+  FROM "loans" OFFSET CAST('0' AS BIGINT)
 ), models AS (
   SELECT * FROM (VALUES (1), (2)) AS list(model_number)
 ), model_rows AS ( /* Each row once for each model, with that model's output. */
   SELECT source_rows.*, model_number, CASE WHEN model_number = 2 THEN score_2 END AS score
-  FROM source_rows CROSS JOIN models
-  OFFSET CAST('0' AS BIGINT)
+  FROM source_rows CROSS JOIN models OFFSET CAST('0' AS BIGINT)
 ), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
   SELECT model_rows.*, CASE WHEN score_2 BETWEEN -1e50 AND 1e50 THEN 0 ELSE 2 END AS lacking_models,
     CASE WHEN score BETWEEN -1e50 AND 1
            THEN WIDTH_BUCKET(score, CAST(ARRAY[0, 0.1e0, 0.2e0, 0.3e0, 0.4e0, 0.5e0, 0.6e0, 0.7e0, 0.8e0, 0.9e0] AS DOUBLE PRECISION[]))
          WHEN score BETWEEN -1e50 AND 1e50 THEN 11 END AS score_cell,
-    CASE WHEN ABS(score) BETWEEN 1e-50 AND 1e51 THEN score ELSE 0 END AS summed_score FROM model_rows
-  OFFSET CAST('0' AS BIGINT)
+    CASE WHEN ABS(score) BETWEEN 1e-50 AND 1e51 THEN score ELSE 0 END AS summed_score
+  FROM model_rows OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT by_sex, label, prediction_1, model_number, score_cell, lacking_models, COUNT(*) AS n_rows,
     SUM(summed_score) AS score_sum, SUM(summed_score * summed_score) AS score_squares
   FROM row_cells GROUP BY by_sex, label, prediction_1, model_number, score_cell, lacking_models
-), cells AS MATERIALIZED ( /* Values as text, to suit any type. */
+), cells AS ( /* Values as text, to suit any type. */
   SELECT score_cell, n_rows, CAST(label AS TEXT) COLLATE "C" AS label,
     CASE WHEN CAST(by_sex AS TEXT) <> 'NaN'
                 OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
@@ -34,14 +33,14 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN model_number = 1 THEN 'old' WHEN model_number = 2 THEN 'new' END COLLATE "C" AS model_name,
     CASE WHEN model_number = 1 THEN CAST(prediction_1 AS TEXT) COLLATE "C" END AS prediction,
     CAST(prediction_1 AS TEXT) COLLATE "C" AS first_prediction
-  FROM scanned
+  FROM scanned OFFSET 0
 ), groupings AS (
   SELECT * FROM (VALUES ('(all)'), ('sex')) AS list(attribute)
 ), group_cells AS ( /* Each cell as text, once for each grouping. */
   SELECT label, score_cell, lacking_models, n_rows, score_sum, score_squares, model_name, attribute,
     prediction, first_prediction, CASE WHEN attribute = 'sex' THEN by_sex END AS by_sex
   FROM cells CROSS JOIN groupings
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, score_cell, lacking_models, model_name, attribute, SUM(score_sum) AS score_sum,
     CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(score_squares) AS score_squares,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
@@ -62,7 +61,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   FROM group_cells
   GROUP BY by_sex, label, score_cell, lacking_models, model_name, prediction, first_prediction,
     attribute
-), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*, CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS eligible,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
@@ -80,15 +79,15 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER (PARTITION BY model_name) AS any_label_zero,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER (PARTITION BY model_name)
       AS any_prediction_zero FROM tally
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
       AS flaw,
-    CASE WHEN label IS NOT NULL THEN 1 ELSE 0 END AS has_label FROM readings
-), range_counts AS MATERIALIZED ( /* Rows and labels between two cuts. */
+    CASE WHEN label IS NOT NULL THEN 1 ELSE 0 END AS has_label FROM readings OFFSET 0
+), range_counts AS ( /* Rows and labels between two cuts. */
   SELECT outcomes.*, NULLIF(flaw, 'unusable number') AS cell_problem,
     SUM(weight) OVER (PARTITION BY model_name, attribute, score_cell, prediction) AS range_rows,
     SUM(has_label * weight) OVER (PARTITION BY model_name, attribute, score_cell, prediction)
@@ -115,8 +114,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 1 ELSE 0 END AS is_unlabelled FROM range_counts
 ), cuts AS (
   SELECT * FROM (VALUES ('old', 0), ('new', 6)) AS list(cut_model, edge)
-), decisions AS (
-  /* The cells of the scores that reach the cut are predicted positive. */
+), decisions AS ( /* The cells of the scores that reach the cut are predicted positive. */
   SELECT label, lacking_models, model_name, first_prediction, attribute, group_name, group_key,
     eligible, weight, flaw, cell_problem, is_unlabelled,
     CASE WHEN model_name = 'new'
@@ -125,13 +123,12 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   FROM ranges
   JOIN cuts
     ON cut_model = model_name
-), common_rows AS MATERIALIZED (
-  /* An output that the other model of a pair lacks is left out of both. */
+), common_rows AS ( /* An output that the other model of a pair lacks is left out of both. */
   SELECT label, model_name, attribute, group_name, group_key, eligible, weight, flaw, cell_problem,
     is_unlabelled, CASE WHEN lacking_models = 0 THEN prediction END AS prediction,
     CASE WHEN lacking_models = 0 THEN first_prediction END AS first_prediction
-  FROM decisions
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+  FROM decisions OFFSET 0
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT model_name, attribute, group_key, group_name, eligible, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END) AS n_missing_prediction,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
@@ -157,7 +154,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     MAX(CASE WHEN prediction = 1 THEN 0 ELSE is_unlabelled END) AS unlabelled_negative_range,
     MIN(MIN(cell_problem)) OVER (PARTITION BY model_name) AS problem
   FROM common_rows GROUP BY model_name, attribute, group_key, group_name, eligible
-), slice_counts AS MATERIALIZED ( /* Slice totals. The reference is the largest eligible group. */
+), slice_counts AS ( /* Slice totals. The reference is the largest eligible group. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY model_name, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY model_name, attribute) AS positive_labels,
@@ -175,7 +172,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS fpr_first_influence_tn,
     COALESCE((first_fp + 1) / NULLIF(first_fp + 1 + first_tn, 0) - first_fp / NULLIF(first_fp + first_tn, 0), 0)
       AS fpr_first_influence_fp FROM counts
-), derived_metrics AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+), derived_metrics AS ( /* Unlabelled: under a tenth of the other decision's share. */
   /* z is the normal quantile for 95%. What follows from them. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
@@ -189,11 +186,11 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       + tn_was_fp * fpr_influence_tn * fpr_first_influence_fp
       + fp_was_tn * fpr_influence_fp * fpr_first_influence_tn
       + fp_was_fp * fpr_influence_fp * fpr_first_influence_fp AS fpr_covariance,
-    POWER(ABS(fpr_influence_fp - fpr_influence_tn), 2) AS fpr_flip_square FROM slice_counts
+    POWER(ABS(fpr_influence_fp - fpr_influence_tn), 2) AS fpr_flip_square FROM slice_counts OFFSET 0
 ), metric_list AS (SELECT * FROM (VALUES
     ('fpr', 1, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
-), estimates AS MATERIALIZED ( /* A row for each group and metric. */
+), estimates AS ( /* A row for each group and metric. */
   SELECT model_name, attribute, group_key, group_name, n_missing_prediction, fp, n_invalid, problem,
     is_reference, z, fpr_own_variance, fpr_first_variance, fpr_covariance, fpr_flip_square, metric,
     metric_number, undefined_when, fp + tn AS n,
@@ -202,19 +199,20 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN CASE WHEN unlabelled_side IS NULL THEN 'a range of the scores lacks labels'
                      ELSE 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END
       END AS obstacle
-  FROM derived_metrics CROSS JOIN metric_list
-), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
+  FROM derived_metrics CROSS JOIN metric_list OFFSET 0
+), metric_values AS ( /* An empty denominator gives NULL. */
   SELECT estimates.*, fpr_own_variance AS own_variance, fpr_first_variance AS first_variance,
     fpr_covariance AS covariance, fpr_flip_square AS flip_square,
-    CASE WHEN obstacle IS NULL THEN fp / NULLIF(n, 0) END AS estimate FROM estimates
-), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
+    CASE WHEN obstacle IS NULL THEN fp / NULLIF(n, 0) END AS estimate FROM estimates OFFSET 0
+), intervals AS ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,
     n * POWER(estimate, 2)
       / (n * estimate + z * z / 2 + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS low,
     1 - n * POWER(1 - estimate, 2)
           / (n * (1 - estimate) + z * z / 2
-               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
-), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
+               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high
+  FROM metric_values OFFSET 0
+), pairs AS ( /* Beside each estimate, the reference's. */
   SELECT intervals.*,
     MAX(CASE WHEN is_reference = 1 THEN group_name END)
       OVER (PARTITION BY model_name, attribute, metric) AS reference_group,
@@ -226,30 +224,32 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS reference_low,
     MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY model_name, attribute, metric)
       AS reference_high FROM intervals
-), gaps AS MATERIALIZED ( /* Each gap, and how far the two intervals reach. */
+), gaps AS ( /* Each gap, and how far the two intervals reach. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
     reference_value - reference_low AS reference_below,
     reference_high - reference_value AS reference_above,
     estimate / NULLIF(reference_value, 0) AS ratio,
-    reference_low * (2 * reference_value - reference_low) AS other_term FROM pairs
-), correlations AS MATERIALIZED ( /* How closely each estimate follows the first model's. */
+    reference_low * (2 * reference_value - reference_low) AS other_term FROM pairs OFFSET 0
+), correlations AS ( /* How closely each estimate follows the first model's. */
   /* The gaps' margins (MOVER). A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*,
     covariance / NULLIF(SQRT(ABS(own_variance)) * SQRT(ABS(first_variance)), 0) AS correlation,
     flip_square / NULLIF(SQRT(ABS(own_variance)) * SQRT(ABS(first_variance)), 0) AS damping,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
-    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root FROM gaps
-), comparisons AS MATERIALIZED ( /* The same, as if two more rows had changed their prediction. */
+    SQRT(ABS(POWER(estimate * reference_below, 2) + POWER(above, 2) * other_term)) AS high_root
+  FROM gaps OFFSET 0
+), comparisons AS ( /* The same, as if two more rows had changed their prediction. */
   SELECT correlations.*,
     CASE WHEN correlation - damping > 1 THEN 1
          WHEN correlation > damping THEN correlation - damping
          WHEN correlation < 0 THEN correlation ELSE 0 END AS rho,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
-    (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high FROM correlations
-), first_model AS MATERIALIZED ( /* Beside each, the reference's. */
+    (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high
+  FROM correlations OFFSET 0
+), first_model AS ( /* Beside each, the reference's. */
   /* Beside each estimate and gap, the first model's. */
   SELECT comparisons.*,
     MAX(CASE WHEN is_reference = 1 THEN rho END) OVER (PARTITION BY model_name, attribute, metric)
@@ -278,8 +278,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       OVER (PARTITION BY attribute, group_key, metric) AS first_n_missing_prediction,
     MAX(CASE WHEN model_name = 'old' THEN CASE WHEN problem IS NOT NULL THEN problem WHEN n_invalid > 0 OR reference_invalid > 0 THEN 'invalid values in this group or its reference' WHEN obstacle IS NOT NULL THEN obstacle ELSE '' END END)
       OVER (PARTITION BY attribute, group_key, metric) AS first_problem FROM comparisons
-), own_changes AS MATERIALIZED (
-  /* Each change, with bounds from two correlated intervals (MOVER). */
+), own_changes AS ( /* Each change, with bounds from two correlated intervals (MOVER). */
   SELECT model_name, attribute, group_key, group_name, is_reference, n_missing_prediction, metric,
     metric_number, undefined_when, estimate, rho, reference_rho, reference_group, first_value,
     first_n_missing_prediction, estimate - low AS below, high - estimate AS above,
@@ -303,8 +302,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN estimate IS NULL THEN undefined_when
          WHEN first_value IS NULL THEN 'the first model has ' || undefined_when END AS why_not
   FROM first_model
-  WHERE NOT model_name = 'old'
-), gap_changes AS MATERIALIZED ( /* The same for the difference and the ratio. */
+  WHERE NOT model_name = 'old' OFFSET 0
+), gap_changes AS ( /* The same for the difference and the ratio. */
   SELECT own_changes.*,
     change - SQRT(ABS(POWER(below, 2) + POWER(first_above, 2) - 2 * rho * below * first_above))
       AS change_low,
@@ -317,8 +316,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       + SQRT(ABS(POWER(reference_above, 2) + POWER(first_reference_below, 2) - 2 * reference_rho * reference_above * first_reference_below))
       AS reference_change_high,
     COALESCE((rho * own_width * first_width + reference_rho * theirs_width * their_first_width) / NULLIF(SQRT((POWER(own_width, 2) + POWER(theirs_width, 2)) * (POWER(first_width, 2) + POWER(their_first_width, 2))), 0), 0)
-      AS ratio_rho FROM own_changes
-), gap_changes_2 AS MATERIALIZED ( /* The same for the difference and the ratio. */
+      AS ratio_rho FROM own_changes OFFSET 0
+), gap_changes_2 AS ( /* The same for the difference and the ratio. */
   SELECT gap_changes.*, change - change_low AS change_below, change_high - change AS change_above,
     reference_change - reference_change_low AS reference_change_below,
     reference_change_high - reference_change AS reference_change_above,
@@ -327,7 +326,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       AS ratio_change_low,
     ratio_change
       + SQRT(ABS(POWER(ratio_above, 2) + POWER(first_ratio_below, 2) - 2 * ratio_rho * ratio_above * first_ratio_below))
-      AS ratio_change_high FROM gap_changes
+      AS ratio_change_high FROM gap_changes OFFSET 0
 )
 SELECT model_name AS "model", attribute, group_name, group_key, metric, estimate AS value,
   first_value, CASE WHEN why_not IS NULL THEN change END AS change,

@@ -1,20 +1,18 @@
 /* fairsql 0.2.0: checks. On a large table, SET jit = off first */
 /* Allowance for rounding: 1e-9, 1e-12. In place of infinity: 1e12. */
 /* To sort by nine decimals: 1e9. The period of rows without a time: -1000000. */
-/* Seconds in a day: 86400. Days in a mean period: 30.436875. */
+/* Seconds in a day: 86400. Days in a mean period: 30.436875. Keeps a step apart: OFFSET 0. */
 WITH check_list AS (SELECT * FROM (VALUES
     ('fpr', 'sex', '-', 'error', 0)
   ) AS list(listed_check, listed_attribute, listed_criterion, severity, is_strict)
 ), source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     pg_catalog.date_part('epoch', "loans"."scored_at") AS seconds
-  FROM "loans"
-  OFFSET CAST('0' AS BIGINT)
+  FROM "loans" OFFSET CAST('0' AS BIGINT)
 ), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
   SELECT source_rows.*,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(seconds / 86400) AS INT) AS TIMESTAMP)) AS DATE)
-      AS period FROM source_rows
-  OFFSET CAST('0' AS BIGINT)
+      AS period FROM source_rows OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT by_sex, label, prediction, period, MAX(seconds) AS latest_time, COUNT(*) AS n_rows
   FROM row_cells GROUP BY by_sex, label, prediction, period
@@ -28,7 +26,7 @@ WITH check_list AS (SELECT * FROM (VALUES
                        THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned CROSS JOIN groupings
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, period, attribute, MAX(latest_time) AS latest_time,
     CAST(SUM(n_rows) AS BIGINT) AS n_rows, LOWER(TRIM(label)) AS label_text,
     CAST(COALESCE(FLOOR(FLOOR(pg_catalog.date_part('epoch', period) / 86400) / 30.436875 + 0.5), -1000000) AS BIGINT)
@@ -45,7 +43,7 @@ WITH check_list AS (SELECT * FROM (VALUES
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
   FROM group_cells GROUP BY by_sex, label, prediction, period, attribute
-), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*, CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS eligible,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
@@ -57,7 +55,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN by_sex IS NULL AND attribute = 'sex' THEN 0 ELSE 1 END AS is_named,
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero FROM tally
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT label, prediction, period, attribute, latest_time, group_name, group_key, eligible,
     is_named, CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
     CAST(period_number AS DOUBLE PRECISION) AS period_number,
@@ -66,9 +64,8 @@ WITH check_list AS (SELECT * FROM (VALUES
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
-      AS flaw
-  FROM readings
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+      AS flaw FROM readings OFFSET 0
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT period, attribute, group_key, group_name, eligible, is_named, period_number,
     SUM(weight) AS n, SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
@@ -78,21 +75,19 @@ WITH check_list AS (SELECT * FROM (VALUES
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
     SUM(n_rows) AS n_rows, SUM(weight) AS own_rows,
-    MAX(CASE WHEN latest_time <= CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) + 86400 THEN latest_time END)
+    MAX(CASE WHEN latest_time <= pg_catalog.date_part('epoch', CURRENT_TIMESTAMP) + 86400 THEN latest_time END)
       AS newest,
     SUM(CASE WHEN prediction IS NOT NULL THEN weight ELSE 0 END) AS own_predictions,
     SUM(CASE WHEN label IS NOT NULL THEN weight ELSE 0 END) AS own_labels,
     MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem,
-    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(CAST(EXTRACT(EPOCH FROM CURRENT_TIMESTAMP) AS DOUBLE PRECISION) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
+    CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR(pg_catalog.date_part('epoch', CURRENT_TIMESTAMP) / 86400) AS INT) AS TIMESTAMP)) AS DATE)
       AS open_period
   FROM outcomes
   GROUP BY period, attribute, group_key, group_name, eligible, is_named, period_number
-), dated_counts AS MATERIALIZED (
-  /* What each period holds as a whole, and the last period to end. */
+), dated_counts AS ( /* What each period holds as a whole, and the last period to end. */
   SELECT counts.*, MAX(CASE WHEN period < open_period THEN period_number END) OVER () AS last_ended,
     CAST(DENSE_RANK() OVER (ORDER BY period_number) AS DOUBLE PRECISION) AS nth_period FROM counts
-), recent_counts AS MATERIALIZED (
-  /* The last period whose labels are due, and how many lately had rows. */
+), recent_counts AS ( /* The last period whose labels are due, and how many lately had rows. */
   SELECT dated_counts.*,
     MAX(CASE WHEN period <= open_period THEN period_number END) OVER () AS last_with_rows,
     MAX(CASE WHEN newest >= pg_catalog.date_part('epoch', period) + 15 * 86400 THEN period_number END)
@@ -114,7 +109,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN last_with_rows = last_ended AND last_filled < last_ended THEN 1 ELSE 0 END AS grace
   FROM recent_counts CROSS JOIN check_scopes
   WHERE attribute = 'sex'
-), histories AS MATERIALIZED ( /* What each group has in other periods. */
+), histories AS ( /* What each group has in other periods. */
   SELECT check_counts.*,
     SUM(CASE WHEN period IS NULL THEN own_rows ELSE 0 END)
       OVER (PARTITION BY check_name, attribute, group_key) AS undated_rows,
@@ -152,7 +147,7 @@ WITH check_list AS (SELECT * FROM (VALUES
                         > period_number
                   AND CASE WHEN next_seen <= last_ended THEN next_seen - 1 ELSE last_ended END
                         >= last_ended AND attribute <> '(all)' AND is_named = 1)
-), pooled AS MATERIALIZED ( /* What each check pools, under the date of the last period. */
+), pooled AS ( /* What each check pools, under the date of the last period. */
   SELECT attribute, group_key, check_name, lacks_times, group_name, eligible, problem, is_watched,
     grace, last_ended - judged_period AS periods_ago, last_ended AS last_judged,
     CASE WHEN judged_period > last_ended THEN 1 ELSE 0 END AS is_baseline,
@@ -174,7 +169,7 @@ WITH check_list AS (SELECT * FROM (VALUES
   FROM windows
   GROUP BY judged_period, attribute, group_key, check_name, lacks_times, group_name, eligible,
     problem, is_watched, grace, last_ended
-), slice_counts AS MATERIALIZED ( /* What the window's last period holds. Slice totals. */
+), slice_counts AS ( /* What the window's last period holds. Slice totals. */
   SELECT pooled.*, CASE WHEN n_rows > 0 THEN 1 ELSE 0 END AS has_rows,
     SUM(CASE WHEN is_watched = 0 THEN own_rows ELSE 0 END)
       OVER (PARTITION BY check_name, period, attribute) AS unnamed_rows,
@@ -184,7 +179,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY check_name, period, attribute)
       AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY check_name, period, attribute) AS negative_labels FROM pooled
-), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+), slice_facts AS ( /* Unlabelled: under a tenth of the other decision's share. */
   /* The reference is the largest eligible group. z is the normal quantile for 95%. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
@@ -198,7 +193,7 @@ WITH check_list AS (SELECT * FROM (VALUES
 ), metric_list AS (SELECT * FROM (VALUES
     ('fpr', 1, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
-), estimates AS MATERIALIZED ( /* A row for each group and metric. */
+), estimates AS ( /* A row for each group and metric. */
   SELECT attribute, group_key, check_name, lacks_times, group_name, problem, periods_ago, has_rows,
     is_baseline, is_watched, grace, last_judged, fp, n_invalid, own_rows, own_predictions, period,
     own_labels, gone_since, unnamed_rows, table_rows, is_reference, z, metric, metric_number,
@@ -206,19 +201,20 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN unlabelled_side = 'positive' OR unlabelled_side = 'negative'
            THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle
   FROM slice_facts CROSS JOIN metric_list
-  WHERE metric = 'fpr'
-), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
+  WHERE metric = 'fpr' OFFSET 0
+), metric_values AS ( /* An empty denominator gives NULL. */
   SELECT estimates.*, CASE WHEN obstacle IS NULL THEN fp / NULLIF(n, 0) END AS estimate,
     SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END)
       OVER (PARTITION BY check_name, period, attribute, metric) AS n_groups FROM estimates
-), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
+), intervals AS ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,
     n * POWER(estimate, 2)
       / (n * estimate + z * z / 2 + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS low,
     1 - n * POWER(1 - estimate, 2)
           / (n * (1 - estimate) + z * z / 2
-               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
-), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
+               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high
+  FROM metric_values OFFSET 0
+), pairs AS ( /* Beside each estimate, the reference's. */
   /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END)
@@ -234,7 +230,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     MAX(CASE WHEN is_reference = 1 THEN high END)
       OVER (PARTITION BY check_name, period, attribute, metric) AS reference_high,
     1.85 * LN(CAST(GREATEST(n_groups - 1, 1) AS DOUBLE PRECISION)) AS z_growth FROM intervals
-), gaps AS MATERIALIZED ( /* Each gap, and how far the two intervals reach. */
+), gaps AS ( /* Each gap, and how far the two intervals reach. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
@@ -245,8 +241,8 @@ WITH check_list AS (SELECT * FROM (VALUES
     SQRT(1 + z_growth / (z * z)) * EXP(z_growth / GREATEST(4 * LEAST(n, reference_n) - 8, 4)) AS stretch,
     CASE WHEN estimate > reference_value THEN reference_high ELSE high END AS smaller_high,
     CASE WHEN estimate > reference_value THEN LN(estimate / NULLIF(low, 0))
-         ELSE LN(reference_value / NULLIF(reference_low, 0)) END AS log_fall FROM pairs
-), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+         ELSE LN(reference_value / NULLIF(reference_low, 0)) END AS log_fall FROM pairs OFFSET 0
+), gap_margins AS ( /* The gaps' margins (MOVER). */
   /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
@@ -257,16 +253,16 @@ WITH check_list AS (SELECT * FROM (VALUES
     (smaller_high - smaller) * stretch AS rise,
     (estimate * n + reference_value * reference_n) / NULLIF(n + reference_n, 0) AS pooled_rate,
     CASE WHEN is_reference = 0 THEN 1 / NULLIF(n, 0) + 1 / NULLIF(reference_n, 0) END AS inverse_sizes
-  FROM gaps
-), comparisons AS MATERIALIZED ( /* The pooled z test. */
+  FROM gaps OFFSET 0
+), comparisons AS ( /* The pooled z test. */
   SELECT gap_margins.*, ABS(difference) - SQRT(fall * fall + rise * rise) AS least_gap,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
     (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
     SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise))) AS least_root,
     ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
-  FROM gap_margins
-), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  FROM gap_margins OFFSET 0
+), evidence AS ( /* The limits, and why a row can't be judged. */
   SELECT comparisons.*, 1 - least_gap / NULLIF(ABS(difference), 0) AS margin_share,
     (larger * larger - fall * fall) / NULLIF(larger * smaller + least_root, 0) AS least_ratio,
     4 / NULLIF(4 + z_score, 0) AS t, CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
@@ -283,8 +279,8 @@ WITH check_list AS (SELECT * FROM (VALUES
          WHEN estimate = 0 AND reference_value = 0
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined,
     CASE WHEN n_invalid = 0 AND COALESCE(reference_invalid, 0) = 0 AND problem IS NULL THEN 1
-         ELSE 0 END AS is_valid FROM comparisons
-), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+         ELSE 0 END AS is_valid FROM comparisons OFFSET 0
+), verdicts AS ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
   SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
@@ -301,8 +297,8 @@ WITH check_list AS (SELECT * FROM (VALUES
                 AND COALESCE(least_ratio, 1e12)
                       > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END THEN 'fail'
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
-         ELSE 'inconclusive' END AS verdict FROM evidence
-), explained AS MATERIALIZED ( /* Why, and by how much. The columns that go on. */
+         ELSE 'inconclusive' END AS verdict FROM evidence OFFSET 0
+), explained AS ( /* Why, and by how much. The columns that go on. */
   SELECT verdicts.*, estimate AS value,
     CASE WHEN z_score < 1e-9 THEN 1 WHEN z_score > 37 THEN 0
          ELSE t * EXP(log_tail - z_score * z_score / 2) END AS p_value,
@@ -314,8 +310,8 @@ WITH check_list AS (SELECT * FROM (VALUES
                      ELSE 'the gap could be chance with so few events' END
          ELSE 'the interval straddles a limit' END AS reason,
     CASE WHEN verdict = 'fail' THEN LN(GREATEST(times_over, times_under)) / excess_unit END AS excess
-  FROM verdicts
-), usable AS MATERIALIZED ( /* The period's own rows that have what the metric needs. */
+  FROM verdicts OFFSET 0
+), usable AS ( /* The period's own rows that have what the metric needs. */
   /* The check's comparisons in one period. */
   SELECT explained.*, CAST(50 AS DOUBLE PRECISION) AS many_rows,
     SUM(CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND is_small = 0 THEN 1 ELSE 0 END)
@@ -333,7 +329,7 @@ WITH check_list AS (SELECT * FROM (VALUES
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS mean_unnamed
   FROM explained
   WHERE is_baseline = 0
-), usual AS MATERIALIZED (
+), usual AS (
   /* What earlier periods had. Each counts by its usable rows, up to many_rows, so that */
   /* neither a long outage nor one large load becomes the norm. */
   /* A fail must differ from parity with z for a whole year's comparisons. */
@@ -354,8 +350,7 @@ WITH check_list AS (SELECT * FROM (VALUES
             ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
       / NULLIF(SUM(LEAST(usable_rows, many_rows)) OVER (PARTITION BY check_name, attribute, group_key, metric ORDER BY periods_ago DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)
       AS usual_share FROM usable
-), presence AS MATERIALIZED (
-  /* Present: judged, with over a fifth of the usual rows, or else many_rows. */
+), presence AS ( /* Present: judged, with over a fifth of the usual rows, or else many_rows. */
   /* Otherwise it is inconclusive. */
   SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
     reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
@@ -371,9 +366,8 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN usable_rows = 0 OR 5 * usable_rows < usual_rows
                 OR 5 * usable_rows < usual_share * own_rows THEN 0
          WHEN value IS NOT NULL AND is_small = 0 AND reference_value IS NOT NULL THEN 1 ELSE 0 END
-      AS is_present
-  FROM usual
-), last_presence AS MATERIALIZED ( /* When it was present, and on how many rows. */
+      AS is_present FROM usual OFFSET 0
+), last_presence AS ( /* When it was present, and on how many rows. */
   SELECT presence.*,
     MAX(CASE WHEN is_present = 1 THEN periods_ago END)
       OVER (PARTITION BY check_name, attribute, group_key, metric
@@ -414,7 +408,7 @@ WITH check_list AS (SELECT * FROM (VALUES
               WHEN has_few = 1 THEN 'the rows have vanished, or all but a few'
               ELSE COALESCE(reason, 'its denominator is under min_group_size') END AS why_absent
   FROM presence
-), absences AS MATERIALIZED ( /* For how long it has been away, and whether that is usual. */
+), absences AS ( /* For how long it has been away, and whether that is usual. */
   SELECT last_presence.*,
     CASE WHEN is_watched = 1 AND last_present > periods_ago
                 AND judged_rows / NULLIF(n_present, 0) >= 2 * least_size
@@ -437,8 +431,8 @@ WITH check_list AS (SELECT * FROM (VALUES
                 > FLOOR((first_present - last_present + 1) / NULLIF(CAST(n_present AS DOUBLE PRECISION), 0) - 1 + 0.5)
            THEN 1 ELSE 0 END AS is_due,
     CASE WHEN lacks_times = 1 AND periods_ago = 0 AND verdict <> 'fail' THEN 0
-         ELSE last_present - 1 END AS absent_since FROM last_presence
-), losses AS MATERIALIZED ( /* 2 if it is lost, and 1 if it is away for what may be a holiday. */
+         ELSE last_present - 1 END AS absent_since FROM last_presence OFFSET 0
+), losses AS ( /* 2 if it is lost, and 1 if it is away for what may be a holiday. */
   SELECT absences.*,
     CASE WHEN is_open = 0 THEN 0
          WHEN lacks_times = 1 AND periods_ago = 0 AND verdict <> 'fail' THEN 2
@@ -447,8 +441,9 @@ WITH check_list AS (SELECT * FROM (VALUES
          WHEN verdict = 'fail' AND is_long = 0 AND (is_due = 0 OR usable_rows > 0) THEN 0
          WHEN is_missed = 1 AND (is_long = 1 OR last_failed <= last_present) THEN 2
          WHEN is_missed = 1 AND is_due = 1 AND usable_rows = 0 THEN 1 ELSE 0 END AS absence,
-    CASE WHEN is_away = 1 AND is_due = 0 AND is_long = 0 THEN 1 ELSE 0 END AS is_on_break FROM absences
-), with_losses AS MATERIALIZED ( /* What is absent is undefined. */
+    CASE WHEN is_away = 1 AND is_due = 0 AND is_long = 0 THEN 1 ELSE 0 END AS is_on_break
+  FROM absences OFFSET 0
+), with_losses AS ( /* What is absent is undefined. */
   SELECT period, attribute, group_key, check_name, metric, n, value, low, high, reference_group,
     reference_value, difference, difference_low, difference_high, ratio, ratio_low, ratio_high,
     p_value, excess, group_name, metric_number, problem, periods_ago, has_rows, last_judged,
@@ -457,15 +452,15 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN absence >= 1 THEN why_absent ELSE reason END AS reason,
     CASE WHEN verdict IN ('pass', 'fail', 'inconclusive') AND group_name <> reference_group THEN 1
          ELSE 0 END AS is_judged
-  FROM losses
-), check_metrics AS MATERIALIZED ( /* Each check's metrics, the worst verdict first. */
+  FROM losses OFFSET 0
+), check_metrics AS ( /* Each check's metrics, the worst verdict first. */
   SELECT with_losses.*,
     ROW_NUMBER()
       OVER (PARTITION BY check_name, period, attribute, group_key
             ORDER BY CASE verdict WHEN 'fail' THEN 0 WHEN 'undefined' THEN 1 WHEN 'inconclusive' THEN 2 WHEN 'pass' THEN 3 WHEN 'reference' THEN 4 END, absence DESC, FLOOR(COALESCE(excess, 0) * 1e9 + 0.5) DESC, metric_number)
       AS place,
     MAX(is_on_break) OVER (PARTITION BY check_name, period, attribute) AS has_break FROM with_losses
-), decided AS MATERIALIZED ( /* A row for each check and group. */
+), decided AS ( /* A row for each check and group. */
   SELECT check_metrics.*, CAST(1 AS BIGINT) AS is_found,
     CASE WHEN attribute <> '(all)' THEN 1 ELSE 0 END AS is_of_groups,
     COUNT(CASE WHEN has_rows = 1 THEN 1 END) OVER (PARTITION BY check_name, period, attribute) AS peers,
@@ -488,7 +483,7 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN NOT (has_rows = 1 OR absence >= 1 OR is_of_groups = 0
                      OR is_on_break = 1 AND table_rows = 0 AND periods_ago = 0) THEN 0
          WHEN periods_ago = 0 THEN 1 ELSE 0 END AS is_shown FROM decided
-), every_check AS MATERIALIZED ( /* A check with no rows still gets one. */
+), every_check AS ( /* A check with no rows still gets one. */
   SELECT check_list.*, CASE WHEN is_found = 1 THEN period END AS period,
     CASE WHEN is_found = 1 THEN group_key END AS group_key, CASE WHEN is_found = 1 THEN n END AS n,
     CASE WHEN is_found = 1 THEN metric END AS metric, CASE WHEN is_found = 1 THEN low END AS low,
@@ -517,19 +512,20 @@ WITH check_list AS (SELECT * FROM (VALUES
     CASE WHEN is_found = 1 THEN has_break END AS has_break
   FROM check_list
   LEFT JOIN episodes
-    ON check_name = listed_check AND attribute = listed_attribute AND is_shown = 1
-), outcomes_of_checks AS MATERIALIZED ( /* Whether each could judge anything. */
+    ON check_name = listed_check AND attribute = listed_attribute AND is_shown = 1 OFFSET 0
+), outcomes_of_checks AS ( /* Whether each could judge anything. */
   SELECT every_check.*,
     MAX(CASE WHEN is_judged = 1 OR has_break = 1 OR listed_attribute = '(all)' AND verdict <> 'undefined' THEN 1 ELSE 0 END)
       OVER (PARTITION BY listed_check, listed_attribute) AS any_judged FROM every_check
-), offences AS MATERIALIZED ( /* A check that could judge nothing offends, strict or not. */
+), offences AS ( /* A check that could judge nothing offends, strict or not. */
   SELECT outcomes_of_checks.*,
     CASE WHEN verdict = 'fail' OR absence = 2
                 OR is_strict = 1 AND (verdict = 'undefined' OR verdict = 'inconclusive')
                 OR verdict = 'undefined'
                      AND (any_judged = 0
                             OR reason = 'invalid values in this group or its reference'
-                            OR problem IS NOT NULL) THEN 1 ELSE 0 END AS offends FROM outcomes_of_checks
+                            OR problem IS NOT NULL) THEN 1 ELSE 0 END AS offends
+  FROM outcomes_of_checks OFFSET 0
 )
 SELECT period, listed_attribute AS attribute, group_name, group_key, listed_check AS check_name,
   criterion, metric, CAST(n AS BIGINT) AS n, value, low, high, reference_group, reference_value,

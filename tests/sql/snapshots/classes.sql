@@ -1,5 +1,5 @@
 /* fairsql 0.2.0: groups. On a large table, SET jit = off first */
-/* Allowance for rounding: 1e-9. */
+/* Allowance for rounding: 1e-9. Keeps a step apart: OFFSET 0. */
 WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     COUNT(*) AS n_rows
@@ -14,7 +14,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
                        THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned CROSS JOIN groupings
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows, LOWER(TRIM(label)) AS label_text,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
@@ -22,7 +22,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          ELSE '(all)' END AS group_key,
     LOWER(TRIM(prediction)) AS prediction_text
   FROM group_cells GROUP BY by_sex, label, prediction, attribute
-), readings AS MATERIALIZED ( /* Any class is 1. NULL is missing, and -1 is invalid. */
+), readings AS ( /* Any class is 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*,
     CASE WHEN label_text = 'a' OR label_text = 'b' OR label_text = 'c' THEN 1
          WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END AS label,
@@ -33,13 +33,13 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
       AS label_key,
     CASE WHEN prediction_text = 'a' THEN 1
          WHEN prediction_text = 'b' THEN 2
-         WHEN prediction_text = 'c' THEN 3 END AS prediction_key FROM tally
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+         WHEN prediction_text = 'c' THEN 3 END AS prediction_key FROM tally OFFSET 0
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 THEN 'the label column holds fractions, or values that are not in classes'
          WHEN prediction = -1
            THEN 'the prediction column holds fractions, or values that are not in classes' END AS flaw
-  FROM readings
+  FROM readings OFFSET 0
 ), classes AS (SELECT * FROM (VALUES
     ('(all)', 0), ('a', 1), ('b', 2), ('c', 3)
   ) AS list(class_name, class_number)
@@ -56,7 +56,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          WHEN class_number = 0 THEN CASE WHEN prediction_key < label_key THEN 0 ELSE 1 END
          WHEN prediction_key = class_number THEN 1 ELSE 0 END AS prediction
   FROM class_cells
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT class_name, attribute, group_key, group_name, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label IS NULL THEN weight ELSE 0 END) AS n_missing_label,
     SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END) AS n_missing_prediction,
@@ -69,12 +69,12 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid
   FROM decisions GROUP BY class_name, attribute, group_key, group_name
-), slice_counts AS MATERIALIZED ( /* Slice totals. */
+), slice_counts AS ( /* Slice totals. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY class_name, attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY class_name, attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY class_name, attribute) AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY class_name, attribute) AS negative_labels FROM counts
-), metrics AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+), metrics AS ( /* Unlabelled: under a tenth of the other decision's share. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT slice_counts.*, n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
@@ -82,7 +82,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
                 AND negative_rows >= 10 - 1e-9 AND class_name <> '(all)' THEN 'negative' END
       AS unlabelled_side,
-    fp / NULLIF(fp + tn, 0) AS fpr FROM slice_counts
+    fp / NULLIF(fp + tn, 0) AS fpr FROM slice_counts OFFSET 0
 )
 SELECT class_name AS "class", attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
   CAST(n_missing_label AS BIGINT) AS n_missing_label,

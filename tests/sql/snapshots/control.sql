@@ -80,8 +80,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
 ), metric_values AS ( /* An empty denominator gives NULL. */
   SELECT estimates.*, CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate
   FROM estimates
-), stratum_spreads AS (
-  /* With two events and two non-events added, an empty stratum varies too. */
+), stratum_spreads AS ( /* With two events and two non-events added, an empty stratum varies too. */
   SELECT metric_values.*, (estimate * n + 2) / NULLIF(n + 4, 0) AS adjusted_rate
   FROM metric_values
 ), stratum_variances AS ( /* The variance of each stratum's rate or mean. */
@@ -123,8 +122,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
   FROM stratum_weights
   GROUP BY group_key, metric, group_name, problem, is_reference, z, metric_number, undefined_when,
     obstacle
-), standardised AS (
-  /* Each weighted mean, and the size of a simple sample that is as precise. */
+), standardised AS ( /* Each weighted mean, and the size of a simple sample that is as precise. */
   SELECT over_strata.*, mix_sum / NULLIF(mix_weight, 0) AS estimate,
     mix_adjusted * (mix_weight - mix_adjusted) / NULLIF(mix_variance, 0) AS trials,
     own_shared_sum / NULLIF(own_shared_weight, 0) AS own_shared_estimate,
@@ -138,8 +136,7 @@ WITH scanned AS ( /* The one scan: the rows, counted by their raw values. */
     CASE WHEN mix_weight < 1 - 1e-9 THEN 1 - mix_weight ELSE 0 END AS lacking,
     SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY CAST(metric AS STRING))
       AS n_groups FROM over_strata
-), coverage AS (
-  /* In the strata that a group lacks, a proportion could be anything. */
+), coverage AS ( /* In the strata that a group lacks, a proportion could be anything. */
   SELECT standardised.*, 1 - lacking AS coverage, lacking * estimate AS drop_by,
     lacking * (1 - estimate) AS rise_by FROM standardised
 ), intervals AS ( /* Wilson's interval for a proportion. */

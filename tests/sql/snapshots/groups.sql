@@ -1,5 +1,5 @@
 /* fairsql 0.2.0: groups. On a large table, SET jit = off first */
-/* Allowance for rounding: 1e-9. */
+/* Allowance for rounding: 1e-9. Keeps a step apart: OFFSET 0. */
 WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     COUNT(*) AS n_rows
@@ -14,7 +14,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
                        THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned CROSS JOIN groupings
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows, LOWER(TRIM(label)) AS label_text,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
     CASE WHEN attribute = 'sex'
@@ -28,7 +28,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
   FROM group_cells GROUP BY by_sex, label, prediction, attribute
-), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*, MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
@@ -38,14 +38,14 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          WHEN NOT NULLIF(prediction_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
       AS prediction,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero FROM tally
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
-      AS flaw FROM readings
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+      AS flaw FROM readings OFFSET 0
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT attribute, group_key, group_name, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label IS NULL THEN weight ELSE 0 END) AS n_missing_label,
     SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END) AS n_missing_prediction,
@@ -58,19 +58,19 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid
   FROM outcomes GROUP BY attribute, group_key, group_name
-), slice_counts AS MATERIALIZED ( /* Slice totals. */
+), slice_counts AS ( /* Slice totals. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY attribute) AS negative_rows,
     SUM(tn + fn) OVER (PARTITION BY attribute) AS negative_labels FROM counts
-), metrics AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+), metrics AS ( /* Unlabelled: under a tenth of the other decision's share. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT slice_counts.*, n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
                 AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side,
-    fp / NULLIF(fp + tn, 0) AS fpr FROM slice_counts
+    fp / NULLIF(fp + tn, 0) AS fpr FROM slice_counts OFFSET 0
 )
 SELECT attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
   CAST(n_missing_label AS BIGINT) AS n_missing_label,

@@ -1,5 +1,6 @@
 /* fairsql 0.2.0: impact. On a large table, SET jit = off first */
 /* Allowance for rounding: 1e-6, 1e-7, 1e-9. To sort by nine decimals: 1e9. */
+/* Keeps a step apart: OFFSET 0. */
 WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."branch" AS in_branch, "loans"."defaulted" AS label,
     "loans"."declined" AS prediction, COUNT(*) AS n_rows
@@ -14,7 +15,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
            THEN CAST(in_branch AS TEXT) COLLATE "C" END AS in_branch,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, label, prediction, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     COALESCE(by_sex, '(missing)') AS group_name,
     'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null') AS group_key,
@@ -22,8 +23,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
   FROM group_cells GROUP BY by_sex, in_branch, label, prediction
 ), copies AS (
   SELECT * FROM (VALUES (1), (0)) AS list(is_whole)
-), whole_and_strata AS MATERIALIZED (
-  /* Each cell in its stratum, and once more with all the others. */
+), whole_and_strata AS ( /* Each cell in its stratum, and once more with all the others. */
   SELECT by_sex, n_rows, group_name, group_key, LOWER(TRIM(label)) AS label_text,
     CASE WHEN is_whole = 1 THEN '(all)' ELSE stratum END AS stratum,
     LOWER(TRIM(prediction)) AS prediction_text,
@@ -33,8 +33,8 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     CASE WHEN prediction
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
-  FROM tally CROSS JOIN copies
-), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+  FROM tally CROSS JOIN copies OFFSET 0
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT whole_and_strata.*,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
@@ -48,33 +48,33 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero
   FROM whole_and_strata
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
-      AS flaw FROM readings
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+      AS flaw FROM readings OFFSET 0
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT stratum, group_key, group_name, eligible, is_known,
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem
   FROM outcomes GROUP BY stratum, group_key, group_name, eligible, is_known
-), confidence AS MATERIALIZED ( /* z is the normal quantile for 95%. */
+), confidence AS ( /* z is the normal quantile for 95%. */
   SELECT counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z
-  FROM counts
+  FROM counts OFFSET 0
 ), metric_list AS (
   SELECT * FROM (VALUES ('selection_rate', 'no predictions')) AS list(metric, undefined_when)
-), estimates AS MATERIALIZED ( /* A row for each group and metric. */
+), estimates AS ( /* A row for each group and metric. */
   SELECT confidence.*, metric, undefined_when
-  FROM confidence CROSS JOIN metric_list
-), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
+  FROM confidence CROSS JOIN metric_list OFFSET 0
+), metric_values AS ( /* An empty denominator gives NULL. */
   SELECT estimates.*, n_with_prediction AS n, n_selected AS numerator, n_with_prediction AS trials,
     n_with_prediction AS sample_size, n_selected / NULLIF(n_with_prediction, 0) AS estimate
-  FROM estimates
-), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
+  FROM estimates OFFSET 0
+), intervals AS ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,
     trials * POWER(estimate, 2)
       / (trials * estimate + z * z / 2
@@ -82,17 +82,17 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     1 - trials * POWER(1 - estimate, 2)
           / (trials * (1 - estimate) + z * z / 2
                + z * SQRT(ABS(trials * estimate * (1 - estimate) + z * z / 4))) AS high
-  FROM metric_values
-), favourable_rates AS MATERIALIZED ( /* A negative prediction is the favourable one. */
+  FROM metric_values OFFSET 0
+), favourable_rates AS ( /* A negative prediction is the favourable one. */
   SELECT stratum, group_key, group_name, eligible, is_known, n, n_invalid, problem, metric, trials,
     undefined_when, numerator, 1 - estimate AS estimate, 1 - high AS low, 1 - low AS high,
     n - numerator AS cell_yes, CASE WHEN sample_size < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small
-  FROM intervals
-), candidates AS MATERIALIZED ( /* Whether any group is large enough to be the comparator. */
+  FROM intervals OFFSET 0
+), candidates AS ( /* Whether any group is large enough to be the comparator. */
   SELECT favourable_rates.*,
     MAX(CASE WHEN eligible = 1 AND estimate IS NOT NULL AND is_small = 0 THEN 1 ELSE 0 END)
       OVER (PARTITION BY stratum) AS any_large FROM favourable_rates
-), comparators AS MATERIALIZED ( /* It is the one with the highest rate; ties break by name. */
+), comparators AS ( /* It is the one with the highest rate; ties break by name. */
   SELECT candidates.*,
     CASE WHEN DENSE_RANK()
                 OVER (PARTITION BY stratum
@@ -101,11 +101,11 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
            THEN CASE WHEN eligible = 1 AND estimate IS NOT NULL
                             AND NOT (is_small = 1 AND any_large = 1) THEN 1 ELSE 0 END ELSE 0 END
       AS is_highest FROM candidates
-), comparator_strata AS MATERIALIZED ( /* It is the same in every stratum. */
+), comparator_strata AS ( /* It is the same in every stratum. */
   SELECT comparators.*,
     MAX(CASE WHEN stratum = '(all)' THEN is_highest END) OVER (PARTITION BY group_key) AS is_reference
   FROM comparators
-), pairs AS MATERIALIZED ( /* The comparator's counts. Beside each estimate, the reference's. */
+), pairs AS ( /* The comparator's counts. Beside each estimate, the reference's. */
   SELECT comparator_strata.*,
     MAX(CASE WHEN is_reference = 1 THEN cell_yes END) OVER (PARTITION BY stratum) AS cell_other_yes,
     MAX(CASE WHEN is_reference = 1 THEN numerator END) OVER (PARTITION BY stratum) AS cell_other_no,
@@ -120,7 +120,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY stratum, metric) AS reference_high,
     MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY stratum, metric)
       AS reference_trials FROM comparator_strata
-), gaps AS MATERIALIZED ( /* Each gap, and how far the two intervals reach. */
+), gaps AS ( /* Each gap, and how far the two intervals reach. */
   /* Mantel and Haenszel's sums over the strata. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
@@ -135,7 +135,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
       OVER (PARTITION BY group_key) AS mh_against,
     SUM(CASE WHEN stratum <> '(all)' AND cell_yes + numerator + cell_other_yes + cell_other_no > 1 THEN (cell_yes + numerator) * (cell_other_yes + cell_other_no) * (cell_yes + cell_other_yes) * (numerator + cell_other_no) / NULLIF(POWER(cell_yes + numerator + cell_other_yes + cell_other_no, 2) * (cell_yes + numerator + cell_other_yes + cell_other_no - 1), 0) ELSE 0 END)
       OVER (PARTITION BY group_key) AS mh_variance FROM pairs
-), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+), gap_margins AS ( /* The gaps' margins (MOVER). */
   /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*,
     SQRT(ABS(POWER(reference_value * below, 2) + POWER(reference_above, 2) * own_term)) AS low_root,
@@ -143,20 +143,20 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     (estimate * trials + reference_value * reference_trials) / NULLIF(trials + reference_trials, 0)
       AS pooled_rate,
     CASE WHEN is_reference = 0 THEN 1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) END
-      AS inverse_sizes FROM gaps
-), comparisons AS MATERIALIZED ( /* The pooled z test. */
+      AS inverse_sizes FROM gaps OFFSET 0
+), comparisons AS ( /* The pooled z test. */
   SELECT gap_margins.*,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
     (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
     ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
-  FROM gap_margins
-), strata_tests AS MATERIALIZED ( /* Their z, corrected for continuity. */
+  FROM gap_margins OFFSET 0
+), strata_tests AS ( /* Their z, corrected for continuity. */
   SELECT comparisons.*,
     ABS(CASE WHEN ABS(mh_for - mh_against) >= 0.5 - 1e-9 THEN ABS(mh_for - mh_against) - 0.5 ELSE ABS(mh_for - mh_against) END)
       / NULLIF(SQRT(ABS(mh_variance)), 0) AS mh_z FROM comparisons
-  WHERE stratum = '(all)'
-), exclusions AS MATERIALIZED ( /* Why a group is not compared, if it is not. */
+  WHERE stratum = '(all)' OFFSET 0
+), exclusions AS ( /* Why a group is not compared, if it is not. */
   SELECT strata_tests.*, FLOOR(COALESCE(cell_yes, 0) + 0.5) AS whole_yes,
     CASE WHEN is_known = 0 THEN 'its group is not known'
          WHEN problem IS NOT NULL THEN problem
@@ -166,16 +166,17 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          WHEN reference_group IS NULL THEN 'no group can be the comparator' END AS why_not,
     FLOOR(COALESCE(numerator, 0) + 0.5) AS whole_no,
     FLOOR(COALESCE(cell_other_yes, 0) + 0.5) AS whole_other_yes,
-    FLOOR(COALESCE(cell_other_no, 0) + 0.5) AS whole_other_no FROM strata_tests
-), table_margins AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+    FLOOR(COALESCE(cell_other_no, 0) + 0.5) AS whole_other_no FROM strata_tests OFFSET 0
+), table_margins AS ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* The smallest margin of its table with the comparator. */
   SELECT exclusions.*, 4 / NULLIF(4 + mh_z, 0) AS mh_t,
     ABS(cell_yes - whole_yes) + ABS(numerator - whole_no) + ABS(cell_other_yes - whole_other_yes)
       + ABS(cell_other_no - whole_other_no) AS rounding,
     LEAST(whole_yes, whole_other_no) AS observed_step,
-    LEAST(whole_yes, whole_other_no) + LEAST(whole_no, whole_other_yes) AS least_margin FROM exclusions
-), strata_tails AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+    LEAST(whole_yes, whole_other_no) + LEAST(whole_no, whole_other_yes) AS least_margin
+  FROM exclusions OFFSET 0
+), strata_tails AS ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* Whether there is an exact test. */
   SELECT table_margins.*,
@@ -187,42 +188,41 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
       - 0.81933045237 * POWER(mh_t, 11) - 0.36823535435 * POWER(mh_t, 12)
       + 0.33671315482 * POWER(mh_t, 13) - 0.07148016141 * POWER(mh_t, 14) AS mh_log_tail,
     CASE WHEN why_not IS NULL AND is_reference = 0 AND rounding < 1e-6 AND least_margin <= 1000
-           THEN 1 ELSE 0 END AS is_exact FROM table_margins
+           THEN 1 ELSE 0 END AS is_exact FROM table_margins OFFSET 0
 ), blocks AS (SELECT * FROM (VALUES
     (0), (32), (64), (96), (128), (160), (192), (224), (256), (288), (320), (352), (384), (416),
     (448), (480), (512), (544), (576), (608), (640), (672), (704), (736), (768), (800), (832),
     (864), (896), (928), (960), (992)
   ) AS list(first_step)
-), table_blocks AS MATERIALIZED ( /* A row for each table with the same margins, 32 at a time. */
+), table_blocks AS ( /* A row for each table with the same margins, 32 at a time. */
   SELECT strata_tails.*, first_step
   FROM strata_tails CROSS JOIN blocks
-  WHERE first_step = 0 OR is_exact = 1 AND first_step <= least_margin
+  WHERE first_step = 0 OR is_exact = 1 AND first_step <= least_margin OFFSET 0
 ), block_steps AS (SELECT * FROM (VALUES
     (0), (1), (2), (3), (4), (5), (6), (7), (8), (9), (10), (11), (12), (13), (14), (15), (16), (17),
     (18), (19), (20), (21), (22), (23), (24), (25), (26), (27), (28), (29), (30), (31)
   ) AS list(later_step)
-), possible_tables AS MATERIALIZED (
+), possible_tables AS (
   /* A row for each table with the same margins. Each step moves one more row from no to yes. */
   SELECT table_blocks.*, first_step + later_step AS nth_step,
     first_step + later_step - observed_step AS moved
   FROM table_blocks CROSS JOIN block_steps
-  WHERE later_step = 0 OR is_exact = 1 AND first_step + later_step <= least_margin
-), table_logs AS MATERIALIZED ( /* The logarithm of each one's chance over the first's. */
+  WHERE later_step = 0 OR is_exact = 1 AND first_step + later_step <= least_margin OFFSET 0
+), table_logs AS ( /* The logarithm of each one's chance over the first's. */
   SELECT possible_tables.*,
     SUM(CASE WHEN nth_step = 0 THEN 0 ELSE LN((whole_no - moved + 1) * (whole_other_yes - moved + 1) / NULLIF((whole_yes + moved) * (whole_other_no + moved), 0)) END)
       OVER (PARTITION BY group_key
             ORDER BY nth_step ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS log_chance
   FROM possible_tables
-), table_peaks AS MATERIALIZED ( /* The same for the observed table, and for the likeliest. */
+), table_peaks AS ( /* The same for the observed table, and for the likeliest. */
   SELECT table_logs.*, MAX(log_chance) OVER (PARTITION BY group_key) AS log_likeliest,
     MAX(CASE WHEN moved = 0 THEN log_chance END) OVER (PARTITION BY group_key) AS log_observed
   FROM table_logs
-), table_chances AS MATERIALIZED (
-  /* How likely each is, beside the likeliest. EXP underflows below -700. */
+), table_chances AS ( /* How likely each is, beside the likeliest. EXP underflows below -700. */
   SELECT table_peaks.*,
     CASE WHEN log_chance > log_likeliest - 700 THEN EXP(log_chance - log_likeliest) ELSE 0 END AS chance
-  FROM table_peaks
-), exact_tests AS MATERIALIZED (
+  FROM table_peaks OFFSET 0
+), exact_tests AS (
   /* Fisher's p: the chance of the tables that are no likelier than the observed one. */
   SELECT group_key, group_name, is_known, is_reference, n, estimate, cell_yes, is_small, difference,
     cell_other_yes, reference_group, reference_value, reference_n, ratio, ratio_low, ratio_high,

@@ -1,6 +1,5 @@
 /* fairsql 0.2.0: counts and rates */
-WITH counts AS (
-  /* A row with an outcome that is neither 1 nor 0 is counted below, in n_neither. */
+WITH counts AS ( /* A row with an outcome that is neither 1 nor 0 is counted below, in n_neither. */
   SELECT "loans"."sex" AS by_sex, COUNT(*) AS n,
     SUM(CASE WHEN "loans"."defaulted" = '1' AND "loans"."declined" = '1' THEN 1 ELSE 0 END) AS tp,
     SUM(CASE WHEN "loans"."defaulted" = '0' AND "loans"."declined" = '1' THEN 1 ELSE 0 END) AS fp,

@@ -1,5 +1,5 @@
 /* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
-/* Allowance for rounding: 1e-9, 1e-12. In place of infinity: 1e12. */
+/* Allowance for rounding: 1e-9, 1e-12. In place of infinity: 1e12. Keeps a step apart: OFFSET 0. */
 WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     COUNT(*) AS n_rows
@@ -11,7 +11,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
            THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, CAST(SUM(n_rows) AS BIGINT) AS n_rows, COALESCE(by_sex, '(missing)') AS group_name,
     'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null') AS group_key,
     LOWER(TRIM(label)) AS label_text, LOWER(TRIM(prediction)) AS prediction_text,
@@ -22,7 +22,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
   FROM group_cells GROUP BY by_sex, label, prediction
-), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*, CASE WHEN by_sex IS NULL THEN 0 ELSE 1 END AS eligible,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
@@ -33,14 +33,14 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
       AS prediction,
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero FROM tally
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
-      AS flaw FROM readings
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+      AS flaw FROM readings OFFSET 0
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT group_key, group_name, eligible, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
@@ -51,42 +51,44 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem
   FROM outcomes GROUP BY group_key, group_name, eligible
-), slice_counts AS MATERIALIZED ( /* Slice totals. The reference is the largest eligible group. */
+), slice_counts AS ( /* Slice totals. The reference is the largest eligible group. */
   SELECT counts.*, SUM(n_selected) OVER () AS positive_rows,
     SUM(tp + fp) OVER () AS positive_labels, SUM(tn + fn) OVER () AS negative_labels,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows,
     CASE WHEN DENSE_RANK() OVER (ORDER BY eligible DESC, n DESC, group_name, group_key) = 1
            THEN eligible ELSE 0 END AS is_reference FROM counts
-), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+), slice_facts AS ( /* Unlabelled: under a tenth of the other decision's share. */
   /* z is the normal quantile for 95%. */
   SELECT slice_counts.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
-                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side FROM slice_counts
+                AND negative_rows >= 10 - 1e-9 THEN 'negative' END AS unlabelled_side
+  FROM slice_counts OFFSET 0
 ), metric_list AS (SELECT * FROM (VALUES
     ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
-), estimates AS MATERIALIZED ( /* A row for each group and metric. */
+), estimates AS ( /* A row for each group and metric. */
   SELECT group_key, group_name, n_invalid, problem, is_reference, z, metric, metric_number,
     undefined_when, CASE WHEN metric = 'fpr' THEN fp + tn ELSE n_with_prediction END AS n,
     CASE WHEN unlabelled_side = 'positive' AND metric = 'fpr'
                 OR unlabelled_side = 'negative' AND metric = 'fpr'
            THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle,
     CASE WHEN metric = 'fpr' THEN fp ELSE n_selected END AS numerator
-  FROM slice_facts CROSS JOIN metric_list
-), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
+  FROM slice_facts CROSS JOIN metric_list OFFSET 0
+), metric_values AS ( /* An empty denominator gives NULL. */
   SELECT estimates.*, CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate,
     SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
   FROM estimates
-), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
+), intervals AS ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,
     n * POWER(estimate, 2)
       / (n * estimate + z * z / 2 + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS low,
     1 - n * POWER(1 - estimate, 2)
           / (n * (1 - estimate) + z * z / 2
-               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high FROM metric_values
-), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
+               + z * SQRT(ABS(n * estimate * (1 - estimate) + z * z / 4))) AS high
+  FROM metric_values OFFSET 0
+), pairs AS ( /* Beside each estimate, the reference's. */
   /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
@@ -96,7 +98,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     MAX(CASE WHEN is_reference = 1 THEN low END) OVER (PARTITION BY metric) AS reference_low,
     MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY metric) AS reference_high,
     1.85 * LN(CAST(GREATEST(n_groups - 1, 1) AS DOUBLE PRECISION)) AS z_growth FROM intervals
-), gaps AS MATERIALIZED ( /* Each gap, and how far the two intervals reach. */
+), gaps AS ( /* Each gap, and how far the two intervals reach. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
@@ -107,8 +109,8 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     SQRT(1 + z_growth / (z * z)) * EXP(z_growth / GREATEST(4 * LEAST(n, reference_n) - 8, 4)) AS stretch,
     CASE WHEN estimate > reference_value THEN reference_high ELSE high END AS smaller_high,
     CASE WHEN estimate > reference_value THEN LN(estimate / NULLIF(low, 0))
-         ELSE LN(reference_value / NULLIF(reference_low, 0)) END AS log_fall FROM pairs
-), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+         ELSE LN(reference_value / NULLIF(reference_low, 0)) END AS log_fall FROM pairs OFFSET 0
+), gap_margins AS ( /* The gaps' margins (MOVER). */
   /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
@@ -119,16 +121,16 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
     (smaller_high - smaller) * stretch AS rise,
     (estimate * n + reference_value * reference_n) / NULLIF(n + reference_n, 0) AS pooled_rate,
     CASE WHEN is_reference = 0 THEN 1 / NULLIF(n, 0) + 1 / NULLIF(reference_n, 0) END AS inverse_sizes
-  FROM gaps
-), comparisons AS MATERIALIZED ( /* The pooled z test. */
+  FROM gaps OFFSET 0
+), comparisons AS ( /* The pooled z test. */
   SELECT gap_margins.*,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
     (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
     SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise))) AS least_root,
     ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
-  FROM gap_margins
-), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  FROM gap_margins OFFSET 0
+), evidence AS ( /* The limits, and why a row can't be judged. */
   SELECT comparisons.*, 4 / NULLIF(4 + z_score, 0) AS t, CAST(0.8 AS DOUBLE PRECISION) AS min_ratio,
     (larger * larger - fall * fall) / NULLIF(larger * smaller + least_root, 0) AS least_ratio,
     CASE WHEN n < 10 - 1e-9 OR reference_n < 10 - 1e-9 THEN 1 ELSE 0 END AS is_small,
@@ -143,8 +145,8 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
          WHEN estimate = 0 AND reference_value = 0
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
-  FROM comparisons
-), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  FROM comparisons OFFSET 0
+), verdicts AS ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
   SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
@@ -161,7 +163,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
                 AND COALESCE(least_ratio, 1e12)
                       > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END THEN 'fail'
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
-         ELSE 'inconclusive' END AS verdict FROM evidence
+         ELSE 'inconclusive' END AS verdict FROM evidence OFFSET 0
 )
 SELECT 'sex' AS attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n,
   estimate AS value, low, high, reference_group, reference_value, difference, difference_low,

@@ -2,18 +2,17 @@
 /* Allowance for rounding: 1e-9, 1e-12. In place of infinity: 1e12. */
 /* Too small or too large to sum: 1e-50, 1e50, 1e51. */
 /* Standard deviations from 0, past which skew is lost in rounding: 1e3. */
+/* Keeps a step apart: OFFSET 0. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label, "loans"."declined" AS prediction,
     CAST("loans"."w" AS DOUBLE PRECISION) AS weight
-  FROM "loans"
-  OFFSET CAST('0' AS BIGINT)
+  FROM "loans" OFFSET CAST('0' AS BIGINT)
 ), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
   SELECT by_sex, label, prediction,
     CASE WHEN NOT COALESCE(weight, -1) BETWEEN 0 AND 1e50 THEN 'weight' END AS fault,
     CASE WHEN ABS(weight) BETWEEN 1e-50 AND 1e51 THEN weight ELSE 0 END AS summed_weight
   FROM source_rows
-  WHERE weight IS NULL OR weight <> 0
-  OFFSET CAST('0' AS BIGINT)
+  WHERE weight IS NULL OR weight <> 0 OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT by_sex, label, prediction, fault, COUNT(*) AS n_rows, SUM(summed_weight) AS weight,
     SUM(summed_weight * summed_weight) AS weight_squares
@@ -25,7 +24,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT fault, CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(weight) AS weight,
     SUM(weight_squares) AS weight_squares, COALESCE(by_sex, '(missing)') AS group_name,
     'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null') AS group_key,
@@ -37,7 +36,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(prediction AS DOUBLE PRECISION) END AS prediction_number
   FROM group_cells GROUP BY by_sex, label, prediction, fault
-), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*, MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
@@ -47,7 +46,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN NOT NULLIF(prediction_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END
       AS prediction,
     MAX(CASE WHEN prediction_number = 0 THEN 1 ELSE 0 END) OVER () AS any_prediction_zero FROM tally
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT label, prediction, group_name, group_key, CAST(n_rows AS DOUBLE PRECISION) AS n_rows,
     CASE WHEN fault = 'weight' THEN 0 ELSE weight END AS weight,
     CASE WHEN fault = 'weight' THEN 0 ELSE weight_squares END AS weight_squares,
@@ -56,8 +55,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative'
          WHEN fault IS NOT NULL THEN 'unusable number' END AS flaw
-  FROM readings
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+  FROM readings OFFSET 0
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT group_key, group_name, SUM(weight) AS n, SUM(weight_squares) AS n_w2,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
@@ -73,22 +72,22 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(CASE WHEN flaw IS NOT NULL THEN n_rows ELSE 0 END) AS n_invalid,
     MIN(MIN(NULLIF(flaw, 'unusable number'))) OVER () AS problem
   FROM outcomes GROUP BY group_key, group_name
-), slice_counts AS MATERIALIZED ( /* Slice totals. */
+), slice_counts AS ( /* Slice totals. */
   SELECT counts.*, SUM(n_selected) OVER () AS positive_rows,
     SUM(tp + fp) OVER () AS positive_labels, SUM(tn + fn) OVER () AS negative_labels,
     COALESCE(SUM(n_w2) OVER () / NULLIF(SUM(n) OVER (), 0), SUM(n_w2) OVER () / NULLIF(SUM(n) OVER (), 0))
       AS row_weight,
     SUM(n_with_prediction - n_selected) OVER () AS negative_rows FROM counts
-), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+), slice_facts AS ( /* Unlabelled: under a tenth of the other decision's share. */
   SELECT slice_counts.*,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows / NULLIF(row_weight, 0) >= 10 - 1e-9 THEN 'positive'
          WHEN 10 * negative_labels * positive_rows < positive_labels * negative_rows
                 AND negative_rows / NULLIF(row_weight, 0) >= 10 - 1e-9 THEN 'negative' END
-      AS unlabelled_side FROM slice_counts
+      AS unlabelled_side FROM slice_counts OFFSET 0
 ), sides AS (
   SELECT * FROM (VALUES ('group'), ('rest')) AS list(side)
-), both_sides AS MATERIALIZED ( /* Beside each group, everyone else. */
+), both_sides AS ( /* Beside each group, everyone else. */
   SELECT group_key, group_name, problem, side, unlabelled_side,
     CASE WHEN side = 'rest' THEN SUM(fp) OVER (PARTITION BY side) - fp ELSE fp END AS fp,
     CASE WHEN side = 'rest' THEN SUM(tn) OVER (PARTITION BY side) - tn ELSE tn END AS tn,
@@ -107,11 +106,11 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN side = 'rest' THEN SUM(n_invalid) OVER (PARTITION BY side) - n_invalid
          ELSE n_invalid END AS n_invalid
   FROM slice_facts CROSS JOIN sides
-), metrics AS MATERIALIZED ( /* Each group's metrics. An empty denominator gives NULL. */
+), metrics AS ( /* Each group's metrics. An empty denominator gives NULL. */
   SELECT both_sides.*, n_selected / NULLIF(n_with_prediction, 0) AS selection_rate,
-    fp / NULLIF(fp + tn, 0) AS fpr FROM both_sides
-), derived_metrics AS MATERIALIZED ( /* The reference is everyone else. */
-  /* z is the normal quantile for 95%. What follows from them. */
+    fp / NULLIF(fp + tn, 0) AS fpr FROM both_sides OFFSET 0
+), derived_metrics AS ( /* The reference is everyone else. z is the normal quantile for 95%. */
+  /* What follows from them. */
   SELECT metrics.*, CASE WHEN side = 'rest' THEN 1 ELSE 0 END AS is_reference,
     CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     CASE WHEN n_selected_w2 - 2 * selection_rate * n_selected_w2
@@ -129,11 +128,11 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN fpr * (1 - fpr) * POWER(fp + tn, 2)
                   / NULLIF(fp_w2 - 2 * fpr * fp_w2 + POWER(fpr, 2) * (fp_w2 + tn_w2), 0)
          ELSE COALESCE(POWER(fp + tn, 2) / NULLIF(fp_w2 + tn_w2, 0), 0) END AS fpr_sample_size
-  FROM metrics
+  FROM metrics OFFSET 0
 ), metric_list AS (SELECT * FROM (VALUES
     ('selection_rate', 1, 'no predictions'), ('fpr', 2, 'no negative labels')
   ) AS list(metric, metric_number, undefined_when)
-), estimates AS MATERIALIZED ( /* A row for each group and metric. */
+), estimates AS ( /* A row for each group and metric. */
   SELECT derived_metrics.*, metric, metric_number, undefined_when,
     CASE WHEN metric = 'fpr' THEN fp + tn ELSE n_with_prediction END AS n,
     CASE WHEN unlabelled_side = 'positive' AND metric = 'fpr'
@@ -141,12 +140,12 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 'nearly all rows predicted ' || unlabelled_side || ' lack a label' END AS obstacle,
     CASE WHEN metric = 'fpr' THEN fpr_sample_size ELSE selection_rate_sample_size END AS sample_size,
     CASE WHEN metric = 'fpr' THEN fp ELSE n_selected END AS numerator
-  FROM derived_metrics CROSS JOIN metric_list
-), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
+  FROM derived_metrics CROSS JOIN metric_list OFFSET 0
+), metric_values AS ( /* An empty denominator gives NULL. */
   SELECT estimates.*, CASE WHEN obstacle IS NULL THEN numerator / NULLIF(n, 0) END AS estimate,
     SUM(CASE WHEN NOT sample_size < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY side, metric)
       AS n_groups FROM estimates
-), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
+), intervals AS ( /* Wilson's interval for a proportion. */
   SELECT metric_values.*,
     sample_size * POWER(estimate, 2)
       / (sample_size * estimate + z * z / 2
@@ -154,8 +153,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     1 - sample_size * POWER(1 - estimate, 2)
           / (sample_size * (1 - estimate) + z * z / 2
                + z * SQRT(ABS(sample_size * estimate * (1 - estimate) + z * z / 4))) AS high
-  FROM metric_values
-), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
+  FROM metric_values OFFSET 0
+), pairs AS ( /* Beside each estimate, the reference's. */
   /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN estimate END) OVER (PARTITION BY group_key, metric)
@@ -168,7 +167,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY group_key, metric)
       AS reference_high,
     1.85 * LN(CAST(GREATEST(n_groups - 1, 1) AS DOUBLE PRECISION)) AS z_growth FROM intervals
-), gaps AS MATERIALIZED ( /* Each gap, and how far the two intervals reach. */
+), gaps AS ( /* Each gap, and how far the two intervals reach. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN is_reference = 0 THEN estimate - low END AS below,
     CASE WHEN is_reference = 0 THEN high - estimate END AS above,
@@ -181,8 +180,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN estimate > reference_value THEN reference_high ELSE high END AS smaller_high,
     CASE WHEN estimate > reference_value THEN LN(estimate / NULLIF(low, 0))
          ELSE LN(reference_value / NULLIF(reference_low, 0)) END AS log_fall FROM pairs
-  WHERE side = 'group'
-), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+  WHERE side = 'group' OFFSET 0
+), gap_margins AS ( /* The gaps' margins (MOVER). */
   /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
@@ -194,16 +193,16 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     (estimate * sample_size + reference_value * reference_size)
       / NULLIF(sample_size + reference_size, 0) AS pooled_rate,
     CASE WHEN is_reference = 0 THEN 1 / NULLIF(sample_size, 0) + 1 / NULLIF(reference_size, 0) END
-      AS inverse_sizes FROM gaps
-), comparisons AS MATERIALIZED ( /* The pooled z test. */
+      AS inverse_sizes FROM gaps OFFSET 0
+), comparisons AS ( /* The pooled z test. */
   SELECT gap_margins.*,
     CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
          ELSE own_term / NULLIF(estimate * reference_value + low_root, 0) END AS ratio_low,
     (estimate * reference_value + high_root) / NULLIF(other_term, 0) AS ratio_high,
     SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise))) AS least_root,
     ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
-  FROM gap_margins
-), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  FROM gap_margins OFFSET 0
+), evidence AS ( /* The limits, and why a row can't be judged. */
   SELECT group_key, group_name, is_reference, metric, metric_number, undefined_when, n, estimate,
     low, high, reference_value, n_comparisons, difference, ratio, difference_low, difference_high,
     ratio_low, ratio_high, z_score, 4 / NULLIF(4 + z_score, 0) AS t, LN(1.25e0) AS excess_unit,
@@ -219,8 +218,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN reference_value IS NULL THEN 'the reference has ' || undefined_when
          WHEN estimate = 0 AND reference_value = 0
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
-  FROM comparisons
-), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  FROM comparisons OFFSET 0
+), verdicts AS ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
   SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
@@ -237,7 +236,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                 AND COALESCE(least_ratio, 1e12)
                       > CASE WHEN difference > 0 THEN max_ratio ELSE 1 / min_ratio END THEN 'fail'
          WHEN ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12 THEN 'pass'
-         ELSE 'inconclusive' END AS verdict FROM evidence
+         ELSE 'inconclusive' END AS verdict FROM evidence OFFSET 0
 )
 SELECT 'sex' AS attribute, group_name, group_key, metric, n, estimate AS value, low, high,
   '(rest)' AS reference_group, reference_value, difference, difference_low, difference_high,

@@ -1,19 +1,17 @@
 /* fairsql 0.2.0: disparities. On a large table, SET jit = off first */
 /* Allowance for rounding: 1e-9, 1e-10, 1e-12. In place of infinity: -1e6, 1e12. */
-/* Too small or too large to sum: 1e-50, 1e50, 1e51. */
+/* Too small or too large to sum: 1e-50, 1e50, 1e51. Keeps a step apart: OFFSET 0. */
 WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score
-  FROM "loans"
-  OFFSET CAST('0' AS BIGINT)
+  FROM "loans" OFFSET CAST('0' AS BIGINT)
 ), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
   SELECT by_sex, label, score,
     CASE WHEN score BETWEEN -1e50 AND 1
            THEN WIDTH_BUCKET(score, CAST(ARRAY[0, 0.001e0, 0.002e0, 0.005e0, 0.01e0, 0.02e0, 0.05e0, 0.1e0, 0.2e0, 0.3e0, 0.4e0, 0.5e0, 0.6e0, 0.7e0, 0.8e0, 0.9e0, 0.95e0, 0.98e0, 0.99e0, 0.995e0, 0.998e0, 0.999e0] AS DOUBLE PRECISION[]))
          WHEN score BETWEEN -1e50 AND 1e50 THEN 23 END AS score_cell,
     CASE WHEN ABS(score) BETWEEN 1e-50 AND 1e51 THEN score ELSE 0 END AS summed_score
-  FROM source_rows
-  OFFSET CAST('0' AS BIGINT)
+  FROM source_rows OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw values. */
   SELECT by_sex, label, score_cell, COUNT(*) AS n_rows, SUM(summed_score) AS score_sum,
     SUM(summed_score * summed_score) AS score_squares, MIN(score) AS score_min,
@@ -29,7 +27,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min,
     CASE WHEN score_cell IS NOT NULL THEN score_max END AS score_max
   FROM scanned
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, score_cell, CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(score_sum) AS score_sum,
     SUM(score_squares) AS score_squares, MIN(score_min) AS score_min, MAX(score_max) AS score_max,
     COALESCE(by_sex, '(missing)') AS group_name, LOWER(TRIM(label)) AS label_text,
@@ -38,13 +36,13 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number
   FROM group_cells GROUP BY by_sex, label, score_cell
-), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*, CASE WHEN by_sex IS NULL THEN 0 ELSE 1 END AS eligible,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
          WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END AS label,
     MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero FROM tally
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative' END AS flaw,
@@ -54,7 +52,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN score_cell BETWEEN 16 AND 22 THEN 16
          ELSE score_cell END AS score_range,
     CASE WHEN label IS NOT NULL THEN 1 ELSE 0 END AS has_label FROM readings
-), range_counts AS MATERIALIZED ( /* Rows and labels between two cuts. */
+), range_counts AS ( /* Rows and labels between two cuts. */
   SELECT outcomes.*, NULLIF(flaw, 'unusable number') AS cell_problem,
     SUM(weight) OVER (PARTITION BY score_range) AS range_rows, SUM(weight) OVER () AS slice_rows,
     SUM(has_label * weight) OVER (PARTITION BY score_range) AS n_labels,
@@ -76,7 +74,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                                 * GREATEST(0.01, 25 / NULLIF(n_labels, 0) - 25 / (range_rows + 10)))
            THEN 1 ELSE 0 END AS is_unlabelled,
     CASE WHEN score_cell >= 12 THEN 1 WHEN score_cell < 12 THEN 0 END AS prediction FROM range_counts
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT group_key, score_bin, group_name, eligible, unscaled, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
@@ -102,7 +100,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     MAX(CASE WHEN prediction = 1 THEN 0 ELSE is_unlabelled END) AS unlabelled_negative_range,
     MIN(MIN(cell_problem)) OVER () AS problem
   FROM ranges GROUP BY group_key, score_bin, group_name, eligible, unscaled
-), slice_counts AS MATERIALIZED ( /* Slice totals. Each group's size. */
+), slice_counts AS ( /* Slice totals. Each group's size. */
   SELECT counts.*, SUM(scored_positive) OVER () * SUM(scored_negative) OVER () AS slice_pairs,
     MAX(score_max) OVER (PARTITION BY score_bin) - MIN(score_min) OVER (PARTITION BY score_bin)
       AS bin_width,
@@ -123,7 +121,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     score_sum_negative / NULLIF(scored_negative, 0) AS negative_mean,
     CASE WHEN score_bin < 0 THEN -1 ELSE LEAST(GREATEST(score_bin - 6, 0), 9) END AS whole_bin
   FROM counts
-), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+), slice_facts AS ( /* Unlabelled: under a tenth of the other decision's share. */
   /* Bins are coarse if over a third of the pairs share one at an end of the scale. */
   /* The reference is the largest eligible group. */
   SELECT slice_counts.*, MAX(unlabelled_positive_range) OVER () AS positive_range,
@@ -141,24 +139,24 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     score_squares_positive / NULLIF(scored_positive, 0) - POWER(positive_mean, 2)
       + (score_squares_negative / NULLIF(scored_negative, 0) - POWER(negative_mean, 2)) + 1e-12
       AS bin_variance FROM slice_counts
-), separations AS MATERIALIZED ( /* How far apart the two classes' scores are in the bin. */
+), separations AS ( /* How far apart the two classes' scores are in the bin. */
   SELECT slice_facts.*,
-    (positive_mean - negative_mean) / NULLIF(SQRT(ABS(bin_variance)), 0) AS separation FROM slice_facts
-), ordered_shares AS MATERIALIZED ( /* The share of its pairs in order, were they normal (Page). */
+    (positive_mean - negative_mean) / NULLIF(SQRT(ABS(bin_variance)), 0) AS separation
+  FROM slice_facts OFFSET 0
+), ordered_shares AS ( /* The share of its pairs in order, were they normal (Page). */
   SELECT separations.*,
     CASE WHEN separation > 6 THEN 1
          WHEN separation > -6
            THEN 1 / (1 + EXP(-separation * (1.5976 + 0.070566 * separation * separation))) ELSE 0
-      END AS in_order FROM separations
-), placements AS MATERIALIZED ( /* z is the normal quantile for 95%. */
+      END AS in_order FROM separations OFFSET 0
+), placements AS ( /* z is the normal quantile for 95%. */
   /* The share of the other class that a row outranks (DeLong). */
   SELECT ordered_shares.*, CAST(1.95996398454005e0 AS DOUBLE PRECISION) AS z,
     in_order * (1 - in_order) / 3 AS overlap,
     (negative_so_far - scored_negative * (1 - in_order)) / NULLIF(negative_all, 0) AS positive_place,
     1 - (positive_so_far - scored_positive * in_order) / NULLIF(positive_all, 0) AS negative_place
-  FROM ordered_shares
-), bins AS MATERIALIZED (
-  /* The finer bins, merged. A bin's share of pairs, squared, over 10 is AUC's error. */
+  FROM ordered_shares OFFSET 0
+), bins AS ( /* The finer bins, merged. A bin's share of pairs, squared, over 10 is AUC's error. */
   SELECT group_key, whole_bin, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, z,
     positive_range, negative_range, is_reference, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn,
     SUM(fn) AS fn, SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive,
@@ -178,7 +176,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   FROM placements
   GROUP BY group_key, whole_bin, group_name, unscaled, problem, has_coarse_bins, unlabelled_side,
     positive_range, negative_range, is_reference, z
-), bin_rates AS MATERIALIZED ( /* Each bin's rates. */
+), bin_rates AS ( /* Each bin's rates. */
   SELECT bins.*, score_sum_positive / NULLIF(scored_positive, 0) AS mean_positive,
     score_squares_positive / NULLIF(scored_positive, 0) AS mean_square_positive,
     score_sum_negative / NULLIF(scored_negative, 0) AS mean_negative,
@@ -186,15 +184,16 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     scored_positive + scored_negative AS labelled,
     scored_positive / NULLIF(scored_positive + scored_negative, 0) AS observed_rate,
     (score_sum_positive + score_sum_negative) / NULLIF(scored_positive + scored_negative, 0) AS bin_mean
-  FROM bins
-), bin_spreads AS MATERIALIZED ( /* How much each bin varies. */
+  FROM bins OFFSET 0
+), bin_spreads AS ( /* How much each bin varies. */
   SELECT bin_rates.*, mean_positive - 1 AS miss_positive, observed_rate - bin_mean AS bin_miss,
     CASE WHEN mean_square_positive * (1 - 1e-12) <= POWER(mean_positive, 2) THEN 0
          ELSE mean_square_positive - POWER(mean_positive, 2) END AS bin_variance_positive,
     CASE WHEN mean_square_negative * (1 - 1e-12) <= POWER(mean_negative, 2) THEN 0
          ELSE mean_square_negative - POWER(mean_negative, 2) END AS bin_variance_negative,
-    SQRT(ABS(labelled * observed_rate * (1 - observed_rate) + z * z / 4)) AS bin_spread FROM bin_rates
-), bin_margins AS MATERIALIZED ( /* How far off each could be. */
+    SQRT(ABS(labelled * observed_rate * (1 - observed_rate) + z * z / 4)) AS bin_spread
+  FROM bin_rates OFFSET 0
+), bin_margins AS ( /* How far off each could be. */
   SELECT bin_spreads.*, POWER(miss_positive, 2) + bin_variance_positive AS square_positive,
     POWER(miss_positive, 4) + 6 * POWER(miss_positive, 2) * bin_variance_positive
       + 3 * POWER(bin_variance_positive, 2) AS fourth_positive,
@@ -202,15 +201,15 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     POWER(mean_negative, 4) + 6 * POWER(mean_negative, 2) * bin_variance_negative
       + 3 * POWER(bin_variance_negative, 2) AS fourth_negative,
     CASE WHEN labelled < z * z - 1e-9 THEN z / NULLIF(2 * SQRT(labelled), 0)
-         ELSE z * bin_spread / NULLIF(labelled + z * z, 0) END AS half_width FROM bin_spreads
-), bin_pairs AS MATERIALIZED ( /* Beside each, the reference's. */
+         ELSE z * bin_spread / NULLIF(labelled + z * z, 0) END AS half_width FROM bin_spreads OFFSET 0
+), bin_pairs AS ( /* Beside each, the reference's. */
   SELECT bin_margins.*,
     MAX(CASE WHEN is_reference = 1 THEN observed_rate END) OVER (PARTITION BY whole_bin)
       AS reference_rate,
     MAX(CASE WHEN is_reference = 1 THEN bin_miss END) OVER (PARTITION BY whole_bin) AS reference_miss,
     MAX(CASE WHEN is_reference = 1 THEN half_width END) OVER (PARTITION BY whole_bin)
       AS reference_half_width FROM bin_margins
-), totals AS MATERIALIZED ( /* Each group's bins, added up. */
+), totals AS ( /* Each group's bins, added up. */
   SELECT group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, positive_range,
     negative_range, is_reference, z, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn, SUM(fn) AS fn,
     SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive, SUM(n_invalid) AS n_invalid,
@@ -237,7 +236,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   FROM bin_pairs
   GROUP BY group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side,
     positive_range, negative_range, is_reference, z
-), metrics AS MATERIALIZED ( /* Each group's metrics. An empty denominator gives NULL. */
+), metrics AS ( /* Each group's metrics. An empty denominator gives NULL. */
   SELECT totals.*, fp / NULLIF(fp + tn, 0) / NULLIF(fn / NULLIF(tp + fn, 0), 0) AS fpr_fnr_ratio,
     fn / NULLIF(fp, 0) AS fn_fp_ratio, 2 * tp / NULLIF(2 * tp + fp + fn, 0) AS f1,
     (tp / NULLIF(tp + fn, 0) + tn / NULLIF(fp + tn, 0)) / 2 AS balanced_accuracy,
@@ -257,24 +256,24 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     sum_positive / NULLIF(scored_positive, 0) AS auc,
     calibration_error_sum / NULLIF(scored_positive + scored_negative, 0) AS calibration_error,
     calibration_gap_sum / NULLIF(scored_shared, 0) AS calibration_gap FROM totals
-), derived_metrics AS MATERIALIZED ( /* What follows from them. */
+), derived_metrics AS ( /* What follows from them. */
   SELECT metrics.*,
     (squares_positive / NULLIF(scored_positive, 0) - POWER(auc, 2)) / NULLIF(scored_positive, 0)
       + (squares_negative / NULLIF(scored_negative, 0) - POWER(auc, 2))
-          / NULLIF(scored_negative, 0) AS delong FROM metrics
+          / NULLIF(scored_negative, 0) AS delong FROM metrics OFFSET 0
 ), moves AS (SELECT * FROM (VALUES
     (1, 'tn', -1), (2, 'tn', 1), (3, 'fp', -1), (4, 'fp', 1), (5, 'fn', -1), (6, 'fn', 1),
     (7, 'tp', -1), (8, 'tp', 1)
   ) AS list(move, moved, way)
-), moved_counts AS MATERIALIZED (
+), moved_counts AS (
   /* For the delta method: each count in turn at the ends of its Poisson interval. */
   SELECT derived_metrics.*, move,
     CASE WHEN moved = 'tn' THEN POWER(SQRT(tn + z * z / 4) + way * z / 2, 2) ELSE tn END AS tn_new,
     CASE WHEN moved = 'fp' THEN POWER(SQRT(fp + z * z / 4) + way * z / 2, 2) ELSE fp END AS fp_new,
     CASE WHEN moved = 'fn' THEN POWER(SQRT(fn + z * z / 4) + way * z / 2, 2) ELSE fn END AS fn_new,
     CASE WHEN moved = 'tp' THEN POWER(SQRT(tp + z * z / 4) + way * z / 2, 2) ELSE tp END AS tp_new
-  FROM derived_metrics CROSS JOIN moves
-), shifts AS MATERIALIZED ( /* How far that moves each formula. */
+  FROM derived_metrics CROSS JOIN moves OFFSET 0
+), shifts AS ( /* How far that moves each formula. */
   SELECT moved_counts.*, fn_new / NULLIF(fp_new, 0) AS fn_fp_ratio_new,
     fp_new / NULLIF(fp_new + tn_new, 0) / NULLIF(fn_new / NULLIF(tp_new + fn_new, 0), 0)
       AS fpr_fnr_ratio_new,
@@ -283,16 +282,16 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
       - balanced_accuracy AS balanced_accuracy_shift,
     (tp_new * tn_new - fp_new * fn_new)
       / NULLIF(SQRT((tp_new + fp_new) * (tp_new + fn_new) * (tn_new + fp_new) * (tn_new + fn_new)), 0)
-      - mcc AS mcc_shift FROM moved_counts
-), log_shifts AS MATERIALIZED ( /* The same, for ratios. */
+      - mcc AS mcc_shift FROM moved_counts OFFSET 0
+), log_shifts AS ( /* The same, for ratios. */
   SELECT shifts.*,
     CASE WHEN fpr_fnr_ratio > 0 AND fpr_fnr_ratio_new > 0
            THEN LN(fpr_fnr_ratio_new / NULLIF(fpr_fnr_ratio, 0))
          ELSE fpr_fnr_ratio_new - fpr_fnr_ratio END AS fpr_fnr_ratio_shift,
     CASE WHEN fn_fp_ratio > 0 AND fn_fp_ratio_new > 0
            THEN LN(fn_fp_ratio_new / NULLIF(fn_fp_ratio, 0))
-         ELSE fn_fp_ratio_new - fn_fp_ratio END AS fn_fp_ratio_shift FROM shifts
-), margins AS MATERIALIZED ( /* The shifts in each direction, added in squares. */
+         ELSE fn_fp_ratio_new - fn_fp_ratio END AS fn_fp_ratio_shift FROM shifts OFFSET 0
+), margins AS ( /* The shifts in each direction, added in squares. */
   SELECT log_shifts.*, SUM(POWER(LEAST(f1_shift, 0), 2)) OVER (PARTITION BY group_key) AS f1_drops,
     SUM(POWER(LEAST(fpr_fnr_ratio_shift, 0), 2)) OVER (PARTITION BY group_key) AS fpr_fnr_ratio_drops,
     SUM(POWER(GREATEST(fpr_fnr_ratio_shift, 0), 2)) OVER (PARTITION BY group_key) AS fpr_fnr_ratio_rises,
@@ -330,7 +329,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     ('calibration_error', 22, 'value', 'margins', 'no rows with both a label and a score'),
     ('calibration_gap', 23, 'value', 'margins', 'no score bin in common with the reference')
   ) AS list(metric, metric_number, judged_on, method, undefined_when)
-), estimates AS MATERIALIZED ( /* A row for each group and metric. */
+), estimates AS ( /* A row for each group and metric. */
   /* The Brier score's fourth moment takes the scores in a bin to be normal. */
   /* Up to z^2 / 2 unseen errors of 1 raise its upper bound, until its own add up to 30. */
   /* Noise inflates a calibration gap by up to 0.4 of its bins' half-widths. */
@@ -388,8 +387,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN metric = 'calibration_gap'
            THEN scored_shared / NULLIF(scored_positive + scored_negative, 0) END AS compared_share
   FROM margins CROSS JOIN metric_list
-  WHERE move = 1
-), metric_values AS MATERIALIZED ( /* An empty denominator gives NULL. */
+  WHERE move = 1 OFFSET 0
+), metric_values AS ( /* An empty denominator gives NULL. */
   SELECT group_key, group_name, problem, is_reference, z, n, n_invalid, metric, metric_number,
     judged_on, method, undefined_when, obstacle, slice_mean_square, slice_size, slice_base_rate,
     compared_share,
@@ -444,19 +443,19 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN SQRT(calibration_gap_noise) / NULLIF(n, 0) * (1 - is_reference) END AS rise_by,
     CASE WHEN slice_mean_square * (1 - 1e-12) <= POWER(slice_centre, 2) THEN 0
          ELSE slice_mean_square - POWER(slice_centre, 2) END AS slice_variance
-  FROM estimates
-), metric_spreads AS MATERIALIZED ( /* How much each metric's rows vary. */
+  FROM estimates OFFSET 0
+), metric_spreads AS ( /* How much each metric's rows vary. */
   SELECT metric_values.*,
     CASE WHEN mean_square * (1 - 1e-12) <= POWER(estimate, 2) THEN 0
-         ELSE mean_square - POWER(estimate, 2) END AS row_variance FROM metric_values
-), usual_spreads AS MATERIALIZED ( /* The spread within all the groups. */
+         ELSE mean_square - POWER(estimate, 2) END AS row_variance FROM metric_values OFFSET 0
+), usual_spreads AS ( /* The spread within all the groups. */
   SELECT metric_spreads.*,
     SUM(n * row_variance) OVER (PARTITION BY metric)
       / NULLIF(SUM(CASE WHEN row_variance >= 0 THEN n END) OVER (PARTITION BY metric), 0)
       AS usual_variance,
     SUM(CASE WHEN NOT n < 10 - 1e-9 THEN 1e0 ELSE 0 END) OVER (PARTITION BY metric) AS n_groups
   FROM metric_spreads
-), t_factors AS MATERIALIZED (
+), t_factors AS (
   /* Student's t over the root of its degrees of freedom, by Cornish and Fisher's series. */
   /* It takes two rows, or with weights an effective 1.5. */
   /* A group varies at least as much as four rows with that spread would make it. */
@@ -473,9 +472,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                            / NULLIF(384 * POWER(n - 1, 3), 0)
                        + (79 * POWER(z, 8) + 776 * POWER(z, 6) + 1482 * POWER(z, 4)
                             - 1920 * z * z - 945) / NULLIF(92160 * POWER(n - 1, 4), 0)) END AS t_factor
-  FROM usual_spreads
-), intervals AS MATERIALIZED ( /* Wilson's interval for a proportion. */
-  /* The estimate with its margins. */
+  FROM usual_spreads OFFSET 0
+), intervals AS ( /* Wilson's interval for a proportion. The estimate with its margins. */
   /* Student's interval for a mean, with twice the skew's expansion term. */
   /* The least and the most that a metric can be. */
   SELECT t_factors.*,
@@ -497,15 +495,15 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
          WHEN metric IN ('mean_score', 'mean_score_positive', 'mean_score_negative') THEN NULL
          ELSE 0 END AS lowest,
     CASE WHEN metric IN ('fpr_fnr_ratio', 'fn_fp_ratio', 'mean_score', 'mean_score_positive',
-                'mean_score_negative') THEN NULL ELSE 1 END AS highest FROM t_factors
-), bounded_intervals AS MATERIALIZED ( /* Bounds stay within that range. */
+                'mean_score_negative') THEN NULL ELSE 1 END AS highest FROM t_factors OFFSET 0
+), bounded_intervals AS ( /* Bounds stay within that range. */
   SELECT group_key, group_name, problem, is_reference, z, n, n_invalid, metric, metric_number,
     judged_on, method, undefined_when, obstacle, slice_mean_square, slice_size, slice_base_rate,
     compared_share, estimate, trials, slice_variance, n_groups,
     CASE WHEN low < lowest THEN lowest ELSE low END AS low,
     CASE WHEN high > highest THEN highest ELSE high END AS high
-  FROM intervals
-), pairs AS MATERIALIZED ( /* Beside each estimate, the reference's. */
+  FROM intervals OFFSET 0
+), pairs AS ( /* Beside each estimate, the reference's. */
   /* Among m comparisons, Bonferroni's z^2 grows by about 1.85 ln(m). */
   SELECT bounded_intervals.*, GREATEST(n_groups - 1, 1) AS n_comparisons,
     MAX(CASE WHEN is_reference = 1 THEN group_name END) OVER (PARTITION BY metric) AS reference_group,
@@ -516,7 +514,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     MAX(CASE WHEN is_reference = 1 THEN high END) OVER (PARTITION BY metric) AS reference_high,
     MAX(CASE WHEN is_reference = 1 THEN trials END) OVER (PARTITION BY metric) AS reference_trials,
     1.85 * LN(CAST(GREATEST(n_groups - 1, 1) AS DOUBLE PRECISION)) AS z_growth FROM bounded_intervals
-), gaps AS MATERIALIZED ( /* The standard deviation of all groups together. */
+), gaps AS ( /* The standard deviation of all groups together. */
   /* Each gap, and how far the two intervals reach. */
   SELECT pairs.*, estimate - reference_value AS difference, low * (2 * estimate - low) AS own_term,
     CASE WHEN slice_size > 1 AND slice_variance > 1e-10 * slice_mean_square
@@ -533,8 +531,9 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN estimate > reference_value THEN reference_high ELSE high END AS smaller_high,
     CASE WHEN method = 'Wilson' OR metric IN ('fpr_fnr_ratio', 'fn_fp_ratio')
            THEN CASE WHEN estimate > reference_value THEN LN(estimate / NULLIF(low, 0))
-                     ELSE LN(reference_value / NULLIF(reference_low, 0)) END END AS log_fall FROM pairs
-), gap_margins AS MATERIALIZED ( /* The gaps' margins (MOVER). */
+                     ELSE LN(reference_value / NULLIF(reference_low, 0)) END END AS log_fall
+  FROM pairs OFFSET 0
+), gap_margins AS ( /* The gaps' margins (MOVER). */
   /* A fail's margins grow by stretch, and more under 30 events. */
   SELECT gaps.*, difference - SQRT(POWER(below, 2) + POWER(reference_above, 2)) AS difference_low,
     difference + SQRT(POWER(above, 2) + POWER(reference_below, 2)) AS difference_high,
@@ -553,8 +552,9 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     (estimate * trials + reference_value * reference_trials) / NULLIF(trials + reference_trials, 0)
       AS pooled_rate,
     CASE WHEN is_reference = 0 AND method = 'Wilson' AND metric <> 'auc'
-           THEN 1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) END AS inverse_sizes FROM gaps
-), comparisons AS MATERIALIZED ( /* The pooled z test. */
+           THEN 1 / NULLIF(trials, 0) + 1 / NULLIF(reference_trials, 0) END AS inverse_sizes
+  FROM gaps OFFSET 0
+), comparisons AS ( /* The pooled z test. */
   SELECT gap_margins.*, difference_low / NULLIF(slice_deviation, 0) AS standardized_difference_low,
     CASE WHEN judged_on = 'ratio'
            THEN CASE WHEN low = 0 AND low_root IS NOT NULL THEN 0
@@ -566,8 +566,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     ABS(difference) - SQRT(fall * fall + rise * rise) AS least_gap,
     SQRT(ABS(POWER(larger * rise, 2) + fall * fall * (smaller * smaller - rise * rise))) AS least_root,
     ABS(difference) / NULLIF(SQRT(ABS(pooled_rate * (1 - pooled_rate) * inverse_sizes)), 0) AS z_score
-  FROM gap_margins
-), evidence AS MATERIALIZED ( /* The limits, and why a row can't be judged. */
+  FROM gap_margins OFFSET 0
+), evidence AS ( /* The limits, and why a row can't be judged. */
   /* An excess is in units of max_gap, or of 0.01. */
   /* Calibration may be off by a quarter of the rarer outcome's share. */
   SELECT comparisons.*, 4 / NULLIF(4 + z_score, 0) AS t,
@@ -602,8 +602,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 'the scores do not vary, or too little for their size; give score_range'
          WHEN estimate = 0 AND reference_value = 0 AND judged_on = 'ratio'
            THEN 'both values are 0, so there is no ratio; use max_difference' END AS why_undefined
-  FROM comparisons
-), verdicts AS MATERIALIZED ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
+  FROM comparisons OFFSET 0
+), verdicts AS ( /* log_tail is ln(p / t) + z^2 / 2, by a Chebyshev polynomial. */
   /* t is 4 / (4 + z). Past a z of 37, p is too small for a double. */
   /* An undefined number is never a pass. */
   SELECT evidence.*, GREATEST(COALESCE(ratio_low, 0), 1e-12) / NULLIF(max_ratio, 0) AS times_over,
@@ -633,7 +633,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                  OR ratio_low >= min_ratio - 1e-12 AND ratio_high <= max_ratio + 1e-12)
                 AND (max_gap IS NULL
                        OR gap_low >= -max_gap - 1e-12 AND gap_high <= max_gap + 1e-12) THEN 'pass'
-         ELSE 'inconclusive' END AS verdict FROM evidence
+         ELSE 'inconclusive' END AS verdict FROM evidence OFFSET 0
 )
 SELECT 'sex' AS attribute, group_name, group_key, metric, CAST(n AS BIGINT) AS n,
   estimate AS value, low, high, reference_group, reference_value, difference, difference_low,

@@ -90,8 +90,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 1 ELSE 0 END AS is_unlabelled FROM range_counts
 ), cuts AS (
   SELECT * FROM (VALUES (0.3, 10), (0.5, 12)) AS list(cut_at, edge)
-), decisions AS (
-  /* The cells of the scores that reach the cut are predicted positive. */
+), decisions AS ( /* The cells of the scores that reach the cut are predicted positive. */
   SELECT ranges.*, CAST(cut_at AS DOUBLE) AS threshold,
     CASE WHEN score_cell >= edge THEN 1 WHEN score_cell < edge THEN 0 END AS prediction
   FROM ranges CROSS JOIN cuts
@@ -179,8 +178,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT ordered_shares.*,
     (negative_so_far - scored_negative * (1 - in_order)) / NULLIF(negative_all, 0) AS positive_place
   FROM ordered_shares
-), bins AS (
-  /* The finer bins, merged. A bin's share of pairs, squared, over 10 is AUC's error. */
+), bins AS ( /* The finer bins, merged. A bin's share of pairs, squared, over 10 is AUC's error. */
   SELECT threshold, attribute, group_key, whole_bin, group_name, unscaled, has_coarse_bins,
     unlabelled_side, positive_range, negative_range, is_reference, SUM(n) AS n, SUM(tp) AS tp,
     SUM(n_missing_label) AS n_missing_label, SUM(n_missing_prediction) AS n_missing_prediction,

@@ -1,12 +1,11 @@
 /* fairsql 0.2.0: groups. On a large table, SET jit = off first */
 /* Allowance for rounding: 1e-9, 1e-12, 1.0000000000001. */
 /* Too small or too large to sum: 1e-50, 1e50, 1e51. */
-/* Rounds a number to its leading bits (Veltkamp): 2199023255553. */
+/* Rounds a number to its leading bits (Veltkamp): 2199023255553. Keeps a step apart: OFFSET 0. */
 WITH source_rows AS ( /* The columns in use. top reads them twice. */
   SELECT "loans"."sex" AS by_sex, "loans"."defaulted" AS label,
     CAST("loans"."risk" AS DOUBLE PRECISION) AS score
-  FROM "loans"
-  OFFSET CAST('0' AS BIGINT)
+  FROM "loans" OFFSET CAST('0' AS BIGINT)
 ), row_cells AS ( /* Each row's cell. A score of NaN or infinity has none. */
   /* Each row's slice, and its score rounded to 12 bits (Veltkamp). */
   SELECT by_sex, label, score,
@@ -16,34 +15,29 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     CASE WHEN ABS(score) BETWEEN 1e-50 AND 1e51 THEN score ELSE 0 END AS summed_score,
     CASE WHEN score BETWEEN -1e50 AND 1e50
            THEN score * 2199023255553e0 - (score * 2199023255553e0 - score) END AS band
-  FROM source_rows
-  OFFSET CAST('0' AS BIGINT)
+  FROM source_rows OFFSET CAST('0' AS BIGINT)
 ), source_rows_2 AS ( /* The columns in use. top reads them twice. */
   SELECT CAST("loans"."risk" AS DOUBLE PRECISION) AS score
-  FROM "loans"
-  OFFSET CAST('0' AS BIGINT)
-), banded_rows AS (
-  /* Each row's slice, and its score rounded to 12 bits (Veltkamp). */
+  FROM "loans" OFFSET CAST('0' AS BIGINT)
+), banded_rows AS ( /* Each row's slice, and its score rounded to 12 bits (Veltkamp). */
   SELECT
     CASE WHEN score BETWEEN -1e50 AND 1e50
            THEN score * 2199023255553e0 - (score * 2199023255553e0 - score) END AS band
-  FROM source_rows_2
-  OFFSET CAST('0' AS BIGINT)
-), bands AS MATERIALIZED ( /* A first pass, for top: the rows in each band. */
+  FROM source_rows_2 OFFSET CAST('0' AS BIGINT)
+), bands AS ( /* A first pass, for top: the rows in each band. */
   SELECT band, CAST(COUNT(band) AS DOUBLE PRECISION) AS band_size, COUNT(band) AS band_rows
   FROM banded_rows GROUP BY band
-), running_bands AS MATERIALIZED ( /* The rows in it and above it. */
+), running_bands AS ( /* The rows in it and above it. */
   SELECT band, band_rows, SUM(band_size) OVER () AS whole,
     SUM(band_size) OVER (ORDER BY band DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS running,
     ROW_NUMBER() OVER (ORDER BY band DESC) AS nth_band
   FROM bands
-), band_ends AS MATERIALIZED ( /* The highest band that does not fit whole. */
+), band_ends AS ( /* The highest band that does not fit whole. */
   SELECT nth_band, SUM(band_rows) OVER () AS first_pass_scores,
     SUM(CASE WHEN running <= whole * 3 / 100 * 1.0000000000001e0 THEN band_rows ELSE 0 END) OVER ()
       AS first_pass_above,
     MAX(CASE WHEN NOT running <= whole * 3 / 100 * 1.0000000000001e0 THEN band END) OVER ()
-      AS last_band_1
-  FROM running_bands
+      AS last_band_1 FROM running_bands
 ), last_bands AS MATERIALIZED ( /* Once for each slice. */
   SELECT first_pass_scores, first_pass_above, last_band_1
   FROM band_ends
@@ -55,33 +49,31 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
          WHEN band = last_band_1 THEN 0
          WHEN band IS NOT NULL THEN 1 END AS side_1,
     CASE WHEN band IN (last_band_1) THEN score END AS close_score
-  FROM row_cells CROSS JOIN last_bands
-  OFFSET CAST('0' AS BIGINT)
+  FROM row_cells CROSS JOIN last_bands OFFSET CAST('0' AS BIGINT)
 ), scanned AS MATERIALIZED ( /* The second pass: the rows, counted by their raw values. */
   SELECT by_sex, label, score_cell, side_1, MIN(score) AS score_min, COUNT(*) AS n_rows,
     SUM(summed_score) AS score_sum, SUM(summed_score * summed_score) AS score_squares,
     MAX(first_pass_scores) AS first_pass_scores, MAX(first_pass_above) AS first_pass_above
   FROM sided_rows GROUP BY by_sex, label, score_cell, side_1, close_score
-), sized_cells AS MATERIALIZED ( /* Each cell's size and lowest score. */
+), sized_cells AS ( /* Each cell's size and lowest score. */
   SELECT scanned.*, CASE WHEN side_1 IS NOT NULL THEN score_min END AS height,
     CAST(CASE WHEN side_1 IS NOT NULL THEN n_rows ELSE 0 END AS DOUBLE PRECISION) AS cell_size,
     SUM(CASE WHEN side_1 IS NOT NULL THEN n_rows ELSE 0 END) OVER () AS n_scores,
     SUM(CASE WHEN side_1 = 1 THEN n_rows ELSE 0 END) OVER () AS n_above FROM scanned
-), ranked_cells AS MATERIALIZED ( /* The rows up to it, from the highest score down. */
+), ranked_cells AS ( /* The rows up to it, from the highest score down. */
   SELECT sized_cells.*, SUM(cell_size) OVER () AS whole,
     CASE WHEN n_scores <> COALESCE(first_pass_scores, 0)
                 OR n_above <> COALESCE(first_pass_above, 0) THEN 'top' END AS fault,
     SUM(cell_size) OVER (ORDER BY height DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)
       AS so_far FROM sized_cells
-), tied_cells AS MATERIALIZED (
-  /* Equal scores are taken together. Both passes must have read the same rows. */
+), tied_cells AS ( /* Equal scores are taken together. Both passes must have read the same rows. */
   SELECT ranked_cells.*, MAX(so_far) OVER (PARTITION BY height) AS running
   FROM ranked_cells
-), top_cells AS MATERIALIZED ( /* The smallest top that takes it. */
+), top_cells AS ( /* The smallest top that takes it. */
   SELECT tied_cells.*,
     CASE WHEN side_1 = 1 OR side_1 = 0 AND running <= whole * 3 / 100 * 1.0000000000001e0 THEN 1
-         WHEN side_1 IS NOT NULL THEN 2 END AS top_cell FROM tied_cells
-), first_cuts AS MATERIALIZED ( /* The lowest score that each top takes in the first model. */
+         WHEN side_1 IS NOT NULL THEN 2 END AS top_cell FROM tied_cells OFFSET 0
+), first_cuts AS ( /* The lowest score that each top takes in the first model. */
   SELECT top_cells.*, MAX(height) OVER (PARTITION BY top_cell) AS highest
   FROM top_cells
 ), placed AS MATERIALIZED ( /* The cells, without the scores that were kept apart. */
@@ -103,7 +95,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     CASE WHEN score_cell IS NOT NULL THEN score_sum END AS score_sum,
     CASE WHEN score_cell IS NOT NULL THEN score_squares END AS score_squares
   FROM placed CROSS JOIN groupings
-), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
+), tally AS ( /* Counts and sums by group and raw outcome. */
   SELECT score_cell, fault, top_cell, attribute, MIN(score_min) AS score_min,
     SUM(highest_tie) AS highest_tie, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     SUM(score_sum) AS score_sum, SUM(score_squares) AS score_squares,
@@ -116,19 +108,19 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
                 ~ '^ *[+-]?([0-9]{1,40}[.]?[0-9]{0,200}|[.][0-9]{1,200})([eE][+-]?[0-9]{1,2})? *$'
            THEN CAST(label AS DOUBLE PRECISION) END AS label_number
   FROM group_cells GROUP BY by_sex, label, score_cell, fault, top_cell, attribute
-), readings AS MATERIALIZED ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
+), readings AS ( /* 1, true and Yes are 1. NULL is missing, and -1 is invalid. */
   SELECT tally.*, MAX(CASE WHEN label_number = 0 THEN 1 ELSE 0 END) OVER () AS any_label_zero,
     CASE WHEN label_text IN ('true', 't', 'yes', 'y') OR label_number = 1 THEN 1
          WHEN label_text IN ('false', 'f', 'no', 'n') OR label_number IN (0, -1) THEN 0
          WHEN NOT NULLIF(label_text, '') IN ('na', 'n/a', 'null', 'nan', '#n/a') THEN -1 END AS label
   FROM tally
-), outcomes AS MATERIALIZED ( /* Each cell's weight, and what makes it invalid. */
+), outcomes AS ( /* Each cell's weight, and what makes it invalid. */
   SELECT readings.*, CAST(n_rows AS DOUBLE PRECISION) AS weight,
     CASE WHEN label = -1 OR (label_number = -1 AND any_label_zero = 1)
            THEN 'the label column holds values that are not known as positive or negative'
          WHEN fault IS NOT NULL THEN 'unusable number' END AS flaw,
-    CASE WHEN label IS NOT NULL THEN 1 ELSE 0 END AS has_label FROM readings
-), range_counts AS MATERIALIZED ( /* Rows and labels between two cuts. */
+    CASE WHEN label IS NOT NULL THEN 1 ELSE 0 END AS has_label FROM readings OFFSET 0
+), range_counts AS ( /* Rows and labels between two cuts. */
   SELECT outcomes.*, SUM(weight) OVER (PARTITION BY attribute, score_cell, top_cell) AS range_rows,
     SUM(has_label * weight) OVER (PARTITION BY attribute, score_cell, top_cell) AS n_labels,
     SUM(weight) OVER (PARTITION BY attribute) AS slice_rows,
@@ -149,7 +141,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
                                  - POWER(range_mean, 2))
                                 * GREATEST(0.01, 25 / NULLIF(n_labels, 0) - 25 / (range_rows + 10)))
            THEN 1 ELSE 0 END AS is_unlabelled FROM range_counts
-), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT attribute, group_key, group_name, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label IS NULL THEN weight ELSE 0 END) AS n_missing_label,
     SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END) AS n_missing_prediction,
@@ -167,7 +159,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     MAX(CASE WHEN prediction = 0 THEN 0 ELSE is_unlabelled END) AS unlabelled_positive_range,
     MAX(CASE WHEN prediction = 1 THEN 0 ELSE is_unlabelled END) AS unlabelled_negative_range
   FROM ranges GROUP BY attribute, group_key, group_name
-), slice_counts AS MATERIALIZED ( /* Slice totals. */
+), slice_counts AS ( /* Slice totals. */
   SELECT counts.*, SUM(n_selected) OVER (PARTITION BY attribute) AS positive_rows,
     SUM(tp + fp) OVER (PARTITION BY attribute) AS positive_labels,
     SUM(n_with_prediction - n_selected) OVER (PARTITION BY attribute) AS negative_rows,
@@ -177,7 +169,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     SUM(n_with_prediction) OVER (PARTITION BY attribute) AS slice_decided,
     SUM(n_selected + next_tie) OVER (PARTITION BY attribute) AS with_next,
     MIN(lowest_taken) OVER (PARTITION BY attribute) AS cut FROM counts
-), slice_facts AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+), slice_facts AS ( /* Unlabelled: under a tenth of the other decision's share. */
   SELECT slice_counts.*, positive_rows / NULLIF(slice_decided, 0) AS share_taken,
     CASE WHEN 10 * positive_labels * negative_rows < negative_labels * positive_rows
                 AND positive_rows >= 10 - 1e-9 THEN 'positive'
@@ -186,8 +178,8 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     CAST(CEIL(10000 * positive_rows / NULLIF(slice_decided, 0) * (1 - 1e-12)) AS DOUBLE PRECISION)
       AS slice_taken_as_top,
     CAST(CEIL(10000 * with_next / NULLIF(slice_decided, 0) * (1 - 1e-12)) AS DOUBLE PRECISION)
-      AS with_next_as_top FROM slice_counts
-), slice_facts_2 AS MATERIALIZED ( /* Unlabelled: under a tenth of the other decision's share. */
+      AS with_next_as_top FROM slice_counts OFFSET 0
+), slice_facts_2 AS ( /* Unlabelled: under a tenth of the other decision's share. */
   /* Each group's metrics. An empty denominator gives NULL. */
   SELECT slice_facts.*, tp / NULLIF(tp + fn, 0) AS tpr,
     CASE WHEN share_taken > 0 AND 200 * share_taken < 3 * (1 - 1e-9)
@@ -203,7 +195,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
                      ELSE CAST(CAST(FLOOR(slice_taken_as_top / 100) AS BIGINT) AS TEXT) COLLATE "C"
                             || '.'
                             || SUBSTRING(CAST(CAST(100 + slice_taken_as_top - 100 * FLOOR(slice_taken_as_top / 100) AS BIGINT) AS TEXT) COLLATE "C" FROM 2 FOR 2)
-                            || '%' END END AS tops_that_work FROM slice_facts
+                            || '%' END END AS tops_that_work FROM slice_facts OFFSET 0
 )
 SELECT attribute, group_name, group_key, CAST(n AS BIGINT) AS n,
   CAST(n_missing_label AS BIGINT) AS n_missing_label,
