@@ -35,10 +35,15 @@ def _apart_from_the_cut(figures):
 
 def parquet(folder):
     large, small = data.file(folder, 100 * MILLION), data.file(folder, 10 * MILLION)
-    five = contestant("fairsql", large, select=RATES)
-    ours, floor, rates = medians(contestant("fairsql", large), contestant("floor", large), five)
+    ours, floor, rates, binned = medians(
+        contestant("fairsql", large),
+        contestant("floor", large),
+        contestant("fairsql", large, select=RATES),
+        contestant("fairsql", large, select=RATES, missing=-9),
+    )
     yield Line("Parquet, 100M rows, against the floor", ours["seconds"], floor["seconds"], 1.8)
     yield Line("The same, with five rates selected", rates["seconds"], floor["seconds"], 1.35)
+    yield Line("The same, if labels may be missing", binned["seconds"], floor["seconds"], 1.35)
     tenth = contestant("fairsql", small)()
     yield Line("Peak memory at 100M rows, against the limit", ours["peak"], MOST_MEGABYTES, 1, "MB")
     yield Line("Peak memory at 100M rows, against 10M", ours["peak"], tenth["peak"], 1.5, "MB")

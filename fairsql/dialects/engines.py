@@ -105,7 +105,7 @@ POSTGRES = Dialect(
     midnight_is_utc=True,
     # Otherwise the planner pastes each step's expressions into the next until they are too large to
     # plan. Over the source's rows, it would expect a group for each distinct score, and give up
-    # parallel workers. MATERIALIZED takes twice the time, so it is kept for the scan.
+    # parallel workers. MATERIALIZED takes twice the time, so few steps have it.
     materialize="offset",
     finds_cells_by="bucket",
     advice=". On a large table, SET jit = off first",

@@ -164,13 +164,13 @@ class LocalDatabase:
         """The statement's rows as a DataFrame, or an empty one if there is no statement."""
         import pandas as pd
 
-        from fairsql.run import large_frames
-
         if not select:
             return pd.DataFrame({name: pd.Series(dtype=_TYPES[k]) for name, k in kinds.items()})
         if self._is_small:
             with self._running(select) as result:
                 return result.df()
+        from fairsql.run import large_frames
+
         sql = self._written(select)
         with self._lock, self.duck.translating(sql):
             return large_frames.fetched(self.duck.connection, sql)

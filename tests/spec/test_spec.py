@@ -3,6 +3,7 @@
 import json
 
 import duckdb
+import pandas as pd
 import pytest
 
 import fairsql
@@ -164,3 +165,13 @@ def test_data_past_a_limit_is_refused(monkeypatch, fields, limit, message):
             fairsql.audit(rows, spec=Spec.load(LENDING), **fields)
     with pytest.raises(FairsqlError, match=message):
         fairsql.audit(spec=Spec.load(LENDING), **fields)
+
+
+def test_a_tally_is_held_to_its_real_size_and_not_to_every_combination_of_values(monkeypatch):
+    # Only 30 of the 900 combinations occur, each with both predictions.
+    rows = pd.DataFrame({"a": i, "b": -i, "p": p} for i in range(30) for p in (0, 1))
+    monkeypatch.setattr("fairsql.limits.MAX_TALLY_ROWS", 62)
+    assert len(fairsql.audit(rows, prediction="p", by=[["a", "b"]]).groups) == 31
+    monkeypatch.setattr("fairsql.limits.MAX_TALLY_ROWS", 59)
+    with pytest.raises(FairsqlError, match="over 59 rows"):
+        fairsql.audit(rows, prediction="p", by=[["a", "b"]])

@@ -155,10 +155,11 @@ class _Lines:
             first = first.replace(exp.Var(this=self.flat(first)))
         # A * has already named the step that it reads, and an alias alone leaves it in plain sight.
         ends_in_alias = outputs[-1].splitlines()[-1].startswith("  AS ")
-        may_follow = ((items[0].is_star and not joins) or ends_in_alias) and not group
+        may_follow = ends_in_alias or (items[0].is_star and not (group or joins))
         may_follow = may_follow or (self._is_compact and select.meta.get("is_step"))
         offset = select.args.get("offset")
-        rest = [self.flat(each).strip() for each in (source, *joins, group, offset) if each]
+        short_group = group if group and len(group.expressions) == 1 else None
+        rest = [self.flat(each).strip() for each in (source, *joins, short_group, offset) if each]
         last_line = f"    {outputs[-1].splitlines()[-1]} {' '.join(rest)}"
         has_room = len(last_line) <= WIDTH + _OVERHANG or isinstance(first, exp.Var)
         if may_follow and has_room and len(outputs) > 1:

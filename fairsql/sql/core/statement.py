@@ -149,10 +149,11 @@ class Statement:
             return False
         if way == "limit" and not select.args.get("limit"):
             select.set("limit", exp.Limit(expression=exp.Literal.number(_NO_LIMIT)))
-        # A joined step that is not materialized could be run again for each row of the other.
-        if way == "offset" and merging == "apart" and not is_joined:
-            # Postgres never merges a step that has groups or windows.
-            if not (select.args.get("group") or nodes_of(exp.Window, select)):
+        # A joined step could be run again for each row of the other. A step of groups is cheap to
+        # keep, and ends a chain whose time to plan grows with the square of its length.
+        if way == "offset" and merging == "apart" and not (is_joined or select.args.get("group")):
+            # Postgres never merges a step that has windows.
+            if not nodes_of(exp.Window, select):
                 select.set("offset", exp.Offset(expression=exp.Literal.number(0)))
             return False
         return way in ("keyword", "offset") or way == merging == "scan"

@@ -31,7 +31,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                 OR NOT CAST(PG_TYPEOF(by_sex) AS TEXT) ~ '^(real|double|numeric)'
            THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex
   FROM scanned
-), tally AS ( /* Counts and sums by group and raw outcome. */
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(rows_of_pay) AS rows_of_pay,
     SUM(lead_of_pay) AS lead_of_pay, SUM(tail_of_pay) AS tail_of_pay,
     SUM(lead2_of_pay) AS lead2_of_pay, SUM(cross_of_pay) AS cross_of_pay,
@@ -43,7 +43,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   /* Each cell's weight, and what makes it invalid. */
   SELECT tally.*, CASE WHEN by_sex IS NULL THEN 0 ELSE 1 END AS eligible,
     CAST(n_rows AS DOUBLE PRECISION) AS weight FROM tally OFFSET 0
-), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT group_key, group_name, eligible, SUM(weight) AS n, SUM(rows_of_pay) AS all_rows_of_pay,
     SUM(lead_of_pay) AS all_lead_of_pay, SUM(tail_of_pay) AS all_tail_of_pay,
     SUM(lead2_of_pay) AS all_lead2_of_pay, SUM(cross_of_pay) AS all_cross_of_pay,

@@ -27,7 +27,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min,
     CASE WHEN score_cell IS NOT NULL THEN score_max END AS score_max
   FROM scanned CROSS JOIN groupings
-), tally AS ( /* Counts and sums by group and raw outcome. */
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, score_cell, attribute, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     SUM(score_sum) AS score_sum, MIN(score_min) AS score_min, MAX(score_max) AS score_max,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
@@ -54,7 +54,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
 ), scored_labels AS (
   SELECT outcomes.*, CASE WHEN flaw IS NULL AND score_bin >= 0 THEN label END AS scored_label
   FROM outcomes
-), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT attribute, group_key, score_bin, group_name, eligible, unscaled, SUM(weight) AS n,
     SUM(CASE WHEN scored_label = 1 THEN weight ELSE 0 END) AS scored_positive,
     SUM(CASE WHEN scored_label = 1 THEN score_sum ELSE 0 END) AS score_sum_positive,

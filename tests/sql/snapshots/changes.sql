@@ -40,7 +40,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
   SELECT label, score_cell, lacking_models, n_rows, score_sum, score_squares, model_name, attribute,
     prediction, first_prediction, CASE WHEN attribute = 'sex' THEN by_sex END AS by_sex
   FROM cells CROSS JOIN groupings
-), tally AS ( /* Counts and sums by group and raw outcome. */
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, score_cell, lacking_models, model_name, attribute, SUM(score_sum) AS score_sum,
     CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(score_squares) AS score_squares,
     CASE WHEN attribute = 'sex' THEN COALESCE(by_sex, '(missing)') ELSE '(all)' END AS group_name,
@@ -128,7 +128,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     is_unlabelled, CASE WHEN lacking_models = 0 THEN prediction END AS prediction,
     CASE WHEN lacking_models = 0 THEN first_prediction END AS first_prediction
   FROM decisions OFFSET 0
-), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT model_name, attribute, group_key, group_name, eligible, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END) AS n_missing_prediction,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,

@@ -26,7 +26,7 @@ WITH check_list AS (SELECT * FROM (VALUES
                        THEN CAST(by_sex AS TEXT) COLLATE "C" END END AS by_sex,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned CROSS JOIN groupings
-), tally AS ( /* Counts and sums by group and raw outcome. */
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, period, attribute, MAX(latest_time) AS latest_time,
     CAST(SUM(n_rows) AS BIGINT) AS n_rows, LOWER(TRIM(label)) AS label_text,
     CAST(COALESCE(FLOOR(FLOOR(pg_catalog.date_part('epoch', period) / 86400) / 30.436875 + 0.5), -1000000) AS BIGINT)
@@ -65,7 +65,7 @@ WITH check_list AS (SELECT * FROM (VALUES
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
       AS flaw FROM readings OFFSET 0
-), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT period, attribute, group_key, group_name, eligible, is_named, period_number,
     SUM(weight) AS n, SUM(CASE WHEN flaw IS NOT NULL THEN weight ELSE 0 END) AS n_invalid,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
@@ -147,7 +147,7 @@ WITH check_list AS (SELECT * FROM (VALUES
                         > period_number
                   AND CASE WHEN next_seen <= last_ended THEN next_seen - 1 ELSE last_ended END
                         >= last_ended AND attribute <> '(all)' AND is_named = 1)
-), pooled AS ( /* What each check pools, under the date of the last period. */
+), pooled AS MATERIALIZED ( /* What each check pools, under the date of the last period. */
   SELECT attribute, group_key, check_name, lacks_times, group_name, eligible, problem, is_watched,
     grace, last_ended - judged_period AS periods_ago, last_ended AS last_judged,
     CASE WHEN judged_period > last_ended THEN 1 ELSE 0 END AS is_baseline,
@@ -165,8 +165,7 @@ WITH check_list AS (SELECT * FROM (VALUES
       AS own_predictions,
     SUM(CASE WHEN use_as = 'window' AND periods_on = 0 THEN own_labels ELSE 0 END) AS own_labels,
     CAST(DATE_TRUNC('MONTH', CAST(CAST('1970-01-01' AS DATE) + CAST(FLOOR((CAST(judged_period AS DOUBLE PRECISION) + 0.5) * 30.436875) AS INT) AS TIMESTAMP)) AS DATE)
-      AS period
-  FROM windows
+      AS period FROM windows
   GROUP BY judged_period, attribute, group_key, check_name, lacks_times, group_name, eligible,
     problem, is_watched, grace, last_ended
 ), slice_counts AS ( /* What the window's last period holds. Slice totals. */

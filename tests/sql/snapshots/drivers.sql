@@ -14,7 +14,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
            THEN CAST(in_branch AS TEXT) COLLATE "C" END AS in_branch,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned
-), tally AS ( /* Counts and sums by group and raw outcome. */
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, CAST(SUM(n_rows) AS BIGINT) AS n_rows, COALESCE(by_sex, '(missing)') AS group_name,
     'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null') AS group_key,
     'branch=' || COALESCE(REPLACE(REPLACE(in_branch, '%', '%25'), '&', '%26'), '%null') AS stratum,
@@ -44,7 +44,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
       AS flaw FROM readings OFFSET 0
-), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT group_key, stratum, group_name, eligible, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,

@@ -15,7 +15,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
            THEN CAST(in_branch AS TEXT) COLLATE "C" END AS in_branch,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned
-), tally AS ( /* Counts and sums by group and raw outcome. */
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, label, prediction, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     COALESCE(by_sex, '(missing)') AS group_name,
     'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null') AS group_key,
@@ -55,7 +55,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
          WHEN prediction = -1 OR (prediction_number = -1 AND any_prediction_zero = 1)
            THEN 'the prediction column holds values that are not known as positive or negative' END
       AS flaw FROM readings OFFSET 0
-), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT stratum, group_key, group_name, eligible, is_known,
     SUM(CASE WHEN flaw IS NULL AND prediction = 1 THEN weight ELSE 0 END) AS n_selected,
     SUM(CASE WHEN flaw IS NULL AND prediction IN (0, 1) THEN weight ELSE 0 END) AS n_with_prediction,
@@ -222,7 +222,7 @@ WITH scanned AS MATERIALIZED ( /* The one scan: the rows, counted by their raw v
   SELECT table_peaks.*,
     CASE WHEN log_chance > log_likeliest - 700 THEN EXP(log_chance - log_likeliest) ELSE 0 END AS chance
   FROM table_peaks OFFSET 0
-), exact_tests AS (
+), exact_tests AS MATERIALIZED (
   /* Fisher's p: the chance of the tables that are no likelier than the observed one. */
   SELECT group_key, group_name, is_known, is_reference, n, estimate, cell_yes, is_small, difference,
     cell_other_yes, reference_group, reference_value, reference_n, ratio, ratio_low, ratio_high,

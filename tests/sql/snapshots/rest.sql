@@ -24,7 +24,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN CAST(by_sex AS TEXT) COLLATE "C" END AS by_sex,
     CAST(prediction AS TEXT) COLLATE "C" AS prediction
   FROM scanned
-), tally AS ( /* Counts and sums by group and raw outcome. */
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT fault, CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(weight) AS weight,
     SUM(weight_squares) AS weight_squares, COALESCE(by_sex, '(missing)') AS group_name,
     'sex=' || COALESCE(REPLACE(REPLACE(by_sex, '%', '%25'), '&', '%26'), '%null') AS group_key,
@@ -56,7 +56,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
            THEN 'the prediction column holds values that are not known as positive or negative'
          WHEN fault IS NOT NULL THEN 'unusable number' END AS flaw
   FROM readings OFFSET 0
-), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT group_key, group_name, SUM(weight) AS n, SUM(weight_squares) AS n_w2,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,

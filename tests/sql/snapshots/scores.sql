@@ -27,7 +27,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     CASE WHEN score_cell IS NOT NULL THEN score_min END AS score_min,
     CASE WHEN score_cell IS NOT NULL THEN score_max END AS score_max
   FROM scanned
-), tally AS ( /* Counts and sums by group and raw outcome. */
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT by_sex, score_cell, CAST(SUM(n_rows) AS BIGINT) AS n_rows, SUM(score_sum) AS score_sum,
     SUM(score_squares) AS score_squares, MIN(score_min) AS score_min, MAX(score_max) AS score_max,
     COALESCE(by_sex, '(missing)') AS group_name, LOWER(TRIM(label)) AS label_text,
@@ -74,7 +74,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
                                 * GREATEST(0.01, 25 / NULLIF(n_labels, 0) - 25 / (range_rows + 10)))
            THEN 1 ELSE 0 END AS is_unlabelled,
     CASE WHEN score_cell >= 12 THEN 1 WHEN score_cell < 12 THEN 0 END AS prediction FROM range_counts
-), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT group_key, score_bin, group_name, eligible, unscaled, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label = 1 AND prediction = 1 THEN weight ELSE 0 END) AS tp,
     SUM(CASE WHEN flaw IS NULL AND label = 0 AND prediction = 1 THEN weight ELSE 0 END) AS fp,
@@ -156,7 +156,8 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     (negative_so_far - scored_negative * (1 - in_order)) / NULLIF(negative_all, 0) AS positive_place,
     1 - (positive_so_far - scored_positive * in_order) / NULLIF(positive_all, 0) AS negative_place
   FROM ordered_shares OFFSET 0
-), bins AS ( /* The finer bins, merged. A bin's share of pairs, squared, over 10 is AUC's error. */
+), bins AS MATERIALIZED (
+  /* The finer bins, merged. A bin's share of pairs, squared, over 10 is AUC's error. */
   SELECT group_key, whole_bin, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, z,
     positive_range, negative_range, is_reference, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn,
     SUM(fn) AS fn, SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive,
@@ -172,8 +173,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(scored_positive * (POWER(positive_place, 2) + POWER(negative_tied, 2) * overlap))
       AS squares_positive,
     SUM(scored_negative * (POWER(negative_place, 2) + POWER(positive_tied, 2) * overlap))
-      AS squares_negative
-  FROM placements
+      AS squares_negative FROM placements
   GROUP BY group_key, whole_bin, group_name, unscaled, problem, has_coarse_bins, unlabelled_side,
     positive_range, negative_range, is_reference, z
 ), bin_rates AS ( /* Each bin's rates. */
@@ -209,7 +209,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     MAX(CASE WHEN is_reference = 1 THEN bin_miss END) OVER (PARTITION BY whole_bin) AS reference_miss,
     MAX(CASE WHEN is_reference = 1 THEN half_width END) OVER (PARTITION BY whole_bin)
       AS reference_half_width FROM bin_margins
-), totals AS ( /* Each group's bins, added up. */
+), totals AS MATERIALIZED ( /* Each group's bins, added up. */
   SELECT group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side, positive_range,
     negative_range, is_reference, z, SUM(tp) AS tp, SUM(fp) AS fp, SUM(tn) AS tn, SUM(fn) AS fn,
     SUM(n_selected) AS n_selected, SUM(n_positive) AS n_positive, SUM(n_invalid) AS n_invalid,
@@ -232,8 +232,7 @@ WITH source_rows AS ( /* The columns in use. Nothing else reads the source. */
     SUM(labelled * ABS(bin_miss - reference_miss)) AS calibration_gap_sum,
     SUM(labelled * SQRT(POWER(half_width, 2) + POWER(reference_half_width, 2))) AS calibration_gap_bias,
     SUM(POWER(labelled * SQRT(POWER(half_width, 2) + POWER(reference_half_width, 2)), 2))
-      AS calibration_gap_noise
-  FROM bin_pairs
+      AS calibration_gap_noise FROM bin_pairs
   GROUP BY group_key, group_name, unscaled, problem, has_coarse_bins, unlabelled_side,
     positive_range, negative_range, is_reference, z
 ), metrics AS ( /* Each group's metrics. An empty denominator gives NULL. */

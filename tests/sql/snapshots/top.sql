@@ -24,7 +24,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     CASE WHEN score BETWEEN -1e50 AND 1e50
            THEN score * 2199023255553e0 - (score * 2199023255553e0 - score) END AS band
   FROM source_rows_2 OFFSET CAST('0' AS BIGINT)
-), bands AS ( /* A first pass, for top: the rows in each band. */
+), bands AS MATERIALIZED ( /* A first pass, for top: the rows in each band. */
   SELECT band, CAST(COUNT(band) AS DOUBLE PRECISION) AS band_size, COUNT(band) AS band_rows
   FROM banded_rows GROUP BY band
 ), running_bands AS ( /* The rows in it and above it. */
@@ -95,7 +95,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     CASE WHEN score_cell IS NOT NULL THEN score_sum END AS score_sum,
     CASE WHEN score_cell IS NOT NULL THEN score_squares END AS score_squares
   FROM placed CROSS JOIN groupings
-), tally AS ( /* Counts and sums by group and raw outcome. */
+), tally AS MATERIALIZED ( /* Counts and sums by group and raw outcome. */
   SELECT score_cell, fault, top_cell, attribute, MIN(score_min) AS score_min,
     SUM(highest_tie) AS highest_tie, CAST(SUM(n_rows) AS BIGINT) AS n_rows,
     SUM(score_sum) AS score_sum, SUM(score_squares) AS score_squares,
@@ -141,7 +141,7 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
                                  - POWER(range_mean, 2))
                                 * GREATEST(0.01, 25 / NULLIF(n_labels, 0) - 25 / (range_rows + 10)))
            THEN 1 ELSE 0 END AS is_unlabelled FROM range_counts
-), counts AS ( /* Each group's counts. One flawed outcome puts all in doubt. */
+), counts AS MATERIALIZED ( /* Each group's counts. One flawed outcome puts all in doubt. */
   SELECT attribute, group_key, group_name, SUM(weight) AS n,
     SUM(CASE WHEN flaw IS NULL AND label IS NULL THEN weight ELSE 0 END) AS n_missing_label,
     SUM(CASE WHEN flaw IS NULL AND prediction IS NULL THEN weight ELSE 0 END) AS n_missing_prediction,
