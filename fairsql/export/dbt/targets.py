@@ -11,7 +11,7 @@ from fairsql.export.dbt import jinja
 
 # Pieces of a template, by the adapters that get them.
 Versions = dict[tuple[str, ...], list[str]]
-_WORD = re.compile(r"(?:\{\{.*?\}\}|[^ ])+ *| +")
+_WORD = re.compile(r" *(?:\{\{.*?\}\}|[^ ])+| +")
 # If the versions of a line differ in more characters, each is written whole in its own branch.
 _MOST_INLINE = 24
 
@@ -99,8 +99,8 @@ def _inline(versions: Versions) -> list[str] | None:
     head = jinja.n_leading(*words.values())
     tail = jinja.n_leading(*(own[head:][::-1] for own in words.values()))
     differing = {key: own[head : len(own) - tail] for key, own in words.items()}
-    if not tail or sum(len(word) for own in differing.values() for word in own) > _MOST_INLINE:
+    if sum(len(word) for own in differing.values() for word in own) > _MOST_INLINE:
         return None
     choice = "".join(f"{{% {tag} %}}" + "".join(own) for tag, own in _tags(differing))
     any_one = next(iter(words.values()))
-    return ["".join([*any_one[:head], choice, "{% endif %}", *any_one[-tail:]])]
+    return ["".join([*any_one[:head], choice, "{% endif %}", *any_one[len(any_one) - tail :]])]
