@@ -98,8 +98,11 @@ class ScoreCells:
         cuts = self._cuts
         cells = [number(i) for i in range(len(cuts) + 2)]
         if not self.edges:
-            by_sum = cuts and dialect.finds_cells_by == "rounding"
-            cell = _reached(dialect, score, cuts) if by_sum else ladder(score, cuts, cells[:-1])
+            if cuts and dialect.finds_cells_by == "rounding":
+                # A sum of a few tests is faster than a CASE.
+                cell = joined("+", _reached(dialect, dialect.integer, score, cuts))
+            else:
+                cell = ladder(score, cuts, cells[:-1])
             return case([(is_finite(score), cell)])
         high = self.edges[-1]
         inside, beyond = [c for c in cuts if c <= high], [c for c in cuts if c > high]
@@ -129,10 +132,12 @@ class ScoreCells:
         return case([*branches, (is_finite(score), above)])
 
 
-def _reached(dialect: Dialect, score: exp.Expr, cuts: Sequence[float]) -> exp.Expr:
-    """How many of a few cuts the score reaches. A sum of tests is faster than a CASE."""
-    tests = (sql("x >= cut", x=score, cut=number(cut, as_double=True)) for cut in cuts)
-    return joined("+", (native(dialect, dialect.integer, test) for test in tests))
+def _reached(
+    dialect: Dialect, cast: str, score: exp.Expr, cuts: Sequence[float | exp.Expr]
+) -> list[exp.Expr]:
+    """For each cut, 1 if the score reaches it and otherwise 0, in the type that `cast` gives."""
+    values = (x if isinstance(x, exp.Expr) else number(x, as_double=True) for x in cuts)
+    return [native(dialect, cast, sql("x >= cut", x=score, cut=cut)) for cut in values]
 
 
 def _by_rounding(
@@ -153,11 +158,7 @@ def _by_rounding(
         nearest = sql("FLOOR(x + 0.5)", x=scaled)
         steps_up = sql("x * a" if step > 1 else "x", x=nearest, a=step)
         cut = _over(sql("x + b" if start else "x", x=steps_up, b=start), divisor)
-        reached = [cut, *(number(stray, as_double=True) for stray in strays)]
-        steps = [
-            native(dialect, dialect.double, sql("x >= cut", x=score, cut=cut)) for cut in reached
-        ]
-        return joined("+", [nearest, *steps])
+        return joined("+", [nearest, *_reached(dialect, dialect.double, score, [cut, *strays])])
     return None
 
 
