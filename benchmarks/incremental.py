@@ -18,7 +18,10 @@ SELECT scored_at, race, sex, score, (random() < score)::int AS label FROM (
          chr(65 + floor(random() ^ 2 * 6)::int) AS race,
          CASE WHEN random() < 0.5 THEN 'Female' ELSE 'Male' END AS sex, random() AS score
   FROM generate_series(-{n_days} * {each}, -1) AS i) AS drawn"""
-# The verdicts can differ, since the release takes some chance gaps for fails.
+# The release takes some chance gaps for fails, so those two verdicts are counted together.
+VERDICTS = """
+SELECT REPLACE(verdict, 'fail', 'inconclusive') AS verdict, COUNT(*) AS n FROM {}_disparities
+GROUP BY 1 ORDER BY 1"""
 RATES = """
 SELECT period, group_key, metric, n, value FROM {}_disparities
 WHERE metric IN ('selection_rate', 'tpr', 'fpr') ORDER BY 1, 2, 3"""
@@ -51,8 +54,9 @@ def history(folder):
         _, ours, theirs = medians(
             corrected, rebuild("fairness"), rebuild("released", env=release(folder)), rounds=1
         )
-        if postgres.run(RATES.format("fairness")) != postgres.run(RATES.format("released")):
-            sys.exit("the two histories have different rates")
+        for what, query in (("verdicts", VERDICTS), ("rates", RATES)):
+            if postgres.run(query.format("fairness")) != postgres.run(query.format("released")):
+                sys.exit(f"the two histories have different {what}")
     title = "Postgres, rebuilding a year, against the release"
     yield Line(title, ours["seconds"], theirs["seconds"], 0.6)
 
