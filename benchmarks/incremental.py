@@ -45,20 +45,21 @@ def history(folder):
         path = _spec_of_days(postgres, 365, 20_000)
         rebuild = partial(program, COMMAND, "materialize", path, "--full-refresh", "--into")
 
-        def corrected():
-            """Without a change to the rows, nothing would have to be derived again."""
-            first = "SELECT MIN(scored_at) FROM days_365"
-            postgres.execute(f"UPDATE days_365 SET label = 1 - label WHERE scored_at = ({first})")
+        def corrected(which):
+            """Changes the first label of those days. Only they have to be derived again."""
+            firsts = f"SELECT MIN(scored_at) FROM days_365 GROUP BY {which}"
+            postgres.execute(f"UPDATE days_365 SET label = 1 - label WHERE scored_at IN ({firsts})")
             return {}
 
-        _, ours, theirs = medians(
-            corrected, rebuild("fairness"), rebuild("released", env=release(folder)), rounds=1
-        )
+        one_day, every_day = (partial(corrected, x) for x in ("()", "DATE_TRUNC('day', scored_at)"))
+        here, released = rebuild("fairness"), rebuild("released", env=release(folder))
+        _, one, _, every, theirs = medians(one_day, here, every_day, here, released, rounds=1)
         for what, query in (("verdicts", VERDICTS), ("rates", RATES)):
             if postgres.run(query.format("fairness")) != postgres.run(query.format("released")):
                 sys.exit(f"the two histories have different {what}")
-    title = "Postgres, rebuilding a year, against the release"
-    yield Line(title, ours["seconds"], theirs["seconds"], 0.6)
+    title = "Postgres, rebuilding a year in which one day has changed, against the release"
+    yield Line(title, one["seconds"], theirs["seconds"], 0.6)
+    yield Line("The same, if every day has changed", every["seconds"], theirs["seconds"], 0.6)
 
 
 def nightly(_, rounds=3):

@@ -86,8 +86,9 @@ class Storage:
     unlock: str | None = None
     once_locked: tuple[str, ...] = ()
     drop_temporary: str = "DROP TABLE IF EXISTS temp.{table}"
-    # Whether to scan with CREATE TABLE AS, because INSERT would scan without parallel workers.
-    scans_in_create: bool = False
+    # Whether a temporary table is filled by CREATE TABLE AS, which may use parallel workers where
+    # INSERT may not. Such tables also hold the steps that several result tables share.
+    creates_from_select: bool = False
     table_options: str = ""
     retype: str | None = "ALTER TABLE {table} ALTER COLUMN {column} TYPE {type}"
     current_schema: str = "SELECT CURRENT_SCHEMA()"
@@ -195,6 +196,8 @@ class Dialect:
     limits_passes: bool = False
     # Whether it reads a whole partition again for each row of a MIN or MAX window.
     rescans_extremes: bool = False
+    # Whether a rank needs a frame of rows, without which it buffers all the rows that tie.
+    frames_ranks: bool = False
     # Advice on running a standalone statement, which goes in its first comment.
     advice: str = ""
     folds_to: Literal["lower", "upper", None] = None

@@ -65,6 +65,14 @@ DUCKDB = Dialect(
     inlines_into_aggregates=True,
 )
 
+# Postgres expects far more cells than a scan has. Unless it may hash that many, it spills them to
+# disk or sorts every row. This allows a hash table 16 times work_mem, up to 256 MB.
+_ROOM_FOR_CELLS = (
+    "SELECT set_config(name, CAST(GREATEST(CAST(setting AS FLOAT),"
+    " LEAST(16, 2 ^ 28 / pg_size_bytes(current_setting('work_mem')))) AS TEXT), TRUE)"
+    " FROM pg_settings WHERE name = 'hash_mem_multiplier'"
+)
+
 POSTGRES = Dialect(
     name="postgres",
     sqlglot="postgres",
@@ -108,13 +116,14 @@ POSTGRES = Dialect(
     # parallel workers. MATERIALIZED takes twice the time, so few steps have it.
     materialize="offset",
     finds_cells_by="bucket",
+    frames_ranks=True,
     advice=". On a large table, SET jit = off first",
     dbt_config=('pre_hook="SET LOCAL jit = off"',),
     folds_to="lower",
     session=Session(
         read_only=(Setting("SET LOCAL transaction_read_only = on"),),
         # Compiling the later steps' expressions takes far longer than running them.
-        settings=(Setting("SET LOCAL jit = off"),),
+        settings=(Setting("SET LOCAL jit = off"), Setting(_ROOM_FOR_CELLS)),
         rolls_back_settings=True,
         text_types="25|1042|1043",
         double_types="700|701",
@@ -130,7 +139,7 @@ POSTGRES = Dialect(
         begin=(Setting("SET TRANSACTION ISOLATION LEVEL READ COMMITTED"),),
         try_lock="SELECT CAST(pg_try_advisory_xact_lock({number}) AS INT)",
         drop_temporary="DROP TABLE IF EXISTS pg_temp.{table}",
-        scans_in_create=True,
+        creates_from_select=True,
     ),
 )
 

@@ -130,6 +130,7 @@ _REDSHIFT_EPOCH = "pg_catalog.date_part('epoch', CAST({} AS TIMESTAMPTZ))"
 REDSHIFT = replace(
     POSTGRES,
     finds_cells_by="ladder",
+    frames_ranks=False,
     name="redshift",
     # In Redshift a bare literal has no type, and can't be grouped or joined on.
     constant_text="CAST(x AS VARCHAR(1024))",

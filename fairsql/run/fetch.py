@@ -8,15 +8,14 @@ from sqlglot import exp
 
 from fairsql import limits
 from fairsql.dialects import DUCKDB, Dialect
-from fairsql.errors import DataError
 from fairsql.plan import Question
 from fairsql.run import before_scan
 from fairsql.run.column_kinds import naming_infinite_times
 from fairsql.run.local_database import TALLY, LocalDatabase
 from fairsql.run.locate import Located
 from fairsql.run.results import Results
-from fairsql.run.sizes import counts, measured, measured_cells, refuse_size
-from fairsql.sources.database import Database
+from fairsql.run.sizes import measured, measured_cells, refuse_size
+from fairsql.sources.database import Database, Writable
 from fairsql.sources.duck import Duck
 from fairsql.sql import planning
 from fairsql.sql.core.rendering import render
@@ -45,10 +44,18 @@ def scan_statement(question: Question, dialect: Dialect, source: Source) -> str:
 def fetched(plan: Plan, database: Database, statement: str, *, is_bounded: bool = False) -> Results:
     """The results of the tally that a statement gives, unless it is past a limit."""
     kinds = tally_kinds(plan) | ({"oversized": "text"} if is_bounded else {})
-    local = LocalDatabase.holding(database.columnar(statement, kinds), kinds)
+    local = LocalDatabase.holding(kinds, database.columnar(statement, kinds))
     oversized = exp.select("MAX(oversized) AS what").from_(TALLY)
     if is_bounded and (what := local.records(oversized)[0]["what"]):
         refuse_size(plan, what)
+    return _accepted(Results(replace(plan, dialect=DUCKDB), local))
+
+
+def streamed(plan: Plan, database: Database, statement: str) -> Results:
+    """The results of a stored tally, which may be of any length."""
+    assert isinstance(database, Writable)
+    local = LocalDatabase.holding(tally_kinds(plan))
+    database.stream(statement, tally_kinds(plan), local.add)
     return _accepted(Results(replace(plan, dialect=DUCKDB), local))
 
 
@@ -70,22 +77,12 @@ def _counted_in_two_steps(plan: Plan, database: Duck, source: Source) -> Results
 
 def _accepted(results: Results) -> Results:
     """Returns the results, or raises if the tally or its comparisons are over a limit."""
-    plan, question, local = results.plan, results.question, results.database.duck
-    sizes = {**bounds.tally_sizes(plan), "tally_row": ((), limits.MAX_TALLY_ROWS)}
-    n_rows = measured(plan, local, TALLY, sizes)
-    keys = {"n": ["group_key", *plan.tally_slices]}
-    n_groups = counts(local, f"{TALLY} WHERE attribute <> '(all)'", keys)["n"]
-    models = question.models.every
-    n_decisions = len(question.task.classes) + max(len(model.cuts) for model in models)
-    if question.task.finds_classes:
-        found = counts(local, TALLY, {role: [role] for role in question.class_roles})
-        n_decisions += min(max(found.values()), limits.MAX_CLASSES)
-    comparisons = n_groups * len(models) * n_decisions * len(plan.metrics)
-    if comparisons > limits.MAX_COMPARISONS:
-        raise DataError(
-            f"the groups, slices and thresholds or classes give {comparisons:,} comparisons, over "
-            f"the limit of {limits.MAX_COMPARISONS:,}. Use fewer of any of them, or select fewer "
-            "metrics."
-        )
-    results.database.tune_for_size(n_rows * n_decisions)
+    plan, sizes = results.plan, dict(bounds.tally_sizes(results.plan))
+    # A history grows every night, and its checks must go on working however long it gets.
+    if is_limited := not plan.layout.is_stored:
+        sizes["tally_row"] = (), limits.MAX_TALLY_ROWS
+    n_rows = measured(plan, results.database.duck, TALLY, sizes)
+    if is_limited and results.n_comparisons(n_groups=n_rows) > limits.MAX_COMPARISONS:
+        results.refuse_many_comparisons()
+    results.database.tune_for_size(n_rows * results.n_decisions)
     return results

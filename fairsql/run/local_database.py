@@ -7,15 +7,16 @@ import math
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
-from fairsql import limits
 from fairsql.dialects import DUCKDB
+from fairsql.sources.database import Batch
 from fairsql.sources.duck import Duck, embedded
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import nodes_of
+from fairsql.sql.core.expressions import nodes_of, text
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
 
@@ -28,6 +29,7 @@ Record = dict[str, Any]
 TALLY = "tally"
 _TINY, _SMALL = 5_000, 100_000
 _OPTIMIZERS = {"unused_columns", "cte_inlining", "filter_pushdown"}
+_AS_POSTGRES_WRITES = "FORMAT csv, AUTO_DETECT false, HEADER false, ALLOW_QUOTED_NULLS false"
 _TYPES = {
     "integer": "int64",
     "double": "float64",
@@ -59,27 +61,35 @@ class LocalDatabase:
         self._is_small, self._is_tiny = True, False
 
     @classmethod
-    def holding(cls, columns: object, kinds: Mapping[str, str]) -> LocalDatabase:
-        """A new database whose tally table is loaded from these columns."""
+    def holding(cls, kinds: Mapping[str, str], *batches: Batch) -> LocalDatabase:
+        """A new database whose tally table has these columns, and these rows."""
         assert DUCKDB.storage is not None
-        local = cls(embedded())
-        casts = ", ".join(
-            f"CAST({n} AS {DUCKDB.storage.types[k]}) AS {n}" for n, k in kinds.items()
-        )
+        local, types = cls(embedded()), DUCKDB.storage.types
+        columns = ", ".join(f"{name} {types[kind]}" for name, kind in kinds.items())
+        local._execute(f"CREATE TEMPORARY TABLE {TALLY} ({columns})")
         # DuckDB 1.4 infers a column's type from a sample, and fails if the sample is all NULL. So
         # make it sample every row.
-        local._execute(f"SET pandas_analyze_sample = {limits.MAX_TALLY_ROWS}")
-        connection = local.duck.connection.register("fetched", columns)
-        local._execute(f"CREATE TEMPORARY TABLE {TALLY} AS SELECT {casts} FROM fetched")
-        connection.unregister("fetched")
+        local._execute(f"SET pandas_analyze_sample = {2**40}")
+        for batch in batches:
+            local.add(batch)
         return local
+
+    def add(self, batch: Batch) -> None:
+        """Adds rows to the tally."""
+        if isinstance(batch, Path):
+            path = text(str(batch)).sql(DUCKDB.sqlglot)
+            self._execute(f"COPY {TALLY} FROM {path} ({_AS_POSTGRES_WRITES})")
+            return
+        connection = self.duck.connection.register("fetched", batch)
+        self._execute(f"INSERT INTO {TALLY} FROM fetched")
+        connection.unregister("fetched")
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A connection can't be pickled. The tally is enough, since the rest is derived from it.
         with self._running(f"FROM {TALLY}") as result:
             named = {"BIGINT": "integer", "INTEGER": "integer", "DOUBLE": "double", "DATE": "date"}
             kinds = {name: named.get(str(kind), "text") for name, kind, *_ in result.description}
-            return LocalDatabase.holding, (result.df(), kinds)
+            return LocalDatabase.holding, (kinds, result.df())
 
     def make_deterministic(self, table: str, work: int) -> None:
         """Sorts a small table and uses one thread, so that runs agree to the last digit.

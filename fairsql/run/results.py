@@ -18,7 +18,7 @@ from fairsql.plan.tolerances import Limit, limit_beside_baseline, tolerance_of
 from fairsql.run.local_database import Record
 from fairsql.run.tally import Tally
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import all_of, col, one_of, sql, text, texts
+from fairsql.sql.core.expressions import col, joined, one_of, sql, text, texts
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.derivation import PARTS, VALUES, VERDICTS, Derivation
 from fairsql.sql.operators.label_coverage import IN_RANGE
@@ -85,16 +85,16 @@ class Results(Tally):
     def with_verdicts(
         self, *verdicts: str, table: str = "disparities", **values: str
     ) -> list[Record]:
-        """The comparisons with these verdicts, and these values in other columns.
+        """The comparisons with these verdicts, and these values in other columns."""
+        tests = (sql("a = b", a=name, b=text(value)) for name, value in values.items())
+        return self.comparisons(joined("AND", [one_of("verdict", texts(verdicts)), *tests]), table)
 
-        Fetching all can take far longer.
-        """
+    def comparisons(self, where: exp.Expr, table: str = "disparities") -> list[Record]:
+        """Those that meet the condition. Fetching all can take far longer."""
         working = {name: col(name) for name in OF_CHANCE}
         derivation = self._derivation_for(table)
         select = query_of(self.question, table).select(derivation, working=working, as_records=True)
-        tests = (sql("a = b", a=name, b=text(value)) for name, value in values.items())
-        wanted = all_of(one_of("verdict", texts(verdicts)), *tests)
-        return self.database.records(select.where(wanted, copy=False))
+        return self.database.records(select.where(where, copy=False))
 
     @cached_property
     def like_for_like(self) -> Results:
@@ -240,6 +240,9 @@ class Results(Tally):
     def _select(self, table: str, working: Sequence[str] = ()) -> exp.Select | None:
         if TABLES[table].missing_requirement(self.question):
             return None
+        # Any other tally was held to this limit when it was fetched.
+        if table == "disparities" and self.plan.layout.is_stored:
+            self.refuse_many_comparisons()
         more = {_WORKING + name: col(name) for name in working}
         return query_of(self.question, table).select(
             self._derivation_for(table), working=more, as_records=True

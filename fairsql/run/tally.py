@@ -10,7 +10,9 @@ from typing import Any, Self
 
 from sqlglot import exp
 
+from fairsql import limits
 from fairsql.dialects import DUCKDB
+from fairsql.errors import DataError
 from fairsql.metrics import Metric
 from fairsql.plan import Question
 from fairsql.run.local_database import TALLY, LocalDatabase, Record
@@ -23,6 +25,12 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.tally import bands
 from fairsql.sql.tally.measures import EXTREMES
 from fairsql.sql.tally.roll_up import tally_kinds
+
+
+def _n_distinct(names: Sequence[str]) -> exp.Expr:
+    """Counts NULL as a value too."""
+    row = exp.Anonymous(this="ROW", expressions=[*map(col, names)])
+    return sql("COUNT(DISTINCT x)", x=row)
 
 
 @dataclass
@@ -144,6 +152,31 @@ class Tally:
     def n_rows(self) -> int:
         [whole] = self.once.summary({"n": sql("SUM(n_rows)")}, where=sql("attribute = '(all)'"))
         return int(whole["n"] or 0)
+
+    @cached_property
+    def n_decisions(self) -> int:
+        """The most thresholds or classes under which a row of the tally is counted."""
+        question, n_found = self.question, 0
+        if question.task.finds_classes:
+            [found] = self.summary({role: _n_distinct([role]) for role in question.class_roles})
+            n_found = min(max(found.values()), limits.MAX_CLASSES)
+        n_cuts = max(len(model.cuts) for model in question.models.every)
+        return len(question.task.classes) + n_cuts + n_found
+
+    def n_comparisons(self, n_groups: int) -> int:
+        """The rows of `disparities`, if all the slices together have so many groups."""
+        return n_groups * len(self.question.models.every) * self.n_decisions * len(self.metrics)
+
+    def refuse_many_comparisons(self) -> None:
+        sizes = {"n": _n_distinct(["group_key", *self.plan.tally_slices])}
+        [groups] = self.summary(sizes, where=sql("attribute <> '(all)'"))
+        if (n := self.n_comparisons(groups["n"])) > limits.MAX_COMPARISONS:
+            later = ", give a later --since" if self.question.period else ""
+            raise DataError(
+                f"the groups, slices and thresholds or classes give {n:,} comparisons, over the "
+                f"limit of {limits.MAX_COMPARISONS:,}. Use fewer of any of them{later}, or select "
+                "fewer metrics."
+            )
 
     def distinct(self, *names: str) -> list[tuple[Any, ...]]:
         return [tuple(row.values()) for row in self.summary({}, *names)]

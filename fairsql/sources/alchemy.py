@@ -17,7 +17,8 @@ from fairsql import addresses, dialects
 from fairsql.dialects import ColumnKind, Dialect
 from fairsql.dialects.declaration import Session, Setting
 from fairsql.errors import DataError, FairsqlError, SpecError
-from fairsql.sources.database import IN_TRANSACTION, Row, Writable
+from fairsql.sources import postgres_copy
+from fairsql.sources.database import BATCH_ROWS, IN_TRANSACTION, Batch, Row, Writable, as_columns
 from fairsql.sources.driver_errors import described, explained, no_timeout, not_loaded
 from fairsql.sources.senders import SENDERS, Description, Sender
 from fairsql.sources.stopping import stoppable
@@ -190,6 +191,18 @@ class Alchemy(Writable):
 
     def fetch(self, sql: str) -> list[Row]:
         return self._send(sql)[1]
+
+    def stream(self, sql: str, kinds: Mapping[str, str], receive: Callable[[Batch], None]) -> None:
+        with stoppable(self._cancel, self._timeout, sql), self._translating(sql):
+            if self._connection.dialect.driver == "psycopg":
+                with postgres_copy.as_csv(self._driver, sql) as path:
+                    receive(path)
+                return
+            # A driver that commits each statement refuses to keep a cursor open on the server.
+            options = {"no_parameters": True, "stream_results": not self._commits_each_statement}
+            with self._connection.exec_driver_sql(sql, execution_options=options) as result:
+                for rows in result.partitions(BATCH_ROWS):
+                    receive(as_columns([*map(tuple, rows)], kinds))
 
     def columns(self, sql: str) -> dict[str, ColumnKind]:
         kind_of = self._session.kind_of

@@ -3,18 +3,37 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fairsql.dialects import ColumnKind, Dialect
 from fairsql.sources.request import ReadRequest, SourceTable
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Row = tuple[Any, ...]
+# Rows as DuckDB can read them: NumPy columns, a frame, or a CSV file as Postgres writes one.
+Batch: TypeAlias = "Mapping[str, Any] | pd.DataFrame | Path"
+BATCH_ROWS = 2**16
 IN_TRANSACTION = (
     "this connection is in a transaction, and materialize must commit one of its own. Commit or "
     "roll back first, or pass another connection or a SQLAlchemy Engine."
 )
+
+
+def as_columns(rows: Sequence[Sequence[object]], kinds: Mapping[str, str]) -> Batch:
+    """The rows as NumPy columns, which avoids pandas' slow import."""
+    import numpy as np
+
+    cells = np.array(rows, object).reshape(-1, len(kinds))
+    # Drivers give sums as Decimal, whose scale DuckDB would guess from a sample.
+    return {
+        name: cells[:, i].astype(float if kind in ("integer", "double") else object)
+        for i, (name, kind) in enumerate(kinds.items())
+    }
 
 
 class Database(ABC):
@@ -48,16 +67,8 @@ class Database(ABC):
     def fetch(self, sql: str) -> list[Row]:
         """Send the text unchanged, and return its rows, if it has any."""
 
-    def columnar(self, sql: str, kinds: Mapping[str, str]) -> object:
-        """The rows as NumPy columns for DuckDB to read. It avoids pandas' slow import."""
-        import numpy as np
-
-        cells = np.array(self.fetch(sql), object).reshape(-1, len(kinds))
-        # Drivers give sums as Decimal, whose scale DuckDB would guess from a sample.
-        return {
-            name: cells[:, i].astype(float if kind in ("integer", "double") else object)
-            for i, (name, kind) in enumerate(kinds.items())
-        }
+    def columnar(self, sql: str, kinds: Mapping[str, str]) -> Batch:
+        return as_columns(self.fetch(sql), kinds)
 
     @abstractmethod
     def columns(self, sql: str) -> dict[str, ColumnKind]:
@@ -86,3 +97,7 @@ class Writable(Database):
     @abstractmethod
     def insert(self, table: str, kinds: Mapping[str, str], rows: Sequence[Row]) -> None:
         """Adds rows of numbers and texts to a table. fairsql names it and its columns."""
+
+    @abstractmethod
+    def stream(self, sql: str, kinds: Mapping[str, str], receive: Callable[[Batch], None]) -> None:
+        """Passes on the rows of a stored table in batches, since they may not fit in memory."""

@@ -8,7 +8,7 @@ import os
 import re
 import uuid
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -22,7 +22,7 @@ from fairsql.dialects import DUCKDB, ColumnKind
 from fairsql.errors import DatabaseError, DataError, FairsqlError, SpecError
 from fairsql.sources import frames, lakes
 from fairsql.sources.cancellable_calls import CancellableCalls
-from fairsql.sources.database import IN_TRANSACTION, Row, Writable
+from fairsql.sources.database import BATCH_ROWS, IN_TRANSACTION, Batch, Row, Writable
 from fairsql.sources.files import explain_read_error, read_files, reading
 from fairsql.sources.files.stores import storage_of
 from fairsql.sources.request import ReadRequest, SourceTable
@@ -40,6 +40,7 @@ _MISTAKES = (
     *(duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException),
     *(duckdb.ConversionException, duckdb.InvalidInputException),
 )
+_VECTOR_ROWS = 2048
 _EMBEDDED = weakref.WeakSet[duckdb.DuckDBPyConnection]()
 
 
@@ -123,9 +124,15 @@ class Duck(Writable):
             result = self.connection.execute(sql)
             return [] if result is None else result.fetchall()
 
-    def columnar(self, sql: str, kinds: Mapping[str, str]) -> object:
+    def columnar(self, sql: str, kinds: Mapping[str, str]) -> Batch:
         with self.running(sql):
             return self.connection.execute(sql).df().set_axis(list(kinds), axis="columns")
+
+    def stream(self, sql: str, kinds: Mapping[str, str], receive: Callable[[Batch], None]) -> None:
+        with self.running(sql):
+            result = self.connection.execute(sql)
+            while len(rows := result.fetch_df_chunk(BATCH_ROWS // _VECTOR_ROWS)):
+                receive(rows.set_axis(list(kinds), axis="columns"))
 
     def columns(self, sql: str) -> dict[str, ColumnKind]:
         with self.running(sql):

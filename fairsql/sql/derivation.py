@@ -112,8 +112,6 @@ VERDICTS = (
     *(*SUMS, estimate.judged_groups, estimate.without_total),
     *(*ESTIMATE, references.by_value, *COMPARE, *JUDGE),
 )
-# The rows after each of these sequences are worth saving when several tables come from one tally.
-_KEPT = (PARTS, SUMS, VERDICTS)
 
 
 @dataclass
@@ -124,6 +122,8 @@ class Derivation:
     tally: Relation
     # Saves a relation's rows, and gives the relation that reads them.
     keep: Callable[[Relation], Relation] | None = None
+    # The rows after each of these are worth saving when several tables come from one tally.
+    kept: tuple[Operators, ...] = (PARTS, SUMS, VERDICTS)
     known: dict[Operators, Relation] = field(default_factory=dict)
 
     def through(self, operators: Operators) -> Relation:
@@ -131,5 +131,7 @@ class Derivation:
             return self.tally
         if operators not in self.known:
             rows = operators[-1](self.plan, self.through(operators[:-1]))
-            self.known[operators] = self.keep(rows) if self.keep and operators in _KEPT else rows
+            if self.keep and operators in self.kept:
+                rows = self.keep(rows)
+            self.known[operators] = rows
         return self.known[operators]

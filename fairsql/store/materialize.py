@@ -19,7 +19,7 @@ from fairsql.run.remedies import Origin
 from fairsql.sources.database import Database
 from fairsql.spec import Spec
 from fairsql.spec.model import complete
-from fairsql.sql import planning, results
+from fairsql.sql import planning
 from fairsql.sql.core.expressions import col, sql
 from fairsql.sql.core.rendering import render
 from fairsql.sql.history.formats import FORMAT_VERSION, awaiting_scan
@@ -40,6 +40,7 @@ from fairsql.store import (
     tables,
 )
 from fairsql.store.connecting import Connections
+from fairsql.store.deriving import derive
 from fairsql.store.options import Options
 from fairsql.store.outcome import Materialized
 from fairsql.store.run_log import RunLog
@@ -131,12 +132,12 @@ class _Refresh:
         version = last.format_version if last and self._continues else FORMAT_VERSION
         if is_upgraded := version < FORMAT_VERSION:
             tables.upgrade(warehouse, self._write, self._plan, version)
-        has_changed = bool(scope and scan.store(scope))
+        changed = scan.store(scope) if scope else None
         report.warnings += scan.warnings
         report.notes += scan.notes
         diagnosis = self._validate() if not options.dry_run else None
         plan = replace(self._plan, validated=diagnosis.validated_tally() if diagnosis else None)
-        digest = self._derive_results(plan, None if is_upgraded else scope, has_changed=has_changed)
+        digest = self._derive_results(plan, changed, derives_all=is_upgraded or not scope)
         if diagnosis:
             self._note_history()
             report.summary.append(self._what_was_done(scope, diagnosis.n_rows))
@@ -231,17 +232,17 @@ class _Refresh:
         self._report.notes += map(str, diagnosis.messages(notes.on_columns))
         return diagnosis
 
-    def _derive_results(self, plan: Plan, scanned: Scope | None, *, has_changed: bool) -> str:
+    def _derive_results(self, plan: Plan, changed: exp.Expr | None, *, derives_all: bool) -> str:
         """Brings the result tables up to date, and gives their fingerprint."""
         warehouse, kept, last = self._warehouse, self._tables, self._last
         by_period = {name: kept.schemas[name] for name in kept.filled if name != CHECKS}
         digest = fingerprint.results_fingerprint(self._spec, plan, by_period)
         is_same = last and last.results_fingerprint == digest and self._continues
         has_tables = kept.existing.keys() >= by_period.keys()
-        # If nothing else has changed, only the periods that were scanned are out of date.
-        outdated = scanned if is_same and has_tables and plan.question.period else None
-        for name in by_period if has_changed or not outdated else ():
-            self._derive(plan, name, outdated.rows if outdated else None)
+        if derives_all or not (is_same and has_tables and plan.question.period):
+            derive(warehouse, self._write, plan, by_period)
+        elif changed:
+            derive(warehouse, self._write, plan, by_period, changed)
         for name in kept.emptied:
             self._write(warehouse.delete(name))
         for step in () if is_same else tables.renamed_in_check_log(warehouse, plan.question, kept):
@@ -250,15 +251,8 @@ class _Refresh:
         # counts, so every run updates both.
         self._mark_complete_periods()
         if CHECKS in kept.filled:
-            self._derive(plan, CHECKS, None)
+            derive(warehouse, self._write, plan, {CHECKS: kept.schemas[CHECKS]})
         return digest
-
-    def _derive(self, plan: Plan, name: str, where: exp.Expr | None) -> None:
-        warehouse = self._warehouse
-        self._write(warehouse.delete(name, where))
-        stored_tables = warehouse.table("tally"), warehouse.table("disparities")
-        select = results.from_stored(plan, name, *stored_tables, where and where.copy())
-        self._write(warehouse.insert(warehouse.table(name), self._tables.schemas[name], select))
 
     def _mark_complete_periods(self) -> None:
         for table in self._tables.filled if self._question.period else ():

@@ -9,7 +9,6 @@ from typing import Any
 
 from sqlglot import exp
 
-from fairsql import limits
 from fairsql.errors import DataError, SpecError
 from fairsql.plan import Question, question_of
 from fairsql.run import Run, fetch
@@ -72,9 +71,8 @@ def read_stored(
         select = pipeline.select(
             rows, plan.dialect, [*tally_kinds(plan)], where=_bounds(question, run)
         )
-        select = select.limit(limits.MAX_TALLY_ROWS + 1)
         statement, engine = render(select, plan.dialect, "stored tally"), database.engine
-        results = fetch.fetched(plan, database, statement)
+        results = fetch.streamed(plan, database, statement)
         blocked = last_checks.blocking_rows(warehouse, question) if reads_check_log else None
     if question.checklist.is_given and question.period:
         results = replace(results, first_period=first)

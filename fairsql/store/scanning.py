@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from sqlglot import exp
+
 from fairsql.errors import DataError, SpecError
 from fairsql.run import locate
 from fairsql.sources.database import Database
@@ -19,7 +21,7 @@ from fairsql.store.intersection import is_of_listed
 from fairsql.store.options import Options
 from fairsql.store.scope import Scope
 from fairsql.store.staging import Staging
-from fairsql.store.warehouse import LoggedRun, Warehouse, Writer, as_date
+from fairsql.store.warehouse import LoggedRun, Warehouse, Writer, as_date, of_periods
 
 
 @dataclass
@@ -143,20 +145,19 @@ class Scan:
         comparison.drop()
         return True
 
-    def store(self, scope: Scope) -> bool:
-        """Writes the scan into the stored tally, and says whether that has changed."""
+    def store(self, scope: Scope) -> exp.Expr | None:
+        """Writes the scan into the stored tally. Gives the condition for the changed periods."""
         staged, comparison, options = self._staged, self._comparison, self.options
         if comparison is None:
             staged.replace(None)
             staged.drop()
-            return True
+            return scope.rows
         replaced = scope.rows if options.drop_history else comparison.replaced
         differing = {} if self.write.is_dry else staged.differing(replaced)
         if self.is_new_source and not (options.renamed or options.drop_history):
             messages.refuse_other_source(comparison.periods, differing.get("tally", ()))
-        is_changed = self.write.is_dry or any(differing.values())
         is_asked = options.restate or options.full_refresh
-        if is_changed or is_asked:
+        if self.write.is_dry or any(differing.values()) or is_asked:
             staged.replace(replaced)
         if not options.drop_history:
             comparison.mark()
@@ -164,4 +165,4 @@ class Scan:
             self.changes += messages.on_changed(comparison.periods, differing.get("tally", ()))
         comparison.drop()
         staged.drop()
-        return is_changed
+        return scope.rows if self.write.is_dry else of_periods(differing["tally"])

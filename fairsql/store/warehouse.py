@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,7 @@ from fairsql.spec import Spec
 from fairsql.spec.calendar import period_holding
 from fairsql.sql import model_axis
 from fairsql.sql.core import user_sql
-from fairsql.sql.core.expressions import Columns, joined, number, sql, text
+from fairsql.sql.core.expressions import Columns, joined, number, one_of, sql, text, texts
 from fairsql.sql.core.rendering import render
 from fairsql.sql.history.formats import FORMAT_VERSION
 from fairsql.sql.plan import AddedPeriods, Plan
@@ -292,6 +292,14 @@ def between(first: datetime.date | None, end: datetime.date | None) -> exp.Expr:
     return joined("AND", tests or [sql("period IS NOT NULL")])
 
 
+def of_periods(starts: Collection[datetime.date | None]) -> exp.Expr | None:
+    """The condition for these stored periods, or None if there are none."""
+    days = sorted(str(day) for day in starts if day)
+    tests = [one_of("period", texts(days))] if days else []
+    tests += [sql("period IS NULL")] if None in starts else []
+    return joined("OR", tests) if tests else None
+
+
 # Drivers give a number as a Decimal, an integer or a float, and a date as a date or as text.
 _PLAIN: dict[str, Callable[[Any], object]] = {
     "integer": int,
@@ -332,17 +340,25 @@ class Writer:
         self, name: str, kinds: Mapping[str, str], scan: exp.Select | None = None
     ) -> exp.Table:
         """A new table, which is empty unless a scan of the source is given to fill it."""
-        warehouse, table = self._warehouse, exp.table_(f"fairsql_{name}")
-        # A pooled session outlives a run, and may still hold the last one's table.
-        self.drop(table)
-        if scan and warehouse.storage.scans_in_create:
-            lifetime = exp.Properties(expressions=[exp.TemporaryProperty()])
-            made = exp.Create(this=table.copy(), kind="TABLE", expression=scan, properties=lifetime)
-            self(render(made, warehouse.dialect, "materialize"))
-            return table
+        warehouse = self._warehouse
+        if scan and warehouse.storage.creates_from_select:
+            return self.temporary_copy(name, scan)
+        table = self._unused(name)
         self(warehouse.create(table, kinds, temporary=True))
         if scan:
             self(warehouse.insert(table, kinds, scan))
+        return table
+
+    def temporary_copy(self, name: str, rows: exp.Select) -> exp.Table:
+        table, lifetime = self._unused(name), exp.Properties(expressions=[exp.TemporaryProperty()])
+        made = exp.Create(this=table.copy(), kind="TABLE", expression=rows, properties=lifetime)
+        self(render(made, self._warehouse.dialect, "materialize"))
+        return table
+
+    def _unused(self, name: str) -> exp.Table:
+        table = exp.table_(f"fairsql_{name}")
+        # A pooled session outlives a run, and may still hold the last one's table.
+        self.drop(table)
         return table
 
     def drop(self, temporary: exp.Table) -> None:

@@ -14,7 +14,7 @@ from fairsql.run.note import Note
 from fairsql.run.notes.groups import on_continuous
 from fairsql.run.notes.phrases import MOST_OF_A_KIND
 from fairsql.run.results import Results
-from fairsql.sql.core.expressions import sql
+from fairsql.sql.core.expressions import sql, text
 from fairsql.values import MISSING
 
 
@@ -70,8 +70,8 @@ def _lacking_strata(results: Results) -> Iterator[Note]:
 
 
 def _little_in_common(results: Results) -> Iterator[Note]:
-    rows = (row for row in results.with_verdicts("inconclusive") if FEW_SHARED in row["reason"])
-    reasons = {row["group_name"]: row["reason"] for row in rows}
+    has_little = sql("verdict = 'inconclusive' AND CONTAINS(reason, x)", x=text(FEW_SHARED))
+    reasons = {row["group_name"]: row["reason"] for row in results.comparisons(has_little)}
     if reasons:
         each = listing((f"for {group}, {why}" for group, why in reasons.items()), MOST_OF_A_KIND)
         yield Note(
@@ -79,8 +79,8 @@ def _little_in_common(results: Results) -> Iterator[Note]:
         )
 
 
-def _is_beyond_noise(row: Record) -> bool:
-    return bool((row["difference_low"] or 0) * (row["difference_high"] or 0) > 0)
+def _beyond_noise(results: Results) -> list[Record]:
+    return results.comparisons(sql("difference_low * difference_high > 0"))
 
 
 def _reversals(results: Results) -> Iterator[Note]:
@@ -93,17 +93,14 @@ def _reversals(results: Results) -> Iterator[Note]:
     # The tally may lack the sums for the metrics that control leaves out.
     uncontrolled = results.under(results.question.without_control()).narrowed(results.metrics)
     raw = {
-        tuple(row[key] for key in keys): row["difference"]
-        for row in uncontrolled.records("disparities")
-        if _is_beyond_noise(row)
+        tuple(row[key] for key in keys): row["difference"] for row in _beyond_noise(uncontrolled)
     }
     judged = {name for criterion in every_criterion().values() for name in criterion.metrics}
     judged.update(question.subjects.users_names, question.subjects.select, OF_ORDER)
     reversals = [
         (before, row)
-        for row in results.records("disparities")
+        for row in _beyond_noise(results)
         if (before := raw.get(tuple(row[key] for key in keys)))
-        and _is_beyond_noise(row)
         and before * row["difference"] < 0
         and row["metric"] in judged
     ]

@@ -19,7 +19,7 @@ def largest_groups(plan: Plan, tally: Relation) -> exp.Select:
     kept += " AND period IS NOT NULL" if plan.question.period else ""
     is_listed = plan.is_attribute(plan.question.membership.listed_attributes)
     where = sql(f"{kept} AND NOT is_listed", x=eligible(plan), is_listed=is_listed)
-    rows = tally.extend("fit", "Those that may be one.", {}, where=where)
+    rows = tally.extend("fit", "Those that may be one.", {}, where=where, merging="merge")
     slices, names = [*plan.tally_slices, "attribute"], ["group_name", "group_key", *by]
     size = {"group_size": total("weight" if plan.question.sampling.weight else "n_rows")}
     rows = rows.aggregate("group_sizes", "Each one's size.", [*slices, *names], size)

@@ -57,12 +57,18 @@ def from_stored(
     disparities: exp.Table,
     where: exp.Expr | None = None,
     sharing: Sharing | None = None,
+    shared: Derivation | None = None,
 ) -> exp.Select:
-    """The table's rows, in no order, from whichever stored table spares more work."""
+    """The table's rows, in no order, from whichever stored table spares more work.
+
+    `shared` is of the same plan and periods, and may hold steps that another table has needed.
+    """
     query = QUERIES[name]
     if query.follows_disparities:
         derivation = Derivation(plan, roll_up.stored(plan, tally))
         derivation.known[VERDICTS] = stored_disparities(plan, disparities, where)
+    elif shared and plan.covers(query.narrowed(plan)):
+        derivation = shared
     else:
         own = query.narrowed(plan)
         own = plan if sharing and plan.covers(own) else own

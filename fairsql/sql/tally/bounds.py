@@ -8,7 +8,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from fairsql import limits
-from fairsql.sql.core.expressions import case, over, sql, text
+from fairsql.sql.core.expressions import case, over, running, sql, text
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import as_text, roll_up, tally_select
@@ -40,19 +40,21 @@ def limited_cells(plan: Plan, source: Source) -> Relation:
 
 def bounded_tally(plan: Plan, cells: Relation) -> exp.Select:
     """The tally with a last column, `oversized`, that names what is past its limit."""
-    rows = roll_up(plan, _enforce_limits(cells, "scan", cell_sizes(plan), limits.MAX_SCAN_CELLS))
-    rows = _enforce_limits(rows, "tally", tally_sizes(plan), limits.MAX_TALLY_ROWS)
+    cells = _enforce_limits(plan, cells, "scan", cell_sizes(plan), limits.MAX_SCAN_CELLS)
+    rows = roll_up(plan, cells)
+    rows = _enforce_limits(plan, rows, "tally", tally_sizes(plan), limits.MAX_TALLY_ROWS)
     oversized = plan.native(plan.dialect.shown, sql("COALESCE(oversized_scan, oversized_tally)"))
     return tally_select(plan, rows, {"oversized": oversized})
 
 
-def _enforce_limits(rows: Relation, what: str, sizes: Sizes, most_rows: int) -> Relation:
+def _enforce_limits(
+    plan: Plan, rows: Relation, what: str, sizes: Sizes, most_rows: int
+) -> Relation:
     oversized, kept = f"oversized_{what}", rows.columns
-    ranks = {
-        f"nth_{name}": over(sql("DENSE_RANK()"), order=keys) for name, (keys, _) in sizes.items()
-    }
+    window = running if plan.dialect.frames_ranks else over
+    ranks = {f"nth_{name}": window(sql("DENSE_RANK()"), (), by) for name, (by, _) in sizes.items()}
     order = next((keys for keys, _ in sizes.values()), ["n_rows"])
-    ranks[f"nth_{what}_row"] = over(sql("ROW_NUMBER()"), order=order)
+    ranks[f"nth_{what}_row"] = window(sql("ROW_NUMBER()"), (), order)
     rows = rows.extend(f"ranked_{what}", "Distinct values, counted to enforce limits.", ranks)
     most = {name: limit for name, (_, limit) in sizes.items()} | {f"{what}_row": most_rows}
     tests = [

@@ -131,7 +131,8 @@ def _last_bands(plan: Plan, rows: Relation) -> Relation:
     ends = {f"end_{key}": col(key) for key in slices}
     is_above = _fits(plan, plan.layout.tops[0], "running")
     for name, only in zip(FIRST_PASS, (None, is_above), strict=True):
-        ends[name] = over(total("band_rows", only), slices)
+        # On Postgres the sum is a NUMERIC, which is slow to carry through the second pass.
+        ends[name] = plan.double(over(total("band_rows", only), slices))
     for i, top in enumerate(plan.layout.tops, start=1):
         beyond = sql("MAX(CASE WHEN NOT fits THEN band END)", fits=_fits(plan, top, "running"))
         ends[f"last_band_{i}"] = over(beyond, slices)

@@ -33,8 +33,8 @@ WITH source_rows AS ( /* The columns in use. top reads them twice. */
     ROW_NUMBER() OVER (ORDER BY band DESC) AS nth_band
   FROM bands
 ), band_ends AS ( /* The highest band that does not fit whole. */
-  SELECT nth_band, SUM(band_rows) OVER () AS first_pass_scores,
-    SUM(CASE WHEN running <= whole * 3 / 100 * 1.0000000000001e0 THEN band_rows ELSE 0 END) OVER ()
+  SELECT nth_band, CAST(SUM(band_rows) OVER () AS DOUBLE PRECISION) AS first_pass_scores,
+    CAST(SUM(CASE WHEN running <= whole * 3 / 100 * 1.0000000000001e0 THEN band_rows ELSE 0 END) OVER () AS DOUBLE PRECISION)
       AS first_pass_above,
     MAX(CASE WHEN NOT running <= whole * 3 / 100 * 1.0000000000001e0 THEN band END) OVER ()
       AS last_band_1 FROM running_bands
