@@ -14,6 +14,8 @@ _VECTORS_A_PIECE = 16
 
 
 def fetched(connection: duckdb.DuckDBPyConnection, sql: str) -> pd.DataFrame:
+    # DuckDB would keep the memory that it has freed, which the frame can't use.
+    connection.execute("SET allocator_bulk_deallocation_flush_threshold = '1MiB'")
     # pandas 3 keeps text in Arrow, if pyarrow is installed.
     if getattr(_text_type(), "storage", None) != "pyarrow":
         return _in_pieces(connection.execute(sql))

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from fairsql.dialects import DUCKDB
+from fairsql.run import window_rewrites
 from fairsql.sources.database import Batch
 from fairsql.sources.duck import Duck, embedded
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import nodes_of, text
+from fairsql.sql.core.expressions import text
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
 
@@ -37,19 +38,6 @@ _TYPES = {
     "text": "object",
     "date": "datetime64[us]",
 }
-
-
-def _sort_in_place_of_partitions(window: exp.Window) -> None:
-    """Rewrites PARTITION BY as ORDER BY with a frame of the tied rows, which is equivalent.
-
-    DuckDB allocates buffers for each column of each partition, and on a small table that is most of
-    the work.
-    """
-    keys = window.args.get("partition_by")
-    if keys and not window.args.get("order"):
-        window.set("partition_by", None)
-        window.set("order", exp.Order(expressions=[exp.Ordered(this=key) for key in keys]))
-        window.set("spec", exp.WindowSpec(kind="RANGE", start="CURRENT ROW", end="CURRENT ROW"))
 
 
 class LocalDatabase:
@@ -115,8 +103,10 @@ class LocalDatabase:
             self._execute("RESET disabled_optimizers")
 
     def _written(self, select: exp.Select) -> str:
-        for window in nodes_of(exp.Window, select) if self._is_tiny else ():
-            _sort_in_place_of_partitions(window)
+        if self._is_tiny:
+            window_rewrites.as_sorts(select)
+        elif not self._is_small:
+            window_rewrites.as_joins(select)
         return render(select, DUCKDB, laid_out=False)
 
     @contextmanager
