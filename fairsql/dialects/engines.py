@@ -68,9 +68,9 @@ DUCKDB = Dialect(
 # Postgres expects far more cells than a scan has. Unless it may hash that many, it spills them to
 # disk or sorts every row. This allows a hash table 16 times work_mem, up to 256 MB.
 _ROOM_FOR_CELLS = (
-    "SELECT set_config(name, CAST(GREATEST(CAST(setting AS FLOAT),"
+    "SELECT set_config('hash_mem_multiplier', CAST(GREATEST(CAST(given AS FLOAT),"
     " LEAST(16, 2 ^ 28 / pg_size_bytes(current_setting('work_mem')))) AS TEXT), TRUE)"
-    " FROM pg_settings WHERE name = 'hash_mem_multiplier'"
+    " FROM current_setting('hash_mem_multiplier', TRUE) AS given WHERE given IS NOT NULL"
 )
 
 POSTGRES = Dialect(

@@ -18,7 +18,8 @@ from fairsql.sql.core.relation import Relation
 from fairsql.sql.history import contents, rule
 from fairsql.sql.plan import Plan
 from fairsql.store.scope import Scope
-from fairsql.store.warehouse import Warehouse, Writer, as_date
+from fairsql.store.warehouse import Warehouse, as_date
+from fairsql.store.writer import Writer
 
 _KINDS = {
     "period": "date",

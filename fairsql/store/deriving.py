@@ -11,7 +11,8 @@ from fairsql.sql.derivation import PARTS, SUMS, Derivation
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally import roll_up
 from fairsql.store.tables import Schemas
-from fairsql.store.warehouse import Warehouse, Writer
+from fairsql.store.warehouse import Warehouse
+from fairsql.store.writer import Writer
 
 # A row of a Postgres table must fit in a page of 8 kB, which a row within a statement need not.
 _MOST_KEPT_COLUMNS = 800

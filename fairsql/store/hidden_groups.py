@@ -23,7 +23,8 @@ from fairsql.sql.tally import periods, roll_up
 from fairsql.store import intersection
 from fairsql.store.intersection import Groupings
 from fairsql.store.tables import HIDDEN
-from fairsql.store.warehouse import Warehouse, Writer, as_date
+from fairsql.store.warehouse import Warehouse, as_date
+from fairsql.store.writer import Writer
 
 # The periods are fetched a few at a time, so that a long history needs no more memory.
 _TALLY_ROWS_AT_ONCE, _ROWS_AN_INSERT = 200_000, 500

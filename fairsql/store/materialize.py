@@ -47,7 +47,8 @@ from fairsql.store.run_log import RunLog
 from fairsql.store.scanning import Scan
 from fairsql.store.scope import Scope, stored_bounds
 from fairsql.store.tables import CHECKS, HIDDEN, Inventory
-from fairsql.store.warehouse import LOG_COLUMNS, Warehouse, Writer
+from fairsql.store.warehouse import LOG_COLUMNS, Warehouse
+from fairsql.store.writer import Writer
 
 
 def materialize(

@@ -17,7 +17,8 @@ from fairsql.sql.results import QUERIES
 from fairsql.sql.tally import periods
 from fairsql.store import hidden_groups, tables
 from fairsql.store.hidden_groups import HiddenGroups
-from fairsql.store.warehouse import Warehouse, Writer
+from fairsql.store.warehouse import Warehouse
+from fairsql.store.writer import Writer
 
 _DEFAULT_LEAST = 11
 _PARTS = ("groups", "disparities", "checks")

@@ -14,7 +14,8 @@ from fairsql.sql.history.formats import FORMAT_VERSION
 from fairsql.sql.plan import Plan
 from fairsql.store import fingerprint
 from fairsql.store.tables import CHECK_LOG, CHECKS, Schemas
-from fairsql.store.warehouse import CLAIMED, COMPLETE, Warehouse, Writer
+from fairsql.store.warehouse import CLAIMED, COMPLETE, Warehouse
+from fairsql.store.writer import Writer
 from fairsql.version import VERSION
 
 

@@ -21,7 +21,8 @@ from fairsql.store.intersection import is_of_listed
 from fairsql.store.options import Options
 from fairsql.store.scope import Scope
 from fairsql.store.staging import Staging
-from fairsql.store.warehouse import LoggedRun, Warehouse, Writer, as_date, of_periods
+from fairsql.store.warehouse import LoggedRun, Warehouse, as_date, of_periods
+from fairsql.store.writer import Writer
 
 
 @dataclass

@@ -22,7 +22,8 @@ from fairsql.sql.tally.roll_up import merges, tally_kinds
 from fairsql.sql.tally.source import Source
 from fairsql.store.intersection import is_of_listed
 from fairsql.store.tables import INTERSECTION
-from fairsql.store.warehouse import Warehouse, Writer, as_date
+from fairsql.store.warehouse import Warehouse, as_date
+from fairsql.store.writer import Writer
 
 
 class Staging:

@@ -14,7 +14,8 @@ from fairsql.sql.core.expressions import sql
 from fairsql.sql.history.formats import stored_tally
 from fairsql.sql.plan import Plan
 from fairsql.sql.tally.roll_up import tally_kinds
-from fairsql.store.warehouse import LOG_COLUMNS, LoggedRun, Warehouse, Writer
+from fairsql.store.warehouse import LOG_COLUMNS, LoggedRun, Warehouse
+from fairsql.store.writer import Writer
 
 CHECKS, CHECK_LOG = "checks", "check_log"
 # For publishing: the tally of all the attributes at once, and the groups that were last hidden.
