@@ -98,6 +98,11 @@ def refuse_size(plan: Plan, what: str) -> NoReturn:
         fewer += " A quantile adds up to several thousand for each group and slice."
     if question.pair:
         fewer += " With pair, each case's rows are counted apart, so audit fewer cases at a time."
+    if plan.layout.is_stored and question.period:
+        fewer += (
+            " Or store a span at a time: give --until, and move it on in each run. To restate, "
+            "give --since too."
+        )
     has_finest = question.suppress_below or plan.has_intersection
     finest = " suppress_below adds the intersection of all attributes." if has_finest else ""
     predictions = dict.fromkeys(question.models.columns("prediction").values())

@@ -42,6 +42,18 @@ def test_checks_go_on_when_the_history_outgrows_the_limits_of_one_audit(history,
     assert recent.disparities["period"].min() == datetime.datetime(2025, 3, 5)
 
 
+def test_a_history_too_long_for_one_scan_is_stored_a_span_at_a_time(history, monkeypatch):
+    for day in range(5, 21):
+        history.add(day)
+    expected = fairsql.audit(**history.spec).groups
+    # A day has 12 rows in the tally.
+    monkeypatch.setattr("fairsql.limits.MAX_TALLY_ROWS", 12 * 15)
+    assert "give --until, and move it on in each run" in history.run(code=2).err
+    history.run("--until", "2025-03-11")
+    history.run()
+    assert_matches(history.stored("groups"), expected)
+
+
 def test_any_name_of_a_group_is_read_back_as_it_was(history):
     rows = [(name, *row[1:]) for name in ODD_NAMES for row in rows_of(4)[:3]]
     history.engine.insert(history.table, COLUMNS, rows)
