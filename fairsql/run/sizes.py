@@ -17,6 +17,7 @@ from fairsql.plan.tasks import Regression
 from fairsql.run.remedies import as_score, as_task
 from fairsql.sources.duck import Duck
 from fairsql.sql.core import pipeline
+from fairsql.sql.core.expressions import col, sql
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
 from fairsql.sql.plan import Plan
@@ -66,12 +67,15 @@ def _count_each_grouping(plan: Plan, database: Duck, table: str, columns: list[s
             refuse_size(plan, "tally_row")
 
 
-def counts(database: Duck, table: str, keys: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    """The number of distinct values, NULL included, of each set of columns.
+def n_distinct(columns: Sequence[str]) -> exp.Expr:
+    """Counts the distinct values of these columns, NULL included, or without any the rows."""
+    row = exp.Anonymous(this="ROW", expressions=[*map(col, columns)])
+    return sql("COUNT(DISTINCT x)", x=row) if columns else sql("COUNT(*)")
 
-    An empty set of columns gives the number of rows.
-    """
-    each = (f"COUNT(DISTINCT ROW({', '.join(k)}))" if k else "COUNT(*)" for k in keys.values())
+
+def counts(database: Duck, table: str, keys: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """`n_distinct` for each set of columns."""
+    each = (n_distinct(own).sql(DUCKDB.sqlglot) for own in keys.values())
     return dict(zip(keys, database.fetch(f"SELECT {', '.join(each)} FROM {table}")[0], strict=True))
 
 

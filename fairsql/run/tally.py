@@ -16,6 +16,7 @@ from fairsql.errors import DataError
 from fairsql.metrics import Metric
 from fairsql.plan import Question
 from fairsql.run.local_database import TALLY, LocalDatabase, Record
+from fairsql.run.sizes import n_distinct
 from fairsql.sql import model_axis
 from fairsql.sql.core import pipeline
 from fairsql.sql.core.expressions import Columns, all_of, case, col, flag, sql, text, total
@@ -25,12 +26,6 @@ from fairsql.sql.plan import Plan
 from fairsql.sql.tally import bands
 from fairsql.sql.tally.measures import EXTREMES
 from fairsql.sql.tally.roll_up import tally_kinds
-
-
-def _n_distinct(names: Sequence[str]) -> exp.Expr:
-    """Counts NULL as a value too."""
-    row = exp.Anonymous(this="ROW", expressions=[*map(col, names)])
-    return sql("COUNT(DISTINCT x)", x=row)
 
 
 @dataclass
@@ -158,7 +153,7 @@ class Tally:
         """The most thresholds or classes under which a row of the tally is counted."""
         question, n_found = self.question, 0
         if question.task.finds_classes:
-            [found] = self.summary({role: _n_distinct([role]) for role in question.class_roles})
+            [found] = self.summary({role: n_distinct([role]) for role in question.class_roles})
             n_found = min(max(found.values()), limits.MAX_CLASSES)
         n_cuts = max(len(model.cuts) for model in question.models.every)
         return len(question.task.classes) + n_cuts + n_found
@@ -168,7 +163,7 @@ class Tally:
         return n_groups * len(self.question.models.every) * self.n_decisions * len(self.metrics)
 
     def refuse_many_comparisons(self) -> None:
-        sizes = {"n": _n_distinct(["group_key", *self.plan.tally_slices])}
+        sizes = {"n": n_distinct(["group_key", *self.plan.tally_slices])}
         [groups] = self.summary(sizes, where=sql("attribute <> '(all)'"))
         if (n := self.n_comparisons(groups["n"])) > limits.MAX_COMPARISONS:
             later = ", give a later --since" if self.question.period else ""

@@ -14,7 +14,7 @@ from fairsql.run.results import Results
 from fairsql.run.suppression.cells import SlicedGroup
 from fairsql.spec.calendar import period_holding
 from fairsql.sql.core import pipeline
-from fairsql.sql.core.expressions import col, joined, one_of, sql, texts
+from fairsql.sql.core.expressions import col, joined, sql
 from fairsql.sql.core.relation import Relation
 from fairsql.sql.core.rendering import render
 from fairsql.sql.operators import suppress
@@ -23,7 +23,7 @@ from fairsql.sql.tally import periods, roll_up
 from fairsql.store import intersection
 from fairsql.store.intersection import Groupings
 from fairsql.store.tables import HIDDEN
-from fairsql.store.warehouse import Warehouse, as_date
+from fairsql.store.warehouse import Warehouse, as_date, of_periods
 from fairsql.store.writer import Writer
 
 # The periods are fetched a few at a time, so that a long history needs no more memory.
@@ -103,8 +103,7 @@ class HiddenGroups:
 
     def _fetched(self, groupings: Groupings, days: list[datetime.date]) -> Results:
         plan, rows = intersection.of_groupings(self._warehouse, self._plan, groupings)
-        is_wanted = one_of("period", texts(map(str, days)))
-        select = pipeline.select(rows, plan.dialect, rows.columns, where=is_wanted)
+        select = pipeline.select(rows, plan.dialect, rows.columns, where=of_periods(days))
         statement = render(select, plan.dialect, "stored tally")
         plan = plan.under(plan.question.without_checks())
         return fetch.fetched(plan, self._warehouse.database, statement)
